@@ -1,0 +1,128 @@
+//! Checks a finished schedule against the model, from plain numbers.
+//!
+//! This crate depends on nothing, so it can share no mistake with the engine. It uses floats where the engine uses
+//! integers, and integrates each task's pace after the fact where the engine predicts ends.
+
+mod order;
+mod usage;
+
+use std::fmt;
+
+/// An amount of cores, memory, I/O and GPUs, in that order. Infinity is no limit.
+pub type Quantities = [f64; 4];
+
+const NAMES: [&str; 4] = ["cores", "memory", "I/O", "GPUs"];
+const MEMORY: usize = 1;
+const GPUS: usize = 3;
+
+/// A machine.
+#[derive(Clone, Debug)]
+pub struct Machine<'a> {
+    /// Its name.
+    pub name: &'a str,
+    /// What it has.
+    pub capacity: Quantities,
+    /// What others use of that.
+    pub background: Quantities,
+    /// Work per second.
+    pub speed: f64,
+}
+
+/// How a task ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum End {
+    /// It did all its work.
+    Finished,
+    /// It, or an ancestor, was killed.
+    Failed,
+    /// It was not run.
+    Rejected,
+}
+
+/// A task's part on one machine.
+#[derive(Clone, Copy, Debug)]
+pub struct Part {
+    /// The machine's position.
+    pub machine: usize,
+    /// The fraction of the task that is there.
+    pub share: f64,
+    /// Whether the machine was time-shared then.
+    pub time_shared: bool,
+}
+
+/// Where and when a task ran.
+#[derive(Clone, Debug)]
+pub struct Stay {
+    /// When it began.
+    pub start: f64,
+    /// When it ended.
+    pub finish: f64,
+    /// Its machines.
+    pub parts: Vec<Part>,
+}
+
+/// A task, and what the schedule says became of it.
+#[derive(Clone, Debug)]
+pub struct Task<'a> {
+    /// Its id.
+    pub name: &'a str,
+    /// When it was submitted.
+    pub submit: f64,
+    /// Its run time at speed 1.
+    pub work: f64,
+    /// What it asked for.
+    pub request: Quantities,
+    /// What it used.
+    pub used: Quantities,
+    /// The number of machines that it must have; any number if none.
+    pub nodes: Option<usize>,
+    /// The seconds that it may run.
+    pub time_limit: Option<f64>,
+    /// The positions of its parents.
+    pub parents: Vec<usize>,
+    /// How it ended.
+    pub end: End,
+    /// Its run, if it had one.
+    pub stay: Option<Stay>,
+}
+
+/// A schedule with its input.
+#[derive(Clone, Debug)]
+pub struct Schedule<'a> {
+    /// The machines.
+    pub machines: Vec<Machine<'a>>,
+    /// The tasks.
+    pub tasks: Vec<Task<'a>>,
+    /// Whether tasks were killed at their limits.
+    pub enforce: bool,
+}
+
+/// The first rule that a schedule breaks.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation(String);
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Violation {}
+
+impl Task<'_> {
+    fn require(&self, holds: bool, fault: impl FnOnce() -> String) -> Result<(), Violation> {
+        if holds { Ok(()) } else { Err(Violation(format!("task `{}` {}", self.name, fault()))) }
+    }
+}
+
+/// How far off a time near `time` may be.
+fn slack(time: f64) -> f64 {
+    1e-6 + 1e-12 * time.abs()
+}
+
+/// Checks that every task is accounted for, that none starts too early, that no machine holds too much, and that each
+/// finished task did exactly its work.
+pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
+    schedule.tasks.iter().try_for_each(|task| order::check(schedule, task))?;
+    usage::check(schedule)
+}

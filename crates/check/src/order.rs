@@ -1,0 +1,47 @@
+//! The rules about one task and its parents.
+
+use crate::{End, MEMORY, Schedule, Stay, Task, Violation, slack};
+
+pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>) -> Result<(), Violation> {
+    let parents = || task.parents.iter().map(|&parent| &schedule.tasks[parent]);
+    let Some(stay) = &task.stay else {
+        let excused = task.end == End::Rejected || task.end == End::Failed && parents().any(|p| p.end != End::Finished);
+        return task.require(excused, || "never ran, and is not rejected or below a failed task".to_owned());
+    };
+    task.require(task.end != End::Rejected, || "is rejected, but ran".to_owned())?;
+    task.require(stay.start >= task.submit, || {
+        format!("starts at {}, before its submit at {}", stay.start, task.submit)
+    })?;
+    task.require(stay.finish >= stay.start && stay.finish.is_finite(), || format!("ends at {}", stay.finish))?;
+    for parent in parents() {
+        let done = parent.end == End::Finished && parent.stay.as_ref().is_some_and(|own| own.finish <= stay.start);
+        task.require(done, || format!("starts before its parent `{}` has finished", parent.name))?;
+    }
+    check_parts(schedule, task, stay)?;
+    check_limits(schedule.enforce, task, stay)
+}
+
+fn check_parts(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
+    let mut machines: Vec<usize> = stay.parts.iter().map(|part| part.machine).collect();
+    machines.sort_unstable();
+    machines.dedup();
+    let distinct = machines.len() == stay.parts.len() && machines.iter().all(|&m| m < schedule.machines.len());
+    let even = |nodes: usize| {
+        nodes == machines.len() && stay.parts.iter().all(|p| (p.share * nodes as f64 - 1.0).abs() < 1e-9)
+    };
+    let whole = (stay.parts.iter().map(|part| part.share).sum::<f64>() - 1.0).abs() < 1e-9;
+    task.require(distinct && whole && task.nodes.is_none_or(even), || {
+        "is not spread over machines as it asks".to_owned()
+    })
+}
+
+fn check_limits(enforce: bool, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
+    let overrun =
+        task.time_limit.filter(|_| enforce).map_or(f64::NEG_INFINITY, |limit| stay.finish - stay.start - limit);
+    let overgrown = enforce && task.request[MEMORY] > 0.0 && task.used[MEMORY] > task.request[MEMORY];
+    task.require(overrun <= slack(stay.finish), || "runs past its time limit".to_owned())?;
+    match task.end {
+        End::Finished => task.require(!overgrown, || "finishes though it passes its memory request".to_owned()),
+        _ => task.require(overgrown || overrun >= -slack(stay.finish), || "was killed within its limits".to_owned()),
+    }
+}

@@ -1,0 +1,75 @@
+//! The checker accepts a right schedule, and notices each kind of wrong one.
+
+use loadloom_check::{End, Machine, Part, Schedule, Stay, Task, check};
+
+fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
+    let (one_core, parts) = ([1.0, 0.0, 0.0, 0.0], vec![Part { machine, share: 1.0, time_shared: machine == 1 }]);
+    let (end, stay) = (End::Finished, Some(Stay { start, finish, parts }));
+    Task {
+        name,
+        submit: 0.0,
+        work,
+        request: one_core,
+        used: one_core,
+        nodes: Some(1),
+        time_limit: None,
+        parents: vec![],
+        end,
+        stay,
+    }
+}
+
+/// `a` and then `b` on a space-shared core; `c` and `d` share the other, so both go at half speed until 20 s.
+fn schedule() -> Schedule<'static> {
+    let machine = |name| Machine { name, capacity: [1.0, 100.0, f64::INFINITY, 0.0], background: [0.0; 4], speed: 1.0 };
+    let tasks = vec![
+        task("a", 5.0, 0, 0.0, 5.0),
+        task("b", 5.0, 0, 5.0, 10.0),
+        task("c", 10.0, 1, 0.0, 20.0),
+        task("d", 11.0, 1, 0.0, 21.0),
+    ];
+    Schedule { machines: vec![machine("space"), machine("time")], tasks, enforce: false }
+}
+
+#[track_caller]
+fn assert_caught(expected: &str, spoil: impl FnOnce(&mut Schedule<'static>)) {
+    let mut schedule = schedule();
+    spoil(&mut schedule);
+    let violation = check(&schedule).unwrap_err().to_string();
+    assert!(violation.contains(expected), "{violation}");
+}
+
+#[test]
+fn a_right_schedule_passes() {
+    assert_eq!(check(&schedule()), Ok(()));
+}
+
+#[test]
+fn overlap_and_oversized_tasks_break_capacity() {
+    assert_caught("2 cores of 1", |s| s.tasks[1] = task("b", 5.0, 0, 4.0, 9.0));
+    assert_caught("200 memory of 100", |s| s.tasks[2].request[1] = 200.0);
+    assert_caught("1 GPUs of 0", |s| s.tasks[2].request[3] = 1.0);
+    assert_caught("1 cores of 0.5", |s| s.machines[0].background[0] = 0.5);
+}
+
+#[test]
+fn early_starts_break_order() {
+    assert_caught("before its submit", |s| s.tasks[1].submit = 6.0);
+    assert_caught("before its parent `c`", |s| s.tasks[1].parents = vec![2]);
+}
+
+#[test]
+fn too_much_or_too_little_work_is_noticed() {
+    assert_caught("does 5 of its 5.001 work", |s| s.tasks[0].work = 5.001);
+    assert_caught("does 10.5 of its 11 work", |s| s.tasks[3] = task("d", 11.0, 1, 0.0, 20.5));
+    assert_caught("does 10 of its 5 work", |s| s.machines[0].speed = 2.0);
+}
+
+#[test]
+fn every_task_must_be_accounted_for() {
+    assert_caught("never ran", |s| s.tasks[0].stay = None);
+    assert_caught("rejected, but ran", |s| s.tasks[0].end = End::Rejected);
+    assert_caught("killed within its limits", |s| s.tasks[0].end = End::Failed);
+    assert_caught("not spread", |s| s.tasks[0].nodes = Some(2));
+    assert_caught("past its time limit", |s| (s.enforce, s.tasks[0].time_limit) = (true, Some(4.0)));
+}

@@ -1,0 +1,238 @@
+//! The machines.
+
+use std::fmt::Write;
+use std::hash::{Hash, Hasher};
+
+use crate::text::{Distinct, Symbols};
+use crate::{Amounts, MachineId, Placement, Resource};
+
+/// The most machines in a cluster.
+pub const MAX_MACHINES: usize = 5_000_000;
+
+/// How a machine shares itself among its tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Sharing {
+    /// A task holds its request until it ends; others wait.
+    #[default]
+    Space,
+    /// Tasks start at once and slow each other down.
+    Time,
+}
+
+/// What a machine draws and costs.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Power {
+    /// Watts with no task.
+    pub idle_watts: Option<f64>,
+    /// Watts with every core in use.
+    pub peak_watts: Option<f64>,
+    /// Watts when off.
+    pub off_watts: Option<f64>,
+    /// Seconds from off to usable.
+    pub boot_time: Option<f64>,
+    /// Money per hour.
+    pub price_per_hour: Option<f64>,
+}
+
+/// Everything about a machine but its name.
+#[derive(Clone, Copy, Debug)]
+pub struct MachineSpec {
+    /// What it has. Memory and I/O may be [`Amounts::UNLIMITED`].
+    pub capacity: Amounts,
+    /// What is in use by things that are not our tasks.
+    pub background: Amounts,
+    /// Work per second.
+    pub speed: f64,
+    /// The sharing that it starts with.
+    pub sharing: Sharing,
+    /// Whether a policy may change the sharing.
+    pub switchable: bool,
+    /// MiB/s of its network link; infinite if unlimited.
+    pub bandwidth: f64,
+    /// What it draws and costs.
+    pub power: Power,
+}
+
+impl MachineSpec {
+    /// A space-shared machine of speed 1, with no limit on memory, I/O or bandwidth.
+    pub fn with_cores(cores: f64) -> Self {
+        Self {
+            capacity: Amounts([Amounts::ticks(Resource::Cores, cores), Amounts::UNLIMITED, Amounts::UNLIMITED, 0]),
+            background: Amounts::ZERO,
+            speed: 1.0,
+            sharing: Sharing::Space,
+            switchable: false,
+            bandwidth: f64::INFINITY,
+            power: Power::default(),
+        }
+    }
+
+    /// What tasks can book. Background load keeps its part of a space-shared machine; on a time-shared one it only
+    /// slows tasks down.
+    pub fn bookable(&self, sharing: Sharing) -> Amounts {
+        let net = |have: u64, taken: u64| if have == Amounts::UNLIMITED { have } else { have.saturating_sub(taken) };
+        match sharing {
+            Sharing::Space => self.capacity.zip(&self.background, net),
+            Sharing::Time => self.capacity,
+        }
+    }
+
+    fn identity(&self) -> impl Hash + Eq + use<> {
+        let Self { capacity, background, speed, sharing, switchable, bandwidth, power } = *self;
+        let Power { idle_watts, peak_watts, off_watts, boot_time, price_per_hour } = power;
+        let power = [idle_watts, peak_watts, off_watts, boot_time, price_per_hour].map(|x| x.map(f64::to_bits));
+        (capacity, background, sharing, switchable, [speed, bandwidth].map(f64::to_bits), power)
+    }
+}
+
+impl PartialEq for MachineSpec {
+    fn eq(&self, other: &Self) -> bool {
+        self.identity() == other.identity()
+    }
+}
+
+impl Eq for MachineSpec {}
+
+impl Hash for MachineSpec {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.identity().hash(state);
+    }
+}
+
+/// Why machines could not be added.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum ClusterError {
+    /// Two machines have this name.
+    #[error("there is already a machine named `{0}`")]
+    DuplicateName(String),
+    /// Past [`MAX_MACHINES`], or 4 GiB of names.
+    #[error("the cluster has more than {MAX_MACHINES} machines, or more than 4 GiB of names")]
+    TooLarge,
+    /// No machines at all.
+    #[error("the cluster has no machines")]
+    Empty,
+}
+
+/// Collects machines into a [`Cluster`].
+#[derive(Debug, Default)]
+pub struct ClusterBuilder {
+    names: Symbols,
+    specs: Distinct<MachineSpec>,
+    spec_of: Vec<u32>,
+}
+
+impl ClusterBuilder {
+    /// Adds `count` equal machines: one called `name`, or several called `name-1`, `name-2` and so on.
+    pub fn add(&mut self, name: &str, count: usize, spec: MachineSpec) -> Result<(), ClusterError> {
+        if count > MAX_MACHINES - self.spec_of.len() {
+            return Err(ClusterError::TooLarge);
+        }
+        if count == 1 {
+            return self.add_one(name, spec);
+        }
+        let mut numbered = String::new();
+        (1..=count).try_for_each(|number| {
+            numbered.clear();
+            let _ = write!(numbered, "{name}-{number}");
+            self.add_one(&numbered, spec)
+        })
+    }
+
+    fn add_one(&mut self, name: &str, spec: MachineSpec) -> Result<(), ClusterError> {
+        if self.names.intern(name).map_err(|_| ClusterError::TooLarge)? as usize != self.spec_of.len() {
+            return Err(ClusterError::DuplicateName(name.to_owned()));
+        }
+        self.spec_of.push(self.specs.intern(spec));
+        Ok(())
+    }
+
+    /// The cluster, if it has a machine.
+    pub fn build(self) -> Result<Cluster, ClusterError> {
+        if self.spec_of.is_empty() {
+            return Err(ClusterError::Empty);
+        }
+        Ok(Cluster { names: self.names, specs: self.specs.values, spec_of: self.spec_of })
+    }
+}
+
+/// The machines that a workload runs on. Never empty.
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    names: Symbols,
+    specs: Vec<MachineSpec>,
+    spec_of: Vec<u32>,
+}
+
+impl Cluster {
+    /// A cluster of `count` equal machines.
+    pub fn uniform(name: &str, count: usize, spec: MachineSpec) -> Result<Self, ClusterError> {
+        let mut builder = ClusterBuilder::default();
+        builder.add(name, count, spec)?;
+        builder.build()
+    }
+
+    /// How many machines there are.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.spec_of.len()
+    }
+
+    /// The machines, in file order.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = MachineId> + ExactSizeIterator + Clone + use<> {
+        (0..self.count()).map(MachineId::from_index)
+    }
+
+    /// A machine's name.
+    pub fn name(&self, machine: MachineId) -> &str {
+        self.names.get(machine.index() as u32)
+    }
+
+    /// The machine of this name.
+    pub fn find(&self, name: &str) -> Option<MachineId> {
+        self.names.find(name).map(|symbol| MachineId::from_index(symbol as usize))
+    }
+
+    /// What a machine is like.
+    #[inline]
+    pub fn spec(&self, machine: MachineId) -> &MachineSpec {
+        &self.specs[self.spec_index(machine)]
+    }
+
+    /// The position of a machine's description in [`Self::specs`].
+    #[inline]
+    pub fn spec_index(&self, machine: MachineId) -> usize {
+        self.spec_of[machine.index()] as usize
+    }
+
+    /// The distinct descriptions, in order of first appearance.
+    pub fn specs(&self) -> &[MachineSpec] {
+        &self.specs
+    }
+
+    /// The speed of a task on `placement`: that of its slowest machine.
+    #[inline]
+    pub fn pace(&self, placement: &Placement) -> f64 {
+        match placement.single() {
+            Some(machine) => self.spec(machine).speed,
+            None => placement.machines().map(|machine| self.spec(machine).speed).fold(f64::INFINITY, f64::min),
+        }
+    }
+
+    /// The sum over all machines; infinite if one has no limit.
+    pub fn total(&self, resource: Resource) -> f64 {
+        self.ids().map(|machine| self.spec(machine).capacity.get(resource)).sum()
+    }
+
+    /// Whether any machine has a limit on `resource`.
+    pub fn limits(&self, resource: Resource) -> bool {
+        self.specs.iter().any(|spec| spec.capacity[resource] != Amounts::UNLIMITED)
+    }
+
+    /// The machines from fastest to slowest, ties in file order.
+    pub fn fastest_first(&self) -> Vec<MachineId> {
+        let mut keyed: Vec<_> = self.ids().map(|machine| (!self.spec(machine).speed.to_bits(), machine)).collect();
+        keyed.sort_unstable();
+        keyed.into_iter().map(|(_, machine)| machine).collect()
+    }
+}

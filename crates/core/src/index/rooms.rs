@@ -1,0 +1,235 @@
+//! Finds the first machine, in a fixed order, that has room for a request.
+//!
+//! An eight-way tree holds the largest room below each branch, for each resource that some task asks for.
+
+use std::ops::ControlFlow;
+
+use crate::{Amounts, Demand, MachineId, Part, Placement, Resource, Span};
+
+const WIDTH: usize = 8;
+
+/// One resource of eight siblings: a cache line.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(align(64))]
+struct Block([u64; WIDTH]);
+
+/// The room on each machine.
+#[derive(Clone, Debug)]
+pub struct Rooms {
+    order: Vec<MachineId>,
+    position: Vec<u32>,
+    tracked: Vec<Resource>,
+    /// Node `n` has a block per tracked resource, and its branch `i` leads to node `8n + 1 + i`.
+    blocks: Vec<Block>,
+    first_leaf: usize,
+    total: [u128; 4],
+}
+
+impl Rooms {
+    /// Indexes all machines of a cluster in the given order. Requests must be zero in the resources not `tracked`.
+    pub fn new(order: Vec<MachineId>, tracked: &[Resource], room: impl Fn(MachineId) -> Amounts) -> Self {
+        let leaves = order.len().div_ceil(WIDTH).max(1);
+        let (mut first_leaf, mut level) = (0, 1);
+        while level < leaves {
+            first_leaf += level;
+            level *= WIDTH;
+        }
+        let mut position = vec![0; order.len()];
+        order.iter().zip(0..).for_each(|(machine, at)| position[machine.index()] = at);
+        let blocks = vec![Block::default(); (first_leaf + leaves) * tracked.len()];
+        let mut rooms = Self { order, position, tracked: tracked.to_vec(), blocks, first_leaf, total: [0; 4] };
+        for at in 0..rooms.order.len() {
+            rooms.set(rooms.order[at], &room(rooms.order[at]));
+        }
+        rooms
+    }
+
+    /// The room on a machine.
+    #[inline]
+    pub fn get(&self, machine: MachineId) -> Amounts {
+        self.room_at(self.position[machine.index()] as usize)
+    }
+
+    #[inline]
+    fn room_at(&self, position: usize) -> Amounts {
+        let first = (self.first_leaf + position / WIDTH) * self.tracked.len();
+        let mut room = Amounts::ZERO;
+        for (block, &resource) in self.blocks[first..].iter().zip(&self.tracked) {
+            room[resource] = block.0[position % WIDTH];
+        }
+        room
+    }
+
+    /// Records the room on a machine.
+    #[inline]
+    pub fn set(&mut self, machine: MachineId, room: &Amounts) {
+        let position = self.position[machine.index()] as usize;
+        let stride = self.tracked.len();
+        for (offset, &resource) in self.tracked.iter().enumerate() {
+            let (mut node, mut branch) = (self.first_leaf + position / WIDTH, position % WIDTH);
+            let mut value = room[resource];
+            let total = &mut self.total[resource as usize];
+            *total = *total + u128::from(value) - u128::from(self.blocks[node * stride + offset].0[branch]);
+            loop {
+                let block = &mut self.blocks[node * stride + offset].0;
+                if std::mem::replace(&mut block[branch], value) == value || node == 0 {
+                    break;
+                }
+                value = block.iter().copied().fold(0, u64::max);
+                (node, branch) = ((node - 1) / WIDTH, (node - 1) % WIDTH);
+            }
+        }
+    }
+
+    /// The room on all machines together, capped at what an amount can hold.
+    #[inline]
+    pub fn total(&self) -> Amounts {
+        Amounts(self.total.map(|sum| u64::try_from(sum).unwrap_or(u64::MAX)))
+    }
+
+    /// The largest room of each resource, perhaps on different machines.
+    pub fn largest(&self) -> Amounts {
+        let mut largest = Amounts::ZERO;
+        for (block, &resource) in self.blocks.iter().zip(&self.tracked) {
+            largest[resource] = block.0.iter().copied().fold(0, u64::max);
+        }
+        largest
+    }
+
+    /// Calls `visit` with each machine that has room for `want`, in order, until it breaks.
+    #[inline]
+    pub fn scan<B>(&self, want: &Amounts, mut visit: impl FnMut(MachineId) -> ControlFlow<B>) -> Option<B> {
+        self.scan_below(0, want, &mut visit).break_value()
+    }
+
+    fn scan_below<B>(
+        &self,
+        node: usize,
+        want: &Amounts,
+        visit: &mut impl FnMut(MachineId) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        self.scan_branches(node, self.open_branches(node, want), want, visit)
+    }
+
+    /// A bit for each branch that may have room.
+    #[inline]
+    fn open_branches(&self, node: usize, want: &Amounts) -> u32 {
+        let mut open = u32::MAX;
+        for (block, &resource) in self.blocks[node * self.tracked.len()..].iter().zip(&self.tracked) {
+            // Asking for some cores keeps the search out of the zeros that pad the tree.
+            let want = want[resource].max(u64::from(resource == Resource::Cores));
+            open &= (0..WIDTH).fold(0, |bits, i| bits | u32::from(block.0[i] >= want) << i);
+        }
+        open
+    }
+
+    #[inline]
+    fn scan_branches<B>(
+        &self,
+        node: usize,
+        mut open: u32,
+        want: &Amounts,
+        visit: &mut impl FnMut(MachineId) -> ControlFlow<B>,
+    ) -> ControlFlow<B> {
+        while open != 0 {
+            let branch = open.trailing_zeros() as usize;
+            open &= open - 1;
+            match node.checked_sub(self.first_leaf) {
+                Some(leaf) => visit(self.order[leaf * WIDTH + branch])?,
+                None => self.scan_below(node * WIDTH + 1 + branch, want, visit)?,
+            }
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// The first machine with room for `want`.
+    #[inline]
+    pub fn first(&self, want: &Amounts) -> Option<MachineId> {
+        self.scan(want, ControlFlow::Break)
+    }
+
+    /// The first machine after `machine` with room for `want`.
+    pub fn first_after(&self, machine: MachineId, want: &Amounts) -> Option<MachineId> {
+        let position = self.position[machine.index()] as usize;
+        let (mut node, mut branch) = (self.first_leaf + position / WIDTH, position % WIDTH);
+        loop {
+            let later = self.open_branches(node, want) & u32::MAX << (branch + 1);
+            if let ControlFlow::Break(found) = self.scan_branches(node, later, want, &mut ControlFlow::Break) {
+                return Some(found);
+            }
+            let above = node.checked_sub(1)?;
+            (node, branch) = (above / WIDTH, above % WIDTH);
+        }
+    }
+
+    /// The first machine that takes the whole task, or else the first machines that take it together.
+    #[inline]
+    pub fn place(&self, demand: &Demand) -> Option<Placement> {
+        let whole = demand.may_be_whole().then(|| self.first(&demand.total)).flatten();
+        whole.map(Placement::from).or_else(|| self.spread(demand))
+    }
+
+    /// For a task that may span machines, the first machines that take it together.
+    #[inline]
+    pub fn spread(&self, demand: &Demand) -> Option<Placement> {
+        self.split(demand, |machine| self.get(machine))
+    }
+
+    /// Like [`Self::place`], but using only the part of each machine's room that `usable` gives.
+    pub fn place_within(&self, demand: &Demand, usable: impl Fn(MachineId) -> Amounts) -> Option<Placement> {
+        let takes_all = |machine| match usable(machine).covers(&demand.total) {
+            true => ControlFlow::Break(machine),
+            false => ControlFlow::Continue(()),
+        };
+        let whole = demand.may_be_whole().then(|| self.scan(&demand.total, takes_all)).flatten();
+        whole.map(Placement::from).or_else(|| self.split(demand, usable))
+    }
+
+    fn split(&self, demand: &Demand, usable: impl Fn(MachineId) -> Amounts) -> Option<Placement> {
+        if demand.span == Span::One || !self.total().covers(&demand.total) {
+            return None;
+        }
+        let (mut parts, mut left) = (Vec::new(), demand.slices);
+        self.scan(&demand.slice, |machine| {
+            let slices = usable(machine).quotient(&demand.slice).min(demand.per_machine().min(left).into()) as u32;
+            if slices > 0 {
+                parts.push(Part { machine, slices });
+                left -= slices;
+            }
+            if left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        Some(Placement::from_parts(parts))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn finds_what_a_scan_of_all_machines_finds(
+            machines in 1..150usize,
+            steps in prop::collection::vec((0..150usize, 0..6u64, 0..6u64, 1..6u64, 0..6u64), 1..200),
+        ) {
+            let order: Vec<_> = (0..machines).rev().map(MachineId::from_index).collect();
+            let mut plain = vec![Amounts::ZERO; machines];
+            let mut rooms = Rooms::new(order.clone(), &[Resource::Cores, Resource::Gpus], |_| Amounts::ZERO);
+            for (machine, cores, gpus, want_cores, want_gpus) in steps {
+                plain[machine % machines] = Amounts([cores, 0, 0, gpus]);
+                rooms.set(MachineId::from_index(machine % machines), &plain[machine % machines]);
+                let want = Amounts([want_cores, 0, 0, want_gpus]);
+                prop_assert_eq!(rooms.first(&want), order.iter().copied().find(|m| plain[m.index()].covers(&want)));
+                let from = machine % machines;
+                let later = order[from + 1..].iter().copied().find(|m| plain[m.index()].covers(&want));
+                prop_assert_eq!(rooms.first_after(order[from], &want), later);
+                prop_assert_eq!(rooms.total().0[0], plain.iter().map(|room| room.0[0]).sum::<u64>());
+            }
+        }
+    }
+}

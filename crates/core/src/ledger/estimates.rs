@@ -1,0 +1,98 @@
+//! The run times that policies are told.
+
+use rand::Rng;
+
+use crate::{Stream, TaskId, Workload, seeded};
+
+/// What is assumed before any task has ended, in seconds at speed 1.
+const FIRST_GUESS: f64 = 3600.0;
+
+/// The weight of the newest task in a learned mean, once there are enough of them.
+const NEWEST_WEIGHT: f64 = 0.25;
+
+/// Where the estimate of a task that states none comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum MissingEstimates {
+    /// Its true work, as papers assume. This flatters policies that go by estimates.
+    #[default]
+    Exact,
+    /// Finished tasks of the same kind, or else of the same user, or else all.
+    Learned,
+}
+
+/// A mean that follows the recent values.
+#[derive(Clone, Copy, Debug, Default)]
+struct Recent {
+    mean: f64,
+    seen: u32,
+}
+
+impl Recent {
+    fn add(&mut self, value: f64) {
+        self.seen = self.seen.saturating_add(1);
+        self.mean += (value - self.mean) * (1.0 / f64::from(self.seen)).max(NEWEST_WEIGHT);
+    }
+}
+
+#[derive(Clone, Debug)]
+struct Learner {
+    by_kind: Vec<Recent>,
+    by_user: Vec<Recent>,
+    overall: Recent,
+    /// Each task's guess, fixed when it becomes ready so that its place in a queue holds.
+    guesses: Vec<f64>,
+}
+
+/// The estimate of each task.
+#[derive(Clone, Debug)]
+pub struct Estimates {
+    learner: Option<Learner>,
+    /// A factor per task; empty without noise.
+    noise: Vec<f64>,
+}
+
+impl Estimates {
+    /// With an `error` above 1, each estimate is off by a factor between `1 / error` and `error`, log-uniformly.
+    pub fn new(workload: &Workload, missing: MissingEstimates, error: f64, seed: u64) -> Self {
+        let learner = (missing == MissingEstimates::Learned).then(|| Learner {
+            by_kind: vec![Recent::default(); workload.kinds().symbols().count()],
+            by_user: vec![Recent::default(); workload.users().symbols().count()],
+            overall: Recent::default(),
+            guesses: vec![FIRST_GUESS; workload.count()],
+        });
+        let mut rng = seeded(seed, Stream::Estimates);
+        let noisy = if error > 1.0 { workload.count() } else { 0 };
+        Self { learner, noise: (0..noisy).map(|_| libm::pow(error, rng.random_range(-1.0..1.0))).collect() }
+    }
+
+    #[inline]
+    pub(crate) fn of(&self, workload: &Workload, task: TaskId) -> f64 {
+        let missing = || self.learner.as_ref().map_or(workload.work(task), |learner| learner.guesses[task.index()]);
+        workload.estimate(task).unwrap_or_else(missing) * self.noise.get(task.index()).unwrap_or(&1.0)
+    }
+
+    pub(super) fn assumed(&self, workload: &Workload) -> usize {
+        if self.learner.is_some() { 0 } else { workload.count() - workload.estimate_count() }
+    }
+
+    /// Brings the task's guess up to date with the tasks that have finished.
+    #[inline]
+    pub(super) fn guess(&mut self, workload: &Workload, task: TaskId) {
+        let Some(learner) = &mut self.learner else { return };
+        let kind = workload.kinds().symbol(task).map(|kind| learner.by_kind[kind]);
+        let user = workload.users().symbol(task).map(|user| learner.by_user[user]);
+        let known = [kind, user, Some(learner.overall)].into_iter().flatten().find(|recent| recent.seen > 0);
+        learner.guesses[task.index()] = known.map_or(FIRST_GUESS, |recent| recent.mean);
+    }
+
+    #[inline]
+    pub(super) fn learn(&mut self, workload: &Workload, finished: TaskId) {
+        let Some(learner) = &mut self.learner else { return };
+        let kind = workload.kinds().symbol(finished).map(|kind| &mut learner.by_kind[kind]);
+        let user = workload.users().symbol(finished).map(|user| &mut learner.by_user[user]);
+        for recent in [kind, user, Some(&mut learner.overall)].into_iter().flatten() {
+            recent.add(workload.work(finished));
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! What each machine holds, and the indexes over that.
+
+use std::cell::OnceCell;
+
+use super::queue::MachineQueue;
+use crate::index::{Rooms, Tightest};
+use crate::{Amounts, Cluster, Demand, MachineId, Reason, Resource, Sharing, Span};
+
+/// The changing state of a machine.
+#[derive(Debug)]
+pub(crate) struct Slot {
+    /// The requests of its running tasks. On a time-shared machine they may pass its capacity.
+    pub(crate) held: Amounts,
+    pub(crate) running: u32,
+    pub(crate) queued: u32,
+    pub(crate) sharing: Sharing,
+    /// A position in `Machines::bookable`.
+    bookable: u32,
+    pub(super) queue: Option<Box<MachineQueue>>,
+}
+
+/// Each index is built when a policy first asks for it, so a policy pays only for those that it uses.
+#[derive(Debug)]
+pub(crate) struct Machines<'a> {
+    cluster: &'a Cluster,
+    slots: Vec<Slot>,
+    /// For each machine description, what can be booked under space sharing and then under time sharing.
+    bookable: Vec<Amounts>,
+    pub(crate) tracked: Vec<Resource>,
+    fastest: OnceCell<Rooms>,
+    first: OnceCell<Rooms>,
+    tightest: OnceCell<Tightest>,
+    empty: OnceCell<Rooms>,
+}
+
+impl<'a> Machines<'a> {
+    pub(super) fn new(cluster: &'a Cluster, tracked: Vec<Resource>) -> Self {
+        let bookable =
+            cluster.specs().iter().flat_map(|spec| [Sharing::Space, Sharing::Time].map(|s| spec.bookable(s)));
+        let slot = |machine| {
+            let sharing = cluster.spec(machine).sharing;
+            let bookable = Self::bookable_index(cluster, machine, sharing);
+            Slot { held: Amounts::ZERO, running: 0, queued: 0, sharing, bookable, queue: None }
+        };
+        Self {
+            cluster,
+            slots: cluster.ids().map(slot).collect(),
+            bookable: bookable.collect(),
+            tracked,
+            fastest: OnceCell::new(),
+            first: OnceCell::new(),
+            tightest: OnceCell::new(),
+            empty: OnceCell::new(),
+        }
+    }
+
+    fn bookable_index(cluster: &Cluster, machine: MachineId, sharing: Sharing) -> u32 {
+        2 * cluster.spec_index(machine) as u32 + u32::from(sharing == Sharing::Time)
+    }
+
+    #[inline]
+    pub(crate) fn slot(&self, machine: MachineId) -> &Slot {
+        &self.slots[machine.index()]
+    }
+
+    #[inline]
+    pub(super) fn slot_mut(&mut self, machine: MachineId) -> &mut Slot {
+        &mut self.slots[machine.index()]
+    }
+
+    /// What the machine offers when it has no task.
+    #[inline]
+    pub(crate) fn bookable(&self, machine: MachineId) -> &Amounts {
+        &self.bookable[self.slot(machine).bookable as usize]
+    }
+
+    /// What no running task has booked.
+    #[inline]
+    pub(crate) fn room(&self, machine: MachineId) -> Amounts {
+        self.bookable(machine).less(&self.slot(machine).held)
+    }
+
+    /// The largest request that can start now. Time sharing oversubscribes everything but GPUs.
+    #[inline]
+    pub(crate) fn admits(&self, machine: MachineId) -> Amounts {
+        let room = self.room(machine);
+        if self.slot(machine).sharing == Sharing::Space {
+            return room;
+        }
+        let mut admitted = *self.bookable(machine);
+        admitted[Resource::Gpus] = room[Resource::Gpus];
+        admitted
+    }
+
+    /// Books `share` for a task. Returns false, and changes nothing, if the sum cannot be counted.
+    #[inline]
+    pub(super) fn take(&mut self, machine: MachineId, share: Amounts) -> bool {
+        let countable = Amounts([u64::MAX; 4]).less(&self.slot(machine).held).covers(&share);
+        if countable {
+            self.change(machine, |slot| {
+                slot.held += share;
+                slot.running += 1;
+            });
+        }
+        countable
+    }
+
+    #[inline]
+    pub(super) fn give_back(&mut self, machine: MachineId, share: Amounts) {
+        self.change(machine, |slot| {
+            slot.held -= share;
+            slot.running -= 1;
+        });
+    }
+
+    pub(super) fn set_sharing(&mut self, machine: MachineId, sharing: Sharing) {
+        let bookable = Self::bookable_index(self.cluster, machine, sharing);
+        self.change(machine, |slot| (slot.sharing, slot.bookable) = (sharing, bookable));
+    }
+
+    #[inline]
+    fn change(&mut self, machine: MachineId, change: impl FnOnce(&mut Slot)) {
+        let before = self.tightest.get().map(|_| self.room(machine));
+        change(self.slot_mut(machine));
+        let room = self.room(machine);
+        if let Some(rooms) = self.fastest.get_mut() {
+            rooms.set(machine, &room);
+        }
+        if let Some(rooms) = self.first.get_mut() {
+            rooms.set(machine, &room);
+        }
+        if let (Some(tightest), Some(before)) = (self.tightest.get_mut(), before) {
+            tightest.remove(machine, &before);
+            tightest.insert(machine, room);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn fastest(&self) -> &Rooms {
+        self.fastest.get_or_init(|| Rooms::new(self.cluster.fastest_first(), &self.tracked, |m| self.room(m)))
+    }
+
+    #[inline]
+    pub(crate) fn first(&self) -> &Rooms {
+        self.first.get_or_init(|| Rooms::new(self.cluster.ids().collect(), &self.tracked, |m| self.room(m)))
+    }
+
+    pub(crate) fn tightest(&self) -> &Tightest {
+        self.tightest.get_or_init(|| {
+            let mut tightest = Tightest::default();
+            self.cluster.ids().for_each(|machine| tightest.insert(machine, self.room(machine)));
+            tightest
+        })
+    }
+
+    /// The cluster as it starts, in file order.
+    pub(crate) fn empty(&self) -> &Rooms {
+        let bookable = |machine| self.cluster.spec(machine).bookable(self.cluster.spec(machine).sharing);
+        self.empty.get_or_init(|| Rooms::new(self.cluster.ids().collect(), &self.tracked, bookable))
+    }
+
+    /// Why even the empty cluster cannot serve `demand`.
+    pub(super) fn misfit(&self, demand: &Demand) -> Option<Reason> {
+        let empty = self.empty();
+        if empty.place(demand).is_some() {
+            return None;
+        }
+        let (largest, total) = (empty.largest(), empty.total());
+        Some(match (demand.span, largest.shortage(&demand.slice), total.shortage(&demand.total)) {
+            (Span::Any, _, Some(resource)) | (Span::Exactly(_), None, Some(resource)) => {
+                Reason::LargerThanCluster { resource, asked: demand.total.get(resource), total: total.get(resource) }
+            }
+            (_, Some(resource), _) => {
+                Reason::TooLarge { resource, asked: demand.slice.get(resource), largest: largest.get(resource) }
+            }
+            (Span::One, None, _) => Reason::NoCombination,
+            _ => Reason::TooFewMachines,
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! The vocabulary of Loadloom, the [`Policy`] trait, and the [`Ledger`] that checks and applies decisions.
+//!
+//! Nothing here does I/O or reads a clock: an engine tells the ledger the time and what happened, and passes its
+//! events on to a policy. Items that the `loadloom` crate re-exports are a promise to users; the rest is internal.
+
+mod cluster;
+mod demand;
+mod ids;
+pub mod index;
+mod ledger;
+mod outcome;
+mod policy;
+mod random;
+mod records;
+mod resources;
+mod suggest;
+mod text;
+mod timeline;
+mod view;
+mod workload;
+
+pub use cluster::{Cluster, ClusterBuilder, ClusterError, MAX_MACHINES, MachineSpec, Power, Sharing};
+pub use demand::{Demand, Part, Placement, Span};
+pub use ids::{MachineId, TaskId};
+pub use ledger::{DecisionError, Estimates, Ledger, MissingEstimates};
+pub use outcome::{Attempt, Outcome, Reason, State};
+pub use policy::{Decision, Event, Policy};
+pub use random::{Stream, seeded};
+pub use resources::{Amounts, Resource};
+pub use suggest::{closest, did_you_mean};
+pub use text::Symbols;
+pub use timeline::Timeline;
+pub use view::{Internals, MachineView, Prefer, TaskView, View};
+pub use workload::{Edge, Labels, MAX_SECONDS, MAX_TASKS, Shape, TaskRow, Workload, WorkloadBuilder, WorkloadError};

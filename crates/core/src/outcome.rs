@@ -1,0 +1,198 @@
+//! What became of every task in a run.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::records::{Records, Stage};
+use crate::{Amounts, Cluster, MachineId, Placement, Resource, Sharing, TaskId, Timeline, Workload};
+
+/// How a task ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum State {
+    /// It did all its work.
+    Finished,
+    /// It was killed, or an ancestor was.
+    Failed,
+    /// It could not be run, or an ancestor could not.
+    Rejected,
+}
+
+impl State {
+    /// The word for it in the schedule file.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Finished => "finished",
+            Self::Failed => "failed",
+            Self::Rejected => "rejected",
+        }
+    }
+}
+
+/// Why a task did not finish.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    /// No machine has this much of one resource.
+    TooLarge {
+        /// The resource.
+        resource: Resource,
+        /// What the task needs on one machine.
+        asked: f64,
+        /// The most that a machine has.
+        largest: f64,
+    },
+    /// All machines together do not have this much.
+    LargerThanCluster {
+        /// The resource.
+        resource: Resource,
+        /// What the task needs in all.
+        asked: f64,
+        /// What the cluster has.
+        total: f64,
+    },
+    /// Each resource is there somewhere, but no machine has all of them.
+    NoCombination,
+    /// Too few machines can take a part of it.
+    TooFewMachines,
+    /// This ancestor was rejected.
+    AncestorRejected(TaskId),
+    /// This ancestor failed.
+    AncestorFailed(TaskId),
+    /// The policy gave up on it.
+    Policy(String),
+    /// It ran past its time limit.
+    TimeLimit,
+    /// It used more memory than it asked for.
+    MemoryLimit,
+}
+
+impl Reason {
+    /// The state of a task that ends for this reason.
+    pub fn state(&self) -> State {
+        match self {
+            Self::AncestorFailed(_) | Self::TimeLimit | Self::MemoryLimit => State::Failed,
+            _ => State::Rejected,
+        }
+    }
+
+    /// The reason in words.
+    pub fn describe(&self, workload: &Workload) -> String {
+        let amount = Amounts::describe;
+        match *self {
+            Self::TooLarge { resource, asked, largest } => {
+                format!("it needs {} and the largest machine has {largest}", amount(resource, asked))
+            }
+            Self::LargerThanCluster { resource, asked, total } => {
+                format!("it needs {} and the whole cluster has {total}", amount(resource, asked))
+            }
+            Self::NoCombination => "no one machine has all that it asks for".to_owned(),
+            Self::TooFewMachines => "too few machines can take a part of it".to_owned(),
+            Self::AncestorRejected(task) => format!("it depends on `{}`, which was rejected", workload.name(task)),
+            Self::AncestorFailed(task) => format!("it depends on `{}`, which failed", workload.name(task)),
+            Self::Policy(ref reason) => reason.clone(),
+            Self::TimeLimit => "it ran past its time limit".to_owned(),
+            Self::MemoryLimit => "it used more memory than it asked for".to_owned(),
+        }
+    }
+}
+
+/// One stay of a task on its machines. Times are on the run's clock.
+#[derive(Clone, Debug)]
+pub struct Attempt<'a> {
+    /// Where it ran.
+    pub placement: Cow<'a, Placement>,
+    /// When it could first have started.
+    pub ready: f64,
+    /// When it started.
+    pub start: f64,
+    /// When it ended.
+    pub finish: f64,
+    /// Whether any of its machines was time-shared.
+    pub time_shared: bool,
+}
+
+/// A completed run, with its input.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub(crate) workload: Arc<Workload>,
+    pub(crate) cluster: Arc<Cluster>,
+    pub(crate) timeline: Timeline,
+    pub(crate) records: Records,
+    pub(crate) assumed_estimates: usize,
+}
+
+impl Outcome {
+    /// The tasks.
+    #[inline]
+    pub fn workload(&self) -> &Workload {
+        &self.workload
+    }
+
+    /// The machines.
+    #[inline]
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// The clock that the times here are on.
+    #[inline]
+    pub fn timeline(&self) -> &Timeline {
+        &self.timeline
+    }
+
+    /// How many tasks had no estimate, and were given their true work as one.
+    pub fn assumed_estimates(&self) -> usize {
+        self.assumed_estimates
+    }
+
+    /// When the task was submitted.
+    #[inline]
+    pub fn submit(&self, task: TaskId) -> f64 {
+        self.timeline.submit(self.workload.submit(task))
+    }
+
+    /// How the task ended.
+    #[inline]
+    pub fn state(&self, task: TaskId) -> State {
+        match self.records.get(task).stage {
+            Stage::Over(state) => state,
+            stage => unreachable!("the ledger gives an outcome only when all tasks are over, not {stage:?}"),
+        }
+    }
+
+    /// The tasks that did not finish, in file order, each with the reason.
+    pub fn unfinished(&self) -> impl Iterator<Item = (TaskId, &Reason)> {
+        self.records.reasons.iter().map(|(&task, reason)| (task, reason))
+    }
+
+    /// Why the task did not finish.
+    pub fn reason(&self, task: TaskId) -> Option<&Reason> {
+        self.records.reasons.get(&task)
+    }
+
+    /// Where and when the task ran, if it did.
+    #[inline]
+    pub fn attempt(&self, task: TaskId) -> Option<Attempt<'_>> {
+        let record = self.records.get(task);
+        Some(Attempt {
+            placement: self.records.placement(task)?,
+            ready: self.records.ready(task, self.submit(task)),
+            start: record.start,
+            finish: record.finish,
+            time_shared: record.time_shared,
+        })
+    }
+
+    /// How a machine was shared at the end of the instant `time`.
+    pub fn sharing(&self, machine: MachineId, time: f64) -> Sharing {
+        let switches = self.records.switches.get(&machine).map_or(&[][..], Vec::as_slice);
+        let last = switches[..switches.partition_point(|&(at, _)| at <= time)].last();
+        last.map_or(self.cluster.spec(machine).sharing, |&(_, sharing)| sharing)
+    }
+
+    /// The seconds that the task would take alone on `placement`.
+    #[inline]
+    pub fn alone(&self, task: TaskId, placement: &Placement) -> f64 {
+        self.workload.work(task) / self.cluster.pace(placement)
+    }
+}

@@ -1,0 +1,58 @@
+//! The contract between a policy and whatever drives it.
+
+use crate::{MachineId, Placement, Sharing, TaskId, View};
+
+/// A scheduling policy.
+///
+/// At each instant at which something happens, the engine first applies all ends and arrivals, then passes their
+/// events to [`observe`](Self::observe), and then calls [`decide`](Self::decide) until it returns `None`. Each
+/// decision is applied, and its events observed, before the next call, so the view is always up to date.
+///
+/// A policy cannot tell a simulation from real machines, and never sees how long a task really takes until it ends.
+pub trait Policy {
+    /// Takes note of something that happened.
+    fn observe(&mut self, event: Event, view: &View<'_>);
+
+    /// The next thing to do at this instant, or `None` to wait for the next event.
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision>;
+
+    /// The name that results and errors carry.
+    fn name(&self) -> String {
+        let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
+        path.rsplit("::").next().unwrap_or_default().to_owned()
+    }
+}
+
+/// Something that happened.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Event {
+    /// The task is now known, though its parents may not have ended. A task that fits no machine is never announced.
+    Submitted(TaskId),
+    /// The task can be placed. Tasks that become ready together are announced in file order.
+    Ready(TaskId),
+    /// The task has taken its place on its machines, through a decision or from a machine's queue.
+    Started(TaskId),
+    /// The task has finished or failed, and left its machines.
+    Ended(TaskId),
+    /// The submitted task will never be ready, because an ancestor failed or was rejected.
+    Dropped(TaskId),
+    /// A time given to [`Decision::WakeAt`] has come.
+    Woken,
+}
+
+/// What a policy wants done. An impossible decision ends the run with an error that says why.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// Start a ready task now. A space-shared machine must have room for it; a time-shared one, enough free GPUs.
+    Start(TaskId, Placement),
+    /// Send a ready task to a machine, where it starts as soon as it fits.
+    Enqueue(TaskId, MachineId),
+    /// Give up on a ready task, and so on its descendants, for this reason.
+    Reject(TaskId, String),
+    /// Ask again at this later time, on the clock of [`View::now`].
+    WakeAt(f64),
+    /// Change the sharing of an idle machine that the cluster marks `either`.
+    SetSharing(MachineId, Sharing),
+}

@@ -1,0 +1,177 @@
+//! Collects tasks one by one, and checks what only the whole workload can show.
+
+use super::column::Numbers;
+use super::graph::{Edge, Graph};
+use super::{MAX_TASKS, Shape, Workload};
+use crate::TaskId;
+use crate::text::{Distinct, Lookup, TextFull, Texts};
+
+/// The most dependencies in a workload.
+const MAX_EDGES: usize = 500_000_000;
+
+/// One task, as a reader found it. Numbers must be finite and, but for the priority, not negative. Empty text is absent.
+#[derive(Clone, Copy, Debug, Default)]
+#[expect(missing_docs, reason = "the fields are the columns of the task table")]
+pub struct TaskRow<'a> {
+    pub id: &'a str,
+    pub job: &'a str,
+    pub kind: &'a str,
+    pub user: &'a str,
+    pub machine: &'a str,
+    pub command: &'a str,
+    pub submit: f64,
+    pub work: f64,
+    pub shape: Shape,
+    pub estimate: Option<f64>,
+    pub used_cores: Option<f64>,
+    pub used_memory: Option<f64>,
+    pub time_limit: Option<f64>,
+    pub deadline: Option<f64>,
+    pub priority: Option<f64>,
+    pub output: Option<f64>,
+}
+
+/// Why tasks do not make a workload.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WorkloadError {
+    /// Two tasks share an id.
+    DuplicateId {
+        /// The id.
+        name: String,
+        /// The first task that has it.
+        first: TaskId,
+        /// The second.
+        second: TaskId,
+    },
+    /// A task waits for one that does not exist.
+    MissingParent {
+        /// The task that waits.
+        child: TaskId,
+        /// The id that it names.
+        parent: String,
+    },
+    /// Each of these tasks waits for the next, and the last for the first.
+    Cycle(Vec<(TaskId, String)>),
+    /// Past the limit on tasks, dependencies or text.
+    TooLarge,
+}
+
+impl From<TextFull> for WorkloadError {
+    fn from(_: TextFull) -> Self {
+        Self::TooLarge
+    }
+}
+
+/// Collects tasks into a [`Workload`].
+#[derive(Debug, Default)]
+pub struct WorkloadBuilder {
+    tasks: Workload,
+    shapes: Distinct<Shape>,
+    output: Numbers,
+    parent_names: Texts,
+    /// For each parent name, the child and the edge's own data size.
+    links: Vec<(TaskId, Option<f64>)>,
+    /// Whether some id did not come after the one before, by length and then by bytes. Until then, all are distinct.
+    ids_unordered: bool,
+}
+
+impl WorkloadBuilder {
+    /// How many tasks have been added.
+    pub fn count(&self) -> usize {
+        self.tasks.count()
+    }
+
+    /// The ids of the tasks so far.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.tasks.ids().map(|task| self.tasks.name(task))
+    }
+
+    /// Adds a task.
+    #[inline]
+    pub fn push(&mut self, row: &TaskRow<'_>) -> Result<TaskId, WorkloadError> {
+        let tasks = &mut self.tasks;
+        let task = TaskId::from_index(tasks.count());
+        if task.index() >= MAX_TASKS {
+            return Err(WorkloadError::TooLarge);
+        }
+        if !self.ids_unordered && task.index() > 0 {
+            let previous = tasks.ids.get(task.index() - 1);
+            self.ids_unordered = (previous.len(), previous) >= (row.id.len(), row.id);
+        }
+        tasks.ids.push(row.id)?;
+        // Adding zero turns -0 into 0, whose bits sort with the other times.
+        tasks.submit.push(row.submit + 0.0);
+        tasks.work.push(row.work + 0.0);
+        tasks.shape_of.push(self.shapes.intern(row.shape));
+        tasks.estimate.set(task, row.estimate);
+        tasks.used_cores.set(task, row.used_cores);
+        tasks.used_memory.set(task, row.used_memory);
+        tasks.time_limit.set(task, row.time_limit);
+        tasks.deadline.set(task, row.deadline);
+        tasks.priority.set(task, row.priority);
+        tasks.job.set(task, row.job)?;
+        tasks.kind.set(task, row.kind)?;
+        tasks.user.set(task, row.user)?;
+        tasks.machine.set(task, row.machine)?;
+        tasks.command.set(task, row.command)?;
+        self.output.set(task, row.output);
+        Ok(task)
+    }
+
+    /// Makes `child` wait for the task called `parent`, which may be added later. Without `data`, the edge carries
+    /// the parent's output.
+    pub fn link(&mut self, child: TaskId, parent: &str, data: Option<f64>) -> Result<(), WorkloadError> {
+        if self.links.len() >= MAX_EDGES {
+            return Err(WorkloadError::TooLarge);
+        }
+        self.parent_names.push(parent)?;
+        self.links.push((child, data));
+        Ok(())
+    }
+
+    /// Checks the tasks and returns them.
+    pub fn build(self) -> Result<Workload, WorkloadError> {
+        self.build_with(|_| None)
+    }
+
+    /// Like [`Self::build`]. A parent name that is no task's id is given to `split`, which may read it as an id and a
+    /// data size. So an id that looks like both is an id.
+    pub fn build_with(self, split: impl Fn(&str) -> Option<(&str, f64)>) -> Result<Workload, WorkloadError> {
+        let mut tasks = self.tasks;
+        tasks.shapes = self.shapes.values;
+        if self.ids_unordered || !self.links.is_empty() {
+            let lookup = index_ids(&tasks)?;
+            let find = |name: &str| lookup.find(name, |i| tasks.ids.get(i)).map(|i| TaskId::from_index(i as usize));
+            let mut edges = Vec::with_capacity(self.links.len());
+            for (i, &(child, data)) in self.links.iter().enumerate() {
+                let name = self.parent_names.get(i);
+                let sized = || split(name).and_then(|(id, size)| Some((find(id)?, Some(size))));
+                let Some((parent, data)) = find(name).map(|parent| (parent, data)).or_else(sized) else {
+                    return Err(WorkloadError::MissingParent { child, parent: name.to_owned() });
+                };
+                edges.push((child, Edge { task: parent, data: data.or(self.output.get(parent)).unwrap_or(0.0) }));
+            }
+            let named =
+                |cycle: Vec<TaskId>| cycle.into_iter().map(|task| (task, tasks.name(task).to_owned())).collect();
+            tasks.graph = Graph::new(tasks.count(), edges).map_err(|cycle| WorkloadError::Cycle(named(cycle)))?;
+        }
+        if !tasks.submit.is_sorted() {
+            let mut keyed: Vec<_> = tasks.ids().map(|task| (tasks.submit(task).to_bits(), task)).collect();
+            keyed.sort_unstable();
+            tasks.arrivals = keyed.into_iter().map(|(_, task)| task).collect();
+        }
+        Ok(tasks)
+    }
+}
+
+fn index_ids(tasks: &Workload) -> Result<Lookup, WorkloadError> {
+    let mut lookup = Lookup::with_capacity(tasks.count());
+    for second in tasks.ids() {
+        let name = tasks.name(second);
+        if let Some(first) = lookup.claim(name, second.index(), |i| tasks.ids.get(i)) {
+            let first = TaskId::from_index(first as usize);
+            return Err(WorkloadError::DuplicateId { name: name.to_owned(), first, second });
+        }
+    }
+    Ok(lookup)
+}

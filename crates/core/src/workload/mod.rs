@@ -1,0 +1,243 @@
+//! The tasks, stored by column. A column that no task uses takes no memory.
+
+mod builder;
+mod column;
+mod graph;
+
+pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
+pub use column::Labels;
+pub use graph::Edge;
+
+use crate::text::Texts;
+use crate::{Amounts, Resource, Span, TaskId};
+use column::Numbers;
+use graph::Graph;
+
+/// The most tasks in a workload.
+pub const MAX_TASKS: usize = 100_000_000;
+
+/// The largest time or amount of work that input may state.
+pub const MAX_SECONDS: f64 = 1e18;
+
+/// A request, and how it may spread. Workloads have few distinct ones, so tasks share them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shape {
+    /// The total over all machines.
+    pub request: Amounts,
+    /// How it may spread.
+    pub span: Span,
+}
+
+impl Default for Shape {
+    fn default() -> Self {
+        Self { request: Amounts([Amounts::ONE, 0, 0, 0]), span: Span::One }
+    }
+}
+
+/// A checked set of tasks: ids are distinct, parents exist, and there is no cycle.
+#[derive(Clone, Debug, Default)]
+pub struct Workload {
+    ids: Texts,
+    submit: Vec<f64>,
+    work: Vec<f64>,
+    shape_of: Vec<u32>,
+    shapes: Vec<Shape>,
+    estimate: Numbers,
+    used_cores: Numbers,
+    used_memory: Numbers,
+    time_limit: Numbers,
+    deadline: Numbers,
+    priority: Numbers,
+    job: Labels,
+    kind: Labels,
+    user: Labels,
+    machine: Labels,
+    command: Labels,
+    graph: Graph,
+    /// The tasks by submit time, ties in file order; empty if the file is in that order.
+    arrivals: Vec<TaskId>,
+}
+
+impl Workload {
+    /// How many tasks there are.
+    #[inline]
+    pub fn count(&self) -> usize {
+        self.work.len()
+    }
+
+    /// The tasks, in file order.
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = TaskId> + ExactSizeIterator + Clone + use<> {
+        (0..self.count()).map(TaskId::from_index)
+    }
+
+    /// The task that is submitted `nth`, from 0.
+    #[inline]
+    pub fn arrival(&self, nth: usize) -> Option<TaskId> {
+        (nth < self.count()).then(|| self.arrivals.get(nth).copied().unwrap_or(TaskId::from_index(nth)))
+    }
+
+    /// The tasks by submit time, ties in file order.
+    pub fn arrivals(&self) -> impl DoubleEndedIterator<Item = TaskId> + '_ {
+        (0..self.count()).filter_map(|nth| self.arrival(nth))
+    }
+
+    /// The first and the last submit time.
+    pub fn submit_range(&self) -> (f64, f64) {
+        let submit = |task: Option<TaskId>| task.map_or(0.0, |task| self.submit(task));
+        (submit(self.arrivals().next()), submit(self.arrivals().next_back()))
+    }
+
+    /// The task of this id. It looks at every task.
+    pub fn find(&self, name: &str) -> Option<TaskId> {
+        self.ids().find(|&task| self.name(task) == name)
+    }
+
+    /// The task's id in the file.
+    #[inline]
+    pub fn name(&self, task: TaskId) -> &str {
+        self.ids.get(task.index())
+    }
+
+    /// Seconds on the workload's own clock.
+    #[inline]
+    pub fn submit(&self, task: TaskId) -> f64 {
+        self.submit[task.index()]
+    }
+
+    /// The true run time at speed 1.
+    #[inline]
+    pub fn work(&self, task: TaskId) -> f64 {
+        self.work[task.index()]
+    }
+
+    /// The run time at speed 1 that the user stated.
+    #[inline]
+    pub fn estimate(&self, task: TaskId) -> Option<f64> {
+        self.estimate.get(task)
+    }
+
+    /// The request.
+    #[inline]
+    pub fn shape(&self, task: TaskId) -> &Shape {
+        &self.shapes[self.shape_index(task)]
+    }
+
+    /// The position of the task's request in [`Self::shapes`].
+    #[inline]
+    pub fn shape_index(&self, task: TaskId) -> usize {
+        self.shape_of[task.index()] as usize
+    }
+
+    /// The distinct requests.
+    pub fn shapes(&self) -> &[Shape] {
+        &self.shapes
+    }
+
+    /// What the task really uses: its request, where the workload does not say.
+    #[inline]
+    pub fn used(&self, task: TaskId) -> Amounts {
+        let mut used = self.shape(task).request;
+        for (resource, column) in [(Resource::Cores, &self.used_cores), (Resource::Memory, &self.used_memory)] {
+            if let Some(value) = column.get(task) {
+                used[resource] = Amounts::ticks(resource, value);
+            }
+        }
+        used
+    }
+
+    /// Seconds that the task may run.
+    #[inline]
+    pub fn time_limit(&self, task: TaskId) -> Option<f64> {
+        self.time_limit.get(task)
+    }
+
+    /// Seconds after its submit by which the task should end.
+    #[inline]
+    pub fn deadline(&self, task: TaskId) -> Option<f64> {
+        self.deadline.get(task)
+    }
+
+    /// Higher goes first; 0 by default.
+    #[inline]
+    pub fn priority(&self, task: TaskId) -> f64 {
+        self.priority.get(task).unwrap_or(0.0)
+    }
+
+    /// The job of each task.
+    pub fn jobs(&self) -> &Labels {
+        &self.job
+    }
+
+    /// The kind of each task.
+    pub fn kinds(&self) -> &Labels {
+        &self.kind
+    }
+
+    /// The user of each task.
+    pub fn users(&self) -> &Labels {
+        &self.user
+    }
+
+    /// The name of the machine that each task is pinned to.
+    pub fn pins(&self) -> &Labels {
+        &self.machine
+    }
+
+    /// The command of each task.
+    pub fn commands(&self) -> &Labels {
+        &self.command
+    }
+
+    /// How many tasks state an estimate.
+    pub fn estimate_count(&self) -> usize {
+        self.estimate.count()
+    }
+
+    /// How many tasks have a deadline.
+    pub fn deadline_count(&self) -> usize {
+        self.deadline.count()
+    }
+
+    /// Whether any task states a priority.
+    pub fn has_priorities(&self) -> bool {
+        self.priority.count() > 0
+    }
+
+    /// The edges from the task's parents.
+    #[inline]
+    pub fn parents(&self, task: TaskId) -> &[Edge] {
+        self.graph.parents.of(task)
+    }
+
+    /// The edges to the task's children, in file order.
+    #[inline]
+    pub fn children(&self, task: TaskId) -> &[Edge] {
+        self.graph.children.of(task)
+    }
+
+    /// How many dependencies there are.
+    #[inline]
+    pub fn edge_count(&self) -> usize {
+        self.graph.parents.count()
+    }
+
+    /// The tasks, each after all its parents.
+    pub fn topological(&self) -> impl DoubleEndedIterator<Item = TaskId> + '_ {
+        self.ids().map(|task| self.graph.order.get(task.index()).copied().unwrap_or(task))
+    }
+
+    /// The sum of all work.
+    pub fn total_work(&self) -> f64 {
+        self.work.iter().sum()
+    }
+
+    /// The longest chain of work: at speed 1, with free transfers and no submit times.
+    pub fn critical_path(&self) -> f64 {
+        let mut end = vec![0.0; self.count()];
+        for task in self.topological() {
+            let start = self.parents(task).iter().map(|edge| end[edge.task.index()]).fold(0.0, f64::max);
+            end[task.index()] = start + self.work(task);
+        }
+        end.into_iter().fold(0.0, f64::max)
+    }
+}

@@ -1,0 +1,157 @@
+//! The cluster, as a table or as TOML. Both have the same keys.
+
+use std::sync::Arc;
+
+use loadloom_core::{
+    Amounts, ClusterBuilder, ClusterError, MAX_MACHINES, MachineSpec, Resource, Sharing, did_you_mean,
+};
+
+use crate::error::quoted;
+use crate::text::lines::Lines;
+use crate::text::table::{Schema, Table};
+use crate::toml::{self, Document, Item};
+use crate::values::Decimal;
+use crate::{ClusterFile, Error, Format, Notes, Problem};
+
+/// The slowest machine. With the limit on work, it keeps every time finite.
+pub(crate) const MIN_SPEED: f64 = 1e-9;
+
+pub(crate) const SCHEMA: Schema<17> = Schema {
+    names: [
+        "name",
+        "count",
+        "cores",
+        "speed",
+        "memory",
+        "io",
+        "gpus",
+        "sharing",
+        "bandwidth",
+        "background_cores",
+        "background_io",
+        "background_memory",
+        "idle_watts",
+        "peak_watts",
+        "off_watts",
+        "boot_time",
+        "price_per_hour",
+    ],
+    aliases: &[],
+    required: "cores",
+    required_meaning: "each machine's number of cores",
+};
+
+/// A row of the cluster: a machine, or a type of machine.
+#[derive(Clone, Debug)]
+pub(crate) struct MachineRow {
+    name: String,
+    count: usize,
+    pub(crate) spec: MachineSpec,
+}
+
+impl Default for MachineRow {
+    fn default() -> Self {
+        Self { name: String::new(), count: 1, spec: MachineSpec::with_cores(0.0) }
+    }
+}
+
+impl MachineRow {
+    /// Reads the value of one of the schema's keys.
+    pub(crate) fn set(&mut self, key: &str, text: &str, decimal: Decimal) -> Result<(), Problem> {
+        let spec = &mut self.spec;
+        let ticks = |resource| decimal.amount(resource, text).map(|value| Amounts::ticks(resource, value));
+        let at_least = |value: f64| match value >= MIN_SPEED {
+            true => Ok(value),
+            false => {
+                Err(Problem::new(format!("{} is too small", quoted(text)), "write more than zero, or leave it empty"))
+            }
+        };
+        match key {
+            _ if text.is_empty() => {}
+            "name" => text.clone_into(&mut self.name),
+            "count" => self.count = decimal.count(text, 0, MAX_MACHINES)?,
+            "cores" => spec.capacity[Resource::Cores] = ticks(Resource::Cores)?,
+            "memory" => spec.capacity[Resource::Memory] = ticks(Resource::Memory)?,
+            "io" => spec.capacity[Resource::Io] = ticks(Resource::Io)?,
+            "gpus" => spec.capacity[Resource::Gpus] = ticks(Resource::Gpus)?,
+            "background_cores" => spec.background[Resource::Cores] = ticks(Resource::Cores)?,
+            "background_memory" => spec.background[Resource::Memory] = ticks(Resource::Memory)?,
+            "background_io" => spec.background[Resource::Io] = ticks(Resource::Io)?,
+            "speed" => spec.speed = at_least(decimal.number(text)?)?,
+            "bandwidth" => spec.bandwidth = at_least(decimal.rate(text)?)?,
+            "sharing" => (spec.sharing, spec.switchable) = sharing(text)?,
+            "idle_watts" => spec.power.idle_watts = Some(decimal.number(text)?),
+            "peak_watts" => spec.power.peak_watts = Some(decimal.number(text)?),
+            "off_watts" => spec.power.off_watts = Some(decimal.number(text)?),
+            "boot_time" => spec.power.boot_time = Some(decimal.duration(text)?),
+            "price_per_hour" => spec.power.price_per_hour = Some(decimal.number(text)?),
+            _ => return Err(Problem::new("there is no such key", did_you_mean(key, SCHEMA.names))),
+        }
+        Ok(())
+    }
+
+    /// Adds the row's machines. Without a name, they are called after the row's `number`.
+    pub(crate) fn add_to(mut self, cluster: &mut ClusterBuilder, number: usize) -> Result<(), Problem> {
+        if self.spec.capacity[Resource::Cores] == 0 {
+            return Err(Problem::new("the machine has no `cores`", "give it a number above zero"));
+        }
+        if self.name.is_empty() {
+            self.name = format!("m{number}");
+        }
+        cluster.add(&self.name, self.count, self.spec).map_err(explain)
+    }
+}
+
+fn sharing(text: &str) -> Result<(Sharing, bool), Problem> {
+    let is = |word| text.eq_ignore_ascii_case(word);
+    if !["space", "time", "either"].into_iter().any(is) {
+        let cure = did_you_mean(text, ["space", "time", "either"]);
+        return Err(Problem::new(format!("{} is not a kind of sharing", quoted(text)), cure));
+    }
+    Ok((if is("time") { Sharing::Time } else { Sharing::Space }, is("either")))
+}
+
+pub(crate) fn explain(error: ClusterError) -> Problem {
+    let cure = match error {
+        ClusterError::DuplicateName(_) => "give each its own name; a row with a `count` makes NAME-1, NAME-2 and so on",
+        ClusterError::TooLarge => "lower the `count`",
+        ClusterError::Empty => "add a row, or a [[machine]] entry, with `cores`",
+    };
+    Problem::new(error.to_string(), cure)
+}
+
+fn finish(name: &str, format: Format, cluster: ClusterBuilder, notes: Notes) -> Result<ClusterFile, Error> {
+    let cluster = Arc::new(cluster.build().map_err(|error| explain(error).at(name, 1))?);
+    Ok(ClusterFile { name: name.to_owned(), format, cluster, notes })
+}
+
+pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
+    let name = lines.name();
+    let mut table = Table::open(lines, &SCHEMA)?;
+    let (mut cluster, mut number) = (ClusterBuilder::default(), 0);
+    while table.advance()? {
+        let mut row = MachineRow::default();
+        for &(at, column) in &table.columns {
+            let key = SCHEMA.names[column];
+            row.set(key, table.cell(at), table.decimal).map_err(|problem| table.fail(problem.within(key)))?;
+        }
+        number += 1;
+        row.add_to(&mut cluster, number).map_err(|problem| table.fail(problem))?;
+    }
+    finish(name, Format::Cluster, cluster, table.notes)
+}
+
+pub(crate) fn read_toml(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
+    let (name, text) = (lines.name(), lines.read_all(toml::MAX_BYTES)?);
+    let document = Document::parse(name, &text)?;
+    let machines: Vec<Item<'_>> = document.root().entries(&["machine"])?.iter().flat_map(Item::elements).collect();
+    let mut cluster = ClusterBuilder::default();
+    for (machine, number) in machines.iter().zip(1..) {
+        let mut row = MachineRow::default();
+        for item in machine.entries(&SCHEMA.names)? {
+            item.parse(|text| row.set(item.key(), text, Decimal::Point))?;
+        }
+        row.add_to(&mut cluster, number).map_err(|problem| machine.fail(problem))?;
+    }
+    finish(name, Format::ClusterToml, cluster, Notes::default())
+}

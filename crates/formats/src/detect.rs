@@ -1,0 +1,142 @@
+//! Tells a file's format from its content, and hands it to the reader for that.
+
+use std::str::FromStr;
+
+use loadloom_core::did_you_mean;
+
+use crate::text::dialect::Dialect;
+use crate::text::lines::Lines;
+use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, swf, tasks};
+
+/// A format that can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// The task table.
+    Tasks,
+    /// The Standard Workload Format.
+    Swf,
+    /// The cluster table.
+    Cluster,
+    /// The cluster in TOML.
+    ClusterToml,
+}
+
+impl Format {
+    /// All formats.
+    pub const ALL: [Self; 4] = [Self::Tasks, Self::Swf, Self::Cluster, Self::ClusterToml];
+
+    /// Its name for `--format`, and in the output of `inspect`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tasks => "tasks",
+            Self::Swf => "swf",
+            Self::Cluster => "cluster",
+            Self::ClusterToml => "cluster-toml",
+        }
+    }
+}
+
+impl FromStr for Format {
+    type Err = Problem;
+
+    fn from_str(text: &str) -> Result<Self, Problem> {
+        let name = match text {
+            "csv" | "tsv" | "table" => "tasks",
+            "toml" => "cluster-toml",
+            name => name,
+        };
+        let unknown =
+            || Problem::new(format!("there is no format `{text}`"), did_you_mean(text, Self::ALL.map(Self::name)));
+        Self::ALL.into_iter().find(|format| format.name() == name).ok_or_else(unknown)
+    }
+}
+
+/// The content of a file.
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// Tasks.
+    Workload(WorkloadFile),
+    /// Machines.
+    Cluster(ClusterFile),
+}
+
+/// Reads a workload or a cluster.
+pub fn read_any(source: &Source<'_>, format: Option<Format>) -> Result<Input, Error> {
+    read(source, format, Format::Tasks)
+}
+
+/// Reads a workload.
+pub fn read_workload(source: &Source<'_>, format: Option<Format>) -> Result<WorkloadFile, Error> {
+    match read(source, format, Format::Tasks)? {
+        Input::Workload(file) => Ok(file),
+        Input::Cluster(file) => {
+            let cure = "give machines with --cluster; a task table needs a `work` column";
+            Err(Problem::new("this file describes machines, not tasks", cure).at(&file.name, 1))
+        }
+    }
+}
+
+/// Reads a cluster.
+pub fn read_cluster(source: &Source<'_>) -> Result<ClusterFile, Error> {
+    match read(source, None, Format::Cluster)? {
+        Input::Cluster(file) => Ok(file),
+        Input::Workload(file) => {
+            let cure = "give a table of machines with `name` and `cores`, or TOML with [[machine]] entries";
+            Err(Problem::new("this file holds tasks, not machines", cure).at(&file.name, 1))
+        }
+    }
+}
+
+/// A table that could be either kind is read as `expected`.
+fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result<Input, Error> {
+    source.with_lines(|lines| {
+        if lines.preview().trim().is_empty() {
+            return Err(
+                lines.fail(Problem::new("the file is empty", "check the path, and that it was written in full"))
+            );
+        }
+        let mut input = match format.map_or_else(|| detect(lines, expected), Ok)? {
+            Format::Tasks => Input::Workload(tasks::read(lines)?),
+            Format::Swf => Input::Workload(swf::read(lines)?),
+            Format::Cluster => Input::Cluster(cluster::read_table(lines)?),
+            Format::ClusterToml => Input::Cluster(cluster::read_toml(lines)?),
+        };
+        if lines.recoded {
+            let (Input::Workload(WorkloadFile { notes, .. }) | Input::Cluster(ClusterFile { notes, .. })) = &mut input;
+            notes.warn(lines.name(), None, "the text is not UTF-8, and was read as Windows-1252");
+        }
+        Ok(input)
+    })
+}
+
+fn detect(lines: &Lines<'_>, expected: Format) -> Result<Format, Error> {
+    let preview = lines.preview();
+    let content = || preview.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let first = content().next().unwrap_or_default();
+    let header =
+        Dialect::sniff(preview, |name| tasks::SCHEMA.position(name).or(cluster::SCHEMA.position(name)).is_some())
+            .header;
+    let count = |known: &dyn Fn(&str) -> bool| header.iter().filter(|name| known(name)).count();
+    let (in_tasks, in_cluster) =
+        (|name: &str| tasks::SCHEMA.position(name), |name: &str| cluster::SCHEMA.position(name));
+    let has_work = count(&|name| in_tasks(name) == in_tasks("work")) > 0;
+    let only_tasks = count(&|name| in_tasks(name).is_some() && in_cluster(name).is_none());
+    let only_cluster = count(&|name| in_cluster(name).is_some() && in_tasks(name).is_none());
+    let no_table = count(&|name| in_tasks(name).or(in_cluster(name)).is_some()) == 0;
+
+    let commented = first.starts_with(';') && first.contains(char::is_alphabetic) && no_table;
+    if commented || content().find(|line| !line.starts_with(';')).is_some_and(swf::is_job) {
+        Ok(Format::Swf)
+    } else if no_table && (first.starts_with('[') || first.contains('=')) {
+        Ok(Format::ClusterToml)
+    } else if no_table && first.starts_with(['{', '<']) {
+        let cure = format!("give one of these formats: {}", Format::ALL.map(Format::name).join(", "));
+        Err(lines.fail(Problem::new("this JSON or XML is in no format that can be read", cure)))
+    } else if has_work {
+        Ok(Format::Tasks)
+    } else if only_cluster > only_tasks {
+        Ok(Format::Cluster)
+    } else {
+        Ok(expected)
+    }
+}

@@ -1,0 +1,81 @@
+//! Generated clusters.
+
+use loadloom_core::{
+    Amounts, Cluster, ClusterBuilder, MAX_MACHINES, MAX_SECONDS, Resource, Stream, did_you_mean, seeded,
+};
+
+use super::distribution::Distribution;
+use crate::Problem;
+use crate::cluster::{MIN_SPEED, MachineRow, SCHEMA, explain};
+use crate::error::quoted;
+use crate::values::Decimal;
+
+/// The resource that a key of the cluster is an amount of.
+fn resource(key: &str) -> Option<Resource> {
+    match key.trim_start_matches("background_") {
+        "cores" => Some(Resource::Cores),
+        "memory" => Some(Resource::Memory),
+        "io" | "bandwidth" => Some(Resource::Io),
+        "gpus" => Some(Resource::Gpus),
+        _ => None,
+    }
+}
+
+/// How to generate a cluster. By default: ten space-shared machines of four cores.
+#[derive(Clone, Debug)]
+pub struct ClusterRecipe {
+    count: usize,
+    fixed: MachineRow,
+    /// By key of the cluster table.
+    drawn: [Option<Distribution>; SCHEMA.names.len()],
+}
+
+impl Default for ClusterRecipe {
+    fn default() -> Self {
+        let drawn = SCHEMA.names.map(|key| (key == "cores").then(|| Distribution::constant(4.0)));
+        Self { count: 10, fixed: MachineRow::default(), drawn }
+    }
+}
+
+impl ClusterRecipe {
+    /// The keys that [`Self::set`] takes: the columns of the cluster table, but for `name`.
+    pub fn keys() -> Vec<&'static str> {
+        SCHEMA.names.into_iter().filter(|&key| key != "name").collect()
+    }
+
+    /// Sets one key. All but `count` and `sharing` take a distribution.
+    pub fn set(&mut self, key: &str, text: &str) -> Result<(), Problem> {
+        let read = |text: &str| match resource(key) {
+            Some(resource) => Decimal::Point.amount(resource, text),
+            None if key == "boot_time" => Decimal::Point.duration(text),
+            None => Decimal::Point.number(text),
+        };
+        match (key, SCHEMA.position(key)) {
+            ("name", _) | (_, None) => {
+                return Err(Problem::new(format!("unknown key {}", quoted(key)), did_you_mean(key, Self::keys())));
+            }
+            ("count", _) => self.count = Decimal::Point.count(text, 1, MAX_MACHINES)?,
+            ("sharing", _) => self.fixed.set(key, text, Decimal::Point)?,
+            (_, Some(at)) => self.drawn[at] = Some(Distribution::parse(text, &read)?),
+        }
+        Ok(())
+    }
+
+    /// The cluster for `seed`, with machines called `m1`, `m2` and so on.
+    pub fn build(&self, seed: u64) -> Result<Cluster, Problem> {
+        let (mut rng, mut cluster) = (seeded(seed, Stream::Machines), ClusterBuilder::default());
+        for number in 1..=self.count {
+            let mut row = self.fixed.clone();
+            for (key, distribution) in SCHEMA.names.into_iter().zip(&self.drawn) {
+                let Some(distribution) = distribution else { continue };
+                let least = if ["cores", "speed", "bandwidth"].contains(&key) { MIN_SPEED } else { 0.0 };
+                let value = distribution.draw(&mut rng, least, resource(key).map_or(MAX_SECONDS, Amounts::limit));
+                value
+                    .and_then(|value| row.set(key, &value.to_string(), Decimal::Point))
+                    .map_err(|problem| problem.within(key))?;
+            }
+            row.add_to(&mut cluster, number)?;
+        }
+        cluster.build().map_err(explain)
+    }
+}

@@ -1,0 +1,19 @@
+//! Reading and writing files, and generating workloads.
+//!
+//! Every reader reports a fault with its file, line, cause and cure, and counts the rows that it leaves out.
+
+mod cluster;
+mod detect;
+mod error;
+pub mod generate;
+mod loaded;
+mod swf;
+mod tasks;
+mod text;
+pub mod write;
+
+pub use detect::{Format, Input, read_any, read_cluster, read_workload};
+pub use error::{Error, Problem};
+pub use loaded::{ClusterFile, Notes, Skipped, WorkloadFile};
+pub use text::source::Source;
+pub use text::{toml, values};

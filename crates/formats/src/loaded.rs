@@ -1,0 +1,232 @@
+//! What a reader returns: the content, and what it has to say about the file.
+
+use std::sync::Arc;
+
+use loadloom_core::{
+    Amounts, Cluster, MAX_TASKS, MachineSpec, Resource, Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+};
+
+use crate::error::quoted;
+use crate::{Error, Format, Problem};
+
+/// The cluster for a workload that comes with none.
+const DEFAULT_MACHINES: u32 = 4;
+const DEFAULT_CORES: f64 = 8.0;
+
+/// How many tasks of a cycle an error names.
+const CYCLE_SHOWN: usize = 50;
+
+/// Rows left out for one reason.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Skipped {
+    /// What they were.
+    pub reason: &'static str,
+    /// How many.
+    pub count: usize,
+    /// The line of the first.
+    pub first_line: u64,
+}
+
+/// What a reader left out or had doubts about.
+#[derive(Clone, Debug, Default)]
+pub struct Notes {
+    /// The rows left out, by reason.
+    pub skipped: Vec<Skipped>,
+    /// Warnings, each beginning with its place.
+    pub warnings: Vec<String>,
+}
+
+impl Notes {
+    /// How many rows were left out.
+    pub fn skipped_count(&self) -> usize {
+        self.skipped.iter().map(|skipped| skipped.count).sum()
+    }
+
+    /// The warnings, and a line for each reason for which rows of `file` were left out.
+    pub fn messages(&self, file: &str) -> Vec<String> {
+        let skipped = self.skipped.iter().map(|Skipped { reason, count, first_line }| match count {
+            1 => format!("{file}:{first_line}: skipped 1 row: {reason}"),
+            _ => format!("{file}:{first_line}: skipped {count} rows, the first here: {reason}"),
+        });
+        self.warnings.iter().cloned().chain(skipped).collect()
+    }
+
+    pub(crate) fn skip(&mut self, reason: &'static str, line: u64) {
+        match self.skipped.iter_mut().find(|skipped| skipped.reason == reason) {
+            Some(skipped) => skipped.count += 1,
+            None => self.skipped.push(Skipped { reason, count: 1, first_line: line }),
+        }
+    }
+
+    pub(crate) fn warn(&mut self, file: &str, line: impl Into<Option<u64>>, warning: impl AsRef<str>) {
+        let line = line.into().map(|line| format!(":{line}")).unwrap_or_default();
+        self.warnings.push(format!("{file}{line}: {}", warning.as_ref()));
+    }
+}
+
+/// A cluster, as read from a file.
+#[derive(Clone, Debug)]
+pub struct ClusterFile {
+    /// The file's name in messages.
+    pub name: String,
+    /// Its format.
+    pub format: Format,
+    /// The machines.
+    pub cluster: Arc<Cluster>,
+    /// What the reader has to say.
+    pub notes: Notes,
+}
+
+/// The line of each task: the tasks at which lines stop following one by one, with their lines.
+#[derive(Clone, Debug, Default)]
+struct LineMap(Vec<(TaskId, u64)>);
+
+impl LineMap {
+    #[inline]
+    fn record(&mut self, task: TaskId, line: u64) {
+        if self.0.last().is_none_or(|&(last, at)| at + (task.index() - last.index()) as u64 != line) {
+            self.0.push((task, line));
+        }
+    }
+
+    fn line(&self, task: TaskId) -> Option<u64> {
+        let (first, line) = self.0[..self.0.partition_point(|&(first, _)| first <= task)].last()?;
+        Some(line + (task.index() - first.index()) as u64)
+    }
+}
+
+/// A workload, as read from a file or generated.
+#[derive(Clone, Debug)]
+pub struct WorkloadFile {
+    /// The file's name in messages.
+    pub name: String,
+    /// Its format.
+    pub format: Format,
+    /// The tasks.
+    pub workload: Arc<Workload>,
+    /// What the reader has to say.
+    pub notes: Notes,
+    /// The machines that the file describes, and where it does so.
+    pub(crate) own_cluster: Option<(Arc<Cluster>, &'static str)>,
+    lines: LineMap,
+}
+
+impl WorkloadFile {
+    /// Wraps tasks that come from no file.
+    pub fn generated(name: &str, workload: Workload) -> Self {
+        let (notes, lines) = (Notes::default(), LineMap::default());
+        Self {
+            name: name.to_owned(),
+            format: Format::Tasks,
+            workload: Arc::new(workload),
+            notes,
+            own_cluster: None,
+            lines,
+        }
+    }
+
+    /// The error for a fault in this workload, at the line of `task`.
+    pub fn fail(&self, task: Option<TaskId>, problem: Problem) -> Error {
+        problem.at(&self.name, task.and_then(|task| self.lines.line(task)))
+    }
+
+    /// Whether the file says what machines its tasks ran on.
+    pub fn describes_machines(&self) -> bool {
+        self.own_cluster.is_some()
+    }
+
+    /// The machines to use when none are given, and where they come from.
+    ///
+    /// They are the file's own, or else four of eight cores, made larger or more if some task would not fit.
+    pub fn default_cluster(&self) -> (Arc<Cluster>, &'static str) {
+        if let Some((cluster, origin)) = &self.own_cluster {
+            return (Arc::clone(cluster), origin);
+        }
+        let (mut spec, mut count) = (MachineSpec::with_cores(DEFAULT_CORES), DEFAULT_MACHINES);
+        for shape in self.workload.shapes() {
+            let parts = if let Span::Exactly(machines) = shape.span { machines } else { 1 };
+            count = count.max(parts);
+            for resource in [Resource::Cores, Resource::Gpus] {
+                let whole = (shape.request[resource] / u64::from(parts)).next_multiple_of(Amounts::ONE);
+                spec.capacity[resource] = spec.capacity[resource].max(whole);
+            }
+        }
+        let cluster = Cluster::uniform("node", count as usize, spec);
+        (Arc::new(cluster.unwrap_or_else(|error| unreachable!("`nodes` is within the limit: {error}"))), "the default")
+    }
+}
+
+/// Collects a file's tasks with their lines, and turns faults of the whole into errors at a line.
+#[derive(Debug, Default)]
+pub(crate) struct Collector {
+    pub(crate) builder: WorkloadBuilder,
+    lines: LineMap,
+}
+
+fn too_large() -> Problem {
+    let cause = format!(
+        "the workload is past a limit: {MAX_TASKS} tasks, 500 million dependencies, or 4 GiB of text in a column"
+    );
+    Problem::new(cause, "split it")
+}
+
+impl Collector {
+    #[inline]
+    pub(crate) fn push(&mut self, row: &TaskRow<'_>, line: u64) -> Result<TaskId, Problem> {
+        let task = self.builder.push(row).map_err(|_| too_large())?;
+        self.lines.record(task, line);
+        Ok(task)
+    }
+
+    pub(crate) fn link(&mut self, child: TaskId, parent: &str, data: Option<f64>) -> Result<(), Problem> {
+        self.builder.link(child, parent, data).map_err(|_| too_large())
+    }
+
+    /// `split` reads a parent's name that is no id as an id and a size.
+    pub(crate) fn finish(
+        self,
+        name: &str,
+        format: Format,
+        notes: Notes,
+        split: impl Fn(&str) -> Option<(&str, f64)>,
+    ) -> Result<WorkloadFile, Error> {
+        if self.builder.count() == 0 {
+            let (cause, line) = match notes.skipped.first() {
+                Some(first) => (format!("no row is a usable task; this one is {}", first.reason), first.first_line),
+                None => ("the file has no tasks".to_owned(), 1),
+            };
+            return Err(Problem::new(cause, "add a row for each task").at(name, line));
+        }
+        let lines = self.lines;
+        let workload = self.builder.build_with(split).map_err(|error| {
+            let (task, problem) = explain(error, &lines);
+            problem.at(name, task.and_then(|task| lines.line(task)))
+        })?;
+        Ok(WorkloadFile { format, notes, lines, ..WorkloadFile::generated(name, workload) })
+    }
+}
+
+fn explain(error: WorkloadError, lines: &LineMap) -> (Option<TaskId>, Problem) {
+    match error {
+        WorkloadError::DuplicateId { name, first, second } => {
+            let cause =
+                format!("duplicate id {}: it is also on line {}", quoted(&name), lines.line(first).unwrap_or(1));
+            (Some(second), Problem::new(cause, "give each task its own id"))
+        }
+        WorkloadError::MissingParent { child, parent } => {
+            let cause = format!("the parent {} is missing: no task has that id", quoted(&parent));
+            (
+                Some(child),
+                Problem::new(cause, "add it, or correct the id; in `after`, spaces separate ids, as in `a b:100MiB`"),
+            )
+        }
+        WorkloadError::Cycle(tasks) => {
+            let mut names: Vec<String> = tasks.iter().take(CYCLE_SHOWN).map(|(_, name)| quoted(name)).collect();
+            names.extend((tasks.len() > CYCLE_SHOWN).then(|| format!("{} more", tasks.len() - CYCLE_SHOWN)));
+            names.extend(names.first().cloned());
+            let cause = format!("the dependencies form a cycle: {}", names.join(" waits for "));
+            (tasks.first().map(|&(task, _)| task), Problem::new(cause, "remove one of these dependencies"))
+        }
+        WorkloadError::TooLarge => (None, too_large()),
+    }
+}

@@ -1,0 +1,146 @@
+//! The task table.
+
+use std::fmt::Write;
+
+use loadloom_core::{Amounts, MAX_MACHINES, Resource, Span, TaskRow};
+
+use crate::error::quoted;
+use crate::loaded::Collector;
+use crate::text::lines::Lines;
+use crate::text::table::{Schema, Table};
+use crate::values::{Decimal, date, looks_like_date, plain_number};
+use crate::{Error, Format, Problem, WorkloadFile};
+
+macro_rules! columns {
+    ($($variant:ident $name:literal)*) => {
+        /// A column of the task table.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Column { $($variant),* }
+
+        /// The columns, in the order of the schema.
+        pub(crate) const COLUMNS: &[Column] = &[$(Column::$variant),*];
+
+        pub(crate) const SCHEMA: Schema<{ COLUMNS.len() }> = Schema {
+            names: [$($name),*],
+            aliases: &[("runtime", "work"), ("run_time", "work")],
+            required: "work",
+            required_meaning: "each task's run time in seconds",
+        };
+    };
+}
+
+columns! {
+    Id "id" Job "job" Kind "kind" User "user" Submit "submit" Work "work" Estimate "estimate"
+    Cores "cores" Memory "memory" Io "io" Gpus "gpus" Nodes "nodes" TimeLimit "time_limit"
+    UsedCores "used_cores" UsedMemory "used_memory" Deadline "deadline" Priority "priority"
+    After "after" Output "output" Machine "machine" Command "command"
+}
+
+/// Reads the cells of rows.
+struct Cells {
+    decimal: Decimal,
+    /// Whether submit times are dates, once one has been seen.
+    dated: Option<bool>,
+}
+
+impl Cells {
+    #[inline]
+    fn read<'a>(
+        &mut self,
+        column: Column,
+        text: &'a str,
+        row: &mut TaskRow<'a>,
+        after: &mut &'a str,
+    ) -> Result<(), Problem> {
+        let decimal = self.decimal;
+        let ticks = |resource| decimal.amount(resource, text).map(|value| Amounts::ticks(resource, value));
+        match column {
+            Column::Id if text.is_empty() => return Err(Problem::new("the value is empty", "give each task an id")),
+            Column::Work => row.work = decimal.duration(text)?,
+            Column::Submit if text.is_empty() => self.clock(false, text)?,
+            _ if text.is_empty() => {}
+            Column::Id => row.id = text,
+            Column::Job => row.job = text,
+            Column::Kind => row.kind = text,
+            Column::User => row.user = text,
+            Column::Machine => row.machine = text,
+            Column::Command => row.command = text,
+            Column::After => *after = text,
+            Column::Submit => row.submit = self.submit(text)?,
+            Column::Estimate => row.estimate = Some(decimal.duration(text)?),
+            Column::TimeLimit if text.eq_ignore_ascii_case("unlimited") => {}
+            Column::TimeLimit => row.time_limit = Some(decimal.duration(text)?),
+            Column::Deadline => row.deadline = Some(decimal.duration(text)?),
+            Column::Priority => row.priority = Some(decimal.signed(text)?),
+            Column::Output => row.output = Some(decimal.amount(Resource::Memory, text)?),
+            Column::UsedCores => row.used_cores = Some(decimal.amount(Resource::Cores, text)?),
+            Column::UsedMemory => row.used_memory = Some(decimal.amount(Resource::Memory, text)?),
+            Column::Memory => row.shape.request[Resource::Memory] = ticks(Resource::Memory)?,
+            Column::Io => row.shape.request[Resource::Io] = ticks(Resource::Io)?,
+            Column::Gpus => row.shape.request[Resource::Gpus] = ticks(Resource::Gpus)?,
+            Column::Cores => match ticks(Resource::Cores)? {
+                0 => {
+                    return Err(Problem::new(
+                        "the task asks for no cores",
+                        "ask for more than 0; fractions such as 0.1 work",
+                    ));
+                }
+                cores => row.shape.request[Resource::Cores] = cores,
+            },
+            Column::Nodes if text.eq_ignore_ascii_case("any") => row.shape.span = Span::Any,
+            Column::Nodes => match decimal.count(text, 1, MAX_MACHINES) {
+                Ok(1) => {}
+                Ok(machines) => row.shape.span = Span::Exactly(machines as u32),
+                Err(problem) => {
+                    return Err(Problem { cure: "write a number of machines, or `any`".to_owned(), ..problem });
+                }
+            },
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn submit(&mut self, text: &str) -> Result<f64, Problem> {
+        let plain = plain_number(text.as_bytes()).filter(|_| self.decimal == Decimal::Point);
+        let dated = plain.is_none() && looks_like_date(text);
+        let seconds = if dated { date(text)? } else { plain.map_or_else(|| self.decimal.duration(text), Ok)? };
+        self.clock(dated, text).map(|()| seconds)
+    }
+
+    /// Dates count from 1970, so a bare number among them would be decades early.
+    #[inline]
+    fn clock(&mut self, dated: bool, text: &str) -> Result<(), Problem> {
+        if *self.dated.get_or_insert(dated) == dated {
+            return Ok(());
+        }
+        let cause = format!("{} does not go with the rows above: some have dates and some do not", quoted(text));
+        Err(Problem::new(cause, "use dates in every row, or seconds in every row"))
+    }
+}
+
+pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
+    let name = lines.name();
+    let mut table = Table::open(lines, &SCHEMA)?;
+    let mut cells = Cells { decimal: table.decimal, dated: None };
+    let (mut tasks, mut number) = (Collector::default(), String::new());
+    while table.advance()? {
+        let (mut row, mut after) = (TaskRow::default(), "");
+        for &(at, column) in &table.columns {
+            let read = cells.read(COLUMNS[column], table.cell(at), &mut row, &mut after);
+            read.map_err(|problem| table.fail(problem.within(SCHEMA.names[column])))?;
+        }
+        if row.id.is_empty() {
+            number.clear();
+            let _ = write!(number, "{}", tasks.builder.count() + 1);
+            row.id = &number;
+        }
+        let task = tasks.push(&row, table.line).map_err(|problem| table.fail(problem))?;
+        for parent in after.split_whitespace() {
+            tasks.link(task, parent, None).map_err(|problem| table.fail(problem))?;
+        }
+    }
+    tasks.finish(name, Format::Tasks, table.notes, |parent| {
+        let (id, size) = parent.rsplit_once(':')?;
+        Some((id, cells.decimal.amount(Resource::Memory, size).ok()?))
+    })
+}

@@ -1,0 +1,256 @@
+//! Delimited text with a header, as RFC 4180 and spreadsheets have it.
+//!
+//! The csv crate would take an unclosed quote to run to the end of the file, and so drop the remaining tasks without a
+//! word. It also copies every cell. Rows are therefore split here.
+
+use std::ops::Range;
+
+use loadloom_core::closest;
+
+use super::dialect::{Dialect, column_name};
+use super::lines::{Lines, MAX_LINE};
+use super::values::Decimal;
+use crate::error::quoted;
+use crate::{Error, Notes, Problem};
+
+/// The columns that a kind of table has.
+pub(crate) struct Schema<const N: usize> {
+    pub(crate) names: [&'static str; N],
+    /// Other names, each with the one that it stands for.
+    pub(crate) aliases: &'static [(&'static str, &'static str)],
+    pub(crate) required: &'static str,
+    /// What the required column holds.
+    pub(crate) required_meaning: &'static str,
+}
+
+impl<const N: usize> Schema<N> {
+    pub(crate) fn position(&self, name: &str) -> Option<usize> {
+        let name = self.aliases.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, meant)| meant);
+        self.names.iter().position(|&own| own == name)
+    }
+
+    fn nearest(&self, name: &str) -> Option<&'static str> {
+        closest(name, self.names.into_iter().chain(self.aliases.iter().map(|(alias, _)| *alias)))
+    }
+}
+
+pub(crate) struct Table<'l, 'a> {
+    lines: &'l mut Lines<'a>,
+    delimiter: u8,
+    pub(crate) decimal: Decimal,
+    header: Vec<String>,
+    /// For each cell of a row that is read, its position in the row and its column in the schema.
+    pub(crate) columns: Vec<(usize, usize)>,
+    cells: Vec<Range<usize>>,
+    /// The row's cells, if it had quotes. Otherwise they are still in the block of lines.
+    unquoted: Option<String>,
+    /// The line on which the row begins.
+    pub(crate) line: u64,
+    short_rows: Option<(u64, usize)>,
+    pub(crate) notes: Notes,
+}
+
+impl<'l, 'a> Table<'l, 'a> {
+    /// Reads up to and including the header.
+    pub(crate) fn open<const N: usize>(lines: &'l mut Lines<'a>, schema: &Schema<N>) -> Result<Self, Error> {
+        let Dialect { delimiter, above, decimal, .. } =
+            Dialect::sniff(lines.preview(), |name| schema.position(name).is_some());
+        let mut notes = Notes::default();
+        for _ in 0..above {
+            let Some(line) = lines.advance()? else { break };
+            let text = lines.block()[line].trim_matches(|c: char| c.is_whitespace() || c == char::from(delimiter));
+            if !text.is_empty() && !text.starts_with('#') && !text.starts_with("sep=") {
+                notes.warn(
+                    lines.name(),
+                    lines.number(),
+                    format!("{} is above the header, and is ignored", quoted(text)),
+                );
+            }
+        }
+        let (header, columns, cells) = (Vec::new(), Vec::new(), Vec::new());
+        let mut table = Self {
+            lines,
+            delimiter,
+            decimal,
+            header,
+            columns,
+            cells,
+            unquoted: None,
+            line: 1,
+            short_rows: None,
+            notes,
+        };
+        table.split_next()?;
+        table.header = (0..table.cells.len()).map(|at| column_name(table.cell(at))).collect();
+        table.match_columns(schema)?;
+        Ok(table)
+    }
+
+    fn match_columns<const N: usize>(&mut self, schema: &Schema<N>) -> Result<(), Error> {
+        if !self.header.iter().any(|name| schema.position(name) == schema.position(schema.required)) {
+            let is_near = |name: &&String| {
+                schema.nearest(name).and_then(|near| schema.position(near)) == schema.position(schema.required)
+            };
+            let cure = match self.header.iter().find(is_near) {
+                Some(name) => format!("there is a column {}: did you mean `{}`?", quoted(name), schema.required),
+                None => format!(
+                    "the first row must name the columns, with `{}` for {}",
+                    schema.required, schema.required_meaning
+                ),
+            };
+            return Err(self.fail(Problem::new(format!("the column `{}` is missing", schema.required), cure)));
+        }
+        let mut unknown = 0;
+        for (at, name) in self.header.iter().enumerate() {
+            match schema.position(name) {
+                Some(column) if self.columns.iter().any(|&(_, taken)| taken == column) => {
+                    let cause = format!("there are two columns for `{}`", schema.names[column]);
+                    return Err(self.fail(Problem::new(cause, "remove or rename one")));
+                }
+                Some(column) => self.columns.push((at, column)),
+                None if name.is_empty() => {}
+                None => {
+                    unknown += 1;
+                    let hint = schema.nearest(name).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+                    if unknown <= 100 {
+                        self.notes.warn(
+                            self.lines.name(),
+                            self.line,
+                            format!("unknown column {} is ignored{hint}", quoted(name)),
+                        );
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The error for a fault in the present row.
+    pub(crate) fn fail(&self, problem: Problem) -> Error {
+        problem.at(self.lines.name(), self.line)
+    }
+
+    /// A cell of the present row, without spaces around it. A short row has empty cells at its end.
+    #[inline]
+    pub(crate) fn cell(&self, at: usize) -> &str {
+        let Some(range) = self.cells.get(at) else { return "" };
+        let text = &self.unquoted.as_deref().unwrap_or(self.lines.block())[range.clone()];
+        match text.as_bytes() {
+            [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
+            _ => text.trim(),
+        }
+    }
+
+    /// Moves to the next row of data. Returns false at the end.
+    #[inline]
+    pub(crate) fn advance(&mut self) -> Result<bool, Error> {
+        while self.split_next()? {
+            // Empty rows, comments and repeated headers all fail this, and nearly all data passes it.
+            let numeric = |&(at, _): &(usize, usize)| self.cell(at).starts_with(|c: char| c.is_ascii_digit());
+            if self.cells.len() == self.header.len() && self.columns.iter().any(numeric) || self.is_data()? {
+                return Ok(true);
+            }
+        }
+        if let Some((line, count)) = self.short_rows {
+            let warning =
+                format!("{count} row(s), the first here, have fewer cells than the header; the rest count as empty");
+            self.notes.warn(self.lines.name(), line, warning);
+        }
+        Ok(false)
+    }
+
+    #[cold]
+    fn is_data(&mut self) -> Result<bool, Error> {
+        let (width, expected) = (self.cells.len(), self.header.len());
+        let Some(last) = (0..width).rfind(|&at| !self.cell(at).is_empty()) else { return Ok(false) };
+        if self.cell(0).starts_with('#') && (last == 0 || width != expected) {
+            return Ok(false);
+        }
+        if self
+            .header
+            .iter()
+            .enumerate()
+            .all(|(at, name)| column_name(self.cell(at).trim_start_matches('\u{feff}')) == *name)
+        {
+            self.notes.skip("a repeat of the header", self.line);
+            return Ok(false);
+        }
+        if last >= expected {
+            let cure = format!(
+                "put double quotes around any cell that holds a `{}`",
+                char::from(self.delimiter).escape_default()
+            );
+            return Err(
+                self.fail(Problem::new(format!("the row has {} cells and the header {expected}", last + 1), cure))
+            );
+        }
+        if self.header[width.min(expected)..].iter().any(|name| !name.is_empty()) {
+            self.short_rows.get_or_insert((self.line, 0)).1 += 1;
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn split_next(&mut self) -> Result<bool, Error> {
+        self.cells.clear();
+        self.unquoted = None;
+        let Some(line) = self.lines.advance()? else { return Ok(false) };
+        self.line = self.lines.number();
+        let mut start = line.start;
+        for (at, &byte) in line.clone().zip(&self.lines.block().as_bytes()[line.clone()]) {
+            if byte == self.delimiter {
+                self.cells.push(start..at);
+                start = at + 1;
+            } else if byte == b'"' {
+                return self.split_quoted(line).map(|()| true);
+            }
+        }
+        self.cells.push(start..line.end);
+        Ok(true)
+    }
+
+    /// Splits a row that has quotes, and so may go on over more lines.
+    fn split_quoted(&mut self, mut line: Range<usize>) -> Result<(), Error> {
+        #[derive(Clone, Copy, PartialEq)]
+        enum At {
+            Start,
+            Plain,
+            Inside,
+            Closed,
+        }
+        let unclosed = |cause| Problem::new(cause, "close the quote, and write a quote inside a quoted cell as \"\"");
+        let (mut text, mut start, mut state) = (String::with_capacity(line.len()), 0, At::Start);
+        self.cells.clear();
+        loop {
+            let mut chars = self.lines.block()[line].chars().peekable();
+            while let Some(c) = chars.next() {
+                match (state, c) {
+                    (At::Inside, '"') if chars.next_if_eq(&'"').is_none() => state = At::Closed,
+                    (At::Inside, _) => text.push(c),
+                    _ if c == char::from(self.delimiter) => {
+                        self.cells.push(start..text.len());
+                        (start, state) = (text.len(), At::Start);
+                    }
+                    (At::Start, '"') => state = At::Inside,
+                    (At::Start | At::Closed, ' ') => {}
+                    (At::Closed, _) => {
+                        return Err(self.fail(unclosed("a quoted cell has text after its closing quote")));
+                    }
+                    (At::Start | At::Plain, _) => {
+                        text.push(c);
+                        state = At::Plain;
+                    }
+                }
+            }
+            if state != At::Inside {
+                break;
+            }
+            text.push('\n');
+            let next = self.lines.advance()?.filter(|_| text.len() <= MAX_LINE);
+            line = next.ok_or_else(|| self.fail(unclosed("a quote opens here and never closes")))?;
+        }
+        self.cells.push(start..text.len());
+        self.unquoted = Some(text);
+        Ok(())
+    }
+}

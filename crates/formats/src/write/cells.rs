@@ -1,0 +1,54 @@
+//! Rows of CSV.
+
+use std::borrow::Cow;
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write};
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
+pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
+    let risky = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
+    if risky { format!("'{text}").into() } else { text.into() }
+}
+
+/// Writes CSV cell by cell.
+pub(super) struct Rows<'a> {
+    csv: csv::Writer<&'a mut dyn Write>,
+    buffer: String,
+}
+
+/// Keeps the kind of an I/O error, by which a closed pipe is told from a full disk.
+fn io_error(error: csv::Error) -> io::Error {
+    match error.into_kind() {
+        csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}
+
+impl<'a> Rows<'a> {
+    pub(super) fn new<'n>(out: &'a mut dyn Write, header: impl IntoIterator<Item = &'n str>) -> io::Result<Self> {
+        let mut csv = csv::Writer::from_writer(out);
+        csv.write_record(header).map_err(io_error)?;
+        Ok(Self { csv, buffer: String::new() })
+    }
+
+    pub(super) fn text(&mut self, text: &str) -> io::Result<()> {
+        self.csv.write_field(spreadsheet_text(text).as_bytes()).map_err(io_error)
+    }
+
+    /// A number at full precision, or an empty cell.
+    pub(super) fn number(&mut self, value: Option<impl Display>) -> io::Result<()> {
+        self.buffer.clear();
+        if let Some(value) = value {
+            let _ = write!(self.buffer, "{value}");
+        }
+        self.csv.write_field(&self.buffer).map_err(io_error)
+    }
+
+    pub(super) fn end_row(&mut self) -> io::Result<()> {
+        self.csv.write_record(None::<&[u8]>).map_err(io_error)
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<()> {
+        self.csv.flush()
+    }
+}

@@ -1,0 +1,128 @@
+//! The task table and the cluster table. A column that would hold only its default is left out.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use loadloom_core::{Cluster, MachineId, Resource, Sharing, Span, TaskId, Workload};
+
+use super::cells::Rows;
+use crate::tasks::{COLUMNS, Column};
+use crate::{cluster, tasks};
+
+enum Cell<'a> {
+    Text(Cow<'a, str>),
+    /// A number, and whether a reader would take it for granted.
+    Number(f64, bool),
+    Empty,
+}
+
+impl<'a> Cell<'a> {
+    fn text(text: Option<&'a str>) -> Self {
+        text.map_or(Self::Empty, |text| Self::Text(text.into()))
+    }
+
+    fn number(value: Option<f64>) -> Self {
+        value.filter(|value| value.is_finite()).map_or(Self::Empty, |value| Self::Number(value, false))
+    }
+
+    fn unless(default: f64, value: f64) -> Self {
+        Self::Number(value, value == default)
+    }
+}
+
+fn table<'a, Id: Copy>(
+    out: &mut dyn Write,
+    names: &[&str],
+    ids: impl Iterator<Item = Id> + Clone,
+    cell: impl Fn(Id, usize) -> Cell<'a>,
+) -> io::Result<()> {
+    let is_used =
+        |&column: &usize| ids.clone().any(|id| !matches!(cell(id, column), Cell::Empty | Cell::Number(_, true)));
+    let columns: Vec<usize> = (0..names.len()).filter(is_used).collect();
+    let mut rows = Rows::new(out, columns.iter().map(|&column| names[column]))?;
+    for id in ids {
+        for &column in &columns {
+            match cell(id, column) {
+                Cell::Text(text) => rows.text(&text)?,
+                Cell::Number(value, _) => rows.number(Some(value))?,
+                Cell::Empty => rows.text("")?,
+            }
+        }
+        rows.end_row()?;
+    }
+    rows.finish()
+}
+
+/// Writes a workload as a task table.
+pub fn tasks(workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
+    table(out, &tasks::SCHEMA.names, workload.ids(), |task, column| task_cell(workload, task, COLUMNS[column]))
+}
+
+fn task_cell(workload: &Workload, task: TaskId, column: Column) -> Cell<'_> {
+    let shape = workload.shape(task);
+    let used = |resource| Cell::unless(shape.request.get(resource), workload.used(task).get(resource));
+    match column {
+        Column::Id => Cell::text(Some(workload.name(task))),
+        Column::Job => Cell::text(workload.jobs().get(task)),
+        Column::Kind => Cell::text(workload.kinds().get(task)),
+        Column::User => Cell::text(workload.users().get(task)),
+        Column::Machine => Cell::text(workload.pins().get(task)),
+        Column::Command => Cell::text(workload.commands().get(task)),
+        Column::Submit => Cell::unless(0.0, workload.submit(task)),
+        Column::Work => Cell::number(Some(workload.work(task))),
+        Column::Estimate => Cell::number(workload.estimate(task)),
+        Column::Cores => Cell::unless(1.0, shape.request.get(Resource::Cores)),
+        Column::Memory => Cell::unless(0.0, shape.request.get(Resource::Memory)),
+        Column::Io => Cell::unless(0.0, shape.request.get(Resource::Io)),
+        Column::Gpus => Cell::unless(0.0, shape.request.get(Resource::Gpus)),
+        Column::Nodes => match shape.span {
+            Span::One => Cell::unless(1.0, 1.0),
+            Span::Exactly(machines) => Cell::number(Some(machines.into())),
+            Span::Any => Cell::text(Some("any")),
+        },
+        Column::TimeLimit => Cell::number(workload.time_limit(task)),
+        Column::UsedCores => used(Resource::Cores),
+        Column::UsedMemory => used(Resource::Memory),
+        Column::Deadline => Cell::number(workload.deadline(task)),
+        Column::Priority => Cell::unless(0.0, workload.priority(task)),
+        Column::After if !workload.parents(task).is_empty() => {
+            let parents = workload.parents(task).iter().map(|edge| match workload.name(edge.task) {
+                name if edge.data > 0.0 => format!("{name}:{}", edge.data),
+                name => name.to_owned(),
+            });
+            Cell::Text(parents.collect::<Vec<_>>().join(" ").into())
+        }
+        // Sizes are written on the edges.
+        Column::After | Column::Output => Cell::Empty,
+    }
+}
+
+/// Writes a cluster as a table, a machine to a row.
+pub fn cluster(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
+    let names = &cluster::SCHEMA.names;
+    table(out, names, cluster.ids(), |machine, column| machine_cell(cluster, machine, names[column]))
+}
+
+fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell<'a> {
+    let spec = cluster.spec(machine);
+    match key {
+        "name" => Cell::text(Some(cluster.name(machine))),
+        "cores" => Cell::number(Some(spec.capacity.get(Resource::Cores))),
+        "speed" => Cell::unless(1.0, spec.speed),
+        "memory" => Cell::number(Some(spec.capacity.get(Resource::Memory))),
+        "io" => Cell::number(Some(spec.capacity.get(Resource::Io))),
+        "gpus" => Cell::unless(0.0, spec.capacity.get(Resource::Gpus)),
+        "sharing" if spec.switchable => Cell::text(Some("either")),
+        "sharing" => Cell::text((spec.sharing == Sharing::Time).then_some("time")),
+        "bandwidth" => Cell::number(Some(spec.bandwidth)),
+        "background_cores" => Cell::unless(0.0, spec.background.get(Resource::Cores)),
+        "background_io" => Cell::unless(0.0, spec.background.get(Resource::Io)),
+        "background_memory" => Cell::unless(0.0, spec.background.get(Resource::Memory)),
+        "idle_watts" => Cell::number(spec.power.idle_watts),
+        "peak_watts" => Cell::number(spec.power.peak_watts),
+        "off_watts" => Cell::number(spec.power.off_watts),
+        "boot_time" => Cell::number(spec.power.boot_time),
+        "price_per_hour" => Cell::number(spec.power.price_per_hour),
+        _ => Cell::Empty,
+    }
+}

@@ -1,0 +1,105 @@
+//! `loadloom compare`
+
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
+use loadloom_policies::PolicySpec;
+use loadloom_study::{METRICS, Metric, Run};
+
+use super::console;
+use super::progress::with_progress;
+use super::replay::{Offering, Replay, headline, note_assumptions};
+use crate::results::check;
+use crate::simulation::{metric, objective_for};
+use crate::{Comparison, Error, Simulation};
+
+/// Replay a workload under many policies, rank them, and say which to pick
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loadloom compare KTH-SP2-1996-2.1-cln.swf.gz
+  loadloom compare log.swf.gz --load 1.2 --objective p95_wait
+  loadloom compare tasks.csv --cluster machines.csv --policy easy --policy easy:order=shortest")]
+pub(super) struct Args {
+    #[command(flatten)]
+    contest: Contest,
+
+    #[command(flatten)]
+    replay: Replay,
+}
+
+/// Who competes, on what, and how the result is shown.
+#[derive(clap::Args)]
+pub(super) struct Contest {
+    /// A policy to compare; repeat it for each [default: every policy that applies]
+    #[arg(short, long, value_name = "SPEC", value_parser = Offering::policies(), hide_possible_values = true)]
+    policy: Vec<String>,
+
+    /// The metric to rank by [default: mean_bounded_slowdown if tasks arrive over time, or else makespan]
+    #[arg(long, value_name = "METRIC", value_parser = Offering(METRICS.iter().map(|metric| metric.key).collect()))]
+    objective: Option<String>,
+
+    /// Have the independent checker verify each schedule
+    #[arg(long)]
+    check: bool,
+
+    /// Print the results as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Error> {
+    args.contest.hold(|| args.replay.load())
+}
+
+impl Contest {
+    /// Checks the arguments, and only then calls `load`, which may take long.
+    pub(super) fn hold(&self, load: impl FnOnce() -> Result<Simulation, Error>) -> Result<(), Error> {
+        let policies: Vec<PolicySpec> =
+            self.policy.iter().map(|spec| spec.parse().map_err(Error::spec)).collect::<Result<_, _>>()?;
+        let objective: Option<&Metric> = self.objective.as_deref().map(metric).transpose()?;
+        let simulation = load()?;
+        let scenario = simulation.scenario()?;
+        let (objective, policies) = (objective_for(&scenario, objective)?, simulation.contenders(&scenario, policies)?);
+        note_assumptions(&simulation, &scenario);
+
+        let unfinished = Mutex::new(BTreeMap::new());
+        let inspect = |run: &Run| {
+            let lines = loadloom_report::unfinished(&run.outcome);
+            unfinished.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), lines);
+            if self.check { check(run, scenario.options.enforce) } else { Ok(()) }
+        };
+        let comparison =
+            Comparison(with_progress("comparing", policies.len() * scenario.workload.count(), |progress| {
+                loadloom_study::compare(&scenario, &policies, objective, progress, &inspect)
+            }));
+        warn_of_unfinished(&comparison, &unfinished.into_inner().unwrap_or_else(PoisonError::into_inner));
+
+        match self.json {
+            true => console::print(comparison.to_json())?,
+            false => console::print(format!("{}\n\n{comparison}", headline(&simulation, &scenario)))?,
+        }
+        let failures: Vec<String> = comparison.failures().map(|(policy, error)| format!("{policy}: {error}")).collect();
+        if !failures.is_empty() {
+            return Err(Error::run(failures.join("; ")));
+        }
+        if self.check {
+            console::note("the checker accepts every schedule");
+        }
+        Ok(())
+    }
+}
+
+/// Says why tasks did not finish under the best policy, and what other reasons each of the rest has.
+fn warn_of_unfinished(comparison: &Comparison, lines_by_policy: &BTreeMap<String, Vec<String>>) {
+    let mut told: Vec<&String> = Vec::new();
+    for run in comparison.results() {
+        for line in lines_by_policy.get(&run.policy).into_iter().flatten() {
+            if !told.contains(&line) {
+                let everywhere = lines_by_policy.values().all(|lines| lines.contains(line));
+                console::warn([if everywhere { line.clone() } else { format!("under {}, {line}", run.policy) }]);
+                told.push(line);
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! `loadloom generate`
+
+use std::marker::PhantomData;
+use std::path::PathBuf;
+
+use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, Subcommand, ValueHint};
+use loadloom_formats::Problem;
+use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
+use loadloom_formats::write::{self, OutputFile};
+
+use super::progress::with_progress;
+use crate::Error;
+
+const DISTRIBUTIONS: &str = "\
+A size is one value, with a unit if you like, or one of these. Values go in this order, or as key=value.
+  uniform:MIN,MAX   normal:MEAN,SD   exponential:MEAN   lognormal:MEDIAN,SIGMA   choice:A,B,...
+All but `choice` also take min= and max=, outside which a value is drawn again, and step=, to round to.";
+
+/// Generate a seeded workload or cluster
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loadloom generate tasks --count 10000 --arrival poisson:5/min --work lognormal:10min,1 -o tasks.csv
+  loadloom generate cluster --count 20 --cores choice:4,8,16 --speed uniform:0.5,2 -o machines.csv")]
+pub(super) struct Args {
+    #[command(subcommand)]
+    what: What,
+}
+
+#[derive(Subcommand)]
+enum What {
+    /// Generate a task table
+    #[command(after_help = format!("{DISTRIBUTIONS}
+
+Examples:
+  loadloom generate tasks --count 5000 --work normal:200,60,min=20,max=240,step=1
+  loadloom generate tasks --arrival bursty:rate=100/h,size=20 --work exponential:5min \\
+      --class 'small share=9' --class 'wide share=1 cores=choice:8,16 memory=16GiB'"))]
+    Tasks(Request<TaskRecipe>),
+
+    /// Generate a cluster table
+    #[command(after_help = format!("{DISTRIBUTIONS}
+
+Examples:
+  loadloom generate cluster --count 50 --cores 1 --speed normal:30,10,min=5,step=1
+  loadloom generate cluster --cores choice:8,32 --memory choice:32GiB,128GiB --sharing time"))]
+    Cluster(Request<ClusterRecipe>),
+}
+
+/// A recipe whose keys become flags.
+trait Recipe: Default {
+    fn keys() -> Vec<&'static str>;
+    fn set(&mut self, key: &str, text: &str) -> Result<(), Problem>;
+    fn help(key: &str) -> String;
+}
+
+impl Recipe for TaskRecipe {
+    fn keys() -> Vec<&'static str> {
+        Self::keys()
+    }
+
+    fn set(&mut self, key: &str, text: &str) -> Result<(), Problem> {
+        self.set(key, text)
+    }
+
+    fn help(key: &str) -> String {
+        match key {
+            "count" => "How many tasks [default: 1000]",
+            "arrival" => {
+                "batch, poisson:RATE or bursty:RATE,SIZE; a rate is tasks a second, or like 5/min [default: batch]"
+            }
+            "class" => {
+                "A class of tasks, as 'NAME share=WEIGHT KEY=SIZE ...', over the other flags; repeat it for a mix"
+            }
+            "work" => "Run time at speed 1 [default: 100]",
+            "deadline_factor" => "The deadline, as a multiple of the work",
+            "estimate_factor" => "The estimate, as a multiple of the work",
+            _ => return column_help(key),
+        }
+        .to_owned()
+    }
+}
+
+impl Recipe for ClusterRecipe {
+    fn keys() -> Vec<&'static str> {
+        Self::keys()
+    }
+
+    fn set(&mut self, key: &str, text: &str) -> Result<(), Problem> {
+        self.set(key, text)
+    }
+
+    fn help(key: &str) -> String {
+        match key {
+            "count" => "How many machines [default: 10]",
+            "cores" => "Cores of each [default: 4]",
+            "sharing" => "space, time or either [default: space]",
+            _ => return column_help(key),
+        }
+        .to_owned()
+    }
+}
+
+fn column_help(key: &str) -> String {
+    format!("The `{key}` column")
+}
+
+fn flag(key: &str) -> String {
+    key.replace('_', "-")
+}
+
+#[derive(clap::Args)]
+struct Request<R: Recipe> {
+    /// The same seed gives the same file
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    seed: u64,
+
+    /// Where to write; `-` is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
+    output: PathBuf,
+
+    #[command(flatten)]
+    settings: Settings<R>,
+}
+
+struct Settings<R>(Vec<(&'static str, String)>, PhantomData<R>);
+
+impl<R: Recipe> clap::Args for Settings<R> {
+    fn augment_args(command: Command) -> Command {
+        command.args(R::keys().into_iter().map(|key| {
+            let action = if key == "class" { ArgAction::Append } else { ArgAction::Set };
+            let value = if ["count", "arrival", "class", "sharing"].contains(&key) {
+                key.to_uppercase()
+            } else {
+                "SIZE".to_owned()
+            };
+            Arg::new(key)
+                .long(flag(key))
+                .value_name(value)
+                .help(R::help(key))
+                .action(action)
+                .allow_negative_numbers(true)
+        }))
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Self::augment_args(command)
+    }
+}
+
+impl<R: Recipe> FromArgMatches for Settings<R> {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let given = |key| matches.get_many::<String>(key).into_iter().flatten().map(move |text| (key, text.clone()));
+        Ok(Self(R::keys().into_iter().flat_map(given).collect(), PhantomData))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|settings| *self = settings)
+    }
+}
+
+impl<R: Recipe> Request<R> {
+    fn serve<T>(
+        &self,
+        build: fn(&R, u64) -> Result<T, Problem>,
+        write: fn(&T, &mut dyn std::io::Write) -> std::io::Result<()>,
+    ) -> Result<(), Error> {
+        let mut recipe = R::default();
+        for (key, text) in &self.settings.0 {
+            recipe.set(key, text).map_err(|problem| Error::problem(problem.within(&format!("--{}", flag(key)))))?;
+        }
+        let output = OutputFile::new(&self.output).map_err(Error::file)?;
+        let built = with_progress("generating", 0, |_| build(&recipe, self.seed)).map_err(Error::problem)?;
+        output.write(|out| write(&built, out)).map_err(Error::output)
+    }
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Error> {
+    match &args.what {
+        What::Tasks(request) => request.serve(TaskRecipe::build, write::tasks),
+        What::Cluster(request) => request.serve(ClusterRecipe::build, write::cluster),
+    }
+}

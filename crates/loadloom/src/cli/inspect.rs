@@ -1,0 +1,181 @@
+//! `loadloom inspect`
+
+use std::path::PathBuf;
+
+use clap::ValueHint;
+use loadloom_core::{Amounts, Resource};
+use loadloom_formats::{ClusterFile, Input, WorkloadFile, read_any};
+use loadloom_report::terminal::facts;
+use loadloom_report::units::{amount, count, counted, duration, number, percent};
+use loadloom_study::SCHEMA;
+use serde::Serialize;
+
+use super::console;
+use super::replay::{Offering, format, read};
+use crate::Error;
+use crate::results::json;
+
+/// Describe a workload or a cluster, and say what is wrong with it
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loadloom inspect log.swf.gz
+  loadloom inspect machines.toml --json")]
+pub(super) struct Args {
+    /// The file; `-` is standard input
+    #[arg(value_hint = ValueHint::FilePath)]
+    file: PathBuf,
+
+    /// Its format [default: told from the content]
+    #[arg(long, value_parser = Offering::formats())]
+    format: Option<String>,
+
+    /// Print the description as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Error> {
+    let format = format(args.format.as_deref())?;
+    match read(&args.file, |source| read_any(source, format))? {
+        Input::Workload(file) => {
+            console::warn(file.notes.messages(&file.name));
+            let tasks = Tasks::of(&file);
+            console::print(if args.json { json(&tasks) } else { tasks.describe(&file) })
+        }
+        Input::Cluster(file) => {
+            console::warn(file.notes.messages(&file.name));
+            let machines = Machines::of(&file);
+            console::print(if args.json { json(&machines) } else { machines.describe(&file) })
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct Tasks {
+    schema: u32,
+    format: &'static str,
+    tasks: usize,
+    skipped: usize,
+    edges: usize,
+    total_work: f64,
+    critical_path: f64,
+    core_seconds: f64,
+    max_cores: f64,
+    first_submit: f64,
+    last_submit: f64,
+}
+
+impl Tasks {
+    fn of(file: &WorkloadFile) -> Self {
+        let workload = &file.workload;
+        let cores = |task| workload.shape(task).request.get(Resource::Cores);
+        let (first_submit, last_submit) = workload.submit_range();
+        Self {
+            schema: SCHEMA,
+            format: file.format.name(),
+            tasks: workload.count(),
+            skipped: file.notes.skipped_count(),
+            edges: workload.edge_count(),
+            total_work: workload.total_work(),
+            critical_path: workload.critical_path(),
+            core_seconds: workload.ids().map(|task| cores(task) * workload.work(task)).sum(),
+            max_cores: workload.ids().map(cores).fold(0.0, f64::max),
+            first_submit,
+            last_submit,
+        }
+    }
+
+    fn describe(&self, file: &WorkloadFile) -> String {
+        let (workload, span) = (&file.workload, self.last_submit - self.first_submit);
+        let skipped =
+            if self.skipped > 0 { format!(" ({} skipped)", counted(self.skipped, "row")) } else { String::new() };
+        let share =
+            |part: usize| (part > 0).then(|| format!("{} of the tasks", percent(part as f64 / self.tasks as f64)));
+        let machines = file.describes_machines().then(|| {
+            let (cluster, origin) = file.default_cluster();
+            let cores = cluster.total(Resource::Cores);
+            let load = if span > 0.0 {
+                format!(", asked to do {} of what it can", percent(self.core_seconds / cores / span))
+            } else {
+                String::new()
+            };
+            format!("{} cores ({origin}){load}", amount(cores))
+        });
+        let rows = [
+            ("format", Some(self.format.to_owned())),
+            ("tasks", Some(format!("{}{skipped}", count(self.tasks)))),
+            ("submitted", Some(if span > 0.0 { format!("over {}", duration(span)) } else { "all at once".to_owned() })),
+            (
+                "work",
+                Some(format!(
+                    "{} in all, {} a task",
+                    duration(self.total_work),
+                    duration(self.total_work / self.tasks as f64)
+                )),
+            ),
+            (
+                "cores",
+                Some(format!(
+                    "up to {} a task, {} core-hours in all",
+                    amount(self.max_cores),
+                    number(self.core_seconds / 3600.0)
+                )),
+            ),
+            ("dependencies", (self.edges > 0).then(|| count(self.edges))),
+            ("critical path", (self.edges > 0).then(|| duration(self.critical_path))),
+            ("estimates", share(workload.estimate_count())),
+            ("deadlines", share(workload.deadline_count())),
+            ("users", Some(workload.users().symbols().count()).filter(|&users| users > 0).map(count)),
+            ("machine", machines),
+        ];
+        facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))))
+    }
+}
+
+/// An unlimited total is infinite, which JSON shows as null.
+#[derive(Serialize)]
+struct Machines {
+    schema: u32,
+    format: &'static str,
+    machines: usize,
+    skipped: usize,
+    cores: f64,
+    memory: f64,
+    gpus: f64,
+}
+
+impl Machines {
+    fn of(file: &ClusterFile) -> Self {
+        let [cores, memory, _, gpus] = Amounts::RESOURCES.map(|resource| file.cluster.total(resource));
+        let (format, machines, skipped) = (file.format.name(), file.cluster.count(), file.notes.skipped_count());
+        Self { schema: SCHEMA, format, machines, skipped, cores, memory, gpus }
+    }
+
+    fn describe(&self, file: &ClusterFile) -> String {
+        let speeds = || file.cluster.specs().iter().map(|spec| spec.speed);
+        let (slowest, fastest) = (speeds().fold(f64::INFINITY, f64::min), speeds().fold(0.0, f64::max));
+        facts([
+            ("format", self.format.to_owned()),
+            ("machines", format!("{}, of {}", count(self.machines), counted(file.cluster.specs().len(), "kind"))),
+            ("cores", amount(self.cores)),
+            (
+                "speed",
+                if slowest == fastest {
+                    amount(slowest)
+                } else {
+                    format!("{} to {}", amount(slowest), amount(fastest))
+                },
+            ),
+            (
+                "memory",
+                if self.memory.is_finite() {
+                    format!("{} GiB", amount(self.memory / 1024.0))
+                } else {
+                    "unlimited".to_owned()
+                },
+            ),
+            ("GPUs", amount(self.gpus)),
+        ])
+    }
+}

@@ -1,0 +1,85 @@
+//! The command line. It is public only so that other front ends can start it, and is no part of the library's API.
+
+mod compare;
+mod console;
+mod demo;
+mod generate;
+mod inspect;
+mod policies;
+mod progress;
+mod replay;
+mod simulate;
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::{Error, ErrorKind};
+
+/// Which scheduling policy serves this workload on these machines best?
+#[derive(Parser)]
+#[command(name = "loadloom", version, arg_required_else_help = true, max_term_width = 110)]
+#[command(after_help = "\
+Examples:
+  loadloom demo
+  loadloom compare KTH-SP2-1996-2.1-cln.swf.gz
+  loadloom simulate tasks.csv --cluster machines.csv --policy sjf:backfill=easy --schedule out.csv
+
+Exit codes: 0 success, 1 a run that failed, 2 bad input or usage.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Demo(demo::Args),
+    Compare(compare::Args),
+    Simulate(simulate::Args),
+    Inspect(inspect::Args),
+    Policies(policies::Args),
+    Generate(generate::Args),
+    /// Print a completion script for a shell
+    #[command(after_help = "\
+Examples:
+  loadloom completions bash > ~/.local/share/bash-completion/completions/loadloom
+  loadloom completions fish > ~/.config/fish/completions/loadloom.fish")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+/// Runs the command with these arguments, of which the first is its name, and returns the exit code.
+pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let result = match Cli::try_parse_from(arguments) {
+        Ok(cli) => run(cli.command),
+        Err(usage) => {
+            let _ = usage.print();
+            return if usage.use_stderr() { 2 } else { 0 };
+        }
+    };
+    result.map_or_else(
+        |error| {
+            console::error(&error);
+            if error.kind() == ErrorKind::Input { 2 } else { 1 }
+        },
+        |()| 0,
+    )
+}
+
+fn run(command: Command) -> Result<(), Error> {
+    match command {
+        Command::Demo(args) => demo::run(&args),
+        Command::Compare(args) => compare::run(&args),
+        Command::Simulate(args) => simulate::run(&args),
+        Command::Inspect(args) => inspect::run(&args),
+        Command::Policies(args) => policies::run(&args),
+        Command::Generate(args) => generate::run(&args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "loadloom", &mut script);
+            console::print(String::from_utf8_lossy(&script))
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! The arguments that every command that replays a workload takes.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
+use clap::{Arg, ValueEnum, ValueHint};
+use loadloom_core::{MissingEstimates, Resource};
+use loadloom_formats::{Format, Source, read_cluster, read_workload};
+use loadloom_policies::POLICIES;
+use loadloom_report::units::{amount, count, counted};
+use loadloom_study::Scenario;
+
+use super::console;
+use super::progress::with_progress;
+use crate::{Cluster, Error, Simulation, Workload};
+
+/// Takes any text, and offers these words to shell completion. The command checks the text, with better messages.
+#[derive(Clone)]
+pub(super) struct Offering(pub(super) Vec<&'static str>);
+
+impl Offering {
+    pub(super) fn policies() -> Self {
+        Self(POLICIES.iter().map(|entry| entry.name).collect())
+    }
+
+    pub(super) fn formats() -> Self {
+        Self(Format::ALL.map(Format::name).to_vec())
+    }
+}
+
+impl TypedValueParser for Offering {
+    type Value = String;
+
+    fn parse_ref(&self, command: &clap::Command, arg: Option<&Arg>, value: &OsStr) -> Result<String, clap::Error> {
+        StringValueParser::new().parse_ref(command, arg, value)
+    }
+
+    fn possible_values(&self) -> Option<Box<dyn Iterator<Item = PossibleValue> + '_>> {
+        Some(Box::new(self.0.iter().map(PossibleValue::new)))
+    }
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Missing {
+    Exact,
+    Learned,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Replay {
+    /// The workload: a task table or an SWF log, plain or as gzip, zstd or zip; `-` is standard input
+    #[arg(value_hint = ValueHint::FilePath)]
+    workload: PathBuf,
+
+    /// The machines, as a table or TOML [default: those that the workload describes, or else 4 of 8 cores]
+    #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    cluster: Option<PathBuf>,
+
+    /// The workload's format [default: told from the content]
+    #[arg(long, value_parser = Offering::formats(), help_heading = "Replay")]
+    format: Option<String>,
+
+    /// Seeds random choices and the noise on estimates
+    #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Replay")]
+    seed: u64,
+
+    /// Make tasks arrive X times as fast
+    #[arg(long, value_name = "X", default_value_t = 1.0, allow_negative_numbers = true, help_heading = "Replay")]
+    load: f64,
+
+    /// Kill tasks that pass their time limit or their memory request
+    #[arg(long, help_heading = "Replay")]
+    enforce: bool,
+
+    /// Make each estimate too high or too low by a random factor of up to this
+    #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true, help_heading = "Replay")]
+    estimate_error: f64,
+
+    /// The estimate of a task that states none: its exact work, or one learned from finished tasks
+    #[arg(long, value_name = "SOURCE", value_enum, default_value = "exact", help_heading = "Replay")]
+    missing_estimates: Missing,
+}
+
+pub(super) fn format(name: Option<&str>) -> Result<Option<Format>, Error> {
+    name.map(str::parse).transpose().map_err(Error::problem)
+}
+
+/// Reads a file with `read`, showing that it does if that takes long.
+pub(super) fn read<T>(
+    path: &Path,
+    read: impl FnOnce(&Source<'_>) -> Result<T, loadloom_formats::Error>,
+) -> Result<T, Error> {
+    let source = Source::from_argument(path);
+    with_progress(&format!("reading {}", source.name()), 0, |_| read(&source)).map_err(Error::file)
+}
+
+impl Replay {
+    /// Reads the files, and tells the user what the readers have to say.
+    pub(super) fn load(&self) -> Result<Simulation, Error> {
+        if self.workload == Path::new("-") && self.cluster.as_ref() == Some(&self.workload) {
+            return Err(Error::input(
+                "the workload and the cluster cannot both be standard input",
+                "put one in a file",
+            ));
+        }
+        let format = format(self.format.as_deref())?;
+        let cluster = self.cluster.as_deref().map(|path| read(path, read_cluster).map(Cluster)).transpose()?;
+        console::warn(cluster.iter().flat_map(Cluster::warnings));
+        let workload = Workload::new(read(&self.workload, |source| read_workload(source, format))?);
+        console::warn(workload.warnings());
+        let missing = match self.missing_estimates {
+            Missing::Exact => MissingEstimates::Exact,
+            Missing::Learned => MissingEstimates::Learned,
+        };
+        let simulation = Simulation { cluster, ..Simulation::new(&workload) }.seed(self.seed).load(self.load);
+        Ok(simulation.enforce(self.enforce).estimate_error(self.estimate_error).missing_estimates(missing))
+    }
+}
+
+/// What is replayed on what, in a line.
+pub(super) fn headline(simulation: &Simulation, scenario: &Scenario) -> String {
+    let (file, cluster) = (&simulation.workload.0, &scenario.cluster);
+    let origin = if simulation.cluster.is_some() { String::new() } else { format!(" ({})", file.default_cluster().1) };
+    let cores = cluster.total(Resource::Cores);
+    let cores = format!("{} core{}", amount(cores), if cores == 1.0 { "" } else { "s" });
+    let machines =
+        if cluster.count() == 1 { cores } else { format!("{} machines with {cores}", count(cluster.count())) };
+    console::tame(&format!("{}: {} on {machines}{origin}", file.name, counted(file.workload.count(), "task")))
+}
+
+/// Says what the run assumed that the input did not state.
+pub(super) fn note_assumptions(simulation: &Simulation, scenario: &Scenario) {
+    if simulation.cluster.is_none() && !simulation.workload.0.describes_machines() {
+        let cores = amount(scenario.cluster.specs()[0].capacity.get(Resource::Cores));
+        let machines = counted(scenario.cluster.count(), "machine");
+        console::note(format!("there is no --cluster, so the default is used: {machines} of {cores} cores"));
+    }
+    let missing = scenario.workload.count() - scenario.workload.estimate_count();
+    if missing > 0 && scenario.options.missing_estimates == MissingEstimates::Exact {
+        console::note(format!(
+            "{} without an estimate got the true run time as one, which flatters policies that go by estimates; \
+             see --missing-estimates",
+            counted(missing, "task"),
+        ));
+    }
+}

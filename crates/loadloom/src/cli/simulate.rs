@@ -1,0 +1,71 @@
+//! `loadloom simulate`
+
+use std::path::PathBuf;
+
+use clap::ValueHint;
+use loadloom_formats::write::OutputFile;
+use loadloom_policies::PolicySpec;
+
+use super::console;
+use super::progress::with_progress;
+use super::replay::{Offering, Replay, headline, note_assumptions};
+use crate::{Error, Run};
+
+/// Replay a workload under one policy
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loadloom simulate log.swf.gz --policy fcfs
+  loadloom simulate tasks.csv --cluster machines.toml --policy sjf:backfill=easy --schedule out.csv
+  loadloom generate tasks --count 500 | loadloom simulate - --json")]
+pub(super) struct Args {
+    /// The policy, as NAME or NAME:KEY=VALUE,KEY=VALUE; `loadloom policies` lists them
+    #[arg(short, long, value_name = "SPEC", default_value = "easy")]
+    #[arg(value_parser = Offering::policies(), hide_possible_values = true)]
+    policy: String,
+
+    /// Write where and when each task ran; `-` prints that in place of the summary
+    #[arg(long, value_name = "OUT.csv", value_hint = ValueHint::FilePath)]
+    schedule: Option<PathBuf>,
+
+    /// Have the independent checker verify the schedule
+    #[arg(long)]
+    check: bool,
+
+    /// Print the metrics as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    replay: Replay,
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Error> {
+    let spec: PolicySpec = args.policy.parse().map_err(Error::spec)?;
+    let schedule = args.schedule.as_deref().map(OutputFile::new).transpose().map_err(Error::file)?;
+    let schedule_only = schedule.as_ref().is_some_and(OutputFile::is_stdout);
+    if schedule_only && args.json {
+        return Err(Error::input(
+            "--json and `--schedule -` both want standard output",
+            "write the schedule to a file",
+        ));
+    }
+    let simulation = args.replay.load()?;
+    let scenario = simulation.scenario()?;
+    note_assumptions(&simulation, &scenario);
+    let mut policy = simulation.suited(&scenario, spec)?.build(scenario.options.seed);
+    let run = with_progress("simulating", scenario.workload.count(), |progress| {
+        Run::of(&scenario, policy.as_mut(), progress)
+    })?;
+    console::warn(loadloom_report::unfinished(&run.run.outcome));
+    if args.check {
+        run.check()?;
+        console::note("the checker accepts the schedule");
+    }
+    schedule.iter().try_for_each(|file| run.write_schedule_to(file))?;
+    match (schedule_only, args.json) {
+        (true, _) => Ok(()),
+        (_, true) => console::print(run.to_json()),
+        _ => console::print(format!("{}\n\n{run}", headline(&simulation, &scenario))),
+    }
+}

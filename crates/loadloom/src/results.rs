@@ -1,0 +1,161 @@
+//! What runs and comparisons give back.
+
+use std::fmt;
+use std::path::Path;
+
+use loadloom_core::{Policy, State};
+use loadloom_formats::write::{self, OutputFile};
+use loadloom_report::{terminal, verdict};
+use loadloom_study::{Failure, Metrics, Ranked, SCHEMA, Scenario, verify};
+use serde::Serialize;
+
+use crate::Error;
+
+/// A completed run. It displays as the summary that `loadloom simulate` prints.
+#[derive(Clone)]
+pub struct Run {
+    pub(crate) run: loadloom_study::Run,
+    enforce: bool,
+}
+
+/// A row of the schedule. Times are on the workload's clock.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ScheduleRow<'a> {
+    /// The task's id.
+    pub id: &'a str,
+    /// Which try at the task this is, from 1.
+    pub attempt: u32,
+    /// How it ended.
+    pub state: State,
+    /// Why it did not finish.
+    pub reason: Option<String>,
+    /// Where it ran; empty if it never did.
+    pub machines: Vec<&'a str>,
+    /// When it was submitted.
+    pub submit: f64,
+    /// When it started.
+    pub start: Option<f64>,
+    /// When it ended.
+    pub finish: Option<f64>,
+}
+
+impl Run {
+    pub(crate) fn of(scenario: &Scenario, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Self, Error> {
+        Ok(Self { run: scenario.run(policy, progress).map_err(Error::run)?, enforce: scenario.options.enforce })
+    }
+
+    /// The figures.
+    pub fn metrics(&self) -> &Metrics {
+        &self.run.metrics
+    }
+
+    /// What became of each task, in file order.
+    pub fn schedule(&self) -> impl Iterator<Item = ScheduleRow<'_>> {
+        let outcome = &self.run.outcome;
+        let (workload, timeline) = (outcome.workload(), outcome.timeline());
+        workload.ids().map(move |task| {
+            let attempt = outcome.attempt(task);
+            ScheduleRow {
+                id: workload.name(task),
+                attempt: 1,
+                state: outcome.state(task),
+                reason: outcome.reason(task).map(|reason| reason.describe(workload)),
+                machines: attempt
+                    .iter()
+                    .flat_map(|a| a.placement.machines())
+                    .map(|m| outcome.cluster().name(m))
+                    .collect(),
+                submit: timeline.absolute(outcome.submit(task)),
+                start: attempt.as_ref().map(|attempt| timeline.absolute(attempt.start)),
+                finish: attempt.as_ref().map(|attempt| timeline.absolute(attempt.finish)),
+            }
+        })
+    }
+
+    /// Writes the schedule file, whole or not at all.
+    pub fn write_schedule(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        self.write_schedule_to(&OutputFile::new(path.as_ref()).map_err(Error::file)?)
+    }
+
+    pub(crate) fn write_schedule_to(&self, file: &OutputFile) -> Result<(), Error> {
+        file.write(|out| write::schedule(&self.run.outcome, out)).map_err(Error::output)
+    }
+
+    /// Has a checker that shares no code with the simulator go over the schedule: capacity, order, the work done, and
+    /// that every task is accounted for.
+    pub fn check(&self) -> Result<(), Error> {
+        check(&self.run, self.enforce).map_err(Error::run)
+    }
+
+    /// The object that `loadloom simulate --json` prints.
+    pub fn to_json(&self) -> String {
+        json(self.metrics())
+    }
+}
+
+pub(crate) fn check(run: &loadloom_study::Run, enforce: bool) -> Result<(), String> {
+    verify(&run.outcome, enforce)
+        .map_err(|violation| format!("the schedule is wrong, which is a bug in Loadloom: {violation}"))
+}
+
+impl fmt::Display for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(terminal::run(self.metrics()).trim_end())
+    }
+}
+
+impl fmt::Debug for Run {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Run").field("metrics", self.metrics()).finish_non_exhaustive()
+    }
+}
+
+/// Runs of one simulation, ranked. It displays as the table and the advice that `loadloom compare` prints.
+#[derive(Clone, Debug)]
+pub struct Comparison(pub(crate) loadloom_study::Comparison);
+
+impl Comparison {
+    /// The figures of each completed run, best first. A run that finished fewer tasks comes after all others.
+    pub fn results(&self) -> impl ExactSizeIterator<Item = &Metrics> {
+        self.0.results.iter().map(|result| &result.metrics)
+    }
+
+    /// The runs that could not be completed: the policy, and what went wrong.
+    pub fn failures(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
+        self.0.failures.iter().map(|failure| (failure.policy.as_str(), failure.error.as_str()))
+    }
+
+    /// Adds a run of the same simulation, such as one of your own policy, and ranks anew.
+    #[must_use]
+    pub fn with(self, run: &Run) -> Self {
+        let runs = self.results().chain([run.metrics()]).cloned().collect();
+        Self(loadloom_study::Comparison::rank(self.0.objective, runs, self.0.failures))
+    }
+
+    /// The object that `loadloom compare --json` prints.
+    pub fn to_json(&self) -> String {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            schema: u32,
+            objective: &'a str,
+            best: Option<&'a str>,
+            advice: String,
+            results: &'a [Ranked],
+            failures: &'a [Failure],
+        }
+        let loadloom_study::Comparison { objective, results, failures } = &self.0;
+        let best = self.results().next().filter(|best| best.tasks.finished > 0).map(|best| best.policy.as_str());
+        json(&Json { schema: SCHEMA, objective: objective.key, best, advice: verdict(&self.0), results, failures })
+    }
+}
+
+impl fmt::Display for Comparison {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}\n{}", terminal::comparison(&self.0), verdict(&self.0))
+    }
+}
+
+pub(crate) fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).unwrap_or_else(|error| unreachable!("these types always serialise: {error}"))
+}

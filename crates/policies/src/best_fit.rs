@@ -1,0 +1,13 @@
+//! Best fit: packs tightly, which keeps whole machines free for wide tasks.
+
+use loadloom_core::Prefer;
+
+use crate::Entry;
+use crate::parts::queue::{Backfill, ORDER, PRIORITY, Queueing};
+
+pub(crate) const ENTRY: Entry = Entry {
+    params: &[ORDER, PRIORITY],
+    ..Entry::new("best-fit", "Each task that fits starts, on the machine that it leaves fullest", |spec, _| {
+        Queueing { backfill: Backfill::Greedy, prefer: Prefer::Tightest, ..Queueing::from_spec(spec) }.build()
+    })
+};

@@ -1,0 +1,24 @@
+//! The scheduling policies, and the registry of their names and parameters.
+//!
+//! A policy is one file, built from the shared `parts`, and one line in `registry.rs`.
+
+mod best_fit;
+mod earliest_finish;
+mod easy;
+mod edf;
+mod fcfs;
+mod first_fit;
+mod least_connections;
+mod min_min;
+mod params;
+mod parts;
+mod pinned;
+mod random;
+mod registry;
+mod round_robin;
+mod sjf;
+mod spec;
+
+pub use params::{Kind, Param};
+pub use registry::{Entry, POLICIES, Unsuited};
+pub use spec::{PolicySpec, SpecError};

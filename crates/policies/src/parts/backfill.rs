@@ -1,0 +1,133 @@
+//! EASY backfilling: the first blocked task has a reservation, and a later one may start if it does not delay that.
+
+use std::ops::ControlFlow;
+
+use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
+use loadloom_core::{Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Span, View};
+
+use super::queue::Queueing;
+use super::reservation::Reservation;
+
+pub(super) struct Easy {
+    queueing: Queueing,
+    waiting: Backlog,
+    reservation: Option<Reservation>,
+}
+
+impl Easy {
+    pub(super) fn new(queueing: Queueing) -> Self {
+        Self { queueing, waiting: Backlog::default(), reservation: None }
+    }
+
+    fn backfill(&mut self, blocked: &Waiting, view: &View<'_>) -> Option<(Waiting, Placement)> {
+        let (internals, prefer) = (Internals::of(view), self.queueing.prefer);
+        let room = internals.rooms(prefer).total();
+        if !self.waiting.may_fit(&room) {
+            return None;
+        }
+        let (reservation, demand) = (self.reservation.as_mut()?, internals.demand(blocked.task()));
+        reservation.hold(blocked.task(), demand, view.now());
+        let fastest = internals.rooms(Prefer::Fastest).first(&Amounts::ZERO)?;
+        let gap = Gap {
+            view,
+            prefer,
+            blocked: demand,
+            until: reservation.time(),
+            then: reservation.then(),
+            spare: reservation.then().total().less(&demand.total),
+            top_speed: view.machine(fastest).speed(),
+        };
+        self.waiting.find(&room, |need, spans| gap.possible(need, spans), |waiting| gap.place(waiting))
+    }
+}
+
+impl Policy for Easy {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        let reservation = self.reservation.get_or_insert_with(|| Reservation::new(view));
+        match event {
+            Event::Ready(task) => self.waiting.insert(self.queueing.waiting(task, view)),
+            Event::Started(task) => reservation.record(task, true, view),
+            Event::Ended(task) => reservation.record(task, false, view),
+            _ => {}
+        }
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        let head = *self.waiting.head()?;
+        let (waiting, placement) = match view.place(head.task(), self.queueing.prefer) {
+            Some(placement) => (head, placement),
+            None => self.backfill(&head, view)?,
+        };
+        self.waiting.remove(&waiting);
+        Some(Decision::Start(waiting.task(), placement))
+    }
+}
+
+/// What later tasks may use while the first one is blocked.
+struct Gap<'a> {
+    view: &'a View<'a>,
+    prefer: Prefer,
+    blocked: &'a Demand,
+    /// The reserved time.
+    until: f64,
+    /// The room at that time.
+    then: &'a Rooms,
+    /// What the whole cluster has then, beyond the blocked task's request.
+    spare: Amounts,
+    /// The speed of the fastest machine with any room now.
+    top_speed: f64,
+}
+
+impl Gap<'_> {
+    #[inline]
+    fn ends_in_time(&self, estimate: f64, speed: f64) -> bool {
+        self.view.now() + estimate / speed <= self.until
+    }
+
+    #[inline]
+    fn possible(&self, need: &Need, spans: bool) -> bool {
+        (self.ends_in_time(need.estimate, self.top_speed) || self.spare.covers(&need.amounts))
+            && (spans || self.on_one_machine(need).is_some())
+    }
+
+    fn place(&self, waiting: &Waiting) -> Option<Placement> {
+        let demand = Internals::of(self.view).demand(waiting.task());
+        let preferred = self.view.place(waiting.task(), self.prefer)?;
+        if self.harmless(demand, waiting.need.estimate, &preferred) {
+            return Some(preferred);
+        }
+        let whole = demand.may_be_whole().then(|| self.on_one_machine(&waiting.need)).flatten();
+        whole.map(Placement::from).or_else(|| self.around_the_reservation(demand))
+    }
+
+    /// Whether a task on `placement` ends by the reserved time, or leaves room for the blocked one even then.
+    fn harmless(&self, demand: &Demand, estimate: f64, placement: &Placement) -> bool {
+        let left = |machine| self.then.get(machine).less(&demand.share_on(placement, machine));
+        self.ends_in_time(estimate, Internals::of(self.view).cluster().pace(placement))
+            || self.spare.covers(&demand.total) && self.then.place_within(self.blocked, left).is_some()
+    }
+
+    fn on_one_machine(&self, need: &Need) -> Option<MachineId> {
+        let internals = Internals::of(self.view);
+        if !self.spare.covers(&need.amounts) {
+            let fastest = internals.rooms(Prefer::Fastest).first(&need.amounts)?;
+            return self.ends_in_time(need.estimate, self.view.machine(fastest).speed()).then_some(fastest);
+        }
+        let demand = Demand::whole(need.amounts);
+        internals.rooms(self.prefer).scan(&need.amounts, |machine| {
+            let harmless = self.harmless(&demand, need.estimate, &machine.into());
+            if harmless { ControlFlow::Break(machine) } else { ControlFlow::Continue(()) }
+        })
+    }
+
+    /// Spreads a task over what is free both now and beside the blocked task.
+    fn around_the_reservation(&self, demand: &Demand) -> Option<Placement> {
+        if demand.span == Span::One || !self.spare.covers(&demand.total) {
+            return None;
+        }
+        let (reserved, rooms) = (self.then.place(self.blocked)?, Internals::of(self.view).rooms(self.prefer));
+        rooms.place_within(demand, |machine| {
+            self.then.get(machine).less(&self.blocked.share_on(&reserved, machine)).zip(&rooms.get(machine), u64::min)
+        })
+    }
+}

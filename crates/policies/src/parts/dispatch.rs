@@ -1,0 +1,93 @@
+//! Policies that send each task to a machine as soon as it is ready, where it waits or shares.
+
+use std::collections::VecDeque;
+
+use loadloom_core::index::sortable;
+use loadloom_core::{Decision, Event, Internals, MachineId, Policy, Prefer, Span, TaskId, View};
+
+use super::queue::{Backfill, Greedy, Order, Queueing};
+
+/// Picks a task's machine.
+pub(crate) trait Chooser {
+    /// Takes note of an event.
+    fn observe(&mut self, _event: Event, _view: &View<'_>) {}
+
+    /// A machine that can hold the task, or why it is to be rejected.
+    fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String>;
+}
+
+/// The reason for a task that no machine can hold any more, since its sharing was changed.
+pub(crate) fn no_machine() -> String {
+    "no machine can hold it".to_owned()
+}
+
+/// Dispatches the tasks of one instant by priority, and then in file order.
+pub(crate) struct InOrder<C> {
+    chooser: C,
+    ready: VecDeque<TaskId>,
+    unsorted: bool,
+}
+
+impl<C: Chooser> InOrder<C> {
+    pub(crate) fn new(chooser: C) -> Self {
+        Self { chooser, ready: VecDeque::new(), unsorted: false }
+    }
+}
+
+impl<C: Chooser> Policy for InOrder<C> {
+    #[inline]
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        if let Event::Ready(task) = event {
+            self.unsorted |=
+                self.ready.back().is_some_and(|&last| view.task(last).priority() < view.task(task).priority());
+            self.ready.push_back(task);
+        }
+        self.chooser.observe(event, view);
+    }
+
+    #[inline]
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        if std::mem::take(&mut self.unsorted) {
+            self.ready.make_contiguous().sort_by_key(|&task| sortable(-view.task(task).priority()));
+        }
+        let task = self.ready.pop_front()?;
+        Some(match self.chooser.choose(task, view) {
+            Ok(machine) => Decision::Enqueue(task, machine),
+            Err(reason) => Decision::Reject(task, reason),
+        })
+    }
+}
+
+/// Lets a policy that picks one machine per task run workloads with tasks that need several. Those wait in a central
+/// queue, and start on the fastest machines when enough are free; the policy never hears that they are ready.
+pub(crate) struct WithSpanning<P> {
+    policy: P,
+    spanning: Greedy,
+}
+
+impl<P: Policy + 'static> WithSpanning<P> {
+    pub(crate) fn boxed(policy: P) -> Box<dyn Policy> {
+        let queueing =
+            Queueing { order: Order::Arrival, prefer: Prefer::Fastest, backfill: Backfill::Greedy, priority: true };
+        Box::new(Self { policy, spanning: Greedy::new(queueing) })
+    }
+}
+
+impl<P: Policy> Policy for WithSpanning<P> {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        let internals = Internals::of(view);
+        let must_span = |task| match internals.demand(task).span {
+            Span::One => false,
+            Span::Exactly(_) => true,
+            Span::Any => internals.empty().first(&internals.demand(task).total).is_none(),
+        };
+        match event {
+            Event::Ready(task) if must_span(task) => self.spanning.observe(event, view),
+            _ => self.policy.observe(event, view),
+        }
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        self.spanning.decide(view).or_else(|| self.policy.decide(view))
+    }
+}

@@ -1,0 +1,127 @@
+//! When a task would end on each machine, going by the estimates of what is already there.
+//!
+//! Each machine is taken to serve its tasks in order, each when its request is free. For a time-shared machine that
+//! is an approximation: the same work gets done, in another order.
+
+use std::collections::BTreeMap;
+
+use loadloom_core::{Amounts, Event, Internals, MachineId, TaskId, View};
+
+use super::ranking::Ranking;
+
+/// A machine's plan is redone from the facts once one in this many of its tasks has ended. So wrong estimates do not
+/// add up, and a long queue is not walked at every end.
+const REPLAN_SHARE: usize = 8;
+
+#[derive(Default)]
+struct Plan {
+    /// The start of the last task.
+    floor: f64,
+    /// What is free at `floor`.
+    free: Amounts,
+    /// What comes free after that, by the bits of the time.
+    ends: BTreeMap<u64, Amounts>,
+    /// The tasks in the order sent, with what they hold here. Some may have ended.
+    tasks: Vec<(TaskId, Amounts)>,
+    ended: usize,
+    stale: bool,
+}
+
+impl Plan {
+    fn start_for(&self, want: &Amounts, not_before: f64) -> f64 {
+        let (mut start, mut free) = (self.floor, self.free);
+        for (&end, &freed) in &self.ends {
+            if free.covers(want) {
+                break;
+            }
+            start = f64::from_bits(end);
+            free += freed;
+        }
+        start.max(not_before)
+    }
+
+    fn book(&mut self, share: Amounts, not_before: f64, duration: f64) {
+        self.floor = self.start_for(&share, not_before);
+        while let Some(entry) = self.ends.first_entry()
+            && f64::from_bits(*entry.key()) <= self.floor
+        {
+            self.free += entry.remove();
+        }
+        self.free = self.free.less(&share);
+        *self.ends.entry((self.floor + duration).to_bits()).or_default() += share;
+    }
+
+    /// The bits of a time before which no task can start.
+    fn key(&self) -> u64 {
+        self.start_for(&Amounts([1, 0, 0, 0]), 0.0).to_bits()
+    }
+}
+
+pub(crate) struct Forecast {
+    plans: Vec<Plan>,
+    ranking: Ranking,
+    stale: Vec<MachineId>,
+}
+
+impl Forecast {
+    pub(crate) fn new(view: &View<'_>) -> Self {
+        let empty = |machine| Plan { free: *Internals::of(view).bookable(machine), ..Plan::default() };
+        let plans = view.machines().map(|machine| empty(machine.id())).collect();
+        Self { plans, ranking: Ranking::new(view, true, |_| 0), stale: Vec::new() }
+    }
+
+    pub(crate) fn observe(&mut self, event: Event, view: &View<'_>) {
+        let (Event::Started(task) | Event::Ended(task)) = event else { return };
+        let Some(placement) = view.task(task).placement() else { return };
+        for (machine, share) in Internals::of(view).demand(task).shares(&placement) {
+            let plan = &mut self.plans[machine.index()];
+            match event {
+                Event::Ended(_) => plan.ended += 1,
+                // A spanning task was not sent through the forecast, and may have passed the queue.
+                _ if placement.single().is_none() => self.add(task, machine, share, view),
+                _ => continue,
+            }
+            let plan = &mut self.plans[machine.index()];
+            if plan.ended * REPLAN_SHARE >= plan.tasks.len() && !std::mem::replace(&mut plan.stale, true) {
+                self.stale.push(machine);
+            }
+        }
+    }
+
+    /// The bits of the earliest expected end of `task`, and the machine that gives it.
+    pub(crate) fn earliest(&mut self, task: TaskId, view: &View<'_>) -> Option<(u64, MachineId)> {
+        while let Some(machine) = self.stale.pop() {
+            self.replan(machine, view);
+        }
+        let (want, known, now) = (&Internals::of(view).demand(task).total, view.task(task), view.now());
+        let estimate = known.estimate();
+        let bound = |free_at: u64, speed: f64| (f64::from_bits(free_at).max(now) + estimate / speed).to_bits();
+        let end = |m: MachineId| (self.plans[m.index()].start_for(want, now) + known.estimate_on(m)).to_bits();
+        self.ranking.best(view, want, bound, end)
+    }
+
+    /// Records that `task` is being sent to `machine`.
+    pub(crate) fn commit(&mut self, task: TaskId, machine: MachineId, view: &View<'_>) {
+        self.add(task, machine, Internals::of(view).demand(task).total, view);
+    }
+
+    fn add(&mut self, task: TaskId, machine: MachineId, share: Amounts, view: &View<'_>) {
+        let plan = &mut self.plans[machine.index()];
+        plan.tasks.push((task, share));
+        plan.book(share, view.now(), view.task(task).estimate_on(machine));
+        self.ranking.set(machine, plan.key());
+    }
+
+    fn replan(&mut self, machine: MachineId, view: &View<'_>) {
+        let mut tasks = std::mem::take(&mut self.plans[machine.index()].tasks);
+        tasks.retain(|&(task, _)| view.task(task).state().is_none());
+        tasks.sort_by_key(|&(task, _)| view.task(task).start().map_or(u64::MAX, f64::to_bits));
+        let mut plan = Plan { free: *Internals::of(view).bookable(machine), ..Plan::default() };
+        for &(task, share) in &tasks {
+            let known = view.task(task);
+            plan.book(share, known.start().unwrap_or(view.now()), known.estimate_on(machine));
+        }
+        self.ranking.set(machine, plan.key());
+        self.plans[machine.index()] = Plan { tasks, ..plan };
+    }
+}

@@ -1,0 +1,123 @@
+//! Finds the machine with the lowest score, among those that can hold a task, without scoring them all.
+
+use std::cmp::Reverse;
+
+use loadloom_core::{Amounts, Internals, MachineId, View};
+
+/// What the best machine below a node could be like.
+#[derive(Clone, Copy)]
+struct Reach {
+    bookable: Amounts,
+    speed: f64,
+    first: MachineId,
+}
+
+/// A binary tree over the machines, alike ones side by side. Each has a key, and each node the least key below it.
+pub(crate) struct Ranking {
+    /// The root is node 1, and node `n` has the children `2n` and `2n + 1`.
+    keys: Vec<u64>,
+    reach: Vec<Reach>,
+    leaf_of: Vec<u32>,
+    order: Vec<MachineId>,
+    /// What every machine can hold.
+    everywhere: Amounts,
+}
+
+impl Ranking {
+    pub(crate) fn new(view: &View<'_>, by_speed: bool, key: impl Fn(MachineId) -> u64) -> Self {
+        let internals = Internals::of(view);
+        let speed = |machine| if by_speed { view.machine(machine).speed() } else { 1.0 };
+        let mut order: Vec<MachineId> = internals.cluster().ids().collect();
+        order.sort_by_key(|&machine| (internals.bookable(machine), Reverse(speed(machine).to_bits())));
+        let leaves = order.len().next_power_of_two();
+        let mut ranking = Self {
+            keys: vec![u64::MAX; 2 * leaves],
+            reach: Vec::new(),
+            leaf_of: vec![0; order.len()],
+            everywhere: order.iter().fold(Amounts([u64::MAX; 4]), |all, &m| all.zip(internals.bookable(m), u64::min)),
+            order,
+        };
+        for (&machine, leaf) in ranking.order.iter().zip(leaves..) {
+            ranking.leaf_of[machine.index()] = leaf as u32;
+            ranking.keys[leaf] = key(machine);
+        }
+        for node in (1..leaves).rev() {
+            ranking.keys[node] = ranking.keys[2 * node].min(ranking.keys[2 * node + 1]);
+        }
+        ranking
+    }
+
+    #[inline]
+    pub(crate) fn set(&mut self, machine: MachineId, mut key: u64) {
+        let mut node = self.leaf_of[machine.index()] as usize;
+        while std::mem::replace(&mut self.keys[node], key) != key && node > 1 {
+            key = key.min(self.keys[node ^ 1]);
+            node /= 2;
+        }
+    }
+
+    /// The least key of all, if every machine can hold `want`.
+    #[inline]
+    pub(crate) fn least_for(&self, want: &Amounts) -> Option<u64> {
+        self.everywhere.covers(want).then(|| self.keys[1])
+    }
+
+    /// The lowest `score` of a machine that can hold `want`, and that machine; ties go to the first in the file.
+    ///
+    /// `bound` must not exceed the score of any machine with at least that key and at most that speed.
+    pub(crate) fn best(
+        &mut self,
+        view: &View<'_>,
+        want: &Amounts,
+        bound: impl Fn(u64, f64) -> u64,
+        score: impl Fn(MachineId) -> u64,
+    ) -> Option<(u64, MachineId)> {
+        if self.reach.is_empty() {
+            self.measure_reach(view);
+        }
+        let promise = |node: usize| {
+            let reach = &self.reach[node];
+            reach.bookable.covers(want).then(|| (bound(self.keys[node], reach.speed), reach.first))
+        };
+        let mut best = None;
+        self.descend(1, promise(1), &promise, &score, &mut best);
+        best
+    }
+
+    fn descend(
+        &self,
+        node: usize,
+        promised: Option<(u64, MachineId)>,
+        promise: &impl Fn(usize) -> Option<(u64, MachineId)>,
+        score: &impl Fn(MachineId) -> u64,
+        best: &mut Option<(u64, MachineId)>,
+    ) {
+        if promised.is_none_or(|promised| best.is_some_and(|best| best <= promised)) {
+            return;
+        }
+        if let Some(at) = node.checked_sub(self.keys.len() / 2) {
+            let found = (score(self.order[at]), self.order[at]);
+            *best = Some(best.map_or(found, |best| best.min(found)));
+            return;
+        }
+        let (left, right) = ((promise(2 * node), 2 * node), (promise(2 * node + 1), 2 * node + 1));
+        for (promised, child) in if left <= right { [left, right] } else { [right, left] } {
+            self.descend(child, promised, promise, score, best);
+        }
+    }
+
+    fn measure_reach(&mut self, view: &View<'_>) {
+        let leaves = self.keys.len() / 2;
+        let nothing = Reach { bookable: Amounts::ZERO, speed: 0.0, first: MachineId::from_index(u32::MAX as usize) };
+        self.reach = vec![nothing; 2 * leaves];
+        for (reach, &first) in self.reach[leaves..].iter_mut().zip(&self.order) {
+            *reach =
+                Reach { bookable: *Internals::of(view).bookable(first), speed: view.machine(first).speed(), first };
+        }
+        for node in (1..leaves).rev() {
+            let (a, b) = (self.reach[2 * node], self.reach[2 * node + 1]);
+            let bookable = a.bookable.zip(&b.bookable, u64::max);
+            self.reach[node] = Reach { bookable, speed: a.speed.max(b.speed), first: a.first.min(b.first) };
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! Each task goes where its `machine` column says, to replay a given assignment.
+
+use loadloom_core::{Amounts, Cluster, Internals, MachineId, TaskId, View, Workload, did_you_mean};
+
+use crate::parts::dispatch::{Chooser, InOrder};
+use crate::{Entry, PolicySpec, Unsuited};
+
+pub(crate) const ENTRY: Entry = Entry {
+    relevant: |workload| workload.pins().count() > 0,
+    check,
+    ..Entry::new("pinned", "Each task to the machine that its `machine` column names", |_, _| {
+        Box::new(InOrder::new(Pinned))
+    })
+};
+
+fn check(_: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
+    let pins = workload.pins();
+    if pins.count() < workload.count() {
+        let task = workload.ids().find(|&task| pins.symbol(task).is_none());
+        let cause = "policy `pinned` needs a `machine` for every task, and this one has none".to_owned();
+        return Err(Unsuited { task, cause, cure: "fill the `machine` column, or choose another policy".to_owned() });
+    }
+    let Some(name) = pins.symbols().iter().find(|name| cluster.find(name).is_none()) else { return Ok(()) };
+    Err(Unsuited {
+        task: workload.ids().find(|&task| pins.get(task) == Some(name)),
+        cause: format!("the task is pinned to `{name}`, which is not in the cluster"),
+        cure: did_you_mean(name, cluster.ids().take(10_000).map(|machine| cluster.name(machine))),
+    })
+}
+
+struct Pinned;
+
+impl Chooser for Pinned {
+    #[inline]
+    fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
+        let machine = view.task(task).pinned().ok_or_else(|| "it is pinned to no machine of the cluster".to_owned())?;
+        if view.machine(machine).can_hold(task) { Ok(machine) } else { Err(misfit(task, machine, view)) }
+    }
+}
+
+#[cold]
+fn misfit(task: TaskId, machine: MachineId, view: &View<'_>) -> String {
+    let (internals, name) = (Internals::of(view), view.machine(machine).name());
+    let (demand, has) = (internals.demand(task), internals.bookable(machine));
+    match has.shortage(&demand.total).filter(|_| demand.may_be_whole()) {
+        Some(resource) => {
+            let asked = Amounts::describe(resource, demand.total.get(resource));
+            format!("it needs {asked} and `{name}`, to which it is pinned, has {}", has.get(resource))
+        }
+        None => format!("it must span several machines, but is pinned to `{name}`"),
+    }
+}

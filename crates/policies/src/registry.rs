@@ -1,0 +1,61 @@
+//! The policies by name.
+
+use loadloom_core::{Cluster, Policy, TaskId, Workload};
+
+use crate::{Param, PolicySpec};
+
+/// Every built-in policy. Where results tie, the earlier one is recommended.
+pub static POLICIES: &[Entry] = &[
+    crate::fcfs::ENTRY,
+    crate::easy::ENTRY,
+    crate::first_fit::ENTRY,
+    crate::best_fit::ENTRY,
+    crate::sjf::ENTRY,
+    crate::edf::ENTRY,
+    crate::round_robin::ENTRY,
+    crate::least_connections::ENTRY,
+    crate::earliest_finish::ENTRY,
+    crate::min_min::MIN_MIN,
+    crate::min_min::MAX_MIN,
+    crate::random::ENTRY,
+    crate::pinned::ENTRY,
+];
+
+/// Why a policy cannot run some input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Unsuited {
+    /// The task at fault, if it is one.
+    pub task: Option<TaskId>,
+    /// What is wrong.
+    pub cause: String,
+    /// What to do about it.
+    pub cure: String,
+}
+
+/// A registered policy.
+#[derive(Debug)]
+pub struct Entry {
+    /// Its name in a spec.
+    pub name: &'static str,
+    /// What it does, in a line.
+    pub summary: &'static str,
+    /// Its parameters.
+    pub params: &'static [Param],
+    /// Whether it does without knowing tasks before they are submitted.
+    pub online: bool,
+    /// Whether the workload has what the policy is about. If not, a comparison leaves it out unless asked.
+    pub relevant: fn(&Workload) -> bool,
+    pub(crate) check: fn(&PolicySpec, &Workload, &Cluster) -> Result<(), Unsuited>,
+    pub(crate) build: fn(&PolicySpec, u64) -> Box<dyn Policy>,
+}
+
+impl Entry {
+    /// An online policy without parameters that suits any input.
+    pub(crate) const fn new(
+        name: &'static str,
+        summary: &'static str,
+        build: fn(&PolicySpec, u64) -> Box<dyn Policy>,
+    ) -> Self {
+        Self { name, summary, params: &[], online: true, relevant: |_| true, check: |_, _, _| Ok(()), build }
+    }
+}

@@ -1,0 +1,164 @@
+//! A policy with its parameters, as users write it: `name` or `name:key=value,key=value`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use loadloom_core::{Cluster, Decision, Event, Policy, View, Workload, closest, did_you_mean};
+
+use crate::{Entry, POLICIES, Param, Unsuited};
+
+/// Why a policy spec is wrong.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{cause}; {cure}")]
+pub struct SpecError {
+    /// What is wrong.
+    pub cause: String,
+    /// What to do about it.
+    pub cure: String,
+}
+
+/// A registered policy with checked parameters.
+#[derive(Clone, Debug)]
+pub struct PolicySpec {
+    entry: &'static Entry,
+    given: Vec<(&'static str, String)>,
+}
+
+impl PolicySpec {
+    /// The policy with its defaults.
+    pub fn of(entry: &'static Entry) -> Self {
+        Self { entry, given: Vec::new() }
+    }
+
+    /// The policy's entry in the registry.
+    pub fn entry(&self) -> &'static Entry {
+        self.entry
+    }
+
+    /// Checks that the policy can run this input.
+    pub fn check(&self, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
+        (self.entry.check)(self, workload, cluster)
+    }
+
+    /// A fresh instance for one run.
+    pub fn build(&self, seed: u64) -> Box<dyn Policy> {
+        Box::new(Named { name: self.to_string(), policy: (self.entry.build)(self, seed) })
+    }
+
+    /// The value of a parameter: as given, or else the policy's default, or else that of `param`.
+    pub(crate) fn word(&self, param: &Param) -> &str {
+        let given = self.given.iter().find(|(name, _)| *name == param.name).map(|(_, value)| value.as_str());
+        given.unwrap_or_else(|| self.entry.params.iter().find(|own| own.name == param.name).unwrap_or(param).default)
+    }
+
+    pub(crate) fn switch(&self, param: &Param) -> bool {
+        self.word(param) == "true"
+    }
+
+    fn set(&mut self, setting: &str) -> Result<(), SpecError> {
+        let (policy, params) = (self.entry.name, self.entry.params);
+        let fail = |cause, cure| Err(SpecError { cause, cure });
+        let Some((key, value)) = setting.split_once('=').map(|(key, value)| (key.trim(), value.trim())) else {
+            let cure = format!("write `{policy}:key=value,key=value`; `loadloom policies {policy}` lists the keys");
+            return fail(format!("`{setting}` is not a key=value pair"), cure);
+        };
+        let Some(param) = params.iter().find(|param| param.name == key) else {
+            let cure = match params {
+                [] => "it takes none".to_owned(),
+                _ => did_you_mean(key, params.iter().map(|param| param.name)),
+            };
+            return fail(format!("policy `{policy}` has no parameter `{key}`"), cure);
+        };
+        if self.given.iter().any(|(name, _)| *name == key) {
+            return fail(format!("parameter `{key}` is given twice"), "keep one".to_owned());
+        }
+        if let Err(cure) = param.kind.check(value) {
+            return fail(format!("`{value}` is not a value of `{key}` in policy `{policy}`"), cure);
+        }
+        self.given.push((param.name, value.to_owned()));
+        Ok(())
+    }
+}
+
+impl FromStr for PolicySpec {
+    type Err = SpecError;
+
+    fn from_str(text: &str) -> Result<Self, SpecError> {
+        let (name, settings) = text.split_once(':').unwrap_or((text, ""));
+        let name = name.trim();
+        let Some(entry) = POLICIES.iter().find(|entry| entry.name == name) else {
+            let names = || POLICIES.iter().map(|entry| entry.name);
+            let cure = match name.split_once(',') {
+                Some((first, _)) if closest(first, names()).is_some() => "give each policy on its own".to_owned(),
+                _ => did_you_mean(name, names()),
+            };
+            return Err(SpecError { cause: format!("there is no policy `{name}`"), cure });
+        };
+        let mut spec = Self::of(entry);
+        settings.split(',').filter(|setting| !setting.trim().is_empty()).try_for_each(|setting| spec.set(setting))?;
+        Ok(spec)
+    }
+}
+
+impl fmt::Display for PolicySpec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.entry.name)?;
+        for (i, (key, value)) in self.given.iter().enumerate() {
+            write!(f, "{}{key}={value}", if i == 0 { ':' } else { ',' })?;
+        }
+        Ok(())
+    }
+}
+
+/// Gives a policy its spec as its name.
+struct Named {
+    name: String,
+    policy: Box<dyn Policy>,
+}
+
+impl Policy for Named {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        self.policy.observe(event, view);
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        self.policy.decide(view)
+    }
+
+    fn name(&self) -> String {
+        self.name.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn error(text: &str) -> String {
+        text.parse::<PolicySpec>().unwrap_err().to_string()
+    }
+
+    #[test]
+    fn a_spec_prints_as_it_was_meant() {
+        let spec: PolicySpec = " sjf: backfill = easy, priority=false".parse().unwrap();
+        assert_eq!(spec.to_string(), "sjf:backfill=easy,priority=false");
+    }
+
+    #[test]
+    fn mistakes_are_errors_with_a_cure() {
+        assert_eq!(error("fcsf"), "there is no policy `fcsf`; did you mean `fcfs`?");
+        assert_eq!(error("easy:oder=shortest"), "policy `easy` has no parameter `oder`; did you mean `order`?");
+        assert!(error("easy:order=shortst").ends_with("did you mean `shortest`?"));
+        assert!(error("easy:order").contains("not a key=value pair"));
+        assert!(error("easy:order=arrival,order=shortest").contains("given twice"));
+        assert!(error("random:x=1").ends_with("it takes none"));
+        assert!(error("fcfs,easy").ends_with("give each policy on its own"));
+    }
+
+    #[test]
+    fn every_default_is_a_valid_value() {
+        for param in POLICIES.iter().flat_map(|entry| entry.params) {
+            assert_eq!(param.kind.check(param.default), Ok(()), "{}", param.name);
+        }
+    }
+}

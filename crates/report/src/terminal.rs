@@ -1,0 +1,104 @@
+//! Plain-text tables.
+
+use comfy_table::{CellAlignment, Table, presets};
+use loadloom_study::{Comparison, Metric, Metrics};
+
+use crate::units::{self, above_bound, count, duration, percent};
+
+/// Rows in columns, of which the first `text_columns` are set left and the others right.
+pub fn table(rows: impl IntoIterator<Item = Vec<String>>, text_columns: usize) -> String {
+    let mut table = Table::new();
+    table.load_preset(presets::NOTHING).add_rows(rows);
+    for (at, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 1));
+        column.set_cell_alignment(if at < text_columns { CellAlignment::Left } else { CellAlignment::Right });
+    }
+    table.lines().map(|line| format!("{}\n", line.trim_end())).collect()
+}
+
+/// Names and values, side by side.
+pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
+    table(facts.into_iter().map(|(name, value)| vec![name.to_owned(), value]), 2)
+}
+
+/// The figures of one run.
+pub fn run(run: &Metrics) -> String {
+    let tasks = run.tasks;
+    let others = [(tasks.failed, "failed"), (tasks.rejected, "rejected"), (tasks.skipped, "skipped in the file")];
+    let others = others.into_iter().filter(|&(n, _)| n > 0).map(|(n, state)| format!(", {} {state}", count(n)));
+    let spread = |figures: &[(&str, Option<f64>)]| {
+        let parts: Option<Vec<_>> =
+            figures.iter().map(|&(name, value)| Some(format!("{name} {}", duration(value?)))).collect();
+        parts.map(|parts| parts.join(", "))
+    };
+    let makespan = run.makespan.map(|makespan| match (above_bound(run), run.makespan_lower_bound) {
+        (Some(0.0), _) => format!("{} (the best possible)", duration(makespan)),
+        (Some(excess), Some(bound)) => {
+            format!("{} ({} above the lower bound, {})", duration(makespan), percent(excess), duration(bound))
+        }
+        _ => duration(makespan),
+    });
+    let waits = [
+        ("mean", run.mean_wait),
+        ("median", run.p50_wait),
+        ("95%", run.p95_wait),
+        ("99%", run.p99_wait),
+        ("longest", run.max_wait),
+    ];
+    let responses = [
+        ("mean", run.mean_response),
+        ("median", run.p50_response),
+        ("95%", run.p95_response),
+        ("99%", run.p99_response),
+    ];
+    let rows = [
+        ("policy", Some(run.policy.clone())),
+        ("tasks", Some(format!("{} finished{}", count(tasks.finished), others.collect::<String>()))),
+        ("makespan", makespan),
+        ("wait", spread(&waits)),
+        ("response", spread(&responses)),
+        ("slowdown", run.mean_bounded_slowdown.map(|mean| format!("{} (mean, bounded)", units::number(mean)))),
+        ("deadlines", run.deadline_miss_rate.map(|rate| format!("{} missed", percent(rate)))),
+        ("utilisation", run.utilisation.map(percent)),
+    ];
+    facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))))
+}
+
+/// The ranked table. The objective comes first, and a column that says nothing is left out.
+pub fn comparison(comparison: &Comparison) -> String {
+    const USUAL: [(&Metric, &str); 7] = [
+        (&Metric::SLOWDOWN, "slowdown"),
+        (&Metric::MEAN_WAIT, "mean wait"),
+        (&Metric::MAX_WAIT, "max wait"),
+        (&Metric::MEAN_RESPONSE, "response"),
+        (&Metric::MISS_RATE, "late"),
+        (&Metric::UTILISATION, "use"),
+        (&Metric::MAKESPAN, "makespan"),
+    ];
+    let (objective, results) = (comparison.objective, &comparison.results);
+    let heading = USUAL.iter().find(|(metric, _)| *metric == objective).map_or(objective.key, |(_, heading)| heading);
+    let others = USUAL.into_iter().filter(|(metric, _)| *metric != objective);
+    let mut columns: Vec<(&str, Vec<String>)> = vec![
+        ("#", results.iter().map(|result| result.rank.to_string()).collect()),
+        ("policy", results.iter().map(|result| result.metrics.policy.clone()).collect()),
+    ];
+    let cells = |cell: &dyn Fn(&Metrics) -> String| results.iter().map(|result| cell(&result.metrics)).collect();
+    for (metric, heading) in std::iter::once((objective, heading)).chain(others) {
+        if results.iter().any(|result| (metric.of)(&result.metrics).is_some()) {
+            columns.push((heading, cells(&|run| units::metric(metric, run))));
+        }
+        if *metric == Metric::MAKESPAN {
+            columns.push(("over bound", cells(&|run| above_bound(run).map_or("-".to_owned(), percent))));
+        }
+    }
+    if results.iter().any(|result| result.metrics.tasks.failed + result.metrics.tasks.rejected > 0) {
+        columns.push(("unfinished", cells(&|run| count(run.tasks.failed + run.tasks.rejected))));
+        columns.push((
+            "",
+            results.iter().map(|result| if result.dropped_work { "drops work" } else { "" }.to_owned()).collect(),
+        ));
+    }
+    let header = columns.iter().map(|(heading, _)| (*heading).to_owned()).collect();
+    let rows = (0..results.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect());
+    table(std::iter::once(header).chain(rows), 2)
+}

@@ -1,0 +1,95 @@
+//! Numbers in readable units.
+
+use loadloom_study::{Metric, Metrics, Unit};
+
+/// A whole number with its thousands marked.
+pub fn count(value: usize) -> String {
+    let digits = value.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+/// A count of things, such as "1 task" or "2,000 tasks".
+pub fn counted(value: usize, thing: &str) -> String {
+    format!("{} {thing}{}", count(value), if value == 1 { "" } else { "s" })
+}
+
+/// A number to three significant digits, or whole if it is larger.
+pub fn number(value: f64) -> String {
+    match value.abs() {
+        0.0 => "0".to_owned(),
+        size if !(1e-4..1e15).contains(&size) => format!("{value:.2e}"),
+        size if size >= 99.95 => format!("{}{}", if value < 0.0 { "-" } else { "" }, count(size.round() as usize)),
+        size => format!("{value:.*}", (2.0 - (size * 1.0005).log10().floor()) as usize),
+    }
+}
+
+/// An amount that is often whole, such as of cores.
+pub fn amount(value: f64) -> String {
+    if value.fract() == 0.0 && (0.0..1e15).contains(&value) { count(value as usize) } else { number(value) }
+}
+
+/// Seconds in the unit that suits them.
+pub fn duration(seconds: f64) -> String {
+    let (size, unit) = match seconds.abs() {
+        0.0 => (1.0, "s"),
+        ..1.0 => (1e-3, "ms"),
+        ..120.0 => (1.0, "s"),
+        ..7200.0 => (60.0, "min"),
+        ..172_800.0 => (3600.0, "h"),
+        _ => (86_400.0, "d"),
+    };
+    format!("{} {unit}", number(seconds / size))
+}
+
+/// A fraction as a percentage.
+pub fn percent(fraction: f64) -> String {
+    match fraction * 100.0 {
+        0.0 => "0%".to_owned(),
+        ..0.05 if fraction > 0.0 => "<0.1%".to_owned(),
+        percent if percent.abs() >= 99.95 => format!("{}%", number(percent)),
+        percent => format!("{percent:.1}%"),
+    }
+}
+
+/// A value in `unit`.
+pub fn value(unit: Unit, value: f64) -> String {
+    match unit {
+        Unit::Seconds => duration(value),
+        Unit::Ratio => number(value),
+        Unit::Fraction => percent(value),
+    }
+}
+
+/// A run's value of `metric`, or a dash.
+pub fn metric(metric: &Metric, run: &Metrics) -> String {
+    (metric.of)(run).map_or_else(|| "-".to_owned(), |known| value(metric.unit, known))
+}
+
+/// How far a run's makespan is above the lower bound, as a fraction of the bound.
+pub fn above_bound(run: &Metrics) -> Option<f64> {
+    let excess = run.makespan? / run.makespan_lower_bound.filter(|&bound| bound > 0.0)? - 1.0;
+    Some(if excess < 1e-9 { 0.0 } else { excess })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_keep_three_digits() {
+        let shown = [0.0, 0.012345, 1.0, 9.996, 91.628, 99.96, 7522.4, -1234.0, 2e20].map(number);
+        assert_eq!(shown, ["0", "0.0123", "1.00", "10.0", "91.6", "100", "7,522", "-1,234", "2.00e20"]);
+    }
+
+    #[test]
+    fn durations_take_the_unit_that_suits() {
+        let shown = [0.0, 0.003, 45.0, 150.0, 7200.0, 390_083.0].map(duration);
+        assert_eq!(shown, ["0 s", "3.00 ms", "45.0 s", "2.50 min", "2.00 h", "4.51 d"]);
+    }
+
+    #[test]
+    fn a_small_share_is_not_shown_as_none() {
+        assert_eq!([0.0, 1e-6, 0.256, 1.0].map(percent), ["0%", "<0.1%", "25.6%", "100%"]);
+    }
+}

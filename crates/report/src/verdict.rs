@@ -1,0 +1,95 @@
+//! Which policy to pick, and what did not finish, in sentences.
+
+use loadloom_core::{Outcome, Reason, TaskId};
+use loadloom_study::{Comparison, Metric, Metrics};
+
+use crate::units::{self, above_bound, count, counted, duration, number, percent};
+
+/// A winner whose longest wait is this many times what another policy manages gets a warning.
+const STARVING: f64 = 2.0;
+
+/// How many reasons for unfinished tasks are listed.
+const REASONS_SHOWN: usize = 8;
+
+/// Says which policy to pick, by how much it wins, and what it costs.
+pub fn verdict(comparison: &Comparison) -> String {
+    let (objective, results) = (comparison.objective, &comparison.results);
+    let Some(best) = results.first().map(|best| &best.metrics).filter(|best| best.tasks.finished > 0) else {
+        return "No policy finished any task, so there is nothing to pick.".to_owned();
+    };
+    let (name, label, score) = (&best.policy, objective.label, units::metric(objective, best));
+    let tied: Vec<&str> = results[1..].iter().filter(|r| r.rank == 1).map(|r| r.metrics.policy.as_str()).collect();
+    let mut text = match results.iter().find(|result| result.rank > 1) {
+        None if tied.is_empty() => format!("Only {name} was run: its {label} is {score}."),
+        None => format!("Pick {name}, or any other: all have a {label} of {score}."),
+        Some(next) if next.dropped_work => {
+            let more = counted(best.tasks.finished - next.metrics.tasks.finished, "more task");
+            format!("Pick {name}: it finishes {more} than {}, with a {label} of {score}.", next.metrics.policy)
+        }
+        Some(next) => {
+            let (rival, theirs) = (&next.metrics.policy, units::metric(objective, &next.metrics));
+            let gain = (objective.of)(best).zip((objective.of)(&next.metrics)).filter(|&(_, theirs)| theirs > 0.0);
+            let side = if objective.maximise { "above" } else { "below" };
+            let margin = gain.map_or("against".to_owned(), |(own, theirs)| {
+                format!("{} {side}", percent((own / theirs - 1.0).abs()))
+            });
+            format!("Pick {name}: its {label} is {score}, {margin} {rival} ({theirs}).")
+        }
+    };
+    if !tied.is_empty() && tied.len() + 1 < results.len() {
+        text += &format!(" It ties with {}.", tied.join(", "));
+    }
+    if *objective == Metric::MAKESPAN {
+        match above_bound(best) {
+            Some(0.0) => text += " No schedule can be shorter.",
+            Some(excess) => text += &format!(" That is within {} of the best possible.", percent(excess)),
+            None => {}
+        }
+    } else if let Some(caution) = starvation(comparison, best) {
+        text += &caution;
+    }
+    text
+}
+
+/// Names the best policy under which no task waits nearly as long as some do under the winner.
+fn starvation(comparison: &Comparison, best: &Metrics) -> Option<String> {
+    let longest = best.max_wait?;
+    let rivals = comparison.results.iter().filter(|result| !result.dropped_work).map(|result| &result.metrics);
+    // A rival that hardly waits at all only hides the delay in time sharing.
+    let (fair, wait) = rivals
+        .filter_map(|rival| Some((rival, rival.max_wait?)))
+        .find(|&(_, wait)| wait > 0.0 && wait * STARVING < longest)?;
+    Some(format!(
+        " But its longest wait is {}, {} times that of {} ({} {}): pick that if no task may wait so long.",
+        duration(longest),
+        number(longest / wait),
+        fair.policy,
+        comparison.objective.label,
+        units::metric(comparison.objective, fair),
+    ))
+}
+
+/// A line for each reason for which tasks did not finish, with the first such task.
+pub fn unfinished(outcome: &Outcome) -> Vec<String> {
+    let same = |a: &Reason, b: &Reason| match (a, b) {
+        (Reason::AncestorFailed(_), Reason::AncestorFailed(_))
+        | (Reason::AncestorRejected(_), Reason::AncestorRejected(_)) => true,
+        _ => a == b,
+    };
+    let (mut groups, mut others) = (Vec::<(TaskId, &Reason, usize)>::new(), 0);
+    for (task, reason) in outcome.unfinished() {
+        match groups.iter().position(|(_, known, _)| same(known, reason)) {
+            Some(at) => groups[at].2 += 1,
+            None if groups.len() < REASONS_SHOWN => groups.push((task, reason, 1)),
+            None => others += 1,
+        }
+    }
+    let workload = outcome.workload();
+    let lines = groups.into_iter().map(|(task, reason, tasks)| {
+        let more = if tasks > 1 { format!(" (and {} more like it)", count(tasks - 1)) } else { String::new() };
+        format!("task `{}` {}{more}: {}", workload.name(task), reason.state().as_str(), reason.describe(workload))
+    });
+    lines
+        .chain((others > 0).then(|| format!("{} did not finish for other reasons", counted(others, "more task"))))
+        .collect()
+}

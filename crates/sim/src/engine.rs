@@ -1,0 +1,160 @@
+//! The event loop.
+
+use std::sync::Arc;
+
+use loadloom_core::{Cluster, Decision, DecisionError, Estimates, Event, Ledger, Outcome, Policy, Timeline, Workload};
+
+use crate::physics::Physics;
+use crate::timers::Timer;
+use crate::{Error, Options};
+
+/// Times closer than this, relative to their size, are one instant: 64 units in the last place. Without it, a task
+/// that runs from 0.1 s for 0.2 s would end just after one that arrives at 0.3 s.
+const SAME_INSTANT: f64 = 64.0 * f64::EPSILON;
+
+/// How many decisions in a row may place nothing, beyond one per task and machine: at one instant, or while no task is
+/// running or still to come.
+const IDLE_PATIENCE: usize = 1_000_000;
+
+/// The same otherwise, which is enough to poll every second through three quiet years.
+const BUSY_PATIENCE: usize = 100_000_000;
+
+/// Progress is reported after this many instants.
+const PROGRESS_STEP: u32 = 1 << 14;
+
+/// Replays `workload` on `cluster` under `policy`. `progress` is told now and then how many more tasks are over.
+pub fn simulate(
+    workload: &Arc<Workload>,
+    cluster: &Arc<Cluster>,
+    policy: &mut dyn Policy,
+    options: &Options,
+    progress: &dyn Fn(usize),
+) -> Result<Outcome, Error> {
+    let timeline = Timeline::new(workload, options.load);
+    let estimates = Estimates::new(workload, options.missing_estimates, options.estimate_error, options.seed);
+    let mut engine = Engine {
+        workload,
+        timeline,
+        ledger: Ledger::new(workload, cluster, timeline, estimates),
+        physics: Physics::new(workload, cluster, options.enforce),
+        policy,
+        now: timeline.start(),
+        arrived: 0,
+        next_arrival: if workload.count() == 0 { f64::INFINITY } else { timeline.start() },
+        fruitless: 0,
+        allowance: workload.count() + cluster.count(),
+    };
+    let (mut instants, mut reported) = (0u32, workload.count());
+    while engine.ledger.open() > 0 && engine.step()? {
+        instants = instants.wrapping_add(1);
+        if instants % PROGRESS_STEP == 0 {
+            progress(std::mem::replace(&mut reported, engine.ledger.open()) - engine.ledger.open());
+        }
+    }
+    progress(reported);
+    if engine.ledger.open() > 0 { Err(engine.stalled()) } else { Ok(engine.ledger.into_outcome()) }
+}
+
+struct Engine<'a> {
+    workload: &'a Workload,
+    timeline: Timeline,
+    ledger: Ledger<'a>,
+    physics: Physics<'a>,
+    policy: &'a mut dyn Policy,
+    now: f64,
+    arrived: usize,
+    /// Infinite once all tasks have arrived.
+    next_arrival: f64,
+    /// Decisions since a task last arrived, was placed or ended.
+    fruitless: usize,
+    allowance: usize,
+}
+
+impl Engine<'_> {
+    /// Plays the next instant. Returns false if there is none.
+    #[inline]
+    fn step(&mut self) -> Result<bool, Error> {
+        let next_timer = self.physics.timers.peek().unwrap_or(f64::INFINITY);
+        // A submit time is exact input, so it names the instant rather than a computed time next to it.
+        let arriving = self.next_arrival <= next_timer * (1.0 + SAME_INSTANT);
+        let now = if arriving { self.next_arrival } else { next_timer };
+        if now == f64::INFINITY {
+            return Ok(false);
+        }
+        self.now = now;
+        self.ledger.advance(now);
+
+        let horizon = now * (1.0 + SAME_INSTANT);
+        let woken = next_timer <= horizon && self.physics.end_due(&mut self.ledger, now, horizon);
+        self.ledger.start_queued().map_err(|error| self.impossible(error))?;
+        while self.next_arrival <= now
+            && let Some(task) = self.workload.arrival(self.arrived)
+        {
+            self.ledger.submit(task);
+            self.arrived += 1;
+            let next = self.workload.arrival(self.arrived);
+            self.next_arrival = next.map_or(f64::INFINITY, |task| self.timeline.submit(self.workload.submit(task)));
+        }
+        self.ledger.announce_ready();
+        if self.ledger.has_events() {
+            self.fruitless = 0;
+        }
+        if woken {
+            self.ledger.wake();
+        }
+        if self.ledger.has_events() {
+            self.consult()?;
+        }
+        self.physics.settle(now);
+        Ok(true)
+    }
+
+    /// Passes the events to the policy, and applies its decisions until it has no more.
+    #[inline]
+    fn consult(&mut self) -> Result<(), Error> {
+        let before = self.fruitless;
+        loop {
+            while let Some(event) = self.ledger.next_event() {
+                if let Event::Started(task) = event {
+                    self.physics.start(&self.ledger, task, self.now);
+                }
+                self.policy.observe(event, &self.ledger.view());
+            }
+            let Some(decision) = self.policy.decide(&self.ledger.view()) else { return Ok(()) };
+            let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
+            let alarm = if let Decision::WakeAt(time) = decision { Some(time) } else { None };
+            self.ledger.apply(decision).map_err(|error| self.impossible(error))?;
+            if let Some(time) = alarm {
+                self.physics.timers.push(time, Timer::Wake);
+            }
+            self.fruitless = if places { 0 } else { self.fruitless + 1 };
+            if self.fruitless > IDLE_PATIENCE {
+                self.check_patience(before)?;
+            }
+        }
+    }
+
+    #[cold]
+    fn check_patience(&self, before_this_instant: usize) -> Result<(), Error> {
+        let idle = self.physics.running == 0 && self.next_arrival == f64::INFINITY;
+        let counted = if idle { self.fruitless } else { self.fruitless.saturating_sub(before_this_instant) };
+        if counted <= self.allowance + IDLE_PATIENCE && self.fruitless <= BUSY_PATIENCE {
+            return Ok(());
+        }
+        Err(Error::Spinning { policy: self.policy.name(), time: self.timeline.absolute(self.now) })
+    }
+
+    #[cold]
+    fn impossible(&self, error: DecisionError) -> Error {
+        Error::Impossible { policy: self.policy.name(), error }
+    }
+
+    fn stalled(&self) -> Error {
+        Error::Stalled {
+            policy: self.policy.name(),
+            time: self.timeline.absolute(self.now),
+            unplaced: self.ledger.unplaced().count(),
+            first: self.ledger.unplaced().next().map(|task| self.workload.name(task).to_owned()).unwrap_or_default(),
+        }
+    }
+}

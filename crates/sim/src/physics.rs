@@ -1,0 +1,224 @@
+//! When running tasks end.
+
+use std::collections::BTreeMap;
+
+use loadloom_core::{Amounts, Cluster, Ledger, MachineId, Placement, Reason, Resource, Sharing, TaskId, Workload};
+
+use crate::sharing::{SharedMachine, Uses};
+use crate::timers::{Timer, Timers};
+
+/// A task that spans machines of which some are time-shared. It goes at the pace of the slowest.
+#[derive(Debug)]
+struct Spanning {
+    /// The work left at `since`.
+    left: f64,
+    since: f64,
+    pace: f64,
+    due: f64,
+    /// The speed of its slowest machine, without sharing.
+    ceiling: f64,
+    shared: Vec<(MachineId, Uses)>,
+}
+
+/// Why a task leaves its machines. A task that reaches its end and its limit together has finished.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Cause {
+    Done,
+    TimeLimit,
+}
+
+pub(crate) struct Physics<'a> {
+    workload: &'a Workload,
+    cluster: &'a Cluster,
+    enforce: bool,
+    pub(crate) timers: Timers,
+    /// By machine; empty until a task starts on a time-shared one.
+    shared: Vec<SharedMachine>,
+    spanning: BTreeMap<TaskId, Spanning>,
+    changed: Vec<MachineId>,
+    due: Vec<Timer>,
+    ending: Vec<(TaskId, Cause)>,
+    /// How many tasks are running.
+    pub(crate) running: usize,
+}
+
+impl<'a> Physics<'a> {
+    pub(crate) fn new(workload: &'a Workload, cluster: &'a Cluster, enforce: bool) -> Self {
+        Self {
+            workload,
+            cluster,
+            enforce,
+            timers: Timers::default(),
+            shared: Vec::new(),
+            spanning: BTreeMap::new(),
+            changed: Vec::new(),
+            due: Vec::new(),
+            ending: Vec::new(),
+            running: 0,
+        }
+    }
+
+    /// The part of its work after which a task is killed for its memory, which is taken to grow evenly.
+    #[inline]
+    fn memory_cutoff(&self, task: TaskId) -> Option<f64> {
+        if !self.enforce {
+            return None;
+        }
+        let asked = self.workload.shape(task).request[Resource::Memory];
+        let used = self.workload.used(task)[Resource::Memory];
+        (asked > 0 && used > asked).then(|| asked as f64 / used as f64)
+    }
+
+    /// Sets a task going that the ledger has just started.
+    #[inline]
+    pub(crate) fn start(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
+        let Some(placement) = ledger.placement(task) else { return };
+        self.running += 1;
+        let work = self.workload.work(task) * self.memory_cutoff(task).unwrap_or(1.0);
+        let pace = self.cluster.pace(&placement);
+        let limit = if self.enforce { self.workload.time_limit(task) } else { None };
+        if let Some(limit) = limit.filter(|&limit| ledger.is_time_shared(task) || limit < work / pace) {
+            self.timers.push(now + limit, Timer::Limit(task));
+        }
+        if !ledger.is_time_shared(task) {
+            return self.timers.push(now + work / pace, Timer::End(task));
+        }
+        if self.shared.is_empty() {
+            self.shared = self.cluster.ids().map(|machine| SharedMachine::new(self.cluster.spec(machine))).collect();
+        }
+        let used = self.workload.used(task);
+        if let Some(machine) = placement.single() {
+            let shared = self.touch(machine, now);
+            shared.add_load(&used);
+            return shared.join(task, shared.uses(&used), work / pace);
+        }
+        let mut spanning =
+            Spanning { left: work, since: now, pace: 0.0, due: f64::INFINITY, ceiling: pace, shared: Vec::new() };
+        for (machine, used) in time_shared_parts(ledger, &placement, used) {
+            let shared = self.touch(machine, now);
+            shared.add_load(&used);
+            shared.spanning.push(task);
+            spanning.shared.push((machine, shared.uses(&used)));
+        }
+        self.spanning.insert(task, spanning);
+    }
+
+    /// Brings a time-shared machine up to date, ahead of a change.
+    #[inline]
+    fn touch(&mut self, machine: MachineId, now: f64) -> &mut SharedMachine {
+        let shared = &mut self.shared[machine.index()];
+        if !shared.changed {
+            shared.changed = true;
+            shared.advance(now);
+            self.changed.push(machine);
+        }
+        shared
+    }
+
+    /// Ends, in file order, the tasks whose time comes by `horizon`. Returns whether the policy asked to be woken.
+    #[inline]
+    pub(crate) fn end_due(&mut self, ledger: &mut Ledger<'_>, now: f64, horizon: f64) -> bool {
+        let mut woken = false;
+        self.timers.take_until(horizon, &mut self.due);
+        while let Some(timer) = self.due.pop() {
+            match timer {
+                Timer::End(task) => self.ending.push((task, Cause::Done)),
+                Timer::Limit(task) => self.ending.push((task, Cause::TimeLimit)),
+                Timer::Spanning(task) if self.spanning.get(&task).is_some_and(|spanning| spanning.due <= horizon) => {
+                    self.ending.push((task, Cause::Done));
+                }
+                Timer::Machine(machine) if self.shared[machine.index()].due <= horizon => {
+                    let shared = &mut self.shared[machine.index()];
+                    shared.due = f64::INFINITY;
+                    shared.take_ended(horizon, |task| self.ending.push((task, Cause::Done)));
+                    self.touch(machine, now);
+                }
+                Timer::Spanning(_) | Timer::Machine(_) => {}
+                Timer::Wake => woken = true,
+            }
+        }
+        self.ending.sort_unstable();
+        for at in 0..self.ending.len() {
+            let (task, cause) = self.ending[at];
+            if ledger.is_running(task) {
+                self.end(ledger, task, cause, now);
+            }
+        }
+        self.ending.clear();
+        woken
+    }
+
+    #[inline]
+    fn end(&mut self, ledger: &mut Ledger<'_>, task: TaskId, cause: Cause, now: f64) {
+        self.running -= 1;
+        if ledger.is_time_shared(task)
+            && let Some(placement) = ledger.placement(task)
+        {
+            let used = self.workload.used(task);
+            if let Some(machine) = placement.single() {
+                self.touch(machine, now).remove_load(&used);
+            } else {
+                self.spanning.remove(&task);
+                for (machine, used) in time_shared_parts(ledger, &placement, used) {
+                    let shared = self.touch(machine, now);
+                    shared.remove_load(&used);
+                    shared.spanning.retain(|&other| other != task);
+                }
+            }
+        }
+        let failure = match cause {
+            Cause::Done => self.memory_cutoff(task).map(|_| Reason::MemoryLimit),
+            Cause::TimeLimit => Some(Reason::TimeLimit),
+        };
+        ledger.end(task, failure);
+    }
+
+    /// Sets the timers for the loads that this instant has left.
+    #[inline]
+    pub(crate) fn settle(&mut self, now: f64) {
+        let mut spanning = Vec::new();
+        for machine in self.changed.drain(..) {
+            let shared = &mut self.shared[machine.index()];
+            shared.changed = false;
+            let due = shared.settle();
+            // A timer that fires too early finds nothing to end, and is set again then.
+            if due < shared.due {
+                shared.due = due;
+                self.timers.push(due, Timer::Machine(machine));
+            }
+            if !shared.spanning.is_empty() {
+                spanning.extend(&shared.spanning);
+            }
+        }
+        if !spanning.is_empty() {
+            self.pace_spanning(spanning, now);
+        }
+    }
+
+    fn pace_spanning(&mut self, mut tasks: Vec<TaskId>, now: f64) {
+        tasks.sort_unstable();
+        tasks.dedup();
+        for task in tasks {
+            let Some(spanning) = self.spanning.get_mut(&task) else { continue };
+            let pace_on = |&(machine, uses): &(MachineId, Uses)| {
+                self.cluster.spec(machine).speed / self.shared[machine.index()].stretch(uses)
+            };
+            let pace = spanning.shared.iter().map(pace_on).fold(spanning.ceiling, f64::min);
+            if pace != spanning.pace {
+                spanning.left = (spanning.left - (now - spanning.since) * spanning.pace).max(0.0);
+                (spanning.since, spanning.pace, spanning.due) = (now, pace, now + spanning.left / pace);
+                self.timers.push(spanning.due, Timer::Spanning(task));
+            }
+        }
+    }
+}
+
+/// The time-shared machines of a spanning task, each with the task's use there.
+fn time_shared_parts<'a>(
+    ledger: &'a Ledger<'_>,
+    placement: &'a Placement,
+    used: Amounts,
+) -> impl Iterator<Item = (MachineId, Amounts)> + 'a {
+    let shared = placement.shares().filter(|&(machine, _)| ledger.sharing(machine) == Sharing::Time);
+    shared.map(move |(machine, share)| (machine, Amounts(used.0.map(|ticks| (ticks as f64 * share).round() as u64))))
+}

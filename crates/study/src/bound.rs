@@ -1,0 +1,80 @@
+//! A makespan that no policy can beat.
+//!
+//! It is the largest of two kinds of bound, both over the tasks that finished:
+//! - chains: no task can end before its submit, its ancestors and its own run on the fastest machine that takes it;
+//! - area: from any time on, the work that cannot start earlier must pass through the cluster's capacity.
+
+use loadloom_core::index::Rooms;
+use loadloom_core::{Amounts, Demand, MachineSpec, Outcome, Resource, Sharing, State, TaskId};
+
+/// The sharing that gives a machine the most room, among those that it can have.
+fn loosest_sharing(spec: &MachineSpec) -> Sharing {
+    if spec.switchable { Sharing::Time } else { spec.sharing }
+}
+
+pub(crate) fn makespan_lower_bound(outcome: &Outcome) -> f64 {
+    let workload = outcome.workload();
+    let finished = |&task: &TaskId| outcome.state(task) == State::Finished;
+    let top_speeds = top_speeds(outcome);
+    let shortest = |task| workload.work(task) / top_speeds[workload.shape_index(task)];
+
+    let bound = if workload.edge_count() == 0 {
+        let chain =
+            workload.ids().filter(finished).map(|task| outcome.submit(task) + shortest(task)).fold(0.0, f64::max);
+        chain.max(area(outcome, workload.arrivals().rev().filter(finished).map(|task| (outcome.submit(task), task))))
+    } else {
+        let (mut ends, mut starts) = (vec![0.0; workload.count()], Vec::new());
+        for task in workload.topological().filter(finished) {
+            let start =
+                workload.parents(task).iter().map(|edge| ends[edge.task.index()]).fold(outcome.submit(task), f64::max);
+            ends[task.index()] = start + shortest(task);
+            starts.push((start, task));
+        }
+        starts.sort_unstable_by_key(|&(start, task)| std::cmp::Reverse((start.to_bits(), task)));
+        ends.into_iter().fold(0.0, f64::max).max(area(outcome, starts.into_iter()))
+    };
+    (bound - outcome.timeline().start()).max(0.0)
+}
+
+/// For each shape, the best pace that it can get.
+fn top_speeds(outcome: &Outcome) -> Vec<f64> {
+    let (shapes, cluster) = (outcome.workload().shapes(), outcome.cluster());
+    let asked = |&resource: &Resource| shapes.iter().any(|shape| shape.request[resource] > 0);
+    let tracked: Vec<Resource> = Amounts::RESOURCES.into_iter().filter(asked).collect();
+    let room = |machine| cluster.spec(machine).bookable(loosest_sharing(cluster.spec(machine)));
+    let rooms = Rooms::new(cluster.fastest_first(), &tracked, room);
+    let pace = |demand: Demand| {
+        let placements = [rooms.place(&demand), rooms.spread(&demand)];
+        placements.iter().flatten().map(|placement| cluster.pace(placement)).fold(0.0, f64::max)
+    };
+    shapes.iter().map(|shape| pace(Demand::new(shape, [true; 4]))).collect()
+}
+
+/// The area bound, given the tasks with their earliest starts, latest first.
+fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> f64 {
+    let cluster = outcome.cluster();
+    let mut throughput = [0.0; 4];
+    for spec in cluster.ids().map(|machine| cluster.spec(machine)) {
+        let room = spec.bookable(loosest_sharing(spec));
+        for (sum, resource) in throughput.iter_mut().zip(Amounts::RESOURCES) {
+            let unbounded = room[resource] == Amounts::UNLIMITED;
+            *sum += if unbounded { f64::INFINITY } else { room[resource] as f64 * spec.speed };
+        }
+    }
+    let per_tick = throughput.map(|throughput| if throughput > 0.0 { 1.0 / throughput } else { 0.0 });
+    // Under time sharing a task takes only what it uses, which may be less than it asks for.
+    let time_sharing = cluster.specs().iter().any(|spec| loosest_sharing(spec) == Sharing::Time);
+    let workload = outcome.workload();
+    let (mut seconds, mut bound) = ([0.0; 4], 0.0);
+    for (start, task) in tasks {
+        let request = workload.shape(task).request;
+        let taken = if time_sharing { request.zip(&workload.used(task), u64::min) } else { request };
+        for ((seconds, per_tick), ticks) in seconds.iter_mut().zip(per_tick).zip(taken.0) {
+            *seconds += workload.work(task) * per_tick * ticks as i64 as f64;
+            if start + *seconds > bound {
+                bound = start + *seconds;
+            }
+        }
+    }
+    bound
+}

@@ -1,0 +1,89 @@
+//! Runs several policies on one scenario, and ranks them.
+
+use loadloom_policies::{POLICIES, PolicySpec};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::{Metric, Metrics, Run, Scenario};
+
+/// Values this close, relative to their size, differ only by rounding.
+const TIE: f64 = 1e-9;
+
+/// A run's figures and its place.
+#[derive(Clone, Debug, Serialize)]
+pub struct Ranked {
+    /// From 1. Runs that tie share a rank.
+    pub rank: usize,
+    /// Whether another run finished more tasks. Such a run ranks below all that did.
+    pub dropped_work: bool,
+    /// The figures.
+    #[serde(flatten)]
+    pub metrics: Metrics,
+}
+
+/// A run that could not be completed.
+#[derive(Clone, Debug, Serialize)]
+pub struct Failure {
+    /// The policy.
+    pub policy: String,
+    /// What went wrong.
+    pub error: String,
+}
+
+/// Runs of one scenario, best first.
+#[derive(Clone, Debug)]
+pub struct Comparison {
+    /// What they are ranked by.
+    pub objective: &'static Metric,
+    /// The completed runs.
+    pub results: Vec<Ranked>,
+    /// The others.
+    pub failures: Vec<Failure>,
+}
+
+impl Comparison {
+    /// Ranks by tasks finished, and then by `objective`. Runs that tie keep their order.
+    pub fn rank(objective: &'static Metric, runs: Vec<Metrics>, failures: Vec<Failure>) -> Self {
+        let beats = |a: &Metrics, b: &Metrics| match a.tasks.finished.cmp(&b.tasks.finished) {
+            std::cmp::Ordering::Equal => objective.badness(a) + TIE * objective.badness(a).abs() < objective.badness(b),
+            order => order.is_gt(),
+        };
+        let ranked = |run: &Metrics| Ranked {
+            rank: 1 + runs.iter().filter(|other| beats(other, run)).count(),
+            dropped_work: runs.iter().any(|other| other.tasks.finished > run.tasks.finished),
+            metrics: run.clone(),
+        };
+        let mut results: Vec<Ranked> = runs.iter().map(ranked).collect();
+        results.sort_by_key(|result| result.rank);
+        Self { objective, results, failures }
+    }
+}
+
+/// Every registered policy that has something to do in the scenario, and can run it.
+pub fn applicable(scenario: &Scenario) -> Vec<PolicySpec> {
+    let relevant = POLICIES.iter().filter(|entry| (entry.relevant)(&scenario.workload)).map(PolicySpec::of);
+    relevant.filter(|spec| spec.check(&scenario.workload, &scenario.cluster).is_ok()).collect()
+}
+
+/// Runs the policies on all cores. `inspect` sees each completed run before its schedule is dropped, and may fail it.
+pub fn compare(
+    scenario: &Scenario,
+    policies: &[PolicySpec],
+    objective: &'static Metric,
+    progress: &(dyn Fn(usize) + Sync),
+    inspect: &(dyn Fn(&Run) -> Result<(), String> + Sync),
+) -> Comparison {
+    let run = |spec: &PolicySpec| {
+        let run = scenario.run(spec.build(scenario.options.seed).as_mut(), progress).map_err(|error| error.to_string());
+        run.and_then(|run| inspect(&run).map(|()| run.metrics))
+            .map_err(|error| Failure { policy: spec.to_string(), error })
+    };
+    let (mut runs, mut failures) = (Vec::new(), Vec::new());
+    for result in policies.par_iter().with_max_len(1).map(run).collect::<Vec<_>>() {
+        match result {
+            Ok(metrics) => runs.push(metrics),
+            Err(failure) => failures.push(failure),
+        }
+    }
+    Comparison::rank(objective, runs, failures)
+}

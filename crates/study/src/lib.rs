@@ -1,0 +1,14 @@
+//! What runs mean: metrics, the lower bound, verification, and comparisons of policies.
+
+mod bound;
+mod compare;
+mod metric;
+mod metrics;
+mod scenario;
+mod verify;
+
+pub use compare::{Comparison, Failure, Ranked, applicable, compare};
+pub use metric::{METRICS, Metric, Unit};
+pub use metrics::{Metrics, SCHEMA, TaskCounts};
+pub use scenario::{Run, Scenario};
+pub use verify::verify;

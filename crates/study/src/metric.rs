@@ -1,0 +1,99 @@
+//! The metrics by name, for ranking and for tables.
+
+use loadloom_core::{Workload, did_you_mean};
+
+use crate::Metrics;
+
+/// What a metric's value is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    /// A duration.
+    Seconds,
+    /// A plain number.
+    Ratio,
+    /// A part of a whole, from 0 to 1.
+    Fraction,
+}
+
+/// A metric that runs can be ranked by.
+#[derive(Debug)]
+pub struct Metric {
+    /// Its key in the JSON output.
+    pub key: &'static str,
+    /// Its name in a sentence.
+    pub label: &'static str,
+    /// What its value is.
+    pub unit: Unit,
+    /// Whether more is better.
+    pub maximise: bool,
+    /// Its value in a run.
+    pub of: fn(&Metrics) -> Option<f64>,
+}
+
+macro_rules! metric {
+    ($key:ident, $label:literal, $unit:ident) => {
+        Metric { key: stringify!($key), label: $label, unit: Unit::$unit, maximise: false, of: |metrics| metrics.$key }
+    };
+}
+
+/// The metrics that runs can be ranked by.
+pub static METRICS: &[&Metric] = &[
+    &Metric::SLOWDOWN,
+    &Metric::MAKESPAN,
+    &Metric::MEAN_WAIT,
+    &metric!(p50_wait, "median wait", Seconds),
+    &Metric::P95_WAIT,
+    &metric!(p99_wait, "99th-percentile wait", Seconds),
+    &Metric::MAX_WAIT,
+    &Metric::MEAN_RESPONSE,
+    &metric!(p50_response, "median response", Seconds),
+    &metric!(p95_response, "95th-percentile response", Seconds),
+    &metric!(p99_response, "99th-percentile response", Seconds),
+    &Metric::MISS_RATE,
+    &Metric::UTILISATION,
+];
+
+#[expect(missing_docs, reason = "the labels say it")]
+impl Metric {
+    pub const SLOWDOWN: Self = metric!(mean_bounded_slowdown, "mean bounded slowdown", Ratio);
+    pub const MAKESPAN: Self = metric!(makespan, "makespan", Seconds);
+    pub const MEAN_WAIT: Self = metric!(mean_wait, "mean wait", Seconds);
+    pub const P95_WAIT: Self = metric!(p95_wait, "95th-percentile wait", Seconds);
+    pub const MAX_WAIT: Self = metric!(max_wait, "longest wait", Seconds);
+    pub const MEAN_RESPONSE: Self = metric!(mean_response, "mean response", Seconds);
+    pub const MISS_RATE: Self = metric!(deadline_miss_rate, "deadline miss rate", Fraction);
+    pub const UTILISATION: Self = Self { maximise: true, ..metric!(utilisation, "utilisation", Fraction) };
+}
+
+impl Metric {
+    /// The metric with this key, in which `-` may stand for `_`. The error is the cure.
+    pub fn named(key: &str) -> Result<&'static Self, String> {
+        let key = key.replace('-', "_");
+        let key = match key.as_str() {
+            "slowdown" => Self::SLOWDOWN.key,
+            "wait" => Self::MEAN_WAIT.key,
+            "response" => Self::MEAN_RESPONSE.key,
+            "utilization" => Self::UTILISATION.key,
+            key => key,
+        };
+        let found = METRICS.iter().copied().find(|metric| metric.key == key);
+        found.ok_or_else(|| did_you_mean(key, METRICS.iter().map(|metric| metric.key)))
+    }
+
+    /// Mean bounded slowdown where tasks arrive over time, and makespan otherwise.
+    pub fn default_for(workload: &Workload) -> &'static Self {
+        let (first, last) = workload.submit_range();
+        if last > first { &Self::SLOWDOWN } else { &Self::MAKESPAN }
+    }
+
+    /// The value in a run, turned so that less is better and an unknown one is worst.
+    pub fn badness(&self, metrics: &Metrics) -> f64 {
+        (self.of)(metrics).map_or(f64::INFINITY, |value| if self.maximise { -value } else { value })
+    }
+}
+
+impl PartialEq for Metric {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
