@@ -1,7 +1,18 @@
-//! Results in words and tables, for people.
+//! Results in words, tables and charts, for people.
 
+pub mod chart;
+mod escape;
+pub mod page;
+mod runs;
 pub mod terminal;
 pub mod units;
 mod verdict;
 
+pub use runs::run_page;
 pub use verdict::{unfinished, verdict};
+
+/// `text` with its first letter as a capital.
+pub fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}

@@ -8,6 +8,7 @@ mod inspect;
 mod policies;
 mod progress;
 mod replay;
+mod reporting;
 mod simulate;
 
 use std::ffi::OsString;

@@ -9,6 +9,7 @@ use loadloom_policies::PolicySpec;
 use super::console;
 use super::progress::with_progress;
 use super::replay::{Offering, Replay, headline, note_assumptions};
+use super::reporting::Reporting;
 use crate::{Error, Run};
 
 /// Replay a workload under one policy
@@ -38,6 +39,9 @@ pub(super) struct Args {
 
     #[command(flatten)]
     replay: Replay,
+
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 pub(super) fn run(args: &Args) -> Result<(), Error> {
@@ -50,6 +54,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
             "write the schedule to a file",
         ));
     }
+    let outputs = args.reporting.open()?;
     let simulation = args.replay.load()?;
     let scenario = simulation.scenario()?;
     note_assumptions(&simulation, &scenario);
@@ -63,6 +68,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         console::note("the checker accepts the schedule");
     }
     schedule.iter().try_for_each(|file| run.write_schedule_to(file))?;
+    outputs.write(|| loadloom_report::run_page(&headline(&simulation, &scenario), &run.run))?;
     match (schedule_only, args.json) {
         (true, _) => Ok(()),
         (_, true) => console::print(run.to_json()),

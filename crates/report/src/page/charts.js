@@ -1,0 +1,125 @@
+// Turns a figure (chart/figure.rs) into what plotly.js draws.
+
+const INK = "#1f2933";
+
+/** Plotly reads a few HTML tags in its labels, links among them. */
+const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+/** As many of an axis's own ticks between `ends` as have room. */
+function ticksWithin(scale, ends, most) {
+  const inside = scale.ticks.filter(([at]) => at >= Math.min(...ends) && at <= Math.max(...ends));
+  const ticks = inside.filter((_, nth) => nth % Math.ceil(inside.length / most) === 0);
+  const short = (name) => (name.length > 48 ? `${name.slice(0, 48)}…` : name);
+  return { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, name]) => plain(short(name))) };
+}
+
+const mostTicks = (figure) => Math.floor((figure.height - 80) / 16);
+
+function axisOf(scale, most) {
+  const range = scale.range.map((end) => (scale.log ? Math.log10(end) : end));
+  return {
+    title: { text: plain(scale.label), standoff: 10 },
+    type: scale.log ? "log" : "linear",
+    range: scale.downwards ? range.reverse() : range,
+    ...(scale.named || scale.log ? ticksWithin(scale, scale.range, most) : { tickformat: ",~f" }),
+    showgrid: !scale.named,
+    gridcolor: "#e4e7eb",
+    linecolor: "#7b8794",
+    zeroline: false,
+    ticks: "outside",
+    ticklen: 4,
+    automargin: true,
+  };
+}
+
+const hoverOf = (scale, letter) => (scale.named ? `%{${letter}}` : `%{${letter}:,.4~r} ${scale.unit}`);
+
+function errorBars(trace, values, color) {
+  const reach = (end) => trace.intervals.map((ends, nth) => ends && Math.abs(ends[end] - values[nth]));
+  return { type: "data", symmetric: false, arrayminus: reach(0), array: reach(1), color, thickness: 1.2, width: 4 };
+}
+
+function traceOf(trace, figure, nth) {
+  const labelled = trace.labels.length > 0;
+  const common = {
+    name: plain(trace.name),
+    x: trace.x,
+    y: trace.y,
+    visible: trace.hidden ? "legendonly" : true,
+    showlegend: trace.name !== "",
+    hovertext: trace.labels.map(([text]) => plain(text)),
+    hovertemplate: `${labelled ? "%{hovertext}<br>" : ""}${hoverOf(figure.x, "x")}<br>${hoverOf(figure.y, "y")}`,
+    marker: { color: trace.colour },
+  };
+  const intervals = trace.intervals.length > 0;
+  if (trace.mark === "bars") {
+    return { ...common, type: "bar", orientation: "h", ...(intervals && { error_x: errorBars(trace, trace.x, INK) }) };
+  }
+  return {
+    ...common,
+    type: "scatter",
+    zorder: figure.traces.length - nth,
+    mode: [trace.mark !== "dots" && "lines", trace.symbol && "markers", labelled && "text"].filter(Boolean).join("+"),
+    line: { color: trace.colour, width: 1.7, dash: trace.dash || "solid", shape: trace.mark === "steps" ? "hv" : "linear" },
+    marker: { color: trace.colour, symbol: trace.symbol ?? "circle", size: 10 },
+    text: trace.labels.map(([text, side]) => (side ? plain(text) : "")),
+    textposition: trace.labels.map(([, side]) => side ?? "middle right"),
+    cliponaxis: !trace.symbol,
+    ...(intervals && { error_y: errorBars(trace, trace.y, trace.colour) }),
+  };
+}
+
+function heatOf({ heat, x, y }) {
+  const dx = (x.range[1] - x.range[0]) / heat.rows[0].length;
+  return {
+    type: "heatmap",
+    z: heat.rows,
+    x0: x.range[0] + dx / 2,
+    dx,
+    zmin: 0,
+    zmax: heat.top,
+    colorscale: heat.ramp.map((colour, nth) => [nth / (heat.ramp.length - 1), colour]),
+    colorbar: { title: { text: plain(heat.label), side: "right" }, ticksuffix: "%", thickness: 12, outlinewidth: 0 },
+    text: heat.rows.map((row, nth) => row.map(() => plain(y.ticks[nth][1]))),
+    hovertemplate: `%{text}<br>${hoverOf(x, "x")}<br>%{z}%<extra></extra>`,
+  };
+}
+
+async function drawChart(plot, figure) {
+  const traces = figure.traces.map((trace, nth) => traceOf(trace, figure, nth));
+  if (figure.heat) traces.push(heatOf(figure));
+  if (figure.gantt) traces.push(...ganttLegend(figure.gantt));
+  const layout = {
+    height: figure.height,
+    margin: { l: 60, r: 20, t: 30, b: 50 },
+    font: { family: "Helvetica, Arial, sans-serif", size: 12, color: INK },
+    xaxis: axisOf(figure.x, 20),
+    yaxis: axisOf(figure.y, mostTicks(figure)),
+    showlegend: traces.some((trace) => trace.showlegend),
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", ...(figure.gantt && { itemclick: false, itemdoubleclick: false }) },
+    hovermode: "closest",
+    hoverlabel: { namelength: -1 },
+    bargap: 0.25,
+    modebar: { orientation: "v" },
+  };
+  const modeBarButtons = [["zoom2d", "pan2d", "zoomIn2d", "zoomOut2d", "resetScale2d"]];
+  await Plotly.newPlot(plot, traces, layout, { responsive: true, displaylogo: false, showTips: false, doubleClick: "reset", modeBarButtons });
+
+  // Names on the y axis and the Gantt chart's picture depend on what is in view.
+  let drawn = "";
+  const refresh = () => {
+    const view = JSON.stringify([plot.layout.xaxis.range, plot.layout.yaxis.range, plot.clientWidth]);
+    if (view === drawn || !figure.y.named && !figure.gantt) return;
+    drawn = view;
+    const { tickvals, ticktext } = ticksWithin(figure.y, plot.layout.yaxis.range, mostTicks(figure));
+    return Plotly.relayout(plot, {
+      ...(figure.y.named && { "yaxis.tickvals": tickvals, "yaxis.ticktext": ticktext }),
+      ...(figure.gantt && { images: [ganttImage(plot, figure)] }),
+    });
+  };
+  plot.on("plotly_relayout", refresh);
+  // A series that was hidden may not fit in the range.
+  plot.on("plotly_restyle", () => Plotly.relayout(plot, { "yaxis.autorange": figure.y.downwards ? "reversed" : true }));
+  if (figure.gantt) ganttTips(plot, figure);
+  await refresh();
+}

@@ -1,0 +1,156 @@
+//! A report: an answer, and sections of text, tables and charts. All text is plain, and is escaped on the way out.
+//!
+//! ```
+//! use loadloom_report::chart::{Axis, Chart, Point, Series};
+//! use loadloom_report::page::{Cell, Page, Section, Table};
+//! use loadloom_study::{Metric, Unit};
+//!
+//! let means = Table::new("Means", ["Policy", "Wait"])
+//!     .rows([vec![Cell::text("easy"), Cell::value(Unit::Seconds, Some(90.0))]]);
+//! let points = [Point::new(0.5, 30.0).interval(25.0, 35.0), Point::new(0.9, 90.0).interval(70.0, 110.0)];
+//! let curve = Chart::new("Wait against load", Axis::number("load"), Axis::metric(&Metric::MEAN_WAIT))
+//!     .series([Series::line("easy", points)]);
+//! let page = Page::new("A study", "Pick easy.").section(Section::new("Results").table(means).chart(curve));
+//!
+//! assert!(page.html().contains("Pick easy."));
+//! let names: Vec<String> = page.exports().into_iter().map(|(name, _)| name).collect();
+//! assert_eq!(names, ["means.md", "means.tex", "wait-against-load.svg"]);
+//! ```
+
+mod html;
+mod table;
+
+use std::collections::BTreeSet;
+
+pub use table::{Cell, Table};
+
+use crate::chart::Chart;
+
+#[derive(Clone, Debug)]
+enum Block {
+    Text(String),
+    Table(Table),
+    /// One is shown at a time.
+    Charts(Vec<Chart>),
+}
+
+/// A part of a page, under a heading. One with nothing in it is left out.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Section {
+    heading: String,
+    blocks: Vec<Block>,
+}
+
+impl Section {
+    /// An empty section.
+    pub fn new(heading: impl Into<String>) -> Self {
+        Self { heading: heading.into(), blocks: Vec::new() }
+    }
+
+    /// Adds a paragraph.
+    pub fn text(mut self, text: impl Into<String>) -> Self {
+        self.blocks.push(Block::Text(text.into()));
+        self
+    }
+
+    /// Adds a table, if it has rows.
+    pub fn table(mut self, table: Table) -> Self {
+        self.blocks.extend((!table.rows.is_empty()).then_some(Block::Table(table)));
+        self
+    }
+
+    /// Adds a chart.
+    pub fn chart(self, chart: Chart) -> Self {
+        self.choice([chart])
+    }
+
+    /// Adds charts that share one place, with a menu of their titles if there are several. All are exported.
+    pub fn choice(mut self, charts: impl IntoIterator<Item = Chart>) -> Self {
+        let charts: Vec<Chart> = charts.into_iter().collect();
+        self.blocks.extend((!charts.is_empty()).then_some(Block::Charts(charts)));
+        self
+    }
+}
+
+/// A whole report.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Page {
+    title: String,
+    lead: String,
+    notes: Vec<String>,
+    sections: Vec<Section>,
+}
+
+impl Page {
+    /// A page that opens with `lead`, the answer in a sentence or two.
+    pub fn new(title: impl Into<String>, lead: impl Into<String>) -> Self {
+        Self { title: title.into(), lead: lead.into(), notes: Vec::new(), sections: Vec::new() }
+    }
+
+    /// Adds cautions, which stand under the answer.
+    pub fn notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
+        self.notes.extend(notes);
+        self
+    }
+
+    /// Adds a section.
+    pub fn section(mut self, section: Section) -> Self {
+        self.sections.extend((!section.blocks.is_empty()).then_some(section));
+        self
+    }
+
+    /// The page as one HTML file that needs no other.
+    pub fn html(&self) -> String {
+        html::render(self)
+    }
+
+    /// File names with their contents: each chart as SVG, and each table as Markdown and as LaTeX.
+    pub fn exports(&self) -> Vec<(String, String)> {
+        let (mut files, mut stems) = (Vec::new(), Stems::default());
+        for block in self.sections.iter().flat_map(|section| &section.blocks) {
+            match block {
+                Block::Text(_) => {}
+                Block::Table(table) => {
+                    let stem = stems.of(&table.title);
+                    files.extend([(format!("{stem}.md"), table.markdown()), (format!("{stem}.tex"), table.latex())]);
+                }
+                Block::Charts(charts) => {
+                    files.extend(charts.iter().map(|chart| (format!("{}.svg", stems.of(&chart.title)), chart.svg())));
+                }
+            }
+        }
+        files
+    }
+}
+
+/// Makes distinct file names, of small letters, digits and hyphens, from titles.
+#[derive(Default)]
+struct Stems(BTreeSet<String>);
+
+impl Stems {
+    fn of(&mut self, title: &str) -> String {
+        let words: Vec<_> = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let mut base = if words.is_empty() { "figure".to_owned() } else { words.join("-").to_ascii_lowercase() };
+        base.truncate(100);
+        let (mut stem, mut copies) = (base.clone(), 1);
+        while !self.0.insert(stem.clone()) {
+            copies += 1;
+            stem = format!("{base}-{copies}");
+        }
+        stem
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn file_names_are_distinct_and_stay_in_their_folder() {
+        let mut stems = Stems::default();
+        let names = ["../../Mean wait", "mean_wait", "待ち"].map(|title| stems.of(title));
+        assert_eq!(names, ["mean-wait", "mean-wait-2", "figure"]);
+    }
+}

@@ -1,0 +1,111 @@
+//! Tables, which the page can sort and which export as Markdown and LaTeX.
+
+use loadloom_study::Unit;
+
+use crate::{escape, units};
+
+/// A cell: its text, and the number that it sorts by if it is one.
+#[derive(Clone, Debug)]
+pub struct Cell {
+    pub(super) text: String,
+    /// Not a number where the value is unknown.
+    pub(super) value: Option<f64>,
+}
+
+impl Cell {
+    /// Plain text, set left.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self { text: text.into(), value: None }
+    }
+
+    /// Text that sorts as `value`, set right.
+    pub fn number(text: impl Into<String>, value: f64) -> Self {
+        Self { text: text.into(), value: Some(value) }
+    }
+
+    /// A whole number.
+    pub fn count(count: usize) -> Self {
+        Self::number(units::count(count), count as f64)
+    }
+
+    /// A value in a readable unit; or a dash, which sorts last.
+    pub fn value(unit: Unit, value: Option<f64>) -> Self {
+        value.map_or_else(|| Self::number("-", f64::NAN), |value| Self::number(units::value(unit, value), value))
+    }
+}
+
+/// A table.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Table {
+    pub(super) title: String,
+    pub(super) caption: String,
+    pub(super) headings: Vec<String>,
+    pub(super) rows: Vec<Vec<Cell>>,
+}
+
+impl Table {
+    /// A table without rows. The title also names its files.
+    pub fn new(title: impl Into<String>, headings: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        let headings = headings.into_iter().map(Into::into).collect();
+        Self { title: title.into(), caption: String::new(), headings, rows: Vec::new() }
+    }
+
+    /// Says how to read the table.
+    pub fn caption(self, caption: impl Into<String>) -> Self {
+        Self { caption: caption.into(), ..self }
+    }
+
+    /// Adds rows, each with a cell for each heading.
+    pub fn rows(mut self, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+        self.rows.extend(rows);
+        debug_assert!(self.rows.iter().all(|row| row.len() == self.headings.len()));
+        self
+    }
+
+    /// For each column, whether it holds numbers.
+    pub(super) fn numeric(&self) -> Vec<bool> {
+        (0..self.headings.len()).map(|column| self.rows.iter().any(|row| row[column].value.is_some())).collect()
+    }
+
+    /// The headings and then each row, escaped and joined.
+    fn lines(&self, escape: fn(&str) -> String, between: &str) -> (String, Vec<String>) {
+        let join = |texts: Vec<&String>| texts.into_iter().map(|text| escape(text)).collect::<Vec<_>>().join(between);
+        let rows = self.rows.iter().map(|row| join(row.iter().map(|cell| &cell.text).collect()));
+        (join(self.headings.iter().collect()), rows.collect())
+    }
+
+    /// The table in GitHub's Markdown.
+    pub fn markdown(&self) -> String {
+        let (headings, rows) = self.lines(escape::markdown, " | ");
+        let rule: Vec<_> = self.numeric().into_iter().map(|numeric| if numeric { "---:" } else { ":---" }).collect();
+        [headings, rule.join(" | ")].into_iter().chain(rows).map(|line| format!("| {line} |\n")).collect()
+    }
+
+    /// The table as a `tabular` with the rules of the booktabs package.
+    pub fn latex(&self) -> String {
+        let (headings, rows) = self.lines(escape::latex, " & ");
+        let columns: String = self.numeric().into_iter().map(|numeric| if numeric { 'r' } else { 'l' }).collect();
+        let rows: String = rows.into_iter().map(|row| row + " \\\\\n").collect();
+        format!(
+            "% Needs \\usepackage{{booktabs}}\n\\begin{{tabular}}{{{columns}}}\n\\toprule\n{headings} \\\\\n\
+             \\midrule\n{rows}\\bottomrule\n\\end{{tabular}}\n"
+        )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn exports_set_text_left_and_numbers_right() {
+        let table = Table::new("t", ["policy", "use"]).rows([
+            vec![Cell::text("a_b"), Cell::value(Unit::Fraction, Some(0.5))],
+            vec![Cell::text("c"), Cell::value(Unit::Fraction, None)],
+        ]);
+        assert_eq!(table.markdown(), "| policy | use |\n| :--- | ---: |\n| a\\_b | 50.0% |\n| c | - |\n");
+        let body = "{lr}\n\\toprule\npolicy & use \\\\\n\\midrule\na\\_b & 50.0\\% \\\\\nc & - \\\\\n\\bottomrule\n";
+        assert!(table.latex().contains(body), "{}", table.latex());
+    }
+}
