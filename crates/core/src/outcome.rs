@@ -171,7 +171,7 @@ impl Outcome {
     }
 
     /// Where and when the task ran, if it did.
-    #[inline]
+    #[inline(always)]
     pub fn attempt(&self, task: TaskId) -> Option<Attempt<'_>> {
         let record = self.records.get(task);
         Some(Attempt {

@@ -72,14 +72,22 @@ impl Records {
     }
 
     #[inline]
-    pub(crate) fn set_placement(&mut self, task: TaskId, placement: Placement) {
+    pub(crate) fn set_machine(&mut self, task: TaskId, machine: MachineId) {
+        let record = self.get_mut(task);
+        (record.site, record.site_index) = (Site::Whole, machine.index() as u32);
+    }
+
+    pub(crate) fn set_split(&mut self, task: TaskId, placement: Placement) {
         let record = &mut self.tasks[task.index()];
-        if let Some(machine) = placement.single() {
-            (record.site, record.site_index) = (Site::Whole, machine.index() as u32);
-        } else {
-            (record.site, record.site_index) = (Site::Split, self.splits.len() as u32);
-            self.splits.push(placement);
-        }
+        (record.site, record.site_index) = (Site::Split, self.splits.len() as u32);
+        self.splits.push(placement);
+    }
+
+    /// The task's machine, if it has just one.
+    #[inline]
+    pub(crate) fn machine(&self, task: TaskId) -> Option<MachineId> {
+        let record = self.get(task);
+        (record.site == Site::Whole).then_some(MachineId::from_index(record.site_index as usize))
     }
 
     #[inline]

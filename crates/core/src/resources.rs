@@ -22,7 +22,7 @@ const TICKS: [f64; 4] = [1e9, 1e6, 1e6, 1e9];
 /// The most ticks that input may state.
 const MAX_TICKS: f64 = 1e18;
 
-/// An amount of each resource, in ticks.
+/// An amount of each resource, in ticks. None is above [`Amounts::UNLIMITED`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Amounts(pub [u64; 4]);
 
@@ -32,7 +32,9 @@ impl Amounts {
     /// Nothing of anything.
     pub const ZERO: Self = Self([0; 4]);
     /// The capacity of a resource that has no limit.
-    pub const UNLIMITED: u64 = u64::MAX;
+    pub const UNLIMITED: u64 = i64::MAX as u64;
+    /// No limit on anything.
+    pub const EVERYTHING: Self = Self([Self::UNLIMITED; 4]);
     /// The ticks in one core or one GPU.
     pub const ONE: u64 = 1_000_000_000;
 
@@ -46,15 +48,15 @@ impl Amounts {
     #[inline]
     pub fn ticks(resource: Resource, value: f64) -> u64 {
         let exact = value * TICKS[resource as usize];
-        let nearest = (exact + 0.5) as u64;
-        let ticks = if nearest as f64 - exact <= exact * 4.0 * f64::EPSILON { nearest } else { exact as u64 };
-        ticks.max(u64::from(value > 0.0))
+        let nearest = (exact + 0.5) as i64;
+        let ticks = if nearest as f64 - exact <= exact * 4.0 * f64::EPSILON { nearest } else { exact as i64 };
+        ticks.max(i64::from(value > 0.0)) as u64
     }
 
     /// Converts from ticks.
     #[inline]
     pub fn value(resource: Resource, ticks: u64) -> f64 {
-        if ticks == Self::UNLIMITED { f64::INFINITY } else { ticks as f64 / TICKS[resource as usize] }
+        if ticks == Self::UNLIMITED { f64::INFINITY } else { ticks as i64 as f64 / TICKS[resource as usize] }
     }
 
     /// The amount of `resource` in its own unit.
@@ -79,7 +81,14 @@ impl Amounts {
     /// Whether there is enough here of everything in `request`.
     #[inline]
     pub fn covers(&self, request: &Self) -> bool {
-        self.0.iter().zip(&request.0).fold(true, |enough, (have, want)| enough & (have >= want))
+        // The top bit is free, so a difference has it set exactly where there is too little.
+        self.zip(request, u64::wrapping_sub).is_countable()
+    }
+
+    /// Whether no amount has gone past [`Self::UNLIMITED`].
+    #[inline]
+    pub fn is_countable(&self) -> bool {
+        self.0.iter().fold(0, |bits, ticks| bits | ticks) <= Self::UNLIMITED
     }
 
     /// The first resource of which there is less here than in `request`.

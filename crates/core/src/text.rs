@@ -37,6 +37,13 @@ impl Texts {
         &self.text[start as usize..self.ends[index] as usize]
     }
 
+    /// Like `get`, without the checks that a string needs.
+    #[inline]
+    pub(crate) fn bytes(&self, index: usize) -> &[u8] {
+        let start = if index == 0 { 0 } else { self.ends[index - 1] };
+        &self.text.as_bytes()[start as usize..self.ends[index] as usize]
+    }
+
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.ends.len()
@@ -97,14 +104,14 @@ impl Symbols {
         }
         let next = self.texts.len();
         self.texts.push(text)?;
-        self.lookup.claim(text, next, |i| self.texts.get(i));
+        self.lookup.claim(text.as_bytes(), next, |i| self.texts.bytes(i));
         Ok(next as u32)
     }
 
     /// The number of `text`, if it is known.
     #[inline]
     pub fn find(&self, text: &str) -> Option<u32> {
-        self.lookup.find(text, |i| self.texts.get(i))
+        self.lookup.find(text.as_bytes(), |i| self.texts.bytes(i))
     }
 
     /// The string with this number.

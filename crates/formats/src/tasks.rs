@@ -44,7 +44,27 @@ struct Cells {
 }
 
 impl Cells {
-    #[inline]
+    /// Reads the commonest cells, in their plainest spelling, without ceremony. Returns false for all others.
+    #[inline(always)]
+    fn read_plain<'a>(&mut self, column: Column, table: &'a Table<'_, '_>, at: usize, row: &mut TaskRow<'a>) -> bool {
+        let number = || plain_number(table.raw(at)).filter(|_| self.decimal == Decimal::Point);
+        match column {
+            Column::Id => {
+                row.id = table.cell(at);
+                !row.id.is_empty()
+            }
+            Column::Machine => {
+                row.machine = table.cell(at);
+                true
+            }
+            Column::Submit if self.dated == Some(false) => number().map(|seconds| row.submit = seconds).is_some(),
+            Column::Work => number().map(|seconds| row.work = seconds).is_some(),
+            Column::Cores => table.raw(at) == b"1",
+            _ => false,
+        }
+    }
+
+    #[inline(never)]
     fn read<'a>(
         &mut self,
         column: Column,
@@ -126,8 +146,10 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     while table.advance()? {
         let (mut row, mut after) = (TaskRow::default(), "");
         for &(at, column) in &table.columns {
-            let read = cells.read(COLUMNS[column], table.cell(at), &mut row, &mut after);
-            read.map_err(|problem| table.fail(problem.within(SCHEMA.names[column])))?;
+            if !cells.read_plain(COLUMNS[column], &table, at, &mut row) {
+                let read = cells.read(COLUMNS[column], table.cell(at), &mut row, &mut after);
+                read.map_err(|problem| table.fail(problem.within(SCHEMA.names[column])))?;
+            }
         }
         if row.id.is_empty() {
             number.clear();
@@ -135,8 +157,11 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             row.id = &number;
         }
         let task = tasks.push(&row, table.line).map_err(|problem| table.fail(problem))?;
-        for parent in after.split_whitespace() {
-            tasks.link(task, parent, None).map_err(|problem| table.fail(problem))?;
+        if !after.is_empty() {
+            after
+                .split_whitespace()
+                .try_for_each(|parent| tasks.link(task, parent, None))
+                .map_err(|problem| table.fail(problem))?;
         }
     }
     tasks.finish(name, Format::Tasks, table.notes, |parent| {

@@ -8,6 +8,6 @@ use crate::parts::queue::{Backfill, ORDER, PRIORITY, Queueing};
 pub(crate) const ENTRY: Entry = Entry {
     params: &[ORDER, PRIORITY],
     ..Entry::new("best-fit", "Each task that fits starts, on the machine that it leaves fullest", |spec, _| {
-        Queueing { backfill: Backfill::Greedy, prefer: Prefer::Tightest, ..Queueing::from_spec(spec) }.build()
+        Queueing { backfill: Backfill::Greedy, prefer: Prefer::Tightest, ..Queueing::from_spec(spec) }.build(spec)
     })
 };

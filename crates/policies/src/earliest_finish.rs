@@ -7,8 +7,8 @@ use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 use crate::parts::forecast::Forecast;
 
 pub(crate) const ENTRY: Entry =
-    Entry::new("earliest-finish", "Each task to the machine where it is expected to end first", |_, _| {
-        WithSpanning::boxed(InOrder::new(EarliestFinish { forecast: None }))
+    Entry::new("earliest-finish", "Each task to the machine where it is expected to end first", |spec, _| {
+        WithSpanning::boxed(spec, InOrder::new(EarliestFinish { forecast: None }))
     });
 
 struct EarliestFinish {

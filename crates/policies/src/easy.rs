@@ -11,6 +11,6 @@ pub(crate) const ENTRY: Entry = Entry {
     ..Entry::new(
         "easy",
         "In order, but a later task may start if it does not delay the first blocked one",
-        |spec, _| Queueing { backfill: Backfill::Easy, ..Queueing::from_spec(spec) }.build(),
+        |spec, _| Queueing { backfill: Backfill::Easy, ..Queueing::from_spec(spec) }.build(spec),
     )
 };

@@ -7,6 +7,6 @@ pub(crate) const ENTRY: Entry = Entry {
     params: &[BACKFILL, PLACE, PRIORITY],
     relevant: |workload| workload.deadline_count() > 0,
     ..Entry::new("edf", "The earliest deadline first, onto the fastest machine that fits", |spec, _| {
-        Queueing { order: Order::Deadline, ..Queueing::from_spec(spec) }.build()
+        Queueing { order: Order::Deadline, ..Queueing::from_spec(spec) }.build(spec)
     })
 };

@@ -6,6 +6,6 @@ use crate::parts::queue::{PLACE, PRIORITY, Queueing};
 pub(crate) const ENTRY: Entry = Entry {
     params: &[PLACE, PRIORITY.defaulting_to("false")],
     ..Entry::new("fcfs", "Strictly in order of becoming ready, onto the fastest machine that fits", |spec, _| {
-        Queueing::from_spec(spec).build()
+        Queueing::from_spec(spec).build(spec)
     })
 };

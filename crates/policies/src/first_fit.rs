@@ -8,6 +8,6 @@ use crate::parts::queue::{Backfill, ORDER, PRIORITY, Queueing};
 pub(crate) const ENTRY: Entry = Entry {
     params: &[ORDER, PRIORITY],
     ..Entry::new("first-fit", "Each task that fits starts, on the first machine with room", |spec, _| {
-        Queueing { backfill: Backfill::Greedy, prefer: Prefer::First, ..Queueing::from_spec(spec) }.build()
+        Queueing { backfill: Backfill::Greedy, prefer: Prefer::First, ..Queueing::from_spec(spec) }.build(spec)
     })
 };

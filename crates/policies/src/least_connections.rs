@@ -7,8 +7,8 @@ use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 use crate::parts::ranking::Ranking;
 
 pub(crate) const ENTRY: Entry =
-    Entry::new("least-connections", "Each task to the machine with the fewest tasks, running or queued", |_, _| {
-        WithSpanning::boxed(InOrder::new(LeastConnections { ranking: None }))
+    Entry::new("least-connections", "Each task to the machine with the fewest tasks, running or queued", |spec, _| {
+        WithSpanning::boxed(spec, InOrder::new(LeastConnections { ranking: None }))
     });
 
 struct LeastConnections {

@@ -19,14 +19,15 @@ const EXACT_GROUPS: usize = 2048;
 const WINDOW: usize = 16;
 
 pub(crate) const MIN_MIN: Entry =
-    Entry::new("min-min", "Of the tasks ready together, the one that can end soonest is placed first", |_, _| {
-        WithSpanning::boxed(MinMin { sign: 1.0, ..MinMin::default() })
+    Entry::new("min-min", "Of the tasks ready together, the one that can end soonest is placed first", |spec, _| {
+        WithSpanning::boxed(spec, MinMin { sign: 1.0, ..MinMin::default() })
     });
 
-pub(crate) const MAX_MIN: Entry =
-    Entry::new("max-min", "Of the tasks ready together, the one whose best end is latest is placed first", |_, _| {
-        WithSpanning::boxed(MinMin { sign: -1.0, ..MinMin::default() })
-    });
+pub(crate) const MAX_MIN: Entry = Entry::new(
+    "max-min",
+    "Of the tasks ready together, the one whose best end is latest is placed first",
+    |spec, _| WithSpanning::boxed(spec, MinMin { sign: -1.0, ..MinMin::default() }),
+);
 
 /// Tasks with equal requests.
 struct Group {

@@ -8,8 +8,8 @@ use crate::{Entry, PolicySpec, Unsuited};
 pub(crate) const ENTRY: Entry = Entry {
     relevant: |workload| workload.pins().count() > 0,
     check,
-    ..Entry::new("pinned", "Each task to the machine that its `machine` column names", |_, _| {
-        Box::new(InOrder::new(Pinned))
+    ..Entry::new("pinned", "Each task to the machine that its `machine` column names", |spec, _| {
+        spec.boxed(InOrder::new(Pinned))
     })
 };
 

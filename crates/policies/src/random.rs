@@ -9,9 +9,10 @@ use rand_chacha::ChaCha8Rng;
 use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 
-pub(crate) const ENTRY: Entry = Entry::new("random", "Each task to any machine that can hold it, by lot", |_, seed| {
-    WithSpanning::boxed(InOrder::new(Random { rng: seeded(seed, Stream::Policy) }))
-});
+pub(crate) const ENTRY: Entry =
+    Entry::new("random", "Each task to any machine that can hold it, by lot", |spec, seed| {
+        WithSpanning::boxed(spec, InOrder::new(Random { rng: seeded(seed, Stream::Policy) }))
+    });
 
 struct Random {
     rng: ChaCha8Rng,

@@ -5,9 +5,10 @@ use loadloom_core::{Internals, MachineId, TaskId, View};
 use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 
-pub(crate) const ENTRY: Entry = Entry::new("round-robin", "Each task to the next machine that can hold it", |_, _| {
-    WithSpanning::boxed(InOrder::new(RoundRobin { last: None }))
-});
+pub(crate) const ENTRY: Entry =
+    Entry::new("round-robin", "Each task to the next machine that can hold it", |spec, _| {
+        WithSpanning::boxed(spec, InOrder::new(RoundRobin { last: None }))
+    });
 
 struct RoundRobin {
     last: Option<MachineId>,

@@ -42,7 +42,12 @@ impl PolicySpec {
 
     /// A fresh instance for one run.
     pub fn build(&self, seed: u64) -> Box<dyn Policy> {
-        Box::new(Named { name: self.to_string(), policy: (self.entry.build)(self, seed) })
+        (self.entry.build)(self, seed)
+    }
+
+    /// Boxes `policy` under this spec's name.
+    pub(crate) fn boxed(&self, policy: impl Policy + 'static) -> Box<dyn Policy> {
+        Box::new(Named { name: self.to_string(), policy })
     }
 
     /// The value of a parameter: as given, or else the policy's default, or else that of `param`.
@@ -111,12 +116,12 @@ impl fmt::Display for PolicySpec {
 }
 
 /// Gives a policy its spec as its name.
-struct Named {
+struct Named<P> {
     name: String,
-    policy: Box<dyn Policy>,
+    policy: P,
 }
 
-impl Policy for Named {
+impl<P: Policy> Policy for Named<P> {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         self.policy.observe(event, view);
     }

@@ -1,9 +1,12 @@
 //! Which policy to pick, and what did not finish, in sentences.
 
 use loadloom_core::{Outcome, Reason, TaskId};
-use loadloom_study::{Comparison, Metric, Metrics};
+use loadloom_study::{Comparison, Metric, Metrics, Ranked};
 
 use crate::units::{self, above_bound, count, counted, duration, number, percent};
+
+/// A policy this close to the winner is as good for all practical purposes.
+const CLOSE: f64 = 0.01;
 
 /// A winner whose longest wait is this many times what another policy manages gets a warning.
 const STARVING: f64 = 2.0;
@@ -18,10 +21,15 @@ pub fn verdict(comparison: &Comparison) -> String {
         return "No policy finished any task, so there is nothing to pick.".to_owned();
     };
     let (name, label, score) = (&best.policy, objective.label, units::metric(objective, best));
-    let tied: Vec<&str> = results[1..].iter().filter(|r| r.rank == 1).map(|r| r.metrics.policy.as_str()).collect();
-    let mut text = match results.iter().find(|result| result.rank > 1) {
+    let is_close = |result: &&Ranked| {
+        let values = (objective.of)(best).zip((objective.of)(&result.metrics));
+        !result.dropped_work && values.is_none_or(|(best, own)| (own - best).abs() <= CLOSE * best)
+    };
+    let tied: Vec<&Ranked> = results[1..].iter().take_while(is_close).collect();
+    let alike = if tied.iter().all(|result| result.rank == 1) { "equal" } else { "within 1% of it" };
+    let mut text = match results.get(1 + tied.len()) {
         None if tied.is_empty() => format!("Only {name} was run: its {label} is {score}."),
-        None => format!("Pick {name}, or any other: all have a {label} of {score}."),
+        None => format!("Pick {name}, or any other: its {label} is {score}, and all are {alike}."),
         Some(next) if next.dropped_work => {
             let more = counted(best.tasks.finished - next.metrics.tasks.finished, "more task");
             format!("Pick {name}: it finishes {more} than {}, with a {label} of {score}.", next.metrics.policy)
@@ -37,7 +45,8 @@ pub fn verdict(comparison: &Comparison) -> String {
         }
     };
     if !tied.is_empty() && tied.len() + 1 < results.len() {
-        text += &format!(" It ties with {}.", tied.join(", "));
+        let names: Vec<&str> = tied.iter().map(|result| result.metrics.policy.as_str()).collect();
+        text += &format!(" As good, being {alike}: {}.", names.join(", "));
     }
     if *objective == Metric::MAKESPAN {
         match above_bound(best) {

@@ -74,7 +74,7 @@ impl Engine<'_> {
     /// Plays the next instant. Returns false if there is none.
     #[inline]
     fn step(&mut self) -> Result<bool, Error> {
-        let next_timer = self.physics.timers.peek().unwrap_or(f64::INFINITY);
+        let next_timer = self.physics.timers.earliest();
         // A submit time is exact input, so it names the instant rather than a computed time next to it.
         let arriving = self.next_arrival <= next_timer * (1.0 + SAME_INSTANT);
         let now = if arriving { self.next_arrival } else { next_timer };
@@ -85,8 +85,11 @@ impl Engine<'_> {
         self.ledger.advance(now);
 
         let horizon = now * (1.0 + SAME_INSTANT);
-        let woken = next_timer <= horizon && self.physics.end_due(&mut self.ledger, now, horizon);
-        self.ledger.start_queued().map_err(|error| self.impossible(error))?;
+        let mut woken = false;
+        if next_timer <= horizon {
+            woken = self.physics.end_due(&mut self.ledger, now, horizon);
+            self.ledger.start_queued().map_err(|error| self.impossible(error))?;
+        }
         while self.next_arrival <= now
             && let Some(task) = self.workload.arrival(self.arrived)
         {
@@ -145,8 +148,8 @@ impl Engine<'_> {
     }
 
     #[cold]
-    fn impossible(&self, error: DecisionError) -> Error {
-        Error::Impossible { policy: self.policy.name(), error }
+    fn impossible(&self, error: Box<DecisionError>) -> Error {
+        Error::Impossible { policy: self.policy.name(), error: *error }
     }
 
     fn stalled(&self) -> Error {

@@ -36,6 +36,8 @@ pub(crate) struct Physics<'a> {
     shared: Vec<SharedMachine>,
     spanning: BTreeMap<TaskId, Spanning>,
     changed: Vec<MachineId>,
+    /// The spanning tasks on the machines that have changed.
+    repace: Vec<TaskId>,
     due: Vec<Timer>,
     ending: Vec<(TaskId, Cause)>,
     /// How many tasks are running.
@@ -52,6 +54,7 @@ impl<'a> Physics<'a> {
             shared: Vec::new(),
             spanning: BTreeMap::new(),
             changed: Vec::new(),
+            repace: Vec::new(),
             due: Vec::new(),
             ending: Vec::new(),
             running: 0,
@@ -72,10 +75,11 @@ impl<'a> Physics<'a> {
     /// Sets a task going that the ledger has just started.
     #[inline]
     pub(crate) fn start(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
-        let Some(placement) = ledger.placement(task) else { return };
         self.running += 1;
+        let machine = ledger.machine(task);
         let work = self.workload.work(task) * self.memory_cutoff(task).unwrap_or(1.0);
-        let pace = self.cluster.pace(&placement);
+        let slowest = || ledger.placement(task).map_or(1.0, |placement| self.cluster.pace(&placement));
+        let pace = machine.map_or_else(slowest, |machine| self.cluster.spec(machine).speed);
         let limit = if self.enforce { self.workload.time_limit(task) } else { None };
         if let Some(limit) = limit.filter(|&limit| ledger.is_time_shared(task) || limit < work / pace) {
             self.timers.push(now + limit, Timer::Limit(task));
@@ -87,11 +91,16 @@ impl<'a> Physics<'a> {
             self.shared = self.cluster.ids().map(|machine| SharedMachine::new(self.cluster.spec(machine))).collect();
         }
         let used = self.workload.used(task);
-        if let Some(machine) = placement.single() {
-            let shared = self.touch(machine, now);
-            shared.add_load(&used);
-            return shared.join(task, shared.uses(&used), work / pace);
-        }
+        let Some(machine) = machine else { return self.start_spanning(ledger, task, work, pace, now) };
+        let shared = self.touch(machine, now);
+        shared.add_load(&used);
+        shared.join(task, shared.uses(&used), work / pace);
+    }
+
+    #[inline(never)]
+    fn start_spanning(&mut self, ledger: &Ledger<'_>, task: TaskId, work: f64, pace: f64, now: f64) {
+        let Some(placement) = ledger.placement(task) else { return };
+        let used = self.workload.used(task);
         let mut spanning =
             Spanning { left: work, since: now, pace: 0.0, due: f64::INFINITY, ceiling: pace, shared: Vec::new() };
         for (machine, used) in time_shared_parts(ledger, &placement, used) {
@@ -151,13 +160,11 @@ impl<'a> Physics<'a> {
     #[inline]
     fn end(&mut self, ledger: &mut Ledger<'_>, task: TaskId, cause: Cause, now: f64) {
         self.running -= 1;
-        if ledger.is_time_shared(task)
-            && let Some(placement) = ledger.placement(task)
-        {
+        if ledger.is_time_shared(task) {
             let used = self.workload.used(task);
-            if let Some(machine) = placement.single() {
+            if let Some(machine) = ledger.machine(task) {
                 self.touch(machine, now).remove_load(&used);
-            } else {
+            } else if let Some(placement) = ledger.placement(task) {
                 self.spanning.remove(&task);
                 for (machine, used) in time_shared_parts(ledger, &placement, used) {
                     let shared = self.touch(machine, now);
@@ -176,8 +183,7 @@ impl<'a> Physics<'a> {
     /// Sets the timers for the loads that this instant has left.
     #[inline]
     pub(crate) fn settle(&mut self, now: f64) {
-        let mut spanning = Vec::new();
-        for machine in self.changed.drain(..) {
+        while let Some(machine) = self.changed.pop() {
             let shared = &mut self.shared[machine.index()];
             shared.changed = false;
             let due = shared.settle();
@@ -187,15 +193,17 @@ impl<'a> Physics<'a> {
                 self.timers.push(due, Timer::Machine(machine));
             }
             if !shared.spanning.is_empty() {
-                spanning.extend(&shared.spanning);
+                self.repace.extend(&shared.spanning);
             }
         }
-        if !spanning.is_empty() {
-            self.pace_spanning(spanning, now);
+        if !self.repace.is_empty() {
+            self.pace_spanning(now);
         }
     }
 
-    fn pace_spanning(&mut self, mut tasks: Vec<TaskId>, now: f64) {
+    #[inline(never)]
+    fn pace_spanning(&mut self, now: f64) {
+        let mut tasks = std::mem::take(&mut self.repace);
         tasks.sort_unstable();
         tasks.dedup();
         for task in tasks {

@@ -3,11 +3,15 @@
 //! This is a radix heap on the bits of the time. It relies on time never going back, and so moves each entry a few
 //! times in sequence, where a binary heap would miss the cache at every level once 100,000 tasks are running.
 
+use std::array::from_fn;
+
 use loadloom_core::{MachineId, TaskId};
 
 const DIGIT: u32 = 6;
 const SLOTS: usize = 1 << DIGIT;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
+
+const NEVER: u64 = f64::INFINITY.to_bits();
 
 /// A bucket with more memory than this many entries gives it back when it empties.
 const KEPT: usize = 4096;
@@ -38,15 +42,17 @@ pub(crate) struct Timers {
     /// The last time taken. An entry's level is the highest digit in which it differs from this, and its slot is its
     /// own digit there.
     last: u64,
-    buckets: Vec<Bucket>,
+    /// The earliest time of all; infinity if there is none.
+    earliest: u64,
+    buckets: Box<[[Bucket; SLOTS]; LEVELS]>,
     levels: u16,
     slots: [u64; LEVELS],
 }
 
 impl Default for Timers {
     fn default() -> Self {
-        let buckets = (0..LEVELS * SLOTS).map(|_| Bucket { earliest: u64::MAX, entries: Vec::new() }).collect();
-        Self { last: 0, buckets, levels: 0, slots: [0; LEVELS] }
+        let buckets = Box::new(from_fn(|_| from_fn(|_| Bucket { earliest: NEVER, entries: Vec::new() })));
+        Self { last: 0, earliest: NEVER, buckets, levels: 0, slots: [0; LEVELS] }
     }
 }
 
@@ -54,7 +60,9 @@ impl Timers {
     /// Sets a timer. A time before the last one taken counts as that one.
     #[inline]
     pub(crate) fn push(&mut self, time: f64, timer: Timer) {
-        self.file(time.to_bits().max(self.last), timer);
+        let key = time.to_bits().max(self.last);
+        self.earliest = self.earliest.min(key);
+        self.file(key, timer);
     }
 
     #[inline]
@@ -63,7 +71,7 @@ impl Timers {
         let slot = (key >> (level * DIGIT)) as usize % SLOTS;
         self.levels |= 1 << level;
         self.slots[level as usize] |= 1 << slot;
-        let bucket = &mut self.buckets[level as usize * SLOTS + slot];
+        let bucket = &mut self.buckets[level as usize][slot];
         bucket.earliest = bucket.earliest.min(key);
         bucket.entries.push((key, timer));
     }
@@ -71,33 +79,40 @@ impl Timers {
     #[inline]
     fn first(&self) -> Option<(usize, usize)> {
         let level = self.levels.trailing_zeros() as usize;
-        Some((level, self.slots.get(level)?.trailing_zeros() as usize))
+        Some((level, self.slots.get(level)?.trailing_zeros() as usize % SLOTS))
     }
 
-    /// The earliest time.
+    /// The earliest time; infinity if no timer is set.
     #[inline]
-    pub(crate) fn peek(&self) -> Option<f64> {
-        self.first().map(|(level, slot)| f64::from_bits(self.buckets[level * SLOTS + slot].earliest))
+    pub(crate) fn earliest(&self) -> f64 {
+        f64::from_bits(self.earliest)
     }
 
     /// Moves all timers up to `horizon` into `due`.
     #[inline]
     pub(crate) fn take_until(&mut self, horizon: f64, due: &mut Vec<Timer>) {
+        self.earliest = NEVER;
         while let Some((level, slot)) = self.first() {
-            let bucket = &mut self.buckets[level * SLOTS + slot];
+            let bucket = &mut self.buckets[level][slot];
             if bucket.earliest > horizon.to_bits() {
+                self.earliest = bucket.earliest;
                 break;
             }
-            self.last = std::mem::replace(&mut bucket.earliest, u64::MAX);
-            let mut entries = std::mem::take(&mut bucket.entries);
+            self.last = std::mem::replace(&mut bucket.earliest, NEVER);
             self.slots[level] &= !(1 << slot);
             self.levels &= !(u16::from(self.slots[level] == 0) << level);
+            if let [(_, only)] = bucket.entries[..] {
+                due.push(only);
+                bucket.entries.clear();
+                continue;
+            }
+            let mut entries = std::mem::take(&mut bucket.entries);
             for &(key, timer) in &entries {
                 if key == self.last { due.push(timer) } else { self.file(key, timer) }
             }
             if entries.capacity() <= KEPT {
                 entries.clear();
-                self.buckets[level * SLOTS + slot].entries = entries;
+                self.buckets[level][slot].entries = entries;
             }
         }
     }
@@ -122,7 +137,7 @@ mod tests {
                 plain.push((time, Timer::End(TaskId::from_index(i))));
                 if advance {
                     now = plain.iter().map(|entry| entry.0).fold(f64::INFINITY, f64::min);
-                    prop_assert_eq!(timers.peek(), Some(now));
+                    prop_assert_eq!(timers.earliest(), now);
                     let mut due = Vec::new();
                     timers.take_until(now, &mut due);
                     let expected: Vec<_> = plain.extract_if(.., |entry| entry.0 == now).map(|entry| entry.1).collect();

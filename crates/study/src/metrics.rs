@@ -14,6 +14,9 @@ const SLOWDOWN_FLOOR: f64 = 10.0;
 /// A task is late if it misses its deadline by more than rounding can explain.
 const DEADLINE_SLACK: f64 = 1e-13;
 
+/// From this many tasks on, measuring is worth a second thread.
+const PARALLEL_FROM: usize = 100_000;
+
 /// How the tasks ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -92,11 +95,11 @@ struct Spread {
 }
 
 impl Spread {
-    /// Percentiles are by nearest rank, so each is a value that occurred. `bits` is scratch space.
-    fn of(values: impl Iterator<Item = f64>, bits: &mut Vec<u64>) -> Self {
-        bits.clear();
+    /// Percentiles are by nearest rank, so each is a value that occurred.
+    fn of(values: impl Iterator<Item = f64>, count: usize) -> Self {
+        let mut bits = Vec::with_capacity(count);
         let sum: f64 = values.inspect(|value| bits.push(value.to_bits())).sum();
-        let (count, mut settled) = (bits.len(), 0);
+        let mut settled = 0;
         if count == 0 {
             return Self::default();
         }
@@ -136,11 +139,13 @@ impl Metrics {
             in_time += usize::from(workload.deadline(task).is_some_and(met));
             attempt.start - attempt.ready
         });
-        let mut scratch = Vec::with_capacity(tasks.finished);
-        let wait = Spread::of(waits, &mut scratch);
-        let response =
-            Spread::of(finished().map(|(task, attempt)| attempt.finish - outcome.submit(task)), &mut scratch);
-        drop(scratch);
+        let responses = finished().map(|(task, attempt)| attempt.finish - outcome.submit(task));
+        let (first, second) = (
+            || Spread::of(waits, tasks.finished),
+            || (Spread::of(responses, tasks.finished), makespan_lower_bound(outcome)),
+        );
+        let (wait, (response, bound)) =
+            if tasks.finished < PARALLEL_FROM { (first(), second()) } else { rayon::join(first, second) };
 
         let killed = outcome.unfinished().filter_map(|(task, _)| Some(outcome.attempt(task)?.finish));
         let makespan = killed.chain(last_end).reduce(f64::max).map(|end| end - outcome.timeline().start());
@@ -153,7 +158,7 @@ impl Metrics {
             seed,
             tasks,
             makespan,
-            makespan_lower_bound: makespan.map(|makespan| without_rounding(makespan_lower_bound(outcome), makespan)),
+            makespan_lower_bound: makespan.map(|makespan| without_rounding(bound, makespan)),
             mean_wait: wait.mean,
             p50_wait,
             p95_wait,

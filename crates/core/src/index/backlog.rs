@@ -29,7 +29,7 @@ pub struct Need {
 }
 
 impl Need {
-    const UNMEETABLE: Self = Self { amounts: Amounts([u64::MAX; 4]), estimate: f64::INFINITY };
+    const UNMEETABLE: Self = Self { amounts: Amounts::EVERYTHING, estimate: f64::INFINITY };
 
     #[inline]
     fn least(&self, other: &Self) -> Self {

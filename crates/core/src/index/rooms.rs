@@ -84,7 +84,7 @@ impl Rooms {
     /// The room on all machines together, capped at what an amount can hold.
     #[inline]
     pub fn total(&self) -> Amounts {
-        Amounts(self.total.map(|sum| u64::try_from(sum).unwrap_or(u64::MAX)))
+        Amounts(self.total.map(|sum| sum.min(Amounts::UNLIMITED.into()) as u64))
     }
 
     /// The largest room of each resource, perhaps on different machines.
@@ -118,7 +118,7 @@ impl Rooms {
         for (block, &resource) in self.blocks[node * self.tracked.len()..].iter().zip(&self.tracked) {
             // Asking for some cores keeps the search out of the zeros that pad the tree.
             let want = want[resource].max(u64::from(resource == Resource::Cores));
-            open &= (0..WIDTH).fold(0, |bits, i| bits | u32::from(block.0[i] >= want) << i);
+            open &= block.0.iter().rev().fold(0, |bits, &room| 2 * bits + u32::from(room >= want));
         }
         open
     }

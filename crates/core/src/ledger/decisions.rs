@@ -28,128 +28,153 @@ pub enum DecisionError {
     BadWake { time: f64, now: f64 },
     #[error("set the sharing of `{machine}`, which {why}")]
     FixedSharing { machine: String, why: &'static str },
-    #[error("put more on `{machine}` than can be counted: over 18 times the largest request allowed")]
+    #[error("put more on `{machine}` than can be counted: over 9 times the largest request allowed")]
     Uncountable { machine: String },
 }
 
 impl Ledger<'_> {
-    /// Applies a decision. For [`Decision::WakeAt`] it only checks the time: the engine keeps the alarm.
+    /// Applies a decision. An error must end the run. For [`Decision::WakeAt`] it only checks the time: the engine keeps the alarm.
     #[inline]
-    pub fn apply(&mut self, decision: Decision) -> Result<(), DecisionError> {
+    pub fn apply(&mut self, decision: Decision) -> Result<(), Box<DecisionError>> {
         match decision {
-            Decision::Start(task, placement) => {
-                self.check_start(task, &placement)?;
-                self.start(task, placement)
-            }
-            Decision::Enqueue(task, machine) => self.enqueue(task, machine),
+            Decision::Start(task, placement) => match placement.single() {
+                Some(machine) => self.send(task, machine, false),
+                None => self.start_split(task, placement),
+            },
+            Decision::Enqueue(task, machine) => self.send(task, machine, true),
             Decision::Reject(task, reason) => {
                 self.check_ready(task).map(|()| self.give_up(task, Reason::Policy(reason)))
             }
             Decision::WakeAt(time) if time > self.now && time.is_finite() => Ok(()),
-            Decision::WakeAt(time) => Err(DecisionError::BadWake { time, now: self.now }),
+            Decision::WakeAt(time) => Err(DecisionError::BadWake { time, now: self.now }.into()),
             Decision::SetSharing(machine, sharing) => self.set_sharing(machine, sharing),
         }
     }
 
     #[inline]
-    fn check_ready(&self, task: TaskId) -> Result<(), DecisionError> {
+    fn check_ready(&self, task: TaskId) -> Result<(), Box<DecisionError>> {
+        let ready = task.index() < self.workload.count() && self.records.get(task).stage == Stage::Ready;
+        if ready { Ok(()) } else { Err(self.not_ready(task)) }
+    }
+
+    #[cold]
+    fn not_ready(&self, task: TaskId) -> Box<DecisionError> {
         if task.index() >= self.workload.count() {
-            return Err(DecisionError::Unknown);
+            return DecisionError::Unknown.into();
         }
         let stage = match self.records.get(task).stage {
-            Stage::Ready => return Ok(()),
             Stage::Unsubmitted => "has not been submitted",
             Stage::AwaitingParents => "still waits for its parents",
             Stage::Queued => "is already in a machine's queue",
-            Stage::Running => "is already running",
+            Stage::Ready | Stage::Running => "is already running",
             Stage::Over(_) => "is already over",
         };
-        Err(DecisionError::NotReady { task: self.workload.name(task).to_owned(), stage })
+        DecisionError::NotReady { task: self.workload.name(task).to_owned(), stage }.into()
     }
 
     #[inline]
-    fn check_machine(&self, machine: MachineId) -> Result<(), DecisionError> {
-        if machine.index() < self.cluster.count() { Ok(()) } else { Err(DecisionError::Unknown) }
+    fn check_machine(&self, machine: MachineId) -> Result<(), Box<DecisionError>> {
+        if machine.index() < self.cluster.count() { Ok(()) } else { Err(DecisionError::Unknown.into()) }
     }
 
-    #[inline]
-    fn check_spread(&self, task: TaskId, placement: &Placement) -> Result<(), DecisionError> {
-        let demand = self.demand(task);
-        let matches = match placement.layout() {
-            (Some(_), _) => demand.may_be_whole(),
-            (None, parts) => {
-                demand.span != Span::One
-                    && parts.iter().all(|part| part.slices <= demand.per_machine())
-                    && parts.iter().map(|part| part.slices).sum::<u32>() == demand.slices
-            }
-        };
-        if matches { Ok(()) } else { Err(DecisionError::WrongSpread { task: self.workload.name(task).to_owned() }) }
-    }
-
-    #[inline]
-    fn check_start(&self, task: TaskId, placement: &Placement) -> Result<(), DecisionError> {
-        self.check_ready(task)?;
-        self.check_spread(task, placement)?;
-        for (machine, share) in self.demand(task).shares(placement) {
-            self.check_machine(machine)?;
-            if !self.machines.admits(machine).covers(&share) {
-                return Err(self.shortage(task, machine, &share));
-            }
-        }
-        Ok(())
+    #[cold]
+    fn wrong_spread(&self, task: TaskId) -> Box<DecisionError> {
+        DecisionError::WrongSpread { task: self.workload.name(task).to_owned() }.into()
     }
 
     /// The error for a share that `machine` does not admit.
     #[cold]
-    fn shortage(&self, task: TaskId, machine: MachineId, share: &Amounts) -> DecisionError {
+    fn shortage(&self, task: TaskId, machine: MachineId, share: &Amounts) -> Box<DecisionError> {
         let (bookable, admitted) = (self.machines.bookable(machine), self.machines.admits(machine));
         let (task, machine) = (self.workload.name(task).to_owned(), self.cluster.name(machine).to_owned());
         if let Some(resource) = bookable.shortage(share) {
             let (asked, has) = (share.get(resource), bookable.get(resource));
-            return DecisionError::NeverFits { task, machine, resource, asked, has };
+            return DecisionError::NeverFits { task, machine, resource, asked, has }.into();
         }
         let resource = admitted.shortage(share).unwrap_or(Resource::Cores);
         DecisionError::NoRoom { task, machine, resource, asked: share.get(resource), free: admitted.get(resource) }
+            .into()
     }
 
+    /// Starts the whole task on `machine`, or else puts it in the queue there if it `may_wait`.
     #[inline]
-    fn enqueue(&mut self, task: TaskId, machine: MachineId) -> Result<(), DecisionError> {
+    fn send(&mut self, task: TaskId, machine: MachineId, may_wait: bool) -> Result<(), Box<DecisionError>> {
         self.check_ready(task)?;
         self.check_machine(machine)?;
-        self.check_spread(task, &machine.into())?;
         let demand = &self.demands[self.workload.shape_index(task)].0;
-        if self.machines.admits(machine).covers(&demand.total) {
-            return self.start(task, machine.into());
+        if !demand.may_be_whole() {
+            return Err(self.wrong_spread(task));
         }
-        if !self.machines.bookable(machine).covers(&demand.total) {
+        self.records.set_machine(task, machine);
+        if self.machines.can_start(machine, &demand.total) {
+            return self.start_whole(task, machine, demand.total);
+        }
+        if !may_wait || !self.machines.bookable(machine).covers(&demand.total) {
             return Err(self.shortage(task, machine, &demand.total));
         }
         let slot = self.machines.slot_mut(machine);
         slot.queue.get_or_insert_default().push(task, demand);
         slot.queued += 1;
         self.records.get_mut(task).stage = Stage::Queued;
-        self.records.set_placement(task, machine.into());
         Ok(())
     }
 
-    /// Starts a task that is known to be admitted.
+    /// Starts a task on its machine, which is known to admit it.
     #[inline]
-    pub(super) fn start(&mut self, task: TaskId, placement: Placement) -> Result<(), DecisionError> {
-        let mut time_shared = false;
-        for (machine, share) in self.demands[self.workload.shape_index(task)].0.shares(&placement) {
-            if !self.machines.take(machine, share) {
-                return Err(DecisionError::Uncountable { machine: self.cluster.name(machine).to_owned() });
-            }
-            time_shared |= self.machines.slot(machine).sharing == Sharing::Time;
+    pub(super) fn start_whole(
+        &mut self,
+        task: TaskId,
+        machine: MachineId,
+        total: Amounts,
+    ) -> Result<(), Box<DecisionError>> {
+        let time_shared = self.take(machine, total)?;
+        self.mark_started(task, time_shared);
+        Ok(())
+    }
+
+    fn start_split(&mut self, task: TaskId, placement: Placement) -> Result<(), Box<DecisionError>> {
+        self.check_ready(task)?;
+        let (demand, (_, parts)) = (*self.demand(task), placement.layout());
+        let even = parts.iter().all(|part| part.slices <= demand.per_machine());
+        if demand.span == Span::One || !even || parts.iter().map(|part| part.slices).sum::<u32>() != demand.slices {
+            return Err(self.wrong_spread(task));
         }
+        let mut time_shared = false;
+        for (machine, share) in demand.shares(&placement) {
+            self.check_machine(machine)?;
+            if !self.machines.can_start(machine, &share) {
+                return Err(self.shortage(task, machine, &share));
+            }
+            time_shared |= self.take(machine, share)?;
+        }
+        self.records.set_split(task, placement);
+        self.mark_started(task, time_shared);
+        Ok(())
+    }
+
+    /// Books a share, and says whether the machine is time-shared.
+    #[inline]
+    fn take(&mut self, machine: MachineId, share: Amounts) -> Result<bool, Box<DecisionError>> {
+        if self.machines.take(machine, share) {
+            Ok(self.sharing(machine) == Sharing::Time)
+        } else {
+            Err(self.uncountable(machine))
+        }
+    }
+
+    #[cold]
+    fn uncountable(&self, machine: MachineId) -> Box<DecisionError> {
+        DecisionError::Uncountable { machine: self.cluster.name(machine).to_owned() }.into()
+    }
+
+    #[inline]
+    fn mark_started(&mut self, task: TaskId, time_shared: bool) {
         let record = self.records.get_mut(task);
         (record.stage, record.start, record.time_shared) = (Stage::Running, self.now, time_shared);
-        self.records.set_placement(task, placement);
-        self.events.push_back(Event::Started(task));
-        Ok(())
+        self.events.push(Event::Started(task));
     }
 
-    fn set_sharing(&mut self, machine: MachineId, sharing: Sharing) -> Result<(), DecisionError> {
+    fn set_sharing(&mut self, machine: MachineId, sharing: Sharing) -> Result<(), Box<DecisionError>> {
         self.check_machine(machine)?;
         let slot = self.machines.slot(machine);
         let why = if slot.sharing == sharing {
@@ -163,6 +188,6 @@ impl Ledger<'_> {
             self.records.switches.entry(machine).or_default().push((self.now, sharing));
             return Ok(());
         };
-        Err(DecisionError::FixedSharing { machine: self.cluster.name(machine).to_owned(), why })
+        Err(DecisionError::FixedSharing { machine: self.cluster.name(machine).to_owned(), why }.into())
     }
 }

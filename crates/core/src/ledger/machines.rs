@@ -1,6 +1,6 @@
 //! What each machine holds, and the indexes over that.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use super::queue::MachineQueue;
 use crate::index::{Rooms, Tightest};
@@ -31,6 +31,8 @@ pub(crate) struct Machines<'a> {
     first: OnceCell<Rooms>,
     tightest: OnceCell<Tightest>,
     empty: OnceCell<Rooms>,
+    /// Whether any index of the present room has been built.
+    indexed: Cell<bool>,
 }
 
 impl<'a> Machines<'a> {
@@ -51,6 +53,7 @@ impl<'a> Machines<'a> {
             first: OnceCell::new(),
             tightest: OnceCell::new(),
             empty: OnceCell::new(),
+            indexed: Cell::new(false),
         }
     }
 
@@ -92,17 +95,26 @@ impl<'a> Machines<'a> {
         admitted
     }
 
-    /// Books `share` for a task. Returns false, and changes nothing, if the sum cannot be counted.
+    /// Whether a task that takes `share` here can start now.
+    #[inline]
+    pub(crate) fn can_start(&self, machine: MachineId, share: &Amounts) -> bool {
+        let slot = self.slot(machine);
+        let mut needed = *share;
+        match slot.sharing {
+            Sharing::Space => needed += slot.held,
+            Sharing::Time => needed[Resource::Gpus] += slot.held[Resource::Gpus],
+        }
+        self.bookable(machine).covers(&needed)
+    }
+
+    /// Books `share` for a task. Returns false if the sum is too large to count, which must end the run.
     #[inline]
     pub(super) fn take(&mut self, machine: MachineId, share: Amounts) -> bool {
-        let countable = Amounts([u64::MAX; 4]).less(&self.slot(machine).held).covers(&share);
-        if countable {
-            self.change(machine, |slot| {
-                slot.held += share;
-                slot.running += 1;
-            });
-        }
-        countable
+        self.change(machine, |slot| {
+            slot.held += share;
+            slot.running += 1;
+        });
+        self.slot(machine).held.is_countable()
     }
 
     #[inline]
@@ -122,11 +134,14 @@ impl<'a> Machines<'a> {
     fn change(&mut self, machine: MachineId, change: impl FnOnce(&mut Slot)) {
         let before = self.tightest.get().map(|_| self.room(machine));
         change(self.slot_mut(machine));
-        let room = self.room(machine);
-        if let Some(rooms) = self.fastest.get_mut() {
-            rooms.set(machine, &room);
+        if self.indexed.get() {
+            self.reindex(machine, before);
         }
-        if let Some(rooms) = self.first.get_mut() {
+    }
+
+    fn reindex(&mut self, machine: MachineId, before: Option<Amounts>) {
+        let room = self.room(machine);
+        for rooms in [self.fastest.get_mut(), self.first.get_mut()].into_iter().flatten() {
             rooms.set(machine, &room);
         }
         if let (Some(tightest), Some(before)) = (self.tightest.get_mut(), before) {
@@ -135,18 +150,24 @@ impl<'a> Machines<'a> {
         }
     }
 
+    fn index(&self, order: Vec<MachineId>) -> Rooms {
+        self.indexed.set(true);
+        Rooms::new(order, &self.tracked, |machine| self.room(machine))
+    }
+
     #[inline]
     pub(crate) fn fastest(&self) -> &Rooms {
-        self.fastest.get_or_init(|| Rooms::new(self.cluster.fastest_first(), &self.tracked, |m| self.room(m)))
+        self.fastest.get_or_init(|| self.index(self.cluster.fastest_first()))
     }
 
     #[inline]
     pub(crate) fn first(&self) -> &Rooms {
-        self.first.get_or_init(|| Rooms::new(self.cluster.ids().collect(), &self.tracked, |m| self.room(m)))
+        self.first.get_or_init(|| self.index(self.cluster.ids().collect()))
     }
 
     pub(crate) fn tightest(&self) -> &Tightest {
         self.tightest.get_or_init(|| {
+            self.indexed.set(true);
             let mut tightest = Tightest::default();
             self.cluster.ids().for_each(|machine| tightest.insert(machine, self.room(machine)));
             tightest

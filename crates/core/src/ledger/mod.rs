@@ -7,7 +7,6 @@ mod queue;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use decisions::DecisionError;
@@ -44,7 +43,9 @@ pub struct Ledger<'a> {
     newly_ready: Vec<TaskId>,
     /// Machines with a queue on which a task has just ended.
     freed: Vec<MachineId>,
-    events: VecDeque<Event>,
+    events: Vec<Event>,
+    /// How many of `events` have been taken.
+    taken: usize,
     open: usize,
 }
 
@@ -76,7 +77,8 @@ impl<'a> Ledger<'a> {
             unmet: if dependencies { parents.collect() } else { Vec::new() },
             newly_ready: Vec::new(),
             freed: Vec::new(),
-            events: VecDeque::new(),
+            events: Vec::new(),
+            taken: 0,
             open: workload.count(),
         }
     }
@@ -96,13 +98,19 @@ impl<'a> Ledger<'a> {
     /// The oldest event that has not been taken yet.
     #[inline]
     pub fn next_event(&mut self) -> Option<Event> {
-        self.events.pop_front()
+        let Some(&event) = self.events.get(self.taken) else {
+            self.events.clear();
+            self.taken = 0;
+            return None;
+        };
+        self.taken += 1;
+        Some(event)
     }
 
     /// Whether an event is waiting to be taken.
     #[inline]
     pub fn has_events(&self) -> bool {
-        !self.events.is_empty()
+        self.taken < self.events.len()
     }
 
     /// How many tasks are not over yet.
@@ -132,6 +140,12 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub fn placement(&self, task: TaskId) -> Option<Cow<'_, Placement>> {
         self.records.placement(task)
+    }
+
+    /// The task's machine, if it was sent to just one.
+    #[inline]
+    pub fn machine(&self, task: TaskId) -> Option<MachineId> {
+        self.records.machine(task)
     }
 
     /// How the machine is shared now.
@@ -164,7 +178,7 @@ impl<'a> Ledger<'a> {
         }
         self.records.get_mut(task).stage = Stage::AwaitingParents;
         self.estimates.guess(self.workload, task);
-        self.events.push_back(Event::Submitted(task));
+        self.events.push(Event::Submitted(task));
         if self.unmet.get(task.index()).is_none_or(|&unmet| unmet == 0) {
             self.newly_ready.push(task);
         }
@@ -174,16 +188,19 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub fn end(&mut self, task: TaskId, failure: Option<Reason>) {
         let demand = &self.demands[self.workload.shape_index(task)].0;
-        if let Some(placement) = self.records.placement(task) {
-            for (machine, share) in demand.shares(&placement) {
-                self.machines.give_back(machine, share);
-                if self.machines.slot(machine).queued > 0 {
-                    self.freed.push(machine);
-                }
+        let mut vacate = |machine, share| {
+            self.machines.give_back(machine, share);
+            if self.machines.slot(machine).queued > 0 {
+                self.freed.push(machine);
             }
+        };
+        if let Some(machine) = self.records.machine(task) {
+            vacate(machine, demand.total);
+        } else if let Some(placement) = self.records.placement(task) {
+            demand.shares(&placement).for_each(|(machine, share)| vacate(machine, share));
         }
         self.records.get_mut(task).finish = self.now;
-        self.events.push_back(Event::Ended(task));
+        self.events.push(Event::Ended(task));
         if let Some(reason) = failure {
             return self.give_up(task, reason);
         }
@@ -202,11 +219,11 @@ impl<'a> Ledger<'a> {
 
     /// Starts the queued tasks that the ends of this instant have made room for.
     #[inline]
-    pub fn start_queued(&mut self) -> Result<(), DecisionError> {
+    pub fn start_queued(&mut self) -> Result<(), Box<DecisionError>> {
         for at in 0..self.freed.len() {
             let machine = self.freed[at];
             while let Some(task) = self.dequeue(machine) {
-                self.start(task, machine.into())?;
+                self.start_whole(task, machine, self.demand(task).total)?;
             }
         }
         self.freed.clear();
@@ -214,11 +231,11 @@ impl<'a> Ledger<'a> {
     }
 
     fn dequeue(&mut self, machine: MachineId) -> Option<TaskId> {
-        let room = self.machines.admits(machine);
-        let slot = self.machines.slot_mut(machine);
-        if slot.queued == 0 || room[Resource::Cores] == 0 {
+        if self.machines.slot(machine).queued == 0 {
             return None;
         }
+        let room = self.machines.admits(machine);
+        let slot = self.machines.slot_mut(machine);
         let task = slot.queue.as_mut()?.pop_fitting(&room, |task| &self.demands[self.workload.shape_index(task)].0)?;
         slot.queued -= 1;
         Some(task)
@@ -228,16 +245,17 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub fn announce_ready(&mut self) {
         self.newly_ready.sort_unstable();
-        for task in self.newly_ready.drain(..) {
+        for &task in &self.newly_ready {
             self.records.get_mut(task).stage = Stage::Ready;
             self.estimates.guess(self.workload, task);
-            self.events.push_back(Event::Ready(task));
+            self.events.push(Event::Ready(task));
         }
+        self.newly_ready.clear();
     }
 
     /// Tells the policy that a time it asked for has come.
     pub fn wake(&mut self) {
-        self.events.push_back(Event::Woken);
+        self.events.push(Event::Woken);
     }
 
     /// Ends the task for `reason`, and with it all its descendants.
@@ -252,7 +270,7 @@ impl<'a> Ledger<'a> {
             for edge in self.workload.children(parent) {
                 match self.records.get(edge.task).stage {
                     Stage::Over(_) => continue,
-                    Stage::AwaitingParents => self.events.push_back(Event::Dropped(edge.task)),
+                    Stage::AwaitingParents => self.events.push(Event::Dropped(edge.task)),
                     _ => {}
                 }
                 self.close(edge.task, inherited.clone());

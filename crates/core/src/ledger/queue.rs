@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::index::{Backlog, Waiting};
-use crate::{Amounts, Demand, TaskId};
+use crate::{Amounts, Demand, Resource, TaskId};
 
 /// How many tasks at the front are simply scanned. Most queues never grow past it.
 const SCANNED: usize = 8;
@@ -29,6 +29,12 @@ impl MachineQueue {
 
     /// Takes out the oldest task that fits in `room`.
     pub(super) fn pop_fitting<'a>(&mut self, room: &Amounts, demand: impl Fn(TaskId) -> &'a Demand) -> Option<TaskId> {
+        if room[Resource::Cores] == 0 {
+            return None;
+        }
+        if self.front.front().is_some_and(|&task| room.covers(&demand(task).total)) {
+            return self.front.pop_front();
+        }
         if let Some(at) = self.front.iter().position(|&task| room.covers(&demand(task).total)) {
             return self.front.remove(at);
         }

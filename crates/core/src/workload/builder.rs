@@ -95,8 +95,8 @@ impl WorkloadBuilder {
             return Err(WorkloadError::TooLarge);
         }
         if !self.ids_unordered && task.index() > 0 {
-            let previous = tasks.ids.get(task.index() - 1);
-            self.ids_unordered = (previous.len(), previous) >= (row.id.len(), row.id);
+            let previous = tasks.ids.bytes(task.index() - 1);
+            self.ids_unordered = (previous.len(), previous) >= (row.id.len(), row.id.as_bytes());
         }
         tasks.ids.push(row.id)?;
         // Adding zero turns -0 into 0, whose bits sort with the other times.

@@ -3,6 +3,14 @@
 use crate::TaskId;
 use crate::text::{Symbols, TextFull};
 
+/// Fills the gap before `task`.
+#[inline]
+fn pad<T: Clone>(values: &mut Vec<T>, task: TaskId, gap: T) {
+    if values.len() < task.index() {
+        values.resize(task.index(), gap);
+    }
+}
+
 /// An optional number per task; NaN marks the gaps.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Numbers {
@@ -15,7 +23,7 @@ impl Numbers {
     #[inline]
     pub(super) fn set(&mut self, task: TaskId, value: Option<f64>) {
         if let Some(value) = value {
-            self.values.resize(task.index(), f64::NAN);
+            pad(&mut self.values, task, f64::NAN);
             self.values.push(value);
             self.count += 1;
         }
@@ -43,10 +51,10 @@ pub struct Labels {
 
 impl Labels {
     /// Tasks must be set in order. Empty text is no label.
-    #[inline]
+    #[inline(always)]
     pub(super) fn set(&mut self, task: TaskId, text: &str) -> Result<(), TextFull> {
         if !text.is_empty() {
-            self.values.resize(task.index(), NO_LABEL);
+            pad(&mut self.values, task, NO_LABEL);
             self.values.push(self.symbols.intern(text)?);
             self.count += 1;
         }

@@ -29,6 +29,7 @@ pub(crate) struct Lines<'a> {
     bytes: u64,
     /// Whether lines end in a bare carriage return.
     bare_returns: bool,
+    has_quotes: bool,
     /// Whether some text was not UTF-8, and was read as Windows-1252.
     pub(crate) recoded: bool,
 }
@@ -36,8 +37,18 @@ pub(crate) struct Lines<'a> {
 impl<'a> Lines<'a> {
     pub(crate) fn new(name: &'a str, input: &'a mut dyn Read) -> Result<Self, Error> {
         let (block, carry) = (String::new(), Vec::new());
-        let mut lines =
-            Self { name, input, block, next: 0, carry, number: 0, bytes: 0, bare_returns: false, recoded: false };
+        let mut lines = Self {
+            name,
+            input,
+            block,
+            next: 0,
+            carry,
+            number: 0,
+            bytes: 0,
+            bare_returns: false,
+            has_quotes: false,
+            recoded: false,
+        };
         lines.refill()?;
         lines.next = if lines.block.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         Ok(lines)
@@ -67,6 +78,12 @@ impl<'a> Lines<'a> {
     #[inline]
     pub(crate) fn block(&self) -> &str {
         &self.block
+    }
+
+    /// Whether there is a double quote anywhere in [`Self::block`].
+    #[inline]
+    pub(crate) fn block_has_quotes(&self) -> bool {
+        self.has_quotes
     }
 
     /// Where the next line is in [`Self::block`], without its ending.
@@ -142,6 +159,7 @@ impl<'a> Lines<'a> {
             recode(error.as_bytes())
         });
         self.next = 0;
+        self.has_quotes = memchr::memchr(b'"', self.block.as_bytes()).is_some();
         Ok(!self.block.is_empty())
     }
 }

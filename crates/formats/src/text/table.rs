@@ -34,6 +34,16 @@ impl<const N: usize> Schema<N> {
     }
 }
 
+/// The top bit of each of the first eight bytes that equals `wanted`, found for all of them at once.
+#[inline]
+fn matching_bytes(bytes: &[u8], wanted: u8) -> u64 {
+    const LOW_SEVEN: u64 = u64::from_ne_bytes([0x7f; 8]);
+    let word =
+        bytes.first_chunk().copied().unwrap_or_else(|| std::array::from_fn(|i| bytes.get(i).copied().unwrap_or(0)));
+    let difference = u64::from_le_bytes(word) ^ u64::from_ne_bytes([wanted; 8]);
+    !(((difference & LOW_SEVEN) + LOW_SEVEN) | difference | LOW_SEVEN)
+}
+
 pub(crate) struct Table<'l, 'a> {
     lines: &'l mut Lines<'a>,
     delimiter: u8,
@@ -130,11 +140,22 @@ impl<'l, 'a> Table<'l, 'a> {
         problem.at(self.lines.name(), self.line)
     }
 
+    /// A cell of the present row as it stands, for a quick look.
+    #[inline(always)]
+    pub(crate) fn raw(&self, at: usize) -> &[u8] {
+        self.cells.get(at).and_then(|range| self.text().as_bytes().get(range.clone())).unwrap_or_default()
+    }
+
+    #[inline(always)]
+    fn text(&self) -> &str {
+        self.unquoted.as_deref().unwrap_or(self.lines.block())
+    }
+
     /// A cell of the present row, without spaces around it. A short row has empty cells at its end.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn cell(&self, at: usize) -> &str {
         let Some(range) = self.cells.get(at) else { return "" };
-        let text = &self.unquoted.as_deref().unwrap_or(self.lines.block())[range.clone()];
+        let text = &self.text()[range.clone()];
         match text.as_bytes() {
             [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
             _ => text.trim(),
@@ -146,7 +167,7 @@ impl<'l, 'a> Table<'l, 'a> {
     pub(crate) fn advance(&mut self) -> Result<bool, Error> {
         while self.split_next()? {
             // Empty rows, comments and repeated headers all fail this, and nearly all data passes it.
-            let numeric = |&(at, _): &(usize, usize)| self.cell(at).starts_with(|c: char| c.is_ascii_digit());
+            let numeric = |&(at, _): &(usize, usize)| self.raw(at).first().is_some_and(u8::is_ascii_digit);
             if self.cells.len() == self.header.len() && self.columns.iter().any(numeric) || self.is_data()? {
                 return Ok(true);
             }
@@ -196,13 +217,20 @@ impl<'l, 'a> Table<'l, 'a> {
         self.unquoted = None;
         let Some(line) = self.lines.advance()? else { return Ok(false) };
         self.line = self.lines.number();
-        let mut start = line.start;
-        for (at, &byte) in line.clone().zip(&self.lines.block().as_bytes()[line.clone()]) {
-            if byte == self.delimiter {
+        let (block, mut start) = (self.lines.block().as_bytes(), line.start);
+        if self.lines.block_has_quotes() && block[line.clone()].contains(&b'"') {
+            return self.split_quoted(line).map(|()| true);
+        }
+        for offset in line.clone().step_by(8) {
+            let mut found = matching_bytes(&block[offset..], self.delimiter);
+            while found != 0 {
+                let at = offset + found.trailing_zeros() as usize / 8;
+                if at >= line.end {
+                    break;
+                }
                 self.cells.push(start..at);
                 start = at + 1;
-            } else if byte == b'"' {
-                return self.split_quoted(line).map(|()| true);
+                found &= found - 1;
             }
         }
         self.cells.push(start..line.end);

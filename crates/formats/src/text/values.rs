@@ -44,15 +44,18 @@ pub(crate) fn plain_number(bytes: &[u8]) -> Option<f64> {
     if bytes.is_empty() || bytes.len() > 15 {
         return None;
     }
-    let (mut digits, mut point) = (0i64, None);
-    for (at, &byte) in bytes.iter().enumerate() {
-        match byte {
-            b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
-            b'.' if point.is_none() && at > 0 => point = Some(at),
-            _ => return None,
+    let mut digits = 0i64;
+    let mut take_digits = |bytes: &[u8]| {
+        let values = bytes.iter().map(|byte| byte.wrapping_sub(b'0')).take_while(|&value| value < 10);
+        values.map(|value| digits = digits * 10 + i64::from(value)).count()
+    };
+    match bytes.split_at(take_digits(bytes)) {
+        (_, []) => Some(digits as f64),
+        ([_, ..], [b'.', fraction @ ..]) if take_digits(fraction) == fraction.len() => {
+            Some(digits as f64 / POWERS[fraction.len()])
         }
+        _ => None,
     }
-    Some(point.map_or(digits as f64, |at| digits as f64 / POWERS[bytes.len() - 1 - at]))
 }
 
 impl Decimal {

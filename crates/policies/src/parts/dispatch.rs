@@ -6,6 +6,7 @@ use loadloom_core::index::sortable;
 use loadloom_core::{Decision, Event, Internals, MachineId, Policy, Prefer, Span, TaskId, View};
 
 use super::queue::{Backfill, Greedy, Order, Queueing};
+use crate::PolicySpec;
 
 /// Picks a task's machine.
 pub(crate) trait Chooser {
@@ -47,6 +48,14 @@ impl<C: Chooser> Policy for InOrder<C> {
 
     #[inline]
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        if self.ready.is_empty() { None } else { self.dispatch(view) }
+    }
+}
+
+impl<C: Chooser> InOrder<C> {
+    // Apart from `decide`, most calls of which have nothing to do and should cost nothing.
+    #[inline(never)]
+    fn dispatch(&mut self, view: &View<'_>) -> Option<Decision> {
         if std::mem::take(&mut self.unsorted) {
             self.ready.make_contiguous().sort_by_key(|&task| sortable(-view.task(task).priority()));
         }
@@ -66,10 +75,10 @@ pub(crate) struct WithSpanning<P> {
 }
 
 impl<P: Policy + 'static> WithSpanning<P> {
-    pub(crate) fn boxed(policy: P) -> Box<dyn Policy> {
+    pub(crate) fn boxed(spec: &PolicySpec, policy: P) -> Box<dyn Policy> {
         let queueing =
             Queueing { order: Order::Arrival, prefer: Prefer::Fastest, backfill: Backfill::Greedy, priority: true };
-        Box::new(Self { policy, spanning: Greedy::new(queueing) })
+        spec.boxed(Self { policy, spanning: Greedy::new(queueing) })
     }
 }
 

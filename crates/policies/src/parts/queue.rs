@@ -82,11 +82,11 @@ impl Queueing {
         Self { order, prefer, backfill, priority: spec.switch(&PRIORITY) }
     }
 
-    pub(crate) fn build(self) -> Box<dyn Policy> {
+    pub(crate) fn build(self, spec: &PolicySpec) -> Box<dyn Policy> {
         match self.backfill {
-            Backfill::None => Box::new(Strict { queueing: self, waiting: BinaryHeap::new() }),
-            Backfill::Greedy => Box::new(Greedy::new(self)),
-            Backfill::Easy => Box::new(Easy::new(self)),
+            Backfill::None => spec.boxed(Strict { queueing: self, waiting: BinaryHeap::new() }),
+            Backfill::Greedy => spec.boxed(Greedy::new(self)),
+            Backfill::Easy => spec.boxed(Easy::new(self)),
         }
     }
 
@@ -151,6 +151,13 @@ impl Policy for Greedy {
 
     #[inline]
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        if self.waiting.is_empty() { None } else { self.start_first_fitting(view) }
+    }
+}
+
+impl Greedy {
+    #[inline(never)]
+    fn start_first_fitting(&mut self, view: &View<'_>) -> Option<Decision> {
         let (head, prefer) = (*self.waiting.head()?, self.queueing.prefer);
         let search = || {
             let rooms = Internals::of(view).rooms(prefer);

@@ -34,7 +34,7 @@ impl Ranking {
             keys: vec![u64::MAX; 2 * leaves],
             reach: Vec::new(),
             leaf_of: vec![0; order.len()],
-            everywhere: order.iter().fold(Amounts([u64::MAX; 4]), |all, &m| all.zip(internals.bookable(m), u64::min)),
+            everywhere: order.iter().fold(Amounts::EVERYTHING, |all, &m| all.zip(internals.bookable(m), u64::min)),
             order,
         };
         for (&machine, leaf) in ranking.order.iter().zip(leaves..) {

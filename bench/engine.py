@@ -1,0 +1,45 @@
+"""The speed of the simulator: against SimGrid, and as tasks, machines and queues grow."""
+
+import subprocess
+
+from harness import HERE, LOADLOOM, WORK, Results, Unavailable, race, set_up, simulate, trace
+
+MILLION = 1_000_000
+SIMGRID_OPTIONS = ["--log=root.thres:critical", "--cfg=contexts/stack-size:64", "--cfg=contexts/guard-size:0"]
+
+
+def simgrid(results: Results) -> None:
+    peer = WORK / "simgrid-peer"
+    compiler = ["c++", "-O2", "-std=c++17", str(HERE / "simgrid-peer.cpp"), "-o", str(peer), "-lsimgrid"]
+    try:
+        subprocess.run(compiler, check=True, capture_output=True)
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise Unavailable("install a C++ compiler and SimGrid: apt-get install g++ libsimgrid-dev libboost-dev") from error
+    for name in ("space", "time"):
+        folder = set_up(name, MILLION)
+        theirs, ours = race([peer, folder, *SIMGRID_OPTIONS], simulate(folder, "pinned"), rounds=3)
+        results.speedup_at_least(f"{name}: times as fast as SimGrid", theirs, ours, 30)
+        difference = abs(ours.json["mean_response"] - theirs.json["mean_response"])
+        results.at_most(f"{name}: seconds between the mean responses", difference, 1e-6)
+        results.at_most(f"{name}: peak memory, MB", ours.megabytes, 200, f"SimGrid {theirs.megabytes:.0f}")
+
+
+def tasks(results: Results) -> None:
+    for name in ("space", "time"):
+        many, few = race(*(simulate(set_up(name, count), "pinned") for count in (10 * MILLION, MILLION)))
+        results.ratio_at_most(f"{name}: 10,000,000 tasks over 1,000,000", many, few, 12)
+
+
+def machines(results: Results) -> None:
+    for policy in ("fcfs", "first-fit", "least-connections"):
+        wide, usual = race(*(simulate(set_up(name, MILLION), policy) for name in ("wide", "space")))
+        results.ratio_at_most(f"{policy}: 100,000 machines over 1,000", wide, usual, 3)
+
+
+def queue(results: Results) -> None:
+    log = trace("swf/RICC-2010-2.swf.gz")
+    easy, fcfs = race(*([LOADLOOM, "simulate", log, "--policy", policy, "--json"] for policy in ("easy", "fcfs")))
+    results.ratio_at_most("RICC: easy over fcfs", easy, fcfs, 4)
+
+
+BENCHMARKS = [simgrid, tasks, machines, queue]

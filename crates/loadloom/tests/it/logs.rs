@@ -1,0 +1,43 @@
+//! Public cluster logs against independently computed figures.
+
+use loadloom::{Simulation, Workload};
+
+use crate::support::{Sandbox, checked, finish, traces};
+
+#[test]
+fn fcfs_and_easy_give_the_reference_waits() {
+    let Some((folder, facts)) = traces() else { return };
+    let logs: Vec<_> = facts.iter().filter(|(_, entry)| entry["replay"].is_object()).collect();
+    assert!(!logs.is_empty());
+    for (name, entry) in logs {
+        let simulation = Simulation::new(&Workload::read(folder.join(name)).unwrap());
+        for policy in ["fcfs", "easy"] {
+            let run = checked(&simulation, policy);
+            let m = run.metrics();
+            for (key, got) in [
+                ("mean_wait", m.mean_wait),
+                ("max_wait", m.max_wait),
+                ("mean_bounded_slowdown", m.mean_bounded_slowdown),
+            ] {
+                // The reference has four decimals.
+                let expected = entry["replay"][policy][key].as_f64().unwrap();
+                assert!((got.unwrap() - expected).abs() <= 5.1e-5, "{name} {policy} {key}: {got:?}, not {expected}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_log_loads_with_the_reference_counts() {
+    let Some((folder, facts)) = traces() else { return };
+    for (name, entry) in facts.iter().filter(|(name, _)| name.starts_with("swf/")) {
+        let got = finish(Sandbox::new().command("inspect --json").arg(folder.join(name)), b"").json();
+        let fact = |key| entry["facts"][key].as_f64().unwrap();
+        let figures = ["tasks", "skipped", "core_seconds", "max_cores"].map(|key| got[key].as_f64().unwrap());
+        assert_eq!(
+            figures,
+            [fact("usable_jobs"), fact("rows") - fact("usable_jobs"), fact("total_core_seconds"), fact("max_cores")],
+            "{name}"
+        );
+    }
+}

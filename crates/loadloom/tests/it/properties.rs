@@ -1,0 +1,135 @@
+//! Invariants of every registered policy on random input. A new policy gets these by being in the registry.
+
+use loadloom::{MissingEstimates, Simulation};
+use loadloom_policies::{Kind, POLICIES};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use proptest::test_runner::RngSeed;
+
+use crate::support::{finishes, machines, simulation};
+
+pub(crate) fn config(cases: u32) -> ProptestConfig {
+    let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
+    ProptestConfig { cases, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() }
+}
+
+/// Each policy with its defaults, and with each other value of each parameter.
+fn specs() -> Vec<String> {
+    let mut specs = Vec::new();
+    for entry in POLICIES {
+        specs.push(entry.name.to_owned());
+        for param in entry.params {
+            let Kind::Choice(words) = param.kind;
+            specs.extend(
+                words
+                    .iter()
+                    .filter(|&&word| word != param.default)
+                    .map(|word| format!("{}:{}={word}", entry.name, param.name)),
+            );
+        }
+    }
+    specs
+}
+
+/// A table with a row per element of `rows`. Each column draws from its own few values, so ties are common.
+fn table(
+    columns: &'static [(&str, &[&str])],
+    rows: std::ops::Range<usize>,
+) -> impl Strategy<Value = (String, Vec<String>)> {
+    let row: Vec<_> = columns.iter().map(|&(_, values)| select(values)).collect();
+    let header = columns.iter().map(|column| column.0).collect::<Vec<_>>().join(",");
+    prop::collection::vec(row.prop_map(|cells| cells.join(",")), rows).prop_map(move |rows| (header.clone(), rows))
+}
+
+const MACHINE_COLUMNS: &[(&str, &[&str])] = &[
+    ("cores", &["1", "2", "4", "4", "8", "2.5"]),
+    ("speed", &["1", "1", "0.5", "3"]),
+    ("memory", &["", "1000", "4000"]),
+    ("io", &["", "100"]),
+    ("gpus", &["0", "0", "2"]),
+    ("sharing", &["space", "space", "time", "either"]),
+    ("background_cores", &["", "", "0.5"]),
+    ("background_io", &["", "30"]),
+];
+
+const TASK_COLUMNS: &[(&str, &[&str])] = &[
+    ("submit", &["0", "0", "0", "0.1", "0.3", "1", "5", "7.77", "20", "60"]),
+    ("work", &["0", "0.2", "1", "3", "5", "10", "12.345", "40"]),
+    ("estimate", &["", "", "0", "2", "10", "100"]),
+    ("cores", &["1", "1", "1", "0.3", "2", "3", "4", "9"]),
+    ("memory", &["", "", "300", "900", "3000"]),
+    ("io", &["", "", "60"]),
+    ("gpus", &["", "", "", "", "1", "0.5"]),
+    ("nodes", &["", "", "", "any", "2"]),
+    ("used_cores", &["", "", "0.25", "2"]),
+    ("used_memory", &["", "", "500"]),
+    ("time_limit", &["", "", "", "5", "30"]),
+    ("deadline", &["", "10", "50"]),
+    ("priority", &["", "", "1", "-1"]),
+    ("kind", &["", "a", "b"]),
+];
+
+/// Tasks and machines as tables.
+fn input() -> impl Strategy<Value = (String, String)> {
+    let links = prop::collection::vec((any::<Index>(), prop::collection::vec(any::<Index>(), 0..3), 0..3), 40);
+    (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links).prop_map(
+        |((columns, tasks), (keys, machines), links)| {
+            let rows = tasks.iter().zip(links).enumerate().map(|(i, (row, (pin, parents, linked)))| {
+                // Parents come later in the file, so that file order is no topological order.
+                let later = tasks.len() - i - 1;
+                let parents = parents
+                    .iter()
+                    .filter(|_| linked == 0 && later > 0)
+                    .map(|parent| format!("t{} ", i + 1 + parent.index(later)));
+                format!("t{i},m{},{},{row}\n", 1 + pin.index(machines.len()), parents.collect::<String>())
+            });
+            (
+                format!("id,machine,after,{columns}\n{}", rows.collect::<String>()),
+                format!("{keys}\n{}", machines.join("\n")),
+            )
+        },
+    )
+}
+
+fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Result<usize, TestCaseError> {
+    let fail = |error| TestCaseError::fail(format!("{spec}: {error}"));
+    let run = set_up.run(spec).map_err(fail)?;
+    run.check().map_err(fail)?;
+    let m = run.metrics();
+    prop_assert_eq!(m.tasks.finished + m.tasks.failed + m.tasks.rejected, tasks);
+    prop_assert!(m.makespan_lower_bound <= m.makespan, "{}: {:?}", spec, m);
+    prop_assert!(m.utilisation.is_none_or(|used| used <= 1.0 + 1e-9), "{}: {:?}", spec, m);
+    prop_assert!(m.mean_bounded_slowdown.is_none_or(|slowdown| slowdown >= 1.0));
+    prop_assert!(m.p50_wait <= m.p95_wait && m.p95_wait <= m.p99_wait && m.p99_wait <= m.max_wait);
+    Ok(m.tasks.finished)
+}
+
+proptest! {
+    #![proptest_config(config(150))]
+
+    #[test]
+    fn every_policy_gives_a_valid_schedule_and_drops_nothing_that_fits((tasks, cluster) in input()) {
+        let (set_up, count) = (simulation(&tasks, &cluster), tasks.lines().count() - 1);
+        let feasible = check_policy(&set_up, "fcfs", count)?;
+        for spec in specs() {
+            let finished = check_policy(&set_up, &spec, count)?;
+            prop_assert!(finished == feasible || spec == "pinned", "{} finished {} of {}", spec, finished, feasible);
+        }
+    }
+
+    #[test]
+    fn schedules_stay_valid_with_kills_noise_and_load((tasks, cluster) in input(), seed in 0..9u64) {
+        let set_up = simulation(&tasks, &cluster).seed(seed).enforce(true).load(1.7).estimate_error(3.0);
+        for entry in POLICIES {
+            check_policy(&set_up.clone().missing_estimates(MissingEstimates::Learned), entry.name, tasks.lines().count() - 1)?;
+        }
+    }
+
+    #[test]
+    fn a_run_repeats_exactly((tasks, cluster) in input()) {
+        for entry in POLICIES {
+            let [a, b] = [(); 2].map(|()| simulation(&tasks, &cluster).run(entry.name).unwrap());
+            prop_assert_eq!((a.to_json(), finishes(&a), machines(&a)), (b.to_json(), finishes(&b), machines(&b)));
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! What the tests share.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use loadloom::{Cluster, Run, Simulation, Workload};
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Says that a test is skipped for lack of `what`; or fails it, where everything must run.
+pub(crate) fn skip(what: &str) {
+    assert!(std::env::var_os("LOADLOOM_NO_SKIP").is_none(), "{what} is missing, and LOADLOOM_NO_SKIP is set");
+    // Straight to the stream, since the test runner hides what `eprintln!` prints in a test that passes.
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let _ = writeln!(std::io::stderr(), "skipped {test}: it needs {what}");
+}
+
+/// A path from the root of the repository.
+pub(crate) fn project(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
+/// The folder of public traces beside the repository and their reference figures, or `None` after saying that the
+/// test is skipped.
+pub(crate) fn traces() -> Option<(PathBuf, serde_json::Map<String, Value>)> {
+    let folder = project("../shared/traces");
+    let Ok(facts) = std::fs::read_to_string(folder.join("facts.json")) else {
+        skip("../shared/traces");
+        return None;
+    };
+    Some((folder, serde_json::from_str(&facts).unwrap()))
+}
+
+pub(crate) fn simulation(tasks: &str, machines: &str) -> Simulation {
+    Simulation::new(&Workload::parse(tasks).unwrap()).cluster(&Cluster::parse(machines).unwrap())
+}
+
+/// Runs a policy, and has the checker go over the schedule.
+#[track_caller]
+pub(crate) fn checked(simulation: &Simulation, policy: &str) -> Run {
+    let run = simulation.run(policy).unwrap();
+    run.check().unwrap();
+    run
+}
+
+#[track_caller]
+pub(crate) fn run(tasks: &str, machines: &str, policy: &str) -> Run {
+    checked(&simulation(tasks, machines), policy)
+}
+
+pub(crate) fn starts(run: &Run) -> Vec<f64> {
+    run.schedule().filter_map(|row| row.start).collect()
+}
+
+pub(crate) fn finishes(run: &Run) -> Vec<f64> {
+    run.schedule().filter_map(|row| row.finish).collect()
+}
+
+pub(crate) fn machines(run: &Run) -> Vec<String> {
+    run.schedule().map(|row| row.machines.join(" ")).collect()
+}
+
+#[track_caller]
+pub(crate) fn assert_close(got: &[f64], expected: &[f64]) {
+    let close = got.len() == expected.len() && got.iter().zip(expected).all(|(a, b)| (a - b).abs() <= 1e-6);
+    assert!(close, "got {got:?}, expected {expected:?}");
+}
+
+/// What the command did.
+#[derive(Debug)]
+pub(crate) struct Output {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Output {
+    #[track_caller]
+    pub(crate) fn ok(self) -> Self {
+        assert_eq!(self.code, Some(0), "{self:?}");
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn json(self) -> Value {
+        serde_json::from_str(&self.ok().stdout).unwrap()
+    }
+
+    /// Asserts that the input was refused, with a message that has all of `words`.
+    #[track_caller]
+    pub(crate) fn refused(self, words: &[&str]) {
+        let said = words.iter().all(|word| self.stderr.contains(word));
+        assert!(self.code == Some(2) && said && self.stdout.is_empty(), "expected {words:?} in {self:?}");
+    }
+}
+
+/// An empty folder to run the command in.
+pub(crate) struct Sandbox(TempDir);
+
+impl Sandbox {
+    pub(crate) fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    pub(crate) fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        std::fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// The command, with `arguments` split at spaces.
+    pub(crate) fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_loadloom"));
+        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command
+    }
+
+    pub(crate) fn run(&self, arguments: &str) -> Output {
+        finish(&mut self.command(arguments), b"")
+    }
+}
+
+/// Runs a command to its end, with a small `input` on its standard input.
+pub(crate) fn finish(command: &mut Command, input: &[u8]) -> Output {
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let _ = child.stdin.take().unwrap().write_all(input);
+    let output = child.wait_with_output().unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
+}
