@@ -5,9 +5,10 @@ import argparse
 import sys
 
 import engine
+import studies
 from harness import Results, Unavailable, build
 
-MODULES = [engine]
+MODULES = [engine, studies]
 
 
 def main() -> int:

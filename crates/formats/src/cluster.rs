@@ -145,6 +145,11 @@ pub(crate) fn read_toml(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     let (name, text) = (lines.name(), lines.read_all(toml::MAX_BYTES)?);
     let document = Document::parse(name, &text)?;
     let machines: Vec<Item<'_>> = document.root().entries(&["machine"])?.iter().flat_map(Item::elements).collect();
+    read_machines(name, &machines)
+}
+
+/// Reads the `[[machine]]` entries of the TOML file called `name`.
+pub fn read_machines(name: &str, machines: &[Item<'_>]) -> Result<ClusterFile, Error> {
     let mut cluster = ClusterBuilder::default();
     for (machine, number) in machines.iter().zip(1..) {
         let mut row = MachineRow::default();

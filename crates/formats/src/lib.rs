@@ -12,6 +12,7 @@ mod tasks;
 mod text;
 pub mod write;
 
+pub use cluster::read_machines;
 pub use detect::{Format, Input, read_any, read_cluster, read_workload};
 pub use error::{Error, Problem};
 pub use loaded::{ClusterFile, Notes, Skipped, WorkloadFile};

@@ -4,6 +4,8 @@ pub mod chart;
 mod escape;
 pub mod page;
 mod runs;
+pub mod sizing;
+pub mod sweep;
 pub mod terminal;
 pub mod units;
 mod verdict;

@@ -31,15 +31,20 @@ pub fn amount(value: f64) -> String {
 
 /// Seconds in the unit that suits them.
 pub fn duration(seconds: f64) -> String {
-    let (size, unit) = match seconds.abs() {
+    let (size, unit) = time_unit(seconds);
+    format!("{} {unit}", number(seconds / size))
+}
+
+/// The unit that suits `seconds`: its length in seconds, and its symbol.
+pub(crate) fn time_unit(seconds: f64) -> (f64, &'static str) {
+    match seconds.abs() {
         0.0 => (1.0, "s"),
         ..1.0 => (1e-3, "ms"),
         ..120.0 => (1.0, "s"),
         ..7200.0 => (60.0, "min"),
         ..172_800.0 => (3600.0, "h"),
         _ => (86_400.0, "d"),
-    };
-    format!("{} {unit}", number(seconds / size))
+    }
 }
 
 /// A fraction as a percentage.

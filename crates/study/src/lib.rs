@@ -4,7 +4,11 @@ mod bound;
 mod compare;
 mod metric;
 mod metrics;
+pub mod papers;
 mod scenario;
+pub mod size;
+pub mod stats;
+pub mod sweep;
 mod verify;
 
 pub use compare::{Comparison, Failure, Ranked, applicable, compare};

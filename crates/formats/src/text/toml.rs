@@ -58,9 +58,14 @@ impl<'a> Item<'a> {
         self.key
     }
 
+    /// Its line, from 1.
+    pub fn line(&self) -> u64 {
+        line_at(self.document.text, self.offset)
+    }
+
     /// The error for a fault here.
     pub fn fail(&self, problem: Problem) -> Error {
-        problem.at(self.document.file, line_at(self.document.text, self.offset))
+        problem.at(self.document.file, self.line())
     }
 
     /// The entries of a table, in file order. A key outside `known` is an error.
@@ -76,6 +81,11 @@ impl<'a> Item<'a> {
             items.push(item);
         }
         Ok(items)
+    }
+
+    /// Whether it is an array.
+    pub fn is_list(&self) -> bool {
+        matches!(self.value, DeValue::Array(_))
     }
 
     /// The elements of an array. Any other value counts as an array of itself.

@@ -11,7 +11,7 @@ pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
 }
 
 /// Writes CSV cell by cell.
-pub(super) struct Rows<'a> {
+pub struct Rows<'a> {
     csv: csv::Writer<&'a mut dyn Write>,
     buffer: String,
 }
@@ -25,18 +25,20 @@ fn io_error(error: csv::Error) -> io::Error {
 }
 
 impl<'a> Rows<'a> {
-    pub(super) fn new<'n>(out: &'a mut dyn Write, header: impl IntoIterator<Item = &'n str>) -> io::Result<Self> {
+    /// Writes the header.
+    pub fn new<'n>(out: &'a mut dyn Write, header: impl IntoIterator<Item = &'n str>) -> io::Result<Self> {
         let mut csv = csv::Writer::from_writer(out);
         csv.write_record(header).map_err(io_error)?;
         Ok(Self { csv, buffer: String::new() })
     }
 
-    pub(super) fn text(&mut self, text: &str) -> io::Result<()> {
+    /// Text, which stays text in a spreadsheet.
+    pub fn text(&mut self, text: &str) -> io::Result<()> {
         self.csv.write_field(spreadsheet_text(text).as_bytes()).map_err(io_error)
     }
 
     /// A number at full precision, or an empty cell.
-    pub(super) fn number(&mut self, value: Option<impl Display>) -> io::Result<()> {
+    pub fn number(&mut self, value: Option<impl Display>) -> io::Result<()> {
         self.buffer.clear();
         if let Some(value) = value {
             let _ = write!(self.buffer, "{value}");
@@ -44,11 +46,13 @@ impl<'a> Rows<'a> {
         self.csv.write_field(&self.buffer).map_err(io_error)
     }
 
-    pub(super) fn end_row(&mut self) -> io::Result<()> {
+    /// Ends a row.
+    pub fn end_row(&mut self) -> io::Result<()> {
         self.csv.write_record(None::<&[u8]>).map_err(io_error)
     }
 
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    /// Writes out what is buffered.
+    pub fn finish(mut self) -> io::Result<()> {
         self.csv.flush()
     }
 }

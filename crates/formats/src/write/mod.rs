@@ -6,6 +6,6 @@ mod schedule;
 mod tables;
 
 pub use atomic::OutputFile;
-pub use cells::spreadsheet_text;
+pub use cells::{Rows, spreadsheet_text};
 pub use schedule::schedule;
 pub use tables::{cluster, tasks};

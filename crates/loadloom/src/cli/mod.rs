@@ -9,7 +9,10 @@ mod policies;
 mod progress;
 mod replay;
 mod reporting;
+mod reproduce;
 mod simulate;
+mod size;
+mod sweep;
 
 use std::ffi::OsString;
 
@@ -37,6 +40,9 @@ enum Command {
     Demo(demo::Args),
     Compare(compare::Args),
     Simulate(simulate::Args),
+    Sweep(sweep::Args),
+    Size(size::Args),
+    Reproduce(reproduce::Args),
     Inspect(inspect::Args),
     Policies(policies::Args),
     Generate(generate::Args),
@@ -74,6 +80,9 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Demo(args) => demo::run(&args),
         Command::Compare(args) => compare::run(&args),
         Command::Simulate(args) => simulate::run(&args),
+        Command::Sweep(args) => sweep::run(&args),
+        Command::Size(args) => size::run(&args),
+        Command::Reproduce(args) => reproduce::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Policies(args) => policies::run(&args),
         Command::Generate(args) => generate::run(&args),

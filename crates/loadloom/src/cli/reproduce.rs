@@ -1,0 +1,100 @@
+//! `loadloom reproduce`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::ValueHint;
+use loadloom_core::did_you_mean;
+use loadloom_formats::write::OutputFile;
+use loadloom_report::sweep::{claims_text, paper_page, tally};
+use loadloom_report::terminal;
+use loadloom_study::SCHEMA;
+use loadloom_study::papers::{PAPERS, Paper};
+use loadloom_study::sweep::{Journal, Results};
+use serde::Serialize;
+
+use super::console;
+use super::replay::Offering;
+use super::reporting::{Reporting, make_folder};
+use super::sweep::{Threads, all_completed, conduct};
+use crate::Error;
+use crate::results::json;
+
+/// Run a paper's experiments, and say which of its claims hold
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loadloom reproduce
+  loadloom reproduce queueing
+  loadloom reproduce queueing --print mm1 > mine.toml && loadloom sweep mine.toml")]
+pub(super) struct Args {
+    /// The paper [default: list the papers and their studies]
+    #[arg(value_parser = Offering(PAPERS.iter().map(|paper| paper.name).collect()))]
+    paper: Option<String>,
+
+    /// Print one of the paper's study files, and run nothing
+    #[arg(long, value_name = "STUDY", requires = "paper", conflicts_with_all = ["out", "json", "report", "export"])]
+    print: Option<String>,
+
+    /// The folder for report.html, and a folder of results for each study [default: PAPER-results]
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath, requires = "paper")]
+    out: Option<PathBuf>,
+
+    /// Print the summaries and the verdicts as JSON
+    #[arg(long, requires = "paper")]
+    json: bool,
+
+    #[command(flatten)]
+    threads: Threads,
+
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+#[derive(Serialize)]
+struct Json<'a, S> {
+    schema: u32,
+    paper: &'a str,
+    studies: Vec<S>,
+}
+
+fn study_names(paper: &Paper) -> impl Iterator<Item = &str> {
+    paper.files.iter().map(|(name, _)| *name)
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Error> {
+    let Some(name) = &args.paper else {
+        let row = |p: &Paper| [p.name, &study_names(p).collect::<Vec<_>>().join(", "), p.title].map(str::to_owned);
+        let rows = std::iter::once(["paper", "studies", ""].map(str::to_owned)).chain(PAPERS.iter().map(row));
+        return console::print(terminal::table(rows.map(Vec::from), 3));
+    };
+    let paper = Paper::named(name).map_err(Error::problem)?;
+    let Some(study) = &args.print else { return args.threads.install(|| reproduce(paper, args)) };
+    match paper.files.iter().find(|(name, _)| name == study) {
+        Some((_, text)) => console::print(text),
+        None => Err(Error::input(format!("`{name}` has no study `{study}`"), did_you_mean(study, study_names(paper)))),
+    }
+}
+
+fn reproduce(paper: &Paper, args: &Args) -> Result<(), Error> {
+    let folder = args.out.clone().unwrap_or_else(|| format!("{}-results", paper.name).into());
+    make_folder(&folder)?;
+    let (outputs, report_path) = (args.reporting.open()?, folder.join("report.html"));
+    let report = OutputFile::new(&report_path).map_err(Error::file)?;
+    let run = |&file: &(&str, &str)| conduct(Paper::study(file).map_err(Error::file)?, &folder.join(file.0));
+    let (all, journals): (Vec<Results>, Vec<Journal>) = paper.files.iter().map(run).collect::<Result<_, _>>()?;
+
+    let page = paper_page(paper.title, &all);
+    report.write(|out| Write::write_all(out, page.html().as_bytes())).map_err(Error::output)?;
+    outputs.write(|| page)?;
+    journals.into_iter().for_each(Journal::remove);
+    console::note(format!("the figures are in {}, and the results beside it", report_path.display()));
+    if args.json {
+        let studies = all.iter().map(Results::summary).collect();
+        console::print(json(&Json { schema: SCHEMA, paper: paper.name, studies }))?;
+    } else {
+        let claims: String = all.iter().map(|results| claims_text(results, console::tame)).collect();
+        console::print(format!("{}\n{claims}\n{}", paper.title, tally(&all)))?;
+    }
+    all_completed(&all)
+}

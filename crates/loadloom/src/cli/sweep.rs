@@ -1,0 +1,116 @@
+//! `loadloom sweep`
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use clap::ValueHint;
+use loadloom_formats::write::OutputFile;
+use loadloom_report::sweep::{cautions, claims_text, page, text};
+use loadloom_report::units::{count, counted};
+use loadloom_study::sweep::{Journal, Results, Study};
+
+use super::console;
+use super::progress::with_progress;
+use super::reporting::{Reporting, make_folder};
+use crate::Error;
+use crate::results::json;
+
+/// Run a grid of policies, workloads, clusters and seeds from a study file, with confidence intervals
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loadloom sweep examples/studies/load.toml --report load.html
+  loadloom reproduce queueing --print mm1 > mine.toml && loadloom sweep mine.toml
+
+A sweep that was interrupted goes on where it stopped when the same command is run again.")]
+pub(super) struct Args {
+    /// The study file
+    #[arg(value_name = "STUDY.toml", value_hint = ValueHint::FilePath)]
+    study: PathBuf,
+
+    /// The folder for runs.csv, summary.csv, summary.json and timings.csv [default: STUDY-results]
+    #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    out: Option<PathBuf>,
+
+    /// Print the summary as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    threads: Threads,
+
+    #[command(flatten)]
+    reporting: Reporting,
+}
+
+#[derive(clap::Args)]
+pub(super) struct Threads {
+    /// How many runs to do at once; results do not depend on it [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=4096))]
+    threads: Option<u16>,
+}
+
+impl Threads {
+    /// Runs `job` with this many threads at its disposal.
+    pub(super) fn install<T: Send>(&self, job: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
+        let Some(threads) = self.threads else { return job() };
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build();
+        pool.map_err(|error| Error::run(format!("cannot start {threads} threads: {error}")))?.install(job)
+    }
+}
+
+type Writer = fn(&Results, &mut dyn Write) -> io::Result<()>;
+
+const FILES: [(&str, Writer); 4] = [
+    ("runs.csv", Results::write_runs),
+    ("summary.csv", Results::write_summary),
+    ("summary.json", |results, out| writeln!(out, "{}", json(&results.summary()))),
+    ("timings.csv", Results::write_timings),
+];
+
+pub(super) fn run(args: &Args) -> Result<(), Error> {
+    args.threads.install(|| {
+        let study = with_progress("checking the study", 0, |_| Study::read(&args.study)).map_err(Error::file)?;
+        let stem = args.study.file_stem().filter(|stem| *stem != "-").map_or("study".into(), |s| s.to_string_lossy());
+        let folder = args.out.clone().unwrap_or_else(|| format!("{stem}-results").into());
+        // The folder comes first, since the report may be meant to go into it.
+        make_folder(&folder)?;
+        let outputs = args.reporting.open()?;
+        let (results, journal) = conduct(study, &folder)?;
+        outputs.write(|| page(&results))?;
+        journal.remove();
+        console::note(format!("the results are in {}", folder.display()));
+        match args.json {
+            true => console::print(json(&results.summary()))?,
+            false => console::print(text(&results, console::tame) + &claims_text(&results, console::tame))?,
+        }
+        all_completed(std::slice::from_ref(&results))
+    })
+}
+
+/// Runs or resumes a study, and writes its files into `folder`. The journal is to be removed when all is written.
+pub(super) fn conduct(study: Study, folder: &Path) -> Result<(Results, Journal), Error> {
+    console::warn(study.warnings.clone());
+    make_folder(folder)?;
+    let files = FILES.map(|(name, _)| OutputFile::new(&folder.join(name)));
+    let files = files.into_iter().collect::<Result<Vec<_>, _>>().map_err(Error::file)?;
+    let journal = Journal::open(folder, &study).map_err(Error::file)?;
+    let (done, all) = (journal.resumed(), study.run_count());
+    if done > 0 {
+        console::note(format!("resuming, with {} of {} done", count(done), counted(all, "run")));
+    }
+    let results = with_progress("sweeping", all - done, |progress| study.run(&journal, progress));
+    let results = results.map_err(Error::output)?;
+    for (file, (_, write)) in files.iter().zip(FILES) {
+        file.write(|out| write(&results, out)).map_err(Error::output)?;
+    }
+    console::warn(cautions(&results));
+    Ok((results, journal))
+}
+
+pub(super) fn all_completed(all: &[Results]) -> Result<(), Error> {
+    match all.iter().flat_map(Results::failures).count() {
+        0 => Ok(()),
+        failed => Err(Error::run(format!("{} failed, and the results are those of the rest", counted(failed, "run")))),
+    }
+}

@@ -1,0 +1,162 @@
+//! What to buy, for the terminal and as a page.
+
+use loadloom_study::size::{Goal, Sizing, Trial};
+use loadloom_study::{Metric, Unit};
+
+use crate::chart::{Axis, Chart, Point, Series};
+use crate::page::{Cell, Page, Section, Table};
+use crate::terminal;
+use crate::units::{self, count, counted};
+
+/// How many mixes the terminal shows on each side of the best.
+const AROUND: usize = 6;
+
+/// Money, with cents and whatever further digits it has.
+fn money(value: f64) -> String {
+    let digits = format!("{value:.6}");
+    let (cents, rest) = digits.split_at(digits.len() - 4);
+    format!("{cents}{}", rest.trim_end_matches('0'))
+}
+
+fn mix(sizing: &Sizing, trial: &Trial) -> String {
+    let bought = sizing.types.iter().zip(&trial.counts).filter(|&(_, &machines)| machines > 0);
+    bought
+        .map(|(kind, &machines)| format!("{} × {}", count(machines as usize), kind.name))
+        .collect::<Vec<_>>()
+        .join(" + ")
+}
+
+fn shown(unit: Unit, value: Option<f64>) -> String {
+    value.map_or("-".to_owned(), |value| units::value(unit, value))
+}
+
+fn achieved(sizing: &Sizing, trial: &Trial) -> String {
+    let figure = |(goal, &value): (&Goal, _)| format!("the {} is {}", goal.label(), shown(goal.unit(), value));
+    match (&trial.error, trial.unfinished) {
+        (Some(error), _) => format!("the run fails: {error}"),
+        (None, 0) => sizing.goals.iter().zip(&trial.values).map(figure).collect::<Vec<_>>().join(" and "),
+        (None, tasks) => format!("{} cannot finish", counted(tasks, "task")),
+    }
+}
+
+/// The goals in words.
+pub fn goals(sizing: &Sizing) -> String {
+    let words = |goal: &Goal| {
+        let side = if goal.floor { "at least" } else { "at most" };
+        format!("{} of {side} {}", goal.label(), units::value(goal.unit(), goal.limit))
+    };
+    sizing.goals.iter().map(words).collect::<Vec<_>>().join(", and a ")
+}
+
+/// The answer, and how sure it is.
+pub fn lead(sizing: &Sizing) -> String {
+    let (policy, runs) = (&sizing.policy, counted(sizing.trials.len(), "run"));
+    let open = |price| {
+        format!(
+            "the search stopped after {runs}, and mixes from {} an hour up remain to be tried; see --max-runs.",
+            money(price)
+        )
+    };
+    if let Some(best) = sizing.best() {
+        let proof = match sizing.open_from {
+            None => "No cheaper mix meets the goal.".to_owned(),
+            Some(price) => format!("It is not proven the cheapest: {}", open(price)),
+        };
+        let (mix, price, achieved) = (mix(sizing, best), money(best.price), achieved(sizing, best));
+        return format!("Buy {mix}, for {price} an hour: under {policy}, {achieved}. {proof}");
+    }
+    let verdict = match sizing.open_from {
+        None => format!("No mix meets the goal under {policy}."),
+        Some(price) => format!("No mix that was tried meets the goal under {policy}, but {}", open(price)),
+    };
+    let everything = sizing.trials.last().map(|all| {
+        let (mix, achieved) = (mix(sizing, all), achieved(sizing, all));
+        format!(" With all on offer, {mix}, {achieved}. A type's `count` is the most that may be bought.")
+    });
+    verdict + &everything.unwrap_or_default()
+}
+
+/// The figures to show for each mix: their name, their unit and how to get them.
+type Figure = (String, Unit, Box<dyn Fn(&Trial) -> Option<f64>>);
+
+fn figures(sizing: &Sizing) -> Vec<Figure> {
+    let of_goal =
+        |(at, goal): (usize, &Goal)| -> Figure { (goal.label(), goal.unit(), Box::new(move |t| t.values[at])) };
+    let mut figures: Vec<Figure> = sizing.goals.iter().enumerate().map(of_goal).collect();
+    if figures.iter().all(|(label, ..)| label != Metric::MEAN_WAIT.label) {
+        figures.push((Metric::MEAN_WAIT.label.to_owned(), Unit::Seconds, Box::new(|trial| trial.mean_wait)));
+    }
+    figures
+}
+
+fn headings(figures: &[Figure]) -> Vec<String> {
+    let labels = figures.iter().map(|(label, ..)| label.as_str());
+    ["mix", "goal", "per hour"].into_iter().chain(labels).map(str::to_owned).collect()
+}
+
+fn standing(sizing: &Sizing, trial: &Trial) -> &'static str {
+    match sizing.best() {
+        Some(best) if best.counts == trial.counts => "met, cheapest",
+        _ if trial.meets => "met",
+        _ => "missed",
+    }
+}
+
+/// Cost against the goals' figures around the best mix, and the answer. `tame` makes names safe for a terminal.
+pub fn text(sizing: &Sizing, tame: fn(&str) -> String) -> String {
+    let (frontier, figures) = (sizing.frontier(), figures(sizing));
+    if frontier.is_empty() {
+        return tame(&lead(sizing));
+    }
+    let best = frontier.iter().position(|trial| trial.meets).unwrap_or(frontier.len());
+    let rows = frontier.iter().take(best + AROUND + 1).skip(best.saturating_sub(AROUND)).map(|trial| {
+        let first = [tame(&mix(sizing, trial)), standing(sizing, trial).to_owned(), money(trial.price)];
+        first.into_iter().chain(figures.iter().map(|(_, unit, of)| shown(*unit, of(trial)))).collect()
+    });
+    format!("{}\n{}", terminal::table(std::iter::once(headings(&figures)).chain(rows), 2), tame(&lead(sizing)))
+}
+
+fn chart(sizing: &Sizing, (label, unit, of): &Figure, goal: Option<&Goal>) -> Chart {
+    let mut frontier = sizing.frontier();
+    frontier.retain(|trial| of(trial).is_some());
+    let point = |trial: &Trial| Some(Point::new(trial.price, of(trial)?));
+    let best = sizing.best().and_then(|best| Some(Series::dots("to buy", [point(best)?.label(mix(sizing, best))])));
+    let ends = [frontier.first(), frontier.last()].into_iter().flatten();
+    let limit = goal.map(|goal| Series::steps("the goal", ends.map(|trial| Point::new(trial.price, goal.limit))));
+    // Waits span many powers of ten and end at zero. A logarithmic axis may lose the zeros, but not the answer.
+    let needed = sizing.best().and_then(of).into_iter().chain(goal.map(|goal| goal.limit));
+    let values = frontier.iter().filter_map(|trial| of(trial)).filter(|&value| value > 0.0).chain(needed);
+    let curve = Series::steps("the best for the price", frontier.iter().filter_map(|trial| point(trial)));
+    Chart::new(
+        format!("Price against {label}"),
+        Axis::number("price per hour"),
+        Axis::new(label, *unit).log_if_wide(values),
+    )
+    .series(std::iter::once(curve).chain(best).chain(limit))
+    .caption("The mixes in the table below. A logarithmic axis leaves out those at zero.")
+}
+
+/// The report of a search.
+pub fn page(title: &str, sizing: &Sizing) -> Page {
+    let figures = figures(sizing);
+    let rows = sizing.frontier().into_iter().map(|trial| {
+        let texts = [Cell::text(mix(sizing, trial)), Cell::text(standing(sizing, trial))];
+        let values = figures.iter().map(|(_, unit, of)| Cell::value(*unit, of(trial)));
+        texts.into_iter().chain([Cell::number(money(trial.price), trial.price)]).chain(values).collect()
+    });
+    let table = Table::new("Mixes", headings(&figures)).rows(rows);
+    let table = table.caption("Of the mixes that were simulated, those that do better than every cheaper one.");
+    let known = figures.iter().enumerate().filter(|(_, (.., of))| sizing.trials.iter().any(|t| of(t).is_some()));
+    let charts = known.map(|(at, figure)| chart(sizing, figure, sizing.goals.get(at)));
+    Page::new(title, lead(sizing)).section(Section::new("What money buys").choice(charts).table(table))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn money_has_cents_and_no_rounding_noise() {
+        assert_eq!([2.0, 0.1 + 0.2, 0.0416, 1234.5].map(money), ["2.00", "0.30", "0.0416", "1234.50"]);
+    }
+}

@@ -1,0 +1,59 @@
+//! The published results that `loadloom reproduce` can check. A paper is study files with claims, and a line here.
+
+use std::path::Path;
+
+use loadloom_core::did_you_mean;
+use loadloom_formats::{Error, Problem};
+
+use crate::sweep::Study;
+
+/// A published result, with the studies that check it.
+#[derive(Debug)]
+pub struct Paper {
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// What it is, in a line.
+    pub title: &'static str,
+    /// The name and the text of each study file.
+    pub files: &'static [(&'static str, &'static str)],
+}
+
+/// A paper whose study files are in `papers/NAME/`.
+macro_rules! paper {
+    ($name:literal, $title:literal, [$($file:literal),+]) => {
+        Paper {
+            name: $name,
+            title: $title,
+            files: &[$(($file, include_str!(concat!("../papers/", $name, "/", $file, ".toml")))),+],
+        }
+    };
+}
+
+/// Every built-in paper.
+pub static PAPERS: &[Paper] = &[paper!("queueing", "Queueing theory: the M/M/1 and M/M/c queues", ["mm1", "mmc"])];
+
+impl Paper {
+    /// The paper of this name.
+    pub fn named(name: &str) -> Result<&'static Self, Problem> {
+        let cure = || did_you_mean(name, PAPERS.iter().map(|paper| paper.name));
+        let found = PAPERS.iter().find(|paper| paper.name == name);
+        found.ok_or_else(|| Problem::new(format!("there is no paper `{name}`"), cure()))
+    }
+
+    /// Reads one of its [`Self::files`].
+    pub fn study((name, text): (&str, &str)) -> Result<Study, Error> {
+        Study::parse(&format!("{name}.toml"), text, Path::new(""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_built_in_study_is_valid_and_claims_something() {
+        for &file in PAPERS.iter().flat_map(|paper| paper.files) {
+            assert!(!Paper::study(file).unwrap().claims.is_empty(), "{}", file.0);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! The search: first a good mix, quickly; then every cheaper one, from the cheapest up, to prove it or to beat it.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+use std::sync::Arc;
+
+use loadloom_core::ClusterBuilder;
+use loadloom_policies::PolicySpec;
+use rayon::prelude::*;
+
+use super::bounds::Needs;
+use super::{Goal, MachineType, Sizing, Trial};
+use crate::{Run, Scenario};
+
+/// How many mixes are run side by side. It is fixed, so that the same ones are run on any number of threads.
+const BATCH: usize = 32;
+
+/// The most mixes that are listed, to be run or ruled out. It bounds the memory.
+const MAX_LISTED: usize = 2_000_000;
+
+/// Prices are compared in these parts of a unit, so that three at 0.1 cost the same as one at 0.3.
+const PARTS: f64 = 1e9;
+
+/// A mix. The order is that of preference, and adding a machine always makes a mix later.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Mix {
+    parts: u128,
+    machines: u32,
+    counts: Vec<u32>,
+}
+
+struct Search<'a> {
+    scenario: &'a Scenario,
+    policy: &'a PolicySpec,
+    types: &'a [MachineType],
+    goals: &'a [Goal],
+    needs: Needs,
+    max_runs: usize,
+    progress: &'a (dyn Fn(usize) + Sync),
+    tried: BTreeMap<Mix, Trial>,
+    best: Option<Mix>,
+}
+
+/// Finds the cheapest mix of `types` that meets all `goals`, in at most `max_runs` runs. The scenario's own cluster is
+/// not used. `progress` is told of each run.
+pub fn size(
+    scenario: &Scenario,
+    policy: &PolicySpec,
+    types: Vec<MachineType>,
+    goals: Vec<Goal>,
+    max_runs: usize,
+    progress: &(dyn Fn(usize) + Sync),
+) -> Sizing {
+    let (needs, tried) = (Needs::of(scenario, &types, &goals), BTreeMap::new());
+    let mut search =
+        Search { scenario, policy, types: &types, goals: &goals, needs, max_runs, progress, tried, best: None };
+    search.guess();
+    search.improve();
+    let open_from = search.exhaust().filter(|open| search.best.as_ref().is_none_or(|best| open.parts < best.parts));
+    let open_from = open_from.map(|mix| mix.parts as f64 / PARTS);
+    let trials = search.tried.into_values().collect();
+    Sizing { policy: policy.to_string(), types, goals, trials, open_from }
+}
+
+impl Search<'_> {
+    fn mix(&self, counts: Vec<u32>) -> Mix {
+        let price = |(kind, &count): (&MachineType, &u32)| parts(kind) * u128::from(count);
+        Mix { parts: self.types.iter().zip(&counts).map(price).sum(), machines: counts.iter().sum(), counts }
+    }
+
+    fn everything(&self) -> Vec<u32> {
+        self.types.iter().map(|kind| kind.most).collect()
+    }
+
+    fn is_open(&self, mix: &Mix) -> bool {
+        self.needs.allow(self.types, &mix.counts) && !self.tried.contains_key(mix)
+    }
+
+    fn beats_best(&self, mix: &Mix) -> bool {
+        self.best.as_ref().is_none_or(|best| mix < best)
+    }
+
+    /// Runs the mixes, as far as the budget goes.
+    fn run(&mut self, mut mixes: Vec<Mix>) {
+        mixes.truncate(self.max_runs - self.tried.len());
+        let trials: Vec<Trial> = mixes.par_iter().with_max_len(1).map(|mix| self.trial(mix)).collect();
+        for (mix, trial) in mixes.into_iter().zip(trials) {
+            if trial.meets && self.beats_best(&mix) {
+                self.best = Some(mix.clone());
+            }
+            self.tried.insert(mix, trial);
+        }
+    }
+
+    fn simulate(&self, counts: &[u32]) -> Result<Run, String> {
+        let mut cluster = ClusterBuilder::default();
+        for (kind, &count) in self.types.iter().zip(counts) {
+            cluster.add(&kind.name, count as usize, kind.spec).map_err(|error| error.to_string())?;
+        }
+        let cluster = Arc::new(cluster.build().map_err(|error| error.to_string())?);
+        self.policy.check(&self.scenario.workload, &cluster).map_err(|fault| fault.cause)?;
+        let scenario = Scenario { cluster, ..self.scenario.clone() };
+        scenario.run(self.policy.build(scenario.options.seed).as_mut(), &|_| {}).map_err(|error| error.to_string())
+    }
+
+    fn trial(&self, mix: &Mix) -> Trial {
+        let run = self.simulate(&mix.counts);
+        (self.progress)(1);
+        let unfinished = self.scenario.workload.count() - run.as_ref().map_or(0, |run| run.metrics.tasks.finished);
+        let whole = run.as_ref().ok().filter(|_| unfinished == 0);
+        let values: Vec<_> = self.goals.iter().map(|goal| goal.measure(whole?)).collect();
+        Trial {
+            counts: mix.counts.clone(),
+            price: mix.parts as f64 / PARTS,
+            meets: self.goals.iter().zip(&values).all(|(goal, &value)| goal.is_met_by(value)),
+            mean_wait: whole.and_then(|run| run.metrics.mean_wait),
+            values,
+            unfinished,
+            error: run.err(),
+        }
+    }
+
+    /// Tries everything on offer, and bisects on shares of that and on each type alone, as if more were always better.
+    fn guess(&mut self) {
+        let all = self.everything();
+        // It is run even if it is ruled out, to show how far off the goal is.
+        self.run(vec![self.mix(all.clone())]);
+        let alone = |only| all.iter().enumerate().map(|(at, &most)| if at == only { most } else { 0 }).collect();
+        for full in std::iter::once(all.clone()).chain((0..all.len()).map(alone)) {
+            let steps = u64::from(full.iter().copied().max().unwrap_or(0));
+            let (mut fails, mut meets, mut step) = (0, steps + 1, steps);
+            while fails + 1 < meets {
+                let mix = self.mix(full.iter().map(|&most| (u64::from(most) * step).div_ceil(steps) as u32).collect());
+                if self.is_open(&mix) {
+                    self.run(vec![mix.clone()]);
+                }
+                *if self.tried.get(&mix).is_some_and(|trial| trial.meets) { &mut meets } else { &mut fails } = step;
+                step = fails.midpoint(meets);
+            }
+        }
+    }
+
+    /// Gives up machines of the best mix, or trades them for others that cost less, in ever smaller steps.
+    fn improve(&mut self) {
+        let mut step = self.best.as_ref().map_or(0, |best| best.machines.div_ceil(4));
+        while let Some(best) = self.best.clone().filter(|_| step > 0) {
+            let mut near = self.neighbours(&best, step);
+            near.retain(|mix| *mix < best && self.is_open(mix));
+            near.sort();
+            near.dedup();
+            self.run(near);
+            if self.best == Some(best) {
+                step /= 2;
+            }
+        }
+    }
+
+    fn neighbours(&self, mix: &Mix, step: u32) -> Vec<Mix> {
+        let mut near = Vec::new();
+        for (from, sold) in self.types.iter().enumerate().filter(|&(from, _)| mix.counts[from] > 0) {
+            let (mut fewer, taken) = (mix.counts.clone(), step.min(mix.counts[from]));
+            fewer[from] -= taken;
+            let saved = parts(sold) * u128::from(taken);
+            for (to, bought) in self.types.iter().enumerate().filter(|&(to, _)| to != from) {
+                let affordable = saved.saturating_sub(1).checked_div(parts(bought)).unwrap_or(u128::MAX);
+                let mut traded = fewer.clone();
+                traded[to] += affordable.min(u128::from(bought.most - traded[to])) as u32;
+                near.push(self.mix(traded));
+            }
+            near.push(self.mix(fewer));
+        }
+        near
+    }
+
+    /// Goes through the mixes in order, up to the best. If it has to stop early, it gives the first that is left open.
+    fn exhaust(&mut self) -> Option<Mix> {
+        // What the bounds rule out with every machine, they rule out with fewer.
+        if !self.needs.allow(self.types, &self.everything()) {
+            return None;
+        }
+        let (mut queue, mut listed) = (BinaryHeap::from([Reverse(self.mix(vec![0; self.types.len()]))]), 0);
+        let mut batch = Vec::new();
+        while let Some(Reverse(mix)) = queue.pop().filter(|Reverse(mix)| self.beats_best(mix)) {
+            let is_open = self.is_open(&mix);
+            if listed > MAX_LISTED || (is_open && self.tried.len() + batch.len() == self.max_runs) {
+                self.run(batch);
+                return Some(mix);
+            }
+            // Adding only from the last type present onwards reaches each mix once.
+            let last = mix.counts.iter().rposition(|&count| count > 0).unwrap_or(0);
+            for at in (last..self.types.len()).filter(|&at| mix.counts[at] < self.types[at].most) {
+                let mut more = mix.counts.clone();
+                more[at] += 1;
+                queue.push(Reverse(self.mix(more)));
+                listed += 1;
+            }
+            batch.extend(is_open.then_some(mix));
+            if batch.len() == BATCH {
+                self.run(std::mem::take(&mut batch));
+            }
+        }
+        self.run(batch);
+        None
+    }
+}
+
+fn parts(kind: &MachineType) -> u128 {
+    // The cap is far above any price, and keeps sums from overflowing.
+    (kind.price * PARTS).round().min(1e30) as u128
+}

@@ -1,0 +1,103 @@
+//! Does a study's runs, on all cores.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::time::Instant;
+
+use loadloom_formats::Error;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::{Journal, Point, Results, Study};
+use crate::{METRICS, Metric, Metrics, Scenario};
+
+/// What a completed run measured.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Figures {
+    /// How many tasks finished, failed, were rejected, and were skipped in the file.
+    pub(super) tasks: [usize; 4],
+    /// In the order of [`METRICS`].
+    pub(super) values: Vec<Option<f64>>,
+}
+
+impl Figures {
+    pub(super) const TASK_COLUMNS: [&str; 4] = ["finished", "failed", "rejected", "skipped"];
+
+    fn of(metrics: &Metrics) -> Self {
+        let tasks = [metrics.tasks.finished, metrics.tasks.failed, metrics.tasks.rejected, metrics.tasks.skipped];
+        let values = METRICS.iter().map(|metric| (metric.of)(metrics).filter(|value| value.is_finite()));
+        Self { tasks, values: values.collect() }
+    }
+
+    /// The value of a metric.
+    pub fn get(&self, metric: &Metric) -> Option<f64> {
+        self.values[METRICS.iter().position(|known| *known == metric)?]
+    }
+
+    /// The fraction of tasks that did not finish.
+    pub(super) fn unfinished(&self) -> f64 {
+        let [finished, failed, rejected, _] = self.tasks;
+        (failed + rejected) as f64 / (finished + failed + rejected) as f64
+    }
+}
+
+/// How a run went.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// Its figures, or what went wrong.
+    pub result: Result<Figures, String>,
+    /// How long it took on the wall clock.
+    pub seconds: f64,
+}
+
+impl Study {
+    /// Does the runs that `journal` does not have yet, and adds them to it. `progress` is told of each.
+    ///
+    /// A run that fails is recorded as such. Only a journal that cannot be written ends the study.
+    pub fn run(self, journal: &Journal, progress: &(dyn Fn(usize) + Sync)) -> Result<Results, Error> {
+        let seeds = self.seeds.len();
+        let trial = |at: usize| self.run_point(&self.points[at / seeds], at % seeds, journal, progress);
+        let trials = (0..self.points.len() * seeds).into_par_iter().with_max_len(1).map(trial);
+        let mut numbered: Vec<_> = trials.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
+        numbered.sort_unstable_by_key(|&(number, _)| number);
+        Ok(Results { study: self, records: numbered.into_iter().map(|(_, record)| record).collect() })
+    }
+
+    /// Runs each policy at `point` with the `nth` seed. They share one workload, which is dropped afterwards.
+    fn run_point(
+        &self,
+        point: &Point,
+        nth: usize,
+        journal: &Journal,
+        progress: &(dyn Fn(usize) + Sync),
+    ) -> Result<Vec<(usize, Record)>, Error> {
+        let (mut records, mut missing) = (Vec::new(), Vec::new());
+        for (cell, number) in point.cells.clone().map(|cell| (cell, cell * self.seeds.len() + nth)) {
+            match journal.earlier(number) {
+                Some(record) => records.push((number, record.clone())),
+                None => missing.push((cell, number)),
+            }
+        }
+        if missing.is_empty() {
+            return Ok(records);
+        }
+        let scenario = point.scenario(self.seeds[nth]).map_err(|error| error.to_string());
+        let fresh = missing.into_par_iter().with_max_len(1).map(|(cell, number)| {
+            let start = Instant::now();
+            let result = scenario.as_ref().map_err(String::clone).and_then(|scenario| self.run_cell(cell, scenario));
+            let record = Record { result, seconds: start.elapsed().as_secs_f64() };
+            journal.add(number, &record)?;
+            progress(1);
+            Ok((number, record))
+        });
+        records.extend(fresh.collect::<Result<Vec<_>, Error>>()?);
+        Ok(records)
+    }
+
+    fn run_cell(&self, cell: usize, scenario: &Scenario) -> Result<Figures, String> {
+        let spec = &self.cells[cell].spec;
+        spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| fault.cause)?;
+        let run = || scenario.run(spec.build(scenario.options.seed).as_mut(), &|_| {});
+        let run = catch_unwind(AssertUnwindSafe(run)).map_err(|_| "it panicked, which is a bug in Loadloom")?;
+        run.map(|run| Figures::of(&run.metrics)).map_err(|error| error.to_string())
+    }
+}
