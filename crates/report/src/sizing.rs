@@ -120,7 +120,7 @@ fn chart(sizing: &Sizing, (label, unit, of): &Figure, goal: Option<&Goal>) -> Ch
     let mut frontier = sizing.frontier();
     frontier.retain(|trial| of(trial).is_some());
     let point = |trial: &Trial| Some(Point::new(trial.price, of(trial)?));
-    let best = sizing.best().and_then(|best| Some(Series::dots("to buy", [point(best)?.label(mix(sizing, best))])));
+    let best = sizing.best().and_then(|best| Some(Series::dots(mix(sizing, best), [point(best)?])));
     let ends = [frontier.first(), frontier.last()].into_iter().flatten();
     let limit = goal.map(|goal| Series::steps("the goal", ends.map(|trial| Point::new(trial.price, goal.limit))));
     // Waits span many powers of ten and end at zero. A logarithmic axis may lose the zeros, but not the answer.

@@ -117,9 +117,10 @@ pub(super) fn entry<'a>(entries: &[Item<'a>], key: &str) -> Option<Item<'a>> {
     entries.iter().find(|item| item.key() == key).copied()
 }
 
-/// The text of the entry with this key.
+/// The text of the entry with this key, unless it is empty.
 pub(super) fn text(entries: &[Item<'_>], key: &str) -> Result<Option<String>, Error> {
-    entry(entries, key).map(|item| item.text().map(String::from)).transpose()
+    let text = entry(entries, key).map(|item| item.text().map(String::from)).transpose()?;
+    Ok(text.filter(|text| !text.is_empty()))
 }
 
 pub(super) fn twice(item: &Item<'_>, name: &str) -> Error {
