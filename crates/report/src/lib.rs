@@ -2,7 +2,9 @@
 
 pub mod chart;
 mod escape;
+pub mod explain;
 pub mod page;
+mod resources;
 mod runs;
 pub mod sizing;
 pub mod sweep;
@@ -10,7 +12,7 @@ pub mod terminal;
 pub mod units;
 mod verdict;
 
-pub use runs::run_page;
+pub use runs::{comparison_page, run_page};
 pub use verdict::{unfinished, verdict};
 
 /// `text` with its first letter as a capital.

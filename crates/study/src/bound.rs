@@ -12,18 +12,40 @@ fn loosest_sharing(spec: &MachineSpec) -> Sharing {
     if spec.switchable { Sharing::Time } else { spec.sharing }
 }
 
+/// What makes a lower bound as large as it is.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Limit {
+    /// These tasks must run one after the other, from the submit of the first. Empty if no task finished.
+    Chain(Vec<TaskId>),
+    /// The work that cannot start before `from` needs all of the cluster's `resource` for the rest of the time.
+    Capacity {
+        /// The resource.
+        resource: Resource,
+        /// A time on the run's clock.
+        from: f64,
+    },
+}
+
 pub(crate) fn makespan_lower_bound(outcome: &Outcome) -> f64 {
+    lower_bound(outcome).0
+}
+
+/// The bound in seconds, and the term that gives it. A chain wins a tie, since no more machines would shorten it.
+pub fn lower_bound(outcome: &Outcome) -> (f64, Limit) {
     let workload = outcome.workload();
     let finished = |&task: &TaskId| outcome.state(task) == State::Finished;
     let top_speeds = top_speeds(outcome);
     let shortest = |task| workload.work(task) / top_speeds[workload.shape_index(task)];
+    let later = |a: (f64, TaskId), b: (f64, TaskId)| if b.0 > a.0 { b } else { a };
 
-    let bound = if workload.edge_count() == 0 {
-        let chain =
-            workload.ids().filter(finished).map(|task| outcome.submit(task) + shortest(task)).fold(0.0, f64::max);
-        chain.max(area(outcome, workload.arrivals().rev().filter(finished).map(|task| (outcome.submit(task), task))))
+    let mut ends = Vec::new();
+    let (last, area) = if workload.edge_count() == 0 {
+        let last = workload.ids().filter(finished).map(|task| (outcome.submit(task) + shortest(task), task));
+        let starts = workload.arrivals().rev().filter(finished).map(|task| (outcome.submit(task), task));
+        (last.reduce(later), area(outcome, starts))
     } else {
-        let (mut ends, mut starts) = (vec![0.0; workload.count()], Vec::new());
+        ends.resize(workload.count(), 0.0);
+        let mut starts = Vec::new();
         for task in workload.topological().filter(finished) {
             let start =
                 workload.parents(task).iter().map(|edge| ends[edge.task.index()]).fold(outcome.submit(task), f64::max);
@@ -31,9 +53,23 @@ pub(crate) fn makespan_lower_bound(outcome: &Outcome) -> f64 {
             starts.push((start, task));
         }
         starts.sort_unstable_by_key(|&(start, task)| std::cmp::Reverse((start.to_bits(), task)));
-        ends.into_iter().fold(0.0, f64::max).max(area(outcome, starts.into_iter()))
+        let last = workload.ids().filter(finished).map(|task| (ends[task.index()], task));
+        (last.reduce(later), area(outcome, starts.into_iter()))
     };
-    (bound - outcome.timeline().start()).max(0.0)
+
+    let chain_end = last.map_or(0.0, |(end, _)| end);
+    let (end, limit) = if area.0 > chain_end {
+        area
+    } else {
+        let holds_up = |&task: &TaskId| {
+            let parents = workload.parents(task).iter().map(|edge| (ends[edge.task.index()], edge.task));
+            parents.reduce(later).filter(|&(end, _)| end >= outcome.submit(task)).map(|(_, parent)| parent)
+        };
+        let mut chain: Vec<_> = std::iter::successors(last.map(|(_, task)| task), holds_up).collect();
+        chain.reverse();
+        (chain_end, Limit::Chain(chain))
+    };
+    ((end - outcome.timeline().start()).max(0.0), limit)
 }
 
 /// For each shape, the best pace that it can get.
@@ -51,7 +87,7 @@ fn top_speeds(outcome: &Outcome) -> Vec<f64> {
 }
 
 /// The area bound, given the tasks with their earliest starts, latest first.
-fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> f64 {
+fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> (f64, Limit) {
     let cluster = outcome.cluster();
     let mut throughput = [0.0; 4];
     for spec in cluster.ids().map(|machine| cluster.spec(machine)) {
@@ -65,16 +101,17 @@ fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> f64 {
     // Under time sharing a task takes only what it uses, which may be less than it asks for.
     let time_sharing = cluster.specs().iter().any(|spec| loosest_sharing(spec) == Sharing::Time);
     let workload = outcome.workload();
-    let (mut seconds, mut bound) = ([0.0; 4], 0.0);
+    let (mut seconds, mut bound) = ([0.0; 4], (0.0, 0, 0.0));
     for (start, task) in tasks {
         let request = workload.shape(task).request;
         let taken = if time_sharing { request.zip(&workload.used(task), u64::min) } else { request };
-        for ((seconds, per_tick), ticks) in seconds.iter_mut().zip(per_tick).zip(taken.0) {
+        for (resource, ((seconds, per_tick), ticks)) in seconds.iter_mut().zip(per_tick).zip(taken.0).enumerate() {
             *seconds += workload.work(task) * per_tick * ticks as i64 as f64;
-            if start + *seconds > bound {
-                bound = start + *seconds;
+            if start + *seconds > bound.0 {
+                bound = (start + *seconds, resource, start);
             }
         }
     }
-    bound
+    let (end, resource, from) = bound;
+    (end, Limit::Capacity { resource: Amounts::RESOURCES[resource], from })
 }

@@ -2,15 +2,18 @@
 
 mod bound;
 mod compare;
+pub mod explain;
 mod metric;
 mod metrics;
 pub mod papers;
 mod scenario;
+pub mod series;
 pub mod size;
 pub mod stats;
 pub mod sweep;
 mod verify;
 
+pub use bound::{Limit, lower_bound};
 pub use compare::{Comparison, Failure, Ranked, applicable, compare};
 pub use metric::{METRICS, Metric, Unit};
 pub use metrics::{Metrics, SCHEMA, TaskCounts};

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use loadloom_policies::PolicySpec;
-use loadloom_study::{METRICS, Metric, Run};
+use loadloom_report::comparison_page;
+use loadloom_study::series::Profile;
+use loadloom_study::{METRICS, Metric, Run, Scenario};
 
 use super::console;
 use super::progress::with_progress;
 use super::replay::{Offering, Replay, headline, note_assumptions};
+use super::reporting::Reporting;
 use crate::results::check;
 use crate::simulation::{metric, objective_for};
 use crate::{Comparison, Error, Simulation};
@@ -18,7 +21,7 @@ use crate::{Comparison, Error, Simulation};
 #[command(after_help = "\
 Examples:
   loadloom compare KTH-SP2-1996-2.1-cln.swf.gz
-  loadloom compare log.swf.gz --load 1.2 --objective p95_wait
+  loadloom compare log.swf.gz --load 1.2 --objective p95_wait --report out.html
   loadloom compare tasks.csv --cluster machines.csv --policy easy --policy easy:order=shortest")]
 pub(super) struct Args {
     #[command(flatten)]
@@ -46,6 +49,9 @@ pub(super) struct Contest {
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    reporting: Reporting,
 }
 
 pub(super) fn run(args: &Args) -> Result<(), Error> {
@@ -58,15 +64,20 @@ impl Contest {
         let policies: Vec<PolicySpec> =
             self.policy.iter().map(|spec| spec.parse().map_err(Error::spec)).collect::<Result<_, _>>()?;
         let objective: Option<&Metric> = self.objective.as_deref().map(metric).transpose()?;
+        let outputs = self.reporting.open()?;
         let simulation = load()?;
         let scenario = simulation.scenario()?;
         let (objective, policies) = (objective_for(&scenario, objective)?, simulation.contenders(&scenario, policies)?);
         note_assumptions(&simulation, &scenario);
 
-        let unfinished = Mutex::new(BTreeMap::new());
+        let (unfinished, profiles) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::new()));
         let inspect = |run: &Run| {
             let lines = loadloom_report::unfinished(&run.outcome);
             unfinished.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), lines);
+            if outputs.wanted() {
+                let profile = Profile::of(&run.outcome);
+                profiles.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), profile);
+            }
             if self.check { check(run, scenario.options.enforce) } else { Ok(()) }
         };
         let comparison =
@@ -79,6 +90,12 @@ impl Contest {
             true => console::print(comparison.to_json())?,
             false => console::print(format!("{}\n\n{comparison}", headline(&simulation, &scenario)))?,
         }
+        let best = if outputs.wanted() { replay_best(&scenario, &policies, &comparison)? } else { None };
+        let (title, profiles) =
+            (headline(&simulation, &scenario), profiles.into_inner().unwrap_or_else(PoisonError::into_inner));
+        outputs.write(|| {
+            comparison_page(&title, &scenario, &comparison.0, best.as_ref(), |policy| profiles.get(policy))
+        })?;
         let failures: Vec<String> = comparison.failures().map(|(policy, error)| format!("{policy}: {error}")).collect();
         if !failures.is_empty() {
             return Err(Error::run(failures.join("; ")));
@@ -88,6 +105,18 @@ impl Contest {
         }
         Ok(())
     }
+}
+
+/// Runs the winner again for its schedule, which costs less memory than keeping that of every policy.
+fn replay_best(scenario: &Scenario, policies: &[PolicySpec], comparison: &Comparison) -> Result<Option<Run>, Error> {
+    let best =
+        comparison.results().next().and_then(|best| policies.iter().find(|spec| spec.to_string() == best.policy));
+    let replay = |spec: &PolicySpec| {
+        with_progress("drawing", scenario.workload.count(), |progress| {
+            scenario.run(spec.build(scenario.options.seed).as_mut(), progress)
+        })
+    };
+    best.map(replay).transpose().map_err(Error::run)
 }
 
 /// Says why tasks did not finish under the best policy, and what other reasons each of the rest has.

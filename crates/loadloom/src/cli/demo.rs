@@ -9,6 +9,7 @@ use loadloom_formats::write::{self, OutputFile};
 
 use super::compare::Contest;
 use super::console;
+use super::reporting::make_folder;
 use crate::{Cluster, Error, Simulation, Workload};
 
 const MACHINES: &str = "\
@@ -35,6 +36,7 @@ const TASKS: [(&str, &str); 7] = [
 Examples:
   loadloom demo
   loadloom demo --objective max_wait
+  loadloom demo --report demo.html
   loadloom demo --save my-study")]
 pub(super) struct Args {
     #[command(flatten)]
@@ -55,10 +57,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         TASKS.iter().try_for_each(|(key, value)| recipe.set(key, value)).map_err(Error::problem)?;
         let tasks = WorkloadFile::generated("demo", recipe.build(args.seed).map_err(Error::problem)?);
         if let Some(folder) = &args.save {
-            let cannot = |error| {
-                Error::input(format!("{}: cannot make the folder: {error}", folder.display()), "check the path")
-            };
-            std::fs::create_dir_all(folder).map_err(cannot)?;
+            make_folder(folder)?;
             let file = |name| OutputFile::new(&folder.join(name)).map_err(Error::file);
             file("machines.csv")?.write(|out| out.write_all(MACHINES.as_bytes())).map_err(Error::output)?;
             file("tasks.csv")?.write(|out| write::tasks(&tasks.workload, out)).map_err(Error::output)?;

@@ -3,6 +3,7 @@
 mod compare;
 mod console;
 mod demo;
+mod explain;
 mod generate;
 mod inspect;
 mod policies;
@@ -43,6 +44,7 @@ enum Command {
     Sweep(sweep::Args),
     Size(size::Args),
     Reproduce(reproduce::Args),
+    Explain(explain::Args),
     Inspect(inspect::Args),
     Policies(policies::Args),
     Generate(generate::Args),
@@ -83,6 +85,7 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Sweep(args) => sweep::run(&args),
         Command::Size(args) => size::run(&args),
         Command::Reproduce(args) => reproduce::run(&args),
+        Command::Explain(args) => explain::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Policies(args) => policies::run(&args),
         Command::Generate(args) => generate::run(&args),

@@ -16,7 +16,7 @@ use crate::{Error, Run};
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  loadloom simulate log.swf.gz --policy fcfs
+  loadloom simulate log.swf.gz --policy fcfs --report out.html
   loadloom simulate tasks.csv --cluster machines.toml --policy sjf:backfill=easy --schedule out.csv
   loadloom generate tasks --count 500 | loadloom simulate - --json")]
 pub(super) struct Args {
@@ -68,7 +68,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         console::note("the checker accepts the schedule");
     }
     schedule.iter().try_for_each(|file| run.write_schedule_to(file))?;
-    outputs.write(|| loadloom_report::run_page(&headline(&simulation, &scenario), &run.run))?;
+    outputs.write(|| loadloom_report::run_page(&headline(&simulation, &scenario), &scenario, &run.run))?;
     match (schedule_only, args.json) {
         (true, _) => Ok(()),
         (_, true) => console::print(run.to_json()),

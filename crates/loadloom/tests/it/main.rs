@@ -1,9 +1,12 @@
 //! Tests of the product as users meet it: the command and the library. They are one binary, to link once.
 
 mod bad_input;
+#[cfg(unix)]
+mod browser;
 mod claims;
 mod commands;
 mod exactness;
+mod explain;
 mod generate;
 mod logs;
 mod metrics;
@@ -12,6 +15,7 @@ mod policies;
 mod properties;
 mod reading;
 mod reference;
+mod reports;
 mod size;
 mod support;
 mod sweep;

@@ -14,7 +14,7 @@ pub(crate) fn config(cases: u32) -> ProptestConfig {
 }
 
 /// Each policy with its defaults, and with each other value of each parameter.
-fn specs() -> Vec<String> {
+pub(crate) fn specs() -> Vec<String> {
     let mut specs = Vec::new();
     for entry in POLICIES {
         specs.push(entry.name.to_owned());
@@ -70,7 +70,7 @@ const TASK_COLUMNS: &[(&str, &[&str])] = &[
 ];
 
 /// Tasks and machines as tables.
-fn input() -> impl Strategy<Value = (String, String)> {
+pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
     let links = prop::collection::vec((any::<Index>(), prop::collection::vec(any::<Index>(), 0..3), 0..3), 40);
     (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links).prop_map(
         |((columns, tasks), (keys, machines), links)| {

@@ -5,9 +5,14 @@ use serde::Serialize;
 
 use crate::units;
 
-/// Round durations, in seconds.
-const DURATIONS: [f64; 13] =
-    [1e-3, 1e-2, 0.1, 1.0, 10.0, 60.0, 600.0, 3600.0, 21_600.0, 86_400.0, 864_000.0, 8_640_000.0, 86_400_000.0];
+/// Units of time with their seconds, and their round multiples: for a wide range, and for a narrow one.
+const DURATIONS: [(&str, f64, [&[f64]; 2]); 5] = [
+    ("ms", 1e-3, [&[1.0, 10.0, 100.0], &[1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0]]),
+    ("s", 1.0, [&[1.0, 10.0], &[1.0, 2.0, 5.0, 10.0, 30.0]]),
+    ("min", 60.0, [&[1.0, 10.0], &[1.0, 2.0, 5.0, 10.0, 30.0]]),
+    ("h", 3600.0, [&[1.0, 6.0], &[1.0, 2.0, 3.0, 6.0, 12.0]]),
+    ("d", 86_400.0, [&[1.0, 10.0, 100.0, 1000.0], &[1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0, 200.0, 500.0]]),
+];
 
 /// What a direction of a chart measures.
 #[derive(Clone, Debug)]
@@ -87,7 +92,7 @@ impl Axis {
         let range = [low / size, high / size];
         let ticks = match (self.names.is_empty(), self.log) {
             (false, _) => self.names.clone(),
-            (true, true) => self.log_ticks(low, high).into_iter().map(|at| (at / size, self.round(at))).collect(),
+            (true, true) => self.log_ticks(low, high).into_iter().map(|(at, text)| (at / size, text)).collect(),
             (true, false) => linear_ticks(range),
         };
         let label = match (self.log, unit) {
@@ -114,15 +119,21 @@ impl Axis {
     }
 
     /// The sparsest round values of which enough lie in the range.
-    fn log_ticks(&self, low: f64, high: f64) -> Vec<f64> {
+    fn log_ticks(&self, low: f64, high: f64) -> Vec<(f64, String)> {
         let decades = low.log10().floor() as i32..=high.log10().ceil() as i32;
-        let times = |factors: &[f64]| -> Vec<f64> {
-            decades.clone().flat_map(|power| factors.iter().map(move |factor| factor * 10f64.powi(power))).collect()
+        let times = |factors: &[f64]| -> Vec<_> {
+            let ticks = decades.clone().flat_map(|power| factors.iter().map(move |factor| factor * 10f64.powi(power)));
+            ticks.map(|at| (at, self.round(at))).collect()
         };
-        let durations = if self.unit == Unit::Seconds { DURATIONS.to_vec() } else { Vec::new() };
-        let mut choices = [durations, times(&[1.0]), times(&[1.0, 2.0, 5.0]), times(&[1.0, 1.5, 2.0, 3.0, 5.0, 7.0])];
-        choices.iter_mut().for_each(|ticks| ticks.retain(|tick| (low..=high).contains(tick)));
-        choices.iter().find(|ticks| ticks.len() >= 3).unwrap_or(&choices[3]).clone()
+        let durations = |density: usize| -> Vec<_> {
+            let units = DURATIONS.iter().filter(|_| self.unit == Unit::Seconds);
+            let ticks = units.flat_map(|&(name, size, counts)| counts[density].iter().map(move |n| (n, name, size)));
+            ticks.map(|(n, name, size)| (n * size, format!("{n} {name}"))).collect()
+        };
+        let densest = times(&[1.0, 1.5, 2.0, 3.0, 5.0, 7.0]);
+        let mut choices = [durations(0), durations(1), times(&[1.0]), times(&[1.0, 2.0, 5.0]), densest];
+        choices.iter_mut().for_each(|ticks| ticks.retain(|(at, _)| (low..=high).contains(at)));
+        choices.iter().find(|ticks| ticks.len() >= 4).unwrap_or(&choices[4]).clone()
     }
 
     /// A round value, without the zeros after its point.
@@ -197,7 +208,7 @@ mod tests {
     #[test]
     fn a_logarithmic_axis_of_time_has_round_durations() {
         let (_, shown) = ticks(&Axis::new("wait", Unit::Seconds).log(), &[0.0, 10.0, 90_000.0]);
-        assert_eq!(shown, "10 s|60 s|10 min|60 min|6 h|24 h");
+        assert_eq!(shown, "10 s|1 min|10 min|1 h|6 h|1 d");
     }
 
     #[test]

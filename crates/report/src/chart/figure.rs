@@ -63,9 +63,9 @@ pub(super) struct Tiling {
     pub(super) classes: Vec<(String, &'static str)>,
     pub(super) steps: [f64; 2],
     /// Name, start and length in steps, seconds waited, and class.
-    pub(super) stays: Vec<(String, u32, u32, f32, usize)>,
+    pub(super) stays: Vec<(String, u64, u64, f32, usize)>,
     /// Stay, and position and height in steps.
-    pub(super) tiles: Vec<[u32; 3]>,
+    pub(super) tiles: Vec<[u64; 3]>,
 }
 
 impl Figure {
@@ -84,6 +84,7 @@ impl Figure {
         let height = match (&chart.gantt, &chart.heat, bars) {
             (Some(_), ..) => 560,
             (_, Some(heat), _) => (120 + 24 * heat.rows.len()).min(440),
+            (.., 0) if chart.series.iter().any(|series| series.mark == Mark::Dots) => 460,
             (.., 0) => 380,
             _ => 110 + y.ticks.len() * (12 + 14 * bars),
         };
@@ -139,7 +140,7 @@ impl Tiling {
     fn of(gantt: &Gantt, x: &Scale, y: &Scale) -> Self {
         let stretch = |scale: &Scale, ends: [f64; 2], steps: f64| {
             let [low, high] = scale.range;
-            let [from, to] = ends.map(|end| ((end / scale.size - low) / (high - low) * steps).round() as u32);
+            let [from, to] = ends.map(|end| ((end / scale.size - low) / (high - low) * steps).round() as u64);
             (from, to.saturating_sub(from))
         };
         let stays = gantt.stays.iter().map(|stay| {
@@ -149,7 +150,7 @@ impl Tiling {
         });
         let tiles = gantt.tiles.iter().map(|tile| {
             let (position, height) = stretch(y, tile.y, GANTT_STEPS[1]);
-            [tile.stay as u32, position, height]
+            [tile.stay as u64, position, height]
         });
         Self { classes: gantt.classes.clone(), steps: GANTT_STEPS, stays: stays.collect(), tiles: tiles.collect() }
     }

@@ -22,6 +22,10 @@ pub(super) enum Side {
     Above,
     #[serde(rename = "bottom center")]
     Below,
+    #[serde(rename = "top right")]
+    AboveRight,
+    #[serde(rename = "bottom right")]
+    BelowRight,
 }
 
 /// About how many pixels text of 12 pixels' height takes.
@@ -38,6 +42,8 @@ impl Side {
             Self::Left => [-reach, 0.0],
             Self::Above => [0.0, 14.0],
             Self::Below => [0.0, -14.0],
+            Self::AboveRight => [reach - 3.0, 13.0],
+            Self::BelowRight => [reach - 3.0, -13.0],
         }
     }
 }
@@ -57,7 +63,7 @@ impl Area {
 
 /// Gives each label, in order, the first side on which it covers no labelled point and no other label.
 pub(super) fn place(traces: &mut [Trace], x: &Scale, y: &Scale, height: usize) {
-    let size = [WIDTH, height as f64 - 100.0];
+    let size = [WIDTH, height as f64 - 80.0];
     let mut labelled = Vec::new();
     for trace in traces.iter_mut().filter(|trace| !trace.hidden) {
         let points = trace.x.iter().zip(&trace.y).map(|(&a, &b)| [x.along(a) * size[0], y.along(b) * size[1]]);
@@ -70,7 +76,9 @@ pub(super) fn place(traces: &mut [Trace], x: &Scale, y: &Scale, height: usize) {
             Area([point[0] + right, point[1] + up], [text_width(text) / 2.0, 6.5])
         };
         let free = |area: Area| area.within(size) && !taken.iter().any(|other| other.meets(&area));
-        *side = [Side::Right, Side::Left, Side::Above, Side::Below].into_iter().find(|&side| free(area(side)));
+        *side = [Side::Right, Side::Left, Side::Above, Side::Below, Side::AboveRight, Side::BelowRight]
+            .into_iter()
+            .find(|&side| free(area(side)));
         taken.extend(side.map(area));
     }
 }

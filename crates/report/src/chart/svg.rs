@@ -158,7 +158,7 @@ impl Canvas<'_> {
         let mut last = f64::INFINITY;
         for (at, name) in &figure.y.ticks {
             let y = self.y(*at);
-            if (y - last).abs() >= 15.0 {
+            if (y - last).abs() >= 14.0 {
                 if !figure.y.named {
                     put!(grid, "M{left} {y:.1}H{right}");
                 }
@@ -190,7 +190,10 @@ impl Canvas<'_> {
             trace.symbol.iter().for_each(|symbol| self.symbol([x, y], symbol, trace.colour));
             if let Some((label, Some(side))) = trace.labels.get(nth) {
                 let [right, up] = side.offset(label);
-                self.text([x + right, y - up], "middle", label);
+                // Anchored at its near end, so that it stays beside the point however wide the font is.
+                let (anchor, gap) = if right > 0.0 { ("start", 8.0) } else { ("end", -8.0) };
+                let (anchor, gap) = if right == 0.0 { ("middle", 0.0) } else { (anchor, gap) };
+                self.text([x + gap, y - up], anchor, label);
             }
         }
         if trace.mark != Mark::Dots {
@@ -245,10 +248,10 @@ impl Canvas<'_> {
         let mut paths = vec![Vec::new(); tiling.classes.len()];
         for &[stay, position, height] in &tiling.tiles {
             let (_, start, length, _, class) = tiling.stays[stay as usize];
-            let [x, end] =
-                [start, start + length].map(|at| self.x(left + (right - left) * f64::from(at) / tiling.steps[0]));
+            let [x, end] = [start, start + length]
+                .map(|at| self.x(left + (right - left) * (at as f64 / tiling.steps[0]).min(1.0)));
             let [a, b] =
-                [position, position + height].map(|at| self.y(low + (high - low) * f64::from(at) / tiling.steps[1]));
+                [position, position + height].map(|at| self.y(low + (high - low) * at as f64 / tiling.steps[1]));
             // A gap keeps neighbours of one colour apart, where they are large enough to spare it.
             let [width, height] =
                 [end - x, (a - b).abs()].map(|size| if size > 2.5 { size - 0.6 } else { size.max(0.02) });

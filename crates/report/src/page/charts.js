@@ -91,7 +91,7 @@ async function drawChart(plot, figure) {
   if (figure.gantt) traces.push(...ganttLegend(figure.gantt));
   const layout = {
     height: figure.height,
-    margin: { l: 60, r: 20, t: 30, b: 50 },
+    margin: { l: 60, r: 34, t: 30, b: 50 },
     font: { family: "Helvetica, Arial, sans-serif", size: 12, color: INK },
     xaxis: axisOf(figure.x, 20),
     yaxis: axisOf(figure.y, mostTicks(figure)),
@@ -119,7 +119,7 @@ async function drawChart(plot, figure) {
   };
   plot.on("plotly_relayout", refresh);
   // A series that was hidden may not fit in the range.
-  plot.on("plotly_restyle", () => Plotly.relayout(plot, { "yaxis.autorange": figure.y.downwards ? "reversed" : true }));
+  plot.on("plotly_restyle", () => Plotly.relayout(plot, { "xaxis.autorange": true, "yaxis.autorange": figure.y.downwards ? "reversed" : true }));
   if (figure.gantt) ganttTips(plot, figure);
   await refresh();
 }

@@ -11,9 +11,25 @@ const STYLE: &str = include_str!("page.css");
 /// Has the browser refuse every request, whatever the page holds.
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:";
 
+/// Text of more bytes than this may take several lines of its cell.
+const LONG_CELL: usize = 40;
+
+/// Sentences, with what stands between backticks as code.
+fn prose(text: &str) -> String {
+    let parts: Vec<String> = text.split('`').map(xml).collect();
+    if parts.len().is_multiple_of(2) {
+        return xml(text);
+    }
+    parts
+        .into_iter()
+        .enumerate()
+        .map(|(nth, part)| if nth % 2 == 1 { format!("<code>{part}</code>") } else { part })
+        .collect()
+}
+
 pub(super) fn render(page: &Page) -> String {
-    let (title, lead, version) = (xml(&page.title), xml(&page.lead), env!("CARGO_PKG_VERSION"));
-    let notes: String = page.notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", xml(note))).collect();
+    let (title, lead, version) = (xml(&page.title), prose(&page.lead), env!("CARGO_PKG_VERSION"));
+    let notes: String = page.notes.iter().map(|note| format!("<p class=\"note\">{}</p>\n", prose(note))).collect();
     let mut stems = Stems::default();
     let sections: String = page.sections.iter().map(|part| section(part, &mut stems)).collect();
     format!(
@@ -51,7 +67,7 @@ Drag over a chart to zoom, and double-click to zoom out.</footer>
 
 fn section(section: &Section, stems: &mut Stems) -> String {
     let blocks = section.blocks.iter().map(|block| match block {
-        Block::Text(text) => format!("<p>{}</p>\n", xml(text)),
+        Block::Text(text) => format!("<p>{}</p>\n", prose(text)),
         Block::Table(content) => table(content, &stems.of(&content.title)),
         Block::Charts(charts) => {
             let figures: String = charts.iter().map(|content| chart(content, &stems.of(&content.title))).collect();
@@ -63,7 +79,7 @@ fn section(section: &Section, stems: &mut Stems) -> String {
 
 /// The frame of a table or a chart: the title, a button for each format, and the data for the script.
 fn figure(stem: &str, [title, caption]: [&str; 2], formats: &[(&str, &str)], body: &str, data: &str) -> String {
-    let (title, caption) = (xml(title), xml(caption));
+    let (title, caption) = (xml(title), prose(caption));
     let button = |(suffix, name): &(&str, &str)| format!("<button data-save=\"{suffix}\">{name}</button>");
     let buttons: String = formats.iter().map(button).collect();
     format!(
@@ -83,6 +99,7 @@ fn table(table: &Table, stem: &str) -> String {
     };
     let cell = |cell: &Cell| match cell.value {
         Some(value) => format!("<td class=\"number\" data-value=\"{value:e}\">{}</td>", xml(&cell.text)),
+        None if cell.text.len() > LONG_CELL => format!("<td class=\"long\">{}</td>", xml(&cell.text)),
         None => format!("<td>{}</td>", xml(&cell.text)),
     };
     let headings: String = table.headings.iter().zip(table.numeric()).map(heading).collect();

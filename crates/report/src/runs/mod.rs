@@ -1,17 +1,141 @@
-//! The reports of `simulate` and `compare`.
+//! The reports of `simulate` and `compare`. Each kind of chart has a file, and a line here.
 
-use loadloom_study::{METRICS, Run};
+mod distribution;
+mod gantt;
+mod heat;
+mod lanes;
+mod over_time;
+mod tables;
+mod trade_off;
 
-use crate::page::{Cell, Page, Section, Table};
-use crate::{capitalised, unfinished, units};
+use loadloom_core::MissingEstimates;
+use loadloom_study::series::Profile;
+use loadloom_study::{Comparison, Metric, Metrics, Run, Scenario};
+
+use crate::explain::RunStory;
+use crate::page::{Page, Section};
+use crate::resources::listed;
+use crate::units::{count, counted, duration};
+use crate::{unfinished, verdict};
+
+/// How many policies a chart shows at first. The others are in its legend, and appear on a click.
+const SHOWN_AT_FIRST: usize = 4;
+
+/// A policy in the charts that have a line for each.
+struct Plotted<'a> {
+    policy: &'a str,
+    profile: &'a Profile,
+    hidden: bool,
+}
 
 /// The report of one run.
-pub fn run_page(title: &str, run: &Run) -> Page {
+pub fn run_page(title: &str, scenario: &Scenario, run: &Run) -> Page {
+    let profile = Profile::of(&run.outcome);
+    let page = Page::new(title, summary(run)).notes(settings(scenario)).notes(cautions(run));
+    let page = page.section(Section::new("Figures").table(tables::metrics(&run.metrics)));
+    with_details(page, &[Plotted { policy: &run.metrics.policy, profile: &profile, hidden: false }], run)
+}
+
+/// The report of a comparison. `best` is the run that ranks first, and `profile` gives that of a policy.
+pub fn comparison_page<'a>(
+    title: &str,
+    scenario: &Scenario,
+    comparison: &'a Comparison,
+    best: Option<&Run>,
+    profile: impl Fn(&str) -> Option<&'a Profile>,
+) -> Page {
+    let failures = comparison.failures.iter().map(|failure| format!("{} failed: {}", failure.policy, failure.error));
+    let page = Page::new(title, verdict(comparison))
+        .notes(settings(scenario))
+        .notes(failures)
+        .notes(best.into_iter().flat_map(cautions));
+    let page = page.section(Section::new("Ranking").table(tables::ranking(comparison)));
+    let page = page.section(Section::new("Trade-offs").choice(trade_off::charts(comparison)));
+    match best {
+        Some(best) => with_details(page, &plotted(comparison, profile), best),
+        None => page,
+    }
+}
+
+/// Whether two values are too close to tell apart in a chart.
+fn alike(a: Option<f64>, b: Option<f64>) -> bool {
+    a.zip(b).map_or(a == b, |(a, b)| (a - b).abs() <= 0.01 * a.abs().max(b.abs()))
+}
+
+/// The best policies that differ from each other, and then the others, hidden.
+fn plotted<'a>(comparison: &'a Comparison, profile: impl Fn(&str) -> Option<&'a Profile>) -> Vec<Plotted<'a>> {
+    let telling = [comparison.objective, &Metric::MEAN_WAIT, &Metric::MEAN_RESPONSE];
+    let (mut shown, mut plotted) = (Vec::<&Metrics>::new(), Vec::new());
+    for run in comparison.results.iter().map(|result| &result.metrics) {
+        let twin = |other: &&Metrics| telling.iter().all(|metric| alike((metric.of)(run), (metric.of)(other)));
+        let hidden = shown.len() == SHOWN_AT_FIRST || shown.iter().any(twin);
+        shown.extend((!hidden).then_some(run));
+        plotted.extend(profile(&run.policy).map(|profile| Plotted { policy: &run.policy, profile, hidden }));
+    }
+    plotted.sort_by_key(|plotted| plotted.hidden);
+    plotted
+}
+
+/// The options that changed the replay, if any did.
+fn settings(scenario: &Scenario) -> Option<String> {
+    let options = &scenario.options;
+    let changes = [
+        (options.load != 1.0).then(|| format!("tasks arrive {} times as fast as in the file", options.load)),
+        options.enforce.then(|| "tasks are killed at their limits".to_owned()),
+        (options.estimate_error != 1.0)
+            .then(|| format!("estimates are off by a factor of up to {}", options.estimate_error)),
+        (options.missing_estimates == MissingEstimates::Learned).then(|| "missing estimates are learned".to_owned()),
+    ];
+    changes.iter().any(Option::is_some).then(|| format!("In this replay, {}.", listed(changes.into_iter().flatten())))
+}
+
+/// Adds the charts of all `profiles`, and the schedule of `run`.
+fn with_details(page: Page, profiles: &[Plotted<'_>], run: &Run) -> Page {
+    let span = run.metrics.makespan.unwrap_or(0.0);
+    if span == 0.0 {
+        return page;
+    }
+    let story = RunStory::of(run);
+    let schedule = Section::new(format!("The schedule under {}", run.metrics.policy))
+        .text(story.bound())
+        .chart(gantt::chart(&run.outcome))
+        .choice(heat::charts(&run.outcome, span))
+        .table(tables::longest_waits(&run.outcome, &story.longest_waits));
+    page.section(Section::new("Over time").choice(over_time::held(profiles)).chart(over_time::queue(profiles)))
+        .section(Section::new("Waiting").choice(distribution::charts(profiles)))
+        .section(schedule)
+}
+
+fn summary(run: &Run) -> String {
     let metrics = &run.metrics;
-    let lead = format!("Under {}, {} finished.", metrics.policy, units::counted(metrics.tasks.finished, "task"));
-    let rows = METRICS.iter().filter_map(|metric| {
-        Some(vec![Cell::text(capitalised(metric.label)), Cell::value(metric.unit, Some((metric.of)(metrics)?))])
+    let (Some(makespan), Some(mean), Some(most)) = (metrics.makespan, metrics.mean_wait, metrics.p95_wait) else {
+        return format!("Under {}, no task finished.", metrics.policy);
+    };
+    let (finished, all) = (metrics.tasks.finished, run.outcome.workload().count());
+    let of = if finished < all { format!("{} of ", count(finished)) } else { String::new() };
+    let waiting = match (mean, metrics.mean_response) {
+        (0.0, Some(response)) => format!("no wait and a mean response of {}", duration(response)),
+        _ => format!("a mean wait of {}; 95% waited no longer than {}", duration(mean), duration(most)),
+    };
+    format!(
+        "Under {}, {of}{} finished in {}, with {waiting}.",
+        metrics.policy,
+        counted(all, "task"),
+        duration(makespan)
+    )
+}
+
+/// What a reader who sees only the report must know before trusting it.
+fn cautions(run: &Run) -> Vec<String> {
+    let metrics = &run.metrics;
+    let skipped = (metrics.tasks.skipped > 0)
+        .then(|| format!("Left out: {} of the file with no usable task.", counted(metrics.tasks.skipped, "row")));
+    let assumed = (metrics.assumed_estimates > 0).then(|| {
+        let tasks = counted(metrics.assumed_estimates, "task");
+        format!(
+            "{tasks} without an estimate got the true run time as one, which flatters policies that go by estimates."
+        )
     });
-    let figures = Table::new("Metrics", ["Metric", "Value"]).rows(rows);
-    Page::new(title, lead).notes(unfinished(&run.outcome)).section(Section::new("Figures").table(figures))
+    let unfinished = unfinished(&run.outcome).into_iter().map(|line| format!("Under {}, {line}.", metrics.policy));
+    unfinished.chain(skipped).chain(assumed).collect()
 }

@@ -1,0 +1,74 @@
+//! `loadloom explain`
+
+use loadloom_core::{TaskId, Workload, closest};
+use loadloom_policies::PolicySpec;
+use loadloom_report::explain::{RunStory, TaskStory};
+use loadloom_study::explain::explain;
+
+use super::console;
+use super::progress::with_progress;
+use super::replay::{Offering, Replay, headline, note_assumptions};
+use crate::results::json;
+use crate::{Error, Run};
+
+/// Say why a task waited, or which resource or chain bounds a run
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  loadloom explain log.swf.gz
+  loadloom explain log.swf.gz --task 1042 --policy fcfs
+  loadloom explain tasks.csv --cluster machines.csv --task align-7 --json")]
+pub(super) struct Args {
+    /// The id of the task to explain [default: explain the whole run]
+    #[arg(short, long, value_name = "ID")]
+    task: Option<String>,
+
+    /// The policy, as NAME or NAME:KEY=VALUE,KEY=VALUE; `loadloom policies` lists them
+    #[arg(short, long, value_name = "SPEC", default_value = "easy")]
+    #[arg(value_parser = Offering::policies(), hide_possible_values = true)]
+    policy: String,
+
+    /// Print the explanation as JSON
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    replay: Replay,
+}
+
+pub(super) fn run(args: &Args) -> Result<(), Error> {
+    let spec: PolicySpec = args.policy.parse().map_err(Error::spec)?;
+    let simulation = args.replay.load()?;
+    let scenario = simulation.scenario()?;
+    let task = args.task.as_deref().map(|id| find(&scenario.workload, id)).transpose()?;
+    note_assumptions(&simulation, &scenario);
+    let (spec, total) = (simulation.suited(&scenario, spec)?, scenario.workload.count());
+    let (lines, object) = if let Some(task) = task {
+        let (run, explanation) =
+            with_progress("simulating", total, |progress| explain(&scenario, &spec, task, progress))
+                .map_err(Error::run)?;
+        let story = TaskStory::of(&run, task, &explanation);
+        (story.lines(), story.json())
+    } else {
+        let mut policy = spec.build(scenario.options.seed);
+        let run = with_progress("simulating", total, |progress| Run::of(&scenario, policy.as_mut(), progress))?;
+        console::warn(loadloom_report::unfinished(&run.run.outcome));
+        let story = RunStory::of(&run.run);
+        (story.lines(), story.json())
+    };
+    if args.json {
+        return console::print(json(&object));
+    }
+    let lines: Vec<String> = lines.iter().map(|line| console::tame(line)).collect();
+    console::print(format!("{}, under {spec}\n\n{}", headline(&simulation, &scenario), lines.join("\n")))
+}
+
+fn find(workload: &Workload, id: &str) -> Result<TaskId, Error> {
+    workload.find(id).ok_or_else(|| {
+        let cure = match closest(id, workload.ids().map(|task| workload.name(task))) {
+            Some(name) => format!("did you mean `{name}`?"),
+            None => "give an id from the workload; `loadloom simulate --schedule -` lists them".to_owned(),
+        };
+        Error::input(format!("there is no task `{id}`"), cure)
+    })
+}

@@ -1,0 +1,125 @@
+//! What bounds a run.
+
+use loadloom_core::{Outcome, Resource, TaskId};
+use loadloom_study::series::{Stint, stints};
+use loadloom_study::{Limit, Run, SCHEMA, lower_bound};
+use serde_json::{Value, json};
+
+use super::NAMED;
+use crate::resources;
+use crate::units::{above_bound, count, duration, percent};
+
+/// Which resource or chain bounds a run, and which tasks waited longest.
+pub struct RunStory<'a> {
+    run: &'a Run,
+    limit: Limit,
+    pub(crate) longest_waits: Vec<Stint<'a>>,
+}
+
+/// The stints with the longest waits, longest first; ties in file order.
+fn longest_waits(outcome: &Outcome) -> Vec<Stint<'_>> {
+    let mut longest: Vec<Stint<'_>> = Vec::new();
+    for stint in stints(outcome).filter(|stint| stint.start > stint.ready) {
+        let place = longest.partition_point(|other| other.start - other.ready >= stint.start - stint.ready);
+        longest.insert(place, stint);
+        longest.truncate(NAMED);
+    }
+    longest
+}
+
+impl<'a> RunStory<'a> {
+    /// Explains a run.
+    pub fn of(run: &'a Run) -> Self {
+        Self { run, limit: lower_bound(&run.outcome).1, longest_waits: longest_waits(&run.outcome) }
+    }
+
+    /// The makespan against its bound, and what gives the bound.
+    pub(crate) fn bound(&self) -> String {
+        let metrics = &self.run.metrics;
+        let (Some(makespan), Some(bound), 1..) =
+            (metrics.makespan, metrics.makespan_lower_bound, metrics.tasks.finished)
+        else {
+            return "No task finished, so nothing bounds the run.".to_owned();
+        };
+        let (makespan, least) = (duration(makespan), duration(bound));
+        let opening = match above_bound(metrics) {
+            Some(excess) if excess > 0.0 => {
+                format!("The makespan is {makespan}, {} above the lower bound of {least}.", percent(excess))
+            }
+            _ => format!("The makespan is {makespan}, and no schedule can be shorter."),
+        };
+        let limit = match &self.limit {
+            Limit::Chain(tasks) => self.chain(tasks, bound),
+            Limit::Capacity { resource, from } => self.capacity(*resource, *from, bound),
+        };
+        format!("{opening} {limit}")
+    }
+
+    fn capacity(&self, resource: Resource, from: f64, bound: f64) -> String {
+        let (name, late) = (resources::name(resource), from - self.run.outcome.timeline().start());
+        let work = match late > 0.0 {
+            true => format!("the work that cannot start in the first {}", duration(late)),
+            false => "the work".to_owned(),
+        };
+        format!("The bound is set by {name}: {work} needs all of the cluster's {name} for {}.", duration(bound - late))
+    }
+
+    fn chain(&self, tasks: &[TaskId], bound: f64) -> String {
+        let outcome = &self.run.outcome;
+        let name = |task: &TaskId| format!("`{}`", outcome.workload().name(*task));
+        let late = tasks.first().map_or(0.0, |&first| outcome.submit(first) - outcome.timeline().start());
+        let names = match tasks {
+            [first, second, .., last] if tasks.len() > 2 * NAMED => {
+                format!("{} > {} > ... > {}", name(first), name(second), name(last))
+            }
+            _ => tasks.iter().map(name).collect::<Vec<_>>().join(" > "),
+        };
+        let what = match tasks {
+            [_] => format!("the task {names}"),
+            _ => format!("a chain of {} tasks ({names})", count(tasks.len())),
+        };
+        let arrives = if late > 0.0 { format!("arrives after {} and ", duration(late)) } else { String::new() };
+        format!(
+            "The bound is set by {what}, which {arrives}takes {} on the fastest machines that can run it. More \
+             machines of these kinds would not lower it.",
+            duration(bound - late)
+        )
+    }
+
+    /// The explanation as lines of text.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = vec![self.bound(), String::new()];
+        let heading = "The longest waits, which `--task ID` explains:";
+        lines.push(if self.longest_waits.is_empty() { "No task that ran had to wait." } else { heading }.to_owned());
+        lines.extend(self.longest_waits.iter().map(|stint| {
+            format!(
+                "  `{}` waited {}",
+                self.run.outcome.workload().name(stint.task),
+                duration(stint.start - stint.ready)
+            )
+        }));
+        lines
+    }
+
+    /// The object that `explain --json` prints.
+    pub fn json(&self) -> Value {
+        let Run { outcome, metrics } = self.run;
+        let name = |task: TaskId| outcome.workload().name(task);
+        let bound = match &self.limit {
+            Limit::Chain(tasks) if tasks.is_empty() => Value::Null,
+            Limit::Chain(tasks) => {
+                json!({ "kind": "chain", "tasks": tasks.iter().map(|&t| name(t)).collect::<Vec<_>>() })
+            }
+            Limit::Capacity { resource, from } => json!({
+                "kind": "resource", "resource": resources::key(*resource), "from": outcome.timeline().absolute(*from),
+            }),
+        };
+        let waits =
+            self.longest_waits.iter().map(|stint| json!({ "id": name(stint.task), "wait": stint.start - stint.ready }));
+        json!({
+            "schema": SCHEMA, "policy": metrics.policy, "seed": metrics.seed, "makespan": metrics.makespan,
+            "makespan_lower_bound": metrics.makespan_lower_bound, "bound": bound,
+            "longest_waits": waits.collect::<Vec<_>>(),
+        })
+    }
+}

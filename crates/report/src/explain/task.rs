@@ -1,0 +1,192 @@
+//! The life of one task.
+
+use loadloom_core::{Amounts, Resource, TaskId};
+use loadloom_study::explain::{Cause, Explanation, Obstacle, Wait};
+use loadloom_study::series::{Stint, stint};
+use loadloom_study::{Run, SCHEMA};
+use serde_json::{Value, json};
+
+use super::NAMED;
+use crate::resources::{self, amounts, listed};
+use crate::units::{count, counted, duration, percent};
+
+/// When a task was ready, what it waited for, and where it ran.
+pub struct TaskStory<'a> {
+    run: &'a Run,
+    task: TaskId,
+    explanation: &'a Explanation,
+    stint: Option<Stint<'a>>,
+}
+
+/// A time, exact to a millisecond so that it can be found in the schedule.
+fn moment(seconds: f64) -> String {
+    format!("{} s", format!("{seconds:.3}").trim_end_matches('0').trim_end_matches('.'))
+}
+
+impl<'a> TaskStory<'a> {
+    /// Puts the explanation of `task` in `run` into words.
+    pub fn of(run: &'a Run, task: TaskId, explanation: &'a Explanation) -> Self {
+        Self { run, task, explanation, stint: stint(&run.outcome, task) }
+    }
+
+    fn name(&self, task: TaskId) -> &'a str {
+        self.run.outcome.workload().name(task)
+    }
+
+    /// A time of a stint on the workload's clock.
+    fn absolute(&self, time: f64) -> f64 {
+        let timeline = self.run.outcome.timeline();
+        timeline.absolute(timeline.start() + time)
+    }
+
+    fn submit(&self) -> f64 {
+        self.run.outcome.timeline().absolute(self.run.outcome.submit(self.task))
+    }
+
+    /// The parent that ended last, if the task had to wait for it, and how long it did.
+    fn last_parent(&self) -> Option<(TaskId, f64)> {
+        let outcome = &self.run.outcome;
+        let parents = outcome.workload().parents(self.task).iter().filter_map(|edge| stint(outcome, edge.task));
+        let last = parents.reduce(|last, parent| if parent.end > last.end { parent } else { last })?;
+        let seconds = self.stint.as_ref()?.ready - (outcome.submit(self.task) - outcome.timeline().start());
+        (seconds > 0.0).then_some((last.task, seconds))
+    }
+
+    /// How much longer it ran than it would have alone.
+    fn slowed(&self, stint: &Stint<'_>) -> f64 {
+        let extra = stint.end - stint.start - self.run.outcome.alone(self.task, &stint.placement);
+        if stint.finished && extra > 1e-9 * stint.end { extra } else { 0.0 }
+    }
+
+    fn machines(&self) -> Vec<&'a str> {
+        let machines = self.stint.iter().flat_map(|stint| stint.placement.machines());
+        machines.map(|machine| self.run.outcome.cluster().name(machine)).collect()
+    }
+
+    /// The explanation as lines of text.
+    pub fn lines(&self) -> Vec<String> {
+        let (outcome, name) = (&self.run.outcome, self.name(self.task));
+        let (workload, submit) = (outcome.workload(), moment(self.submit()));
+        let request = amounts(&workload.shape(self.task).request);
+        let mut lines = vec![format!("Task `{name}` asks for {request}, and was submitted at {submit}.")];
+        if let Some(stint) = &self.stint {
+            lines.push(self.readiness(stint));
+            lines.push(match stint.start - stint.ready {
+                0.0 => "It did not wait for a machine.".to_owned(),
+                wait => format!("It then waited {}:", duration(wait)),
+            });
+        }
+        lines.extend(self.explanation.waits.iter().flat_map(|wait| self.wait(wait)));
+        let Explanation { earlier_started, overtaken_by, .. } = *self.explanation;
+        if earlier_started + overtaken_by > 0 {
+            let all = counted(earlier_started + overtaken_by, "other task");
+            let later = if overtaken_by == 0 { "none".to_owned() } else { count(overtaken_by) };
+            lines.push(format!("Meanwhile {all} started, of which {later} had become ready after it."));
+        }
+        lines.extend(self.stint.iter().map(|stint| self.running(stint)));
+        lines.extend(
+            outcome
+                .reason(self.task)
+                .map(|reason| format!("It ended as {}: {}.", reason.state().as_str(), reason.describe(workload))),
+        );
+        lines
+    }
+
+    fn readiness(&self, stint: &Stint<'_>) -> String {
+        let Some((parent, seconds)) = self.last_parent() else { return "It was ready at once.".to_owned() };
+        let which = match self.run.outcome.workload().parents(self.task).len() {
+            1 => "its parent".to_owned(),
+            parents => format!("the last of its {} parents", count(parents)),
+        };
+        let (ready, parent) = (moment(self.absolute(stint.ready)), self.name(parent));
+        format!("It was ready {} later, at {ready}, when `{parent}`, {which}, ended.", duration(seconds))
+    }
+
+    fn running(&self, stint: &Stint<'_>) -> String {
+        let mut machines: Vec<String> = self.machines().into_iter().map(|name| format!("`{name}`")).collect();
+        let others = machines.split_off(NAMED.min(machines.len())).len();
+        machines.extend((others > 0).then(|| counted(others, "more machine")));
+        let [start, end] = [stint.start, stint.end].map(|time| moment(self.absolute(time)));
+        let ran =
+            format!("It ran on {} for {}, from {start} to {end}.", listed(machines), duration(stint.end - stint.start));
+        match self.slowed(stint) {
+            0.0 => ran,
+            extra => {
+                format!("{ran} That is {} longer than it takes with all that it needs to itself.", duration(extra))
+            }
+        }
+    }
+
+    fn wait(&self, wait: &Wait) -> Vec<String> {
+        let names = |short: &[Resource]| listed(short.iter().map(|&resource| resources::name(resource)));
+        let cause = match &wait.cause {
+            Cause::NoRoom(short) if short.is_empty() => {
+                "all that it needs was free, but not on the same machines".to_owned()
+            }
+            Cause::NoRoom(short) => format!("the machines that can run it were short of {}", names(short)),
+            Cause::Queued { machine, short, room_elsewhere } => format!(
+                "the policy had sent it to `{}`, which was short of {}{}",
+                self.run.outcome.cluster().name(*machine),
+                names(short),
+                if *room_elsewhere { ", while another machine had room" } else { ", and no other machine had room" },
+            ),
+            Cause::Behind => "there was room, but it may not pass a task ahead of it that did not fit".to_owned(),
+            Cause::Reservation => {
+                "there was room, but by the estimates it would have delayed a task with a reservation".to_owned()
+            }
+            Cause::Held => "there was room, but the policy did not start it".to_owned(),
+        };
+        let total: f64 = self.explanation.waits.iter().map(|wait| wait.seconds).sum();
+        let mut lines = vec![format!("  {} ({}): {cause}", duration(wait.seconds), percent(wait.seconds / total))];
+        lines.extend(wait.obstacles.iter().take(NAMED).map(|Obstacle { task, seconds, held }| {
+            let did =
+                if *held == Amounts::ZERO { "was first in line".to_owned() } else { format!("held {}", amounts(held)) };
+            format!("    `{}` {did} for {} of that", self.name(*task), duration(*seconds))
+        }));
+        let others = wait.obstacles.len().saturating_sub(NAMED);
+        lines.extend((others > 0).then(|| format!("    and {}", counted(others, "more task"))));
+        lines
+    }
+
+    fn wait_json(&self, wait: &Wait) -> Value {
+        let (cause, short, machine, room) = match &wait.cause {
+            Cause::NoRoom(short) => ("no_room", &short[..], None, false),
+            Cause::Queued { machine, short, room_elsewhere } => ("queued", &short[..], Some(*machine), *room_elsewhere),
+            Cause::Behind => ("behind", &[][..], None, true),
+            Cause::Reservation => ("reservation", &[][..], None, true),
+            Cause::Held => ("held", &[][..], None, true),
+        };
+        let obstacle = |Obstacle { task, seconds, held }: &Obstacle| {
+            let taken = Amounts::RESOURCES.into_iter().filter(|&resource| held[resource] > 0);
+            let held: Value = taken.map(|resource| (resources::key(resource), held.get(resource))).collect();
+            json!({ "id": self.name(*task), "seconds": seconds, "held": held })
+        };
+        json!({
+            "cause": cause, "seconds": wait.seconds, "cluster_had_room": room,
+            "short": short.iter().map(|&resource| resources::key(resource)).collect::<Vec<_>>(),
+            "machine": machine.map(|machine| self.run.outcome.cluster().name(machine)),
+            "tasks": wait.obstacles.iter().take(NAMED).map(obstacle).collect::<Vec<_>>(),
+            "task_count": wait.obstacles.len(),
+        })
+    }
+
+    /// The object that `explain --task ID --json` prints.
+    pub fn json(&self) -> Value {
+        let (Run { outcome, metrics }, stint) = (self.run, self.stint.as_ref());
+        json!({
+            "schema": SCHEMA, "policy": metrics.policy, "seed": metrics.seed, "id": self.name(self.task),
+            "state": outcome.state(self.task).as_str(),
+            "reason": outcome.reason(self.task).map(|reason| reason.describe(outcome.workload())),
+            "submit": self.submit(),
+            "last_parent": self.last_parent().map(|(parent, _)| self.name(parent)),
+            "ready": stint.map(|stint| self.absolute(stint.ready)),
+            "start": stint.map(|stint| self.absolute(stint.start)),
+            "finish": stint.map(|stint| self.absolute(stint.end)),
+            "machines": self.machines(),
+            "wait": stint.map(|stint| stint.start - stint.ready),
+            "waits": self.explanation.waits.iter().map(|wait| self.wait_json(wait)).collect::<Vec<_>>(),
+            "overtaken_by": self.explanation.overtaken_by,
+            "slowed_by": stint.map(|stint| self.slowed(stint)),
+        })
+    }
+}

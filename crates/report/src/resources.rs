@@ -1,0 +1,31 @@
+//! Resources in words.
+
+use loadloom_core::{Amounts, Resource};
+
+use crate::units::amount;
+
+/// Its name in a sentence.
+pub(crate) fn name(resource: Resource) -> &'static str {
+    ["cores", "memory", "I/O", "GPUs"][resource as usize]
+}
+
+/// Its name in JSON, which is that of its column.
+pub(crate) fn key(resource: Resource) -> &'static str {
+    ["cores", "memory", "io", "gpus"][resource as usize]
+}
+
+/// Items as in "a, b and c".
+pub(crate) fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> String {
+    let mut items: Vec<String> = items.into_iter().map(Into::into).collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} and {last}", items.join(", ")) }
+}
+
+/// What there is of each resource, as in "4 cores and 2 GiB of memory".
+pub(crate) fn amounts(amounts: &Amounts) -> String {
+    let describe = |resource| match (resource, amounts.get(resource)) {
+        (Resource::Memory, mib @ 1024.0..) => format!("{} GiB of memory", amount(mib / 1024.0)),
+        (resource, value) => Amounts::describe(resource, value),
+    };
+    listed(Amounts::RESOURCES.into_iter().filter(|&resource| amounts[resource] > 0).map(describe))
+}

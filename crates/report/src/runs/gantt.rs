@@ -1,0 +1,167 @@
+//! The Gantt chart: a lane for each machine, in which a task is as tall as the cores that it holds.
+//!
+//! A run that is too large for a page is shown truly in part, rather than blurred as a whole: every nth machine, and
+//! if that is still too much, only the first tasks to start. The heat map beside it covers everything.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use loadloom_core::{Amounts, Demand, MachineId, Outcome, Resource};
+use loadloom_study::series::{Stint, stints};
+
+use super::lanes::Lane;
+use super::over_time::time_axis;
+use crate::chart::{Axis, Chart, Gantt, Stay, Tile};
+use crate::units::{count, duration};
+
+/// The bytes that the tasks may take in the page, and the most that a task's numbers and a rectangle take.
+const BUDGET: usize = 7_000_000;
+const STAY_BYTES: usize = 36;
+const TILE_BYTES: usize = 22;
+
+const MOST_LANES: usize = 2000;
+const LONGEST_ID: usize = 80;
+
+/// Durations that can part the classes of wait.
+const ROUND: [(f64, &str); 8] = [
+    (0.1, "0.1 s"),
+    (1.0, "1 s"),
+    (10.0, "10 s"),
+    (60.0, "1 min"),
+    (600.0, "10 min"),
+    (3600.0, "1 h"),
+    (21_600.0, "6 h"),
+    (86_400.0, "1 day"),
+];
+
+/// From no wait to the longest, and the colour of a task that was killed.
+const SHADES: [&str; 4] = ["#b9d8ea", "#6baed6", "#2171b5", "#08306b"];
+const KILLED: &str = "#d55e00";
+
+/// A rectangle before the lanes have their places.
+struct Piece {
+    stay: usize,
+    lane: usize,
+    ticks: Range<u64>,
+}
+
+fn id(outcome: &Outcome, stint: &Stint<'_>) -> String {
+    outcome.workload().name(stint.task).chars().take(LONGEST_ID).collect()
+}
+
+/// The most bytes that a stint takes in the page, apart from its rectangles.
+fn bytes(outcome: &Outcome, stint: &Stint<'_>) -> usize {
+    let escaped = |c: char| if c.is_control() || "<\"\\".contains(c) { 6 } else { c.len_utf8() };
+    STAY_BYTES + outcome.workload().name(stint.task).chars().take(LONGEST_ID).map(escaped).sum::<usize>()
+}
+
+pub(super) fn chart(outcome: &Outcome) -> Chart {
+    let cluster = outcome.cluster();
+    let (mut busy, mut size, mut all) = (vec![false; cluster.count()], 0, 0);
+    for stint in stints(outcome) {
+        let machines = stint.placement.machines().inspect(|machine| busy[machine.index()] = true).count();
+        (size, all) = (size + bytes(outcome, &stint) + machines * TILE_BYTES, all + 1);
+    }
+    // Idle machines are worth seeing, unless they would crowd out the busy ones.
+    let candidates: Vec<_> = cluster.ids().filter(|m| cluster.count() <= MOST_LANES || busy[m.index()]).collect();
+    let stride = size.div_ceil(BUDGET).max(candidates.len().div_ceil(MOST_LANES)).max(1);
+    let machines: Vec<MachineId> = candidates.into_iter().step_by(stride).collect();
+
+    let on_show = |stint: &Stint<'_>| stint.placement.machines().any(|m| machines.binary_search(&m).is_ok());
+    let mut shown: Vec<_> = stints(outcome).filter(on_show).collect();
+    shown.sort_by(|a, b| a.start.total_cmp(&b.start));
+    let (lanes, pieces, fitted) = stack(outcome, &machines, &shown);
+    let whole = || stints(outcome).map(|stint| stint.end).fold(0.0, f64::max);
+    let cut = shown.get(fitted).map(|first_left_out| first_left_out.start).filter(|&time| time > 0.0);
+    let span = cut.unwrap_or_else(whole);
+    shown.truncate(fitted);
+
+    let mut caption =
+        "Each block is a task, as tall as the cores that it holds. Drag to zoom; point to see a task.".to_owned();
+    if fitted < all {
+        let some = (machines.len() < cluster.count())
+            .then(|| format!(", on {} of the {} machines", count(machines.len()), count(cluster.count())));
+        let early = cut.map(|time| format!(", in the first {}", duration(time)));
+        let part: String = some.into_iter().chain(early).collect();
+        caption += &format!(" To keep the file small, it shows {} of {} tasks{part}.", count(fitted), count(all));
+    }
+    let (y, offsets) = lane_axis(outcome, &machines, &lanes);
+    let tile =
+        |Piece { stay, lane, ticks }| Tile { stay, y: [ticks.start, ticks.end].map(|at| offsets[lane] + cores(at)) };
+    let (classes, stays) = coloured(outcome, &shown);
+    let gantt = Gantt { classes, stays, tiles: pieces.into_iter().map(tile).collect() };
+    Chart::new("Gantt chart", time_axis(span), y).caption(caption).gantt(gantt)
+}
+
+fn cores(ticks: u64) -> f64 {
+    Amounts::value(Resource::Cores, ticks)
+}
+
+/// Places stints, which are in order of start, until the budget is spent. Also returns how many it placed.
+fn stack(outcome: &Outcome, machines: &[MachineId], stints: &[Stint<'_>]) -> (Vec<Lane>, Vec<Piece>, usize) {
+    let lane = |&machine: &MachineId| Lane::new(outcome.cluster().spec(machine).capacity[Resource::Cores]);
+    let mut lanes: Vec<Lane> = machines.iter().map(lane).collect();
+    let (mut pieces, mut running, mut spent) = (Vec::<Piece>::new(), BinaryHeap::new(), 0);
+    for (stay, stint) in stints.iter().enumerate() {
+        spent += bytes(outcome, stint);
+        if spent + pieces.len() * TILE_BYTES > BUDGET {
+            return (lanes, pieces, stay);
+        }
+        // Times are not negative, so their bits are in their order.
+        while let Some(&Reverse((end, piece))) = running.peek()
+            && end <= stint.start.to_bits()
+        {
+            let Piece { lane, ticks, .. }: &Piece = &pieces[piece];
+            lanes[*lane].give_back(ticks.clone());
+            running.pop();
+        }
+        let demand = Demand::new(outcome.workload().shape(stint.task), [true; 4]);
+        for (machine, share) in demand.shares(&stint.placement) {
+            let Ok(lane) = machines.binary_search(&machine) else { continue };
+            for ticks in lanes[lane].take(share[Resource::Cores]) {
+                running.push(Reverse((stint.end.to_bits(), pieces.len())));
+                pieces.push(Piece { stay, lane, ticks });
+            }
+        }
+    }
+    (lanes, pieces, stints.len())
+}
+
+/// The y axis, and where on it each lane begins.
+fn lane_axis(outcome: &Outcome, machines: &[MachineId], lanes: &[Lane]) -> (Axis, Vec<f64>) {
+    if let ([lane], 1) = (lanes, outcome.cluster().count()) {
+        return (Axis::number("cores").range(0.0, cores(lane.height)), vec![0.0]);
+    }
+    let gap = 0.12 * lanes.iter().map(|lane| cores(lane.height)).sum::<f64>() / lanes.len() as f64;
+    let (mut offsets, mut names, mut next) = (Vec::new(), Vec::new(), 0.0);
+    for (&machine, lane) in machines.iter().zip(lanes) {
+        offsets.push(next);
+        names.push((next + cores(lane.height) / 2.0, outcome.cluster().name(machine).to_owned()));
+        next += cores(lane.height) + gap;
+    }
+    (Axis::names_at("", names).range(0.0, next).downwards(), offsets)
+}
+
+/// The legend, and the stints, each in the class of its wait.
+fn coloured(outcome: &Outcome, stints: &[Stint<'_>]) -> (Vec<(String, &'static str)>, Vec<Stay>) {
+    let mut waits: Vec<f64> = stints.iter().map(|stint| stint.start - stint.ready).filter(|&wait| wait > 0.0).collect();
+    waits.sort_by(f64::total_cmp);
+    // The darkest class holds at least a tenth of the tasks that waited.
+    let long = waits.get(waits.len() * 9 / 10).copied().unwrap_or(0.0);
+    let upper = ROUND.partition_point(|&(seconds, _)| seconds < long).max(2) - 1;
+    let [(low, low_name), (high, high_name)] = [ROUND[upper - 1], ROUND[upper]];
+    let names =
+        ["No wait".to_owned(), format!("Waited up to {low_name}"), format!("Up to {high_name}"), "Longer".to_owned()];
+    // With nothing to set it apart from, the palest shade would only be faint.
+    let shades = if waits.is_empty() { &SHADES[1..2] } else { &SHADES[..] };
+    let mut classes: Vec<_> = names.into_iter().zip(shades.iter().copied()).collect();
+    let killed = classes.len();
+    classes.extend(stints.iter().any(|stint| !stint.finished).then(|| ("Killed".to_owned(), KILLED)));
+    let stay = |stint: &Stint<'_>| {
+        let wait = stint.start - stint.ready;
+        let class = if stint.finished { [0.0, low, high].partition_point(|&limit| limit < wait) } else { killed };
+        Stay { name: id(outcome, stint), x: [stint.start, stint.end], wait, class }
+    };
+    (classes, stints.iter().map(stay).collect())
+}

@@ -1,0 +1,47 @@
+//! Use and queue length over time.
+
+use loadloom_study::Unit;
+use loadloom_study::series::Profile;
+
+use super::Plotted;
+use crate::chart::{Axis, Chart, Point, Series};
+use crate::units::duration;
+use crate::{capitalised, resources};
+
+/// The x axis of every chart over time.
+pub(super) fn time_axis(span: f64) -> Axis {
+    Axis::new("time since the first submit", Unit::Seconds).range(0.0, span)
+}
+
+/// A line for each policy, of the means that `pick` takes from its profile.
+fn chart(title: &str, y: Axis, about: &str, profiles: &[Plotted<'_>], pick: impl Fn(&Profile) -> &[f64]) -> Chart {
+    let line = |&Plotted { policy, profile, hidden }: &Plotted<'_>| {
+        let means = pick(profile);
+        let levels = means.iter().chain(means.last()).enumerate();
+        let points = levels.map(|(slice, &mean)| Point::new(profile.span * slice as f64 / means.len() as f64, mean));
+        Series::steps(policy, points).hidden(hidden)
+    };
+    let span = profiles.iter().filter(|line| !line.hidden).map(|line| line.profile.span).fold(0.0, f64::max);
+    let slice = profiles.first().map_or(0.0, |Plotted { profile, .. }| profile.span / pick(profile).len() as f64);
+    let more = if profiles.len() > 1 { " Click a name to show or hide its policy." } else { "" };
+    Chart::new(title, time_axis(span), y)
+        .caption(format!("{about} Each step is the mean over about {}.{more}", duration(slice)))
+        .series(profiles.iter().map(line))
+}
+
+/// A chart for each contested resource.
+pub(super) fn held(profiles: &[Plotted<'_>]) -> Vec<Chart> {
+    let contested = profiles.iter().take(1).flat_map(|best| best.profile.held.iter().enumerate());
+    let charts = contested.map(|(nth, (resource, _))| {
+        let name = resources::name(*resource);
+        let about = "The requests of running tasks, over what the cluster has. Time sharing can pass 100%.";
+        let y = Axis::new(format!("{name} held"), Unit::Fraction);
+        chart(&capitalised(&format!("{name} in use")), y, about, profiles, |profile| &profile.held[nth].1)
+    });
+    charts.collect()
+}
+
+pub(super) fn queue(profiles: &[Plotted<'_>]) -> Chart {
+    let about = "The tasks that were ready and had not started.";
+    chart("Queue length", Axis::number("tasks waiting"), about, profiles, |profile| &profile.waiting)
+}

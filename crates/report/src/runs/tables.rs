@@ -1,0 +1,64 @@
+//! The tables of the reports.
+
+use loadloom_core::Outcome;
+use loadloom_study::series::Stint;
+use loadloom_study::{Comparison, METRICS, Metric, Metrics, Ranked, Unit};
+
+use crate::capitalised;
+use crate::page::{Cell, Table};
+use crate::resources::amounts;
+
+/// Percentiles of the response are only in the table of one run, so that the ranking fits on a page.
+fn is_ranked_on(metric: &Metric) -> bool {
+    !matches!(metric.key, "p99_wait" | "p50_response" | "p95_response" | "p99_response")
+}
+
+/// The objective, and then the other metrics that some run has.
+pub(super) fn compared(comparison: &Comparison) -> impl Iterator<Item = &'static Metric> {
+    let known = |metric: &Metric| comparison.results.iter().any(|result| (metric.of)(&result.metrics).is_some());
+    let others = METRICS.iter().copied().filter(move |&m| m != comparison.objective && is_ranked_on(m) && known(m));
+    std::iter::once(comparison.objective).chain(others)
+}
+
+fn unfinished(run: &Metrics) -> usize {
+    run.tasks.failed + run.tasks.rejected
+}
+
+pub(super) fn ranking(comparison: &Comparison) -> Table {
+    let any_unfinished = comparison.results.iter().any(|result| unfinished(&result.metrics) > 0);
+    let labels = compared(comparison).map(|metric| metric.label).chain(any_unfinished.then_some("unfinished"));
+    let row = |Ranked { rank, metrics, .. }: &Ranked| {
+        let values = compared(comparison).map(|metric| Cell::value(metric.unit, (metric.of)(metrics)));
+        let values = values.chain(any_unfinished.then(|| Cell::count(unfinished(metrics))));
+        [Cell::count(*rank), Cell::text(&metrics.policy)].into_iter().chain(values).collect()
+    };
+    let by = if any_unfinished { "tasks finished, and then by " } else { "" };
+    let seed = comparison.results.first().map_or(0, |result| result.metrics.seed);
+    Table::new("Policies", ["rank", "policy"].into_iter().chain(labels).map(capitalised))
+        .caption(format!("Ranked by {by}{}; seed {seed}. Click a heading to sort.", comparison.objective.label))
+        .rows(comparison.results.iter().map(row))
+}
+
+pub(super) fn metrics(run: &Metrics) -> Table {
+    let counts = [("tasks finished", run.tasks.finished), ("tasks unfinished", unfinished(run))];
+    let values = METRICS.iter().filter_map(|m| Some((m.label, Cell::value(m.unit, Some((m.of)(run)?)))));
+    let rows = counts.map(|(label, count)| (label, Cell::count(count))).into_iter().chain(values);
+    Table::new("Metrics", ["Metric", "Value"])
+        .caption(format!(
+            "Policy {}; seed {}. Means and percentiles are over the finished tasks.",
+            run.policy, run.seed
+        ))
+        .rows(rows.map(|(label, value)| vec![Cell::text(capitalised(label)), value]))
+}
+
+pub(super) fn longest_waits(outcome: &Outcome, stints: &[Stint<'_>]) -> Table {
+    let workload = outcome.workload();
+    let row = |stint: &Stint<'_>| {
+        let texts = [Cell::text(workload.name(stint.task)), Cell::text(amounts(&workload.shape(stint.task).request))];
+        let times = [stint.ready, stint.start - stint.ready, stint.end - stint.start];
+        texts.into_iter().chain(times.map(|seconds| Cell::value(Unit::Seconds, Some(seconds)))).collect()
+    };
+    Table::new("Longest waits", ["Task", "Request", "Ready after", "Waited", "Ran"])
+        .caption("`loadloom explain WORKLOAD --task ID`, with the options of this run, says why a task waited.")
+        .rows(stints.iter().map(row))
+}

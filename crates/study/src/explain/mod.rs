@@ -1,0 +1,162 @@
+//! Why a task waited.
+//!
+//! The run is played with a witness beside the policy, which looks at the ledger at the end of each instant of the
+//! task's wait. So the causes are what held at the time, and their seconds add up to the wait.
+
+mod line;
+mod witness;
+
+use std::collections::BTreeMap;
+
+use loadloom_core::{Amounts, Demand, MachineId, Outcome, Resource, TaskId};
+use loadloom_policies::PolicySpec;
+use loadloom_sim::Error;
+
+use crate::series::{Stint, stint, stints};
+use crate::{Run, Scenario};
+use witness::{Spell, Witness};
+
+/// Why a ready task did not start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    /// The machines that can take it had too little of each of these. If there are none, each resource was free, but
+    /// not on the same machines.
+    NoRoom(Vec<Resource>),
+    /// The policy had put it in the queue of a machine, which had too little of `short`.
+    Queued {
+        /// The machine.
+        machine: MachineId,
+        /// What it lacked.
+        short: Vec<Resource>,
+        /// Whether the task would have fitted on another.
+        room_elsewhere: bool,
+    },
+    /// There was room, but a task ahead of it did not fit, and the policy lets none pass.
+    Behind,
+    /// There was room, but the policy kept it for a task ahead, which this one might have delayed.
+    Reservation,
+    /// There was room, and the policy did not use it, for a reason that the run does not show.
+    Held,
+}
+
+/// A task that stood in the way.
+#[derive(Clone, Debug)]
+pub struct Obstacle {
+    /// The task.
+    pub task: TaskId,
+    /// For how long it did.
+    pub seconds: f64,
+    /// What it held on the machines in question; nothing if it was waiting itself.
+    pub held: Amounts,
+}
+
+/// All of a task's wait that had one cause.
+#[derive(Clone, Debug)]
+pub struct Wait {
+    /// The cause.
+    pub cause: Cause,
+    /// How long it held.
+    pub seconds: f64,
+    /// The tasks that held what was short, or that were first in line; those that mattered most come first.
+    pub obstacles: Vec<Obstacle>,
+}
+
+/// What a task waited for after it was ready.
+#[derive(Clone, Debug)]
+pub struct Explanation {
+    /// The causes, longest first.
+    pub waits: Vec<Wait>,
+    /// How many tasks started during its wait that were ready no later than it was.
+    pub earlier_started: usize,
+    /// How many tasks started before it that were ready later.
+    pub overtaken_by: usize,
+}
+
+/// Runs the scenario, and explains the wait of `task`.
+pub fn explain(
+    scenario: &Scenario,
+    spec: &PolicySpec,
+    task: TaskId,
+    progress: &dyn Fn(usize),
+) -> Result<(Run, Explanation), Error> {
+    let mut witness = Witness::new(spec, scenario.options.seed, task);
+    let run = scenario.run(&mut witness, progress)?;
+    let outcome = &run.outcome;
+
+    let mut groups: Vec<Vec<&Spell>> = Vec::new();
+    for spell in witness.spells.iter().filter(|spell| spell.until > spell.from) {
+        match groups.iter_mut().find(|group| group[0].cause == spell.cause) {
+            Some(group) => group.push(spell),
+            None => groups.push(vec![spell]),
+        }
+    }
+    let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &witness.demand?));
+    let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
+    waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+
+    let (mut earlier_started, mut overtaken_by) = (0, 0);
+    if let Some(own) = stint(outcome, task) {
+        for other in stints(outcome).filter(|other| (own.ready..own.start).contains(&other.start)) {
+            *if other.ready > own.ready { &mut overtaken_by } else { &mut earlier_started } += 1;
+        }
+    }
+    Ok((run, Explanation { waits, earlier_started, overtaken_by }))
+}
+
+/// Sums up spells of one cause, which are in order of time.
+fn wait(outcome: &Outcome, spells: &[&Spell], demand: &Demand) -> Wait {
+    let cause = spells[0].cause.clone();
+    let cluster = outcome.cluster();
+    let can_take = |machine| cluster.spec(machine).capacity.covers(&demand.slice);
+    let obstacles = match &cause {
+        Cause::NoRoom(short) if short.is_empty() => holders(outcome, spells, demand, &Amounts::RESOURCES, can_take),
+        Cause::NoRoom(short) => holders(outcome, spells, demand, short, can_take),
+        Cause::Queued { machine, short, .. } => holders(outcome, spells, demand, short, |other| other == *machine),
+        Cause::Behind | Cause::Reservation | Cause::Held => first_in_line(spells),
+    };
+    Wait { cause, seconds: spells.iter().map(|spell| spell.until - spell.from).sum(), obstacles }
+}
+
+fn first_in_line(spells: &[&Spell]) -> Vec<Obstacle> {
+    let mut seconds = BTreeMap::new();
+    for (task, spell) in spells.iter().filter_map(|spell| Some((spell.ahead?, spell))) {
+        *seconds.entry(task).or_insert(0.0) += spell.until - spell.from;
+    }
+    let mut obstacles: Vec<_> =
+        seconds.into_iter().map(|(task, seconds)| Obstacle { task, seconds, held: Amounts::ZERO }).collect();
+    obstacles.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
+    obstacles
+}
+
+/// The tasks that held any of `short` on the machines that `matter` during the spells, by amount times duration.
+fn holders(
+    outcome: &Outcome,
+    spells: &[&Spell],
+    demand: &Demand,
+    short: &[Resource],
+    matter: impl Fn(MachineId) -> bool,
+) -> Vec<Obstacle> {
+    let mut before = vec![0.0];
+    spells.iter().for_each(|spell| before.push(before[before.len() - 1] + (spell.until - spell.from)));
+    let zero = outcome.timeline().start();
+    // The seconds of the spells up to a time of a stint.
+    let elapsed = |time: f64| {
+        let over = spells.partition_point(|spell| spell.until - zero <= time);
+        before[over] + spells.get(over).map_or(0.0, |spell| (time - (spell.from - zero)).max(0.0))
+    };
+    let obstacle = |stint: Stint<'_>| {
+        let seconds = Some(elapsed(stint.end) - elapsed(stint.start)).filter(|&seconds| seconds > 0.0)?;
+        let (theirs, mut held) = (Demand::new(outcome.workload().shape(stint.task), [true; 4]), Amounts::ZERO);
+        for (_, share) in theirs.shares(&stint.placement).filter(|&(machine, _)| matter(machine)) {
+            short.iter().filter(|&&r| demand.total[r] > 0).for_each(|&resource| held[resource] += share[resource]);
+        }
+        (held != Amounts::ZERO).then_some(Obstacle { task: stint.task, seconds, held })
+    };
+    let weight = |obstacle: &Obstacle| {
+        let parts = obstacle.held.0.iter().zip(demand.total.0).map(|(&held, asked)| held as f64 / asked.max(1) as f64);
+        obstacle.seconds * parts.sum::<f64>()
+    };
+    let mut obstacles: Vec<_> = stints(outcome).filter_map(obstacle).collect();
+    obstacles.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+    obstacles
+}

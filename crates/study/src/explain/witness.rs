@@ -1,0 +1,138 @@
+//! Runs a policy unchanged, and notes at each instant why one task has not started.
+
+use loadloom_core::{
+    Amounts, Decision, Demand, Event, Internals, MachineId, Policy, Prefer, Resource, Sharing, TaskId, View,
+};
+use loadloom_policies::PolicySpec;
+
+use super::Cause;
+use super::line::Line;
+
+/// A stretch of the wait with one cause. Times are on the run's clock.
+pub(super) struct Spell {
+    pub(super) from: f64,
+    pub(super) until: f64,
+    pub(super) cause: Cause,
+    /// The task that was first in line and did not fit, where that is the cause.
+    pub(super) ahead: Option<TaskId>,
+}
+
+pub(super) struct Witness {
+    policy: Box<dyn Policy>,
+    task: TaskId,
+    line: Option<Line>,
+    /// Known from when the task is ready.
+    pub(super) demand: Option<Demand>,
+    /// Present while the task waits.
+    supply: Option<Supply>,
+    queued_on: Option<MachineId>,
+    pub(super) spells: Vec<Spell>,
+}
+
+impl Witness {
+    pub(super) fn new(spec: &PolicySpec, seed: u64, task: TaskId) -> Self {
+        let (policy, line) = (spec.build(seed), Line::of(spec));
+        Self { policy, task, line, demand: None, supply: None, queued_on: None, spells: Vec::new() }
+    }
+
+    /// Why the task waits now, with the task ahead of it if that is why; `None` if it does not wait.
+    fn diagnose(&mut self, view: &View<'_>) -> Option<(Cause, Option<TaskId>)> {
+        let (supply, demand) = (self.supply.as_mut()?, self.demand.as_ref()?);
+        let fits = |task| view.place(task, Prefer::First).is_some();
+        if let Some(machine) = self.queued_on {
+            let room = Internals::of(view).rooms(Prefer::First).get(machine);
+            // Time sharing lets everything but GPUs be oversubscribed.
+            let booked = |&r: &Resource| r == Resource::Gpus || view.machine(machine).sharing() == Sharing::Space;
+            let short = Amounts::RESOURCES.into_iter().filter(booked).filter(|&r| room[r] < demand.total[r]).collect();
+            return Some((Cause::Queued { machine, short, room_elsewhere: fits(self.task) }, None));
+        }
+        if !fits(self.task) {
+            return Some((Cause::NoRoom(supply.short(demand, view)), None));
+        }
+        let blocked = |line: &Line| Some((line.rule.clone(), Some(line.first().filter(|&first| !fits(first))?)));
+        Some(self.line.as_ref().and_then(blocked).unwrap_or((Cause::Held, None)))
+    }
+
+    fn extend_spell(&mut self, now: f64) {
+        if let (Some(_), Some(spell)) = (&self.supply, self.spells.last_mut()) {
+            spell.until = now;
+        }
+    }
+
+    fn end_wait(&mut self, now: f64) {
+        self.extend_spell(now);
+        (self.supply, self.line) = (None, None);
+    }
+}
+
+impl Policy for Witness {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        match (event, &mut self.supply) {
+            (Event::Ready(task), _) if task == self.task => {
+                self.demand = Some(*Internals::of(view).demand(task));
+                self.supply = Some(Supply::new(view));
+            }
+            (Event::Started(task), _) if task == self.task => self.end_wait(view.now()),
+            (Event::Started(task) | Event::Ended(task), Some(supply)) => {
+                supply.changed.extend(view.task(task).placement().iter().flat_map(|placement| placement.machines()));
+            }
+            _ => {}
+        }
+        self.line.iter_mut().for_each(|line| line.observe(event, view));
+        self.policy.observe(event, view);
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        let (decision, now) = (self.policy.decide(view), view.now());
+        match decision {
+            Some(Decision::Enqueue(task, machine)) if task == self.task => self.queued_on = Some(machine),
+            Some(Decision::Reject(task, _)) if task == self.task => self.end_wait(now),
+            Some(Decision::SetSharing(machine, _)) => self.supply.iter_mut().for_each(|s| s.changed.push(machine)),
+            Some(_) => {}
+            None => {
+                self.extend_spell(now);
+                if let Some((cause, ahead)) = self.diagnose(view)
+                    && self.spells.last().is_none_or(|last| (&last.cause, last.ahead) != (&cause, ahead))
+                {
+                    self.spells.push(Spell { from: now, until: now, cause, ahead });
+                }
+            }
+        }
+        decision
+    }
+
+    fn name(&self) -> String {
+        self.policy.name()
+    }
+}
+
+/// For each resource on its own, how many slices of the task the machines have room for. A machine that could never
+/// take a slice counts for nothing: free cores on a machine without GPUs are of no use to a task that needs one.
+struct Supply {
+    by_machine: Vec<[u64; 4]>,
+    total: [u64; 4],
+    /// The machines whose counts are out of date.
+    changed: Vec<MachineId>,
+}
+
+impl Supply {
+    fn new(view: &View<'_>) -> Self {
+        let changed: Vec<_> = view.machines().map(|machine| machine.id()).collect();
+        Self { by_machine: vec![[0; 4]; changed.len()], total: [0; 4], changed }
+    }
+
+    fn short(&mut self, demand: &Demand, view: &View<'_>) -> Vec<Resource> {
+        let internals = Internals::of(view);
+        for machine in self.changed.drain(..) {
+            let most = internals.bookable(machine).quotient(&demand.slice).min(demand.per_machine().into());
+            let room = internals.rooms(Prefer::First).get(machine);
+            let slices = room.zip(&demand.slice, |free, asked| free.checked_div(asked).unwrap_or(most).min(most)).0;
+            let before = std::mem::replace(&mut self.by_machine[machine.index()], slices);
+            self.total = std::array::from_fn(|i| self.total[i] + slices[i] - before[i]);
+        }
+        let short = |&resource: &Resource| {
+            demand.slice[resource] > 0 && self.total[resource as usize] < u64::from(demand.slices)
+        };
+        Amounts::RESOURCES.into_iter().filter(short).collect()
+    }
+}
