@@ -5,6 +5,7 @@
 
 mod order;
 mod usage;
+mod work;
 
 use std::fmt;
 
@@ -26,6 +27,12 @@ pub struct Machine<'a> {
     pub background: Quantities,
     /// Work per second.
     pub speed: f64,
+    /// MiB/s of its link.
+    pub bandwidth: f64,
+    /// Seconds before data flows over its link.
+    pub latency: f64,
+    /// The position of its host, if it is a VM.
+    pub host: Option<usize>,
 }
 
 /// How a task ended.
@@ -53,11 +60,13 @@ pub struct Part {
 /// Where and when a task ran.
 #[derive(Clone, Debug)]
 pub struct Stay {
+    /// From when it held its request.
+    pub placed: f64,
     /// When it began.
     pub start: f64,
     /// When it ended.
     pub finish: f64,
-    /// Its machines.
+    /// Its machines. Data comes and goes through the first.
     pub parts: Vec<Part>,
 }
 
@@ -78,8 +87,8 @@ pub struct Task<'a> {
     pub nodes: Option<usize>,
     /// The seconds that it may run.
     pub time_limit: Option<f64>,
-    /// The positions of its parents.
-    pub parents: Vec<usize>,
+    /// The positions of its parents, each with the MiB that it sends.
+    pub parents: Vec<(usize, f64)>,
     /// How it ended.
     pub end: End,
     /// Its run, if it had one.
@@ -91,6 +100,8 @@ pub struct Task<'a> {
 pub struct Schedule<'a> {
     /// The machines.
     pub machines: Vec<Machine<'a>>,
+    /// The cores of each host.
+    pub host_cores: Vec<f64>,
     /// The tasks.
     pub tasks: Vec<Task<'a>>,
     /// Whether tasks were killed at their limits.
@@ -124,5 +135,5 @@ fn slack(time: f64) -> f64 {
 /// finished task did exactly its work.
 pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
     schedule.tasks.iter().try_for_each(|task| order::check(schedule, task))?;
-    usage::check(schedule)
+    work::check(schedule, &usage::replay_all(schedule)?)
 }

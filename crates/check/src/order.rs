@@ -3,22 +3,46 @@
 use crate::{End, MEMORY, Schedule, Stay, Task, Violation, slack};
 
 pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>) -> Result<(), Violation> {
-    let parents = || task.parents.iter().map(|&parent| &schedule.tasks[parent]);
+    let parents = || task.parents.iter().map(|&(parent, _)| &schedule.tasks[parent]);
     let Some(stay) = &task.stay else {
         let excused = task.end == End::Rejected || task.end == End::Failed && parents().any(|p| p.end != End::Finished);
         return task.require(excused, || "never ran, and is not rejected or below a failed task".to_owned());
     };
     task.require(task.end != End::Rejected, || "is rejected, but ran".to_owned())?;
-    task.require(stay.start >= task.submit, || {
+    task.require(stay.start >= stay.placed && stay.placed >= task.submit, || {
         format!("starts at {}, before its submit at {}", stay.start, task.submit)
     })?;
     task.require(stay.finish >= stay.start && stay.finish.is_finite(), || format!("ends at {}", stay.finish))?;
     for parent in parents() {
-        let done = parent.end == End::Finished && parent.stay.as_ref().is_some_and(|own| own.finish <= stay.start);
+        let done = parent.end == End::Finished && parent.stay.as_ref().is_some_and(|own| own.finish <= stay.placed);
         task.require(done, || format!("starts before its parent `{}` has finished", parent.name))?;
     }
     check_parts(schedule, task, stay)?;
+    check_data(schedule, task, stay)?;
     check_limits(schedule.enforce, task, stay)
+}
+
+/// No data can have come faster than over free links, nor all of it faster than over the task's own.
+fn check_data(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
+    let home = |stay: &Stay| stay.parts.first().map(|part| part.machine);
+    let (mut first_sent, mut total) = (f64::INFINITY, 0.0);
+    for &(parent, size) in task.parents.iter().filter(|(_, size)| *size > 0.0) {
+        let Some(sender) = schedule.tasks[parent].stay.as_ref().filter(|sender| home(sender) != home(stay)) else {
+            continue;
+        };
+        let (Some(from), Some(to)) =
+            (home(sender).and_then(|m| schedule.machines.get(m)), home(stay).map(|m| &schedule.machines[m]))
+        else {
+            continue;
+        };
+        (first_sent, total) = (first_sent.min(sender.finish), total + size);
+        let alone = sender.finish + from.latency.max(to.latency) + size / from.bandwidth.min(to.bandwidth);
+        let arrival = alone.max(first_sent + total / to.bandwidth);
+        task.require(stay.start >= arrival - slack(arrival), || {
+            format!("starts before its data can be there, at {arrival}")
+        })?;
+    }
+    Ok(())
 }
 
 fn check_parts(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {

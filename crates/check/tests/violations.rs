@@ -4,7 +4,7 @@ use loadloom_check::{End, Machine, Part, Schedule, Stay, Task, check};
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
     let (one_core, parts) = ([1.0, 0.0, 0.0, 0.0], vec![Part { machine, share: 1.0, time_shared: machine == 1 }]);
-    let (end, stay) = (End::Finished, Some(Stay { start, finish, parts }));
+    let (end, stay) = (End::Finished, Some(Stay { placed: start, start, finish, parts }));
     Task {
         name,
         submit: 0.0,
@@ -21,14 +21,22 @@ fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<
 
 /// `a` and then `b` on a space-shared core; `c` and `d` share the other, so both go at half speed until 20 s.
 fn schedule() -> Schedule<'static> {
-    let machine = |name| Machine { name, capacity: [1.0, 100.0, f64::INFINITY, 0.0], background: [0.0; 4], speed: 1.0 };
+    let machine = |name| Machine {
+        name,
+        capacity: [1.0, 100.0, f64::INFINITY, 0.0],
+        background: [0.0; 4],
+        speed: 1.0,
+        bandwidth: 10.0,
+        latency: 0.0,
+        host: None,
+    };
     let tasks = vec![
         task("a", 5.0, 0, 0.0, 5.0),
         task("b", 5.0, 0, 5.0, 10.0),
         task("c", 10.0, 1, 0.0, 20.0),
         task("d", 11.0, 1, 0.0, 21.0),
     ];
-    Schedule { machines: vec![machine("space"), machine("time")], tasks, enforce: false }
+    Schedule { machines: vec![machine("space"), machine("time")], host_cores: vec![1.0], tasks, enforce: false }
 }
 
 #[track_caller]
@@ -55,13 +63,17 @@ fn overlap_and_oversized_tasks_break_capacity() {
 #[test]
 fn early_starts_break_order() {
     assert_caught("before its submit", |s| s.tasks[1].submit = 6.0);
-    assert_caught("before its parent `c`", |s| s.tasks[1].parents = vec![2]);
+    assert_caught("before its parent `c`", |s| s.tasks[1].parents = vec![(2, 0.0)]);
+    assert_caught("before its data can be there, at 22", |s| {
+        s.tasks[1] = Task { parents: vec![(2, 20.0)], ..task("b", 5.0, 0, 21.0, 26.0) };
+    });
 }
 
 #[test]
 fn too_much_or_too_little_work_is_noticed() {
     assert_caught("does 5 of its 5.001 work", |s| s.tasks[0].work = 5.001);
     assert_caught("does 10.5 of its 11 work", |s| s.tasks[3] = task("d", 11.0, 1, 0.0, 20.5));
+    assert_caught("does 2.5 of its 5 work", |s| s.machines.iter_mut().for_each(|machine| machine.host = Some(0)));
     assert_caught("does 10 of its 5 work", |s| s.machines[0].speed = 2.0);
 }
 

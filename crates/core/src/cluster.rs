@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 
 use crate::text::{Distinct, Symbols};
-use crate::{Amounts, MachineId, Placement, Resource};
+use crate::{Amounts, Hosts, MachineId, Placement, Resource};
 
 /// The most machines in a cluster.
 pub const MAX_MACHINES: usize = 5_000_000;
@@ -50,6 +50,8 @@ pub struct MachineSpec {
     pub switchable: bool,
     /// MiB/s of its network link; infinite if unlimited.
     pub bandwidth: f64,
+    /// Seconds before data begins to flow over that link.
+    pub latency: f64,
     /// What it draws and costs.
     pub power: Power,
 }
@@ -64,6 +66,7 @@ impl MachineSpec {
             sharing: Sharing::Space,
             switchable: false,
             bandwidth: f64::INFINITY,
+            latency: 0.0,
             power: Power::default(),
         }
     }
@@ -79,10 +82,10 @@ impl MachineSpec {
     }
 
     fn identity(&self) -> impl Hash + Eq + use<> {
-        let Self { capacity, background, speed, sharing, switchable, bandwidth, power } = *self;
+        let Self { capacity, background, speed, sharing, switchable, bandwidth, latency, power } = *self;
         let Power { idle_watts, peak_watts, off_watts, boot_time, price_per_hour } = power;
         let power = [idle_watts, peak_watts, off_watts, boot_time, price_per_hour].map(|x| x.map(f64::to_bits));
-        (capacity, background, sharing, switchable, [speed, bandwidth].map(f64::to_bits), power)
+        (capacity, background, sharing, switchable, [speed, bandwidth, latency].map(f64::to_bits), power)
     }
 }
 
@@ -152,7 +155,7 @@ impl ClusterBuilder {
         if self.spec_of.is_empty() {
             return Err(ClusterError::Empty);
         }
-        Ok(Cluster { names: self.names, specs: self.specs.values, spec_of: self.spec_of })
+        Ok(Cluster { names: self.names, specs: self.specs.values, spec_of: self.spec_of, hosts: None })
     }
 }
 
@@ -162,6 +165,7 @@ pub struct Cluster {
     names: Symbols,
     specs: Vec<MachineSpec>,
     spec_of: Vec<u32>,
+    hosts: Option<Box<Hosts>>,
 }
 
 impl Cluster {
@@ -170,6 +174,43 @@ impl Cluster {
         let mut builder = ClusterBuilder::default();
         builder.add(name, count, spec)?;
         builder.build()
+    }
+
+    /// Makes the machines VMs on these hosts.
+    #[must_use]
+    pub fn on_hosts(self, hosts: Hosts) -> Self {
+        Self { hosts: Some(Box::new(hosts)), ..self }
+    }
+
+    /// The hosts, if the machines are VMs.
+    #[inline]
+    pub fn hosts(&self) -> Option<&Hosts> {
+        self.hosts.as_deref()
+    }
+
+    /// Whether the machine is a VM on a host that cannot serve all its VMs at once.
+    #[inline]
+    pub fn is_crowded(&self, machine: MachineId) -> bool {
+        self.hosts().is_some_and(|hosts| hosts.is_crowded(hosts.of(machine)))
+    }
+
+    /// The latency and the bandwidth between two different machines: the worse of their two links.
+    #[inline]
+    pub fn link(&self, from: MachineId, to: MachineId) -> (f64, f64) {
+        let (from, to) = (self.spec(from), self.spec(to));
+        (from.latency.max(to.latency), from.bandwidth.min(to.bandwidth))
+    }
+
+    /// The seconds that `size` MiB take from one machine to another, if they have the links to themselves.
+    #[inline]
+    pub fn transfer_time(&self, from: MachineId, to: MachineId, size: f64) -> f64 {
+        let (latency, bandwidth) = self.link(from, to);
+        if from == to || size == 0.0 { 0.0 } else { latency + size / bandwidth }
+    }
+
+    /// Whether moving data can take time.
+    pub fn has_network(&self) -> bool {
+        self.count() > 1 && self.specs.iter().any(|spec| spec.latency > 0.0 || spec.bandwidth.is_finite())
     }
 
     /// How many machines there are.

@@ -140,6 +140,15 @@ impl Placement {
         whole.map(|machine| (machine, 1.0)).into_iter().chain(parts)
     }
 
+    /// The first machine in file order, through which a spanning task sends and receives its data.
+    #[inline]
+    pub fn first(&self) -> MachineId {
+        match &self.0 {
+            Layout::Whole(machine) => *machine,
+            Layout::Split(parts) => parts[0].machine,
+        }
+    }
+
     /// The machine, if there is just one.
     #[inline]
     pub fn single(&self) -> Option<MachineId> {

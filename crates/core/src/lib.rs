@@ -5,6 +5,7 @@
 
 mod cluster;
 mod demand;
+mod hosts;
 mod ids;
 pub mod index;
 mod ledger;
@@ -21,8 +22,9 @@ mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, ClusterError, MAX_MACHINES, MachineSpec, Power, Sharing};
 pub use demand::{Demand, Part, Placement, Span};
+pub use hosts::{HostPlacer, HostRule, Hosts};
 pub use ids::{MachineId, TaskId};
-pub use ledger::{DecisionError, Estimates, Ledger, MissingEstimates};
+pub use ledger::{DecisionError, Estimates, Ledger, MissingEstimates, Transfer};
 pub use outcome::{Attempt, Outcome, Reason, State};
 pub use policy::{Decision, Event, Policy};
 pub use random::{Stream, seeded};

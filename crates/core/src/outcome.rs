@@ -103,6 +103,8 @@ pub struct Attempt<'a> {
     pub placement: Cow<'a, Placement>,
     /// When it could first have started.
     pub ready: f64,
+    /// From when it held its request: before its start, if it had to wait there for its data.
+    pub placed: f64,
     /// When it started.
     pub start: f64,
     /// When it ended.
@@ -177,6 +179,7 @@ impl Outcome {
         Some(Attempt {
             placement: self.records.placement(task)?,
             ready: self.records.ready(task, self.submit(task)),
+            placed: self.records.placed(task),
             start: record.start,
             finish: record.finish,
             time_shared: record.time_shared,

@@ -31,7 +31,8 @@ pub enum Event {
     Submitted(TaskId),
     /// The task can be placed. Tasks that become ready together are announced in file order.
     Ready(TaskId),
-    /// The task has taken its place on its machines, through a decision or from a machine's queue.
+    /// The task has taken its place on its machines, through a decision or from a machine's queue. It begins to run
+    /// as soon as its parents' data is there.
     Started(TaskId),
     /// The task has finished or failed, and left its machines.
     Ended(TaskId),
@@ -47,8 +48,11 @@ pub enum Event {
 pub enum Decision {
     /// Start a ready task now. A space-shared machine must have room for it; a time-shared one, enough free GPUs.
     Start(TaskId, Placement),
-    /// Send a ready task to a machine, where it starts as soon as it fits.
+    /// Send a ready task to a machine, where it starts as soon as its data is there and it fits.
     Enqueue(TaskId, MachineId),
+    /// Send the data of a task's parents to this machine, as each of them finishes, ahead of placing the task there.
+    /// The task need not be ready.
+    Prefetch(TaskId, MachineId),
     /// Give up on a ready task, and so on its descendants, for this reason.
     Reject(TaskId, String),
     /// Ask again at this later time, on the clock of [`View::now`].

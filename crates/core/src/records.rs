@@ -12,7 +12,11 @@ pub(crate) enum Stage {
     Unsubmitted,
     AwaitingParents,
     Ready,
+    /// Sent to a machine, whose queue it joins when its data is there.
+    Inbound,
     Queued,
+    /// It holds its request, and runs when its data is there.
+    Staging,
     Running,
     Over(State),
 }
@@ -44,6 +48,8 @@ pub(crate) struct Records {
     splits: Vec<Placement>,
     /// When each task's last parent ended. Empty if there are no dependencies.
     pub(crate) released: Vec<f64>,
+    /// When each task that then had to wait for data took its place. Only as long as the last such task.
+    staged: Vec<f64>,
     pub(crate) reasons: BTreeMap<TaskId, Reason>,
     /// When a policy changed each machine's sharing, and to what.
     pub(crate) switches: BTreeMap<MachineId, Vec<(f64, Sharing)>>,
@@ -55,6 +61,7 @@ impl Records {
         Self {
             tasks: vec![Record::default(); tasks],
             splits: Vec::new(),
+            staged: Vec::new(),
             released,
             reasons: BTreeMap::new(),
             switches: BTreeMap::new(),
@@ -98,6 +105,19 @@ impl Records {
             Site::Whole => Some(Cow::Owned(MachineId::from_index(record.site_index as usize).into())),
             Site::Split => Some(Cow::Borrowed(&self.splits[record.site_index as usize])),
         }
+    }
+
+    pub(crate) fn set_staged(&mut self, task: TaskId, since: f64) {
+        if self.staged.len() <= task.index() {
+            self.staged.resize(task.index() + 1, f64::INFINITY);
+        }
+        self.staged[task.index()] = since;
+    }
+
+    /// When a task took its place on its machines.
+    #[inline]
+    pub(crate) fn placed(&self, task: TaskId) -> f64 {
+        self.staged.get(task.index()).copied().filter(|since| since.is_finite()).unwrap_or(self.get(task).start)
     }
 
     /// When a task that was submitted at `submit` became ready.

@@ -53,8 +53,15 @@ impl MinMin {
             let known = view.task(task);
             (sortable(-known.priority()), sortable(self.sign * known.estimate()), task)
         };
-        let request = |&task: &TaskId| &Internals::of(view).demand(task).total;
-        self.ready.sort_unstable_by(|a, b| request(a).cmp(request(b)).then_with(|| order(b).cmp(&order(a))));
+        let internals = Internals::of(view);
+        // A task whose data must move is like no other.
+        let request = |&task: &TaskId| {
+            (
+                &internals.demand(task).total,
+                (internals.moves_data() && !internals.parents(task).is_empty()).then_some(task),
+            )
+        };
+        self.ready.sort_unstable_by(|a, b| request(a).cmp(&request(b)).then_with(|| order(b).cmp(&order(a))));
         let groups = self.ready.chunk_by(|a, b| request(a) == request(b));
         self.compared.extend(groups.map(|tasks| Group { tasks: tasks.to_vec(), offer: None }));
         if self.compared.len() > EXACT_GROUPS {

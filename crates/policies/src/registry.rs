@@ -17,6 +17,9 @@ pub static POLICIES: &[Entry] = &[
     crate::earliest_finish::ENTRY,
     crate::min_min::MIN_MIN,
     crate::min_min::MAX_MIN,
+    crate::heft::ENTRY,
+    crate::peft::ENTRY,
+    crate::hybrid::ENTRY,
     crate::random::ENTRY,
     crate::pinned::ENTRY,
 ];

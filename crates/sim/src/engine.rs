@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use loadloom_core::{Cluster, Decision, DecisionError, Estimates, Event, Ledger, Outcome, Policy, Timeline, Workload};
 
+use crate::network::Network;
 use crate::physics::Physics;
 use crate::timers::Timer;
 use crate::{Error, Options};
@@ -37,6 +38,7 @@ pub fn simulate(
         timeline,
         ledger: Ledger::new(workload, cluster, timeline, estimates),
         physics: Physics::new(workload, cluster, options.enforce),
+        network: (cluster.has_network() && workload.has_data()).then(|| Network::new(cluster)),
         policy,
         now: timeline.start(),
         arrived: 0,
@@ -60,6 +62,7 @@ struct Engine<'a> {
     timeline: Timeline,
     ledger: Ledger<'a>,
     physics: Physics<'a>,
+    network: Option<Network<'a>>,
     policy: &'a mut dyn Policy,
     now: f64,
     arrived: usize,
@@ -89,6 +92,7 @@ impl Engine<'_> {
         if next_timer <= horizon {
             woken = self.physics.end_due(&mut self.ledger, now, horizon);
             self.ledger.start_queued().map_err(|error| self.impossible(error))?;
+            self.deliver(horizon)?;
         }
         while self.next_arrival <= now
             && let Some(task) = self.workload.arrival(self.arrived)
@@ -109,7 +113,25 @@ impl Engine<'_> {
             self.consult()?;
         }
         self.physics.settle(now);
+        if let Some(network) = &mut self.network {
+            while let Some(transfer) = self.ledger.next_transfer() {
+                network.begin(transfer, now);
+            }
+            network.settle(now, &mut self.physics.timers);
+        }
         Ok(true)
+    }
+
+    /// Tells the ledger of the transfers that have ended.
+    #[inline]
+    fn deliver(&mut self, horizon: f64) -> Result<(), Error> {
+        let Some(network) = &mut self.network else { return Ok(()) };
+        for transfer in network.take_delivered(self.now, horizon) {
+            if self.ledger.delivered(&transfer).map_err(|error| self.impossible(error))? {
+                self.physics.start(&self.ledger, transfer.task, self.now);
+            }
+        }
+        Ok(())
     }
 
     /// Passes the events to the policy, and applies its decisions until it has no more.
@@ -118,7 +140,9 @@ impl Engine<'_> {
         let before = self.fruitless;
         loop {
             while let Some(event) = self.ledger.next_event() {
-                if let Event::Started(task) = event {
+                if let Event::Started(task) = event
+                    && self.ledger.is_running(task)
+                {
                     self.physics.start(&self.ledger, task, self.now);
                 }
                 self.policy.observe(event, &self.ledger.view());
@@ -139,7 +163,9 @@ impl Engine<'_> {
 
     #[cold]
     fn check_patience(&self, before_this_instant: usize) -> Result<(), Error> {
-        let idle = self.physics.running == 0 && self.next_arrival == f64::INFINITY;
+        let idle = self.physics.running == 0
+            && self.next_arrival == f64::INFINITY
+            && self.network.as_ref().is_none_or(Network::is_idle);
         let counted = if idle { self.fruitless } else { self.fruitless.saturating_sub(before_this_instant) };
         if counted <= self.allowance + IDLE_PATIENCE && self.fruitless <= BUSY_PATIENCE {
             return Ok(());

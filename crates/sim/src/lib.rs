@@ -3,6 +3,7 @@
 //! Time jumps from one event to the next, and every end is computed in closed form: there is no time step.
 
 mod engine;
+mod network;
 mod physics;
 mod sharing;
 mod timers;

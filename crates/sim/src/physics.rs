@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use loadloom_core::{Amounts, Cluster, Ledger, MachineId, Placement, Reason, Resource, Sharing, TaskId, Workload};
+use loadloom_core::{
+    Amounts, Cluster, Hosts, Ledger, MachineId, Placement, Reason, Resource, Sharing, TaskId, Workload,
+};
 
 use crate::sharing::{SharedMachine, Uses};
 use crate::timers::{Timer, Timers};
 
-/// A task that spans machines of which some are time-shared. It goes at the pace of the slowest.
+/// A task that spans machines of which some can slow it. It goes at the pace of the slowest.
 #[derive(Debug)]
 struct Spanning {
     /// The work left at `since`.
@@ -72,6 +74,14 @@ impl<'a> Physics<'a> {
         (asked > 0 && used > asked).then(|| asked as f64 / used as f64)
     }
 
+    /// Whether other tasks can change the pace of this one.
+    #[inline]
+    fn can_slow(&self, ledger: &Ledger<'_>, task: TaskId) -> bool {
+        let crowded = |placement: &Placement| placement.machines().any(|machine| self.cluster.is_crowded(machine));
+        ledger.is_time_shared(task)
+            || self.cluster.hosts().is_some() && ledger.placement(task).as_deref().is_some_and(crowded)
+    }
+
     /// Sets a task going that the ledger has just started.
     #[inline]
     pub(crate) fn start(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
@@ -80,11 +90,12 @@ impl<'a> Physics<'a> {
         let work = self.workload.work(task) * self.memory_cutoff(task).unwrap_or(1.0);
         let slowest = || ledger.placement(task).map_or(1.0, |placement| self.cluster.pace(&placement));
         let pace = machine.map_or_else(slowest, |machine| self.cluster.spec(machine).speed);
+        let steady = !self.can_slow(ledger, task);
         let limit = if self.enforce { self.workload.time_limit(task) } else { None };
-        if let Some(limit) = limit.filter(|&limit| ledger.is_time_shared(task) || limit < work / pace) {
+        if let Some(limit) = limit.filter(|&limit| !steady || limit < work / pace) {
             self.timers.push(now + limit, Timer::Limit(task));
         }
-        if !ledger.is_time_shared(task) {
+        if steady {
             return self.timers.push(now + work / pace, Timer::End(task));
         }
         if self.shared.is_empty() {
@@ -94,7 +105,7 @@ impl<'a> Physics<'a> {
         let Some(machine) = machine else { return self.start_spanning(ledger, task, work, pace, now) };
         let shared = self.touch(machine, now);
         shared.add_load(&used);
-        shared.join(task, shared.uses(&used), work / pace);
+        shared.join(task, shared.uses(&used, ledger.sharing(machine)), work / pace);
     }
 
     #[inline(never)]
@@ -103,11 +114,11 @@ impl<'a> Physics<'a> {
         let used = self.workload.used(task);
         let mut spanning =
             Spanning { left: work, since: now, pace: 0.0, due: f64::INFINITY, ceiling: pace, shared: Vec::new() };
-        for (machine, used) in time_shared_parts(ledger, &placement, used) {
+        for (machine, used) in slowing_parts(ledger, self.cluster, &placement, used) {
             let shared = self.touch(machine, now);
             shared.add_load(&used);
             shared.spanning.push(task);
-            spanning.shared.push((machine, shared.uses(&used)));
+            spanning.shared.push((machine, shared.uses(&used, ledger.sharing(machine))));
         }
         self.spanning.insert(task, spanning);
     }
@@ -142,7 +153,7 @@ impl<'a> Physics<'a> {
                     shared.take_ended(horizon, |task| self.ending.push((task, Cause::Done)));
                     self.touch(machine, now);
                 }
-                Timer::Spanning(_) | Timer::Machine(_) => {}
+                Timer::Spanning(_) | Timer::Machine(_) | Timer::Network => {}
                 Timer::Wake => woken = true,
             }
         }
@@ -160,13 +171,13 @@ impl<'a> Physics<'a> {
     #[inline]
     fn end(&mut self, ledger: &mut Ledger<'_>, task: TaskId, cause: Cause, now: f64) {
         self.running -= 1;
-        if ledger.is_time_shared(task) {
+        if self.can_slow(ledger, task) {
             let used = self.workload.used(task);
             if let Some(machine) = ledger.machine(task) {
                 self.touch(machine, now).remove_load(&used);
             } else if let Some(placement) = ledger.placement(task) {
                 self.spanning.remove(&task);
-                for (machine, used) in time_shared_parts(ledger, &placement, used) {
+                for (machine, used) in slowing_parts(ledger, self.cluster, &placement, used) {
                     let shared = self.touch(machine, now);
                     shared.remove_load(&used);
                     shared.spanning.retain(|&other| other != task);
@@ -183,6 +194,9 @@ impl<'a> Physics<'a> {
     /// Sets the timers for the loads that this instant has left.
     #[inline]
     pub(crate) fn settle(&mut self, now: f64) {
+        if let Some(hosts) = self.cluster.hosts() {
+            self.share_hosts(hosts, now);
+        }
         while let Some(machine) = self.changed.pop() {
             let shared = &mut self.shared[machine.index()];
             shared.changed = false;
@@ -198,6 +212,24 @@ impl<'a> Physics<'a> {
         }
         if !self.repace.is_empty() {
             self.pace_spanning(now);
+        }
+    }
+
+    /// Slows all VMs of a host alike, by the cores that they keep busy over the cores that it has.
+    #[inline(never)]
+    fn share_hosts(&mut self, hosts: &Hosts, now: f64) {
+        let mut changed: Vec<MachineId> =
+            self.changed.iter().map(|&vm| hosts.of(vm)).filter(|&host| hosts.is_crowded(host)).collect();
+        changed.sort_unstable();
+        changed.dedup();
+        for host in changed {
+            let busy: f64 = hosts.guests(host).iter().map(|vm| self.shared[vm.index()].busy_cores()).sum();
+            let stretch = (busy / hosts.cluster().spec(host).capacity[Resource::Cores] as f64).max(1.0);
+            for &vm in hosts.guests(host) {
+                if self.shared[vm.index()].host_stretch != stretch {
+                    self.touch(vm, now).host_stretch = stretch;
+                }
+            }
         }
     }
 
@@ -221,12 +253,15 @@ impl<'a> Physics<'a> {
     }
 }
 
-/// The time-shared machines of a spanning task, each with the task's use there.
-fn time_shared_parts<'a>(
+/// The machines that can slow a spanning task, each with the task's use there.
+fn slowing_parts<'a>(
     ledger: &'a Ledger<'_>,
+    cluster: &'a Cluster,
     placement: &'a Placement,
     used: Amounts,
 ) -> impl Iterator<Item = (MachineId, Amounts)> + 'a {
-    let shared = placement.shares().filter(|&(machine, _)| ledger.sharing(machine) == Sharing::Time);
+    let shared = placement
+        .shares()
+        .filter(|&(machine, _)| ledger.sharing(machine) == Sharing::Time || cluster.is_crowded(machine));
     shared.map(move |(machine, share)| (machine, Amounts(used.0.map(|ticks| (ticks as f64 * share).round() as u64))))
 }

@@ -1,4 +1,4 @@
-//! One time-shared machine.
+//! One machine on which tasks can be slowed: it is time-shared, or it is a VM on a crowded host.
 //!
 //! Tasks that use the same resources are slowed by the same factor, so they share a lane with one clock that counts
 //! seconds of running alone. A task ends when that clock reaches its mark. A change of load then costs one update per
@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use loadloom_core::{Amounts, MachineSpec, TaskId};
+use loadloom_core::{Amounts, MachineSpec, Sharing, TaskId};
 
 /// Cores, memory and I/O can be oversubscribed. They come first in [`Amounts`].
 const CONTENDED: usize = 3;
@@ -40,6 +40,8 @@ pub(crate) struct SharedMachine {
     /// Use by tasks and background, in ticks. As integers, they return exactly to the background when all tasks end.
     demand: [u128; CONTENDED],
     capacity: [f64; CONTENDED],
+    /// The factor by which its host slows it.
+    pub(crate) host_stretch: f64,
     lanes: Vec<Lane>,
     /// The time of the timer that is set for the next end.
     pub(crate) due: f64,
@@ -56,6 +58,7 @@ impl SharedMachine {
             since: 0.0,
             demand: std::array::from_fn(|i| spec.background.0[i].into()),
             capacity: std::array::from_fn(|i| limit(spec.capacity.0[i])),
+            host_stretch: 1.0,
             lanes: Vec::new(),
             due: f64::INFINITY,
             changed: false,
@@ -63,9 +66,13 @@ impl SharedMachine {
         }
     }
 
-    /// The resources that can slow a task with this use. It cannot be slowed by one that the machine has none of.
+    /// The resources that can slow a task with this use. It cannot be slowed by one that the machine has none of, nor
+    /// by any under space sharing.
     #[inline]
-    pub(crate) fn uses(&self, used: &Amounts) -> Uses {
+    pub(crate) fn uses(&self, used: &Amounts, sharing: Sharing) -> Uses {
+        if sharing == Sharing::Space {
+            return Uses(0);
+        }
         let contended = |i: usize| used.0[i] > 0 && self.capacity[i] > 0.0 && self.capacity[i].is_finite();
         Uses((0..CONTENDED).fold(0, |bits, i| bits | u8::from(contended(i)) << i))
     }
@@ -76,7 +83,12 @@ impl SharedMachine {
         let demand =
             |i: usize| i64::try_from(self.demand[i]).map_or_else(|_| huge(self.demand[i]), |ticks| ticks as f64);
         let loads = (0..CONTENDED).filter(|i| uses.0 >> i & 1 == 1).map(|i| demand(i) / self.capacity[i]);
-        loads.fold(1.0, |worst, load| if load > worst { load } else { worst })
+        loads.fold(1.0, |worst, load| if load > worst { load } else { worst }) * self.host_stretch
+    }
+
+    /// The cores that it asks of its host, in ticks.
+    pub(crate) fn busy_cores(&self) -> f64 {
+        (self.demand[0] as f64).min(self.capacity[0])
     }
 
     /// Runs the clocks up to `now`. Call it before any change.

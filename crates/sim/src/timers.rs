@@ -27,6 +27,8 @@ pub(crate) enum Timer {
     Spanning(TaskId),
     /// A task reaches its time limit.
     Limit(TaskId),
+    /// The latency of a transfer is over, or the next transfer ends.
+    Network,
     /// The policy asked for this time.
     Wake,
 }

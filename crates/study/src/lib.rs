@@ -1,6 +1,7 @@
 //! What runs mean: metrics, the lower bound, verification, and comparisons of policies.
 
 mod bound;
+pub mod breakdown;
 mod compare;
 pub mod explain;
 mod metric;

@@ -51,6 +51,8 @@ pub static METRICS: &[&Metric] = &[
     &metric!(p99_response, "99th-percentile response", Seconds),
     &Metric::MISS_RATE,
     &Metric::UTILISATION,
+    &metric!(mean_job_response, "mean job response", Seconds),
+    &metric!(job_deadline_miss_rate, "job deadline miss rate", Fraction),
 ];
 
 #[expect(missing_docs, reason = "the labels say it")]

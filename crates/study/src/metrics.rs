@@ -12,7 +12,7 @@ pub const SCHEMA: u32 = 1;
 const SLOWDOWN_FLOOR: f64 = 10.0;
 
 /// A task is late if it misses its deadline by more than rounding can explain.
-const DEADLINE_SLACK: f64 = 1e-13;
+pub(crate) const DEADLINE_SLACK: f64 = 1e-13;
 
 /// From this many tasks on, measuring is worth a second thread.
 const PARALLEL_FROM: usize = 100_000;
@@ -72,6 +72,10 @@ pub struct Metrics {
     pub mean_bounded_slowdown: Option<f64>,
     /// The fraction of tasks with a deadline that ended late or did not finish.
     pub deadline_miss_rate: Option<f64>,
+    /// The mean, over finished jobs, of the last end minus the first submit.
+    pub mean_job_response: Option<f64>,
+    /// The fraction of jobs with a deadline that ended late or did not finish.
+    pub job_deadline_miss_rate: Option<f64>,
     /// Core-seconds of finished work, over cores × makespan.
     pub utilisation: Option<f64>,
     /// The energy used.
@@ -128,10 +132,10 @@ impl Metrics {
         let waits = finished().map(|(task, attempt)| {
             let alone = outcome.alone(task, &attempt.placement);
             // Without sharing the delay is the wait, and taking it as such keeps rounding out of it.
-            let (delay, cores) = match attempt.time_shared {
-                true => ((attempt.finish - attempt.ready - alone).max(0.0), workload.used(task)),
-                false => (attempt.start - attempt.ready, workload.shape(task).request),
-            };
+            let steady = !attempt.time_shared && outcome.cluster().hosts().is_none();
+            let delay =
+                if steady { attempt.start - attempt.ready } else { (attempt.finish - attempt.ready - alone).max(0.0) };
+            let cores = if attempt.time_shared { workload.used(task) } else { workload.shape(task).request };
             slowdown += 1.0 + delay / alone.max(SLOWDOWN_FLOOR);
             core_seconds += cores.get(Resource::Cores) * alone;
             last_end = Some(last_end.map_or(attempt.finish, |end| end.max(attempt.finish)));
@@ -149,6 +153,7 @@ impl Metrics {
 
         let killed = outcome.unfinished().filter_map(|(task, _)| Some(outcome.attempt(task)?.finish));
         let makespan = killed.chain(last_end).reduce(f64::max).map(|end| end - outcome.timeline().start());
+        let jobs = crate::breakdown::jobs(outcome);
         let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
         let ([p50_wait, p95_wait, p99_wait, max_wait], [p50_response, p95_response, p99_response, _]) =
             (wait.percentiles, response.percentiles);
@@ -172,6 +177,14 @@ impl Metrics {
             deadline_miss_rate: ratio((workload.deadline_count() - in_time) as f64, workload.deadline_count() as f64),
             utilisation: makespan
                 .and_then(|makespan| ratio(core_seconds, outcome.cluster().total(Resource::Cores) * makespan)),
+            mean_job_response: ratio(
+                jobs.iter().filter_map(|job| job.response).sum(),
+                jobs.iter().filter_map(|job| job.response).count() as f64,
+            ),
+            job_deadline_miss_rate: ratio(
+                jobs.iter().filter(|job| job.late == Some(true)).count() as f64,
+                jobs.iter().filter_map(|job| job.late).count() as f64,
+            ),
             assumed_estimates: outcome.assumed_estimates(),
             ..Self::default()
         }

@@ -1,7 +1,7 @@
 //! Hands a run to the independent checker, as plain numbers.
 
 use loadloom_check::{End, Machine, Part, Quantities, Schedule, Stay, Task, Violation};
-use loadloom_core::{Amounts, Outcome, Sharing, Span, State, TaskId};
+use loadloom_core::{Amounts, Hosts, Outcome, Resource, Sharing, Span, State, TaskId};
 
 fn quantities(amounts: &Amounts) -> Quantities {
     Amounts::RESOURCES.map(|resource| amounts.get(resource))
@@ -13,10 +13,26 @@ pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
     let machines = cluster.ids().map(|id| {
         let spec = cluster.spec(id);
         let (capacity, background) = (quantities(&spec.capacity), quantities(&spec.background));
-        Machine { name: cluster.name(id), capacity, background, speed: spec.speed }
+        Machine {
+            name: cluster.name(id),
+            capacity,
+            background,
+            speed: spec.speed,
+            bandwidth: spec.bandwidth,
+            latency: spec.latency,
+            host: cluster.hosts().map(|hosts| hosts.of(id).index()),
+        }
     });
+    let hosts = cluster.hosts().map(Hosts::cluster);
+    let host_cores =
+        hosts.iter().flat_map(|hosts| hosts.ids().map(|host| hosts.spec(host).capacity.get(Resource::Cores)));
     let tasks = outcome.workload().ids().map(|id| task(outcome, id));
-    loadloom_check::check(&Schedule { machines: machines.collect(), tasks: tasks.collect(), enforce })
+    loadloom_check::check(&Schedule {
+        machines: machines.collect(),
+        host_cores: host_cores.collect(),
+        tasks: tasks.collect(),
+        enforce,
+    })
 }
 
 fn task(outcome: &Outcome, id: TaskId) -> Task<'_> {
@@ -27,7 +43,7 @@ fn task(outcome: &Outcome, id: TaskId) -> Task<'_> {
             share,
             time_shared: outcome.sharing(machine, attempt.start) == Sharing::Time,
         });
-        Stay { start: attempt.start, finish: attempt.finish, parts: parts.collect() }
+        Stay { placed: attempt.placed, start: attempt.start, finish: attempt.finish, parts: parts.collect() }
     });
     Task {
         name: workload.name(id),
@@ -41,7 +57,7 @@ fn task(outcome: &Outcome, id: TaskId) -> Task<'_> {
             Span::Any => None,
         },
         time_limit: workload.time_limit(id),
-        parents: workload.parents(id).iter().map(|edge| edge.task.index()).collect(),
+        parents: workload.parents(id).iter().map(|edge| (edge.task.index(), edge.data)).collect(),
         end: match outcome.state(id) {
             State::Finished => End::Finished,
             State::Failed => End::Failed,

@@ -33,7 +33,8 @@ pub enum DecisionError {
 }
 
 impl Ledger<'_> {
-    /// Applies a decision. An error must end the run. For [`Decision::WakeAt`] it only checks the time: the engine keeps the alarm.
+    /// Applies a decision. An error must end the run. For [`Decision::WakeAt`] it only checks the time: the engine
+    /// keeps the alarm.
     #[inline]
     pub fn apply(&mut self, decision: Decision) -> Result<(), Box<DecisionError>> {
         match decision {
@@ -42,6 +43,7 @@ impl Ledger<'_> {
                 None => self.start_split(task, placement),
             },
             Decision::Enqueue(task, machine) => self.send(task, machine, true),
+            Decision::Prefetch(task, machine) => self.prefetch(task, machine),
             Decision::Reject(task, reason) => {
                 self.check_ready(task).map(|()| self.give_up(task, Reason::Policy(reason)))
             }
@@ -65,8 +67,8 @@ impl Ledger<'_> {
         let stage = match self.records.get(task).stage {
             Stage::Unsubmitted => "has not been submitted",
             Stage::AwaitingParents => "still waits for its parents",
-            Stage::Queued => "is already in a machine's queue",
-            Stage::Ready | Stage::Running => "is already running",
+            Stage::Inbound | Stage::Queued => "is already in a machine's queue",
+            Stage::Ready | Stage::Staging | Stage::Running => "is already running",
             Stage::Over(_) => "is already over",
         };
         DecisionError::NotReady { task: self.workload.name(task).to_owned(), stage }.into()
@@ -106,17 +108,49 @@ impl Ledger<'_> {
             return Err(self.wrong_spread(task));
         }
         self.records.set_machine(task, machine);
-        if self.machines.can_start(machine, &demand.total) {
-            return self.start_whole(task, machine, demand.total);
+        let (total, fits) = (demand.total, self.machines.can_start(machine, &demand.total));
+        if !fits && (!may_wait || !self.machines.bookable(machine).covers(&total)) {
+            return Err(self.shortage(task, machine, &total));
         }
-        if !may_wait || !self.machines.bookable(machine).covers(&demand.total) {
-            return Err(self.shortage(task, machine, &demand.total));
+        let awaits_data = self.fetch(task, machine);
+        if awaits_data && may_wait {
+            self.machines.slot_mut(machine).inbound += 1;
+            self.records.get_mut(task).stage = Stage::Inbound;
+        } else if fits {
+            let time_shared = self.take(machine, total)?;
+            self.mark_started(task, time_shared, awaits_data);
+        } else {
+            self.queue(task, machine);
         }
+        Ok(())
+    }
+
+    fn prefetch(&mut self, task: TaskId, machine: MachineId) -> Result<(), Box<DecisionError>> {
+        let unplaced = |stage| matches!(stage, Stage::Unsubmitted | Stage::AwaitingParents | Stage::Ready);
+        if task.index() >= self.workload.count() || !unplaced(self.records.get(task).stage) {
+            return Err(self.not_ready(task));
+        }
+        self.check_machine(machine)?;
+        self.fetch(task, machine);
+        Ok(())
+    }
+
+    /// For a task whose data is on `machine`.
+    pub(super) fn start_or_queue(&mut self, task: TaskId, machine: MachineId) -> Result<(), Box<DecisionError>> {
+        let total = self.demand(task).total;
+        if self.machines.can_start(machine, &total) {
+            return self.start_whole(task, machine, total);
+        }
+        self.queue(task, machine);
+        Ok(())
+    }
+
+    fn queue(&mut self, task: TaskId, machine: MachineId) {
+        let demand = &self.demands[self.workload.shape_index(task)].0;
         let slot = self.machines.slot_mut(machine);
         slot.queue.get_or_insert_default().push(task, demand);
         slot.queued += 1;
         self.records.get_mut(task).stage = Stage::Queued;
-        Ok(())
     }
 
     /// Starts a task on its machine, which is known to admit it.
@@ -128,7 +162,7 @@ impl Ledger<'_> {
         total: Amounts,
     ) -> Result<(), Box<DecisionError>> {
         let time_shared = self.take(machine, total)?;
-        self.mark_started(task, time_shared);
+        self.mark_started(task, time_shared, false);
         Ok(())
     }
 
@@ -147,8 +181,9 @@ impl Ledger<'_> {
             }
             time_shared |= self.take(machine, share)?;
         }
+        let awaits_data = self.fetch(task, placement.first());
         self.records.set_split(task, placement);
-        self.mark_started(task, time_shared);
+        self.mark_started(task, time_shared, awaits_data);
         Ok(())
     }
 
@@ -168,9 +203,13 @@ impl Ledger<'_> {
     }
 
     #[inline]
-    fn mark_started(&mut self, task: TaskId, time_shared: bool) {
+    fn mark_started(&mut self, task: TaskId, time_shared: bool, must_wait: bool) {
         let record = self.records.get_mut(task);
         (record.stage, record.start, record.time_shared) = (Stage::Running, self.now, time_shared);
+        if must_wait {
+            record.stage = Stage::Staging;
+            self.records.set_staged(task, self.now);
+        }
         self.events.push(Event::Started(task));
     }
 
@@ -181,7 +220,7 @@ impl Ledger<'_> {
             return Ok(());
         } else if !self.cluster.spec(machine).switchable {
             "the cluster does not mark `either`"
-        } else if slot.running + slot.queued > 0 {
+        } else if slot.running + slot.queued + slot.inbound > 0 {
             "is not idle"
         } else {
             self.machines.set_sharing(machine, sharing);

@@ -13,6 +13,8 @@ pub(crate) struct Slot {
     pub(crate) held: Amounts,
     pub(crate) running: u32,
     pub(crate) queued: u32,
+    /// Tasks that will join the queue when their data is there.
+    pub(crate) inbound: u32,
     pub(crate) sharing: Sharing,
     /// A position in `Machines::bookable`.
     bookable: u32,
@@ -42,7 +44,7 @@ impl<'a> Machines<'a> {
         let slot = |machine| {
             let sharing = cluster.spec(machine).sharing;
             let bookable = Self::bookable_index(cluster, machine, sharing);
-            Slot { held: Amounts::ZERO, running: 0, queued: 0, sharing, bookable, queue: None }
+            Slot { held: Amounts::ZERO, running: 0, queued: 0, inbound: 0, sharing, bookable, queue: None }
         };
         Self {
             cluster,

@@ -2,6 +2,7 @@
 
 mod decisions;
 mod estimates;
+mod inputs;
 mod machines;
 mod queue;
 
@@ -12,17 +13,21 @@ use std::sync::Arc;
 pub use decisions::DecisionError;
 pub use estimates::{Estimates, MissingEstimates};
 
+pub use inputs::Transfer;
+
 use crate::records::{Records, Stage};
 use crate::{
     Amounts, Cluster, Demand, Event, MachineId, Outcome, Placement, Reason, Resource, Sharing, State, TaskId, Timeline,
     View, Workload,
 };
+use inputs::Inputs;
 use machines::Machines;
 
 /// The state of a run.
 ///
 /// For each instant an engine calls, in this order: [`advance`](Self::advance), [`end`](Self::end) for each task that
-/// ended, [`start_queued`](Self::start_queued), [`submit`](Self::submit) for each arrival,
+/// ended, [`start_queued`](Self::start_queued), [`delivered`](Self::delivered) for each transfer that ended,
+/// [`submit`](Self::submit) for each arrival,
 /// [`announce_ready`](Self::announce_ready), and then [`apply`](Self::apply) for each decision. Time never goes back.
 #[derive(Debug)]
 pub struct Ledger<'a> {
@@ -40,6 +45,9 @@ pub struct Ledger<'a> {
     pins: OnceCell<Vec<Option<MachineId>>>,
     /// By task: parents that have not finished. Empty if there are no dependencies.
     unmet: Vec<u32>,
+    /// By task. Empty if no data can take time to move.
+    inputs: Vec<Inputs>,
+    transfers: Vec<Transfer>,
     newly_ready: Vec<TaskId>,
     /// Machines with a queue on which a task has just ended.
     freed: Vec<MachineId>,
@@ -75,6 +83,11 @@ impl<'a> Ledger<'a> {
             machines,
             pins: OnceCell::new(),
             unmet: if dependencies { parents.collect() } else { Vec::new() },
+            inputs: vec![
+                Inputs::default();
+                if cluster.has_network() && workload.has_data() { workload.count() } else { 0 }
+            ],
+            transfers: Vec::new(),
             newly_ready: Vec::new(),
             freed: Vec::new(),
             events: Vec::new(),
@@ -170,7 +183,7 @@ impl<'a> Ledger<'a> {
     /// The task has arrived.
     #[inline]
     pub fn submit(&mut self, task: TaskId) {
-        if self.records.get(task).stage != Stage::Unsubmitted {
+        if !self.unmet.is_empty() && self.records.get(task).stage != Stage::Unsubmitted {
             return; // It went down with an ancestor.
         }
         if let Some(reason) = &self.demands[self.workload.shape_index(task)].1 {
@@ -209,6 +222,7 @@ impl<'a> Ledger<'a> {
         self.estimates.learn(self.workload, task);
         for edge in self.workload.children(task) {
             let child = edge.task;
+            self.forward(task, edge);
             self.unmet[child.index()] -= 1;
             self.records.released[child.index()] = self.now;
             if self.unmet[child.index()] == 0 && self.records.get(child).stage == Stage::AwaitingParents {

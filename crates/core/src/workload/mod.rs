@@ -221,6 +221,11 @@ impl Workload {
         self.graph.parents.count()
     }
 
+    /// Whether any parent sends data to a child.
+    pub fn has_data(&self) -> bool {
+        self.edge_count() > 0 && self.ids().any(|task| self.parents(task).iter().any(|edge| edge.data > 0.0))
+    }
+
     /// The tasks, each after all its parents.
     pub fn topological(&self) -> impl DoubleEndedIterator<Item = TaskId> + '_ {
         self.ids().map(|task| self.graph.order.get(task.index()).copied().unwrap_or(task))

@@ -67,6 +67,17 @@ impl<C: Chooser> InOrder<C> {
     }
 }
 
+/// Whether no one machine can take the task.
+#[inline]
+pub(crate) fn must_span(task: TaskId, view: &View<'_>) -> bool {
+    let internals = Internals::of(view);
+    match internals.demand(task).span {
+        Span::One => false,
+        Span::Exactly(_) => true,
+        Span::Any => internals.empty().first(&internals.demand(task).total).is_none(),
+    }
+}
+
 /// Lets a policy that picks one machine per task run workloads with tasks that need several. Those wait in a central
 /// queue, and start on the fastest machines when enough are free; the policy never hears that they are ready.
 pub(crate) struct WithSpanning<P> {
@@ -84,14 +95,8 @@ impl<P: Policy + 'static> WithSpanning<P> {
 
 impl<P: Policy> Policy for WithSpanning<P> {
     fn observe(&mut self, event: Event, view: &View<'_>) {
-        let internals = Internals::of(view);
-        let must_span = |task| match internals.demand(task).span {
-            Span::One => false,
-            Span::Exactly(_) => true,
-            Span::Any => internals.empty().first(&internals.demand(task).total).is_none(),
-        };
         match event {
-            Event::Ready(task) if must_span(task) => self.spanning.observe(event, view),
+            Event::Ready(task) if must_span(task, view) => self.spanning.observe(event, view),
             _ => self.policy.observe(event, view),
         }
     }

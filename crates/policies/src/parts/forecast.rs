@@ -96,7 +96,9 @@ impl Forecast {
         let (want, known, now) = (&Internals::of(view).demand(task).total, view.task(task), view.now());
         let estimate = known.estimate();
         let bound = |free_at: u64, speed: f64| (f64::from_bits(free_at).max(now) + estimate / speed).to_bits();
-        let end = |m: MachineId| (self.plans[m.index()].start_for(want, now) + known.estimate_on(m)).to_bits();
+        let end = |m: MachineId| {
+            (self.plans[m.index()].start_for(want, now + known.transfer_time(m)) + known.estimate_on(m)).to_bits()
+        };
         self.ranking.best(view, want, bound, end)
     }
 
@@ -108,7 +110,7 @@ impl Forecast {
     fn add(&mut self, task: TaskId, machine: MachineId, share: Amounts, view: &View<'_>) {
         let plan = &mut self.plans[machine.index()];
         plan.tasks.push((task, share));
-        plan.book(share, view.now(), view.task(task).estimate_on(machine));
+        plan.book(share, view.now() + view.task(task).transfer_time(machine), view.task(task).estimate_on(machine));
         self.ranking.set(machine, plan.key());
     }
 

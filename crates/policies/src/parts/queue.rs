@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use loadloom_core::index::{Backlog, Need, Rank, Waiting, sortable};
-use loadloom_core::{Decision, Event, Internals, Policy, Prefer, TaskId, View};
+use loadloom_core::{Decision, Event, Internals, Placement, Policy, Prefer, TaskId, View};
 
 use super::backfill::Easy;
 use crate::{Kind, Param, PolicySpec};
@@ -130,6 +130,24 @@ impl Policy for Strict {
     }
 }
 
+/// Takes out the first task that fits now, whoever it passes, with its placement.
+#[inline(never)]
+pub(crate) fn take_first_fitting(
+    waiting: &mut Backlog,
+    prefer: Prefer,
+    view: &View<'_>,
+) -> Option<(TaskId, Placement)> {
+    let head = *waiting.head()?;
+    let search = || {
+        let rooms = Internals::of(view).rooms(prefer);
+        let possible = |need: &Need, spans: bool| spans || rooms.first(&need.amounts).is_some();
+        waiting.find(&rooms.total(), possible, |other| view.place(other.task(), prefer))
+    };
+    let (first, placement) = view.place(head.task(), prefer).map(|placement| (head, placement)).or_else(search)?;
+    waiting.remove(&first);
+    Some((first.task(), placement))
+}
+
 /// The first task that fits starts, whoever it passes.
 pub(super) struct Greedy {
     queueing: Queueing,
@@ -151,22 +169,10 @@ impl Policy for Greedy {
 
     #[inline]
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        if self.waiting.is_empty() { None } else { self.start_first_fitting(view) }
-    }
-}
-
-impl Greedy {
-    #[inline(never)]
-    fn start_first_fitting(&mut self, view: &View<'_>) -> Option<Decision> {
-        let (head, prefer) = (*self.waiting.head()?, self.queueing.prefer);
-        let search = || {
-            let rooms = Internals::of(view).rooms(prefer);
-            let possible = |need: &Need, spans: bool| spans || rooms.first(&need.amounts).is_some();
-            self.waiting.find(&rooms.total(), possible, |waiting| view.place(waiting.task(), prefer))
-        };
-        let (waiting, placement) =
-            view.place(head.task(), prefer).map(|placement| (head, placement)).or_else(search)?;
-        self.waiting.remove(&waiting);
-        Some(Decision::Start(waiting.task(), placement))
+        if self.waiting.is_empty() {
+            return None;
+        }
+        take_first_fitting(&mut self.waiting, self.queueing.prefer, view)
+            .map(|(task, placement)| Decision::Start(task, placement))
     }
 }

@@ -1,0 +1,108 @@
+//! The rule that each task, at the pace that its machines' load allowed, did exactly its work.
+
+use crate::usage::{GRAIN, History, ROUNDING, Steps};
+use crate::{End, GPUS, Part, Schedule, Stay, Task, Violation, slack};
+
+/// The resources whose load slows a task on a machine, a bit each.
+fn slowed_by(task: &Task<'_>, part: &Part) -> usize {
+    (0..GPUS).filter(|&i| part.time_shared && task.used[i] > 0.0).map(|i| 1 << i).sum()
+}
+
+struct Loads<'a> {
+    schedule: &'a Schedule<'a>,
+    machines: &'a [History<'a>],
+    /// The cores that each host's VMs keep busy.
+    hosts: Vec<Steps<f64>>,
+}
+
+impl<'a> Loads<'a> {
+    fn new(schedule: &'a Schedule<'a>, machines: &'a [History<'a>]) -> Self {
+        let mut changes = vec![Vec::new(); schedule.host_cores.len()];
+        for (machine, history) in schedule.machines.iter().zip(machines) {
+            let Some(host) = machine.host else { continue };
+            let mut before = 0.0;
+            for (&time, used) in history.used.times.iter().zip(&history.used.values) {
+                let busy = used[0].min(machine.capacity[0]);
+                changes[host].push((time, busy - std::mem::replace(&mut before, busy)));
+            }
+        }
+        let add_up = |mut changes: Vec<(f64, f64)>| {
+            changes.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let mut steps = Steps::default();
+            changes
+                .into_iter()
+                .for_each(|(time, change)| steps.push(time, steps.values.last().unwrap_or(&0.0) + change));
+            steps
+        };
+        Self { schedule, machines, hosts: changes.into_iter().map(add_up).collect() }
+    }
+
+    /// The times at which the pace on a machine can change.
+    fn times(&self, machine: usize) -> &[f64] {
+        self.schedule.machines[machine].host.map_or(&self.machines[machine].used.times, |host| &self.hosts[host].times)
+    }
+
+    /// The work per second, just after `time`, of a task that these resources slow.
+    fn pace(&self, at: usize, resources: usize, time: f64) -> f64 {
+        let (machine, used) = (&self.schedule.machines[at], self.machines[at].used.at(time));
+        let slowing = (0..GPUS).filter(|i| resources >> i & 1 == 1 && machine.capacity[*i] > 0.0);
+        let own = slowing.map(|i| used[i] / machine.capacity[i]).fold(1.0, f64::max);
+        let host = machine.host.map_or(1.0, |host| self.hosts[host].at(time) / self.schedule.host_cores[host]);
+        machine.speed / own / host.max(1.0)
+    }
+
+    /// The seconds at full speed that such a task would have had by each time, if it had always been there.
+    fn progress(&self, machine: usize, resources: usize) -> Steps<f64> {
+        let (mut steps, mut sum, speed) = (Steps::default(), 0.0, self.schedule.machines[machine].speed);
+        for &time in self.times(machine).iter().filter(|time| time.is_finite()) {
+            sum += steps.times.last().map_or(0.0, |&last| (time - last) * self.pace(machine, resources, last) / speed);
+            steps.push(time, sum);
+        }
+        steps
+    }
+
+    /// The work that a task did, at the pace of its slowest machine at each moment.
+    fn work_done(&self, task: &Task<'_>, stay: &Stay) -> f64 {
+        let mut times = vec![stay.start, stay.finish];
+        for part in
+            stay.parts.iter().filter(|part| part.time_shared || self.schedule.machines[part.machine].host.is_some())
+        {
+            let all = self.times(part.machine);
+            times.extend(
+                all[all.partition_point(|&time| time < stay.start)..].iter().take_while(|&&time| time < stay.finish),
+            );
+        }
+        times.sort_by(f64::total_cmp);
+        times.dedup();
+        let slowest = |time| {
+            stay.parts
+                .iter()
+                .map(|part| self.pace(part.machine, slowed_by(task, part), time))
+                .fold(f64::INFINITY, f64::min)
+        };
+        times.windows(2).map(|span| (span[1] - span[0]) * slowest(span[0])).sum()
+    }
+}
+
+pub(crate) fn check(schedule: &Schedule<'_>, machines: &[History<'_>]) -> Result<(), Violation> {
+    let loads = Loads::new(schedule, machines);
+    for (at, history) in machines.iter().enumerate() {
+        let mut progress: [Option<Steps<f64>>; 1 << GPUS] = Default::default();
+        for &(task, stay, part) in history.visits.iter().filter(|(_, stay, _)| stay.parts[0].machine == at) {
+            let speed =
+                stay.parts.iter().map(|part| schedule.machines[part.machine].speed).fold(f64::INFINITY, f64::min);
+            let resources = slowed_by(task, part);
+            let done = if stay.parts.len() > 1 || resources == 0 && schedule.machines[at].host.is_none() {
+                loads.work_done(task, stay)
+            } else {
+                let progress = progress[resources].get_or_insert_with(|| loads.progress(at, resources));
+                (progress.at(stay.finish) - progress.at(stay.start)) * speed
+            };
+            let excess = (done - task.work) / speed;
+            let allowed = slack(stay.finish) + if stay.parts.len() > 1 { GRAIN } else { ROUNDING } * task.work / speed;
+            let right = excess <= allowed && (task.end != End::Finished || excess >= -allowed);
+            task.require(right, || format!("does {done} of its {} work", task.work))?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,93 @@
+//! The parents' data that tasks wait for. The ledger says what must move, and the engine says when it has.
+
+use super::{DecisionError, Ledger};
+use crate::records::Stage;
+use crate::{Edge, MachineId, State, TaskId};
+
+/// Data to be moved for a task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Transfer {
+    /// The task that needs it.
+    pub task: TaskId,
+    /// Where a parent ran.
+    pub from: MachineId,
+    /// Where the task is to run.
+    pub to: MachineId,
+    /// MiB.
+    pub size: f64,
+    /// Tells it from transfers to a machine that was chosen for the task earlier.
+    choice: u32,
+}
+
+/// Where a task's data is going.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Inputs {
+    to: Option<MachineId>,
+    choice: u32,
+    under_way: u32,
+}
+
+impl Ledger<'_> {
+    /// Whether any data can take time to move in this run.
+    #[inline]
+    pub(crate) fn moves_data(&self) -> bool {
+        !self.inputs.is_empty()
+    }
+
+    /// Sends the data of the task's finished parents to `machine`, unless it is going there already. Returns whether
+    /// any is under way.
+    #[inline]
+    pub(super) fn fetch(&mut self, task: TaskId, machine: MachineId) -> bool {
+        let Some(inputs) = self.inputs.get_mut(task.index()) else { return false };
+        if inputs.to != Some(machine) {
+            *inputs = Inputs { to: Some(machine), choice: inputs.choice.wrapping_add(1), under_way: 0 };
+            for edge in self.workload.parents(task) {
+                if self.records.get(edge.task).stage == Stage::Over(State::Finished) {
+                    self.forward(edge.task, &Edge { task, ..*edge });
+                }
+            }
+        }
+        self.inputs[task.index()].under_way > 0
+    }
+
+    /// Sends a finished parent's data along `edge`, if it is known where the child will run.
+    #[inline]
+    pub(super) fn forward(&mut self, parent: TaskId, edge: &Edge) {
+        if let Some(inputs) = self.inputs.get_mut(edge.task.index())
+            && let (Some(to), Some(from)) =
+                (inputs.to, self.records.placement(parent).map(|placement| placement.first()))
+            && self.cluster.transfer_time(from, to, edge.data) > 0.0
+        {
+            inputs.under_way += 1;
+            self.transfers.push(Transfer { task: edge.task, from, to, size: edge.data, choice: inputs.choice });
+        }
+    }
+
+    /// A transfer that the engine has yet to begin.
+    #[inline]
+    pub fn next_transfer(&mut self) -> Option<Transfer> {
+        self.transfers.pop()
+    }
+
+    /// The data has arrived. Returns whether that sets going a task that had already taken its place.
+    pub fn delivered(&mut self, transfer: &Transfer) -> Result<bool, Box<DecisionError>> {
+        let (task, inputs) = (transfer.task, &mut self.inputs[transfer.task.index()]);
+        if inputs.choice != transfer.choice {
+            return Ok(false);
+        }
+        inputs.under_way -= 1;
+        match self.records.get(task).stage {
+            Stage::Staging if inputs.under_way == 0 => {
+                let record = self.records.get_mut(task);
+                (record.stage, record.start) = (Stage::Running, self.now);
+                return Ok(true);
+            }
+            Stage::Inbound if inputs.under_way == 0 => {
+                self.machines.slot_mut(transfer.to).inbound -= 1;
+                self.start_or_queue(task, transfer.to)?;
+            }
+            _ => {}
+        }
+        Ok(false)
+    }
+}

@@ -1,0 +1,79 @@
+//! The view as the built-in policies use it.
+
+use crate::index::Rooms;
+use crate::records::Stage;
+use crate::{Amounts, Cluster, Demand, Edge, Ledger, MachineId, Prefer, Resource, TaskId, View};
+
+/// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
+/// is no part of the promised API.
+#[derive(Clone, Copy)]
+pub struct Internals<'a> {
+    ledger: &'a Ledger<'a>,
+}
+
+impl<'a> Internals<'a> {
+    /// The internals of `view`.
+    #[inline]
+    pub fn of(view: &View<'a>) -> Self {
+        Self { ledger: view.ledger }
+    }
+
+    /// The machines' descriptions.
+    #[inline]
+    pub fn cluster(&self) -> &'a Cluster {
+        self.ledger.cluster
+    }
+
+    /// What the task needs.
+    #[inline]
+    pub fn demand(&self, task: TaskId) -> &'a Demand {
+        self.ledger.demand(task)
+    }
+
+    /// The edges from the task's parents, with their data.
+    #[inline]
+    pub fn parents(&self, task: TaskId) -> &'a [Edge] {
+        self.ledger.workload.parents(task)
+    }
+
+    /// The edges to the task's children, with their data.
+    #[inline]
+    pub fn children(&self, task: TaskId) -> &'a [Edge] {
+        self.ledger.workload.children(task)
+    }
+
+    /// Whether any data can take time to move in this run.
+    #[inline]
+    pub fn moves_data(&self) -> bool {
+        self.ledger.moves_data()
+    }
+
+    /// Whether the task is ready and has not been placed.
+    #[inline]
+    pub fn is_ready(&self, task: TaskId) -> bool {
+        self.ledger.records.get(task).stage == Stage::Ready
+    }
+
+    /// The resources that can run short in this run.
+    pub fn tracked(&self) -> &'a [Resource] {
+        &self.ledger.machines.tracked
+    }
+
+    /// What the machine offers when it has no task.
+    #[inline]
+    pub fn bookable(&self, machine: MachineId) -> &'a Amounts {
+        self.ledger.machines.bookable(machine)
+    }
+
+    /// The room on the machines now: fastest first if that is preferred, and otherwise in file order.
+    #[inline]
+    pub fn rooms(&self, prefer: Prefer) -> &'a Rooms {
+        if prefer == Prefer::Fastest { self.ledger.machines.fastest() } else { self.ledger.machines.first() }
+    }
+
+    /// The room on the machines before any task, in file order.
+    #[inline]
+    pub fn empty(&self) -> &'a Rooms {
+        self.ledger.machines.empty()
+    }
+}

@@ -1,0 +1,78 @@
+//! A machine, as a policy sees it.
+
+use crate::{Ledger, MachineId, Resource, Sharing, TaskId};
+
+/// What is known of a machine.
+#[derive(Clone, Copy)]
+pub struct MachineView<'a> {
+    pub(super) ledger: &'a Ledger<'a>,
+    pub(super) id: MachineId,
+}
+
+impl<'a> MachineView<'a> {
+    /// Its id.
+    #[inline]
+    pub fn id(&self) -> MachineId {
+        self.id
+    }
+
+    /// Its name in the cluster.
+    pub fn name(&self) -> &'a str {
+        self.ledger.cluster.name(self.id)
+    }
+
+    /// The work that it does per second.
+    #[inline]
+    pub fn speed(&self) -> f64 {
+        self.ledger.cluster.spec(self.id).speed
+    }
+
+    /// How it is shared now.
+    #[inline]
+    pub fn sharing(&self) -> Sharing {
+        self.ledger.sharing(self.id)
+    }
+
+    /// Whether a policy may set its sharing while it is idle.
+    pub fn is_switchable(&self) -> bool {
+        self.ledger.cluster.spec(self.id).switchable
+    }
+
+    /// How much it has; infinite if there is no limit.
+    pub fn capacity(&self, resource: Resource) -> f64 {
+        self.ledger.cluster.spec(self.id).capacity.get(resource)
+    }
+
+    /// How much no running task has asked for; infinite if there is no limit.
+    pub fn free(&self, resource: Resource) -> f64 {
+        let limited = self.capacity(resource).is_finite();
+        if limited { self.ledger.machines.room(self.id).get(resource) } else { f64::INFINITY }
+    }
+
+    /// How many tasks run on it.
+    #[inline]
+    pub fn running(&self) -> usize {
+        self.ledger.machines.slot(self.id).running as usize
+    }
+
+    /// How many tasks have been sent to it and wait.
+    #[inline]
+    pub fn queued(&self) -> usize {
+        let slot = self.ledger.machines.slot(self.id);
+        (slot.queued + slot.inbound) as usize
+    }
+
+    /// Whether it could run the whole task if it had no other, and so may be given it by `Decision::Enqueue`.
+    #[inline]
+    pub fn can_hold(&self, task: TaskId) -> bool {
+        let demand = self.ledger.demand(task);
+        demand.may_be_whole() && self.ledger.machines.bookable(self.id).covers(&demand.total)
+    }
+
+    /// Whether the whole of the task's request is free on it now.
+    #[inline]
+    pub fn has_room(&self, task: TaskId) -> bool {
+        let demand = self.ledger.demand(task);
+        demand.may_be_whole() && self.ledger.machines.room(self.id).covers(&demand.total)
+    }
+}

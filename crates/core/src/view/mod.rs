@@ -1,0 +1,73 @@
+//! What a policy may know: only what a real cluster could tell it.
+
+mod internals;
+mod machine;
+mod task;
+
+pub use internals::Internals;
+pub use machine::MachineView;
+pub use task::TaskView;
+
+use crate::{Ledger, MachineId, Placement, TaskId};
+
+/// Which machine to take when several have room. Ties go to the first in the file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Prefer {
+    /// The fastest.
+    Fastest,
+    /// The first in the file.
+    First,
+    /// The one with the fewest free cores, then the least free memory.
+    Tightest,
+}
+
+/// The state of the run, read-only.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    ledger: &'a Ledger<'a>,
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    pub(crate) fn new(ledger: &'a Ledger<'a>) -> Self {
+        Self { ledger }
+    }
+
+    /// The time in seconds. The run's clock starts within a second of the first submit.
+    #[inline]
+    pub fn now(&self) -> f64 {
+        self.ledger.now
+    }
+
+    /// A task that an event has named.
+    #[inline]
+    pub fn task(&self, id: TaskId) -> TaskView<'a> {
+        TaskView { ledger: self.ledger, id }
+    }
+
+    /// A machine.
+    #[inline]
+    pub fn machine(&self, id: MachineId) -> MachineView<'a> {
+        MachineView { ledger: self.ledger, id }
+    }
+
+    /// All machines, in file order.
+    pub fn machines(&self) -> impl ExactSizeIterator<Item = MachineView<'a>> + Clone + use<'a> {
+        let ledger = self.ledger;
+        ledger.cluster.ids().map(move |id| MachineView { ledger, id })
+    }
+
+    /// Where the task's request is free right now, found through an index.
+    ///
+    /// A task that may span machines gets one machine if one has room for all of it.
+    #[inline]
+    pub fn place(&self, task: TaskId, prefer: Prefer) -> Option<Placement> {
+        let (machines, demand) = (&self.ledger.machines, self.ledger.demand(task));
+        let anywhere = Internals::of(self).rooms(prefer).place(demand)?;
+        if prefer != Prefer::Tightest || anywhere.single().is_none() {
+            return Some(anywhere);
+        }
+        machines.tightest().fitting(demand.total).next().map(|(machine, _)| machine.into())
+    }
+}

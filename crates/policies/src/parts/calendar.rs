@@ -1,0 +1,121 @@
+//! What a plan leaves free on one machine over time, and the earliest gap in which a task fits.
+
+use loadloom_core::{Amounts, Resource};
+
+/// A page that grows past this is cut in two.
+const PAGE: usize = 32;
+
+/// A time during which the same amounts are free, with some cores among them.
+#[derive(Clone, Copy, Debug)]
+struct Stretch {
+    start: f64,
+    end: f64,
+    free: Amounts,
+}
+
+/// Stretches in order of time, in pages, so that a search can skip the pages whose gaps are all too short.
+#[derive(Clone, Debug)]
+pub(crate) struct Calendar {
+    /// None is empty, and the last stretch never ends.
+    pages: Vec<Vec<Stretch>>,
+    /// By page: its longest run of stretches that touch; infinite if the last run may go on in the next page.
+    longest: Vec<f64>,
+    /// By page: the end of its last stretch.
+    ends: Vec<f64>,
+    /// No gap that ends is longer than this, or ends later than that.
+    longest_gap: f64,
+    last_gap_end: f64,
+    /// From when the machine has free cores for ever.
+    open_from: f64,
+}
+
+impl Calendar {
+    pub(crate) fn new(capacity: Amounts) -> Self {
+        let (pages, forever) =
+            (vec![vec![Stretch { start: 0.0, end: f64::INFINITY, free: capacity }]], vec![f64::INFINITY]);
+        Self { pages, longest: forever.clone(), ends: forever, longest_gap: 0.0, last_gap_end: 0.0, open_from: 0.0 }
+    }
+
+    /// The page and the position of the first stretch that ends after `time`.
+    fn locate(&self, time: f64) -> (usize, usize) {
+        let page = self.ends.partition_point(|&end| end <= time);
+        (page, self.pages[page].partition_point(|stretch| stretch.end <= time))
+    }
+
+    /// The earliest start from `from` with `want` free for `duration`, if that is before `limit`.
+    #[inline]
+    pub(crate) fn earliest(&self, want: &Amounts, mut from: f64, duration: f64, limit: f64) -> Option<f64> {
+        if duration > self.longest_gap || from + duration > self.last_gap_end {
+            from = from.max(self.open_from);
+        }
+        if from < limit { self.search(want, from, duration, limit) } else { None }
+    }
+
+    fn search(&self, want: &Amounts, from: f64, duration: f64, limit: f64) -> Option<f64> {
+        let (first, mut skip) = self.locate(from);
+        // The start and the end of the run of stretches so far that have enough.
+        let mut run: Option<(f64, f64)> = None;
+        for (page, &longest) in self.pages[first..].iter().zip(&self.longest[first..]) {
+            let skip = std::mem::take(&mut skip);
+            if longest < duration && run.is_none_or(|(_, end)| end < page[0].start) {
+                run = None;
+                continue;
+            }
+            for stretch in &page[skip..] {
+                let start =
+                    run.filter(|&(_, end)| end == stretch.start).map_or(stretch.start.max(from), |(start, _)| start);
+                run = stretch.free.covers(want).then_some((start, stretch.end));
+                if start >= limit {
+                    return None;
+                }
+                if run.is_some() && start + duration <= stretch.end {
+                    return Some(start);
+                }
+            }
+        }
+        None
+    }
+
+    /// Takes `share` from `start` to `end`, a time that [`Self::earliest`] gave.
+    pub(crate) fn book(&mut self, share: &Amounts, mut start: f64, end: f64) {
+        while start < end {
+            let (page, at) = self.locate(start);
+            let old = self.pages[page][at];
+            let taken = Stretch { start, end: end.min(old.end), free: old.free.less(share) };
+            if taken.free[Resource::Cores] == 0 && taken.end > self.open_from {
+                self.longest_gap = self.longest_gap.max(start - self.open_from);
+                self.last_gap_end = if start > self.open_from { start } else { self.last_gap_end };
+                self.open_from = taken.end;
+            }
+            let pieces = [Stretch { end: start, ..old }, taken, Stretch { start: taken.end, ..old }];
+            self.pages[page].splice(
+                at..=at,
+                pieces.into_iter().filter(|piece| piece.end > piece.start && piece.free[Resource::Cores] > 0),
+            );
+            self.tidy(page);
+            start = taken.end;
+        }
+    }
+
+    /// Splits or drops a page that has changed, and renews its summary.
+    fn tidy(&mut self, page: usize) {
+        if self.pages[page].is_empty() {
+            self.pages.remove(page);
+            self.longest.remove(page);
+            self.ends.remove(page);
+            return;
+        }
+        if self.pages[page].len() > PAGE {
+            let upper = self.pages[page].split_off(PAGE / 2);
+            self.pages.insert(page + 1, upper);
+            self.longest.insert(page + 1, 0.0);
+            self.ends.insert(page + 1, 0.0);
+            self.tidy(page + 1);
+        }
+        let stretches = &self.pages[page];
+        self.ends[page] = stretches[stretches.len() - 1].end;
+        let runs = stretches.chunk_by(|a, b| a.end == b.start).map(|run| run[run.len() - 1].end - run[0].start);
+        let goes_on = self.pages.get(page + 1).is_some_and(|next| next[0].start == self.ends[page]);
+        self.longest[page] = if goes_on { f64::INFINITY } else { runs.fold(0.0, f64::max) };
+    }
+}

@@ -1,0 +1,226 @@
+//! Data on its way between machines.
+//!
+//! Each machine's link carries its bandwidth in each direction. Transfers get max-min fair rates: all rise together
+//! until a link is full, and those that do not cross it go on rising. Transfers between the same two machines always
+//! have the same rate, so they share a route with one clock that counts MiB, and each ends when that reaches its mark.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use loadloom_core::{Cluster, MachineId, Transfer};
+
+use crate::timers::{Timer, Timers};
+
+/// Transfers by the bits of a time or a mark, with their position in `Network::transfers`.
+type Queue = BinaryHeap<Reverse<(u64, usize)>>;
+
+#[derive(Default)]
+struct Route {
+    /// The sender's way out, and the receiver's way in.
+    links: [usize; 2],
+    /// The MiB that each transfer had moved at `since`.
+    clock: f64,
+    since: f64,
+    rate: f64,
+    marks: Queue,
+    /// The bits of the time under which it stands in `Network::ends`.
+    due: Option<u64>,
+    /// Set while rates are shared out: it has been found, and has no rate yet.
+    open: bool,
+}
+
+impl Route {
+    fn advance(&mut self, now: f64) {
+        self.clock = if self.marks.is_empty() { 0.0 } else { self.clock + (now - self.since) * self.rate };
+        self.since = now;
+    }
+
+    fn next_end(&self) -> Option<f64> {
+        self.marks
+            .peek()
+            .map(|&Reverse((mark, _))| self.since + (f64::from_bits(mark) - self.clock).max(0.0) / self.rate)
+    }
+}
+
+/// One direction of a machine's link.
+#[derive(Clone, Default)]
+struct Link {
+    /// The routes that have transfers, and perhaps some that just had.
+    routes: Vec<usize>,
+    /// While rates are shared out: the bandwidth not given yet, and the transfers without a rate.
+    left: f64,
+    waiting: usize,
+    found: bool,
+}
+
+pub(crate) struct Network<'a> {
+    cluster: &'a Cluster,
+    transfers: Vec<Transfer>,
+    /// Transfers in their latency.
+    delayed: Queue,
+    routes: Vec<Route>,
+    route_of: BTreeMap<[usize; 2], usize>,
+    /// Two to a machine: out, then in.
+    links: Vec<Link>,
+    changed: Vec<usize>,
+    /// When each route's next transfer ends. An entry that differs from its route's `due` is out of date.
+    ends: Queue,
+    /// The time of the timer that is set.
+    alarm: f64,
+}
+
+impl<'a> Network<'a> {
+    pub(crate) fn new(cluster: &'a Cluster) -> Self {
+        Self {
+            cluster,
+            transfers: Vec::new(),
+            delayed: Queue::new(),
+            routes: Vec::new(),
+            route_of: BTreeMap::new(),
+            links: vec![Link::default(); 2 * cluster.count()],
+            changed: Vec::new(),
+            ends: Queue::new(),
+            alarm: f64::INFINITY,
+        }
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.alarm == f64::INFINITY
+    }
+
+    pub(crate) fn begin(&mut self, transfer: Transfer, now: f64) {
+        let (at, (latency, _)) = (self.transfers.len(), self.cluster.link(transfer.from, transfer.to));
+        self.transfers.push(transfer);
+        if latency > 0.0 { self.delayed.push(Reverse(((now + latency).to_bits(), at))) } else { self.flow(at, now) }
+    }
+
+    fn flow(&mut self, at: usize, now: f64) {
+        let Transfer { from, to, size, .. } = self.transfers[at];
+        let links = [2 * from.index(), 2 * to.index() + 1];
+        let id = *self.route_of.entry(links).or_insert_with(|| {
+            self.routes.push(Route { links, ..Route::default() });
+            self.routes.len() - 1
+        });
+        let route = &mut self.routes[id];
+        route.advance(now);
+        for link in links {
+            if route.marks.is_empty() && !self.links[link].routes.contains(&id) {
+                self.links[link].routes.push(id);
+            }
+        }
+        route.marks.push(Reverse(((route.clock + size).to_bits(), at)));
+        self.changed.extend(links);
+    }
+
+    /// The transfers that end by `horizon`, in the file order of their tasks.
+    pub(crate) fn take_delivered(&mut self, now: f64, horizon: f64) -> Vec<Transfer> {
+        let mut delivered = Vec::new();
+        if self.alarm > horizon {
+            return delivered;
+        }
+        self.alarm = f64::INFINITY;
+        while let Some((time, id)) = pop_until(&mut self.ends, horizon) {
+            let route = &mut self.routes[id];
+            if route.due.take_if(|due| *due == time).is_some() {
+                while route.next_end().is_some_and(|end| end <= horizon) {
+                    delivered.extend(route.marks.pop().map(|Reverse((_, at))| self.transfers[at]));
+                }
+                self.changed.extend(route.links);
+            }
+        }
+        while let Some((_, at)) = pop_until(&mut self.delayed, horizon) {
+            let transfer = self.transfers[at];
+            let unlimited = self.cluster.link(transfer.from, transfer.to).1 == f64::INFINITY;
+            if unlimited { delivered.push(transfer) } else { self.flow(at, now) }
+        }
+        delivered.sort_by_key(|transfer| transfer.task);
+        delivered
+    }
+
+    /// Sets the rates for the transfers that this instant has left, and the timer for the next change.
+    pub(crate) fn settle(&mut self, now: f64, timers: &mut Timers) {
+        if !self.changed.is_empty() {
+            let links = self.affected(now);
+            self.share_out(&links);
+        }
+        while self.ends.peek().is_some_and(|&Reverse((time, id))| self.routes[id].due != Some(time)) {
+            self.ends.pop();
+        }
+        let next =
+            [&self.ends, &self.delayed].into_iter().filter_map(Queue::peek).map(|&Reverse((time, _))| time).min();
+        if let Some(next) = next.map(f64::from_bits).filter(|&next| next < self.alarm) {
+            self.alarm = next;
+            timers.push(next, Timer::Network);
+        }
+    }
+
+    /// The limited links that routes connect to a changed one. Their routes are brought up to date and opened.
+    fn affected(&mut self, now: f64) -> Vec<usize> {
+        let mut found = Vec::new();
+        while let Some(at) = self.changed.pop() {
+            let (link, machine) = (&mut self.links[at], MachineId::from_index(at / 2));
+            if link.found {
+                continue;
+            }
+            link.routes.retain(|&id| !self.routes[id].marks.is_empty());
+            (link.left, link.waiting) = (self.cluster.spec(machine).bandwidth, 0);
+            if link.left == f64::INFINITY {
+                continue;
+            }
+            link.found = true;
+            found.push(at);
+            for &id in &link.routes {
+                let route = &mut self.routes[id];
+                link.waiting += route.marks.len();
+                if !std::mem::replace(&mut route.open, true) {
+                    route.advance(now);
+                    self.changed.extend(route.links.into_iter().filter(|&other| other != at));
+                }
+            }
+        }
+        found
+    }
+
+    /// Fills the links, from the one that gives its transfers the least.
+    fn share_out(&mut self, links: &[usize]) {
+        let share = |link: &Link| (link.left / link.waiting as f64).to_bits();
+        let busy = links.iter().filter(|&&at| self.links[at].waiting > 0);
+        let mut order: Queue = busy.map(|&at| Reverse((share(&self.links[at]), at))).collect();
+        while let Some(Reverse((listed, at))) = order.pop() {
+            // A share only grows as others take theirs, so a link that has changed goes back in line.
+            match (self.links[at].waiting, share(&self.links[at])) {
+                (0, _) => {}
+                (_, share) if share > listed => order.push(Reverse((share, at))),
+                _ => (0..self.links[at].routes.len())
+                    .for_each(|i| self.set_rate(self.links[at].routes[i], f64::from_bits(listed))),
+            }
+        }
+        links.iter().for_each(|&at| self.links[at].found = false);
+    }
+
+    fn set_rate(&mut self, id: usize, rate: f64) {
+        let route = &mut self.routes[id];
+        if !std::mem::take(&mut route.open) {
+            return;
+        }
+        route.rate = rate;
+        for at in route.links {
+            let link = &mut self.links[at];
+            if link.found {
+                link.left = (link.left - rate * route.marks.len() as f64).max(0.0);
+                link.waiting -= route.marks.len();
+            }
+        }
+        // An entry that is too early finds nothing to end, and is made again then.
+        if let Some(end) = route.next_end().map(f64::to_bits).filter(|&end| route.due.is_none_or(|due| end < due)) {
+            route.due = Some(end);
+            self.ends.push(Reverse((end, id)));
+        }
+    }
+}
+
+fn pop_until(queue: &mut Queue, horizon: f64) -> Option<(u64, usize)> {
+    let &Reverse(first) = queue.peek().filter(|Reverse((time, _))| *time <= horizon.to_bits())?;
+    queue.pop();
+    Some(first)
+}
