@@ -16,6 +16,8 @@ pub enum Stream {
     Sizes = 4,
     /// Generated machines.
     Machines = 5,
+    /// Generated dependencies.
+    Edges = 6,
 }
 
 /// The generator for one use of `seed`.

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{
-    Amounts, ClusterBuilder, ClusterError, MAX_MACHINES, MachineSpec, Resource, Sharing, did_you_mean,
-};
+use loadloom_core::{Amounts, ClusterError, MAX_MACHINES, MachineSpec, Resource, Sharing, did_you_mean};
 
 use crate::error::quoted;
+use crate::hosting::Assembly;
 use crate::text::lines::Lines;
 use crate::text::table::{Schema, Table};
 use crate::toml::{self, Document, Item};
@@ -16,9 +15,11 @@ use crate::{ClusterFile, Error, Format, Notes, Problem};
 /// The slowest machine. With the limit on work, it keeps every time finite.
 pub(crate) const MIN_SPEED: f64 = 1e-9;
 
-pub(crate) const SCHEMA: Schema<17> = Schema {
+pub(crate) const SCHEMA: Schema<20> = Schema {
     names: [
         "name",
+        "role",
+        "host",
         "count",
         "cores",
         "speed",
@@ -27,6 +28,7 @@ pub(crate) const SCHEMA: Schema<17> = Schema {
         "gpus",
         "sharing",
         "bandwidth",
+        "latency",
         "background_cores",
         "background_io",
         "background_memory",
@@ -44,14 +46,25 @@ pub(crate) const SCHEMA: Schema<17> = Schema {
 /// A row of the cluster: a machine, or a type of machine.
 #[derive(Clone, Debug)]
 pub(crate) struct MachineRow {
-    name: String,
-    count: usize,
+    pub(crate) name: String,
+    pub(crate) count: usize,
     pub(crate) spec: MachineSpec,
+    pub(crate) has_speed: bool,
+    pub(crate) is_host: bool,
+    /// A host's name or a rule; empty for the default.
+    pub(crate) host: String,
 }
 
 impl Default for MachineRow {
     fn default() -> Self {
-        Self { name: String::new(), count: 1, spec: MachineSpec::with_cores(0.0) }
+        Self {
+            name: String::new(),
+            count: 1,
+            spec: MachineSpec::with_cores(0.0),
+            has_speed: false,
+            is_host: false,
+            host: String::new(),
+        }
     }
 }
 
@@ -77,7 +90,13 @@ impl MachineRow {
             "background_cores" => spec.background[Resource::Cores] = ticks(Resource::Cores)?,
             "background_memory" => spec.background[Resource::Memory] = ticks(Resource::Memory)?,
             "background_io" => spec.background[Resource::Io] = ticks(Resource::Io)?,
-            "speed" => spec.speed = at_least(decimal.number(text)?)?,
+            "speed" => (spec.speed, self.has_speed) = (at_least(decimal.number(text)?)?, true),
+            "latency" => spec.latency = decimal.duration(text)?,
+            "host" => text.clone_into(&mut self.host),
+            "role" if ["host", "vm"].iter().any(|role| text.eq_ignore_ascii_case(role)) => {
+                self.is_host = text.eq_ignore_ascii_case("host")
+            }
+            "role" => return Err(Problem::new(format!("{} is not a role", quoted(text)), "write `host` or `vm`")),
             "bandwidth" => spec.bandwidth = at_least(decimal.rate(text)?)?,
             "sharing" => (spec.sharing, spec.switchable) = sharing(text)?,
             "idle_watts" => spec.power.idle_watts = Some(decimal.number(text)?),
@@ -90,15 +109,15 @@ impl MachineRow {
         Ok(())
     }
 
-    /// Adds the row's machines. Without a name, they are called after the row's `number`.
-    pub(crate) fn add_to(mut self, cluster: &mut ClusterBuilder, number: usize) -> Result<(), Problem> {
+    /// Checks that the row is complete. Without a name, its machines are called after its `number`.
+    pub(crate) fn complete(mut self, number: usize) -> Result<Self, Problem> {
         if self.spec.capacity[Resource::Cores] == 0 {
             return Err(Problem::new("the machine has no `cores`", "give it a number above zero"));
         }
         if self.name.is_empty() {
-            self.name = format!("m{number}");
+            self.name = format!("{}{number}", if self.is_host { 'h' } else { 'm' });
         }
-        cluster.add(&self.name, self.count, self.spec).map_err(explain)
+        Ok(self)
     }
 }
 
@@ -120,15 +139,17 @@ pub(crate) fn explain(error: ClusterError) -> Problem {
     Problem::new(error.to_string(), cure)
 }
 
-fn finish(name: &str, format: Format, cluster: ClusterBuilder, notes: Notes) -> Result<ClusterFile, Error> {
-    let cluster = Arc::new(cluster.build().map_err(|error| explain(error).at(name, 1))?);
+fn finish(name: &str, format: Format, cluster: Assembly, notes: Notes) -> Result<ClusterFile, Error> {
+    let cluster = Arc::new(cluster.finish().map_err(|problem| problem.at(name, 1))?);
     Ok(ClusterFile { name: name.to_owned(), format, cluster, notes })
 }
 
 pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     let name = lines.name();
     let mut table = Table::open(lines, &SCHEMA)?;
-    let (mut cluster, mut number) = (ClusterBuilder::default(), 0);
+    // Hosts may stand below their VMs, which then have to wait.
+    let has_roles = table.columns.iter().any(|&(_, column)| SCHEMA.names[column] == "role");
+    let (mut cluster, mut number, mut vms) = (Assembly::default(), 0, Vec::new());
     while table.advance()? {
         let mut row = MachineRow::default();
         for &(at, column) in &table.columns {
@@ -136,27 +157,38 @@ pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
             row.set(key, table.cell(at), table.decimal).map_err(|problem| table.fail(problem.within(key)))?;
         }
         number += 1;
-        row.add_to(&mut cluster, number).map_err(|problem| table.fail(problem))?;
+        let row = row.complete(number).map_err(|problem| table.fail(problem))?;
+        if has_roles && !row.is_host && vms.len() <= MAX_MACHINES {
+            vms.push((row, table.line));
+        } else {
+            cluster.add(&row).map_err(|problem| table.fail(problem))?;
+        }
     }
+    vms.iter().try_for_each(|(row, line)| cluster.add(row).map_err(|problem| problem.at(name, *line)))?;
     finish(name, Format::Cluster, cluster, table.notes)
 }
 
 pub(crate) fn read_toml(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     let (name, text) = (lines.name(), lines.read_all(toml::MAX_BYTES)?);
     let document = Document::parse(name, &text)?;
-    let machines: Vec<Item<'_>> = document.root().entries(&["machine"])?.iter().flat_map(Item::elements).collect();
-    read_machines(name, &machines)
+    read_machines(
+        name,
+        &document.root().entries(&["host", "machine"])?.iter().flat_map(Item::elements).collect::<Vec<_>>(),
+    )
 }
 
-/// Reads the `[[machine]]` entries of the TOML file called `name`.
-pub fn read_machines(name: &str, machines: &[Item<'_>]) -> Result<ClusterFile, Error> {
-    let mut cluster = ClusterBuilder::default();
-    for (machine, number) in machines.iter().zip(1..) {
-        let mut row = MachineRow::default();
-        for item in machine.entries(&SCHEMA.names)? {
+/// Reads the `[[machine]]` and `[[host]]` entries of the TOML file called `name`.
+pub fn read_machines(name: &str, entries: &[Item<'_>]) -> Result<ClusterFile, Error> {
+    let mut rows = Vec::new();
+    for (entry, number) in entries.iter().zip(1..) {
+        let mut row = MachineRow { is_host: entry.key() == "host", ..MachineRow::default() };
+        for item in entry.entries(&SCHEMA.names)? {
             item.parse(|text| row.set(item.key(), text, Decimal::Point))?;
         }
-        row.add_to(&mut cluster, number).map_err(|problem| machine.fail(problem))?;
+        rows.push((row.complete(number).map_err(|problem| entry.fail(problem))?, entry));
     }
+    rows.sort_by_key(|(row, _)| !row.is_host);
+    let mut cluster = Assembly::default();
+    rows.iter().try_for_each(|(row, entry)| cluster.add(row).map_err(|problem| entry.fail(problem)))?;
     finish(name, Format::ClusterToml, cluster, Notes::default())
 }

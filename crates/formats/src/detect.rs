@@ -5,8 +5,7 @@ use std::str::FromStr;
 use loadloom_core::did_you_mean;
 
 use crate::text::dialect::Dialect;
-use crate::text::lines::Lines;
-use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, swf, tasks};
+use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, dax, swf, tasks, wfformat};
 
 /// A format that can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +14,10 @@ pub enum Format {
     Tasks,
     /// The Standard Workload Format.
     Swf,
+    /// WfCommons WfFormat.
+    WfFormat,
+    /// Pegasus DAX.
+    Dax,
     /// The cluster table.
     Cluster,
     /// The cluster in TOML.
@@ -23,13 +26,15 @@ pub enum Format {
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 4] = [Self::Tasks, Self::Swf, Self::Cluster, Self::ClusterToml];
+    pub const ALL: [Self; 6] = [Self::Tasks, Self::Swf, Self::WfFormat, Self::Dax, Self::Cluster, Self::ClusterToml];
 
     /// Its name for `--format`, and in the output of `inspect`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Tasks => "tasks",
             Self::Swf => "swf",
+            Self::WfFormat => "wfformat",
+            Self::Dax => "dax",
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
         }
@@ -95,9 +100,11 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
                 lines.fail(Problem::new("the file is empty", "check the path, and that it was written in full"))
             );
         }
-        let mut input = match format.map_or_else(|| detect(lines, expected), Ok)? {
+        let mut input = match format.unwrap_or_else(|| detect(lines.preview(), expected)) {
             Format::Tasks => Input::Workload(tasks::read(lines)?),
             Format::Swf => Input::Workload(swf::read(lines)?),
+            Format::WfFormat => Input::Workload(wfformat::read(lines)?),
+            Format::Dax => Input::Workload(dax::read(lines)?),
             Format::Cluster => Input::Cluster(cluster::read_table(lines)?),
             Format::ClusterToml => Input::Cluster(cluster::read_toml(lines)?),
         };
@@ -109,10 +116,14 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
     })
 }
 
-fn detect(lines: &Lines<'_>, expected: Format) -> Result<Format, Error> {
-    let preview = lines.preview();
+fn detect(preview: &str, expected: Format) -> Format {
     let content = || preview.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     let first = content().next().unwrap_or_default();
+    match first.bytes().next() {
+        Some(b'{') => return Format::WfFormat,
+        Some(b'<') => return Format::Dax,
+        _ => {}
+    }
     let header =
         Dialect::sniff(preview, |name| tasks::SCHEMA.position(name).or(cluster::SCHEMA.position(name)).is_some())
             .header;
@@ -126,17 +137,14 @@ fn detect(lines: &Lines<'_>, expected: Format) -> Result<Format, Error> {
 
     let commented = first.starts_with(';') && first.contains(char::is_alphabetic) && no_table;
     if commented || content().find(|line| !line.starts_with(';')).is_some_and(swf::is_job) {
-        Ok(Format::Swf)
+        Format::Swf
     } else if no_table && (first.starts_with('[') || first.contains('=')) {
-        Ok(Format::ClusterToml)
-    } else if no_table && first.starts_with(['{', '<']) {
-        let cure = format!("give one of these formats: {}", Format::ALL.map(Format::name).join(", "));
-        Err(lines.fail(Problem::new("this JSON or XML is in no format that can be read", cure)))
+        Format::ClusterToml
     } else if has_work {
-        Ok(Format::Tasks)
+        Format::Tasks
     } else if only_cluster > only_tasks {
-        Ok(Format::Cluster)
+        Format::Cluster
     } else {
-        Ok(expected)
+        expected
     }
 }

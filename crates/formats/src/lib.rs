@@ -3,13 +3,17 @@
 //! Every reader reports a fault with its file, line, cause and cure, and counts the rows that it leaves out.
 
 mod cluster;
+mod dax;
 mod detect;
 mod error;
 pub mod generate;
+mod hosting;
 mod loaded;
 mod swf;
 mod tasks;
 mod text;
+mod wfformat;
+mod workflow;
 pub mod write;
 
 pub use cluster::read_machines;

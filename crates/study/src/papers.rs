@@ -30,7 +30,14 @@ macro_rules! paper {
 }
 
 /// Every built-in paper.
-pub static PAPERS: &[Paper] = &[paper!("queueing", "Queueing theory: the M/M/1 and M/M/c queues", ["mm1", "mmc"])];
+pub static PAPERS: &[Paper] = &[
+    paper!(
+        "hybrid",
+        "Oyebode et al. 2017: time sharing, space sharing and dependencies",
+        ["independent", "dependent", "deadlines", "utilisation"]
+    ),
+    paper!("queueing", "Queueing theory: the M/M/1 and M/M/c queues", ["mm1", "mmc"]),
+];
 
 impl Paper {
     /// The paper of this name.

@@ -5,7 +5,9 @@
 
 mod arguments;
 mod arrivals;
+mod dag;
 mod distribution;
+mod jobs;
 mod machines;
 mod tasks;
 

@@ -1,5 +1,7 @@
 //! Generated workloads.
 
+use std::sync::Arc;
+
 use loadloom_core::{
     Amounts, MAX_SECONDS, MAX_TASKS, Resource, Stream, TaskRow, Workload, WorkloadBuilder, did_you_mean, seeded,
 };
@@ -7,7 +9,9 @@ use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
 use super::arrivals::Arrivals;
+use super::dag::Dag;
 use super::distribution::Distribution;
+use super::jobs::add_job;
 use super::tidy;
 use crate::Problem;
 use crate::error::quoted;
@@ -24,7 +28,7 @@ enum Measure {
 type Apply = fn(&mut TaskRow<'_>, f64);
 
 /// What can be drawn for a task, in the order of drawing.
-const FIELDS: [(&str, Measure, Apply); 11] = [
+const FIELDS: [(&str, Measure, Apply); 12] = [
     ("work", Measure::Seconds, |row, value| row.work = value),
     ("cores", Measure::Amount(Resource::Cores), |row, value| request(row, Resource::Cores, value)),
     ("memory", Measure::Amount(Resource::Memory), |row, value| request(row, Resource::Memory, value)),
@@ -32,6 +36,7 @@ const FIELDS: [(&str, Measure, Apply); 11] = [
     ("gpus", Measure::Amount(Resource::Gpus), |row, value| request(row, Resource::Gpus, value)),
     ("used_cores", Measure::Amount(Resource::Cores), |row, value| row.used_cores = Some(value)),
     ("used_memory", Measure::Amount(Resource::Memory), |row, value| row.used_memory = Some(value)),
+    ("data", Measure::Amount(Resource::Memory), |row, value| row.output = Some(value)),
     ("priority", Measure::Plain, |row, value| row.priority = Some(value)),
     ("deadline", Measure::Seconds, |row, value| row.deadline = Some(value)),
     ("deadline_factor", Measure::Plain, |row, value| row.deadline = Some(tidy(row.work * value).min(MAX_SECONDS))),
@@ -84,6 +89,12 @@ struct Class {
 pub struct TaskRecipe {
     count: usize,
     arrivals: Arrivals,
+    dag: Dag,
+    /// How many workflows arrive, if the tasks come in jobs.
+    jobs: Option<usize>,
+    job_deadline_factor: Option<Distribution>,
+    /// Workflows that take turns as the jobs, in place of generated ones.
+    templates: Vec<Arc<Workload>>,
     sizes: Sizes,
     classes: Vec<Class>,
 }
@@ -92,12 +103,21 @@ impl Default for TaskRecipe {
     fn default() -> Self {
         let mut sizes = Sizes::default();
         sizes.0[0] = Some(Distribution::constant(100.0));
-        Self { count: 1000, arrivals: Arrivals::default(), sizes, classes: Vec::new() }
+        Self {
+            count: 1000,
+            arrivals: Arrivals::default(),
+            dag: Dag::Independent,
+            jobs: None,
+            job_deadline_factor: None,
+            templates: Vec::new(),
+            sizes,
+            classes: Vec::new(),
+        }
     }
 }
 
 impl TaskRecipe {
-    const OWN_KEYS: [&str; 3] = ["count", "arrival", "class"];
+    const OWN_KEYS: [&str; 6] = ["count", "arrival", "class", "dag", "jobs", "job_deadline_factor"];
 
     /// The keys that [`Self::set`] takes.
     pub fn keys() -> Vec<&'static str> {
@@ -109,25 +129,64 @@ impl TaskRecipe {
         match key {
             "count" => self.count = Decimal::Point.count(text, 1, MAX_TASKS)?,
             "arrival" => self.arrivals = Arrivals::parse(text)?,
+            "dag" => self.dag = Dag::parse(text)?,
+            "jobs" => self.jobs = Some(Decimal::Point.count(text, 1, MAX_TASKS)?),
+            "job_deadline_factor" => {
+                self.job_deadline_factor = Some(Distribution::parse(text, &|text| Decimal::Point.number(text))?)
+            }
             "class" => self.classes.push(class(text)?),
             _ => self.sizes.set(key, text, &Self::OWN_KEYS)?,
         }
         Ok(())
     }
 
-    /// The workload for `seed`. Arrivals and sizes have separate streams, so changing one leaves the other as it was.
+    /// Adds a workflow to be copied for the jobs.
+    pub fn add_template(&mut self, workflow: Arc<Workload>) {
+        self.templates.push(workflow);
+    }
+
+    /// The workload for `seed`. Arrivals, sizes and edges have separate streams, so changing one leaves the others.
     pub fn build(&self, seed: u64) -> Result<Workload, Problem> {
-        let (mut arrivals, mut sizes) = (seeded(seed, Stream::Arrivals), seeded(seed, Stream::Sizes));
+        let mut streams = [Stream::Arrivals, Stream::Sizes, Stream::Edges].map(|stream| seeded(seed, stream));
+        if self.jobs.is_none() && self.job_deadline_factor.is_none() && self.templates.is_empty() {
+            return self.draw_tasks(self.arrivals, &mut streams);
+        }
+        let jobs = self.jobs.unwrap_or(self.templates.len().max(1));
+        if jobs * self.templates.iter().map(|workflow| workflow.count()).min().unwrap_or(self.count) > MAX_TASKS {
+            return Err(too_large(()));
+        }
         let (mut builder, mut last) = (WorkloadBuilder::default(), None);
-        let too_large = |_| Problem::new("the workload is too large", "lower the count");
-        for number in 1..=self.count {
-            let (id, submit) = (number.to_string(), self.arrivals.next(last, &mut arrivals)?);
+        for at in 0..jobs {
+            let submit = self.arrivals.next(last, &mut streams[0])?;
             last = Some(submit);
-            let class = self.pick_class(&mut sizes);
+            let workflow = match at.checked_rem(self.templates.len()) {
+                Some(turn) => Arc::clone(&self.templates[turn]),
+                None => Arc::new(self.draw_tasks(Arrivals::Batch, &mut streams)?),
+            };
+            let factor =
+                self.job_deadline_factor.as_ref().map(|law| law.draw(&mut streams[1], 0.0, MAX_SECONDS)).transpose()?;
+            add_job(&mut builder, &workflow, &format!("j{}", at + 1), tidy(submit), factor).map_err(too_large)?;
+        }
+        builder.build().map_err(too_large)
+    }
+
+    fn draw_tasks(
+        &self,
+        timing: Arrivals,
+        [arrivals, sizes, edges]: &mut [ChaCha8Rng; 3],
+    ) -> Result<Workload, Problem> {
+        let (mut builder, mut last) = (WorkloadBuilder::default(), None);
+        for at in 0..self.count {
+            let (id, submit) = ((at + 1).to_string(), timing.next(last, arrivals)?);
+            last = Some(submit);
+            let class = self.pick_class(sizes);
             let kind = class.map_or("", |class| &class.name);
             let mut row = TaskRow { id: &id, kind, submit: tidy(submit), ..TaskRow::default() };
-            class.map_or(&self.sizes, |class| &class.sizes).draw(&self.sizes, &mut row, &mut sizes)?;
-            builder.push(&row).map_err(too_large)?;
+            class.map_or(&self.sizes, |class| &class.sizes).draw(&self.sizes, &mut row, sizes)?;
+            let task = builder.push(&row).map_err(too_large)?;
+            for parent in self.dag.parents(at, self.count, edges) {
+                builder.link(task, &(parent + 1).to_string(), None).map_err(too_large)?;
+            }
         }
         builder.build().map_err(too_large)
     }
@@ -141,6 +200,13 @@ impl TaskRecipe {
         });
         Some(picked.unwrap_or(last))
     }
+}
+
+fn too_large<E>(_: E) -> Problem {
+    Problem::new(
+        format!("the workload is past the limit of {MAX_TASKS} tasks, or that on dependencies"),
+        "lower the counts",
+    )
 }
 
 fn class(text: &str) -> Result<Class, Problem> {

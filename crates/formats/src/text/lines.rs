@@ -30,6 +30,7 @@ pub(crate) struct Lines<'a> {
     /// Whether lines end in a bare carriage return.
     bare_returns: bool,
     has_quotes: bool,
+    is_markup: bool,
     /// Whether some text was not UTF-8, and was read as Windows-1252.
     pub(crate) recoded: bool,
 }
@@ -47,6 +48,7 @@ impl<'a> Lines<'a> {
             bytes: 0,
             bare_returns: false,
             has_quotes: false,
+            is_markup: false,
             recoded: false,
         };
         lines.refill()?;
@@ -140,6 +142,7 @@ impl<'a> Lines<'a> {
             if self.bare_returns {
                 raw[old..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
             }
+            self.is_markup |= self.bytes == 0 && matches!(raw.trim_ascii_start().first(), Some(b'{' | b'<'));
             self.bytes += read;
             if raw.len() > MAX_LINE || self.bytes > MAX_BYTES || self.number > MAX_LINES {
                 let cause = "the text is past a limit: 64 MiB in a line, 200 million lines, or 32 GiB in all";
@@ -149,6 +152,8 @@ impl<'a> Lines<'a> {
             }
             match memchr::memrchr(b'\n', &raw[old..]) {
                 _ if read < BLOCK => break raw.len(),
+                // JSON and XML may be one long line, which is cut after any ASCII character.
+                None if self.is_markup && raw.last().is_some_and(u8::is_ascii) => break raw.len(),
                 Some(at) => break old + at + 1,
                 None => {}
             }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use loadloom_core::{Cluster, MachineId, Resource, Sharing, Span, TaskId, Workload};
+use loadloom_core::{Cluster, Hosts, MachineId, Resource, Sharing, Span, TaskId, Workload};
 
 use super::cells::Rows;
 use crate::tasks::{COLUMNS, Column};
@@ -97,10 +97,20 @@ fn task_cell(workload: &Workload, task: TaskId, column: Column) -> Cell<'_> {
     }
 }
 
-/// Writes a cluster as a table, a machine to a row.
+/// Writes a cluster as a table, a host or a machine to a row.
 pub fn cluster(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
     let names = &cluster::SCHEMA.names;
-    table(out, names, cluster.ids(), |machine, column| machine_cell(cluster, machine, names[column]))
+    let hosts =
+        cluster.hosts().map(Hosts::cluster).into_iter().flat_map(|hosts| hosts.ids().map(move |host| (hosts, host)));
+    table(out, names, hosts.chain(cluster.ids().map(|machine| (cluster, machine))), |(owner, machine), column| {
+        match names[column] {
+            "role" if cluster.hosts().is_some() => {
+                Cell::text(Some(if owner.hosts().is_some() { "vm" } else { "host" }))
+            }
+            "host" => Cell::text(owner.hosts().map(|hosts| hosts.cluster().name(hosts.of(machine)))),
+            key => machine_cell(owner, machine, key),
+        }
+    })
 }
 
 fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell<'a> {
@@ -115,6 +125,7 @@ fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell
         "sharing" if spec.switchable => Cell::text(Some("either")),
         "sharing" => Cell::text((spec.sharing == Sharing::Time).then_some("time")),
         "bandwidth" => Cell::number(Some(spec.bandwidth)),
+        "latency" => Cell::unless(0.0, spec.latency),
         "background_cores" => Cell::unless(0.0, spec.background.get(Resource::Cores)),
         "background_io" => Cell::unless(0.0, spec.background.get(Resource::Io)),
         "background_memory" => Cell::unless(0.0, spec.background.get(Resource::Memory)),

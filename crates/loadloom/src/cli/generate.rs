@@ -4,11 +4,13 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, Subcommand, ValueHint};
-use loadloom_formats::Problem;
 use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
 use loadloom_formats::write::{self, OutputFile};
+use loadloom_formats::{Problem, read_workload};
 
+use super::console;
 use super::progress::with_progress;
+use super::replay::read;
 use crate::Error;
 
 const DISTRIBUTIONS: &str = "\
@@ -35,8 +37,17 @@ enum What {
 Examples:
   loadloom generate tasks --count 5000 --work normal:200,60,min=20,max=240,step=1
   loadloom generate tasks --arrival bursty:rate=100/h,size=20 --work exponential:5min \\
-      --class 'small share=9' --class 'wide share=1 cores=choice:8,16 memory=16GiB'"))]
-    Tasks(Request<TaskRecipe>),
+      --class 'small share=9' --class 'wide share=1 cores=choice:8,16 memory=16GiB'
+  loadloom generate tasks --count 200 --dag layered:width=20 --data uniform:10,500
+  loadloom generate tasks --workflow montage.json --jobs 50 --arrival poisson:6/h --job-deadline-factor 3"))]
+    Tasks {
+        #[command(flatten)]
+        request: Request<TaskRecipe>,
+
+        /// A workflow file to copy for the jobs, in place of generated tasks; repeat it for several that take turns
+        #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+        workflow: Vec<PathBuf>,
+    },
 
     /// Generate a cluster table
     #[command(after_help = format!("{DISTRIBUTIONS}
@@ -48,7 +59,7 @@ Examples:
 }
 
 /// A recipe whose keys become flags.
-trait Recipe: Default {
+trait Recipe {
     fn keys() -> Vec<&'static str>;
     fn set(&mut self, key: &str, text: &str) -> Result<(), Problem>;
     fn help(key: &str) -> String;
@@ -65,7 +76,11 @@ impl Recipe for TaskRecipe {
 
     fn help(key: &str) -> String {
         match key {
-            "count" => "How many tasks [default: 1000]",
+            "count" => "How many tasks, in each job if there are --jobs [default: 1000]",
+            "dag" => "independent, chain, fork-join:WIDTH, layered:WIDTH,PARENTS or random:PARENTS,SHARE [default: independent]",
+            "jobs" => "How many workflows there are; --arrival then times whole workflows",
+            "job_deadline_factor" => "Each job's deadline, as a multiple of its critical path",
+            "data" => "The data that a task sends to each child",
             "arrival" => {
                 "batch, poisson:RATE or bursty:RATE,SIZE; a rate is tasks a second, or like 5/min [default: batch]"
             }
@@ -94,6 +109,7 @@ impl Recipe for ClusterRecipe {
         match key {
             "count" => "How many machines [default: 10]",
             "cores" => "Cores of each [default: 4]",
+            "vms_per_host" => "Make the machines VMs, this many to a host",
             "sharing" => "space, time or either [default: space]",
             _ => return column_help(key),
         }
@@ -129,7 +145,7 @@ impl<R: Recipe> clap::Args for Settings<R> {
     fn augment_args(command: Command) -> Command {
         command.args(R::keys().into_iter().map(|key| {
             let action = if key == "class" { ArgAction::Append } else { ArgAction::Set };
-            let value = if ["count", "arrival", "class", "sharing"].contains(&key) {
+            let value = if ["count", "arrival", "class", "sharing", "dag", "jobs", "vms_per_host"].contains(&key) {
                 key.to_uppercase()
             } else {
                 "SIZE".to_owned()
@@ -162,10 +178,10 @@ impl<R: Recipe> FromArgMatches for Settings<R> {
 impl<R: Recipe> Request<R> {
     fn serve<T>(
         &self,
+        mut recipe: R,
         build: fn(&R, u64) -> Result<T, Problem>,
         write: fn(&T, &mut dyn std::io::Write) -> std::io::Result<()>,
     ) -> Result<(), Error> {
-        let mut recipe = R::default();
         for (key, text) in &self.settings.0 {
             recipe.set(key, text).map_err(|problem| Error::problem(problem.within(&format!("--{}", flag(key)))))?;
         }
@@ -177,7 +193,15 @@ impl<R: Recipe> Request<R> {
 
 pub(super) fn run(args: &Args) -> Result<(), Error> {
     match &args.what {
-        What::Tasks(request) => request.serve(TaskRecipe::build, write::tasks),
-        What::Cluster(request) => request.serve(ClusterRecipe::build, write::cluster),
+        What::Tasks { request, workflow } => {
+            let mut recipe = TaskRecipe::default();
+            for path in workflow {
+                let file = read(path, |source| read_workload(source, None))?;
+                console::warn(file.notes.messages(&file.name));
+                recipe.add_template(file.workload);
+            }
+            request.serve(recipe, TaskRecipe::build, write::tasks)
+        }
+        What::Cluster(request) => request.serve(ClusterRecipe::default(), ClusterRecipe::build, write::cluster),
     }
 }

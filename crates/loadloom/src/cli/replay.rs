@@ -49,7 +49,7 @@ enum Missing {
 
 #[derive(clap::Args)]
 pub(super) struct Replay {
-    /// The workload: a task table or an SWF log, plain or as gzip, zstd or zip; `-` is standard input
+    /// The workload: a task table, an SWF log, or a WfFormat or DAX workflow, plain or as gzip, zstd or zip; `-` is standard input
     #[arg(value_hint = ValueHint::FilePath)]
     workload: PathBuf,
 

@@ -50,6 +50,8 @@ const MACHINE_COLUMNS: &[(&str, &[&str])] = &[
     ("sharing", &["space", "space", "time", "either"]),
     ("background_cores", &["", "", "0.5"]),
     ("background_io", &["", "30"]),
+    ("bandwidth", &["", "", "10", "25"]),
+    ("latency", &["", "", "", "0.5"]),
 ];
 
 const TASK_COLUMNS: &[(&str, &[&str])] = &[
@@ -66,14 +68,17 @@ const TASK_COLUMNS: &[(&str, &[&str])] = &[
     ("time_limit", &["", "", "", "5", "30"]),
     ("deadline", &["", "10", "50"]),
     ("priority", &["", "", "1", "-1"]),
+    ("output", &["", "20", "75"]),
     ("kind", &["", "a", "b"]),
 ];
 
 /// Tasks and machines as tables.
 pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
     let links = prop::collection::vec((any::<Index>(), prop::collection::vec(any::<Index>(), 0..3), 0..3), 40);
-    (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links).prop_map(
-        |((columns, tasks), (keys, machines), links)| {
+    (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links, 0..4).prop_map(
+        |((columns, tasks), (keys, machines), links, hosted)| {
+            // One cluster in four is of VMs on a time-shared host.
+            let host = if hosted == 0 { "\n8,,,,10,time,,,,,host" } else { "" };
             let rows = tasks.iter().zip(links).enumerate().map(|(i, (row, (pin, parents, linked)))| {
                 // Parents come later in the file, so that file order is no topological order.
                 let later = tasks.len() - i - 1;
@@ -85,7 +90,7 @@ pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
             });
             (
                 format!("id,machine,after,{columns}\n{}", rows.collect::<String>()),
-                format!("{keys}\n{}", machines.join("\n")),
+                format!("{keys},role\n{},{host}", machines.join(",\n")),
             )
         },
     )

@@ -136,3 +136,16 @@ pub(crate) fn finish(command: &mut Command, input: &[u8]) -> Output {
     let text = |bytes| String::from_utf8(bytes).unwrap();
     Output { code: output.status.code(), stdout: text(output.stdout), stderr: text(output.stderr) }
 }
+
+/// A set-up of `bench/setups.py`, or `None` after saying that the test is skipped.
+pub(crate) fn set_up(name: &str, options: &str) -> Option<Simulation> {
+    let folder = Sandbox::new();
+    let mut python = Command::new("python3");
+    python.arg(project("bench/setups.py")).arg(name).arg(folder.path("")).args(options.split_whitespace());
+    let Ok(status) = python.status() else {
+        skip("python3");
+        return None;
+    };
+    assert!(status.success());
+    Some(simulation(&folder.read("tasks.csv"), &folder.read("machines.csv")))
+}

@@ -1,0 +1,94 @@
+//! Puts the rows of a cluster together, and its VMs on its hosts.
+
+use loadloom_core::{Amounts, Cluster, ClusterBuilder, HostPlacer, HostRule, MachineSpec, did_you_mean};
+
+use crate::Problem;
+use crate::cluster::{MachineRow, explain};
+use crate::error::quoted;
+
+const RULES: [(&str, HostRule); 3] =
+    [("first-fit", HostRule::FirstFit), ("best-fit", HostRule::BestFit), ("spread", HostRule::Spread)];
+
+/// Takes all hosts first, and then the machines.
+#[derive(Default)]
+pub(crate) struct Assembly {
+    hosts: Option<ClusterBuilder>,
+    placer: Option<HostPlacer>,
+    machines: ClusterBuilder,
+}
+
+impl Assembly {
+    pub(crate) fn add(&mut self, row: &MachineRow) -> Result<(), Problem> {
+        if row.is_host {
+            return self.hosts.get_or_insert_default().add(&row.name, row.count, row.spec).map_err(explain);
+        }
+        if let Some(hosts) = self.hosts.take() {
+            self.placer = hosts.build().ok().map(HostPlacer::new);
+        }
+        let Some(placer) = &mut self.placer else {
+            if !row.host.is_empty() {
+                let cure = "add hosts, as rows with `role` = host or as [[host]] entries";
+                return Err(Problem::new("the machine has a `host`, and the cluster has no hosts", cure));
+            }
+            return self.machines.add(&row.name, row.count, row.spec).map_err(explain);
+        };
+        let rule = rule(&row.host, placer.hosts())?;
+        for number in 1..=row.count {
+            let name = if row.count == 1 { row.name.clone() } else { format!("{}-{number}", row.name) };
+            let host = placer.place(&row.spec.capacity, rule).ok_or_else(|| misfit(&name, &row.spec, rule, placer))?;
+            let speed = if row.has_speed { row.spec.speed } else { placer.hosts().spec(host).speed };
+            self.machines.add(&name, 1, MachineSpec { speed, ..row.spec }).map_err(explain)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(self) -> Result<Cluster, Problem> {
+        let cluster = self.machines.build().map_err(explain)?;
+        Ok(match self.placer {
+            Some(placer) => cluster.on_hosts(placer.finish()),
+            None => cluster,
+        })
+    }
+}
+
+fn rule(text: &str, hosts: &Cluster) -> Result<HostRule, Problem> {
+    let by_rule =
+        || RULES.iter().find(|(name, _)| *name == text.replace([' ', '_'], "-").to_lowercase()).map(|&(_, rule)| rule);
+    let found = if text.is_empty() {
+        Some(HostRule::default())
+    } else {
+        hosts.find(text).map(HostRule::Named).or_else(by_rule)
+    };
+    found.ok_or_else(|| {
+        let names = RULES.iter().map(|&(name, _)| name).chain(hosts.ids().take(10_000).map(|host| hosts.name(host)));
+        Problem::new(
+            format!("{} is neither a host nor a rule for choosing one", quoted(text)),
+            did_you_mean(text, names),
+        )
+    })
+}
+
+fn misfit(name: &str, vm: &MachineSpec, rule: HostRule, placer: &HostPlacer) -> Problem {
+    let stated =
+        || Amounts::RESOURCES.into_iter().filter(|&resource| (1..Amounts::UNLIMITED).contains(&vm.capacity[resource]));
+    let list = |amounts: &Amounts| {
+        let limited = stated().filter(|&resource| amounts.get(resource) <= Amounts::limit(resource));
+        limited.map(|resource| Amounts::describe(resource, amounts.get(resource))).collect::<Vec<_>>().join(", ")
+    };
+    let (place, room) = match rule {
+        HostRule::Named(host) => {
+            (format!("does not fit its host {}", quoted(placer.hosts().name(host))), placer.room(host))
+        }
+        _ => (
+            "fits no host".to_owned(),
+            placer.hosts().ids().fold(Amounts::ZERO, |most, host| most.zip(&placer.room(host), u64::max)),
+        ),
+    };
+    let cause = format!(
+        "the VM {} {place}: it needs {}, and at most {} are left",
+        quoted(name),
+        list(&vm.capacity),
+        list(&room)
+    );
+    Problem::new(cause, "add hosts or shrink the VMs; a host with `sharing` = time lets its VMs share its cores")
+}
