@@ -6,9 +6,10 @@ import sys
 
 import engine
 import studies
+import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, studies]
+MODULES = [engine, studies, workflows]
 
 
 def main() -> int:

@@ -1,5 +1,6 @@
 //! Results in words, tables and charts, for people.
 
+pub mod breakdown;
 pub mod chart;
 mod escape;
 pub mod explain;

@@ -58,6 +58,13 @@ pub fn run(run: &Metrics) -> String {
         ("wait", spread(&waits)),
         ("response", spread(&responses)),
         ("slowdown", run.mean_bounded_slowdown.map(|mean| format!("{} (mean, bounded)", units::number(mean)))),
+        (
+            "jobs",
+            run.mean_job_response.map(|mean| {
+                let late = run.job_deadline_miss_rate.map(|rate| format!(", {} late", percent(rate)));
+                format!("mean response {}{}", duration(mean), late.unwrap_or_default())
+            }),
+        ),
         ("deadlines", run.deadline_miss_rate.map(|rate| format!("{} missed", percent(rate)))),
         ("utilisation", run.utilisation.map(percent)),
     ];

@@ -91,7 +91,7 @@ impl Engine<'_> {
         let mut woken = false;
         if next_timer <= horizon {
             woken = self.physics.end_due(&mut self.ledger, now, horizon);
-            self.ledger.start_queued().map_err(|error| self.impossible(error))?;
+            self.ledger.start_queued().map_err(|error| self.impossible(*error))?;
             self.deliver(horizon)?;
         }
         while self.next_arrival <= now
@@ -127,7 +127,7 @@ impl Engine<'_> {
     fn deliver(&mut self, horizon: f64) -> Result<(), Error> {
         let Some(network) = &mut self.network else { return Ok(()) };
         for transfer in network.take_delivered(self.now, horizon) {
-            if self.ledger.delivered(&transfer).map_err(|error| self.impossible(error))? {
+            if self.ledger.delivered(&transfer).map_err(|error| self.impossible(*error))? {
                 self.physics.start(&self.ledger, transfer.task, self.now);
             }
         }
@@ -150,7 +150,7 @@ impl Engine<'_> {
             let Some(decision) = self.policy.decide(&self.ledger.view()) else { return Ok(()) };
             let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
             let alarm = if let Decision::WakeAt(time) = decision { Some(time) } else { None };
-            self.ledger.apply(decision).map_err(|error| self.impossible(error))?;
+            self.ledger.apply(decision).map_err(|error| self.impossible(*error))?;
             if let Some(time) = alarm {
                 self.physics.timers.push(time, Timer::Wake);
             }
@@ -174,8 +174,8 @@ impl Engine<'_> {
     }
 
     #[cold]
-    fn impossible(&self, error: Box<DecisionError>) -> Error {
-        Error::Impossible { policy: self.policy.name(), error: *error }
+    fn impossible(&self, error: DecisionError) -> Error {
+        Error::Impossible { policy: self.policy.name(), error }
     }
 
     fn stalled(&self) -> Error {

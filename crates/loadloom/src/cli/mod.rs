@@ -1,5 +1,6 @@
 //! The command line. It is public only so that other front ends can start it, and is no part of the library's API.
 
+mod breakdown;
 mod compare;
 mod console;
 mod demo;

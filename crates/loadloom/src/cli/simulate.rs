@@ -6,10 +6,12 @@ use clap::ValueHint;
 use loadloom_formats::write::OutputFile;
 use loadloom_policies::PolicySpec;
 
+use super::breakdown::{Breakdown, By};
 use super::console;
 use super::progress::with_progress;
 use super::replay::{Offering, Replay, headline, note_assumptions};
 use super::reporting::Reporting;
+use crate::results::json;
 use crate::{Error, Run};
 
 /// Replay a workload under one policy
@@ -28,6 +30,10 @@ pub(super) struct Args {
     /// Write where and when each task ran; `-` prints that in place of the summary
     #[arg(long, value_name = "OUT.csv", value_hint = ValueHint::FilePath)]
     schedule: Option<PathBuf>,
+
+    /// Also give the figures of each machine, host or job
+    #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',')]
+    by: Vec<By>,
 
     /// Have the independent checker verify the schedule
     #[arg(long)]
@@ -69,9 +75,10 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     }
     schedule.iter().try_for_each(|file| run.write_schedule_to(file))?;
     outputs.write(|| loadloom_report::run_page(&headline(&simulation, &scenario), &scenario, &run.run))?;
+    let breakdown = Breakdown::of(&run.run, &args.by);
     match (schedule_only, args.json) {
         (true, _) => Ok(()),
-        (_, true) => console::print(run.to_json()),
-        _ => console::print(format!("{}\n\n{run}", headline(&simulation, &scenario))),
+        (_, true) => console::print(json(&breakdown)),
+        _ => console::print(format!("{}\n\n{run}\n{}", headline(&simulation, &scenario), breakdown.tables())),
     }
 }

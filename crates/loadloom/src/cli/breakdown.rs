@@ -1,0 +1,56 @@
+//! `--by`: the figures of a run for each machine, host or job.
+
+use clap::ValueEnum;
+use loadloom_report::breakdown as tables;
+use loadloom_study::breakdown::{self, JobFigures, MachineFigures};
+use loadloom_study::{Metrics, Run};
+use serde::Serialize;
+
+/// A table that was not asked for is cut off after this many rows.
+const UNASKED_ROWS: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(super) enum By {
+    Machine,
+    Host,
+    Job,
+}
+
+/// A run's metrics, with the lists that were asked for. A cluster with hosts lists machines and hosts without asking.
+#[derive(Serialize)]
+pub(super) struct Breakdown<'a> {
+    #[serde(flatten)]
+    metrics: &'a Metrics,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    machines: Option<Vec<MachineFigures<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    hosts: Option<Vec<MachineFigures<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    jobs: Option<Vec<JobFigures<'a>>>,
+    #[serde(skip)]
+    asked: &'a [By],
+}
+
+impl<'a> Breakdown<'a> {
+    pub(super) fn of(run: &'a Run, asked: &'a [By]) -> Self {
+        let (outcome, makespan, hosted) = (&run.outcome, run.metrics.makespan, run.outcome.cluster().hosts().is_some());
+        Self {
+            metrics: &run.metrics,
+            machines: (hosted || asked.contains(&By::Machine)).then(|| breakdown::machines(outcome, makespan)),
+            hosts: (hosted || asked.contains(&By::Host)).then(|| breakdown::hosts(outcome, makespan)),
+            jobs: asked.contains(&By::Job).then(|| breakdown::jobs(outcome)),
+            asked,
+        }
+    }
+
+    /// The lists as tables, each after an empty line.
+    pub(super) fn tables(&self) -> String {
+        let most = |by| if self.asked.contains(&by) { usize::MAX } else { UNASKED_ROWS };
+        let tables = [
+            self.hosts.as_ref().map(|hosts| tables::machines("host", hosts, most(By::Host))),
+            self.machines.as_ref().map(|machines| tables::machines("machine", machines, most(By::Machine))),
+            self.jobs.as_deref().map(tables::jobs),
+        ];
+        tables.into_iter().flatten().map(|table| format!("\n{table}")).collect()
+    }
+}
