@@ -13,7 +13,7 @@ def saga_python() -> Path:
     try:
         if not (folder / "installed").exists():
             subprocess.run([sys.executable, "-m", "venv", folder], check=True)
-            subprocess.run([folder / "bin" / "pip", "install", "--quiet", "anrg-saga"], check=True)
+            subprocess.run([folder / "bin" / "pip", "install", "--quiet", "anrg-saga==2.0.2"], check=True)
             (folder / "installed").touch()
     except subprocess.CalledProcessError as error:
         raise Unavailable("it needs Python's venv, and anrg-saga from pip") from error

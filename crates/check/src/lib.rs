@@ -53,6 +53,8 @@ pub struct Part {
     pub machine: usize,
     /// The fraction of the task that is there.
     pub share: f64,
+    /// The run time that the task states for that machine, in place of its work over the speed.
+    pub run_time: Option<f64>,
     /// Whether the machine was time-shared then.
     pub time_shared: bool,
 }

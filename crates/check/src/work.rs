@@ -42,27 +42,32 @@ impl<'a> Loads<'a> {
         self.schedule.machines[machine].host.map_or(&self.machines[machine].used.times, |host| &self.hosts[host].times)
     }
 
-    /// The work per second, just after `time`, of a task that these resources slow.
+    /// The fraction of full speed, just after `time`, of a task that these resources slow.
     fn pace(&self, at: usize, resources: usize, time: f64) -> f64 {
         let (machine, used) = (&self.schedule.machines[at], self.machines[at].used.at(time));
         let slowing = (0..GPUS).filter(|i| resources >> i & 1 == 1 && machine.capacity[*i] > 0.0);
         let own = slowing.map(|i| used[i] / machine.capacity[i]).fold(1.0, f64::max);
         let host = machine.host.map_or(1.0, |host| self.hosts[host].at(time) / self.schedule.host_cores[host]);
-        machine.speed / own / host.max(1.0)
+        1.0 / own / host.max(1.0)
     }
 
     /// The seconds at full speed that such a task would have had by each time, if it had always been there.
     fn progress(&self, machine: usize, resources: usize) -> Steps<f64> {
-        let (mut steps, mut sum, speed) = (Steps::default(), 0.0, self.schedule.machines[machine].speed);
+        let (mut steps, mut sum) = (Steps::default(), 0.0);
         for &time in self.times(machine).iter().filter(|time| time.is_finite()) {
-            sum += steps.times.last().map_or(0.0, |&last| (time - last) * self.pace(machine, resources, last) / speed);
+            sum += steps.times.last().map_or(0.0, |&last| (time - last) * self.pace(machine, resources, last));
             steps.push(time, sum);
         }
         steps
     }
 
-    /// The work that a task did, at the pace of its slowest machine at each moment.
-    fn work_done(&self, task: &Task<'_>, stay: &Stay) -> f64 {
+    /// The seconds that a task takes alone on the machine of one of its parts.
+    fn alone(&self, task: &Task<'_>, part: &Part) -> f64 {
+        part.run_time.unwrap_or(task.work / self.schedule.machines[part.machine].speed)
+    }
+
+    /// How much of its `alone` seconds a task got through, at the pace of its slowest machine at each moment.
+    fn seconds_done(&self, task: &Task<'_>, stay: &Stay, alone: f64) -> f64 {
         let mut times = vec![stay.start, stay.finish];
         for part in
             stay.parts.iter().filter(|part| part.time_shared || self.schedule.machines[part.machine].host.is_some())
@@ -77,7 +82,10 @@ impl<'a> Loads<'a> {
         let slowest = |time| {
             stay.parts
                 .iter()
-                .map(|part| self.pace(part.machine, slowed_by(task, part), time))
+                .map(|part| {
+                    self.pace(part.machine, slowed_by(task, part), time)
+                        * if alone > 0.0 { alone / self.alone(task, part) } else { 1.0 }
+                })
                 .fold(f64::INFINITY, f64::min)
         };
         times.windows(2).map(|span| (span[1] - span[0]) * slowest(span[0])).sum()
@@ -89,19 +97,18 @@ pub(crate) fn check(schedule: &Schedule<'_>, machines: &[History<'_>]) -> Result
     for (at, history) in machines.iter().enumerate() {
         let mut progress: [Option<Steps<f64>>; 1 << GPUS] = Default::default();
         for &(task, stay, part) in history.visits.iter().filter(|(_, stay, _)| stay.parts[0].machine == at) {
-            let speed =
-                stay.parts.iter().map(|part| schedule.machines[part.machine].speed).fold(f64::INFINITY, f64::min);
+            let alone = stay.parts.iter().map(|part| loads.alone(task, part)).fold(0.0, f64::max);
             let resources = slowed_by(task, part);
             let done = if stay.parts.len() > 1 || resources == 0 && schedule.machines[at].host.is_none() {
-                loads.work_done(task, stay)
+                loads.seconds_done(task, stay, alone)
             } else {
                 let progress = progress[resources].get_or_insert_with(|| loads.progress(at, resources));
-                (progress.at(stay.finish) - progress.at(stay.start)) * speed
+                progress.at(stay.finish) - progress.at(stay.start)
             };
-            let excess = (done - task.work) / speed;
-            let allowed = slack(stay.finish) + if stay.parts.len() > 1 { GRAIN } else { ROUNDING } * task.work / speed;
+            let excess = done - alone;
+            let allowed = slack(stay.finish) + if stay.parts.len() > 1 { GRAIN } else { ROUNDING } * alone;
             let right = excess <= allowed && (task.end != End::Finished || excess >= -allowed);
-            task.require(right, || format!("does {done} of its {} work", task.work))?;
+            task.require(right, || format!("does {done} s of its {alone} s"))?;
         }
     }
     Ok(())

@@ -3,7 +3,8 @@
 use loadloom_check::{End, Machine, Part, Schedule, Stay, Task, check};
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
-    let (one_core, parts) = ([1.0, 0.0, 0.0, 0.0], vec![Part { machine, share: 1.0, time_shared: machine == 1 }]);
+    let (one_core, parts) =
+        ([1.0, 0.0, 0.0, 0.0], vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1 }]);
     let (end, stay) = (End::Finished, Some(Stay { placed: start, start, finish, parts }));
     Task {
         name,
@@ -71,10 +72,10 @@ fn early_starts_break_order() {
 
 #[test]
 fn too_much_or_too_little_work_is_noticed() {
-    assert_caught("does 5 of its 5.001 work", |s| s.tasks[0].work = 5.001);
-    assert_caught("does 10.5 of its 11 work", |s| s.tasks[3] = task("d", 11.0, 1, 0.0, 20.5));
-    assert_caught("does 2.5 of its 5 work", |s| s.machines.iter_mut().for_each(|machine| machine.host = Some(0)));
-    assert_caught("does 10 of its 5 work", |s| s.machines[0].speed = 2.0);
+    assert_caught("does 5 s of its 5.001 s", |s| s.tasks[0].work = 5.001);
+    assert_caught("does 10.5 s of its 11 s", |s| s.tasks[3] = task("d", 11.0, 1, 0.0, 20.5));
+    assert_caught("does 2.5 s of its 5 s", |s| s.machines.iter_mut().for_each(|machine| machine.host = Some(0)));
+    assert_caught("does 5 s of its 2.5 s", |s| s.machines[0].speed = 2.0);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod cluster;
 mod demand;
+mod findings;
 mod hosts;
 mod ids;
 pub mod index;
@@ -14,6 +15,7 @@ mod policy;
 mod random;
 mod records;
 mod resources;
+mod run_times;
 mod suggest;
 mod text;
 mod timeline;
@@ -22,6 +24,7 @@ mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, ClusterError, MAX_MACHINES, MachineSpec, Power, Sharing};
 pub use demand::{Demand, Part, Placement, Span};
+pub use findings::{Findings, FindingsTable};
 pub use hosts::{HostPlacer, HostRule, Hosts};
 pub use ids::{MachineId, TaskId};
 pub use ledger::{DecisionError, Estimates, Ledger, MissingEstimates, Transfer};
@@ -29,6 +32,7 @@ pub use outcome::{Attempt, Outcome, Reason, State};
 pub use policy::{Decision, Event, Policy};
 pub use random::{Stream, seeded};
 pub use resources::{Amounts, Resource};
+pub use run_times::RunTimes;
 pub use suggest::{closest, did_you_mean};
 pub use text::Symbols;
 pub use timeline::Timeline;

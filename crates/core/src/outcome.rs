@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::records::{Records, Stage};
-use crate::{Amounts, Cluster, MachineId, Placement, Resource, Sharing, TaskId, Timeline, Workload};
+use crate::{Amounts, Cluster, MachineId, Placement, Resource, RunTimes, Sharing, TaskId, Timeline, Workload};
 
 /// How a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -119,6 +119,7 @@ pub struct Outcome {
     pub(crate) workload: Arc<Workload>,
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) timeline: Timeline,
+    pub(crate) run_times: RunTimes,
     pub(crate) records: Records,
     pub(crate) assumed_estimates: usize,
 }
@@ -140,6 +141,12 @@ impl Outcome {
     #[inline]
     pub fn timeline(&self) -> &Timeline {
         &self.timeline
+    }
+
+    /// How long tasks take on machines.
+    #[inline]
+    pub fn run_times(&self) -> &RunTimes {
+        &self.run_times
     }
 
     /// How many tasks had no estimate, and were given their true work as one.
@@ -196,6 +203,6 @@ impl Outcome {
     /// The seconds that the task would take alone on `placement`.
     #[inline]
     pub fn alone(&self, task: TaskId, placement: &Placement) -> f64 {
-        self.workload.work(task) / self.cluster.pace(placement)
+        self.run_times.across(&self.workload, &self.cluster, task, placement)
     }
 }

@@ -1,6 +1,6 @@
 //! The contract between a policy and whatever drives it.
 
-use crate::{MachineId, Placement, Sharing, TaskId, View};
+use crate::{Findings, MachineId, Placement, Sharing, TaskId, View};
 
 /// A scheduling policy.
 ///
@@ -15,6 +15,12 @@ pub trait Policy {
 
     /// The next thing to do at this instant, or `None` to wait for the next event.
     fn decide(&mut self, view: &View<'_>) -> Option<Decision>;
+
+    /// What a built-in policy has to tell once the run is over. No part of the promised API.
+    #[doc(hidden)]
+    fn findings(&self) -> Findings {
+        Findings::default()
+    }
 
     /// The name that results and errors carry.
     fn name(&self) -> String {

@@ -40,6 +40,7 @@ pub(crate) const SCHEMA: Schema<20> = Schema {
     ],
     aliases: &[],
     required: "cores",
+    per_type: false,
     required_meaning: "each machine's number of cores",
 };
 

@@ -130,10 +130,10 @@ fn detect(preview: &str, expected: Format) -> Format {
     let count = |known: &dyn Fn(&str) -> bool| header.iter().filter(|name| known(name)).count();
     let (in_tasks, in_cluster) =
         (|name: &str| tasks::SCHEMA.position(name), |name: &str| cluster::SCHEMA.position(name));
-    let has_work = count(&|name| in_tasks(name) == in_tasks("work")) > 0;
+    let has_work = count(&|name| tasks::SCHEMA.is_required(name)) > 0;
     let only_tasks = count(&|name| in_tasks(name).is_some() && in_cluster(name).is_none());
     let only_cluster = count(&|name| in_cluster(name).is_some() && in_tasks(name).is_none());
-    let no_table = count(&|name| in_tasks(name).or(in_cluster(name)).is_some()) == 0;
+    let no_table = !has_work && count(&|name| in_tasks(name).or(in_cluster(name)).is_some()) == 0;
 
     let commented = first.starts_with(';') && first.contains(char::is_alphabetic) && no_table;
     if commented || content().find(|line| !line.starts_with(';')).is_some_and(swf::is_job) {

@@ -178,6 +178,10 @@ impl Collector {
         Ok(task)
     }
 
+    pub(crate) fn set_run_time(&mut self, task: TaskId, machine_type: &str, seconds: f64) -> Result<(), Problem> {
+        self.builder.set_run_time(task, machine_type, seconds).map_err(|_| too_large())
+    }
+
     pub(crate) fn link(&mut self, child: TaskId, parent: &str, data: Option<f64>) -> Result<(), Problem> {
         self.builder.link(child, parent, data).map_err(|_| too_large())
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use loadloom_core::{Amounts, MAX_MACHINES, Resource, Span, TaskRow};
+use loadloom_core::{Amounts, MAX_MACHINES, Resource, Span, TaskId, TaskRow};
 
 use crate::error::quoted;
 use crate::loaded::Collector;
@@ -24,6 +24,7 @@ macro_rules! columns {
             names: [$($name),*],
             aliases: &[("runtime", "work"), ("run_time", "work")],
             required: "work",
+            per_type: true,
             required_meaning: "each task's run time in seconds",
         };
     };
@@ -138,11 +139,32 @@ impl Cells {
     }
 }
 
+/// Adds a task with its run times per machine type. Without a `work` column, its work is their mean.
+#[inline(never)]
+fn push_typed(
+    tasks: &mut Collector,
+    mut row: TaskRow<'_>,
+    table: &Table<'_, '_>,
+    has_work: bool,
+) -> Result<TaskId, Problem> {
+    let given = table.typed.iter().filter(|(at, _)| !has_work || !table.cell(*at).is_empty());
+    let read = |(at, kind): &(usize, String)| {
+        table.decimal.duration(table.cell(*at)).map_err(|problem| problem.within(&format!("work.{kind}")))
+    };
+    let times: Vec<f64> = given.clone().map(read).collect::<Result<_, _>>()?;
+    if !has_work {
+        row.work = times.iter().sum::<f64>() / times.len() as f64;
+    }
+    let task = tasks.push(&row, table.line)?;
+    given.zip(times).try_for_each(|((_, kind), seconds)| tasks.set_run_time(task, kind, seconds)).map(|()| task)
+}
+
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     let name = lines.name();
     let mut table = Table::open(lines, &SCHEMA)?;
     let mut cells = Cells { decimal: table.decimal, dated: None };
     let (mut tasks, mut number) = (Collector::default(), String::new());
+    let has_work = table.columns.iter().any(|&(_, column)| COLUMNS[column] == Column::Work);
     while table.advance()? {
         let (mut row, mut after) = (TaskRow::default(), "");
         for &(at, column) in &table.columns {
@@ -156,7 +178,11 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             let _ = write!(number, "{}", tasks.builder.count() + 1);
             row.id = &number;
         }
-        let task = tasks.push(&row, table.line).map_err(|problem| table.fail(problem))?;
+        let task = match table.typed.is_empty() {
+            true => tasks.push(&row, table.line),
+            false => push_typed(&mut tasks, row, &table, has_work),
+        };
+        let task = task.map_err(|problem| table.fail(problem))?;
         if !after.is_empty() {
             after
                 .split_whitespace()

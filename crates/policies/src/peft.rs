@@ -36,12 +36,16 @@ struct CostTable {
 impl CostTable {
     fn form_columns(&mut self, view: &View<'_>) {
         let cluster = Internals::of(view).cluster();
-        let kinds = cluster.specs().len();
+        let typed = Internals::of(view).has_typed_times();
+        let kinds = if typed { cluster.count() } else { cluster.specs().len() };
         let mut found = vec![None; kinds.min(MAX_COLUMNS)];
         self.column_of = vec![0; cluster.count()];
         for (at, machine) in cluster.fastest_first().into_iter().enumerate() {
-            let column =
-                if kinds <= MAX_COLUMNS { cluster.spec_index(machine) } else { at * MAX_COLUMNS / cluster.count() };
+            let column = if kinds <= MAX_COLUMNS && !typed {
+                cluster.spec_index(machine)
+            } else {
+                at * found.len() / cluster.count()
+            };
             found[column].get_or_insert((machine, 0.0)).1 += 1.0;
             self.column_of[machine.index()] = column;
         }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use loadloom_core::{Cluster, Decision, Event, Policy, View, Workload, closest, did_you_mean};
+use loadloom_core::{Cluster, Decision, Event, Findings, Policy, View, Workload, closest, did_you_mean};
 
 use crate::{Entry, POLICIES, Param, Unsuited};
 
@@ -56,6 +56,11 @@ impl PolicySpec {
         given.unwrap_or_else(|| self.entry.params.iter().find(|own| own.name == param.name).unwrap_or(param).default)
     }
 
+    /// The value of a parameter that is a number or a duration; NaN if it is `auto`.
+    pub fn number(&self, param: &Param) -> f64 {
+        param.kind.read(self.word(param)).unwrap_or(f64::NAN)
+    }
+
     pub(crate) fn switch(&self, param: &Param) -> bool {
         self.word(param) == "true"
     }
@@ -77,7 +82,7 @@ impl PolicySpec {
         if self.given.iter().any(|(name, _)| *name == key) {
             return fail(format!("parameter `{key}` is given twice"), "keep one".to_owned());
         }
-        if let Err(cure) = param.kind.check(value) {
+        if let Err(cure) = param.check(value) {
             return fail(format!("`{value}` is not a value of `{key}` in policy `{policy}`"), cure);
         }
         self.given.push((param.name, value.to_owned()));
@@ -130,6 +135,10 @@ impl<P: Policy> Policy for Named<P> {
         self.policy.decide(view)
     }
 
+    fn findings(&self) -> Findings {
+        self.policy.findings()
+    }
+
     fn name(&self) -> String {
         self.name.clone()
     }
@@ -163,7 +172,7 @@ mod tests {
     #[test]
     fn every_default_is_a_valid_value() {
         for param in POLICIES.iter().flat_map(|entry| entry.params) {
-            assert_eq!(param.kind.check(param.default), Ok(()), "{}", param.name);
+            assert!(param.default == "auto" || param.kind.check(param.default).is_ok(), "{}", param.name);
         }
     }
 }

@@ -12,14 +12,13 @@ use crate::timers::{Timer, Timers};
 /// A task that spans machines of which some can slow it. It goes at the pace of the slowest.
 #[derive(Debug)]
 struct Spanning {
-    /// The work left at `since`.
-    left: f64,
-    since: f64,
-    pace: f64,
+    /// The seconds that all of it would take at the present pace.
+    length: f64,
     due: f64,
-    /// The speed of its slowest machine, without sharing.
-    ceiling: f64,
-    shared: Vec<(MachineId, Uses)>,
+    /// The seconds that it takes alone.
+    alone: f64,
+    /// The machines that can slow it, each with its seconds alone there.
+    shared: Vec<(MachineId, Uses, f64)>,
 }
 
 /// Why a task leaves its machines. A task that reaches its end and its limit together has finished.
@@ -87,39 +86,45 @@ impl<'a> Physics<'a> {
     pub(crate) fn start(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
         self.running += 1;
         let machine = ledger.machine(task);
-        let work = self.workload.work(task) * self.memory_cutoff(task).unwrap_or(1.0);
-        let slowest = || ledger.placement(task).map_or(1.0, |placement| self.cluster.pace(&placement));
-        let pace = machine.map_or_else(slowest, |machine| self.cluster.spec(machine).speed);
+        let part = self.memory_cutoff(task).unwrap_or(1.0);
+        let on = |machine| ledger.alone(task, machine) * part;
+        let slowest =
+            || ledger.placement(task).iter().flat_map(|placement| placement.machines()).map(on).fold(0.0, f64::max);
+        let alone = machine.map_or_else(slowest, on);
         let steady = !self.can_slow(ledger, task);
         let limit = if self.enforce { self.workload.time_limit(task) } else { None };
-        if let Some(limit) = limit.filter(|&limit| !steady || limit < work / pace) {
+        if let Some(limit) = limit.filter(|&limit| !steady || limit < alone) {
             self.timers.push(now + limit, Timer::Limit(task));
         }
         if steady {
-            return self.timers.push(now + work / pace, Timer::End(task));
+            return self.timers.push(now + alone, Timer::End(task));
         }
         if self.shared.is_empty() {
             self.shared = self.cluster.ids().map(|machine| SharedMachine::new(self.cluster.spec(machine))).collect();
         }
         let used = self.workload.used(task);
-        let Some(machine) = machine else { return self.start_spanning(ledger, task, work, pace, now) };
+        let Some(machine) = machine else { return self.start_spanning(ledger, task, part, alone, now) };
         let shared = self.touch(machine, now);
         shared.add_load(&used);
-        shared.join(task, shared.uses(&used, ledger.sharing(machine)), work / pace);
+        shared.join(task, shared.uses(&used, ledger.sharing(machine)), alone);
     }
 
     #[inline(never)]
-    fn start_spanning(&mut self, ledger: &Ledger<'_>, task: TaskId, work: f64, pace: f64, now: f64) {
+    fn start_spanning(&mut self, ledger: &Ledger<'_>, task: TaskId, part: f64, alone: f64, now: f64) {
         let Some(placement) = ledger.placement(task) else { return };
         let used = self.workload.used(task);
-        let mut spanning =
-            Spanning { left: work, since: now, pace: 0.0, due: f64::INFINITY, ceiling: pace, shared: Vec::new() };
+        let mut spanning = Spanning { length: alone, due: now + alone, alone, shared: Vec::new() };
         for (machine, used) in slowing_parts(ledger, self.cluster, &placement, used) {
             let shared = self.touch(machine, now);
             shared.add_load(&used);
             shared.spanning.push(task);
-            spanning.shared.push((machine, shared.uses(&used, ledger.sharing(machine))));
+            spanning.shared.push((
+                machine,
+                shared.uses(&used, ledger.sharing(machine)),
+                ledger.alone(task, machine) * part,
+            ));
         }
+        self.timers.push(spanning.due, Timer::Spanning(task));
         self.spanning.insert(task, spanning);
     }
 
@@ -240,13 +245,14 @@ impl<'a> Physics<'a> {
         tasks.dedup();
         for task in tasks {
             let Some(spanning) = self.spanning.get_mut(&task) else { continue };
-            let pace_on = |&(machine, uses): &(MachineId, Uses)| {
-                self.cluster.spec(machine).speed / self.shared[machine.index()].stretch(uses)
-            };
-            let pace = spanning.shared.iter().map(pace_on).fold(spanning.ceiling, f64::min);
-            if pace != spanning.pace {
-                spanning.left = (spanning.left - (now - spanning.since) * spanning.pace).max(0.0);
-                (spanning.since, spanning.pace, spanning.due) = (now, pace, now + spanning.left / pace);
+            let slowed = spanning
+                .shared
+                .iter()
+                .map(|&(machine, uses, alone)| alone * self.shared[machine.index()].stretch(uses));
+            let length = slowed.fold(spanning.alone, f64::max);
+            if length != spanning.length {
+                (spanning.due, spanning.length) =
+                    (now + (spanning.due - now).max(0.0) * (length / spanning.length), length);
                 self.timers.push(spanning.due, Timer::Spanning(task));
             }
         }

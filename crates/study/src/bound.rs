@@ -35,7 +35,10 @@ pub fn lower_bound(outcome: &Outcome) -> (f64, Limit) {
     let workload = outcome.workload();
     let finished = |&task: &TaskId| outcome.state(task) == State::Finished;
     let top_speeds = top_speeds(outcome);
-    let shortest = |task| workload.work(task) / top_speeds[workload.shape_index(task)];
+    let shortest = |task| match outcome.run_times().least(workload, outcome.cluster(), task) {
+        Some((seconds, _)) => seconds,
+        None => workload.work(task) / top_speeds[workload.shape_index(task)],
+    };
     let later = |a: (f64, TaskId), b: (f64, TaskId)| if b.0 > a.0 { b } else { a };
 
     let mut ends = Vec::new();
@@ -103,10 +106,11 @@ fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> (f64, 
     let workload = outcome.workload();
     let (mut seconds, mut bound) = ([0.0; 4], (0.0, 0, 0.0));
     for (start, task) in tasks {
+        let work = outcome.run_times().least(workload, cluster, task).map_or(workload.work(task), |(_, work)| work);
         let request = workload.shape(task).request;
         let taken = if time_sharing { request.zip(&workload.used(task), u64::min) } else { request };
         for (resource, ((seconds, per_tick), ticks)) in seconds.iter_mut().zip(per_tick).zip(taken.0).enumerate() {
-            *seconds += workload.work(task) * per_tick * ticks as i64 as f64;
+            *seconds += work * per_tick * ticks as i64 as f64;
             if start + *seconds > bound.0 {
                 bound = (start + *seconds, resource, start);
             }

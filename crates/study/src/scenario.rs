@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, Outcome, Policy, Workload};
+use loadloom_core::{Cluster, Findings, Outcome, Policy, Workload};
 use loadloom_sim::{Error, Options, simulate};
 
 use crate::Metrics;
@@ -27,12 +27,18 @@ pub struct Run {
     pub outcome: Outcome,
     /// The figures.
     pub metrics: Metrics,
+    /// What the policy has to tell.
+    pub findings: Findings,
 }
 
 impl Scenario {
     /// Simulates and measures. `progress` is told now and then how many more tasks are over.
     pub fn run(&self, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Run, Error> {
         let outcome = simulate(&self.workload, &self.cluster, policy, &self.options, progress)?;
-        Ok(Run { metrics: Metrics::measure(&outcome, policy.name(), self.options.seed, self.skipped), outcome })
+        Ok(Run {
+            metrics: Metrics::measure(&outcome, policy.name(), self.options.seed, self.skipped),
+            findings: policy.findings(),
+            outcome,
+        })
     }
 }

@@ -40,6 +40,7 @@ fn task(outcome: &Outcome, id: TaskId) -> Task<'_> {
     let stay = outcome.attempt(id).map(|attempt| {
         let parts = attempt.placement.shares().map(|(machine, share)| Part {
             machine: machine.index(),
+            run_time: outcome.run_times().stated(workload, id, machine),
             share,
             time_shared: outcome.sharing(machine, attempt.start) == Sharing::Time,
         });

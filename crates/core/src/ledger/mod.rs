@@ -17,8 +17,8 @@ pub use inputs::Transfer;
 
 use crate::records::{Records, Stage};
 use crate::{
-    Amounts, Cluster, Demand, Event, MachineId, Outcome, Placement, Reason, Resource, Sharing, State, TaskId, Timeline,
-    View, Workload,
+    Amounts, Cluster, Demand, Event, MachineId, Outcome, Placement, Reason, Resource, RunTimes, Sharing, State, TaskId,
+    Timeline, View, Workload,
 };
 use inputs::Inputs;
 use machines::Machines;
@@ -35,6 +35,7 @@ pub struct Ledger<'a> {
     pub(crate) cluster: &'a Cluster,
     input: (&'a Arc<Workload>, &'a Arc<Cluster>),
     pub(crate) timeline: Timeline,
+    pub(crate) run_times: RunTimes,
     pub(crate) now: f64,
     pub(crate) records: Records,
     pub(crate) machines: Machines<'a>,
@@ -76,6 +77,7 @@ impl<'a> Ledger<'a> {
             cluster,
             input: (workload, cluster),
             timeline,
+            run_times: RunTimes::new(workload, cluster),
             now: timeline.start(),
             records: Records::new(workload.count(), dependencies),
             estimates,
@@ -159,6 +161,12 @@ impl<'a> Ledger<'a> {
     #[inline]
     pub fn machine(&self, task: TaskId) -> Option<MachineId> {
         self.records.machine(task)
+    }
+
+    /// The seconds that the task truly takes alone on a machine.
+    #[inline]
+    pub fn alone(&self, task: TaskId, machine: MachineId) -> f64 {
+        self.run_times.on(self.workload, self.cluster, task, machine)
     }
 
     /// How the machine is shared now.
@@ -308,6 +316,7 @@ impl<'a> Ledger<'a> {
             timeline: self.timeline,
             assumed_estimates: self.estimates.assumed(self.workload),
             records: self.records,
+            run_times: self.run_times,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::index::Rooms;
 use crate::records::Stage;
-use crate::{Amounts, Cluster, Demand, Edge, Ledger, MachineId, Prefer, Resource, TaskId, View};
+use crate::{Amounts, Cluster, Demand, Edge, Ledger, MachineId, Placement, Prefer, Resource, TaskId, View};
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
 /// is no part of the promised API.
@@ -40,6 +40,18 @@ impl<'a> Internals<'a> {
     #[inline]
     pub fn children(&self, task: TaskId) -> &'a [Edge] {
         self.ledger.workload.children(task)
+    }
+
+    /// Whether any task has a run time per machine type, so that a faster machine need not be the quicker one.
+    #[inline]
+    pub fn has_typed_times(&self) -> bool {
+        self.ledger.run_times.are_typed()
+    }
+
+    /// The task's expected run time on the slowest machine of a placement.
+    #[inline]
+    pub fn estimate_across(&self, task: TaskId, placement: &Placement) -> f64 {
+        placement.machines().map(|machine| self.ledger.view().task(task).estimate_on(machine)).fold(0.0, f64::max)
     }
 
     /// Whether any data can take time to move in this run.

@@ -79,7 +79,13 @@ impl<'a> TaskView<'a> {
     /// Its expected run time, alone, on a machine.
     #[inline]
     pub fn estimate_on(&self, machine: MachineId) -> f64 {
-        self.estimate() / self.ledger.cluster.spec(machine).speed
+        let Ledger { workload, cluster, run_times, .. } = self.ledger;
+        match run_times.stated(workload, self.id, machine) {
+            // It is as wrong, in proportion, as the estimate of the work.
+            Some(seconds) if workload.work(self.id) > 0.0 => seconds * (self.estimate() / workload.work(self.id)),
+            Some(seconds) => seconds,
+            None => self.estimate() / cluster.spec(machine).speed,
+        }
     }
 
     /// How long the data of its placed parents would take to reach a machine, if other tasks' data were not in the way.

@@ -118,6 +118,14 @@ impl WorkloadBuilder {
         Ok(task)
     }
 
+    /// Gives the task added last a run time on machines of one type.
+    pub fn set_run_time(&mut self, task: TaskId, machine_type: &str, seconds: f64) -> Result<(), WorkloadError> {
+        let at = self.tasks.machine_types.intern(machine_type)? as usize;
+        self.tasks.run_times.resize_with(self.tasks.machine_types.count(), Numbers::default);
+        self.tasks.run_times[at].set(task, Some(seconds + 0.0));
+        Ok(())
+    }
+
     /// Makes `child` wait for the task called `parent`, which may be added later. Without `data`, the edge carries
     /// the parent's output.
     pub fn link(&mut self, child: TaskId, parent: &str, data: Option<f64>) -> Result<(), WorkloadError> {

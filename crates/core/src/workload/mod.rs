@@ -8,7 +8,7 @@ pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
 pub use column::Labels;
 pub use graph::Edge;
 
-use crate::text::Texts;
+use crate::text::{Symbols, Texts};
 use crate::{Amounts, Resource, Span, TaskId};
 use column::Numbers;
 use graph::Graph;
@@ -53,6 +53,9 @@ pub struct Workload {
     user: Labels,
     machine: Labels,
     command: Labels,
+    /// The machine types for which tasks state run times, and those times.
+    machine_types: Symbols,
+    run_times: Vec<Numbers>,
     graph: Graph,
     /// The tasks by submit time, ties in file order; empty if the file is in that order.
     arrivals: Vec<TaskId>,
@@ -114,6 +117,17 @@ impl Workload {
     #[inline]
     pub fn estimate(&self, task: TaskId) -> Option<f64> {
         self.estimate.get(task)
+    }
+
+    /// The machine types for which some task states a run time.
+    pub fn machine_types(&self) -> &Symbols {
+        &self.machine_types
+    }
+
+    /// The run time that the task states for one of [`Self::machine_types`].
+    #[inline]
+    pub fn run_time(&self, task: TaskId, machine_type: u32) -> Option<f64> {
+        self.run_times[machine_type as usize].get(task)
     }
 
     /// The request.

@@ -39,6 +39,12 @@ pub(super) fn add_job(
             priority: workflow.has_priorities().then(|| workflow.priority(task)),
             output: None,
         })?;
+        for (kind, at) in workflow.machine_types().iter().zip(0..) {
+            workflow
+                .run_time(task, at)
+                .into_iter()
+                .try_for_each(|seconds| builder.set_run_time(copy, kind, seconds))?;
+        }
         workflow.parents(task).iter().try_for_each(|edge| builder.link(copy, &id(edge.task), Some(edge.data)))?;
     }
     Ok(())

@@ -19,6 +19,8 @@ pub(crate) struct Schema<const N: usize> {
     /// Other names, each with the one that it stands for.
     pub(crate) aliases: &'static [(&'static str, &'static str)],
     pub(crate) required: &'static str,
+    /// Whether the required column can be given per machine type too, or instead, as `NAME.TYPE`.
+    pub(crate) per_type: bool,
     /// What the required column holds.
     pub(crate) required_meaning: &'static str,
 }
@@ -27,6 +29,17 @@ impl<const N: usize> Schema<N> {
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
         let name = self.aliases.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, meant)| meant);
         self.names.iter().position(|&own| own == name)
+    }
+
+    /// The machine type that a column is for.
+    pub(crate) fn type_in<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let (column, kind) = name.split_once('.').filter(|_| self.per_type)?;
+        (self.position(column) == self.position(self.required) && !kind.is_empty()).then_some(kind)
+    }
+
+    /// Whether a column is the required one, in either form.
+    pub(crate) fn is_required(&self, name: &str) -> bool {
+        self.position(name) == self.position(self.required) || self.type_in(name).is_some()
     }
 
     fn nearest(&self, name: &str) -> Option<&'static str> {
@@ -51,6 +64,8 @@ pub(crate) struct Table<'l, 'a> {
     header: Vec<String>,
     /// For each cell of a row that is read, its position in the row and its column in the schema.
     pub(crate) columns: Vec<(usize, usize)>,
+    /// The position and the machine type of each column that is for one.
+    pub(crate) typed: Vec<(usize, String)>,
     cells: Vec<Range<usize>>,
     /// The row's cells, if it had quotes. Otherwise they are still in the block of lines.
     unquoted: Option<String>,
@@ -64,7 +79,7 @@ impl<'l, 'a> Table<'l, 'a> {
     /// Reads up to and including the header.
     pub(crate) fn open<const N: usize>(lines: &'l mut Lines<'a>, schema: &Schema<N>) -> Result<Self, Error> {
         let Dialect { delimiter, above, decimal, .. } =
-            Dialect::sniff(lines.preview(), |name| schema.position(name).is_some());
+            Dialect::sniff(lines.preview(), |name| schema.position(name).is_some() || schema.is_required(name));
         let mut notes = Notes::default();
         for _ in 0..above {
             let Some(line) = lines.advance()? else { break };
@@ -84,6 +99,7 @@ impl<'l, 'a> Table<'l, 'a> {
             decimal,
             header,
             columns,
+            typed: Vec::new(),
             cells,
             unquoted: None,
             line: 1,
@@ -97,7 +113,7 @@ impl<'l, 'a> Table<'l, 'a> {
     }
 
     fn match_columns<const N: usize>(&mut self, schema: &Schema<N>) -> Result<(), Error> {
-        if !self.header.iter().any(|name| schema.position(name) == schema.position(schema.required)) {
+        if !self.header.iter().any(|name| schema.is_required(name)) {
             let is_near = |name: &&String| {
                 schema.nearest(name).and_then(|near| schema.position(near)) == schema.position(schema.required)
             };
@@ -119,6 +135,14 @@ impl<'l, 'a> Table<'l, 'a> {
                 }
                 Some(column) => self.columns.push((at, column)),
                 None if name.is_empty() => {}
+                None if self.typed.iter().any(|(_, kind)| Some(&kind[..]) == schema.type_in(name)) => {
+                    return Err(
+                        self.fail(Problem::new(format!("there are two columns {}", quoted(name)), "remove one"))
+                    );
+                }
+                None if schema.type_in(name).is_some() => {
+                    self.typed.extend(schema.type_in(name).map(|kind| (at, kind.to_owned())))
+                }
                 None => {
                     unknown += 1;
                     let hint = schema.nearest(name).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();

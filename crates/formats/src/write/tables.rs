@@ -55,7 +55,12 @@ fn table<'a, Id: Copy>(
 
 /// Writes a workload as a task table.
 pub fn tasks(workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
-    table(out, &tasks::SCHEMA.names, workload.ids(), |task, column| task_cell(workload, task, COLUMNS[column]))
+    let typed: Vec<String> = workload.machine_types().iter().map(|kind| format!("work.{kind}")).collect();
+    let names: Vec<&str> = tasks::SCHEMA.names.into_iter().chain(typed.iter().map(String::as_str)).collect();
+    table(out, &names, workload.ids(), |task, column| match COLUMNS.get(column) {
+        Some(&column) => task_cell(workload, task, column),
+        None => Cell::number(workload.run_time(task, (column - COLUMNS.len()) as u32)),
+    })
 }
 
 fn task_cell(workload: &Workload, task: TaskId, column: Column) -> Cell<'_> {

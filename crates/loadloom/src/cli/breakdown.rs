@@ -1,10 +1,12 @@
 //! `--by`: the figures of a run for each machine, host or job.
 
 use clap::ValueEnum;
+use loadloom_core::Findings;
 use loadloom_report::breakdown as tables;
 use loadloom_study::breakdown::{self, JobFigures, MachineFigures};
 use loadloom_study::{Metrics, Run};
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 /// A table that was not asked for is cut off after this many rows.
 const UNASKED_ROWS: usize = 20;
@@ -27,8 +29,22 @@ pub(super) struct Breakdown<'a> {
     hosts: Option<Vec<MachineFigures<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     jobs: Option<Vec<JobFigures<'a>>>,
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    findings: Map<String, Value>,
     #[serde(skip)]
     asked: &'a [By],
+}
+
+/// The numbers, and each table as a list of objects.
+fn findings(findings: &Findings) -> Map<String, Value> {
+    let tables = findings.tables.iter().map(|(name, table)| {
+        let rows = table.rows.iter().map(|(label, numbers)| {
+            let cells = std::iter::once(Value::from(label.as_str())).chain(numbers.iter().map(|&number| number.into()));
+            Value::Object(table.columns.iter().cloned().zip(cells).collect())
+        });
+        (name.clone(), rows.collect())
+    });
+    findings.numbers.iter().map(|(name, &number)| (name.clone(), number.into())).chain(tables).collect()
 }
 
 impl<'a> Breakdown<'a> {
@@ -39,6 +55,7 @@ impl<'a> Breakdown<'a> {
             machines: (hosted || asked.contains(&By::Machine)).then(|| breakdown::machines(outcome, makespan)),
             hosts: (hosted || asked.contains(&By::Host)).then(|| breakdown::hosts(outcome, makespan)),
             jobs: asked.contains(&By::Job).then(|| breakdown::jobs(outcome)),
+            findings: findings(&run.findings),
             asked,
         }
     }

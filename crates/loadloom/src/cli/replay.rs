@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, ValueEnum, ValueHint};
-use loadloom_core::{MissingEstimates, Resource};
+use loadloom_core::{MissingEstimates, Resource, RunTimes};
 use loadloom_formats::{Format, Source, read_cluster, read_workload};
 use loadloom_policies::POLICIES;
 use loadloom_report::units::{amount, count, counted};
@@ -136,6 +136,10 @@ pub(super) fn note_assumptions(simulation: &Simulation, scenario: &Scenario) {
         let machines = counted(scenario.cluster.count(), "machine");
         console::note(format!("there is no --cluster, so the default is used: {machines} of {cores} cores"));
     }
+    let unmatched = RunTimes::new(&scenario.workload, &scenario.cluster).unmatched(&scenario.workload);
+    console::warn(
+        unmatched.iter().take(10).map(|kind| format!("the column `work.{kind}` is ignored: no machine has that name")),
+    );
     let missing = scenario.workload.count() - scenario.workload.estimate_count();
     if missing > 0 && scenario.options.missing_estimates == MissingEstimates::Exact {
         console::note(format!(

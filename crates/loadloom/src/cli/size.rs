@@ -60,6 +60,12 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let outputs = args.reporting.open()?;
     let simulation = args.replay.load()?;
     let scenario = simulation.scenario()?;
+    if scenario.cluster.hosts().is_some() || scenario.workload.machine_types().count() > 0 {
+        return Err(Error::input(
+            "`size` takes neither hosts nor run times per machine type",
+            "give plain machine types with a `speed`",
+        ));
+    }
     let policy = simulation.suited(&scenario, policy)?;
     wanted.iter().try_for_each(|goal| objective_for(&scenario, goal.metric()).map(drop))?;
     let offer = simulation.cluster.as_ref().map_or("", |cluster| &cluster.0.name);

@@ -166,3 +166,13 @@ fn load_shrinks_the_gaps_after_the_first_submit() {
     assert_eq!(starts(&run), [100.0, 105.0, 120.0]);
     assert_eq!(run.metrics().deadline_miss_rate, Some(0.0));
 }
+
+#[test]
+fn a_run_time_for_a_machine_type_replaces_work_over_speed() {
+    let (tasks, cluster) =
+        ("work,work.GPU-node\n100,4\n100,\n100,300", "name,count,cores,speed\ncpu,1,3,2\nGPU-node,2,1,1");
+    assert_eq!(finishes(&run(tasks, cluster, "round-robin")), [50.0, 100.0, 300.0]);
+    for policy in ["earliest-finish", "min-min", "heft"] {
+        assert_eq!(finishes(&run(tasks, cluster, policy)), [4.0, 50.0, 50.0], "{policy}");
+    }
+}

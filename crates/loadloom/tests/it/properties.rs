@@ -19,7 +19,7 @@ pub(crate) fn specs() -> Vec<String> {
     for entry in POLICIES {
         specs.push(entry.name.to_owned());
         for param in entry.params {
-            let Kind::Choice(words) = param.kind;
+            let Kind::Choice(words) = param.kind else { continue };
             specs.extend(
                 words
                     .iter()
@@ -69,6 +69,7 @@ const TASK_COLUMNS: &[(&str, &[&str])] = &[
     ("deadline", &["", "10", "50"]),
     ("priority", &["", "", "1", "-1"]),
     ("output", &["", "20", "75"]),
+    ("work.m2", &["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "0", "7"]),
     ("kind", &["", "a", "b"]),
 ];
 

@@ -58,7 +58,7 @@ fn faults_in_a_workflow_are_shown_at_their_line() {
         ),
         (DAX.replace(" runtime=\"4\"", ""), ["w:3:", "no run time"]),
         (DAX.replace("\"4\"", "\"NaN\""), ["w:3:", "finite"]),
-        (DAX.replace("</adag>", ""), ["w:7:", "not valid XML"]),
+        (DAX.replace("</adag>", ""), ["w:8:", "not valid XML"]),
         (format!("<adag>{}", "<a>".repeat(100_000)), ["w:1:", "nested"]),
         (bomb, ["w:3:", "entities"]),
         ("<html></html>".to_owned(), ["w:1:", "not a DAX"]),

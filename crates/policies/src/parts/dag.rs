@@ -82,7 +82,11 @@ impl MeanCosts {
     }
 
     pub(crate) fn run(&self, task: TaskId, view: &View<'_>) -> f64 {
-        view.task(task).estimate() * self.seconds_per_work
+        let on_each = || view.machines().map(|machine| view.task(task).estimate_on(machine.id())).sum::<f64>();
+        match Internals::of(view).has_typed_times() {
+            true => on_each() / view.machines().len() as f64,
+            false => view.task(task).estimate() * self.seconds_per_work,
+        }
     }
 
     pub(crate) fn transfer(&self, size: f64) -> f64 {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Decision, Event, Internals, MachineId, Policy, Prefer, Span, TaskId, View};
+use loadloom_core::{Decision, Event, Findings, Internals, MachineId, Policy, Prefer, Span, TaskId, View};
 
 use super::queue::{Backfill, Greedy, Order, Queueing};
 use crate::PolicySpec;
@@ -103,5 +103,9 @@ impl<P: Policy> Policy for WithSpanning<P> {
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         self.spanning.decide(view).or_else(|| self.policy.decide(view))
+    }
+
+    fn findings(&self) -> Findings {
+        self.policy.findings()
     }
 }

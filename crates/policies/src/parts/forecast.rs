@@ -94,7 +94,7 @@ impl Forecast {
             self.replan(machine, view);
         }
         let (want, known, now) = (&Internals::of(view).demand(task).total, view.task(task), view.now());
-        let estimate = known.estimate();
+        let estimate = if Internals::of(view).has_typed_times() { 0.0 } else { known.estimate() };
         let bound = |free_at: u64, speed: f64| (f64::from_bits(free_at).max(now) + estimate / speed).to_bits();
         let end = |m: MachineId| {
             (self.plans[m.index()].start_for(want, now + known.transfer_time(m)) + known.estimate_on(m)).to_bits()

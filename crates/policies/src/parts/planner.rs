@@ -100,7 +100,7 @@ impl<H: Heuristic> Planner<H> {
         let mut best: Option<(f64, f64, usize)> = None;
         for (at, (machine, calendar)) in fleet.calendars.iter().enumerate() {
             let (duration, score) = (known.estimate_on(*machine), best.map_or(f64::INFINITY, |best| best.0));
-            if ready + duration >= score {
+            if ready + duration >= score && !internals.has_typed_times() {
                 break;
             }
             let arrivals = senders.iter().map(|edge| {

@@ -42,7 +42,7 @@ impl Reservation {
     pub(super) fn record(&mut self, task: TaskId, running: bool, view: &View<'_>) {
         let (internals, known) = (Internals::of(view), view.task(task));
         let (Some(start), Some(placement)) = (known.start(), known.placement()) else { return };
-        let end = (start + known.estimate() / internals.cluster().pace(&placement)).to_bits();
+        let end = (start + internals.estimate_across(task, &placement)).to_bits();
         for (machine, share) in internals.demand(task).shares(&placement) {
             if running {
                 *self.ends.entry((end, machine)).or_default() += share;
