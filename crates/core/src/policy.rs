@@ -37,6 +37,8 @@ pub enum Event {
     Submitted(TaskId),
     /// The task can be placed. Tasks that become ready together are announced in file order.
     Ready(TaskId),
+    /// The data of an enqueued task has arrived, and the task now waits for room on its machine.
+    Queued(TaskId),
     /// The task has taken its place on its machines, through a decision or from a machine's queue. It begins to run
     /// as soon as its parents' data is there.
     Started(TaskId),

@@ -12,6 +12,7 @@ use crate::parts::planner::{Heuristic, Planner};
 
 pub(crate) const ENTRY: Entry = Entry {
     online: false,
+    holds_back: Some("the plan has it on another machine, or after other tasks"),
     relevant: |workload| workload.edge_count() > 0,
     ..Entry::new(
         "heft",

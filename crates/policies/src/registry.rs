@@ -48,6 +48,8 @@ pub struct Entry {
     pub online: bool,
     /// Whether the workload has what the policy is about. If not, a comparison leaves it out unless asked.
     pub relevant: fn(&Workload) -> bool,
+    /// Why it may hold a ready task back although there is room, if not for a task ahead in its queue.
+    pub holds_back: Option<&'static str>,
     pub(crate) check: fn(&PolicySpec, &Workload, &Cluster) -> Result<(), Unsuited>,
     pub(crate) build: fn(&PolicySpec, u64) -> Box<dyn Policy>,
 }
@@ -59,6 +61,15 @@ impl Entry {
         summary: &'static str,
         build: fn(&PolicySpec, u64) -> Box<dyn Policy>,
     ) -> Self {
-        Self { name, summary, params: &[], online: true, relevant: |_| true, check: |_, _, _| Ok(()), build }
+        Self {
+            name,
+            summary,
+            params: &[],
+            online: true,
+            holds_back: None,
+            relevant: |_| true,
+            check: |_, _, _| Ok(()),
+            build,
+        }
     }
 }

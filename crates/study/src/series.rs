@@ -20,6 +20,8 @@ pub struct Stint<'a> {
     pub placement: Cow<'a, Placement>,
     /// When it could first have started.
     pub ready: f64,
+    /// From when it held its request.
+    pub placed: f64,
     /// When it started.
     pub start: f64,
     /// When it ended.
@@ -31,9 +33,10 @@ pub struct Stint<'a> {
 /// The task's stint, if it ran. Reports and explanations read attempts only through this.
 pub fn stint(outcome: &Outcome, task: TaskId) -> Option<Stint<'_>> {
     let (attempt, zero) = (outcome.attempt(task)?, outcome.timeline().start());
-    let [ready, start, end] = [attempt.ready, attempt.start, attempt.finish].map(|time| time - zero);
+    let [ready, placed, start, end] =
+        [attempt.ready, attempt.placed, attempt.start, attempt.finish].map(|time| time - zero);
     let finished = outcome.state(task) == State::Finished;
-    Some(Stint { task, placement: attempt.placement, ready, start, end, finished })
+    Some(Stint { task, placement: attempt.placement, ready, placed, start, end, finished })
 }
 
 /// Every stint, in file order.
@@ -123,6 +126,8 @@ pub struct Profile {
     pub held: Vec<(Resource, Vec<f64>)>,
     /// The tasks that were ready and had not started.
     pub waiting: Vec<f64>,
+    /// The tasks that had finished.
+    pub finished: Vec<f64>,
     /// The waits of finished tasks.
     pub waits: Distribution,
     /// The responses of finished tasks.
@@ -136,6 +141,7 @@ impl Profile {
         let measure = |resource| (resource, outcome.cluster().total(resource), Means::new(span, SLICES));
         let mut held: Vec<_> = contested(outcome).into_iter().map(measure).collect();
         let (mut waiting, mut waits, mut responses) = (Means::new(span, SLICES), Vec::new(), Vec::new());
+        let mut done = Means::new(span, SLICES);
         for Stint { task, ready, start, end, finished, .. } in stints(outcome) {
             let request = outcome.workload().shape(task).request;
             for (resource, total, means) in &mut held {
@@ -143,13 +149,14 @@ impl Profile {
             }
             waiting.add(ready, start, 1.0);
             if finished {
+                done.add(end, span, 1.0);
                 waits.push(start - ready);
                 responses.push(end - (outcome.submit(task) - outcome.timeline().start()));
             }
         }
         let held = held.into_iter().map(|(resource, _, means)| (resource, means.values())).collect();
         let [waits, responses] = [waits, responses].map(|values| Distribution::of(&values));
-        Self { span, held, waiting: waiting.values(), waits, responses }
+        Self { span, held, waiting: waiting.values(), finished: done.values(), waits, responses }
     }
 }
 

@@ -142,6 +142,7 @@ impl Ledger<'_> {
             return self.start_whole(task, machine, total);
         }
         self.queue(task, machine);
+        self.events.push(Event::Queued(task));
         Ok(())
     }
 

@@ -60,6 +60,11 @@ impl<'a> Internals<'a> {
         self.ledger.moves_data()
     }
 
+    /// Whether the task has been sent to a machine, whose queue it joins once its data is there.
+    pub fn is_inbound(&self, task: TaskId) -> bool {
+        self.ledger.records.get(task).stage == Stage::Inbound
+    }
+
     /// Whether the task is ready and has not been placed.
     #[inline]
     pub fn is_ready(&self, task: TaskId) -> bool {

@@ -44,6 +44,15 @@ fn a_task_with_room_is_behind_another_or_held_for_its_reservation() {
 }
 
 #[test]
+fn time_for_data_is_a_cause_of_its_own() {
+    let (tasks, machines) =
+        ("id,work,cores,after,machine\np,1,1,,a\nc,1,2,p:50,b\n", "name,cores,bandwidth\na,1,10\nb,2,10\n");
+    for policy in ["pinned", "first-fit"] {
+        assert_eq!(causes(tasks, machines, &format!("-t c -p {policy}")), json!([["data", 5.0, [], []]]));
+    }
+}
+
+#[test]
 fn the_text_tells_the_whole_life_of_a_task() {
     let expected = "\
 Task `long` asks for 1 core, and was submitted at 0 s.
@@ -127,17 +136,18 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
     let explained: f64 = explanation.waits.iter().map(|wait| wait.seconds).sum();
     prop_assert!((explained - (own.start - own.ready)).abs() < 1e-9, "{}: {:?} of {:?}", spec, explanation, own);
     for wait in &explanation.waits {
-        // Every built-in policy has a known reason, and in each some other task stands in the way.
-        prop_assert!(wait.cause != Cause::Held && !wait.obstacles.is_empty(), "{}: {:?}", spec, wait);
+        // Every built-in policy has a known reason, and where that is other tasks, they are named.
+        let impersonal = matches!(wait.cause, Cause::Data | Cause::Rule(_));
+        prop_assert!(wait.cause != Cause::Held && wait.obstacles.is_empty() == impersonal, "{}: {:?}", spec, wait);
         for obstacle in &wait.obstacles {
             let other = stint(&run.outcome, obstacle.task).unwrap();
             let (from, to) = match wait.cause {
                 Cause::Behind | Cause::Reservation => (other.ready, other.start),
-                _ => (other.start, other.end),
+                _ => (other.placed, other.end),
             };
             let together = to.min(own.start) - from.max(own.ready);
             prop_assert!(obstacle.task != task && obstacle.seconds <= together + 1e-9, "{}: {:?}", spec, wait);
-            prop_assert!(wait.cause != Cause::Behind || other.start <= own.start, "{}: {:?}", spec, wait);
+            prop_assert!(wait.cause != Cause::Behind || other.placed <= own.placed, "{}: {:?}", spec, wait);
         }
     }
     Ok(())

@@ -125,3 +125,14 @@ fn copies_of_a_workflow_arrive_as_jobs_with_their_own_response_and_deadline() {
     assert_eq!(jobs, [json!(["j1", 11.0, false]), json!(["j2", 14.0, false]), json!(["j3", 17.0, true])]);
     assert_eq!([&result["mean_job_response"], &result["job_deadline_miss_rate"]], [14.0, 1.0 / 3.0]);
 }
+
+#[test]
+fn the_report_of_a_small_workflow_draws_it_with_its_critical_path() {
+    let sandbox = Sandbox::new().with("t", "id,work,after\nroot,1,\nquick,1,root\nslow,9,root");
+    sandbox.run("simulate t --export out").ok();
+    assert!(["root", "quick", "Critical path"].iter().all(|text| sandbox.read("out/the-workflow.svg").contains(text)));
+    assert!(
+        sandbox.read("out/gantt-chart.svg").contains("Critical path")
+            && sandbox.path("out/tasks-finished.svg").exists()
+    );
+}

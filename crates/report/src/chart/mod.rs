@@ -43,6 +43,7 @@ impl Point {
 enum Mark {
     Line,
     Steps,
+    Links,
     Dots,
     Bars,
 }
@@ -69,6 +70,15 @@ impl Series {
     /// A line that keeps each value until the next point.
     pub fn steps(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
         Self::new(Mark::Steps, name, points)
+    }
+
+    /// Thin grey lines, each between two points, behind the other series.
+    pub fn links(name: impl Into<String>, links: impl IntoIterator<Item = [Point; 2]>) -> Self {
+        Self::new(
+            Mark::Links,
+            name,
+            links.into_iter().flat_map(|[from, to]| [from, to, Point::new(f64::NAN, f64::NAN)]),
+        )
     }
 
     /// Symbols only.

@@ -103,7 +103,7 @@ impl<'a> RunStory<'a> {
 
     /// The object that `explain --json` prints.
     pub fn json(&self) -> Value {
-        let Run { outcome, metrics } = self.run;
+        let Run { outcome, metrics, .. } = self.run;
         let name = |task: TaskId| outcome.workload().name(task);
         let bound = match &self.limit {
             Limit::Chain(tasks) if tasks.is_empty() => Value::Null,

@@ -134,6 +134,8 @@ impl<'a> TaskStory<'a> {
             Cause::Reservation => {
                 "there was room, but by the estimates it would have delayed a task with a reservation".to_owned()
             }
+            Cause::Data => "its parents' data was on its way to its machine".to_owned(),
+            Cause::Rule(rule) => format!("there was room, but {rule}"),
             Cause::Held => "there was room, but the policy did not start it".to_owned(),
         };
         let total: f64 = self.explanation.waits.iter().map(|wait| wait.seconds).sum();
@@ -154,6 +156,8 @@ impl<'a> TaskStory<'a> {
             Cause::Queued { machine, short, room_elsewhere } => ("queued", &short[..], Some(*machine), *room_elsewhere),
             Cause::Behind => ("behind", &[][..], None, true),
             Cause::Reservation => ("reservation", &[][..], None, true),
+            Cause::Data => ("data", &[][..], None, true),
+            Cause::Rule(_) => ("rule", &[][..], None, true),
             Cause::Held => ("held", &[][..], None, true),
         };
         let obstacle = |Obstacle { task, seconds, held }: &Obstacle| {
@@ -172,7 +176,7 @@ impl<'a> TaskStory<'a> {
 
     /// The object that `explain --task ID --json` prints.
     pub fn json(&self) -> Value {
-        let (Run { outcome, metrics }, stint) = (self.run, self.stint.as_ref());
+        let (Run { outcome, metrics, .. }, stint) = (self.run, self.stint.as_ref());
         json!({
             "schema": SCHEMA, "policy": metrics.policy, "seed": metrics.seed, "id": self.name(self.task),
             "state": outcome.state(self.task).as_str(),

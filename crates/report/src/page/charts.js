@@ -61,6 +61,7 @@ function traceOf(trace, figure, nth) {
     zorder: figure.traces.length - nth,
     mode: [trace.mark !== "dots" && "lines", trace.symbol && "markers", labelled && "text"].filter(Boolean).join("+"),
     line: { color: trace.colour, width: 1.7, dash: trace.dash || "solid", shape: trace.mark === "steps" ? "hv" : "linear" },
+    zorder: trace.mark === "links" ? -1 : 0,
     marker: { color: trace.colour, symbol: trace.symbol ?? "circle", size: 10 },
     text: trace.labels.map(([text, side]) => (side ? plain(text) : "")),
     textposition: trace.labels.map(([, side]) => side ?? "middle right"),

@@ -38,6 +38,7 @@ const ROUND: [(f64, &str); 8] = [
 /// From no wait to the longest, and the colour of a task that was killed.
 const SHADES: [&str; 4] = ["#b9d8ea", "#6baed6", "#2171b5", "#08306b"];
 const KILLED: &str = "#d55e00";
+const CRITICAL: &str = "#e69f00";
 
 /// A rectangle before the lanes have their places.
 struct Piece {
@@ -158,9 +159,17 @@ fn coloured(outcome: &Outcome, stints: &[Stint<'_>]) -> (Vec<(String, &'static s
     let mut classes: Vec<_> = names.into_iter().zip(shades.iter().copied()).collect();
     let killed = classes.len();
     classes.extend(stints.iter().any(|stint| !stint.finished).then(|| ("Killed".to_owned(), KILLED)));
+    let mut path = if outcome.workload().edge_count() > 0 { outcome.workload().critical_tasks() } else { Vec::new() };
+    path.sort_unstable();
+    let critical = classes.len();
+    classes.extend((!path.is_empty()).then(|| ("Critical path".to_owned(), CRITICAL)));
     let stay = |stint: &Stint<'_>| {
         let wait = stint.start - stint.ready;
-        let class = if stint.finished { [0.0, low, high].partition_point(|&limit| limit < wait) } else { killed };
+        let class = match stint.finished {
+            true if path.binary_search(&stint.task).is_ok() => critical,
+            true => [0.0, low, high].partition_point(|&limit| limit < wait),
+            false => killed,
+        };
         Stay { name: id(outcome, stint), x: [stint.start, stint.end], wait, class }
     };
     (classes, stints.iter().map(stay).collect())

@@ -1,5 +1,6 @@
 //! The reports of `simulate` and `compare`. Each kind of chart has a file, and a line here.
 
+mod dag;
 mod distribution;
 mod gantt;
 mod heat;
@@ -99,11 +100,17 @@ fn with_details(page: Page, profiles: &[Plotted<'_>], run: &Run) -> Page {
     let schedule = Section::new(format!("The schedule under {}", run.metrics.policy))
         .text(story.bound())
         .chart(gantt::chart(&run.outcome))
+        .choice(dag::chart(run.outcome.workload()))
         .choice(heat::charts(&run.outcome, span))
         .table(tables::longest_waits(&run.outcome, &story.longest_waits));
-    page.section(Section::new("Over time").choice(over_time::held(profiles)).chart(over_time::queue(profiles)))
-        .section(Section::new("Waiting").choice(distribution::charts(profiles)))
-        .section(schedule)
+    page.section(
+        Section::new("Over time")
+            .choice(over_time::held(profiles))
+            .chart(over_time::queue(profiles))
+            .chart(over_time::finished(profiles)),
+    )
+    .section(Section::new("Waiting").choice(distribution::charts(profiles)))
+    .section(schedule)
 }
 
 fn summary(run: &Run) -> String {

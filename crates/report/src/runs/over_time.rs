@@ -45,3 +45,8 @@ pub(super) fn queue(profiles: &[Plotted<'_>]) -> Chart {
     let about = "The tasks that were ready and had not started.";
     chart("Queue length", Axis::number("tasks waiting"), about, profiles, |profile| &profile.waiting)
 }
+
+pub(super) fn finished(profiles: &[Plotted<'_>]) -> Chart {
+    let about = "The tasks that had done all their work.";
+    chart("Tasks finished", Axis::number("tasks finished"), about, profiles, |profile| &profile.finished)
+}

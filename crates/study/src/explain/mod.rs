@@ -35,6 +35,10 @@ pub enum Cause {
     Behind,
     /// There was room, but the policy kept it for a task ahead, which this one might have delayed.
     Reservation,
+    /// It had a machine, and its parents' data was on its way there.
+    Data,
+    /// There was room, but the policy has this reason not to use it.
+    Rule(&'static str),
     /// There was room, and the policy did not use it, for a reason that the run does not show.
     Held,
 }
@@ -92,6 +96,8 @@ pub fn explain(
     }
     let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &witness.demand?));
     let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
+    let staged = stint(outcome, task).map(|own| own.start - own.placed).filter(|&seconds| seconds > 0.0);
+    waits.extend(staged.map(|seconds| Wait { cause: Cause::Data, seconds, obstacles: Vec::new() }));
     waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
 
     let (mut earlier_started, mut overtaken_by) = (0, 0);
@@ -112,7 +118,7 @@ fn wait(outcome: &Outcome, spells: &[&Spell], demand: &Demand) -> Wait {
         Cause::NoRoom(short) if short.is_empty() => holders(outcome, spells, demand, &Amounts::RESOURCES, can_take),
         Cause::NoRoom(short) => holders(outcome, spells, demand, short, can_take),
         Cause::Queued { machine, short, .. } => holders(outcome, spells, demand, short, |other| other == *machine),
-        Cause::Behind | Cause::Reservation | Cause::Held => first_in_line(spells),
+        Cause::Behind | Cause::Reservation | Cause::Data | Cause::Rule(_) | Cause::Held => first_in_line(spells),
     };
     Wait { cause, seconds: spells.iter().map(|spell| spell.until - spell.from).sum(), obstacles }
 }
@@ -145,7 +151,7 @@ fn holders(
         before[over] + spells.get(over).map_or(0.0, |spell| (time - (spell.from - zero)).max(0.0))
     };
     let obstacle = |stint: Stint<'_>| {
-        let seconds = Some(elapsed(stint.end) - elapsed(stint.start)).filter(|&seconds| seconds > 0.0)?;
+        let seconds = Some(elapsed(stint.end) - elapsed(stint.placed)).filter(|&seconds| seconds > 0.0)?;
         let (theirs, mut held) = (Demand::new(outcome.workload().shape(stint.task), [true; 4]), Amounts::ZERO);
         for (_, share) in theirs.shares(&stint.placement).filter(|&(machine, _)| matter(machine)) {
             short.iter().filter(|&&r| demand.total[r] > 0).for_each(|&resource| held[resource] += share[resource]);

@@ -1,7 +1,7 @@
 //! Runs a policy unchanged, and notes at each instant why one task has not started.
 
 use loadloom_core::{
-    Amounts, Decision, Demand, Event, Internals, MachineId, Policy, Prefer, Resource, Sharing, TaskId, View,
+    Amounts, Decision, Demand, Event, Findings, Internals, MachineId, Policy, Prefer, Resource, Sharing, TaskId, View,
 };
 use loadloom_policies::PolicySpec;
 
@@ -21,6 +21,7 @@ pub(super) struct Witness {
     policy: Box<dyn Policy>,
     task: TaskId,
     line: Option<Line>,
+    rule: Option<&'static str>,
     /// Known from when the task is ready.
     pub(super) demand: Option<Demand>,
     /// Present while the task waits.
@@ -32,13 +33,25 @@ pub(super) struct Witness {
 impl Witness {
     pub(super) fn new(spec: &PolicySpec, seed: u64, task: TaskId) -> Self {
         let (policy, line) = (spec.build(seed), Line::of(spec));
-        Self { policy, task, line, demand: None, supply: None, queued_on: None, spells: Vec::new() }
+        Self {
+            policy,
+            task,
+            line,
+            rule: spec.entry().holds_back,
+            demand: None,
+            supply: None,
+            queued_on: None,
+            spells: Vec::new(),
+        }
     }
 
     /// Why the task waits now, with the task ahead of it if that is why; `None` if it does not wait.
     fn diagnose(&mut self, view: &View<'_>) -> Option<(Cause, Option<TaskId>)> {
         let (supply, demand) = (self.supply.as_mut()?, self.demand.as_ref()?);
         let fits = |task| view.place(task, Prefer::First).is_some();
+        if Internals::of(view).is_inbound(self.task) {
+            return Some((Cause::Data, None));
+        }
         if let Some(machine) = self.queued_on {
             let room = Internals::of(view).rooms(Prefer::First).get(machine);
             // Time sharing lets everything but GPUs be oversubscribed.
@@ -50,7 +63,7 @@ impl Witness {
             return Some((Cause::NoRoom(supply.short(demand, view)), None));
         }
         let blocked = |line: &Line| Some((line.rule.clone(), Some(line.first().filter(|&first| !fits(first))?)));
-        Some(self.line.as_ref().and_then(blocked).unwrap_or((Cause::Held, None)))
+        Some(self.line.as_ref().and_then(blocked).unwrap_or((self.rule.map_or(Cause::Held, Cause::Rule), None)))
     }
 
     fn extend_spell(&mut self, now: f64) {
@@ -99,6 +112,10 @@ impl Policy for Witness {
             }
         }
         decision
+    }
+
+    fn findings(&self) -> Findings {
+        self.policy.findings()
     }
 
     fn name(&self) -> String {
