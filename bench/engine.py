@@ -31,7 +31,7 @@ def tasks(results: Results) -> None:
 
 
 def machines(results: Results) -> None:
-    for policy in ("fcfs", "first-fit", "least-connections"):
+    for policy in ("fcfs", "first-fit", "least-connections", "mipsm"):
         wide, usual = race(*(simulate(set_up(name, MILLION), policy) for name in ("wide", "space")))
         results.ratio_at_most(f"{policy}: 100,000 machines over 1,000", wide, usual, 3)
 
@@ -42,4 +42,20 @@ def queue(results: Results) -> None:
     results.ratio_at_most("RICC: easy over fcfs", easy, fcfs, 4)
 
 
-BENCHMARKS = [simgrid, tasks, machines, queue]
+def crowding(results: Results) -> None:
+    """The same tasks on one time-shared core, arriving in bursts of 100 and of 100,000 that share it."""
+    machine = WORK / "one-core.csv"
+    machine.write_text("cores,io,memory,sharing\n1,1000,1000,time\n")
+    commands = []
+    for size in (100_000, 100):
+        path = WORK / f"bursts-{size}.csv"
+        with path.open("w") as file:
+            file.write("submit,work,io,memory\n")
+            for i in range(MILLION):
+                file.write(f"{i // size * size * 3},{1 + i * 7919 % 100_003 / 100_003:.6f},{i % 2 * 500},{i % 3 * 300}\n")
+        commands.append([LOADLOOM, "simulate", path, "--cluster", machine, "--policy", "round-robin", "--json"])
+    many, few = race(*commands)
+    results.ratio_at_most("100,000 tasks sharing a machine over 100", many, few, 3)
+
+
+BENCHMARKS = [simgrid, tasks, machines, queue, crowding]

@@ -33,6 +33,10 @@ pub struct Machine<'a> {
     pub latency: f64,
     /// The position of its host, if it is a VM.
     pub host: Option<usize>,
+    /// From when to when it took no tasks, in order.
+    pub down: Vec<(f64, f64)>,
+    /// From when to when it was off or booting, in order.
+    pub dark: Vec<(f64, f64)>,
 }
 
 /// How a task ended.
@@ -72,7 +76,8 @@ pub struct Stay {
     pub parts: Vec<Part>,
 }
 
-/// A task, and what the schedule says became of it.
+/// A task, and what the schedule says became of it. An attempt after which it was retried counts as a failed task of
+/// its own.
 #[derive(Clone, Debug)]
 pub struct Task<'a> {
     /// Its id.
@@ -82,8 +87,10 @@ pub struct Task<'a> {
     /// Its run time at speed 1.
     pub work: f64,
     /// What it asked for.
+    pub asked: Quantities,
+    /// What it was given, which may be less.
     pub request: Quantities,
-    /// What it used.
+    /// What it would use of all that it asked for.
     pub used: Quantities,
     /// The number of machines that it must have; any number if none.
     pub nodes: Option<usize>,
@@ -123,6 +130,16 @@ impl fmt::Display for Violation {
 impl std::error::Error for Violation {}
 
 impl Task<'_> {
+    /// The factor by which it is slowed for having fewer cores than it asked for and uses.
+    fn squeeze(&self) -> f64 {
+        (self.used[0].min(self.asked[0]) / self.request[0]).max(1.0)
+    }
+
+    /// What it used of what it was given.
+    fn taken(&self) -> Quantities {
+        std::array::from_fn(|i| if i == 0 && self.squeeze() > 1.0 { self.request[0] } else { self.used[i] })
+    }
+
     fn require(&self, holds: bool, fault: impl FnOnce() -> String) -> Result<(), Violation> {
         if holds { Ok(()) } else { Err(Violation(format!("task `{}` {}", self.name, fault()))) }
     }

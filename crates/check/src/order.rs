@@ -19,7 +19,8 @@ pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>) -> Result<(), Viol
     }
     check_parts(schedule, task, stay)?;
     check_data(schedule, task, stay)?;
-    check_limits(schedule.enforce, task, stay)
+    check_presence(schedule, task, stay)?;
+    check_limits(schedule, task, stay)
 }
 
 /// No data can have come faster than over free links, nor all of it faster than over the task's own.
@@ -59,13 +60,38 @@ fn check_parts(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<
     })
 }
 
-fn check_limits(enforce: bool, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
+/// The first of `periods` that ends after `time`.
+fn next_period(periods: &[(f64, f64)], time: f64) -> (f64, f64) {
+    periods.get(periods.partition_point(|period| period.1 <= time)).copied().unwrap_or((f64::INFINITY, f64::INFINITY))
+}
+
+fn check_presence(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
+    for machine in stay.parts.iter().map(|part| &schedule.machines[part.machine]) {
+        task.require(next_period(&machine.down, stay.start).0 >= stay.start, || {
+            format!("starts on `{}` while that is down", machine.name)
+        })?;
+        task.require(next_period(&machine.dark, stay.start).0 >= stay.finish, || {
+            format!("runs on `{}` while that is not on", machine.name)
+        })?;
+    }
+    Ok(())
+}
+
+fn check_limits(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
+    let enforce = schedule.enforce;
+    let lost = stay
+        .parts
+        .iter()
+        .any(|part| next_period(&schedule.machines[part.machine].down, stay.finish.next_down()).0 <= stay.finish);
     let overrun =
         task.time_limit.filter(|_| enforce).map_or(f64::NEG_INFINITY, |limit| stay.finish - stay.start - limit);
-    let overgrown = enforce && task.request[MEMORY] > 0.0 && task.used[MEMORY] > task.request[MEMORY];
+    let overgrown = (enforce || task.request[MEMORY] < task.asked[MEMORY])
+        && task.request[MEMORY] > 0.0
+        && task.used[MEMORY] > task.request[MEMORY];
     task.require(overrun <= slack(stay.finish), || "runs past its time limit".to_owned())?;
     match task.end {
         End::Finished => task.require(!overgrown, || "finishes though it passes its memory request".to_owned()),
-        _ => task.require(overgrown || overrun >= -slack(stay.finish), || "was killed within its limits".to_owned()),
+        _ => task
+            .require(lost || overgrown || overrun >= -slack(stay.finish), || "was killed within its limits".to_owned()),
     }
 }

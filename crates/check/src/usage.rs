@@ -48,7 +48,7 @@ pub(crate) fn replay_all<'a>(schedule: &'a Schedule<'a>) -> Result<Vec<History<'
         check_capacity(machine, &visits)?;
         let mut used = Steps::default();
         used.push(f64::NEG_INFINITY, machine.background);
-        for (time, _, sum) in sums(&visits, |stay| stay.start, |task| task.used) {
+        for (time, _, sum) in sums(&visits, |stay| stay.start, |task| task.taken()) {
             used.push(time, std::array::from_fn(|i| sum[i] + machine.background[i]));
         }
         Ok(History { visits, used })

@@ -63,7 +63,7 @@ impl<'a> Loads<'a> {
 
     /// The seconds that a task takes alone on the machine of one of its parts.
     fn alone(&self, task: &Task<'_>, part: &Part) -> f64 {
-        part.run_time.unwrap_or(task.work / self.schedule.machines[part.machine].speed)
+        part.run_time.unwrap_or(task.work / self.schedule.machines[part.machine].speed) * task.squeeze()
     }
 
     /// How much of its `alone` seconds a task got through, at the pace of its slowest machine at each moment.

@@ -10,6 +10,7 @@ fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<
         name,
         submit: 0.0,
         work,
+        asked: one_core,
         request: one_core,
         used: one_core,
         nodes: Some(1),
@@ -30,6 +31,8 @@ fn schedule() -> Schedule<'static> {
         bandwidth: 10.0,
         latency: 0.0,
         host: None,
+        down: vec![],
+        dark: vec![],
     };
     let tasks = vec![
         task("a", 5.0, 0, 0.0, 5.0),
@@ -68,6 +71,12 @@ fn early_starts_break_order() {
     assert_caught("before its data can be there, at 22", |s| {
         s.tasks[1] = Task { parents: vec![(2, 20.0)], ..task("b", 5.0, 0, 21.0, 26.0) };
     });
+}
+
+#[test]
+fn a_machine_that_is_down_or_off_runs_nothing() {
+    assert_caught("while that is down", |s| s.machines[0].down = vec![(4.0, 6.0)]);
+    assert_caught("while that is not on", |s| s.machines[0].dark = vec![(7.0, 8.0)]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 
 use crate::text::{Distinct, Symbols};
-use crate::{Amounts, Hosts, MachineId, Placement, Resource};
+use crate::{Amounts, Hosts, MachineId, Placement, Power, Resource};
 
 /// The most machines in a cluster.
 pub const MAX_MACHINES: usize = 5_000_000;
@@ -18,21 +18,6 @@ pub enum Sharing {
     Space,
     /// Tasks start at once and slow each other down.
     Time,
-}
-
-/// What a machine draws and costs.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Power {
-    /// Watts with no task.
-    pub idle_watts: Option<f64>,
-    /// Watts with every core in use.
-    pub peak_watts: Option<f64>,
-    /// Watts when off.
-    pub off_watts: Option<f64>,
-    /// Seconds from off to usable.
-    pub boot_time: Option<f64>,
-    /// Money per hour.
-    pub price_per_hour: Option<f64>,
 }
 
 /// Everything about a machine but its name.
@@ -83,9 +68,7 @@ impl MachineSpec {
 
     fn identity(&self) -> impl Hash + Eq + use<> {
         let Self { capacity, background, speed, sharing, switchable, bandwidth, latency, power } = *self;
-        let Power { idle_watts, peak_watts, off_watts, boot_time, price_per_hour } = power;
-        let power = [idle_watts, peak_watts, off_watts, boot_time, price_per_hour].map(|x| x.map(f64::to_bits));
-        (capacity, background, sharing, switchable, [speed, bandwidth, latency].map(f64::to_bits), power)
+        (capacity, background, sharing, switchable, [speed, bandwidth, latency].map(f64::to_bits), power.identity())
     }
 }
 
@@ -155,7 +138,10 @@ impl ClusterBuilder {
         if self.spec_of.is_empty() {
             return Err(ClusterError::Empty);
         }
-        Ok(Cluster { names: self.names, specs: self.specs.values, spec_of: self.spec_of, hosts: None })
+        let specs = self.specs.values;
+        let totals = Amounts::RESOURCES
+            .map(|resource| self.spec_of.iter().map(|&at| specs[at as usize].capacity.get(resource)).sum());
+        Ok(Cluster { names: self.names, specs, totals, spec_of: self.spec_of, hosts: None })
     }
 }
 
@@ -165,6 +151,7 @@ pub struct Cluster {
     names: Symbols,
     specs: Vec<MachineSpec>,
     spec_of: Vec<u32>,
+    totals: [f64; 4],
     hosts: Option<Box<Hosts>>,
 }
 
@@ -262,7 +249,7 @@ impl Cluster {
 
     /// The sum over all machines; infinite if one has no limit.
     pub fn total(&self, resource: Resource) -> f64 {
-        self.ids().map(|machine| self.spec(machine).capacity.get(resource)).sum()
+        self.totals[resource as usize]
     }
 
     /// Whether any machine has a limit on `resource`.
@@ -276,4 +263,24 @@ impl Cluster {
         keyed.sort_unstable();
         keyed.into_iter().map(|(_, machine)| machine).collect()
     }
+}
+
+/// What happens to a machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// It joins or returns. A machine whose first change is this is absent until then.
+    Up,
+    /// It takes no more tasks, and finishes those that run.
+    Leave,
+    /// It stops at once, and the tasks that run on it are lost.
+    Fail,
+}
+
+/// A change to a machine at a time on the workload's clock.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[expect(missing_docs, reason = "the names say it")]
+pub struct MachineChange {
+    pub time: f64,
+    pub machine: MachineId,
+    pub change: Change,
 }

@@ -3,8 +3,10 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::records::{Records, Stage};
-use crate::{Amounts, Cluster, MachineId, Placement, Resource, RunTimes, Sharing, TaskId, Timeline, Workload};
+use crate::records::{Earlier, Records, Stage};
+use crate::{
+    Amounts, Cluster, MachineId, Placement, PowerState, Resource, RunTimes, Shape, Sharing, TaskId, Timeline, Workload,
+};
 
 /// How a task ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -64,13 +66,21 @@ pub enum Reason {
     TimeLimit,
     /// It used more memory than it asked for.
     MemoryLimit,
+    /// It used more memory than right-sizing had left it.
+    Outgrown,
+    /// A machine that it ran on failed.
+    MachineLost,
+    /// The machines that could take it have gone for good.
+    NoMachineLeft,
 }
 
 impl Reason {
     /// The state of a task that ends for this reason.
     pub fn state(&self) -> State {
         match self {
-            Self::AncestorFailed(_) | Self::TimeLimit | Self::MemoryLimit => State::Failed,
+            Self::AncestorFailed(_) | Self::TimeLimit | Self::MemoryLimit | Self::Outgrown | Self::MachineLost => {
+                State::Failed
+            }
             _ => State::Rejected,
         }
     }
@@ -92,6 +102,9 @@ impl Reason {
             Self::Policy(ref reason) => reason.clone(),
             Self::TimeLimit => "it ran past its time limit".to_owned(),
             Self::MemoryLimit => "it used more memory than it asked for".to_owned(),
+            Self::Outgrown => "it outgrew its lowered memory request".to_owned(),
+            Self::MachineLost => "its machine failed, and it could not be retried".to_owned(),
+            Self::NoMachineLeft => "the machines that could run it have gone".to_owned(),
         }
     }
 }
@@ -103,7 +116,7 @@ pub struct Attempt<'a> {
     pub placement: Cow<'a, Placement>,
     /// When it could first have started.
     pub ready: f64,
-    /// From when it held its request: before its start, if it had to wait there for its data.
+    /// From when it held its request: before its start, if it had to wait there for its data or a boot.
     pub placed: f64,
     /// When it started.
     pub start: f64,
@@ -111,6 +124,11 @@ pub struct Attempt<'a> {
     pub finish: f64,
     /// Whether any of its machines was time-shared.
     pub time_shared: bool,
+    /// Its request, which right-sizing may have lowered.
+    pub shape: &'a Shape,
+    /// Why it did not finish.
+    pub failure: Option<&'a Reason>,
+    size: usize,
 }
 
 /// A completed run, with its input.
@@ -154,6 +172,11 @@ impl Outcome {
         self.assumed_estimates
     }
 
+    /// When the last attempt ended, if there was any.
+    pub fn last_end(&self) -> Option<f64> {
+        self.records.last_end
+    }
+
     /// When the task was submitted.
     #[inline]
     pub fn submit(&self, task: TaskId) -> f64 {
@@ -179,10 +202,10 @@ impl Outcome {
         self.records.reasons.get(&task)
     }
 
-    /// Where and when the task ran, if it did.
+    /// Where and when the task last ran, if it did.
     #[inline(always)]
     pub fn attempt(&self, task: TaskId) -> Option<Attempt<'_>> {
-        let record = self.records.get(task);
+        let (record, size) = (self.records.get(task), self.records.size(&self.workload, task));
         Some(Attempt {
             placement: self.records.placement(task)?,
             ready: self.records.ready(task, self.submit(task)),
@@ -190,7 +213,89 @@ impl Outcome {
             start: record.start,
             finish: record.finish,
             time_shared: record.time_shared,
+            shape: self.records.shape(&self.workload, size),
+            failure: if record.stage == Stage::Over(State::Finished) { None } else { self.reason(task) },
+            size,
         })
+    }
+
+    /// The task's attempts, from first to last. Each but the first was ready when the one before ended.
+    #[inline]
+    pub fn attempts(&self, task: TaskId) -> impl Iterator<Item = Attempt<'_>> {
+        let retried = self.records.get(task).attempt > 0;
+        let earlier = retried.then(|| self.records.earlier.get(&task)).flatten().map_or(&[][..], Vec::as_slice);
+        let earlier = earlier.iter().filter_map(move |Earlier { record, placed, size, reason }| {
+            Some(Attempt {
+                placement: self.records.placement_of(record)?,
+                ready: self.records.ready(task, self.submit(task)),
+                placed: *placed,
+                start: record.start,
+                finish: record.finish,
+                time_shared: record.time_shared,
+                shape: self.records.shape(&self.workload, *size),
+                failure: Some(reason),
+                size: *size,
+            })
+        });
+        earlier.chain(self.attempt(task)).scan(None, |last_end: &mut Option<f64>, attempt| {
+            Some(Attempt { ready: last_end.replace(attempt.finish).unwrap_or(attempt.ready), ..attempt })
+        })
+    }
+
+    /// The task's rows in a schedule: each attempt, or else one without, and why it did not finish.
+    pub fn rows(&self, task: TaskId) -> impl Iterator<Item = (Option<Attempt<'_>>, Option<&Reason>)> {
+        let never_ran = self.attempt(task).is_none().then(|| (None, self.reason(task)));
+        self.attempts(task)
+            .map(|attempt| (attempt.failure, attempt))
+            .map(|(failure, attempt)| (Some(attempt), failure))
+            .chain(never_ran)
+    }
+
+    /// Every attempt, in file order.
+    pub fn all_attempts(&self) -> impl Iterator<Item = (TaskId, Attempt<'_>)> {
+        self.workload.ids().flat_map(|task| self.attempts(task).map(move |attempt| (task, attempt)))
+    }
+
+    /// The tasks that were tried more than once, in file order.
+    pub fn retried(&self) -> impl Iterator<Item = TaskId> {
+        self.records.earlier.iter().filter(|(_, earlier)| !earlier.is_empty()).map(|(&task, _)| task)
+    }
+
+    /// The seconds that the task ran before its last attempt.
+    #[inline]
+    pub fn lost_seconds(&self, task: TaskId) -> f64 {
+        if self.records.get(task).attempt == 0 {
+            return 0.0;
+        }
+        self.records
+            .earlier
+            .get(&task)
+            .into_iter()
+            .flatten()
+            .map(|earlier| earlier.record.finish - earlier.record.start)
+            .sum()
+    }
+
+    /// Whether requests were lowered in this run.
+    #[inline]
+    pub fn is_right_sized(&self) -> bool {
+        !self.records.size_of.is_empty()
+    }
+
+    /// What the task used during an attempt.
+    #[inline]
+    pub fn used(&self, task: TaskId, attempt: &Attempt<'_>) -> Amounts {
+        self.records.use_under(&self.workload, task, attempt.size).0
+    }
+
+    /// Each change of a machine's power state, in order of time. All machines begin on.
+    pub fn power_changes(&self) -> &[(f64, MachineId, PowerState)] {
+        &self.records.power
+    }
+
+    /// Each time that a machine went down (false) or came up (true), in order of time. All machines begin up.
+    pub fn presence_changes(&self) -> &[(f64, MachineId, bool)] {
+        &self.records.presence
     }
 
     /// How a machine was shared at the end of the instant `time`.

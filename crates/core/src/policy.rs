@@ -33,19 +33,27 @@ pub trait Policy {
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Event {
-    /// The task is now known, though its parents may not have ended. A task that fits no machine is never announced.
+    /// The task is now known, though its parents may not have ended. A task that fits no machine is dropped instead.
     Submitted(TaskId),
-    /// The task can be placed. Tasks that become ready together are announced in file order.
+    /// The task can be placed. Tasks that become ready together are announced in file order. A task is ready again
+    /// when it is to be retried, or when the machine on which it waited has gone down.
     Ready(TaskId),
     /// The data of an enqueued task has arrived, and the task now waits for room on its machine.
     Queued(TaskId),
     /// The task has taken its place on its machines, through a decision or from a machine's queue. It begins to run
-    /// as soon as its parents' data is there.
+    /// as soon as its parents' data is there and its machines have booted.
     Started(TaskId),
-    /// The task has finished or failed, and left its machines.
+    /// The task has left its machines: it has finished or failed or, if it has no state yet, will be ready again.
     Ended(TaskId),
-    /// The submitted task will never be ready, because an ancestor failed or was rejected.
+    /// The task will not be run: it or an ancestor was rejected, an ancestor failed, or no machine is left for it. It may
+    /// not have been announced yet.
     Dropped(TaskId),
+    /// The machine takes no tasks from now on.
+    MachineDown(MachineId),
+    /// The machine has joined or returned.
+    MachineUp(MachineId),
+    /// The machine has reported a new load. Without periodic reports, loads are always fresh and this does not occur.
+    Reported(MachineId),
     /// A time given to [`Decision::WakeAt`] has come.
     Woken,
 }
@@ -67,4 +75,8 @@ pub enum Decision {
     WakeAt(f64),
     /// Change the sharing of an idle machine that the cluster marks `either`.
     SetSharing(MachineId, Sharing),
+    /// Turn off an idle machine. It boots again when a task is placed on it.
+    PowerOff(MachineId),
+    /// Boot a machine that is off, ahead of need.
+    PowerOn(MachineId),
 }

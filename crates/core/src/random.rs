@@ -18,6 +18,8 @@ pub enum Stream {
     Machines = 5,
     /// Generated dependencies.
     Edges = 6,
+    /// When machines fail and return.
+    Failures = 7,
 }
 
 /// The generator for one use of `seed`.

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use crate::{MachineId, Placement, Reason, Sharing, State, TaskId};
+use crate::text::Distinct;
+use crate::{Amounts, MachineId, Placement, PowerState, Reason, Resource, Shape, Sharing, State, TaskId, Workload};
 
 /// Where a task is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -15,9 +16,11 @@ pub(crate) enum Stage {
     /// Sent to a machine, whose queue it joins when its data is there.
     Inbound,
     Queued,
-    /// It holds its request, and runs when its data is there.
+    /// It holds its request, and runs when its data is there and its machines have booted.
     Staging,
     Running,
+    /// It has left its machines, and is about to be ready again.
+    Retrying,
     Over(State),
 }
 
@@ -40,6 +43,17 @@ pub(crate) struct Record {
     pub(crate) site: Site,
     pub(crate) stage: Stage,
     pub(crate) time_shared: bool,
+    /// How many attempts came before this one.
+    pub(crate) attempt: u8,
+}
+
+/// An attempt after which the task was tried again.
+#[derive(Clone, Debug)]
+pub(crate) struct Earlier {
+    pub(crate) record: Record,
+    pub(crate) placed: f64,
+    pub(crate) size: usize,
+    pub(crate) reason: Reason,
 }
 
 #[derive(Clone, Debug)]
@@ -48,8 +62,18 @@ pub(crate) struct Records {
     splits: Vec<Placement>,
     /// When each task's last parent ended. Empty if there are no dependencies.
     pub(crate) released: Vec<f64>,
-    /// When each task that then had to wait for data took its place. Only as long as the last such task.
+    /// When each task that then had to wait for data or a boot took its place. Only as long as the last such task.
     staged: Vec<f64>,
+    pub(crate) earlier: BTreeMap<TaskId, Vec<Earlier>>,
+    /// By task: its request now, among the workload's shapes and then `lowered`. Empty without right-sizing.
+    pub(crate) size_of: Vec<u32>,
+    pub(crate) lowered: Distinct<Shape>,
+    /// Each change of a machine's power state, in order of time.
+    pub(crate) power: Vec<(f64, MachineId, PowerState)>,
+    /// Each time that a machine went down, or came up (true).
+    pub(crate) presence: Vec<(f64, MachineId, bool)>,
+    /// When a task last left its machines.
+    pub(crate) last_end: Option<f64>,
     pub(crate) reasons: BTreeMap<TaskId, Reason>,
     /// When a policy changed each machine's sharing, and to what.
     pub(crate) switches: BTreeMap<MachineId, Vec<(f64, Sharing)>>,
@@ -63,6 +87,12 @@ impl Records {
             splits: Vec::new(),
             staged: Vec::new(),
             released,
+            earlier: BTreeMap::new(),
+            size_of: Vec::new(),
+            lowered: Distinct::default(),
+            power: Vec::new(),
+            presence: Vec::new(),
+            last_end: None,
             reasons: BTreeMap::new(),
             switches: BTreeMap::new(),
         }
@@ -99,7 +129,11 @@ impl Records {
 
     #[inline]
     pub(crate) fn placement(&self, task: TaskId) -> Option<Cow<'_, Placement>> {
-        let record = self.get(task);
+        self.placement_of(self.get(task))
+    }
+
+    #[inline]
+    pub(crate) fn placement_of(&self, record: &Record) -> Option<Cow<'_, Placement>> {
         match record.site {
             Site::Nowhere => None,
             Site::Whole => Some(Cow::Owned(MachineId::from_index(record.site_index as usize).into())),
@@ -118,6 +152,50 @@ impl Records {
     #[inline]
     pub(crate) fn placed(&self, task: TaskId) -> f64 {
         self.staged.get(task.index()).copied().filter(|since| since.is_finite()).unwrap_or(self.get(task).start)
+    }
+
+    /// Forgets where the task was, ahead of another attempt.
+    pub(crate) fn unplace(&mut self, task: TaskId) {
+        self.get_mut(task).site = Site::Nowhere;
+        self.staged.get_mut(task.index()).into_iter().for_each(|since| *since = f64::INFINITY);
+    }
+
+    /// Takes back the promise of another attempt, and returns why the last one failed.
+    pub(crate) fn restore_last(&mut self, task: TaskId) -> Option<Reason> {
+        let Earlier { record, placed, size, reason } = self.earlier.get_mut(&task)?.pop()?;
+        *self.get_mut(task) = record;
+        self.set_staged(task, placed);
+        self.size_of.get_mut(task.index()).into_iter().for_each(|own| *own = size as u32);
+        Some(reason)
+    }
+
+    /// The number of the task's request now.
+    #[inline]
+    pub(crate) fn size(&self, workload: &Workload, task: TaskId) -> usize {
+        self.size_of.get(task.index()).map_or_else(|| workload.shape_index(task), |&size| size as usize)
+    }
+
+    /// The request with this number.
+    #[inline]
+    pub(crate) fn shape<'a>(&'a self, workload: &'a Workload, size: usize) -> &'a Shape {
+        workload.shapes().get(size).unwrap_or_else(|| &self.lowered.values[size - workload.shapes().len()])
+    }
+
+    /// What a task with this request uses, and the factor by which it is slowed for cores that were taken from it.
+    #[inline]
+    pub(crate) fn use_under(&self, workload: &Workload, task: TaskId, size: usize) -> (Amounts, f64) {
+        let mut used = workload.used(task);
+        if size < workload.shapes().len() {
+            return (used, 1.0);
+        }
+        let (given, asked) =
+            (self.shape(workload, size).request[Resource::Cores], workload.shape(task).request[Resource::Cores]);
+        let needed = used[Resource::Cores].min(asked);
+        if given >= needed {
+            return (used, 1.0);
+        }
+        used[Resource::Cores] = given;
+        (used, needed as f64 / given as f64)
     }
 
     /// When a task that was submitted at `submit` became ready.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, ClusterError, MAX_MACHINES, MachineSpec, Resource, Sharing, did_you_mean};
+use loadloom_core::{Amounts, CURVE_POINTS, ClusterError, MAX_MACHINES, MachineSpec, Resource, Sharing, did_you_mean};
 
 use crate::error::quoted;
 use crate::hosting::Assembly;
@@ -15,7 +15,7 @@ use crate::{ClusterFile, Error, Format, Notes, Problem};
 /// The slowest machine. With the limit on work, it keeps every time finite.
 pub(crate) const MIN_SPEED: f64 = 1e-9;
 
-pub(crate) const SCHEMA: Schema<20> = Schema {
+pub(crate) const SCHEMA: Schema<33> = Schema {
     names: [
         "name",
         "role",
@@ -34,13 +34,27 @@ pub(crate) const SCHEMA: Schema<20> = Schema {
         "background_memory",
         "idle_watts",
         "peak_watts",
+        "watts_0",
+        "watts_10",
+        "watts_20",
+        "watts_30",
+        "watts_40",
+        "watts_50",
+        "watts_60",
+        "watts_70",
+        "watts_80",
+        "watts_90",
+        "watts_100",
+        "memory_power_share",
         "off_watts",
+        "boot_watts",
         "boot_time",
         "price_per_hour",
     ],
     aliases: &[],
     required: "cores",
     per_type: false,
+    open: false,
     required_meaning: "each machine's number of cores",
 };
 
@@ -103,6 +117,20 @@ impl MachineRow {
             "idle_watts" => spec.power.idle_watts = Some(decimal.number(text)?),
             "peak_watts" => spec.power.peak_watts = Some(decimal.number(text)?),
             "off_watts" => spec.power.off_watts = Some(decimal.number(text)?),
+            "boot_watts" => spec.power.boot_watts = Some(decimal.number(text)?),
+            "memory_power_share" => match decimal.number(text)? {
+                share @ ..=1.0 => spec.power.memory_share = Some(share),
+                _ => {
+                    return Err(Problem::new(
+                        format!("{} is more than the whole", quoted(text)),
+                        "write a fraction from 0 to 1",
+                    ));
+                }
+            },
+            _ if curve_point(key).is_some() => {
+                let (curve, watts) = (spec.power.curve.get_or_insert([f64::NAN; CURVE_POINTS]), decimal.number(text)?);
+                curve_point(key).into_iter().for_each(|at| curve[at] = watts);
+            }
             "boot_time" => spec.power.boot_time = Some(decimal.duration(text)?),
             "price_per_hour" => spec.power.price_per_hour = Some(decimal.number(text)?),
             _ => return Err(Problem::new("there is no such key", did_you_mean(key, SCHEMA.names))),
@@ -115,11 +143,22 @@ impl MachineRow {
         if self.spec.capacity[Resource::Cores] == 0 {
             return Err(Problem::new("the machine has no `cores`", "give it a number above zero"));
         }
+        if let Some(at) = self.spec.power.curve.and_then(|curve| curve.iter().position(|watts| watts.is_nan())) {
+            return Err(Problem::new(
+                format!("the power curve has no `watts_{}`", 10 * at),
+                "give all of watts_0, watts_10, ..., watts_100",
+            ));
+        }
         if self.name.is_empty() {
             self.name = format!("{}{number}", if self.is_host { 'h' } else { 'm' });
         }
         Ok(self)
     }
+}
+
+/// The point of the power curve that a key of the schema is for.
+pub(crate) fn curve_point(key: &str) -> Option<usize> {
+    key.strip_prefix("watts_")?.parse().ok().map(|percent: usize| percent / 10)
 }
 
 fn sharing(text: &str) -> Result<(Sharing, bool), Problem> {

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use loadloom_core::did_you_mean;
 
 use crate::text::dialect::Dialect;
-use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, dax, swf, tasks, wfformat};
+use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, dax, nextflow, swf, tasks, wfformat};
 
 /// A format that can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum Format {
     WfFormat,
     /// Pegasus DAX.
     Dax,
+    /// A Nextflow trace.
+    Nextflow,
     /// The cluster table.
     Cluster,
     /// The cluster in TOML.
@@ -26,7 +28,8 @@ pub enum Format {
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 6] = [Self::Tasks, Self::Swf, Self::WfFormat, Self::Dax, Self::Cluster, Self::ClusterToml];
+    pub const ALL: [Self; 7] =
+        [Self::Tasks, Self::Swf, Self::WfFormat, Self::Dax, Self::Nextflow, Self::Cluster, Self::ClusterToml];
 
     /// Its name for `--format`, and in the output of `inspect`.
     pub fn name(self) -> &'static str {
@@ -35,6 +38,7 @@ impl Format {
             Self::Swf => "swf",
             Self::WfFormat => "wfformat",
             Self::Dax => "dax",
+            Self::Nextflow => "nextflow",
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
         }
@@ -105,6 +109,7 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             Format::Swf => Input::Workload(swf::read(lines)?),
             Format::WfFormat => Input::Workload(wfformat::read(lines)?),
             Format::Dax => Input::Workload(dax::read(lines)?),
+            Format::Nextflow => Input::Workload(nextflow::read(lines)?),
             Format::Cluster => Input::Cluster(cluster::read_table(lines)?),
             Format::ClusterToml => Input::Cluster(cluster::read_toml(lines)?),
         };
@@ -124,9 +129,10 @@ fn detect(preview: &str, expected: Format) -> Format {
         Some(b'<') => return Format::Dax,
         _ => {}
     }
-    let header =
-        Dialect::sniff(preview, |name| tasks::SCHEMA.position(name).or(cluster::SCHEMA.position(name)).is_some())
-            .header;
+    let header = Dialect::sniff(preview, |name| {
+        tasks::SCHEMA.position(name).or(cluster::SCHEMA.position(name)).or(nextflow::SCHEMA.position(name)).is_some()
+    })
+    .header;
     let count = |known: &dyn Fn(&str) -> bool| header.iter().filter(|name| known(name)).count();
     let (in_tasks, in_cluster) =
         (|name: &str| tasks::SCHEMA.position(name), |name: &str| cluster::SCHEMA.position(name));
@@ -142,6 +148,8 @@ fn detect(preview: &str, expected: Format) -> Format {
         Format::ClusterToml
     } else if has_work {
         Format::Tasks
+    } else if count(&|name| ["realtime", "native_id", "peak_rss"].contains(&name)) > 0 {
+        Format::Nextflow
     } else if only_cluster > only_tasks {
         Format::Cluster
     } else {

@@ -25,6 +25,7 @@ macro_rules! columns {
             aliases: &[("runtime", "work"), ("run_time", "work")],
             required: "work",
             per_type: true,
+            open: false,
             required_meaning: "each task's run time in seconds",
         };
     };

@@ -25,9 +25,9 @@ mod simulation;
 pub use error::{Error, ErrorKind};
 pub use input::{Cluster, Workload};
 pub use loadloom_core::{
-    Decision, Event, MachineId, MachineView, MissingEstimates, Placement, Policy, Prefer, Resource, Sharing, State,
-    TaskId, TaskView, View,
+    Decision, Event, MachineId, MachineView, MissingEstimates, Placement, Policy, PowerState, Prefer, Resource,
+    Sharing, State, TaskId, TaskView, View,
 };
-pub use loadloom_study::{Metrics, TaskCounts};
+pub use loadloom_study::{Metrics, Projection, TaskCounts};
 pub use results::{Comparison, Run, ScheduleRow};
 pub use simulation::Simulation;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::Path;
 
-use loadloom_core::{Policy, State};
+use loadloom_core::{Policy, Reason, State};
 use loadloom_formats::write::{self, OutputFile};
 use loadloom_report::{terminal, verdict};
 use loadloom_study::{Failure, Metrics, Ranked, SCHEMA, Scenario, verify};
@@ -50,17 +50,16 @@ impl Run {
         &self.run.metrics
     }
 
-    /// What became of each task, in file order.
+    /// A row for each attempt, in file order, and one for each task that never ran.
     pub fn schedule(&self) -> impl Iterator<Item = ScheduleRow<'_>> {
         let outcome = &self.run.outcome;
         let (workload, timeline) = (outcome.workload(), outcome.timeline());
-        workload.ids().map(move |task| {
-            let attempt = outcome.attempt(task);
-            ScheduleRow {
+        workload.ids().flat_map(move |task| {
+            outcome.rows(task).zip(1..).map(move |((attempt, reason), number)| ScheduleRow {
                 id: workload.name(task),
-                attempt: 1,
-                state: outcome.state(task),
-                reason: outcome.reason(task).map(|reason| reason.describe(workload)),
+                attempt: number,
+                state: reason.map_or(State::Finished, Reason::state),
+                reason: reason.map(|reason| reason.describe(workload)),
                 machines: attempt
                     .iter()
                     .flat_map(|a| a.placement.machines())
@@ -69,7 +68,7 @@ impl Run {
                 submit: timeline.absolute(outcome.submit(task)),
                 start: attempt.as_ref().map(|attempt| timeline.absolute(attempt.start)),
                 finish: attempt.as_ref().map(|attempt| timeline.absolute(attempt.finish)),
-            }
+            })
         })
     }
 

@@ -1,9 +1,10 @@
 //! Sets up runs.
 
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use loadloom_core::{MissingEstimates, Policy};
-use loadloom_formats::Problem;
+use loadloom_core::{MissingEstimates, Policy, Series};
+use loadloom_formats::{Problem, Source, read_machine_changes};
 use loadloom_policies::PolicySpec;
 use loadloom_sim::Options;
 use loadloom_study::{Metric, Scenario, applicable};
@@ -17,12 +18,13 @@ pub struct Simulation {
     pub(crate) workload: Workload,
     pub(crate) cluster: Option<Cluster>,
     pub(crate) options: Options,
+    pub(crate) events: Option<PathBuf>,
 }
 
 impl Simulation {
     /// Replays `workload` on the machines that it describes, or else on the default cluster.
     pub fn new(workload: &Workload) -> Self {
-        Self { workload: workload.clone(), cluster: None, options: Options::default() }
+        Self { workload: workload.clone(), cluster: None, options: Options::default(), events: None }
     }
 
     /// Uses these machines.
@@ -61,6 +63,54 @@ impl Simulation {
         self
     }
 
+    /// Has machines report their load every so many seconds. Between reports, policies see only their own placements.
+    pub fn monitor_period(mut self, seconds: f64) -> Self {
+        self.options.monitor_period = seconds;
+        self
+    }
+
+    /// Makes each machine fail after a random time with the mean `mtbf`, and return after one with the mean `mttr`.
+    pub fn failures(mut self, mtbf: f64, mttr: f64) -> Self {
+        (self.options.mtbf, self.options.mttr) = (Some(mtbf), mttr);
+        self
+    }
+
+    /// Makes machines join, leave, fail and return as this file says.
+    pub fn events(mut self, path: impl AsRef<Path>) -> Self {
+        self.events = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Sets how often a task that loses its machine is tried again. The default is 3.
+    pub fn retries(mut self, retries: u32) -> Self {
+        self.options.retries = retries;
+        self
+    }
+
+    /// Turns machines off once they have been idle for so many seconds. They boot when a task is placed on them.
+    pub fn power_off_after(mut self, seconds: f64) -> Self {
+        self.options.power_off_after = Some(seconds);
+        self
+    }
+
+    /// Lowers requests for cores and memory to what finished tasks of the same kind used.
+    pub fn right_size(mut self, right_size: bool) -> Self {
+        self.options.right_size = right_size;
+        self
+    }
+
+    /// Sets the price of a kWh.
+    pub fn electricity_price(mut self, price: f64) -> Self {
+        self.options.electricity_price = Some(Arc::new(Series::constant(price)));
+        self
+    }
+
+    /// Sets the grams of CO₂ in a kWh.
+    pub fn carbon_intensity(mut self, grams: f64) -> Self {
+        self.options.carbon_intensity = Some(Arc::new(Series::constant(grams)));
+        self
+    }
+
     /// Runs a built-in policy, given as `name` or `name:key=value,key=value`.
     pub fn run(&self, policy: &str) -> Result<Run, Error> {
         let scenario = self.scenario()?;
@@ -86,16 +136,16 @@ impl Simulation {
     }
 
     pub(crate) fn scenario(&self) -> Result<Scenario, Error> {
-        self.options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
         let file = &self.workload.0;
         let cluster =
             self.cluster.as_ref().map_or_else(|| file.default_cluster().0, |given| Arc::clone(&given.0.cluster));
-        Ok(Scenario {
-            workload: Arc::clone(&file.workload),
-            cluster,
-            options: self.options,
-            skipped: file.notes.skipped_count(),
-        })
+        let mut options = self.options.clone();
+        if let Some(path) = &self.events {
+            options.machine_changes =
+                read_machine_changes(&Source::Path(path.clone()), &cluster).map_err(Error::file)?.0.into();
+        }
+        options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
+        Ok(Scenario { workload: Arc::clone(&file.workload), cluster, options, skipped: file.notes.skipped_count() })
     }
 
     /// `spec`, if it can run the scenario.
@@ -125,6 +175,16 @@ pub(crate) fn objective_for(scenario: &Scenario, asked: Option<&'static Metric>)
         return Err(Error::input(
             "no task has a deadline to miss",
             "add a `deadline` column, or rank by another metric",
+        ));
+    }
+    let metered = |cluster: &loadloom_core::Cluster| cluster.specs().iter().all(|spec| spec.power.watts(0.0).is_some());
+    if asked == Some(&Metric::ENERGY)
+        && !metered(&scenario.cluster)
+        && !scenario.cluster.hosts().is_some_and(|hosts| metered(hosts.cluster()))
+    {
+        return Err(Error::input(
+            "not every machine has power figures",
+            "add `idle_watts` and `peak_watts` to the cluster",
         ));
     }
     Ok(asked.unwrap_or_else(|| Metric::default_for(&scenario.workload)))

@@ -1,13 +1,88 @@
 //! First fit: fills the machines in file order. A wide task can starve behind a stream of small ones.
+//!
+//! With a `cap` of 0.8 it is the baseline of the k-means paper, which calls it "random".
 
-use loadloom_core::Prefer;
+use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
+use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Policy, Prefer, View};
 
 use crate::Entry;
+use crate::parts::cap::{CAP, Loners, capped};
+use crate::parts::dispatch::must_span;
 use crate::parts::queue::{Backfill, ORDER, PRIORITY, Queueing};
+use crate::parts::ranking::affected_machines;
 
 pub(crate) const ENTRY: Entry = Entry {
-    params: &[ORDER, PRIORITY],
+    params: &[ORDER, PRIORITY, CAP],
+    holds_back: Some("it would have taken a machine past the cap"),
     ..Entry::new("first-fit", "Each task that fits starts, on the first machine with room", |spec, _| {
-        Queueing { backfill: Backfill::Greedy, prefer: Prefer::First, ..Queueing::from_spec(spec) }.build(spec)
+        let queueing = Queueing { backfill: Backfill::Greedy, prefer: Prefer::First, ..Queueing::from_spec(spec) };
+        match spec.number(&CAP) {
+            1.0 => queueing.build(spec),
+            cap => spec.boxed(Capped { queueing, cap, waiting: Backlog::default(), machines: None }),
+        }
     })
 };
+
+/// In a waiting task's `estimate`: whether it keeps to the cap. The least of these tells a search if any does not.
+const UNDER_CAP: f64 = 1.0;
+const EXEMPT: f64 = 0.0;
+
+struct Machines {
+    /// The room under the cap: with no task, and now.
+    limits: Rooms,
+    rooms: Rooms,
+    loners: Loners,
+}
+
+struct Capped {
+    queueing: Queueing,
+    cap: f64,
+    waiting: Backlog,
+    machines: Option<Machines>,
+}
+
+impl Policy for Capped {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        let internals = Internals::of(view);
+        let limit = |machine: MachineId| capped(internals.bookable(machine), self.cap);
+        let Machines { limits, rooms, loners } = self.machines.get_or_insert_with(|| {
+            let limits = Rooms::new(internals.cluster().ids().collect(), internals.tracked(), limit);
+            Machines { rooms: limits.clone(), limits, loners: Loners::new(view) }
+        });
+        loners.observe(event, view);
+        affected_machines(event, view, |machine| {
+            let held = internals.bookable(machine).less(&internals.room(machine));
+            limits.set(machine, &limit(machine));
+            rooms.set(machine, &if loners.has(machine) { Amounts::ZERO } else { limit(machine).less(&held) });
+        });
+        if let Event::Ready(task) = event {
+            let mut waiting = self.queueing.waiting(task, view);
+            waiting.need.estimate =
+                if must_span(task, view) || limits.first(&waiting.need.amounts).is_none() { EXEMPT } else { UNDER_CAP };
+            self.waiting.insert(waiting);
+        }
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        let (Machines { rooms, loners, .. }, internals) = (self.machines.as_mut()?, Internals::of(view));
+        let exempt = |need: &Need| need.estimate == EXEMPT || loners.all_idle();
+        let possible = |need: &Need, spans: bool| {
+            rooms.first(&need.amounts).is_some() || exempt(need) && (spans || loners.idle(&need.amounts).is_some())
+        };
+        let place = |waiting: &Waiting| {
+            let (task, want) = (Some(waiting.task()).filter(|&task| internals.is_ready(task))?, &waiting.need.amounts);
+            if must_span(task, view) {
+                return Some((view.place(task, Prefer::First)?, false));
+            }
+            let alone = || loners.idle(want).filter(|_| exempt(&waiting.need)).map(|machine| (machine.into(), true));
+            rooms.first(want).map(|machine| (machine.into(), false)).or_else(alone)
+        };
+        let (waiting, (placement, alone)) =
+            self.waiting.find(&internals.rooms(Prefer::First).total(), possible, place)?;
+        self.waiting.remove(&waiting);
+        if alone {
+            loners.lock(placement.first());
+        }
+        Some(Decision::Start(waiting.task(), placement))
+    }
+}

@@ -7,7 +7,6 @@ use loadloom_core::{TaskId, View};
 
 use crate::Entry;
 use crate::parts::dag::{MeanCosts, PerTask};
-use crate::parts::dispatch::WithSpanning;
 use crate::parts::planner::{Heuristic, Planner};
 
 pub(crate) const ENTRY: Entry = Entry {
@@ -17,7 +16,7 @@ pub(crate) const ENTRY: Entry = Entry {
     ..Entry::new(
         "heft",
         "Plans a workflow: the longest remaining path first, each task where it ends first",
-        |spec, _| WithSpanning::boxed(spec, Planner::<UpwardRank>::default()),
+        |spec, _| spec.boxed(Planner::<UpwardRank>::default()),
     )
 };
 

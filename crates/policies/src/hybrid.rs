@@ -20,6 +20,7 @@ use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Placement, P
 use crate::parts::dag::{MeanCosts, PerTask, Workflows};
 use crate::parts::descendants::count_descendants;
 use crate::parts::queue::take_first_fitting;
+use crate::parts::ranking::affected_machines;
 use crate::{Entry, Kind, Param};
 
 /// How many free machines, from the fastest down, are weighed against a deadline.
@@ -70,8 +71,6 @@ struct Hybrid {
     workflows: Workflows,
     costs: Option<MeanCosts>,
     ranks: PerTask<f64>,
-    /// Tasks that are submitted and not over.
-    open: usize,
     /// The branch of Figure 1: time sharing if there are no more tasks than machines.
     sharing: Sharing,
     /// The machines without a task, fastest first. Kept only once the time-shared branch has been taken.
@@ -89,8 +88,8 @@ fn unused_room(machine: MachineId, view: &View<'_>) -> Amounts {
 
 impl Hybrid {
     fn submitted(&mut self, task: TaskId, view: &View<'_>) {
-        self.open += 1;
-        self.sharing = if self.open <= view.machines().len() { Sharing::Time } else { Sharing::Space };
+        self.sharing =
+            if Internals::of(view).known_tasks() <= view.machines().len() { Sharing::Time } else { Sharing::Space };
         let alone = view.task(task).parents().len() + view.task(task).children().len() == 0;
         match self.order {
             Order::DependencyRatio if !alone => {
@@ -108,7 +107,7 @@ impl Hybrid {
         let known = view.task(task);
         let (first, second) = match (self.sharing, self.order) {
             (Sharing::Time, _) => (-known.estimate(), -self.ranks.get(task)),
-            (_, Order::Arrival) => (view.now(), 0.0),
+            (_, Order::Arrival) => (known.ready().unwrap_or(view.now()), 0.0),
             _ => (-self.ranks.get(task), -known.estimate()),
         };
         let rank = [-known.priority(), first, second].map(sortable);
@@ -156,15 +155,10 @@ impl Policy for Hybrid {
         match event {
             Event::Submitted(task) => self.submitted(task, view),
             Event::Ready(task) => self.ready.push(task),
-            Event::Ended(_) | Event::Dropped(_) => self.open -= 1,
             _ => {}
         }
-        if let (Event::Started(task) | Event::Ended(task), Some(unused)) = (event, &mut self.unused) {
-            let placement = view.task(task).placement();
-            placement
-                .iter()
-                .flat_map(|placement| placement.machines())
-                .for_each(|m| unused.set(m, &unused_room(m, view)));
+        if let Some(unused) = &mut self.unused {
+            affected_machines(event, view, |machine| unused.set(machine, &unused_room(machine, view)));
         }
     }
 

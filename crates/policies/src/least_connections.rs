@@ -4,7 +4,7 @@ use loadloom_core::{Event, Internals, MachineId, TaskId, View};
 
 use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
-use crate::parts::ranking::Ranking;
+use crate::parts::ranking::{Ranking, affected_machines};
 
 pub(crate) const ENTRY: Entry =
     Entry::new("least-connections", "Each task to the machine with the fewest tasks, running or queued", |spec, _| {
@@ -19,7 +19,7 @@ struct LeastConnections {
 #[inline]
 fn key(machine: MachineId, more: usize, view: &View<'_>) -> u64 {
     let known = view.machine(machine);
-    ((known.running() + known.queued() + more) as u64) << 32 | machine.index() as u64
+    ((known.connections() + more) as u64) << 32 | machine.index() as u64
 }
 
 impl LeastConnections {
@@ -32,21 +32,14 @@ impl LeastConnections {
 impl Chooser for LeastConnections {
     #[inline]
     fn observe(&mut self, event: Event, view: &View<'_>) {
-        if let Event::Started(task) | Event::Ended(task) = event
-            && let Some(placement) = view.task(task).placement()
-        {
-            placement.machines().for_each(|machine| self.ranking(view).set(machine, key(machine, 0, view)));
-        }
+        affected_machines(event, view, |machine| self.ranking(view).set(machine, key(machine, 0, view), view));
     }
 
     #[inline]
     fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
         let (ranking, want) = (self.ranking(view), &Internals::of(view).demand(task).total);
-        let machine = match ranking.least_for(want) {
-            Some(key) => MachineId::from_index(key as u32 as usize),
-            None => ranking.best(view, want, |key, _| key, |machine| key(machine, 0, view)).ok_or_else(no_machine)?.1,
-        };
-        ranking.set(machine, key(machine, 1, view));
+        let machine = ranking.least(view, want).ok_or_else(no_machine)?;
+        ranking.set(machine, key(machine, 1, view), view);
         Ok(machine)
     }
 }

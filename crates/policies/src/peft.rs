@@ -8,7 +8,7 @@ use loadloom_core::{Internals, MachineId, TaskId, View};
 
 use crate::Entry;
 use crate::parts::dag::{MeanCosts, PerTask};
-use crate::parts::dispatch::{WithSpanning, must_span};
+use crate::parts::dispatch::must_span;
 use crate::parts::planner::{Heuristic, Planner};
 
 const MAX_COLUMNS: usize = 64;
@@ -20,7 +20,7 @@ pub(crate) const ENTRY: Entry = Entry {
     ..Entry::new(
         "peft",
         "Plans a workflow like heft, and looks ahead to where a task's children would run",
-        |spec, _| WithSpanning::boxed(spec, Planner::<CostTable>::default()),
+        |spec, _| spec.boxed(Planner::<CostTable>::default()),
     )
 };
 

@@ -33,15 +33,24 @@ struct Pinned;
 impl Chooser for Pinned {
     #[inline]
     fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
+        let internals = Internals::of(view);
         let machine = view.task(task).pinned().ok_or_else(|| "it is pinned to no machine of the cluster".to_owned())?;
-        if view.machine(machine).can_hold(task) { Ok(machine) } else { Err(misfit(task, machine, view)) }
+        let waits = || {
+            !view.machine(machine).is_up()
+                && internals.demand(task).may_be_whole()
+                && internals.lasting(machine).covers(&internals.demand(task).total)
+        };
+        if view.machine(machine).can_hold(task) || waits() { Ok(machine) } else { Err(misfit(task, machine, view)) }
     }
 }
 
 #[cold]
 fn misfit(task: TaskId, machine: MachineId, view: &View<'_>) -> String {
     let (internals, name) = (Internals::of(view), view.machine(machine).name());
-    let (demand, has) = (internals.demand(task), internals.bookable(machine));
+    let (demand, has) = (internals.demand(task), internals.lasting(machine));
+    if has == Amounts::ZERO {
+        return format!("`{name}`, to which it is pinned, has gone");
+    }
     match has.shortage(&demand.total).filter(|_| demand.may_be_whole()) {
         Some(resource) => {
             let asked = Amounts::describe(resource, demand.total.get(resource));

@@ -20,6 +20,8 @@ pub static POLICIES: &[Entry] = &[
     crate::heft::ENTRY,
     crate::peft::ENTRY,
     crate::hybrid::ENTRY,
+    crate::mipsm::ENTRY,
+    crate::kmeans::ENTRY,
     crate::random::ENTRY,
     crate::pinned::ENTRY,
 ];

@@ -57,7 +57,7 @@ impl PolicySpec {
     }
 
     /// The value of a parameter that is a number or a duration; NaN if it is `auto`.
-    pub fn number(&self, param: &Param) -> f64 {
+    pub(crate) fn number(&self, param: &Param) -> f64 {
         param.kind.read(self.word(param)).unwrap_or(f64::NAN)
     }
 

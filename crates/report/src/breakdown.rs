@@ -1,9 +1,9 @@
 //! Plain-text tables of a run by machine, host or job.
 
-use loadloom_study::breakdown::{JobFigures, MachineFigures};
+use loadloom_study::breakdown::{JobFigures, MachineFigures, TaskFigures};
 
 use crate::terminal::table;
-use crate::units::{count, duration, percent};
+use crate::units::{count, duration, energy, percent};
 
 /// A heading, and how to get a row's cell. A column with no cells is left out.
 type Column<'a, T> = (&'a str, &'a dyn Fn(&T) -> Option<String>);
@@ -28,8 +28,23 @@ pub fn machines(what: &str, rows: &[MachineFigures<'_>], most: usize) -> String 
         ("VMs", &|row| row.vms.map(count)),
         ("tasks", &|row| Some(count(row.tasks))),
         ("utilisation", &|row| row.utilisation.map(percent)),
+        ("cores used", &|row| row.core_use.map(percent)),
+        ("memory", &|row| row.memory_use.map(percent)),
+        ("I/O", &|row| row.io_use.map(percent)),
+        ("GPUs", &|row| row.gpu_use.map(percent)),
+        ("energy", &|row| row.energy_joules.map(energy)),
     ];
     listing(what, rows, most, columns)
+}
+
+/// All tasks.
+pub fn tasks(rows: &[TaskFigures<'_>]) -> String {
+    let columns: &[Column<'_, TaskFigures<'_>>] = &[
+        ("task", &|row| Some(row.id.to_owned())),
+        ("attempts", &|row| Some(count(row.attempts))),
+        ("energy", &|row| row.energy_joules.map(energy)),
+    ];
+    listing("task", rows, usize::MAX, columns)
 }
 
 /// All jobs.

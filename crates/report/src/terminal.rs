@@ -21,6 +21,15 @@ pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
     table(facts.into_iter().map(|(name, value)| vec![name.to_owned(), value]), 2)
 }
 
+/// Energy, with its price and its carbon where those are known.
+fn bill(joules: f64, cost: Option<f64>, carbon: Option<f64>) -> String {
+    let more = [
+        cost.map(|cost| format!(", costing {}", units::number(cost))),
+        carbon.map(|grams| format!(", {} kg of CO2", units::number(grams / 1000.0))),
+    ];
+    units::energy(joules) + &more.into_iter().flatten().collect::<String>()
+}
+
 /// The figures of one run.
 pub fn run(run: &Metrics) -> String {
     let tasks = run.tasks;
@@ -67,19 +76,50 @@ pub fn run(run: &Metrics) -> String {
         ),
         ("deadlines", run.deadline_miss_rate.map(|rate| format!("{} missed", percent(rate)))),
         ("utilisation", run.utilisation.map(percent)),
+        (
+            "retries",
+            (run.retries > 0)
+                .then(|| format!("{} of {}", count(run.retries), units::counted(run.retried_tasks, "task"))),
+        ),
+        (
+            "lost work",
+            (run.lost_core_seconds > 0.0)
+                .then(|| format!("{} core-hours", units::number(run.lost_core_seconds / 3600.0))),
+        ),
+        (
+            "wasted memory",
+            run.wasted_memory_gib_hours
+                .filter(|&waste| waste > 0.0)
+                .map(|waste| format!("{} GiB-hours", units::number(waste))),
+        ),
+        ("energy", run.energy_joules.map(|joules| bill(joules, run.energy_cost, run.carbon_grams))),
+        ("machine cost", run.machine_cost.map(units::number)),
+        (
+            "projection",
+            run.projection.map(|projection| {
+                let bill = bill(projection.energy_kwh * 3.6e6, projection.energy_cost, projection.carbon_grams);
+                format!(
+                    "{bill}, if {} drew as much for {} days",
+                    units::counted(projection.machines, "machine"),
+                    projection.days
+                )
+            }),
+        ),
     ];
     facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))))
 }
 
 /// The ranked table. The objective comes first, and a column that says nothing is left out.
 pub fn comparison(comparison: &Comparison) -> String {
-    const USUAL: [(&Metric, &str); 7] = [
+    const USUAL: [(&Metric, &str); 9] = [
         (&Metric::SLOWDOWN, "slowdown"),
         (&Metric::MEAN_WAIT, "mean wait"),
         (&Metric::MAX_WAIT, "max wait"),
         (&Metric::MEAN_RESPONSE, "response"),
         (&Metric::MISS_RATE, "late"),
         (&Metric::UTILISATION, "use"),
+        (&Metric::ENERGY, "energy"),
+        (&Metric::COST, "cost"),
         (&Metric::MAKESPAN, "makespan"),
     ];
     let (objective, results) = (comparison.objective, &comparison.results);

@@ -47,6 +47,21 @@ pub(crate) fn time_unit(seconds: f64) -> (f64, &'static str) {
     }
 }
 
+/// Joules as watt-hours, with the prefix that suits them.
+pub fn energy(joules: f64) -> String {
+    let (size, unit) = energy_unit(joules);
+    format!("{} {unit}", number(joules / size))
+}
+
+/// The unit that suits so many joules: its size, and its name.
+pub fn energy_unit(joules: f64) -> (f64, &'static str) {
+    match joules.abs() {
+        ..3.6e6 => (3.6e3, "Wh"),
+        ..3.6e9 => (3.6e6, "kWh"),
+        _ => (3.6e9, "MWh"),
+    }
+}
+
 /// A fraction as a percentage.
 pub fn percent(fraction: f64) -> String {
     match fraction * 100.0 {
@@ -63,6 +78,7 @@ pub fn value(unit: Unit, value: f64) -> String {
         Unit::Seconds => duration(value),
         Unit::Ratio => number(value),
         Unit::Fraction => percent(value),
+        Unit::Joules => energy(value),
     }
 }
 

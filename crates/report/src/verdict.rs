@@ -48,6 +48,12 @@ pub fn verdict(comparison: &Comparison) -> String {
         let names: Vec<&str> = tied.iter().map(|result| result.metrics.policy.as_str()).collect();
         text += &format!(" As good, being {alike}: {}.", names.join(", "));
     }
+    if let (true, Some(wait)) = (
+        objective.key.contains("energy") || objective.key.contains("cost") || objective.key.contains("carbon"),
+        best.mean_wait,
+    ) {
+        text += &format!(" Its mean wait is {}.", duration(wait));
+    }
     if *objective == Metric::MAKESPAN {
         match above_bound(best) {
             Some(0.0) => text += " No schedule can be shorter.",

@@ -7,6 +7,7 @@ use loadloom_core::{Cluster, Decision, DecisionError, Estimates, Event, Ledger, 
 use crate::network::Network;
 use crate::physics::Physics;
 use crate::timers::Timer;
+use crate::upkeep::Upkeep;
 use crate::{Error, Options};
 
 /// Times closer than this, relative to their size, are one instant: 64 units in the last place. Without it, a task
@@ -33,19 +34,23 @@ pub fn simulate(
 ) -> Result<Outcome, Error> {
     let timeline = Timeline::new(workload, options.load);
     let estimates = Estimates::new(workload, options.missing_estimates, options.estimate_error, options.seed);
+    let upkeep = Upkeep::new(cluster, options, &timeline);
     let mut engine = Engine {
         workload,
         timeline,
-        ledger: Ledger::new(workload, cluster, timeline, estimates),
-        physics: Physics::new(workload, cluster, options.enforce),
+        ledger: Ledger::new(workload, cluster, timeline, estimates).with_rules(upkeep.rules()),
+        upkeep,
+        physics: Physics::new(workload, cluster, options),
         network: (cluster.has_network() && workload.has_data()).then(|| Network::new(cluster)),
         policy,
         now: timeline.start(),
         arrived: 0,
         next_arrival: if workload.count() == 0 { f64::INFINITY } else { timeline.start() },
         fruitless: 0,
+        news: false,
         allowance: workload.count() + cluster.count(),
     };
+    engine.upkeep.plan(&mut engine.ledger, &mut engine.physics, None, timeline.start(), f64::NEG_INFINITY);
     let (mut instants, mut reported) = (0u32, workload.count());
     while engine.ledger.open() > 0 && engine.step()? {
         instants = instants.wrapping_add(1);
@@ -63,6 +68,7 @@ struct Engine<'a> {
     ledger: Ledger<'a>,
     physics: Physics<'a>,
     network: Option<Network<'a>>,
+    upkeep: Upkeep<'a>,
     policy: &'a mut dyn Policy,
     now: f64,
     arrived: usize,
@@ -70,6 +76,8 @@ struct Engine<'a> {
     next_arrival: f64,
     /// Decisions since a task last arrived, was placed or ended.
     fruitless: usize,
+    /// Whether the policy has had events at this instant.
+    news: bool,
     allowance: usize,
 }
 
@@ -94,6 +102,13 @@ impl Engine<'_> {
             self.ledger.start_queued().map_err(|error| self.impossible(*error))?;
             self.deliver(horizon)?;
         }
+        let progressed = self.ledger.has_events() || arriving;
+        if self.upkeep.is_due(horizon) {
+            self.keep_up(horizon)?;
+        }
+        if self.ledger.is_retrying() {
+            self.tell();
+        }
         while self.next_arrival <= now
             && let Some(task) = self.workload.arrival(self.arrived)
         {
@@ -103,15 +118,17 @@ impl Engine<'_> {
             self.next_arrival = next.map_or(f64::INFINITY, |task| self.timeline.submit(self.workload.submit(task)));
         }
         self.ledger.announce_ready();
-        if self.ledger.has_events() {
+        if progressed {
             self.fruitless = 0;
         }
         if woken {
             self.ledger.wake();
         }
-        if self.ledger.has_events() {
+        if self.news || self.ledger.has_events() {
             self.consult()?;
+            self.news = false;
         }
+        self.upkeep.settle(&mut self.ledger, &mut self.physics, now, horizon);
         self.physics.settle(now);
         if let Some(network) = &mut self.network {
             while let Some(transfer) = self.ledger.next_transfer() {
@@ -134,19 +151,36 @@ impl Engine<'_> {
         Ok(())
     }
 
+    #[inline(never)]
+    fn keep_up(&mut self, horizon: f64) -> Result<(), Error> {
+        // The tasks that have just started must be going before a failure can end them.
+        self.tell();
+        self.upkeep.before_policy(&mut self.ledger, &mut self.physics, self.now, horizon);
+        self.ledger.start_queued().map_err(|error| self.impossible(*error))?;
+        self.fruitless += 1;
+        if self.fruitless > IDLE_PATIENCE { self.check_patience(self.fruitless) } else { Ok(()) }
+    }
+
+    /// Passes the events to the policy, and sets going the tasks that have started.
+    #[inline(always)]
+    fn tell(&mut self) {
+        while let Some(event) = self.ledger.next_event() {
+            if let Event::Started(task) = event
+                && self.ledger.is_running(task)
+            {
+                self.physics.start(&self.ledger, task, self.now);
+            }
+            self.policy.observe(event, &self.ledger.view());
+            self.news = true;
+        }
+    }
+
     /// Passes the events to the policy, and applies its decisions until it has no more.
     #[inline]
     fn consult(&mut self) -> Result<(), Error> {
         let before = self.fruitless;
         loop {
-            while let Some(event) = self.ledger.next_event() {
-                if let Event::Started(task) = event
-                    && self.ledger.is_running(task)
-                {
-                    self.physics.start(&self.ledger, task, self.now);
-                }
-                self.policy.observe(event, &self.ledger.view());
-            }
+            self.tell();
             let Some(decision) = self.policy.decide(&self.ledger.view()) else { return Ok(()) };
             let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
             let alarm = if let Decision::WakeAt(time) = decision { Some(time) } else { None };

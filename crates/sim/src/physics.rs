@@ -6,6 +6,7 @@ use loadloom_core::{
     Amounts, Cluster, Hosts, Ledger, MachineId, Placement, Reason, Resource, Sharing, TaskId, Workload,
 };
 
+use crate::Options;
 use crate::sharing::{SharedMachine, Uses};
 use crate::timers::{Timer, Timers};
 
@@ -26,12 +27,14 @@ struct Spanning {
 enum Cause {
     Done,
     TimeLimit,
+    Lost,
 }
 
 pub(crate) struct Physics<'a> {
     workload: &'a Workload,
     cluster: &'a Cluster,
     enforce: bool,
+    right_size: bool,
     pub(crate) timers: Timers,
     /// By machine; empty until a task starts on a time-shared one.
     shared: Vec<SharedMachine>,
@@ -40,17 +43,18 @@ pub(crate) struct Physics<'a> {
     /// The spanning tasks on the machines that have changed.
     repace: Vec<TaskId>,
     due: Vec<Timer>,
-    ending: Vec<(TaskId, Cause)>,
+    ending: Vec<(TaskId, u8, Cause)>,
     /// How many tasks are running.
     pub(crate) running: usize,
 }
 
 impl<'a> Physics<'a> {
-    pub(crate) fn new(workload: &'a Workload, cluster: &'a Cluster, enforce: bool) -> Self {
+    pub(crate) fn new(workload: &'a Workload, cluster: &'a Cluster, options: &Options) -> Self {
         Self {
             workload,
             cluster,
-            enforce,
+            enforce: options.enforce,
+            right_size: options.right_size,
             timers: Timers::default(),
             shared: Vec::new(),
             spanning: BTreeMap::new(),
@@ -62,15 +66,16 @@ impl<'a> Physics<'a> {
         }
     }
 
-    /// The part of its work after which a task is killed for its memory, which is taken to grow evenly.
+    /// The part of its work after which a task is killed for its memory, which is taken to grow evenly, and why.
     #[inline]
-    fn memory_cutoff(&self, task: TaskId) -> Option<f64> {
-        if !self.enforce {
+    fn memory_cutoff(&self, ledger: &Ledger<'_>, task: TaskId) -> Option<(f64, Reason)> {
+        if !self.enforce && !self.right_size {
             return None;
         }
-        let asked = self.workload.shape(task).request[Resource::Memory];
-        let used = self.workload.used(task)[Resource::Memory];
-        (asked > 0 && used > asked).then(|| asked as f64 / used as f64)
+        let [given, asked, used] = [*ledger.request(task), self.workload.shape(task).request, self.workload.used(task)]
+            .map(|amounts| amounts[Resource::Memory]);
+        let reason = if given < asked { Reason::Outgrown } else { self.enforce.then_some(Reason::MemoryLimit)? };
+        (given > 0 && used > given).then(|| (given as f64 / used as f64, reason))
     }
 
     /// Whether other tasks can change the pace of this one.
@@ -86,7 +91,7 @@ impl<'a> Physics<'a> {
     pub(crate) fn start(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
         self.running += 1;
         let machine = ledger.machine(task);
-        let part = self.memory_cutoff(task).unwrap_or(1.0);
+        let part = self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part) * ledger.squeeze(task);
         let on = |machine| ledger.alone(task, machine) * part;
         let slowest =
             || ledger.placement(task).iter().flat_map(|placement| placement.machines()).map(on).fold(0.0, f64::max);
@@ -94,25 +99,25 @@ impl<'a> Physics<'a> {
         let steady = !self.can_slow(ledger, task);
         let limit = if self.enforce { self.workload.time_limit(task) } else { None };
         if let Some(limit) = limit.filter(|&limit| !steady || limit < alone) {
-            self.timers.push(now + limit, Timer::Limit(task));
+            self.timers.push(now + limit, Timer::Limit(task, ledger.attempt(task)));
         }
         if steady {
-            return self.timers.push(now + alone, Timer::End(task));
+            return self.timers.push(now + alone, Timer::End(task, ledger.attempt(task)));
         }
         if self.shared.is_empty() {
             self.shared = self.cluster.ids().map(|machine| SharedMachine::new(self.cluster.spec(machine))).collect();
         }
-        let used = self.workload.used(task);
+        let used = ledger.used(task);
         let Some(machine) = machine else { return self.start_spanning(ledger, task, part, alone, now) };
         let shared = self.touch(machine, now);
         shared.add_load(&used);
-        shared.join(task, shared.uses(&used, ledger.sharing(machine)), alone);
+        shared.join(task, ledger.attempt(task), shared.uses(&used, ledger.sharing(machine)), alone);
     }
 
     #[inline(never)]
     fn start_spanning(&mut self, ledger: &Ledger<'_>, task: TaskId, part: f64, alone: f64, now: f64) {
         let Some(placement) = ledger.placement(task) else { return };
-        let used = self.workload.used(task);
+        let used = ledger.used(task);
         let mut spanning = Spanning { length: alone, due: now + alone, alone, shared: Vec::new() };
         for (machine, used) in slowing_parts(ledger, self.cluster, &placement, used) {
             let shared = self.touch(machine, now);
@@ -147,25 +152,25 @@ impl<'a> Physics<'a> {
         self.timers.take_until(horizon, &mut self.due);
         while let Some(timer) = self.due.pop() {
             match timer {
-                Timer::End(task) => self.ending.push((task, Cause::Done)),
-                Timer::Limit(task) => self.ending.push((task, Cause::TimeLimit)),
+                Timer::End(task, attempt) => self.ending.push((task, attempt, Cause::Done)),
+                Timer::Limit(task, attempt) => self.ending.push((task, attempt, Cause::TimeLimit)),
                 Timer::Spanning(task) if self.spanning.get(&task).is_some_and(|spanning| spanning.due <= horizon) => {
-                    self.ending.push((task, Cause::Done));
+                    self.ending.push((task, ledger.attempt(task), Cause::Done));
                 }
                 Timer::Machine(machine) if self.shared[machine.index()].due <= horizon => {
                     let shared = &mut self.shared[machine.index()];
                     shared.due = f64::INFINITY;
-                    shared.take_ended(horizon, |task| self.ending.push((task, Cause::Done)));
+                    shared.take_ended(horizon, |(task, attempt)| self.ending.push((task, attempt, Cause::Done)));
                     self.touch(machine, now);
                 }
-                Timer::Spanning(_) | Timer::Machine(_) | Timer::Network => {}
+                Timer::Spanning(_) | Timer::Machine(_) | Timer::Network | Timer::Upkeep => {}
                 Timer::Wake => woken = true,
             }
         }
         self.ending.sort_unstable();
         for at in 0..self.ending.len() {
-            let (task, cause) = self.ending[at];
-            if ledger.is_running(task) {
+            let (task, attempt, cause) = self.ending[at];
+            if ledger.is_running(task) && ledger.attempt(task) == attempt {
                 self.end(ledger, task, cause, now);
             }
         }
@@ -173,11 +178,16 @@ impl<'a> Physics<'a> {
         woken
     }
 
+    /// Ends a running task whose machine has failed.
+    pub(crate) fn lose(&mut self, ledger: &mut Ledger<'_>, task: TaskId, now: f64) {
+        self.end(ledger, task, Cause::Lost, now);
+    }
+
     #[inline]
     fn end(&mut self, ledger: &mut Ledger<'_>, task: TaskId, cause: Cause, now: f64) {
         self.running -= 1;
         if self.can_slow(ledger, task) {
-            let used = self.workload.used(task);
+            let used = ledger.used(task);
             if let Some(machine) = ledger.machine(task) {
                 self.touch(machine, now).remove_load(&used);
             } else if let Some(placement) = ledger.placement(task) {
@@ -190,7 +200,8 @@ impl<'a> Physics<'a> {
             }
         }
         let failure = match cause {
-            Cause::Done => self.memory_cutoff(task).map(|_| Reason::MemoryLimit),
+            Cause::Done => self.memory_cutoff(ledger, task).map(|(_, reason)| reason),
+            Cause::Lost => Some(Reason::MachineLost),
             Cause::TimeLimit => Some(Reason::TimeLimit),
         };
         ledger.end(task, failure);

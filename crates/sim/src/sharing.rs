@@ -22,14 +22,14 @@ struct Lane {
     clock: f64,
     /// Real seconds per second of the clock.
     stretch: f64,
-    /// The bits of each task's mark. Killed tasks stay until they come to the top.
-    marks: BinaryHeap<Reverse<(u64, TaskId)>>,
+    /// The bits of each task's mark, with the number of its attempt. Killed tasks stay until they come to the top.
+    marks: BinaryHeap<Reverse<(u64, TaskId, u8)>>,
 }
 
 impl Lane {
     #[inline]
-    fn next_mark(&self) -> Option<(f64, TaskId)> {
-        self.marks.peek().map(|&Reverse((mark, task))| (f64::from_bits(mark), task))
+    fn next_mark(&self) -> Option<(f64, (TaskId, u8))> {
+        self.marks.peek().map(|&Reverse((mark, task, attempt))| (f64::from_bits(mark), (task, attempt)))
     }
 }
 
@@ -112,19 +112,19 @@ impl SharedMachine {
 
     /// Adds a task that would take `alone` seconds without the others.
     #[inline]
-    pub(crate) fn join(&mut self, task: TaskId, uses: Uses, alone: f64) {
+    pub(crate) fn join(&mut self, task: TaskId, attempt: u8, uses: Uses, alone: f64) {
         let at = self.lanes.iter().position(|lane| lane.uses == uses).unwrap_or_else(|| {
             self.lanes.reserve_exact(1);
             self.lanes.push(Lane { uses, clock: 0.0, stretch: 1.0, marks: BinaryHeap::new() });
             self.lanes.len() - 1
         });
         let lane = &mut self.lanes[at];
-        lane.marks.push(Reverse(((lane.clock + alone).to_bits(), task)));
+        lane.marks.push(Reverse(((lane.clock + alone).to_bits(), task, attempt)));
     }
 
     /// Takes out the tasks that end by `horizon`, at the pace of the last [`Self::settle`].
     #[inline]
-    pub(crate) fn take_ended(&mut self, horizon: f64, mut ended: impl FnMut(TaskId)) {
+    pub(crate) fn take_ended(&mut self, horizon: f64, mut ended: impl FnMut((TaskId, u8))) {
         for lane in &mut self.lanes {
             while let Some((mark, task)) = lane.next_mark()
                 && self.since + (mark - lane.clock) * lane.stretch <= horizon

@@ -16,17 +16,19 @@ const NEVER: u64 = f64::INFINITY.to_bits();
 /// A bucket with more memory than this many entries gives it back when it empties.
 const KEPT: usize = 4096;
 
-/// What happens when a timer fires. All but `End` may be out of date by then, and are checked.
+/// What happens when a timer fires. It may be out of date by then, and is checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timer {
-    /// A task at a steady pace ends.
-    End(TaskId),
+    /// This attempt of a task at a steady pace ends.
+    End(TaskId, u8),
     /// The next task on a time-shared machine ends.
     Machine(MachineId),
     /// A task that spans time-shared machines ends.
     Spanning(TaskId),
-    /// A task reaches its time limit.
-    Limit(TaskId),
+    /// This attempt of a task reaches its time limit.
+    Limit(TaskId, u8),
+    /// Something happens to a machine.
+    Upkeep,
     /// The latency of a transfer is over, or the next transfer ends.
     Network,
     /// The policy asked for this time.
@@ -135,8 +137,8 @@ mod tests {
             let (mut timers, mut plain, mut now) = (Timers::default(), Vec::new(), 0.0);
             for (i, (digits, power, advance)) in steps.into_iter().enumerate() {
                 let time = now + f64::from(digits) * 10f64.powi(power);
-                timers.push(time, Timer::End(TaskId::from_index(i)));
-                plain.push((time, Timer::End(TaskId::from_index(i))));
+                timers.push(time, Timer::End(TaskId::from_index(i), 0));
+                plain.push((time, Timer::End(TaskId::from_index(i), 0)));
                 if advance {
                     now = plain.iter().map(|entry| entry.0).fold(f64::INFINITY, f64::min);
                     prop_assert_eq!(timers.earliest(), now);

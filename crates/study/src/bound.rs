@@ -5,7 +5,7 @@
 //! - area: from any time on, the work that cannot start earlier must pass through the cluster's capacity.
 
 use loadloom_core::index::Rooms;
-use loadloom_core::{Amounts, Demand, MachineSpec, Outcome, Resource, Sharing, State, TaskId};
+use loadloom_core::{Amounts, Demand, MachineSpec, Outcome, Resource, Shape, Sharing, State, TaskId};
 
 /// The sharing that gives a machine the most room, among those that it can have.
 fn loosest_sharing(spec: &MachineSpec) -> Sharing {
@@ -86,7 +86,12 @@ fn top_speeds(outcome: &Outcome) -> Vec<f64> {
         let placements = [rooms.place(&demand), rooms.spread(&demand)];
         placements.iter().flatten().map(|placement| cluster.pace(placement)).fold(0.0, f64::max)
     };
-    shapes.iter().map(|shape| pace(Demand::new(shape, [true; 4]))).collect()
+    // A lowered request may fit a faster machine.
+    let lowered = Shape { request: Amounts([1, 0, 0, 0]), ..Shape::default() };
+    shapes
+        .iter()
+        .map(|shape| pace(Demand::new(if outcome.is_right_sized() { &lowered } else { shape }, [true; 4])))
+        .collect()
 }
 
 /// The area bound, given the tasks with their earliest starts, latest first.
@@ -101,14 +106,18 @@ fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> (f64, 
         }
     }
     let per_tick = throughput.map(|throughput| if throughput > 0.0 { 1.0 / throughput } else { 0.0 });
-    // Under time sharing a task takes only what it uses, which may be less than it asks for.
+    // Under time sharing or right-sizing a task takes only what it uses, which may be less than it asks for.
     let time_sharing = cluster.specs().iter().any(|spec| loosest_sharing(spec) == Sharing::Time);
     let workload = outcome.workload();
     let (mut seconds, mut bound) = ([0.0; 4], (0.0, 0, 0.0));
     for (start, task) in tasks {
         let work = outcome.run_times().least(workload, cluster, task).map_or(workload.work(task), |(_, work)| work);
         let request = workload.shape(task).request;
-        let taken = if time_sharing { request.zip(&workload.used(task), u64::min) } else { request };
+        let taken = if time_sharing || outcome.is_right_sized() {
+            request.zip(&workload.used(task), u64::min)
+        } else {
+            request
+        };
         for (resource, ((seconds, per_tick), ticks)) in seconds.iter_mut().zip(per_tick).zip(taken.0).enumerate() {
             *seconds += work * per_tick * ticks as i64 as f64;
             if start + *seconds > bound.0 {

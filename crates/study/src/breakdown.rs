@@ -1,9 +1,11 @@
 //! The figures of one run by job, by machine and by host.
 
-use loadloom_core::{Amounts, Cluster, MachineId, Outcome, Resource, State};
+use loadloom_core::{Amounts, Attempt, Cluster, MachineId, Outcome, Resource, State, TaskId};
 use serde::Serialize;
 
-use crate::metrics::DEADLINE_SLACK;
+use crate::energy::Energy;
+use crate::measure::DEADLINE_SLACK;
+use crate::usage::{delivered, fraction};
 
 /// The tasks that share a `job`. Times are on the workload's clock.
 #[derive(Clone, Debug, Serialize)]
@@ -66,12 +68,49 @@ pub struct MachineFigures<'a> {
     pub core_seconds: f64,
     /// Those over its cores × the makespan.
     pub utilisation: Option<f64>,
+    /// What finished tasks used of its cores, over those × the makespan.
+    pub core_use: Option<f64>,
+    /// The same for memory.
+    pub memory_use: Option<f64>,
+    /// The same for I/O.
+    pub io_use: Option<f64>,
+    /// The same for GPUs.
+    pub gpu_use: Option<f64>,
+    /// What it drew.
+    pub energy_joules: Option<f64>,
+}
+
+/// A task's part of the energy.
+#[derive(Clone, Debug, Serialize)]
+pub struct TaskFigures<'a> {
+    /// Its id.
+    pub id: &'a str,
+    /// How many attempts it had.
+    pub attempts: usize,
+    /// What its machines drew above idle for it.
+    pub energy_joules: Option<f64>,
+}
+
+/// The tasks, in file order.
+pub fn tasks<'a>(outcome: &'a Outcome, energy: Option<&Energy>) -> Vec<TaskFigures<'a>> {
+    let figures = |task: TaskId| TaskFigures {
+        id: outcome.workload().name(task),
+        attempts: outcome.attempts(task).count(),
+        energy_joules: energy.map(|energy| energy.by_task[task.index()]),
+    };
+    outcome.workload().ids().map(figures).collect()
+}
+
+/// The cores with which an attempt counts in utilisation: those held under space sharing, and those used otherwise.
+#[inline]
+pub(crate) fn counted_cores(outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>) -> f64 {
+    if attempt.time_shared { outcome.used(task, attempt) } else { attempt.shape.request }.get(Resource::Cores)
 }
 
 /// The machines, in file order.
-pub fn machines(outcome: &Outcome, makespan: Option<f64>) -> Vec<MachineFigures<'_>> {
+pub fn machines<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&Energy>) -> Vec<MachineFigures<'a>> {
     let cluster = outcome.cluster();
-    let mut machines = tally(outcome, cluster, makespan, |machine| machine);
+    let mut machines = tally(outcome, cluster, makespan, energy.filter(|energy| !energy.on_hosts), |machine| machine);
     if let Some(hosts) = cluster.hosts() {
         machines
             .iter_mut()
@@ -82,9 +121,10 @@ pub fn machines(outcome: &Outcome, makespan: Option<f64>) -> Vec<MachineFigures<
 }
 
 /// The hosts, in file order; none if the machines are not VMs.
-pub fn hosts(outcome: &Outcome, makespan: Option<f64>) -> Vec<MachineFigures<'_>> {
+pub fn hosts<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&Energy>) -> Vec<MachineFigures<'a>> {
     let Some(hosts) = outcome.cluster().hosts() else { return Vec::new() };
-    let mut figures = tally(outcome, hosts.cluster(), makespan, |vm| hosts.of(vm));
+    let mut figures =
+        tally(outcome, hosts.cluster(), makespan, energy.filter(|energy| energy.on_hosts), |vm| hosts.of(vm));
     figures
         .iter_mut()
         .zip(hosts.cluster().ids())
@@ -97,28 +137,39 @@ fn tally<'a>(
     outcome: &Outcome,
     owners: &'a Cluster,
     makespan: Option<f64>,
+    energy: Option<&Energy>,
     owner: impl Fn(MachineId) -> MachineId,
 ) -> Vec<MachineFigures<'a>> {
-    let workload = outcome.workload();
-    let mut figures: Vec<_> =
-        owners.ids().map(|id| MachineFigures { name: owners.name(id), ..MachineFigures::default() }).collect();
-    for (task, attempt) in workload.ids().filter_map(|task| Some((task, outcome.attempt(task)?))) {
-        let cores = match outcome.state(task) {
-            State::Finished if attempt.time_shared => workload.used(task),
-            State::Finished => workload.shape(task).request,
-            _ => Amounts::ZERO,
-        };
-        let core_seconds = cores.get(Resource::Cores) * outcome.alone(task, &attempt.placement);
+    // For each: its tasks, its core-seconds, and its use.
+    let mut sums = vec![(0, 0.0, [0.0; 4]); owners.count()];
+    for (task, attempt) in outcome.all_attempts() {
+        let seconds = if attempt.failure.is_none() { outcome.alone(task, &attempt.placement) } else { 0.0 };
+        let (core_seconds, used) =
+            (counted_cores(outcome, task, &attempt) * seconds, delivered(outcome, task, &attempt));
         for (machine, share) in attempt.placement.shares() {
-            let figures = &mut figures[owner(machine).index()];
-            figures.tasks += 1;
-            figures.core_seconds += core_seconds * share;
+            let sum = &mut sums[owner(machine).index()];
+            *sum = (sum.0 + 1, sum.1 + core_seconds * share, std::array::from_fn(|i| sum.2[i] + used[i] * share));
         }
     }
-    for (figures, id) in figures.iter_mut().zip(owners.ids()) {
-        let cores = owners.spec(id).capacity.get(Resource::Cores);
-        figures.utilisation =
-            makespan.filter(|&makespan| makespan > 0.0).map(|makespan| figures.core_seconds / (cores * makespan));
-    }
-    figures
+    let figures = |(id, (tasks, core_seconds, used)): (MachineId, (usize, f64, [f64; 4]))| {
+        let of_capacity = |part, resource| fraction(part, owners.spec(id).capacity.get(resource) * makespan?);
+        let [core_use, memory_use, io_use, gpu_use] =
+            Amounts::RESOURCES.map(|resource| of_capacity(used[resource as usize], resource));
+        let (utilisation, energy_joules) =
+            (of_capacity(core_seconds, Resource::Cores), energy.map(|energy| energy.by_meter[id.index()]));
+        MachineFigures {
+            name: owners.name(id),
+            host: None,
+            vms: None,
+            tasks,
+            core_seconds,
+            utilisation,
+            core_use,
+            memory_use,
+            io_use,
+            gpu_use,
+            energy_joules,
+        }
+    };
+    owners.ids().zip(sums).map(figures).collect()
 }

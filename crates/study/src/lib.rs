@@ -3,7 +3,9 @@
 mod bound;
 pub mod breakdown;
 mod compare;
+pub mod energy;
 pub mod explain;
+mod measure;
 mod metric;
 mod metrics;
 pub mod papers;
@@ -12,11 +14,12 @@ pub mod series;
 pub mod size;
 pub mod stats;
 pub mod sweep;
+mod usage;
 mod verify;
 
 pub use bound::{Limit, lower_bound};
 pub use compare::{Comparison, Failure, Ranked, applicable, compare};
 pub use metric::{METRICS, Metric, Unit};
-pub use metrics::{Metrics, SCHEMA, TaskCounts};
+pub use metrics::{Metrics, Projection, SCHEMA, TaskCounts};
 pub use scenario::{Run, Scenario};
 pub use verify::verify;

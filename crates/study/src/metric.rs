@@ -13,6 +13,8 @@ pub enum Unit {
     Ratio,
     /// A part of a whole, from 0 to 1.
     Fraction,
+    /// Energy.
+    Joules,
 }
 
 /// A metric that runs can be ranked by.
@@ -53,6 +55,31 @@ pub static METRICS: &[&Metric] = &[
     &Metric::UTILISATION,
     &metric!(mean_job_response, "mean job response", Seconds),
     &metric!(job_deadline_miss_rate, "job deadline miss rate", Fraction),
+    &Metric::ENERGY,
+    &metric!(carbon_grams, "carbon in grams", Ratio),
+    &metric!(energy_cost, "energy cost", Ratio),
+    &metric!(machine_cost, "machine cost", Ratio),
+    &Metric::COST,
+    &Metric { maximise: true, ..metric!(core_use, "use of cores", Fraction) },
+    &Metric { maximise: true, ..metric!(memory_use, "use of memory", Fraction) },
+    &Metric { maximise: true, ..metric!(io_use, "use of I/O", Fraction) },
+    &metric!(load_spread, "spread of load", Ratio),
+    &metric!(choice_spread, "spread of times chosen", Ratio),
+    &metric!(wasted_memory_gib_hours, "wasted memory in GiB-hours", Ratio),
+    &Metric {
+        key: "retries",
+        label: "number of retries",
+        unit: Unit::Ratio,
+        maximise: false,
+        of: |run| Some(run.retries as f64),
+    },
+    &Metric {
+        key: "lost_core_seconds",
+        label: "lost work in core-seconds",
+        unit: Unit::Ratio,
+        maximise: false,
+        of: |run| Some(run.lost_core_seconds),
+    },
 ];
 
 #[expect(missing_docs, reason = "the labels say it")]
@@ -64,6 +91,8 @@ impl Metric {
     pub const MAX_WAIT: Self = metric!(max_wait, "longest wait", Seconds);
     pub const MEAN_RESPONSE: Self = metric!(mean_response, "mean response", Seconds);
     pub const MISS_RATE: Self = metric!(deadline_miss_rate, "deadline miss rate", Fraction);
+    pub const ENERGY: Self = metric!(energy_joules, "energy", Joules);
+    pub const COST: Self = metric!(cost, "cost", Ratio);
     pub const UTILISATION: Self = Self { maximise: true, ..metric!(utilisation, "utilisation", Fraction) };
 }
 
@@ -73,6 +102,7 @@ impl Metric {
         let key = key.replace('-', "_");
         let key = match key.as_str() {
             "slowdown" => Self::SLOWDOWN.key,
+            "energy" => Self::ENERGY.key,
             "wait" => Self::MEAN_WAIT.key,
             "response" => Self::MEAN_RESPONSE.key,
             "utilization" => Self::UTILISATION.key,

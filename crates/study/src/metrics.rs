@@ -1,21 +1,9 @@
 //! The figures of one run.
 
-use loadloom_core::{Outcome, Resource, State};
 use serde::Serialize;
-
-use crate::bound::makespan_lower_bound;
 
 /// The version of the JSON output.
 pub const SCHEMA: u32 = 1;
-
-/// A task shorter than this many seconds counts as this long in the bounded slowdown.
-const SLOWDOWN_FLOOR: f64 = 10.0;
-
-/// A task is late if it misses its deadline by more than rounding can explain.
-pub(crate) const DEADLINE_SLACK: f64 = 1e-13;
-
-/// From this many tasks on, measuring is worth a second thread.
-const PARALLEL_FROM: usize = 100_000;
 
 /// How the tasks ended.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -31,6 +19,22 @@ pub struct TaskCounts {
     pub skipped: usize,
 }
 
+/// A run's mean draw, carried on for longer and on more machines. It is no measurement.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Projection {
+    /// For how many days.
+    pub days: u32,
+    /// On how many machines.
+    pub machines: usize,
+    /// The energy.
+    pub energy_kwh: f64,
+    /// Its price.
+    pub energy_cost: Option<f64>,
+    /// Its CO₂.
+    pub carbon_grams: Option<f64>,
+}
+
 /// The figures of one run: the object that `simulate --json` prints.
 ///
 /// Times are in seconds. Means, maxima and percentiles are over the finished tasks. A figure that cannot be known is
@@ -38,7 +42,7 @@ pub struct TaskCounts {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Metrics {
-    schema: u32,
+    pub(crate) schema: u32,
     /// The policy, with the parameters that were given.
     pub policy: String,
     /// The seed.
@@ -78,121 +82,40 @@ pub struct Metrics {
     pub job_deadline_miss_rate: Option<f64>,
     /// Core-seconds of finished work, over cores × makespan.
     pub utilisation: Option<f64>,
+    /// What finished tasks used of the cores, over cores × makespan.
+    pub core_use: Option<f64>,
+    /// The same for memory.
+    pub memory_use: Option<f64>,
+    /// The same for I/O.
+    pub io_use: Option<f64>,
+    /// The same for GPUs.
+    pub gpu_use: Option<f64>,
+    /// The standard deviation of load over the machines, averaged over resources, and over time by the tasks running.
+    pub load_spread: Option<f64>,
+    /// The standard deviation of how often each machine was chosen, over the mean.
+    pub choice_spread: Option<f64>,
+    /// How many attempts were followed by another.
+    pub retries: usize,
+    /// How many tasks had more than one attempt.
+    pub retried_tasks: usize,
+    /// The core-seconds held by attempts that did not finish.
+    pub lost_core_seconds: f64,
+    /// Memory that was held and not used; all of it, for an attempt that did not finish.
+    pub wasted_memory_gib_hours: Option<f64>,
     /// The energy used.
     pub energy_joules: Option<f64>,
+    /// The part of it that no task caused.
+    pub idle_energy_joules: Option<f64>,
+    /// The CO₂ of that energy.
+    pub carbon_grams: Option<f64>,
     /// The price of that energy.
     pub energy_cost: Option<f64>,
     /// The price of the machines' time.
     pub machine_cost: Option<f64>,
-    /// The sum of the two prices.
+    /// The sum of those of the two prices that are known.
     pub cost: Option<f64>,
+    /// What the same mean draw would come to in 30 days.
+    pub projection: Option<Projection>,
     /// How many tasks had no estimate and were given their true work as one, which flatters policies that use it.
     pub assumed_estimates: usize,
-}
-
-/// The mean, the percentiles and the maximum of values that are not negative.
-#[derive(Default)]
-struct Spread {
-    mean: Option<f64>,
-    /// The 50th, 95th, 99th and 100th.
-    percentiles: [Option<f64>; 4],
-}
-
-impl Spread {
-    /// Percentiles are by nearest rank, so each is a value that occurred.
-    fn of(values: impl Iterator<Item = f64>, count: usize) -> Self {
-        let mut bits = Vec::with_capacity(count);
-        let sum: f64 = values.inspect(|value| bits.push(value.to_bits())).sum();
-        let mut settled = 0;
-        if count == 0 {
-            return Self::default();
-        }
-        let percentiles = [50, 95, 99, 100].map(|percent| {
-            let rank = (count * percent).div_ceil(100) - 1;
-            let value = *bits[settled..].select_nth_unstable(rank - settled).1;
-            settled = rank;
-            Some(f64::from_bits(value))
-        });
-        Self { mean: Some(sum / count as f64), percentiles }
-    }
-}
-
-impl Metrics {
-    pub(crate) fn measure(outcome: &Outcome, policy: String, seed: u64, skipped: usize) -> Self {
-        let workload = outcome.workload();
-        let finished = || {
-            let tasks = workload.ids().filter(|&task| outcome.state(task) == State::Finished);
-            tasks.filter_map(|task| Some((task, outcome.attempt(task)?)))
-        };
-        let failed = outcome.unfinished().filter(|(_, reason)| reason.state() == State::Failed).count();
-        let rejected = outcome.unfinished().count() - failed;
-        let tasks = TaskCounts { finished: workload.count() - failed - rejected, failed, rejected, skipped };
-
-        let (mut last_end, mut slowdown, mut core_seconds, mut in_time) = (None::<f64>, 0.0, 0.0, 0);
-        let waits = finished().map(|(task, attempt)| {
-            let alone = outcome.alone(task, &attempt.placement);
-            // Without sharing the delay is the wait, and taking it as such keeps rounding out of it.
-            let steady = !attempt.time_shared && outcome.cluster().hosts().is_none();
-            let delay =
-                if steady { attempt.start - attempt.ready } else { (attempt.finish - attempt.ready - alone).max(0.0) };
-            let cores = if attempt.time_shared { workload.used(task) } else { workload.shape(task).request };
-            slowdown += 1.0 + delay / alone.max(SLOWDOWN_FLOOR);
-            core_seconds += cores.get(Resource::Cores) * alone;
-            last_end = Some(last_end.map_or(attempt.finish, |end| end.max(attempt.finish)));
-            let met = |allowed: f64| attempt.finish <= (outcome.submit(task) + allowed) * (1.0 + DEADLINE_SLACK);
-            in_time += usize::from(workload.deadline(task).is_some_and(met));
-            attempt.start - attempt.ready
-        });
-        let responses = finished().map(|(task, attempt)| attempt.finish - outcome.submit(task));
-        let (first, second) = (
-            || Spread::of(waits, tasks.finished),
-            || (Spread::of(responses, tasks.finished), makespan_lower_bound(outcome)),
-        );
-        let (wait, (response, bound)) =
-            if tasks.finished < PARALLEL_FROM { (first(), second()) } else { rayon::join(first, second) };
-
-        let killed = outcome.unfinished().filter_map(|(task, _)| Some(outcome.attempt(task)?.finish));
-        let makespan = killed.chain(last_end).reduce(f64::max).map(|end| end - outcome.timeline().start());
-        let jobs = crate::breakdown::jobs(outcome);
-        let ratio = |part: f64, whole: f64| (whole > 0.0).then(|| part / whole);
-        let ([p50_wait, p95_wait, p99_wait, max_wait], [p50_response, p95_response, p99_response, _]) =
-            (wait.percentiles, response.percentiles);
-        Self {
-            schema: SCHEMA,
-            policy,
-            seed,
-            tasks,
-            makespan,
-            makespan_lower_bound: makespan.map(|makespan| without_rounding(bound, makespan)),
-            mean_wait: wait.mean,
-            p50_wait,
-            p95_wait,
-            p99_wait,
-            max_wait,
-            mean_response: response.mean,
-            p50_response,
-            p95_response,
-            p99_response,
-            mean_bounded_slowdown: ratio(slowdown, tasks.finished as f64),
-            deadline_miss_rate: ratio((workload.deadline_count() - in_time) as f64, workload.deadline_count() as f64),
-            utilisation: makespan
-                .and_then(|makespan| ratio(core_seconds, outcome.cluster().total(Resource::Cores) * makespan)),
-            mean_job_response: ratio(
-                jobs.iter().filter_map(|job| job.response).sum(),
-                jobs.iter().filter_map(|job| job.response).count() as f64,
-            ),
-            job_deadline_miss_rate: ratio(
-                jobs.iter().filter(|job| job.late == Some(true)).count() as f64,
-                jobs.iter().filter_map(|job| job.late).count() as f64,
-            ),
-            assumed_estimates: outcome.assumed_estimates(),
-            ..Self::default()
-        }
-    }
-}
-
-/// A bound that is met sums the same times in another order, and may come out a few last digits above the makespan.
-/// Anything more is left to show, so that tests catch a bound that is not true.
-fn without_rounding(bound: f64, makespan: f64) -> f64 {
-    if bound > makespan && bound <= makespan * (1.0 + 1e-9) { makespan } else { bound }
 }

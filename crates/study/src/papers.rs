@@ -29,6 +29,9 @@ macro_rules! paper {
     };
 }
 
+/// Begins the workload that stands in for a log that is not public. It ends at the next empty line.
+const STAND_IN: &str = "[[workload]]\nname = \"generated stand-in\"";
+
 /// Every built-in paper.
 pub static PAPERS: &[Paper] = &[
     paper!(
@@ -36,6 +39,12 @@ pub static PAPERS: &[Paper] = &[
         "Oyebode et al. 2017: time sharing, space sharing and dependencies",
         ["independent", "dependent", "deadlines", "utilisation"]
     ),
+    paper!(
+        "mipsm",
+        "Zuo et al. 2016: multi-queue interlacing peak scheduling",
+        ["response", "balance", "utilisation", "deadlines", "real-workload"]
+    ),
+    paper!("kmeans", "Heterogeneity-aware provisioning with k-means", ["tables", "unequal", "training"]),
     paper!("queueing", "Queueing theory: the M/M/1 and M/M/c queues", ["mm1", "mmc"]),
 ];
 
@@ -45,6 +54,15 @@ impl Paper {
         let cure = || did_you_mean(name, PAPERS.iter().map(|paper| paper.name));
         let found = PAPERS.iter().find(|paper| paper.name == name);
         found.ok_or_else(|| Problem::new(format!("there is no paper `{name}`"), cure()))
+    }
+
+    /// The text of a study file with `workload` in place of its stand-in, if it has one.
+    pub fn with_workload(text: &str, workload: &Path) -> Option<String> {
+        let (before, rest) = text.split_once(STAND_IN)?;
+        let after = rest.split_once("\n\n").map_or("", |(_, after)| after);
+        // A JSON string is a TOML string too.
+        let path = serde_json::Value::from(workload.to_string_lossy());
+        Some(format!("{before}[[workload]]\nfile = {path}\n\n{after}").replace(", on a generated stand-in", ""))
     }
 
     /// Reads one of its [`Self::files`].

@@ -36,7 +36,7 @@ impl Scenario {
     pub fn run(&self, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Run, Error> {
         let outcome = simulate(&self.workload, &self.cluster, policy, &self.options, progress)?;
         Ok(Run {
-            metrics: Metrics::measure(&outcome, policy.name(), self.options.seed, self.skipped),
+            metrics: Metrics::measure(&outcome, policy.name(), &self.options, self.skipped),
             findings: policy.findings(),
             outcome,
         })

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use loadloom_core::{Amounts, Outcome, Placement, Resource, State, TaskId};
+use loadloom_core::{Amounts, Attempt, Outcome, Placement, Resource, Shape, TaskId};
 
 /// The equal parts into which a [`Profile`] divides a run.
 const SLICES: usize = 240;
@@ -26,22 +26,37 @@ pub struct Stint<'a> {
     pub start: f64,
     /// When it ended.
     pub end: f64,
+    /// Its request.
+    pub shape: &'a Shape,
     /// Whether it did all its work.
     pub finished: bool,
 }
 
-/// The task's stint, if it ran. Reports and explanations read attempts only through this.
+/// The task's last stint, if it ran. Reports and explanations read attempts only through this and [`stints`].
 pub fn stint(outcome: &Outcome, task: TaskId) -> Option<Stint<'_>> {
-    let (attempt, zero) = (outcome.attempt(task)?, outcome.timeline().start());
-    let [ready, placed, start, end] =
-        [attempt.ready, attempt.placed, attempt.start, attempt.finish].map(|time| time - zero);
-    let finished = outcome.state(task) == State::Finished;
-    Some(Stint { task, placement: attempt.placement, ready, placed, start, end, finished })
+    outcome.attempts(task).last().map(|attempt| Stint::of(outcome, task, attempt))
+}
+
+impl<'a> Stint<'a> {
+    fn of(outcome: &Outcome, task: TaskId, attempt: Attempt<'a>) -> Self {
+        let times = [attempt.ready, attempt.placed, attempt.start, attempt.finish];
+        let [ready, placed, start, end] = times.map(|time| time - outcome.timeline().start());
+        Self {
+            task,
+            placement: attempt.placement,
+            ready,
+            placed,
+            start,
+            end,
+            shape: attempt.shape,
+            finished: attempt.failure.is_none(),
+        }
+    }
 }
 
 /// Every stint, in file order.
 pub fn stints(outcome: &Outcome) -> impl Iterator<Item = Stint<'_>> {
-    outcome.workload().ids().filter_map(|task| stint(outcome, task))
+    outcome.all_attempts().map(|(task, attempt)| Stint::of(outcome, task, attempt))
 }
 
 /// The resources that some task asks for and that every machine has a limit on.
@@ -142,8 +157,8 @@ impl Profile {
         let mut held: Vec<_> = contested(outcome).into_iter().map(measure).collect();
         let (mut waiting, mut waits, mut responses) = (Means::new(span, SLICES), Vec::new(), Vec::new());
         let mut done = Means::new(span, SLICES);
-        for Stint { task, ready, start, end, finished, .. } in stints(outcome) {
-            let request = outcome.workload().shape(task).request;
+        for Stint { task, ready, start, end, finished, shape, .. } in stints(outcome) {
+            let request = shape.request;
             for (resource, total, means) in &mut held {
                 means.add(start, end, request.get(*resource) / *total);
             }

@@ -1,18 +1,37 @@
 //! Hands a run to the independent checker, as plain numbers.
 
 use loadloom_check::{End, Machine, Part, Quantities, Schedule, Stay, Task, Violation};
-use loadloom_core::{Amounts, Hosts, Outcome, Resource, Sharing, Span, State, TaskId};
+use loadloom_core::{Amounts, Attempt, Hosts, MachineId, Outcome, PowerState, Resource, Sharing, Span, State, TaskId};
 
 fn quantities(amounts: &Amounts) -> Quantities {
     Amounts::RESOURCES.map(|resource| amounts.get(resource))
 }
 
+/// For each machine, the periods between a change to false and the next to true.
+fn lapses(machines: usize, changes: impl Iterator<Item = (f64, MachineId, bool)>) -> Vec<Vec<(f64, f64)>> {
+    let mut lapses = vec![Vec::<(f64, f64)>::new(); machines];
+    for (time, machine, holds) in changes {
+        match (lapses[machine.index()].last_mut().filter(|lapse| lapse.1 == f64::INFINITY), holds) {
+            (Some(lapse), true) => lapse.1 = time,
+            (None, false) => lapses[machine.index()].push((time, f64::INFINITY)),
+            _ => {}
+        }
+    }
+    lapses
+}
+
 /// Checks a run's schedule. `enforce` says whether tasks were killed at their limits.
 pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
     let cluster = outcome.cluster();
-    let machines = cluster.ids().map(|id| {
+    let down = lapses(cluster.count(), outcome.presence_changes().iter().copied());
+    let dark = lapses(
+        cluster.count(),
+        outcome.power_changes().iter().map(|&(time, id, state)| (time, id, state == PowerState::On)),
+    );
+    let machines = cluster.ids().zip(down.into_iter().zip(dark)).map(|(id, (down, dark))| {
         let spec = cluster.spec(id);
         let (capacity, background) = (quantities(&spec.capacity), quantities(&spec.background));
+        let host = cluster.hosts().map(|hosts| hosts.of(id).index());
         Machine {
             name: cluster.name(id),
             capacity,
@@ -20,37 +39,43 @@ pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
             speed: spec.speed,
             bandwidth: spec.bandwidth,
             latency: spec.latency,
-            host: cluster.hosts().map(|hosts| hosts.of(id).index()),
+            host,
+            down,
+            dark,
         }
     });
     let hosts = cluster.hosts().map(Hosts::cluster);
     let host_cores =
         hosts.iter().flat_map(|hosts| hosts.ids().map(|host| hosts.spec(host).capacity.get(Resource::Cores)));
-    let tasks = outcome.workload().ids().map(|id| task(outcome, id));
-    loadloom_check::check(&Schedule {
-        machines: machines.collect(),
-        host_cores: host_cores.collect(),
-        tasks: tasks.collect(),
-        enforce,
-    })
+    let (mut tasks, mut earlier) = (Vec::new(), Vec::new());
+    for id in outcome.workload().ids() {
+        let mut attempts: Vec<_> = outcome.attempts(id).collect();
+        tasks.push(task(outcome, id, attempts.pop()));
+        earlier
+            .extend(attempts.into_iter().map(|attempt| Task { end: End::Failed, ..task(outcome, id, Some(attempt)) }));
+    }
+    tasks.append(&mut earlier);
+    loadloom_check::check(&Schedule { machines: machines.collect(), host_cores: host_cores.collect(), tasks, enforce })
 }
 
-fn task(outcome: &Outcome, id: TaskId) -> Task<'_> {
+fn task<'a>(outcome: &'a Outcome, id: TaskId, attempt: Option<Attempt<'_>>) -> Task<'a> {
     let workload = outcome.workload();
-    let stay = outcome.attempt(id).map(|attempt| {
+    let stay = attempt.as_ref().map(|attempt| {
         let parts = attempt.placement.shares().map(|(machine, share)| Part {
             machine: machine.index(),
-            run_time: outcome.run_times().stated(workload, id, machine),
             share,
+            run_time: outcome.run_times().stated(workload, id, machine),
             time_shared: outcome.sharing(machine, attempt.start) == Sharing::Time,
         });
         Stay { placed: attempt.placed, start: attempt.start, finish: attempt.finish, parts: parts.collect() }
     });
     Task {
         name: workload.name(id),
-        submit: outcome.submit(id),
+        // So that no attempt may begin before the one before it has ended.
+        submit: attempt.as_ref().map_or(0.0, |attempt| attempt.ready).max(outcome.submit(id)),
         work: workload.work(id),
-        request: quantities(&workload.shape(id).request),
+        asked: quantities(&workload.shape(id).request),
+        request: quantities(&attempt.map_or(workload.shape(id).request, |attempt| attempt.shape.request)),
         used: quantities(&workload.used(id)),
         nodes: match workload.shape(id).span {
             Span::One => Some(1),

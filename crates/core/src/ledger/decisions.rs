@@ -1,8 +1,9 @@
 //! Checks a policy's decisions, and applies those that are possible.
 
 use super::Ledger;
+use super::monitor::Load;
 use crate::records::Stage;
-use crate::{Amounts, Decision, Event, MachineId, Placement, Reason, Resource, Sharing, Span, TaskId};
+use crate::{Amounts, Decision, Event, MachineId, Placement, PowerState, Reason, Resource, Sharing, Span, TaskId};
 
 /// Why a decision is impossible. It reads as what the policy did.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -28,6 +29,10 @@ pub enum DecisionError {
     BadWake { time: f64, now: f64 },
     #[error("set the sharing of `{machine}`, which {why}")]
     FixedSharing { machine: String, why: &'static str },
+    #[error("used `{machine}`, which is down")]
+    Down { machine: String },
+    #[error("turned off `{machine}`, which has tasks or is booting")]
+    Busy { machine: String },
     #[error("put more on `{machine}` than can be counted: over 9 times the largest request allowed")]
     Uncountable { machine: String },
 }
@@ -45,11 +50,13 @@ impl Ledger<'_> {
             Decision::Enqueue(task, machine) => self.send(task, machine, true),
             Decision::Prefetch(task, machine) => self.prefetch(task, machine),
             Decision::Reject(task, reason) => {
-                self.check_ready(task).map(|()| self.give_up(task, Reason::Policy(reason)))
+                self.check_ready(task).map(|()| self.drop_task(task, Reason::Policy(reason)))
             }
             Decision::WakeAt(time) if time > self.now && time.is_finite() => Ok(()),
             Decision::WakeAt(time) => Err(DecisionError::BadWake { time, now: self.now }.into()),
             Decision::SetSharing(machine, sharing) => self.set_sharing(machine, sharing),
+            Decision::PowerOff(machine) => self.set_power(machine, false),
+            Decision::PowerOn(machine) => self.set_power(machine, true),
         }
     }
 
@@ -66,7 +73,7 @@ impl Ledger<'_> {
         }
         let stage = match self.records.get(task).stage {
             Stage::Unsubmitted => "has not been submitted",
-            Stage::AwaitingParents => "still waits for its parents",
+            Stage::AwaitingParents | Stage::Retrying => "still waits for its parents",
             Stage::Inbound | Stage::Queued => "is already in a machine's queue",
             Stage::Ready | Stage::Staging | Stage::Running => "is already running",
             Stage::Over(_) => "is already over",
@@ -87,6 +94,9 @@ impl Ledger<'_> {
     /// The error for a share that `machine` does not admit.
     #[cold]
     fn shortage(&self, task: TaskId, machine: MachineId, share: &Amounts) -> Box<DecisionError> {
+        if !self.machines.slot(machine).up {
+            return DecisionError::Down { machine: self.cluster.name(machine).to_owned() }.into();
+        }
         let (bookable, admitted) = (self.machines.bookable(machine), self.machines.admits(machine));
         let (task, machine) = (self.workload.name(task).to_owned(), self.cluster.name(machine).to_owned());
         if let Some(resource) = bookable.shortage(share) {
@@ -103,22 +113,23 @@ impl Ledger<'_> {
     fn send(&mut self, task: TaskId, machine: MachineId, may_wait: bool) -> Result<(), Box<DecisionError>> {
         self.check_ready(task)?;
         self.check_machine(machine)?;
-        let demand = &self.demands[self.workload.shape_index(task)].0;
+        let demand = self.demand(task);
         if !demand.may_be_whole() {
             return Err(self.wrong_spread(task));
         }
-        self.records.set_machine(task, machine);
-        let (total, fits) = (demand.total, self.machines.can_start(machine, &demand.total));
-        if !fits && (!may_wait || !self.machines.bookable(machine).covers(&total)) {
-            return Err(self.shortage(task, machine, &total));
+        let fits = self.machines.can_start(machine, &demand.total);
+        if !fits && (!may_wait || !self.lasting(machine).covers(&demand.total)) {
+            return Err(self.shortage(task, machine, &demand.total));
         }
+        self.records.set_machine(task, machine);
+        self.admit(task, machine);
+        self.note(task, Load::Sent);
         let awaits_data = self.fetch(task, machine);
         if awaits_data && may_wait {
             self.machines.slot_mut(machine).inbound += 1;
             self.records.get_mut(task).stage = Stage::Inbound;
         } else if fits {
-            let time_shared = self.take(machine, total)?;
-            self.mark_started(task, time_shared, awaits_data);
+            return self.start_whole(task, machine, awaits_data);
         } else {
             self.queue(task, machine);
         }
@@ -139,7 +150,7 @@ impl Ledger<'_> {
     pub(super) fn start_or_queue(&mut self, task: TaskId, machine: MachineId) -> Result<(), Box<DecisionError>> {
         let total = self.demand(task).total;
         if self.machines.can_start(machine, &total) {
-            return self.start_whole(task, machine, total);
+            return self.start_whole(task, machine, false);
         }
         self.queue(task, machine);
         self.events.push(Event::Queued(task));
@@ -147,7 +158,7 @@ impl Ledger<'_> {
     }
 
     fn queue(&mut self, task: TaskId, machine: MachineId) {
-        let demand = &self.demands[self.workload.shape_index(task)].0;
+        let demand = &self.demands[self.records.size(self.workload, task)].0;
         let slot = self.machines.slot_mut(machine);
         slot.queue.get_or_insert_default().push(task, demand);
         slot.queued += 1;
@@ -160,10 +171,12 @@ impl Ledger<'_> {
         &mut self,
         task: TaskId,
         machine: MachineId,
-        total: Amounts,
+        awaits_data: bool,
     ) -> Result<(), Box<DecisionError>> {
-        let time_shared = self.take(machine, total)?;
-        self.mark_started(task, time_shared, false);
+        self.note(task, Load::Unsent);
+        self.resize(task, Some(machine));
+        let (time_shared, awaits_boot) = self.take(task, machine, self.demand(task).total)?;
+        self.mark_started(task, time_shared, awaits_data || awaits_boot);
         Ok(())
     }
 
@@ -174,28 +187,32 @@ impl Ledger<'_> {
         if demand.span == Span::One || !even || parts.iter().map(|part| part.slices).sum::<u32>() != demand.slices {
             return Err(self.wrong_spread(task));
         }
-        let mut time_shared = false;
+        let (mut time_shared, mut must_wait) = (false, false);
         for (machine, share) in demand.shares(&placement) {
             self.check_machine(machine)?;
             if !self.machines.can_start(machine, &share) {
                 return Err(self.shortage(task, machine, &share));
             }
-            time_shared |= self.take(machine, share)?;
+            self.admit(task, machine);
+            let (shared, awaits_boot) = self.take(task, machine, share)?;
+            (time_shared, must_wait) = (time_shared || shared, must_wait || awaits_boot);
         }
-        let awaits_data = self.fetch(task, placement.first());
+        must_wait |= self.fetch(task, placement.first());
         self.records.set_split(task, placement);
-        self.mark_started(task, time_shared, awaits_data);
+        self.note(task, Load::Sent);
+        self.note(task, Load::Unsent);
+        self.mark_started(task, time_shared, must_wait);
         Ok(())
     }
 
-    /// Books a share, and says whether the machine is time-shared.
+    /// Books a share, and says whether the machine is time-shared, and whether the task must wait for it to boot.
     #[inline]
-    fn take(&mut self, machine: MachineId, share: Amounts) -> Result<bool, Box<DecisionError>> {
-        if self.machines.take(machine, share) {
-            Ok(self.sharing(machine) == Sharing::Time)
-        } else {
-            Err(self.uncountable(machine))
+    fn take(&mut self, task: TaskId, machine: MachineId, share: Amounts) -> Result<(bool, bool), Box<DecisionError>> {
+        if !self.machines.take(machine, share) {
+            return Err(self.uncountable(machine));
         }
+        let slot = self.machines.slot(machine);
+        Ok((slot.sharing == Sharing::Time, slot.power != PowerState::On && self.power_on(machine, Some(task))))
     }
 
     #[cold]
@@ -211,7 +228,21 @@ impl Ledger<'_> {
             record.stage = Stage::Staging;
             self.records.set_staged(task, self.now);
         }
+        self.note(task, Load::Entered);
         self.events.push(Event::Started(task));
+    }
+
+    fn set_power(&mut self, machine: MachineId, on: bool) -> Result<(), Box<DecisionError>> {
+        self.check_machine(machine)?;
+        if !self.machines.slot(machine).up {
+            return Err(DecisionError::Down { machine: self.cluster.name(machine).to_owned() }.into());
+        }
+        if on {
+            self.power_on(machine, None);
+        } else if !self.power_off(machine) {
+            return Err(DecisionError::Busy { machine: self.cluster.name(machine).to_owned() }.into());
+        }
+        Ok(())
     }
 
     fn set_sharing(&mut self, machine: MachineId, sharing: Sharing) -> Result<(), Box<DecisionError>> {
@@ -221,10 +252,10 @@ impl Ledger<'_> {
             return Ok(());
         } else if !self.cluster.spec(machine).switchable {
             "the cluster does not mark `either`"
-        } else if slot.running + slot.queued + slot.inbound > 0 {
+        } else if !slot.is_idle() {
             "is not idle"
         } else {
-            self.machines.set_sharing(machine, sharing);
+            self.machines.set_mode(machine, sharing, slot.up);
             self.records.switches.entry(machine).or_default().push((self.now, sharing));
             return Ok(());
         };

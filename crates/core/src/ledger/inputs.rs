@@ -2,7 +2,7 @@
 
 use super::{DecisionError, Ledger};
 use crate::records::Stage;
-use crate::{Edge, MachineId, State, TaskId};
+use crate::{Edge, MachineId, PowerState, State, TaskId};
 
 /// Data to be moved for a task.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -76,18 +76,30 @@ impl Ledger<'_> {
             return Ok(false);
         }
         inputs.under_way -= 1;
-        match self.records.get(task).stage {
-            Stage::Staging if inputs.under_way == 0 => {
-                let record = self.records.get_mut(task);
-                (record.stage, record.start) = (Stage::Running, self.now);
-                return Ok(true);
-            }
-            Stage::Inbound if inputs.under_way == 0 => {
-                self.machines.slot_mut(transfer.to).inbound -= 1;
-                self.start_or_queue(task, transfer.to)?;
-            }
-            _ => {}
+        if inputs.under_way == 0 && self.records.get(task).stage == Stage::Inbound {
+            self.machines.slot_mut(transfer.to).inbound -= 1;
+            return self.start_or_queue(task, transfer.to).map(|()| false);
         }
-        Ok(false)
+        Ok(self.launch(task))
+    }
+
+    /// Sets going a task that holds its request, if its data is there and its machines are on. Returns whether it did.
+    pub(super) fn launch(&mut self, task: TaskId) -> bool {
+        let is_on = |machine| self.machines.slot(machine).power == PowerState::On;
+        let can_run = self.records.get(task).stage == Stage::Staging
+            && self.inputs.get(task.index()).is_none_or(|inputs| inputs.under_way == 0)
+            && self.placement(task).is_some_and(|placement| placement.machines().all(is_on));
+        if can_run {
+            let record = self.records.get_mut(task);
+            (record.stage, record.start) = (Stage::Running, self.now);
+        }
+        can_run
+    }
+
+    /// Another attempt fetches its data anew.
+    pub(super) fn forget_inputs(&mut self, task: TaskId) {
+        if let Some(inputs) = self.inputs.get_mut(task.index()) {
+            *inputs = Inputs { choice: inputs.choice.wrapping_add(1), ..Inputs::default() };
+        }
     }
 }

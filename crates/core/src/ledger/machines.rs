@@ -4,7 +4,7 @@ use std::cell::{Cell, OnceCell};
 
 use super::queue::MachineQueue;
 use crate::index::{Rooms, Tightest};
-use crate::{Amounts, Cluster, Demand, MachineId, Reason, Resource, Sharing, Span};
+use crate::{Amounts, Cluster, Demand, MachineId, PowerState, Reason, Resource, Sharing, Span};
 
 /// The changing state of a machine.
 #[derive(Debug)]
@@ -16,9 +16,19 @@ pub(crate) struct Slot {
     /// Tasks that will join the queue when their data is there.
     pub(crate) inbound: u32,
     pub(crate) sharing: Sharing,
+    pub(crate) up: bool,
+    pub(crate) power: PowerState,
     /// A position in `Machines::bookable`.
     bookable: u32,
     pub(super) queue: Option<Box<MachineQueue>>,
+}
+
+impl Slot {
+    /// Whether no task runs on it or has been sent to it.
+    #[inline]
+    pub(crate) fn is_idle(&self) -> bool {
+        self.running + self.queued + self.inbound == 0
+    }
 }
 
 /// Each index is built when a policy first asks for it, so a policy pays only for those that it uses.
@@ -26,7 +36,8 @@ pub(crate) struct Slot {
 pub(crate) struct Machines<'a> {
     cluster: &'a Cluster,
     slots: Vec<Slot>,
-    /// For each machine description, what can be booked under space sharing and then under time sharing.
+    /// For each machine description, what can be booked under space sharing and then under time sharing. Last
+    /// comes nothing, for machines that are down.
     bookable: Vec<Amounts>,
     pub(crate) tracked: Vec<Resource>,
     fastest: OnceCell<Rooms>,
@@ -44,12 +55,22 @@ impl<'a> Machines<'a> {
         let slot = |machine| {
             let sharing = cluster.spec(machine).sharing;
             let bookable = Self::bookable_index(cluster, machine, sharing);
-            Slot { held: Amounts::ZERO, running: 0, queued: 0, inbound: 0, sharing, bookable, queue: None }
+            Slot {
+                held: Amounts::ZERO,
+                running: 0,
+                queued: 0,
+                inbound: 0,
+                up: true,
+                power: PowerState::On,
+                sharing,
+                bookable,
+                queue: None,
+            }
         };
         Self {
             cluster,
             slots: cluster.ids().map(slot).collect(),
-            bookable: bookable.collect(),
+            bookable: bookable.chain([Amounts::ZERO]).collect(),
             tracked,
             fastest: OnceCell::new(),
             first: OnceCell::new(),
@@ -73,7 +94,7 @@ impl<'a> Machines<'a> {
         &mut self.slots[machine.index()]
     }
 
-    /// What the machine offers when it has no task.
+    /// What the machine offers when it has no task; nothing while it is down.
     #[inline]
     pub(crate) fn bookable(&self, machine: MachineId) -> &Amounts {
         &self.bookable[self.slot(machine).bookable as usize]
@@ -127,9 +148,13 @@ impl<'a> Machines<'a> {
         });
     }
 
-    pub(super) fn set_sharing(&mut self, machine: MachineId, sharing: Sharing) {
-        let bookable = Self::bookable_index(self.cluster, machine, sharing);
-        self.change(machine, |slot| (slot.sharing, slot.bookable) = (sharing, bookable));
+    pub(super) fn set_mode(&mut self, machine: MachineId, sharing: Sharing, up: bool) {
+        let bookable =
+            if up { Self::bookable_index(self.cluster, machine, sharing) } else { self.bookable.len() as u32 - 1 };
+        self.change(machine, |slot| (slot.sharing, slot.up, slot.bookable) = (sharing, up, bookable));
+        if let Some(empty) = self.empty.get_mut() {
+            empty.set(machine, &self.bookable[bookable as usize]);
+        }
     }
 
     #[inline]
@@ -176,28 +201,32 @@ impl<'a> Machines<'a> {
         })
     }
 
-    /// The cluster as it starts, in file order.
+    /// What each machine offers when it has no task, in file order.
     pub(crate) fn empty(&self) -> &Rooms {
-        let bookable = |machine| self.cluster.spec(machine).bookable(self.cluster.spec(machine).sharing);
-        self.empty.get_or_init(|| Rooms::new(self.cluster.ids().collect(), &self.tracked, bookable))
+        self.empty
+            .get_or_init(|| Rooms::new(self.cluster.ids().collect(), &self.tracked, |machine| *self.bookable(machine)))
     }
 
-    /// Why even the empty cluster cannot serve `demand`.
-    pub(super) fn misfit(&self, demand: &Demand) -> Option<Reason> {
-        let empty = self.empty();
-        if empty.place(demand).is_some() {
-            return None;
-        }
-        let (largest, total) = (empty.largest(), empty.total());
-        Some(match (demand.span, largest.shortage(&demand.slice), total.shortage(&demand.total)) {
-            (Span::Any, _, Some(resource)) | (Span::Exactly(_), None, Some(resource)) => {
-                Reason::LargerThanCluster { resource, asked: demand.total.get(resource), total: total.get(resource) }
-            }
-            (_, Some(resource), _) => {
-                Reason::TooLarge { resource, asked: demand.slice.get(resource), largest: largest.get(resource) }
-            }
-            (Span::One, None, _) => Reason::NoCombination,
-            _ => Reason::TooFewMachines,
-        })
+    /// What the machine offers when it is up and has no task.
+    pub(crate) fn nominal(&self, machine: MachineId) -> &Amounts {
+        &self.bookable[Self::bookable_index(self.cluster, machine, self.slot(machine).sharing) as usize]
     }
+}
+
+/// Why even the `empty` cluster cannot serve `demand`.
+pub(super) fn misfit(empty: &Rooms, demand: &Demand) -> Option<Reason> {
+    if empty.place(demand).is_some() {
+        return None;
+    }
+    let (largest, total) = (empty.largest(), empty.total());
+    Some(match (demand.span, largest.shortage(&demand.slice), total.shortage(&demand.total)) {
+        (Span::Any, _, Some(resource)) | (Span::Exactly(_), None, Some(resource)) => {
+            Reason::LargerThanCluster { resource, asked: demand.total.get(resource), total: total.get(resource) }
+        }
+        (_, Some(resource), _) => {
+            Reason::TooLarge { resource, asked: demand.slice.get(resource), largest: largest.get(resource) }
+        }
+        (Span::One, None, _) => Reason::NoCombination,
+        _ => Reason::TooFewMachines,
+    })
 }

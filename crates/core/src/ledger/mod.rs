@@ -3,32 +3,54 @@
 mod decisions;
 mod estimates;
 mod inputs;
+mod lifecycle;
 mod machines;
+mod monitor;
+mod outages;
+mod power;
 mod queue;
+mod sizing;
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub use decisions::DecisionError;
 pub use estimates::{Estimates, MissingEstimates};
-
 pub use inputs::Transfer;
+pub use power::PowerChange;
 
 use crate::records::{Records, Stage};
 use crate::{
-    Amounts, Cluster, Demand, Event, MachineId, Outcome, Placement, Reason, Resource, RunTimes, Sharing, State, TaskId,
+    Amounts, Cluster, Demand, Event, MachineId, Outcome, Placement, Reason, Resource, RunTimes, Sharing, TaskId,
     Timeline, View, Workload,
 };
 use inputs::Inputs;
-use machines::Machines;
+use machines::{Machines, misfit};
+use monitor::Monitor;
+use outages::Outages;
+use sizing::Sizer;
+
+/// What the ledger does beyond placing tasks.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules {
+    /// If machines can go down: how often a task that loses its machine is tried again. At most 100.
+    pub retries: Option<u8>,
+    /// Whether policies see loads only as of the last [`Ledger::report`].
+    pub stale_loads: bool,
+    /// Whether the engine is told of machines that become idle, to turn them off.
+    pub watch_idle: bool,
+    /// Whether requests are lowered to what finished tasks used.
+    pub right_size: bool,
+}
 
 /// The state of a run.
 ///
 /// For each instant an engine calls, in this order: [`advance`](Self::advance), [`end`](Self::end) for each task that
 /// ended, [`start_queued`](Self::start_queued), [`delivered`](Self::delivered) for each transfer that ended,
-/// [`submit`](Self::submit) for each arrival,
-/// [`announce_ready`](Self::announce_ready), and then [`apply`](Self::apply) for each decision. Time never goes back.
+/// [`booted`](Self::booted), [`take_down`](Self::take_down) and the like for machines, [`submit`](Self::submit) for each
+/// arrival, [`announce_ready`](Self::announce_ready), and then [`apply`](Self::apply) for each decision. Time never goes back.
 #[derive(Debug)]
 pub struct Ledger<'a> {
     pub(crate) workload: &'a Workload,
@@ -40,7 +62,7 @@ pub struct Ledger<'a> {
     pub(crate) records: Records,
     pub(crate) machines: Machines<'a>,
     pub(crate) estimates: Estimates,
-    /// By shape: its demand, and why it can never run, if so.
+    /// By number of request: its demand, and why it can never run, if so.
     demands: Vec<(Demand, Option<Box<Reason>>)>,
     /// By label: the machine that tasks are pinned to.
     pins: OnceCell<Vec<Option<MachineId>>>,
@@ -49,13 +71,30 @@ pub struct Ledger<'a> {
     /// By task. Empty if no data can take time to move.
     inputs: Vec<Inputs>,
     transfers: Vec<Transfer>,
+    pub(crate) rules: Rules,
+    /// Kept from when a policy first asks for a load.
+    monitor: OnceCell<Monitor>,
+    outages: Option<Outages>,
+    sizer: Option<Sizer>,
+    /// The tasks that wait for each booting machine.
+    booting: BTreeMap<MachineId, Vec<TaskId>>,
+    power_changes: Vec<PowerChange>,
     newly_ready: Vec<TaskId>,
+    /// Whether any of `newly_ready` has had a place before.
+    retrying: bool,
     /// Machines with a queue on which a task has just ended.
     freed: Vec<MachineId>,
     events: Vec<Event>,
     /// How many of `events` have been taken.
     taken: usize,
     open: usize,
+    /// How many tasks have been announced and are not over.
+    pub(crate) known: usize,
+}
+
+/// The resources that requests count in.
+fn limited(cluster: &Cluster) -> [bool; 4] {
+    Amounts::RESOURCES.map(|resource| resource == Resource::Cores || cluster.limits(resource))
 }
 
 impl<'a> Ledger<'a> {
@@ -66,7 +105,7 @@ impl<'a> Ledger<'a> {
         timeline: Timeline,
         estimates: Estimates,
     ) -> Self {
-        let limited = Amounts::RESOURCES.map(|resource| resource == Resource::Cores || cluster.limits(resource));
+        let limited = limited(cluster);
         let demands: Vec<Demand> = workload.shapes().iter().map(|shape| Demand::new(shape, limited)).collect();
         let asked = |&resource: &Resource| resource == Resource::Cores || demands.iter().any(|d| d.total[resource] > 0);
         let machines = Machines::new(cluster, Amounts::RESOURCES.into_iter().filter(asked).collect());
@@ -81,7 +120,10 @@ impl<'a> Ledger<'a> {
             now: timeline.start(),
             records: Records::new(workload.count(), dependencies),
             estimates,
-            demands: demands.into_iter().map(|demand| (demand, machines.misfit(&demand).map(Box::new))).collect(),
+            demands: demands
+                .into_iter()
+                .map(|demand| (demand, misfit(machines.empty(), &demand).map(Box::new)))
+                .collect(),
             machines,
             pins: OnceCell::new(),
             unmet: if dependencies { parents.collect() } else { Vec::new() },
@@ -95,7 +137,33 @@ impl<'a> Ledger<'a> {
             events: Vec::new(),
             taken: 0,
             open: workload.count(),
+            known: 0,
+            rules: Rules::default(),
+            monitor: OnceCell::new(),
+            outages: None,
+            sizer: None,
+            booting: BTreeMap::new(),
+            power_changes: Vec::new(),
+            retrying: false,
         }
+    }
+
+    /// Sets the rules, before anything is submitted.
+    #[must_use]
+    pub fn with_rules(mut self, rules: Rules) -> Self {
+        self.rules = rules;
+        self.outages = rules.retries.map(|_| Outages::new(&self));
+        if rules.stale_loads {
+            self.monitor();
+        }
+        if rules.right_size {
+            self.sizer = Some(Sizer::new(limited(self.cluster)));
+            self.records.size_of = self.workload.ids().map(|task| self.workload.shape_index(task) as u32).collect();
+        }
+        if rules.watch_idle {
+            self.power_changes.extend(self.cluster.ids().map(PowerChange::Idle));
+        }
+        self
     }
 
     /// What a policy may see.
@@ -178,7 +246,41 @@ impl<'a> Ledger<'a> {
     /// What the task needs from the cluster.
     #[inline]
     pub fn demand(&self, task: TaskId) -> &Demand {
-        &self.demands[self.workload.shape_index(task)].0
+        &self.demands[self.records.size(self.workload, task)].0
+    }
+
+    /// Why the task can never run, if so.
+    #[inline]
+    pub(crate) fn misfit(&self, task: TaskId) -> Option<&Reason> {
+        self.demands[self.workload.shape_index(task)].1.as_deref()
+    }
+
+    /// The task's request, as right-sizing has left it.
+    #[inline]
+    pub fn request(&self, task: TaskId) -> &Amounts {
+        &self.records.shape(self.workload, self.records.size(self.workload, task)).request
+    }
+
+    /// What the task truly uses under that request.
+    #[inline]
+    pub fn used(&self, task: TaskId) -> Amounts {
+        self.records.use_under(self.workload, task, self.records.size(self.workload, task)).0
+    }
+
+    /// The factor by which the task is slowed for the cores that right-sizing took from it.
+    #[inline]
+    pub fn squeeze(&self, task: TaskId) -> f64 {
+        if self.sizer.is_none() {
+            1.0
+        } else {
+            self.records.use_under(self.workload, task, self.records.size(self.workload, task)).1
+        }
+    }
+
+    /// How many attempts the task has had before its present one.
+    #[inline]
+    pub fn attempt(&self, task: TaskId) -> u8 {
+        self.records.get(task).attempt
     }
 
     #[inline]
@@ -186,125 +288,6 @@ impl<'a> Ledger<'a> {
         let labels = self.workload.pins();
         let pins = self.pins.get_or_init(|| labels.symbols().iter().map(|name| self.cluster.find(name)).collect());
         pins[labels.symbol(task)?]
-    }
-
-    /// The task has arrived.
-    #[inline]
-    pub fn submit(&mut self, task: TaskId) {
-        if !self.unmet.is_empty() && self.records.get(task).stage != Stage::Unsubmitted {
-            return; // It went down with an ancestor.
-        }
-        if let Some(reason) = &self.demands[self.workload.shape_index(task)].1 {
-            return self.give_up(task, Reason::clone(reason));
-        }
-        self.records.get_mut(task).stage = Stage::AwaitingParents;
-        self.estimates.guess(self.workload, task);
-        self.events.push(Event::Submitted(task));
-        if self.unmet.get(task.index()).is_none_or(|&unmet| unmet == 0) {
-            self.newly_ready.push(task);
-        }
-    }
-
-    /// The running task has finished or, with a reason, failed.
-    #[inline]
-    pub fn end(&mut self, task: TaskId, failure: Option<Reason>) {
-        let demand = &self.demands[self.workload.shape_index(task)].0;
-        let mut vacate = |machine, share| {
-            self.machines.give_back(machine, share);
-            if self.machines.slot(machine).queued > 0 {
-                self.freed.push(machine);
-            }
-        };
-        if let Some(machine) = self.records.machine(task) {
-            vacate(machine, demand.total);
-        } else if let Some(placement) = self.records.placement(task) {
-            demand.shares(&placement).for_each(|(machine, share)| vacate(machine, share));
-        }
-        self.records.get_mut(task).finish = self.now;
-        self.events.push(Event::Ended(task));
-        if let Some(reason) = failure {
-            return self.give_up(task, reason);
-        }
-        self.records.get_mut(task).stage = Stage::Over(State::Finished);
-        self.open -= 1;
-        self.estimates.learn(self.workload, task);
-        for edge in self.workload.children(task) {
-            let child = edge.task;
-            self.forward(task, edge);
-            self.unmet[child.index()] -= 1;
-            self.records.released[child.index()] = self.now;
-            if self.unmet[child.index()] == 0 && self.records.get(child).stage == Stage::AwaitingParents {
-                self.newly_ready.push(child);
-            }
-        }
-    }
-
-    /// Starts the queued tasks that the ends of this instant have made room for.
-    #[inline]
-    pub fn start_queued(&mut self) -> Result<(), Box<DecisionError>> {
-        for at in 0..self.freed.len() {
-            let machine = self.freed[at];
-            while let Some(task) = self.dequeue(machine) {
-                self.start_whole(task, machine, self.demand(task).total)?;
-            }
-        }
-        self.freed.clear();
-        Ok(())
-    }
-
-    fn dequeue(&mut self, machine: MachineId) -> Option<TaskId> {
-        if self.machines.slot(machine).queued == 0 {
-            return None;
-        }
-        let room = self.machines.admits(machine);
-        let slot = self.machines.slot_mut(machine);
-        let task = slot.queue.as_mut()?.pop_fitting(&room, |task| &self.demands[self.workload.shape_index(task)].0)?;
-        slot.queued -= 1;
-        Some(task)
-    }
-
-    /// Tells the policy, in file order, which tasks the ends and arrivals of this instant have made ready.
-    #[inline]
-    pub fn announce_ready(&mut self) {
-        self.newly_ready.sort_unstable();
-        for &task in &self.newly_ready {
-            self.records.get_mut(task).stage = Stage::Ready;
-            self.estimates.guess(self.workload, task);
-            self.events.push(Event::Ready(task));
-        }
-        self.newly_ready.clear();
-    }
-
-    /// Tells the policy that a time it asked for has come.
-    pub fn wake(&mut self) {
-        self.events.push(Event::Woken);
-    }
-
-    /// Ends the task for `reason`, and with it all its descendants.
-    fn give_up(&mut self, task: TaskId, reason: Reason) {
-        let inherited = match reason.state() {
-            State::Failed => Reason::AncestorFailed(task),
-            _ => Reason::AncestorRejected(task),
-        };
-        self.close(task, reason);
-        let mut stack = vec![task];
-        while let Some(parent) = stack.pop() {
-            for edge in self.workload.children(parent) {
-                match self.records.get(edge.task).stage {
-                    Stage::Over(_) => continue,
-                    Stage::AwaitingParents => self.events.push(Event::Dropped(edge.task)),
-                    _ => {}
-                }
-                self.close(edge.task, inherited.clone());
-                stack.push(edge.task);
-            }
-        }
-    }
-
-    fn close(&mut self, task: TaskId, reason: Reason) {
-        self.records.get_mut(task).stage = Stage::Over(reason.state());
-        self.records.reasons.insert(task, reason);
-        self.open -= 1;
     }
 
     /// The result. Every task must be over.

@@ -65,6 +65,27 @@ impl<'a> Internals<'a> {
         self.ledger.records.get(task).stage == Stage::Inbound
     }
 
+    /// What the machine offers when it is up; nothing if it has gone for good.
+    pub fn lasting(&self, machine: MachineId) -> Amounts {
+        self.ledger.lasting(machine)
+    }
+
+    /// Whether some machines could run the task, now or when they return.
+    pub fn is_feasible(&self, task: TaskId) -> bool {
+        self.ledger.misfit(task).is_none()
+    }
+
+    /// How many tasks have been announced and are not over.
+    pub fn known_tasks(&self) -> usize {
+        self.ledger.known
+    }
+
+    /// Whether loads come from periodic reports.
+    #[inline]
+    pub fn has_stale_loads(&self) -> bool {
+        self.ledger.rules.stale_loads
+    }
+
     /// Whether the task is ready and has not been placed.
     #[inline]
     pub fn is_ready(&self, task: TaskId) -> bool {
@@ -82,13 +103,19 @@ impl<'a> Internals<'a> {
         self.ledger.machines.bookable(machine)
     }
 
+    /// What no running task has asked for on a machine.
+    #[inline]
+    pub fn room(&self, machine: MachineId) -> Amounts {
+        self.ledger.machines.room(machine)
+    }
+
     /// The room on the machines now: fastest first if that is preferred, and otherwise in file order.
     #[inline]
     pub fn rooms(&self, prefer: Prefer) -> &'a Rooms {
         if prefer == Prefer::Fastest { self.ledger.machines.fastest() } else { self.ledger.machines.first() }
     }
 
-    /// The room on the machines before any task, in file order.
+    /// What each machine offers when it has no task, in file order. One that is down offers nothing.
     #[inline]
     pub fn empty(&self) -> &'a Rooms {
         self.ledger.machines.empty()

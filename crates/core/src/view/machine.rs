@@ -1,6 +1,6 @@
 //! A machine, as a policy sees it.
 
-use crate::{Ledger, MachineId, Resource, Sharing, TaskId};
+use crate::{Amounts, Ledger, MachineId, PowerState, Resource, Sharing, TaskId};
 
 /// What is known of a machine.
 #[derive(Clone, Copy)]
@@ -60,6 +60,46 @@ impl<'a> MachineView<'a> {
     pub fn queued(&self) -> usize {
         let slot = self.ledger.machines.slot(self.id);
         (slot.queued + slot.inbound) as usize
+    }
+
+    /// Whether it takes tasks: it has joined, and has not left or failed.
+    #[inline]
+    pub fn is_up(&self) -> bool {
+        self.ledger.machines.slot(self.id).up
+    }
+
+    /// Whether it is on.
+    #[inline]
+    pub fn power(&self) -> PowerState {
+        self.ledger.machines.slot(self.id).power
+    }
+
+    /// The watts that it draws when on, at a use from 0 to 1, if the cluster says.
+    pub fn watts(&self, used: f64) -> Option<f64> {
+        self.ledger.cluster.spec(self.id).power.watts(used)
+    }
+
+    /// What is in use on it or waits for it, background included, over its capacity; 0 if that is unlimited.
+    ///
+    /// With periodic reports, this is the last report plus the requests placed since.
+    #[inline]
+    pub fn load(&self, resource: Resource) -> f64 {
+        let spec = self.ledger.cluster.spec(self.id);
+        let ticks = self.ledger.reading(self.id).ticks[resource as usize] + i128::from(spec.background[resource]);
+        match spec.capacity[resource] {
+            0 | Amounts::UNLIMITED => 0.0,
+            capacity => i64::try_from(ticks).unwrap_or(i64::MAX) as f64 / capacity as i64 as f64,
+        }
+    }
+
+    /// How many tasks run or wait on it, as stale as [`Self::load`].
+    #[inline]
+    pub fn connections(&self) -> usize {
+        if self.ledger.rules.stale_loads {
+            self.ledger.reading(self.id).tasks as usize
+        } else {
+            self.running() + self.queued()
+        }
     }
 
     /// Whether it could run the whole task if it had no other, and so may be given it by `Decision::Enqueue`.

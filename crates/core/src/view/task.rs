@@ -45,7 +45,7 @@ impl<'a> TaskView<'a> {
         self.ledger.timeline.submit(self.ledger.workload.submit(self.id))
     }
 
-    /// When it became ready, once it has.
+    /// When it first became ready, once it has.
     #[inline]
     pub fn ready(&self) -> Option<f64> {
         let ready = match self.stage() {
@@ -59,8 +59,8 @@ impl<'a> TaskView<'a> {
     /// When it took its place on its machines, once it has.
     #[inline]
     pub fn start(&self) -> Option<f64> {
-        let started =
-            matches!(self.stage(), Stage::Staging | Stage::Running | Stage::Over(_)) && self.placement().is_some();
+        let started = matches!(self.stage(), Stage::Staging | Stage::Running | Stage::Retrying | Stage::Over(_))
+            && self.placement().is_some();
         started.then(|| self.ledger.records.placed(self.id))
     }
 
@@ -107,10 +107,15 @@ impl<'a> TaskView<'a> {
         (self.state() == Some(State::Finished)).then(|| self.ledger.workload.work(self.id))
     }
 
-    /// What it asks for, over all its machines.
+    /// What it asks for, over all its machines, as right-sizing has left it.
     #[inline]
     pub fn request(&self, resource: Resource) -> f64 {
-        self.ledger.workload.shape(self.id).request.get(resource)
+        self.ledger.request(self.id).get(resource)
+    }
+
+    /// What it truly used, once it has finished.
+    pub fn used(&self, resource: Resource) -> Option<f64> {
+        (self.state() == Some(State::Finished)).then(|| self.ledger.workload.used(self.id).get(resource))
     }
 
     /// The time by which it should end.

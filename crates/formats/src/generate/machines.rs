@@ -4,7 +4,7 @@ use loadloom_core::{Amounts, Cluster, MAX_MACHINES, MAX_SECONDS, Resource, Strea
 
 use super::distribution::Distribution;
 use crate::Problem;
-use crate::cluster::{MIN_SPEED, MachineRow, SCHEMA};
+use crate::cluster::{MIN_SPEED, MachineRow, SCHEMA, curve_point};
 use crate::error::quoted;
 use crate::hosting::Assembly;
 use crate::values::Decimal;
@@ -43,7 +43,12 @@ impl Default for ClusterRecipe {
 impl ClusterRecipe {
     /// The keys that [`Self::set`] takes: the columns of the cluster table that describe a machine, and `vms_per_host`.
     pub fn keys() -> Vec<&'static str> {
-        SCHEMA.names.into_iter().filter(|key| !NOT_GENERATED.contains(key)).chain(["vms_per_host"]).collect()
+        SCHEMA
+            .names
+            .into_iter()
+            .filter(|key| !NOT_GENERATED.contains(key) && curve_point(key).is_none())
+            .chain(["vms_per_host"])
+            .collect()
     }
 
     /// Sets one key. All but `count`, `sharing` and `vms_per_host` take a distribution.

@@ -21,6 +21,8 @@ pub(crate) struct Schema<const N: usize> {
     pub(crate) required: &'static str,
     /// Whether the required column can be given per machine type too, or instead, as `NAME.TYPE`.
     pub(crate) per_type: bool,
+    /// Whether other columns are to be expected, and so get no warning.
+    pub(crate) open: bool,
     /// What the required column holds.
     pub(crate) required_meaning: &'static str,
 }
@@ -134,7 +136,7 @@ impl<'l, 'a> Table<'l, 'a> {
                     return Err(self.fail(Problem::new(cause, "remove or rename one")));
                 }
                 Some(column) => self.columns.push((at, column)),
-                None if name.is_empty() => {}
+                None if name.is_empty() || schema.open => {}
                 None if self.typed.iter().any(|(_, kind)| Some(&kind[..]) == schema.type_in(name)) => {
                     return Err(
                         self.fail(Problem::new(format!("there are two columns {}", quoted(name)), "remove one"))

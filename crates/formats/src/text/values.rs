@@ -170,6 +170,11 @@ impl Decimal {
         Ok(total)
     }
 
+    /// A time on a workload's clock: seconds, a duration or a date.
+    pub(crate) fn time(self, text: &str) -> Result<f64, Problem> {
+        if looks_like_date(text) { date(text) } else { self.duration(text) }
+    }
+
     /// MiB, from a bare number or from `4GiB`, `4G` (both binary) or `4GB` (decimal).
     pub fn size(self, text: &str) -> Result<f64, Problem> {
         let (number, unit) = split_unit(text);

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use loadloom_core::Outcome;
+use loadloom_core::{Outcome, Reason, State};
 
 use super::cells::Rows;
 
@@ -12,17 +12,20 @@ pub fn schedule(outcome: &Outcome, out: &mut dyn Write) -> io::Result<()> {
     let mut rows = Rows::new(out, ["id", "attempt", "state", "machine", "submit", "start", "finish"])?;
     let (workload, timeline) = (outcome.workload(), outcome.timeline());
     for task in workload.ids() {
-        let attempt = outcome.attempt(task);
-        let machines = attempt.iter().flat_map(|attempt| attempt.placement.machines());
-        rows.text(workload.name(task))?;
-        rows.number(Some(1))?;
-        rows.text(outcome.state(task).as_str())?;
-        rows.text(&machines.map(|machine| outcome.cluster().name(machine)).collect::<Vec<_>>().join(" "))?;
-        for time in [Some(outcome.submit(task)), attempt.as_ref().map(|a| a.start), attempt.as_ref().map(|a| a.finish)]
-        {
-            rows.number(time.map(|time| timeline.absolute(time)))?;
+        for ((attempt, reason), number) in outcome.rows(task).zip(1..) {
+            let machines = attempt.iter().flat_map(|attempt| attempt.placement.machines());
+            let state = reason.map_or(State::Finished, Reason::state);
+            rows.text(workload.name(task))?;
+            rows.number(Some(number))?;
+            rows.text(state.as_str())?;
+            rows.text(&machines.map(|machine| outcome.cluster().name(machine)).collect::<Vec<_>>().join(" "))?;
+            for time in
+                [Some(outcome.submit(task)), attempt.as_ref().map(|a| a.start), attempt.as_ref().map(|a| a.finish)]
+            {
+                rows.number(time.map(|time| timeline.absolute(time)))?;
+            }
+            rows.end_row()?;
         }
-        rows.end_row()?;
     }
     rows.finish()
 }

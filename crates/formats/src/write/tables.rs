@@ -139,6 +139,8 @@ fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell
         "off_watts" => Cell::number(spec.power.off_watts),
         "boot_time" => Cell::number(spec.power.boot_time),
         "price_per_hour" => Cell::number(spec.power.price_per_hour),
-        _ => Cell::Empty,
+        "boot_watts" => Cell::number(spec.power.boot_watts),
+        "memory_power_share" => Cell::number(spec.power.memory_share),
+        _ => Cell::number(spec.power.curve.zip(cluster::curve_point(key)).map(|(curve, at)| curve[at])),
     }
 }

@@ -1,9 +1,11 @@
-//! `--by`: the figures of a run for each machine, host or job.
+//! `--by`: the figures of a run for each machine, host, job or task.
 
 use clap::ValueEnum;
 use loadloom_core::Findings;
 use loadloom_report::breakdown as tables;
-use loadloom_study::breakdown::{self, JobFigures, MachineFigures};
+use loadloom_sim::Options;
+use loadloom_study::breakdown::{self, JobFigures, MachineFigures, TaskFigures};
+use loadloom_study::energy::Energy;
 use loadloom_study::{Metrics, Run};
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -16,6 +18,7 @@ pub(super) enum By {
     Machine,
     Host,
     Job,
+    Task,
 }
 
 /// A run's metrics, with the lists that were asked for. A cluster with hosts lists machines and hosts without asking.
@@ -29,6 +32,8 @@ pub(super) struct Breakdown<'a> {
     hosts: Option<Vec<MachineFigures<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     jobs: Option<Vec<JobFigures<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    by_task: Option<Vec<TaskFigures<'a>>>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     findings: Map<String, Value>,
     #[serde(skip)]
@@ -48,12 +53,17 @@ fn findings(findings: &Findings) -> Map<String, Value> {
 }
 
 impl<'a> Breakdown<'a> {
-    pub(super) fn of(run: &'a Run, asked: &'a [By]) -> Self {
+    pub(super) fn of(run: &'a Run, options: &Options, asked: &'a [By]) -> Self {
         let (outcome, makespan, hosted) = (&run.outcome, run.metrics.makespan, run.outcome.cluster().hosts().is_some());
+        let energy = makespan
+            .filter(|_| hosted || !asked.is_empty())
+            .and_then(|makespan| Energy::of(outcome, options, makespan, 0));
         Self {
+            by_task: asked.contains(&By::Task).then(|| breakdown::tasks(outcome, energy.as_ref())),
             metrics: &run.metrics,
-            machines: (hosted || asked.contains(&By::Machine)).then(|| breakdown::machines(outcome, makespan)),
-            hosts: (hosted || asked.contains(&By::Host)).then(|| breakdown::hosts(outcome, makespan)),
+            machines: (hosted || asked.contains(&By::Machine))
+                .then(|| breakdown::machines(outcome, makespan, energy.as_ref())),
+            hosts: (hosted || asked.contains(&By::Host)).then(|| breakdown::hosts(outcome, makespan, energy.as_ref())),
             jobs: asked.contains(&By::Job).then(|| breakdown::jobs(outcome)),
             findings: findings(&run.findings),
             asked,
@@ -67,6 +77,7 @@ impl<'a> Breakdown<'a> {
             self.hosts.as_ref().map(|hosts| tables::machines("host", hosts, most(By::Host))),
             self.machines.as_ref().map(|machines| tables::machines("machine", machines, most(By::Machine))),
             self.jobs.as_deref().map(tables::jobs),
+            self.by_task.as_deref().map(tables::tasks),
         ];
         tables.into_iter().flatten().map(|table| format!("\n{table}")).collect()
     }

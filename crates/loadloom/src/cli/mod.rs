@@ -2,6 +2,7 @@
 
 mod breakdown;
 mod compare;
+mod conditions;
 mod console;
 mod demo;
 mod explain;

@@ -11,6 +11,7 @@ use loadloom_policies::POLICIES;
 use loadloom_report::units::{amount, count, counted};
 use loadloom_study::Scenario;
 
+use super::conditions::Conditions;
 use super::console;
 use super::progress::with_progress;
 use crate::{Cluster, Error, Simulation, Workload};
@@ -49,7 +50,7 @@ enum Missing {
 
 #[derive(clap::Args)]
 pub(super) struct Replay {
-    /// The workload: a task table, an SWF log, or a WfFormat or DAX workflow, plain or as gzip, zstd or zip; `-` is standard input
+    /// The workload: a task table, an SWF log, a WfFormat or DAX workflow, or a Nextflow trace, plain or as gzip, zstd or zip; `-` is standard input
     #[arg(value_hint = ValueHint::FilePath)]
     workload: PathBuf,
 
@@ -80,6 +81,9 @@ pub(super) struct Replay {
     /// The estimate of a task that states none: its exact work, or one learned from finished tasks
     #[arg(long, value_name = "SOURCE", value_enum, default_value = "exact", help_heading = "Replay")]
     missing_estimates: Missing,
+
+    #[command(flatten)]
+    conditions: Conditions,
 }
 
 pub(super) fn format(name: Option<&str>) -> Result<Option<Format>, Error> {
@@ -114,7 +118,8 @@ impl Replay {
             Missing::Learned => MissingEstimates::Learned,
         };
         let simulation = Simulation { cluster, ..Simulation::new(&workload) }.seed(self.seed).load(self.load);
-        Ok(simulation.enforce(self.enforce).estimate_error(self.estimate_error).missing_estimates(missing))
+        self.conditions
+            .apply(simulation.enforce(self.enforce).estimate_error(self.estimate_error).missing_estimates(missing))
     }
 }
 

@@ -26,6 +26,7 @@ use crate::results::json;
 Examples:
   loadloom reproduce
   loadloom reproduce queueing
+  loadloom reproduce mipsm --workload LANL-CM5-1994-4.1-cln.swf.gz
   loadloom reproduce queueing --print mm1 > mine.toml && loadloom sweep mine.toml")]
 pub(super) struct Args {
     /// The paper [default: list the papers and their studies]
@@ -35,6 +36,10 @@ pub(super) struct Args {
     /// Print one of the paper's study files, and run nothing
     #[arg(long, value_name = "STUDY", requires = "paper", conflicts_with_all = ["out", "json", "report", "export"])]
     print: Option<String>,
+
+    /// A real workload, for the experiment whose own log is not public [default: a generated stand-in]
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, requires = "paper", conflicts_with = "print")]
+    workload: Option<PathBuf>,
 
     /// The folder for report.html, and a folder of results for each study [default: PAPER-results]
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath, requires = "paper")]
@@ -77,12 +82,24 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
 }
 
 fn reproduce(paper: &Paper, args: &Args) -> Result<(), Error> {
+    let replaced = |text| Paper::with_workload(text, args.workload.as_deref()?);
+    if args.workload.is_some() && paper.files.iter().all(|(_, text)| replaced(text).is_none()) {
+        return Err(Error::input(
+            format!("`{}` has no experiment on a real workload", paper.name),
+            "leave out --workload",
+        ));
+    }
+    // All are read first, so that a fault in the workload shows before any run.
+    let read = |&(name, text): &(&'static str, &'static str)| {
+        Ok((name, Paper::study((name, replaced(text).as_deref().unwrap_or(text)))?))
+    };
+    let studies: Vec<_> = paper.files.iter().map(read).collect::<Result<_, _>>().map_err(Error::file)?;
     let folder = args.out.clone().unwrap_or_else(|| format!("{}-results", paper.name).into());
     make_folder(&folder)?;
     let (outputs, report_path) = (args.reporting.open()?, folder.join("report.html"));
     let report = OutputFile::new(&report_path).map_err(Error::file)?;
-    let run = |&file: &(&str, &str)| conduct(Paper::study(file).map_err(Error::file)?, &folder.join(file.0));
-    let (all, journals): (Vec<Results>, Vec<Journal>) = paper.files.iter().map(run).collect::<Result<_, _>>()?;
+    let run = |(name, study)| conduct(study, &folder.join(name));
+    let (all, journals): (Vec<Results>, Vec<Journal>) = studies.into_iter().map(run).collect::<Result<_, _>>()?;
 
     let page = paper_page(paper.title, &all);
     report.write(|out| Write::write_all(out, page.html().as_bytes())).map_err(Error::output)?;

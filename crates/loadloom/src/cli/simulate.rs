@@ -31,7 +31,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "OUT.csv", value_hint = ValueHint::FilePath)]
     schedule: Option<PathBuf>,
 
-    /// Also give the figures of each machine, host or job
+    /// Also give the figures of each machine, host, job or task
     #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',')]
     by: Vec<By>,
 
@@ -75,7 +75,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     }
     schedule.iter().try_for_each(|file| run.write_schedule_to(file))?;
     outputs.write(|| loadloom_report::run_page(&headline(&simulation, &scenario), &scenario, &run.run))?;
-    let breakdown = Breakdown::of(&run.run, &args.by);
+    let breakdown = Breakdown::of(&run.run, &scenario.options, &args.by);
     match (schedule_only, args.json) {
         (true, _) => Ok(()),
         (_, true) => console::print(json(&breakdown)),

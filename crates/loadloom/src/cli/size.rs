@@ -60,9 +60,12 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let outputs = args.reporting.open()?;
     let simulation = args.replay.load()?;
     let scenario = simulation.scenario()?;
-    if scenario.cluster.hosts().is_some() || scenario.workload.machine_types().count() > 0 {
+    if scenario.cluster.hosts().is_some()
+        || scenario.workload.machine_types().count() > 0
+        || simulation.events.is_some()
+    {
         return Err(Error::input(
-            "`size` takes neither hosts nor run times per machine type",
+            "`size` takes no hosts, no --events, and no run times per machine type",
             "give plain machine types with a `speed`",
         ));
     }

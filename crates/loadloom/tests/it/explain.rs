@@ -137,7 +137,7 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
     prop_assert!((explained - (own.start - own.ready)).abs() < 1e-9, "{}: {:?} of {:?}", spec, explanation, own);
     for wait in &explanation.waits {
         // Every built-in policy has a known reason, and where that is other tasks, they are named.
-        let impersonal = matches!(wait.cause, Cause::Data | Cause::Rule(_));
+        let impersonal = matches!(wait.cause, Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_));
         prop_assert!(wait.cause != Cause::Held && wait.obstacles.is_empty() == impersonal, "{}: {:?}", spec, wait);
         for obstacle in &wait.obstacles {
             let other = stint(&run.outcome, obstacle.task).unwrap();

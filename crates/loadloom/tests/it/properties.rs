@@ -15,7 +15,7 @@ pub(crate) fn config(cases: u32) -> ProptestConfig {
 
 /// Each policy with its defaults, and with each other value of each parameter.
 pub(crate) fn specs() -> Vec<String> {
-    let mut specs = Vec::new();
+    let mut specs = vec!["first-fit:cap=0.6".to_owned()];
     for entry in POLICIES {
         specs.push(entry.name.to_owned());
         for param in entry.params {
@@ -52,6 +52,10 @@ const MACHINE_COLUMNS: &[(&str, &[&str])] = &[
     ("background_io", &["", "30"]),
     ("bandwidth", &["", "", "10", "25"]),
     ("latency", &["", "", "", "0.5"]),
+    ("boot_time", &["", "2"]),
+    ("idle_watts", &["50", "80"]),
+    ("peak_watts", &["100", "200"]),
+    ("memory_power_share", &["", "0.5"]),
 ];
 
 const TASK_COLUMNS: &[(&str, &[&str])] = &[
@@ -79,7 +83,7 @@ pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
     (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links, 0..4).prop_map(
         |((columns, tasks), (keys, machines), links, hosted)| {
             // One cluster in four is of VMs on a time-shared host.
-            let host = if hosted == 0 { "\n8,,,,10,time,,,,,host" } else { "" };
+            let host = if hosted == 0 { "\n8,,,,10,time,,,,,,,,,host" } else { "" };
             let rows = tasks.iter().zip(links).enumerate().map(|(i, (row, (pin, parents, linked)))| {
                 // Parents come later in the file, so that file order is no topological order.
                 let later = tasks.len() - i - 1;
@@ -106,6 +110,9 @@ fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Result<usize, 
     prop_assert!(m.makespan_lower_bound <= m.makespan, "{}: {:?}", spec, m);
     prop_assert!(m.utilisation.is_none_or(|used| used <= 1.0 + 1e-9), "{}: {:?}", spec, m);
     prop_assert!(m.mean_bounded_slowdown.is_none_or(|slowdown| slowdown >= 1.0));
+    prop_assert!(
+        m.idle_energy_joules.zip(m.energy_joules).is_none_or(|(idle, all)| (-1e-6..=all + 1e-6).contains(&idle))
+    );
     prop_assert!(m.p50_wait <= m.p95_wait && m.p95_wait <= m.p99_wait && m.p99_wait <= m.max_wait);
     Ok(m.tasks.finished)
 }
@@ -128,6 +135,30 @@ proptest! {
         let set_up = simulation(&tasks, &cluster).seed(seed).enforce(true).load(1.7).estimate_error(3.0);
         for entry in POLICIES {
             check_policy(&set_up.clone().missing_estimates(MissingEstimates::Learned), entry.name, tasks.lines().count() - 1)?;
+        }
+    }
+
+    #[test]
+    fn no_task_is_lost_when_machines_fail_sleep_and_report_late((tasks, cluster) in input(), seed in 0..9u64, flags in any::<[bool; 3]>()) {
+        let mut set_up = simulation(&tasks, &cluster).seed(seed).failures(25.0, 4.0).retries(2).right_size(flags[0]).enforce(seed == 0);
+        set_up = if flags[1] { set_up.power_off_after(seed as f64) } else { set_up };
+        set_up = if flags[2] { set_up.monitor_period(3.0) } else { set_up };
+        for entry in POLICIES {
+            check_policy(&set_up, entry.name, tasks.lines().count() - 1)?;
+        }
+    }
+
+    #[test]
+    fn no_task_is_lost_when_machines_come_and_go_for_good(
+        (tasks, cluster) in input(),
+        events in prop::collection::vec((0..70u32, any::<Index>(), select(&["join", "leave", "fail", "return"][..])), 1..8),
+    ) {
+        let machines = loadloom::Cluster::parse(&cluster).unwrap().machine_count();
+        let rows: String = events.iter().map(|(time, machine, event)| format!("{time},m{},{event}\n", 1 + machine.index(machines))).collect();
+        let sandbox = crate::support::Sandbox::new().with("events", format!("time,machine,event\n{rows}"));
+        let set_up = simulation(&tasks, &cluster).events(sandbox.path("events"));
+        for spec in POLICIES.iter().map(|entry| entry.name).chain(["first-fit:cap=0.8"]) {
+            check_policy(&set_up, spec, tasks.lines().count() - 1)?;
         }
     }
 

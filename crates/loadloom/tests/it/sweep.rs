@@ -129,7 +129,7 @@ fn intervals_match_the_textbook_formula_on_the_rows() {
             let expected = match differences.iter().all(|x| x.abs() < 1e-9) {
                 true => "same",
                 _ if low <= 0.0 && high >= 0.0 => "within noise",
-                _ if (mean > 0.0) == (row["metric"] == "utilisation") => "better",
+                _ if (mean > 0.0) == (row["metric"] == "utilisation" || row["metric"].ends_with("_use")) => "better",
                 _ => "worse",
             };
             assert_eq!(row["verdict"], expected, "{row:?}");

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Span, View};
 
-use super::queue::Queueing;
+use super::queue::{Queueing, live_head};
 use super::reservation::Reservation;
 
 pub(super) struct Easy {
@@ -26,7 +26,7 @@ impl Easy {
             return None;
         }
         let (reservation, demand) = (self.reservation.as_mut()?, internals.demand(blocked.task()));
-        reservation.hold(blocked.task(), demand, view.now());
+        reservation.hold(blocked.task(), demand, view);
         let fastest = internals.rooms(Prefer::Fastest).first(&Amounts::ZERO)?;
         let gap = Gap {
             view,
@@ -48,12 +48,13 @@ impl Policy for Easy {
             Event::Ready(task) => self.waiting.insert(self.queueing.waiting(task, view)),
             Event::Started(task) => reservation.record(task, true, view),
             Event::Ended(task) => reservation.record(task, false, view),
+            Event::MachineDown(machine) | Event::MachineUp(machine) => reservation.refresh(machine, view),
             _ => {}
         }
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        let head = *self.waiting.head()?;
+        let head = live_head(&mut self.waiting, view)?;
         let (waiting, placement) = match view.place(head.task(), self.queueing.prefer) {
             Some(placement) => (head, placement),
             None => self.backfill(&head, view)?,
@@ -92,7 +93,10 @@ impl Gap<'_> {
 
     fn place(&self, waiting: &Waiting) -> Option<Placement> {
         let demand = Internals::of(self.view).demand(waiting.task());
-        let preferred = self.view.place(waiting.task(), self.prefer)?;
+        let preferred = self
+            .view
+            .place(waiting.task(), self.prefer)
+            .filter(|_| Internals::of(self.view).is_ready(waiting.task()))?;
         if self.harmless(demand, waiting.need.estimate, &preferred) {
             return Some(preferred);
         }

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Decision, Event, Findings, Internals, MachineId, Policy, Prefer, Span, TaskId, View};
+use loadloom_core::{Decision, Event, Findings, Internals, MachineId, Policy, TaskId, View};
 
-use super::queue::{Backfill, Greedy, Order, Queueing};
+use super::queue::Greedy;
 use crate::PolicySpec;
 
 /// Picks a task's machine.
@@ -67,18 +67,16 @@ impl<C: Chooser> InOrder<C> {
     }
 }
 
-/// Whether no one machine can take the task.
+/// Whether no one machine that is up can take the task.
 #[inline]
 pub(crate) fn must_span(task: TaskId, view: &View<'_>) -> bool {
     let internals = Internals::of(view);
-    match internals.demand(task).span {
-        Span::One => false,
-        Span::Exactly(_) => true,
-        Span::Any => internals.empty().first(&internals.demand(task).total).is_none(),
-    }
+    let demand = internals.demand(task);
+    !demand.may_be_whole() || internals.empty().first(&demand.total).is_none()
 }
 
-/// Lets a policy that picks one machine per task run workloads with tasks that need several. Those wait in a central
+/// Lets a policy that picks one machine per task run workloads with tasks that need several, or whose
+/// machines are all down. Those wait in a central
 /// queue, and start on the fastest machines when enough are free; the policy never hears that they are ready.
 pub(crate) struct WithSpanning<P> {
     policy: P,
@@ -87,9 +85,7 @@ pub(crate) struct WithSpanning<P> {
 
 impl<P: Policy + 'static> WithSpanning<P> {
     pub(crate) fn boxed(spec: &PolicySpec, policy: P) -> Box<dyn Policy> {
-        let queueing =
-            Queueing { order: Order::Arrival, prefer: Prefer::Fastest, backfill: Backfill::Greedy, priority: true };
-        spec.boxed(Self { policy, spanning: Greedy::new(queueing) })
+        spec.boxed(Self { policy, spanning: Greedy::plain() })
     }
 }
 

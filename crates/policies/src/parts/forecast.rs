@@ -3,7 +3,7 @@
 //! Each machine is taken to serve its tasks in order, each when its request is free. For a time-shared machine that
 //! is an approximation: the same work gets done, in another order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use loadloom_core::{Amounts, Event, Internals, MachineId, TaskId, View};
 
@@ -71,6 +71,9 @@ impl Forecast {
     }
 
     pub(crate) fn observe(&mut self, event: Event, view: &View<'_>) {
+        if let Event::MachineDown(machine) | Event::MachineUp(machine) = event {
+            self.stale.push(machine);
+        }
         let (Event::Started(task) | Event::Ended(task)) = event else { return };
         let Some(placement) = view.task(task).placement() else { return };
         for (machine, share) in Internals::of(view).demand(task).shares(&placement) {
@@ -111,19 +114,23 @@ impl Forecast {
         let plan = &mut self.plans[machine.index()];
         plan.tasks.push((task, share));
         plan.book(share, view.now() + view.task(task).transfer_time(machine), view.task(task).estimate_on(machine));
-        self.ranking.set(machine, plan.key());
+        self.ranking.set(machine, plan.key(), view);
     }
 
     fn replan(&mut self, machine: MachineId, view: &View<'_>) {
         let mut tasks = std::mem::take(&mut self.plans[machine.index()].tasks);
-        tasks.retain(|&(task, _)| view.task(task).state().is_none());
+        let here =
+            |task| view.task(task).placement().is_some_and(|placement| placement.machines().any(|own| own == machine));
+        // A task that came back here for another attempt is listed twice.
+        let mut seen = BTreeSet::new();
+        tasks.retain(|&(task, _)| view.task(task).state().is_none() && here(task) && seen.insert(task));
         tasks.sort_by_key(|&(task, _)| view.task(task).start().map_or(u64::MAX, f64::to_bits));
         let mut plan = Plan { free: *Internals::of(view).bookable(machine), ..Plan::default() };
         for &(task, share) in &tasks {
             let known = view.task(task);
             plan.book(share, known.start().unwrap_or(view.now()), known.estimate_on(machine));
         }
-        self.ranking.set(machine, plan.key());
+        self.ranking.set(machine, plan.key(), view);
         self.plans[machine.index()] = Plan { tasks, ..plan };
     }
 }

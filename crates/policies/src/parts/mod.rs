@@ -2,6 +2,8 @@
 
 pub(crate) mod backfill;
 pub(crate) mod calendar;
+pub(crate) mod cap;
+pub(crate) mod classes;
 pub(crate) mod dag;
 pub(crate) mod descendants;
 pub(crate) mod dispatch;

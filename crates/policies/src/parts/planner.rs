@@ -3,16 +3,20 @@
 //! Only the order is kept, not the times. Each machine starts its tasks in the order of their planned starts, each when
 //! it is ready and there is room. That order never puts a child before its parent, so whatever the true run times are,
 //! the schedule is valid and cannot deadlock.
+//!
+//! Tasks outside the plan start wherever there is room: those that span machines, those that are retried, and those
+//! whose machine went down.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Decision, Event, Internals, MachineId, Policy, State, TaskId, View};
+use loadloom_core::{Decision, Event, Internals, MachineId, Policy, TaskId, View};
 
 use super::calendar::Calendar;
 use super::dag::{MeanCosts, PerTask, Workflows};
 use super::dispatch::must_span;
+use super::queue::Greedy;
 
 /// What tells one list scheduler from another.
 pub(crate) trait Heuristic {
@@ -27,12 +31,11 @@ pub(crate) trait Heuristic {
 
 #[derive(Clone, Copy, Default)]
 struct Planned {
-    /// None for a task that spans machines or will never run.
+    /// None for a task that is outside the plan, has started, or will never run.
     machine: Option<MachineId>,
     end: f64,
     /// Parents that have not been planned.
     unplanned: u32,
-    doomed: bool,
 }
 
 /// A machine's tasks by the bits of their planned start and end, and then in order of planning.
@@ -44,6 +47,7 @@ struct Fleet {
     /// Fastest first.
     calendars: Vec<(MachineId, Calendar)>,
     lines: Vec<Line>,
+    strays: Greedy,
 }
 
 #[derive(Default)]
@@ -55,6 +59,8 @@ pub(crate) struct Planner<H> {
     plan: PerTask<Planned>,
     /// Tasks that are known and not planned.
     new: Vec<TaskId>,
+    /// Tasks that have just become ready.
+    ready: Vec<TaskId>,
     sequence: u32,
     prefetches: Vec<Decision>,
     /// Machines whose next task may be able to start.
@@ -75,10 +81,8 @@ impl<H: Heuristic> Planner<H> {
         while let Some((_, _, Reverse(task))) = due.pop() {
             self.plan_task(task, view);
             for edge in internals.children(task) {
-                let doomed = self.plan.get(task).doomed;
                 let child = self.plan.at(edge.task);
                 child.unplanned -= 1;
-                child.doomed |= doomed;
                 due.extend((child.unplanned == 0).then(|| key(edge.task, &self.ranks)));
             }
         }
@@ -90,10 +94,7 @@ impl<H: Heuristic> Planner<H> {
         let (internals, known, plan) = (Internals::of(view), view.task(task), &self.plan);
         let (parents, want) = (internals.parents(task), &internals.demand(task).total);
         let ready = parents.iter().map(|edge| plan.get(edge.task).end).fold(known.submit().max(view.now()), f64::max);
-        if plan.get(task).doomed || internals.empty().place(internals.demand(task)).is_none() {
-            return self.plan.at(task).doomed = true;
-        }
-        if must_span(task, view) {
+        if known.state().is_some() || must_span(task, view) {
             return self.plan.at(task).end = ready + fleet.costs.run(task, view);
         }
         let senders = if internals.moves_data() { parents } else { &[] };
@@ -102,6 +103,9 @@ impl<H: Heuristic> Planner<H> {
             let (duration, score) = (known.estimate_on(*machine), best.map_or(f64::INFINITY, |best| best.0));
             if ready + duration >= score && !internals.has_typed_times() {
                 break;
+            }
+            if !view.machine(*machine).can_hold(task) {
+                continue;
             }
             let arrivals = senders.iter().map(|edge| {
                 let parent = plan.get(edge.task);
@@ -115,7 +119,7 @@ impl<H: Heuristic> Planner<H> {
                 best = Some((start + after, start, at));
             }
         }
-        let Some((_, start, at)) = best else { return self.plan.at(task).doomed = true };
+        let Some((_, start, at)) = best else { return };
         let (machine, calendar) = &mut fleet.calendars[at];
         // A task of no length still needs its place, or a later one could be booked across it.
         let end = (start + known.estimate_on(*machine)).max(start.next_up());
@@ -127,15 +131,13 @@ impl<H: Heuristic> Planner<H> {
         self.stirred.push(*machine);
     }
 
-    /// Lets the machines go past the descendants of a task that failed.
-    fn skip_descendants(&mut self, task: TaskId, view: &View<'_>) {
-        let mut stack = vec![task];
-        while let Some(task) = stack.pop() {
-            for child in view.task(task).children() {
-                if !std::mem::replace(&mut self.plan.at(child).doomed, true) {
-                    self.stirred.extend(self.plan.get(child).machine);
-                    stack.push(child);
-                }
+    /// Takes the tasks planned for a machine that has gone down out of the plan.
+    fn abandon(&mut self, machine: MachineId, view: &View<'_>) {
+        let Some(fleet) = &mut self.fleet else { return };
+        for Reverse((.., task)) in fleet.lines[machine.index()].drain() {
+            self.plan.at(task).machine = None;
+            if Internals::of(view).is_ready(task) {
+                fleet.strays.observe(Event::Ready(task), view);
             }
         }
     }
@@ -150,9 +152,10 @@ impl<H: Heuristic> Policy for Planner<H> {
                 .cluster()
                 .fastest_first()
                 .into_iter()
-                .map(|m| (m, Calendar::new(*internals.bookable(m))))
+                .map(|m| (m, Calendar::new(internals.lasting(m))))
                 .collect(),
             lines: vec![Line::new(); view.machines().len()],
+            strays: Greedy::plain(),
         });
         match event {
             Event::Submitted(task) => {
@@ -160,12 +163,11 @@ impl<H: Heuristic> Policy for Planner<H> {
                 self.heuristic.rank(&order, &fleet.costs, view, &mut self.ranks);
                 self.new.extend(order);
             }
-            Event::Ready(task) => self.stirred.extend(self.plan.get(task).machine),
+            Event::Ready(task) => self.ready.push(task),
+            Event::Dropped(task) => self.stirred.extend(self.plan.get(task).machine),
+            Event::MachineDown(machine) => self.abandon(machine, view),
             Event::Ended(task) => {
                 self.stirred.extend(view.task(task).placement().iter().flat_map(|placement| placement.machines()));
-                if view.task(task).state() == Some(State::Failed) {
-                    self.skip_descendants(task, view);
-                }
             }
             _ => {}
         }
@@ -179,14 +181,24 @@ impl<H: Heuristic> Policy for Planner<H> {
             return Some(prefetch);
         }
         let fleet = self.fleet.as_mut()?;
+        for task in self.ready.drain(..) {
+            match self.plan.get(task).machine {
+                Some(machine) => self.stirred.push(machine),
+                None => fleet.strays.observe(Event::Ready(task), view),
+            }
+        }
+        if let Some(decision) = fleet.strays.decide(view) {
+            return Some(decision);
+        }
         while let Some(&machine) = self.stirred.last() {
             let line = &mut fleet.lines[machine.index()];
             match line.peek() {
-                Some(&Reverse((.., task))) if self.plan.get(task).doomed => drop(line.pop()),
+                Some(&Reverse((.., task))) if view.task(task).state().is_some() => drop(line.pop()),
                 Some(&Reverse((.., task)))
                     if Internals::of(view).is_ready(task) && view.machine(machine).has_room(task) =>
                 {
                     line.pop();
+                    self.plan.at(task).machine = None;
                     return Some(Decision::Start(task, machine.into()));
                 }
                 _ => drop(self.stirred.pop()),

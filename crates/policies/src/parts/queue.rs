@@ -100,11 +100,11 @@ impl Queueing {
             Order::Longest => -task.estimate(),
             Order::Deadline => task.deadline().unwrap_or(f64::INFINITY),
         };
-        [if self.priority { -task.priority() } else { 0.0 }, measure, view.now()].map(sortable)
+        [if self.priority { -task.priority() } else { 0.0 }, measure, task.ready().unwrap_or(view.now())].map(sortable)
     }
 
     #[inline]
-    pub(super) fn waiting(&self, task: TaskId, view: &View<'_>) -> Waiting {
+    pub(crate) fn waiting(&self, task: TaskId, view: &View<'_>) -> Waiting {
         Waiting::new(task, self.rank(task, view), Internals::of(view).demand(task), view.task(task).estimate())
     }
 }
@@ -123,10 +123,27 @@ impl Policy for Strict {
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        let &Reverse((_, task)) = self.waiting.peek()?;
-        let placement = view.place(task, self.queueing.prefer)?;
-        self.waiting.pop();
-        Some(Decision::Start(task, placement))
+        loop {
+            let &Reverse((_, task)) = self.waiting.peek()?;
+            if Internals::of(view).is_ready(task) {
+                let placement = view.place(task, self.queueing.prefer)?;
+                self.waiting.pop();
+                return Some(Decision::Start(task, placement));
+            }
+            self.waiting.pop();
+        }
+    }
+}
+
+/// The first task, after taking out those at the front that have been dropped.
+#[inline]
+pub(crate) fn live_head(waiting: &mut Backlog, view: &View<'_>) -> Option<Waiting> {
+    loop {
+        let head = *waiting.head()?;
+        if Internals::of(view).is_ready(head.task()) {
+            return Some(head);
+        }
+        waiting.remove(&head);
     }
 }
 
@@ -137,11 +154,13 @@ pub(crate) fn take_first_fitting(
     prefer: Prefer,
     view: &View<'_>,
 ) -> Option<(TaskId, Placement)> {
-    let head = *waiting.head()?;
+    let head = live_head(waiting, view)?;
     let search = || {
         let rooms = Internals::of(view).rooms(prefer);
         let possible = |need: &Need, spans: bool| spans || rooms.first(&need.amounts).is_some();
-        waiting.find(&rooms.total(), possible, |other| view.place(other.task(), prefer))
+        waiting.find(&rooms.total(), possible, |other| {
+            view.place(other.task(), prefer).filter(|_| Internals::of(view).is_ready(other.task()))
+        })
     };
     let (first, placement) = view.place(head.task(), prefer).map(|placement| (head, placement)).or_else(search)?;
     waiting.remove(&first);
@@ -155,7 +174,17 @@ pub(super) struct Greedy {
 }
 
 impl Greedy {
-    pub(super) fn new(queueing: Queueing) -> Self {
+    /// In order of priority and arrival, onto the fastest machines: for tasks that another policy leaves aside.
+    pub(super) fn plain() -> Self {
+        Self::new(Queueing {
+            order: Order::Arrival,
+            prefer: Prefer::Fastest,
+            backfill: Backfill::Greedy,
+            priority: true,
+        })
+    }
+
+    fn new(queueing: Queueing) -> Self {
         Self { queueing, waiting: Backlog::default() }
     }
 }

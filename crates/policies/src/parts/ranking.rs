@@ -2,7 +2,22 @@
 
 use std::cmp::Reverse;
 
-use loadloom_core::{Amounts, Internals, MachineId, View};
+use loadloom_core::{Amounts, Event, Internals, MachineId, View};
+
+/// The key of a machine that is down.
+const DOWN: u64 = u64::MAX;
+
+/// Calls `visit` with each machine whose load or presence an event may have changed.
+#[inline]
+pub(crate) fn affected_machines(event: Event, view: &View<'_>, mut visit: impl FnMut(MachineId)) {
+    match event {
+        Event::Started(task) | Event::Ended(task) => {
+            view.task(task).placement().iter().flat_map(|placement| placement.machines()).for_each(visit)
+        }
+        Event::MachineDown(machine) | Event::MachineUp(machine) | Event::Reported(machine) => visit(machine),
+        _ => {}
+    }
+}
 
 /// What the best machine below a node could be like.
 #[derive(Clone, Copy)]
@@ -28,18 +43,18 @@ impl Ranking {
         let internals = Internals::of(view);
         let speed = |machine| if by_speed { view.machine(machine).speed() } else { 1.0 };
         let mut order: Vec<MachineId> = internals.cluster().ids().collect();
-        order.sort_by_key(|&machine| (internals.bookable(machine), Reverse(speed(machine).to_bits())));
+        order.sort_by_key(|&machine| (internals.lasting(machine), Reverse(speed(machine).to_bits())));
         let leaves = order.len().next_power_of_two();
         let mut ranking = Self {
             keys: vec![u64::MAX; 2 * leaves],
             reach: Vec::new(),
             leaf_of: vec![0; order.len()],
-            everywhere: order.iter().fold(Amounts::EVERYTHING, |all, &m| all.zip(internals.bookable(m), u64::min)),
+            everywhere: order.iter().fold(Amounts::EVERYTHING, |all, &m| all.zip(&internals.lasting(m), u64::min)),
             order,
         };
         for (&machine, leaf) in ranking.order.iter().zip(leaves..) {
             ranking.leaf_of[machine.index()] = leaf as u32;
-            ranking.keys[leaf] = key(machine);
+            ranking.keys[leaf] = if view.machine(machine).is_up() { key(machine) } else { DOWN };
         }
         for node in (1..leaves).rev() {
             ranking.keys[node] = ranking.keys[2 * node].min(ranking.keys[2 * node + 1]);
@@ -48,7 +63,8 @@ impl Ranking {
     }
 
     #[inline]
-    pub(crate) fn set(&mut self, machine: MachineId, mut key: u64) {
+    pub(crate) fn set(&mut self, machine: MachineId, key: u64, view: &View<'_>) {
+        let mut key = if view.machine(machine).is_up() { key } else { DOWN };
         let mut node = self.leaf_of[machine.index()] as usize;
         while std::mem::replace(&mut self.keys[node], key) != key && node > 1 {
             key = key.min(self.keys[node ^ 1]);
@@ -56,10 +72,24 @@ impl Ranking {
         }
     }
 
-    /// The least key of all, if every machine can hold `want`.
+    /// A machine's key.
     #[inline]
-    pub(crate) fn least_for(&self, want: &Amounts) -> Option<u64> {
-        self.everywhere.covers(want).then(|| self.keys[1])
+    fn key(&self, machine: MachineId) -> u64 {
+        self.keys[self.leaf_of[machine.index()] as usize]
+    }
+
+    /// The machine with the least key among those that can hold `want`.
+    #[inline]
+    pub(crate) fn least(&mut self, view: &View<'_>, want: &Amounts) -> Option<MachineId> {
+        if !self.everywhere.covers(want) {
+            self.measure_reach(view);
+            return self.search(want, |key, _| key, |machine| self.key(machine)).map(|(_, machine)| machine);
+        }
+        let (mut node, leaves) = (1, self.keys.len() / 2);
+        while node < leaves {
+            node = 2 * node + usize::from(self.keys[2 * node] != self.keys[1]);
+        }
+        (self.keys[1] != DOWN).then(|| self.order[node - leaves])
     }
 
     /// The lowest `score` of a machine that can hold `want`, and that machine; ties go to the first in the file.
@@ -72,12 +102,20 @@ impl Ranking {
         bound: impl Fn(u64, f64) -> u64,
         score: impl Fn(MachineId) -> u64,
     ) -> Option<(u64, MachineId)> {
-        if self.reach.is_empty() {
-            self.measure_reach(view);
-        }
+        self.measure_reach(view);
+        self.search(want, bound, score)
+    }
+
+    fn search(
+        &self,
+        want: &Amounts,
+        bound: impl Fn(u64, f64) -> u64,
+        score: impl Fn(MachineId) -> u64,
+    ) -> Option<(u64, MachineId)> {
         let promise = |node: usize| {
             let reach = &self.reach[node];
-            reach.bookable.covers(want).then(|| (bound(self.keys[node], reach.speed), reach.first))
+            (reach.bookable.covers(want) && self.keys[node] != DOWN)
+                .then(|| (bound(self.keys[node], reach.speed), reach.first))
         };
         let mut best = None;
         self.descend(1, promise(1), &promise, &score, &mut best);
@@ -107,12 +145,14 @@ impl Ranking {
     }
 
     fn measure_reach(&mut self, view: &View<'_>) {
+        if !self.reach.is_empty() {
+            return;
+        }
         let leaves = self.keys.len() / 2;
         let nothing = Reach { bookable: Amounts::ZERO, speed: 0.0, first: MachineId::from_index(u32::MAX as usize) };
         self.reach = vec![nothing; 2 * leaves];
         for (reach, &first) in self.reach[leaves..].iter_mut().zip(&self.order) {
-            *reach =
-                Reach { bookable: *Internals::of(view).bookable(first), speed: view.machine(first).speed(), first };
+            *reach = Reach { bookable: Internals::of(view).lasting(first), speed: view.machine(first).speed(), first };
         }
         for node in (1..leaves).rev() {
             let (a, b) = (self.reach[2 * node], self.reach[2 * node + 1]);

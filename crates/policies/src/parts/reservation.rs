@@ -18,6 +18,10 @@ pub(super) struct Reservation {
     /// The bits of the time that `then` shows: all ends up to it have happened.
     time: u64,
     then: Rooms,
+    /// By machine: what is still held then.
+    held: Vec<Amounts>,
+    /// Whether the task fits at no time, because machines are down.
+    hopeless: bool,
     /// The task for which `time` is known to be the earliest.
     held_for: Option<TaskId>,
 }
@@ -25,12 +29,19 @@ pub(super) struct Reservation {
 impl Reservation {
     /// For a cluster on which nothing runs yet.
     pub(super) fn new(view: &View<'_>) -> Self {
-        Self { ends: BTreeMap::new(), time: 0, then: Internals::of(view).empty().clone(), held_for: None }
+        Self {
+            ends: BTreeMap::new(),
+            time: 0,
+            then: Internals::of(view).empty().clone(),
+            held: vec![Amounts::ZERO; view.machines().len()],
+            hopeless: false,
+            held_for: None,
+        }
     }
 
-    /// The reserved time.
+    /// The reserved time; infinity if there is none.
     pub(super) fn time(&self) -> f64 {
-        f64::from_bits(self.time)
+        if self.hopeless { f64::INFINITY } else { f64::from_bits(self.time) }
     }
 
     /// The room at the reserved time.
@@ -53,7 +64,7 @@ impl Reservation {
                 }
             }
             if end > self.time {
-                adjust(&mut self.then, machine, share, !running);
+                adjust(&mut self.then, &mut self.held, machine, share, !running, view);
             }
         }
         // An end before the reserved time was already counted on, and no time before that end has gained enough.
@@ -63,30 +74,38 @@ impl Reservation {
         }
     }
 
+    /// Records that a machine has gone down or come up.
+    pub(super) fn refresh(&mut self, machine: MachineId, view: &View<'_>) {
+        adjust(&mut self.then, &mut self.held, machine, Amounts::ZERO, true, view);
+        self.held_for = None;
+    }
+
     /// Moves to the earliest time from `now` at which `task` fits. A task that is overdue is taken to end now.
-    pub(super) fn hold(&mut self, task: TaskId, demand: &Demand, now: f64) {
-        let now = now.to_bits();
+    pub(super) fn hold(&mut self, task: TaskId, demand: &Demand, view: &View<'_>) {
+        let now = view.now().to_bits();
         if self.held_for == Some(task) && self.time >= now {
             return;
         }
         self.held_for = Some(task);
-        self.move_to(self.time.max(now));
+        self.move_to(self.time.max(now), view);
         while self.time > now && self.then.place(demand).is_some() {
             let earlier = self.ends.range(..(self.time, FIRST_MACHINE)).next_back();
-            self.move_to(earlier.map_or(now, |(&(end, _), _)| end.max(now)));
+            self.move_to(earlier.map_or(now, |(&(end, _), _)| end.max(now)), view);
         }
-        while self.then.place(demand).is_none()
-            && let Some((&(end, _), _)) = self.ends.range((Excluded((self.time, LAST_MACHINE)), Unbounded)).next()
-        {
-            self.move_to(end);
+        self.hopeless = false;
+        while !self.hopeless && self.then.place(demand).is_none() {
+            match self.ends.range((Excluded((self.time, LAST_MACHINE)), Unbounded)).next() {
+                Some((&(end, _), _)) => self.move_to(end, view),
+                None => self.hopeless = true,
+            }
         }
     }
 
-    fn move_to(&mut self, time: u64) {
+    fn move_to(&mut self, time: u64, view: &View<'_>) {
         if time != self.time {
             let passed = (Excluded((time.min(self.time), LAST_MACHINE)), Included((time.max(self.time), LAST_MACHINE)));
             for (&(_, machine), &share) in self.ends.range(passed) {
-                adjust(&mut self.then, machine, share, time > self.time);
+                adjust(&mut self.then, &mut self.held, machine, share, time > self.time, view);
             }
             self.time = time;
         }
@@ -94,12 +113,12 @@ impl Reservation {
 }
 
 #[inline]
-fn adjust(rooms: &mut Rooms, machine: MachineId, share: Amounts, freed: bool) {
-    let mut room = rooms.get(machine);
+fn adjust(then: &mut Rooms, held: &mut [Amounts], machine: MachineId, share: Amounts, freed: bool, view: &View<'_>) {
+    let held = &mut held[machine.index()];
     if freed {
-        room += share
+        *held -= share
     } else {
-        room -= share
+        *held += share
     }
-    rooms.set(machine, &room);
+    then.set(machine, &Internals::of(view).bookable(machine).less(held));
 }

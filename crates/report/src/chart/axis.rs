@@ -87,6 +87,7 @@ impl Axis {
             (Unit::Seconds, ..345_600.0) => (3600.0, "h"),
             (Unit::Seconds, _) => (86_400.0, "days"),
             (Unit::Fraction, _) => (0.01, "%"),
+            (Unit::Joules, _) => crate::units::energy_unit(high),
             _ => (1.0, ""),
         };
         let range = [low / size, high / size];

@@ -48,7 +48,7 @@ impl<'a> TaskStory<'a> {
         let outcome = &self.run.outcome;
         let parents = outcome.workload().parents(self.task).iter().filter_map(|edge| stint(outcome, edge.task));
         let last = parents.reduce(|last, parent| if parent.end > last.end { parent } else { last })?;
-        let seconds = self.stint.as_ref()?.ready - (outcome.submit(self.task) - outcome.timeline().start());
+        let seconds = outcome.attempt(self.task)?.ready - outcome.submit(self.task);
         (seconds > 0.0).then_some((last.task, seconds))
     }
 
@@ -93,6 +93,14 @@ impl<'a> TaskStory<'a> {
     }
 
     fn readiness(&self, stint: &Stint<'_>) -> String {
+        let earlier = self.run.outcome.attempts(self.task).count() - 1;
+        if earlier > 0 {
+            return format!(
+                "After {} that did not finish, it was ready again at {}.",
+                counted(earlier, "attempt"),
+                moment(self.absolute(stint.ready))
+            );
+        }
         let Some((parent, seconds)) = self.last_parent() else { return "It was ready at once.".to_owned() };
         let which = match self.run.outcome.workload().parents(self.task).len() {
             1 => "its parent".to_owned(),
@@ -135,6 +143,8 @@ impl<'a> TaskStory<'a> {
                 "there was room, but by the estimates it would have delayed a task with a reservation".to_owned()
             }
             Cause::Data => "its parents' data was on its way to its machine".to_owned(),
+            Cause::Boot => "its machine was booting".to_owned(),
+            Cause::Down => "the machines that can run it were down".to_owned(),
             Cause::Rule(rule) => format!("there was room, but {rule}"),
             Cause::Held => "there was room, but the policy did not start it".to_owned(),
         };
@@ -157,6 +167,8 @@ impl<'a> TaskStory<'a> {
             Cause::Behind => ("behind", &[][..], None, true),
             Cause::Reservation => ("reservation", &[][..], None, true),
             Cause::Data => ("data", &[][..], None, true),
+            Cause::Boot => ("boot", &[][..], None, true),
+            Cause::Down => ("down", &[][..], None, false),
             Cause::Rule(_) => ("rule", &[][..], None, true),
             Cause::Held => ("held", &[][..], None, true),
         };

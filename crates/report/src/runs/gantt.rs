@@ -117,7 +117,7 @@ fn stack(outcome: &Outcome, machines: &[MachineId], stints: &[Stint<'_>]) -> (Ve
             lanes[*lane].give_back(ticks.clone());
             running.pop();
         }
-        let demand = Demand::new(outcome.workload().shape(stint.task), [true; 4]);
+        let demand = Demand::new(stint.shape, [true; 4]);
         for (machine, share) in demand.shares(&stint.placement) {
             let Ok(lane) = machines.binary_search(&machine) else { continue };
             for ticks in lanes[lane].take(share[Resource::Cores]) {

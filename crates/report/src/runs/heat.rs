@@ -36,7 +36,7 @@ fn by_machine(outcome: &Outcome, span: f64, resource: Resource) -> Chart {
 
     let mut rows = vec![Means::new(span, COLUMNS); groups.len()];
     for stint in stints(outcome) {
-        let request = outcome.workload().shape(stint.task).request.get(resource);
+        let request = stint.shape.request.get(resource);
         for (row, share) in stint.placement.shares().filter_map(|(m, share)| Some((row_of[m.index()]?, share))) {
             rows[row].add(stint.start, stint.end, request * share / capacities[row]);
         }
@@ -55,7 +55,7 @@ fn by_machine(outcome: &Outcome, span: f64, resource: Resource) -> Chart {
 fn by_size(outcome: &Outcome, span: f64) -> Chart {
     let (total, mut rows) = (outcome.cluster().total(Resource::Cores), Vec::<Option<Means>>::new());
     for stint in stints(outcome) {
-        let cores = outcome.workload().shape(stint.task).request.get(Resource::Cores);
+        let cores = stint.shape.request.get(Resource::Cores);
         let class = (cores.ceil() as u64).next_power_of_two().ilog2().div_ceil(2) as usize;
         rows.resize(rows.len().max(class + 1), None);
         rows[class].get_or_insert_with(|| Means::new(span, COLUMNS)).add(stint.start, stint.end, cores / total);
@@ -76,7 +76,7 @@ fn by_hour(outcome: &Outcome, span: f64) -> Option<Chart> {
     let days = Some((span / DAY).ceil()).filter(|days| (14.0..=3660.0).contains(days))?;
     let (total, mut means) = (outcome.cluster().total(Resource::Cores), Means::new(days * DAY, days as usize * 24));
     for stint in stints(outcome) {
-        means.add(stint.start, stint.end, outcome.workload().shape(stint.task).request.get(Resource::Cores) / total);
+        means.add(stint.start, stint.end, stint.shape.request.get(Resource::Cores) / total);
     }
     let hours = means.values();
     let rows = (0..24).map(|hour| hours.iter().skip(hour).step_by(24).copied().collect()).collect();

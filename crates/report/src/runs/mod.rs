@@ -5,7 +5,9 @@ mod distribution;
 mod gantt;
 mod heat;
 mod lanes;
+mod learned;
 mod over_time;
+mod resources;
 mod tables;
 mod trade_off;
 
@@ -34,7 +36,7 @@ pub fn run_page(title: &str, scenario: &Scenario, run: &Run) -> Page {
     let profile = Profile::of(&run.outcome);
     let page = Page::new(title, summary(run)).notes(settings(scenario)).notes(cautions(run));
     let page = page.section(Section::new("Figures").table(tables::metrics(&run.metrics)));
-    with_details(page, &[Plotted { policy: &run.metrics.policy, profile: &profile, hidden: false }], run)
+    with_details(page, scenario, &[Plotted { policy: &run.metrics.policy, profile: &profile, hidden: false }], run)
 }
 
 /// The report of a comparison. `best` is the run that ranks first, and `profile` gives that of a policy.
@@ -53,7 +55,7 @@ pub fn comparison_page<'a>(
     let page = page.section(Section::new("Ranking").table(tables::ranking(comparison)));
     let page = page.section(Section::new("Trade-offs").choice(trade_off::charts(comparison)));
     match best {
-        Some(best) => with_details(page, &plotted(comparison, profile), best),
+        Some(best) => with_details(page, scenario, &plotted(comparison, profile), best),
         None => page,
     }
 }
@@ -86,12 +88,18 @@ fn settings(scenario: &Scenario) -> Option<String> {
         (options.estimate_error != 1.0)
             .then(|| format!("estimates are off by a factor of up to {}", options.estimate_error)),
         (options.missing_estimates == MissingEstimates::Learned).then(|| "missing estimates are learned".to_owned()),
+        (options.monitor_period > 0.0)
+            .then(|| format!("loads are reported every {}", duration(options.monitor_period))),
+        options.mtbf.map(|mtbf| format!("machines fail after {} on average", duration(mtbf))),
+        (!options.machine_changes.is_empty()).then(|| "machines come and go".to_owned()),
+        options.power_off_after.map(|idle| format!("machines go off after {} idle", duration(idle))),
+        options.right_size.then(|| "requests are lowered to what tasks use".to_owned()),
     ];
     changes.iter().any(Option::is_some).then(|| format!("In this replay, {}.", listed(changes.into_iter().flatten())))
 }
 
 /// Adds the charts of all `profiles`, and the schedule of `run`.
-fn with_details(page: Page, profiles: &[Plotted<'_>], run: &Run) -> Page {
+fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: &Run) -> Page {
     let span = run.metrics.makespan.unwrap_or(0.0);
     if span == 0.0 {
         return page;
@@ -102,15 +110,19 @@ fn with_details(page: Page, profiles: &[Plotted<'_>], run: &Run) -> Page {
         .chart(gantt::chart(&run.outcome))
         .choice(dag::chart(run.outcome.workload()))
         .choice(heat::charts(&run.outcome, span))
+        .choice(resources::side_by_side(run))
+        .choice(resources::power(scenario, run, span))
         .table(tables::longest_waits(&run.outcome, &story.longest_waits));
-    page.section(
-        Section::new("Over time")
-            .choice(over_time::held(profiles))
-            .chart(over_time::queue(profiles))
-            .chart(over_time::finished(profiles)),
-    )
-    .section(Section::new("Waiting").choice(distribution::charts(profiles)))
-    .section(schedule)
+    let page = page
+        .section(
+            Section::new("Over time")
+                .choice(over_time::held(profiles))
+                .chart(over_time::queue(profiles))
+                .chart(over_time::finished(profiles)),
+        )
+        .section(Section::new("Waiting").choice(distribution::charts(profiles)))
+        .section(schedule);
+    learned::section(&run.metrics.policy, &run.findings).into_iter().fold(page, Page::section)
 }
 
 fn summary(run: &Run) -> String {

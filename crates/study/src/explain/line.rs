@@ -59,11 +59,11 @@ impl Line {
             Event::Ready(id) => {
                 let task = view.task(id);
                 let priority = if self.by_priority { -task.priority() } else { 0.0 };
-                let rank = [priority, (self.measure)(&task), view.now()].map(sortable);
+                let rank = [priority, (self.measure)(&task), task.ready().unwrap_or(view.now())].map(sortable);
                 self.waiting.insert((rank, id));
                 self.ranks.insert(id, rank);
             }
-            Event::Started(id) => {
+            Event::Started(id) | Event::Dropped(id) => {
                 if let Some(rank) = self.ranks.remove(&id) {
                     self.waiting.remove(&(rank, id));
                 }

@@ -37,6 +37,10 @@ pub enum Cause {
     Reservation,
     /// It had a machine, and its parents' data was on its way there.
     Data,
+    /// It had a machine, which was booting.
+    Boot,
+    /// The machines that can take it were down.
+    Down,
     /// There was room, but the policy has this reason not to use it.
     Rule(&'static str),
     /// There was room, and the policy did not use it, for a reason that the run does not show.
@@ -65,7 +69,7 @@ pub struct Wait {
     pub obstacles: Vec<Obstacle>,
 }
 
-/// What a task waited for after it was ready.
+/// What a task waited for after it was ready for its last attempt.
 #[derive(Clone, Debug)]
 pub struct Explanation {
     /// The causes, longest first.
@@ -96,8 +100,12 @@ pub fn explain(
     }
     let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &witness.demand?));
     let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
-    let staged = stint(outcome, task).map(|own| own.start - own.placed).filter(|&seconds| seconds > 0.0);
-    waits.extend(staged.map(|seconds| Wait { cause: Cause::Data, seconds, obstacles: Vec::new() }));
+    for (cause, seconds) in stint(outcome, task).iter().flat_map(|own| staging(outcome, own)) {
+        match waits.iter_mut().find(|wait| wait.cause == cause) {
+            Some(wait) => wait.seconds += seconds,
+            None => waits.extend((seconds > 0.0).then(|| Wait { cause, seconds, obstacles: Vec::new() })),
+        }
+    }
     waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
 
     let (mut earlier_started, mut overtaken_by) = (0, 0);
@@ -109,6 +117,16 @@ pub fn explain(
     Ok((run, Explanation { waits, earlier_started, overtaken_by }))
 }
 
+/// The time that a task held its request before it started: first for boots, and the rest for data.
+fn staging(outcome: &Outcome, own: &Stint<'_>) -> [(Cause, f64); 2] {
+    let changes =
+        outcome.power_changes().iter().map(|&(time, machine, _)| (time - outcome.timeline().start(), machine));
+    let boots =
+        changes.filter(|&(time, machine)| time <= own.start && own.placement.machines().any(|own| own == machine));
+    let on = boots.map(|(time, _)| time).fold(own.placed, f64::max);
+    [(Cause::Boot, on - own.placed), (Cause::Data, own.start - on)]
+}
+
 /// Sums up spells of one cause, which are in order of time.
 fn wait(outcome: &Outcome, spells: &[&Spell], demand: &Demand) -> Wait {
     let cause = spells[0].cause.clone();
@@ -118,7 +136,9 @@ fn wait(outcome: &Outcome, spells: &[&Spell], demand: &Demand) -> Wait {
         Cause::NoRoom(short) if short.is_empty() => holders(outcome, spells, demand, &Amounts::RESOURCES, can_take),
         Cause::NoRoom(short) => holders(outcome, spells, demand, short, can_take),
         Cause::Queued { machine, short, .. } => holders(outcome, spells, demand, short, |other| other == *machine),
-        Cause::Behind | Cause::Reservation | Cause::Data | Cause::Rule(_) | Cause::Held => first_in_line(spells),
+        Cause::Behind | Cause::Reservation | Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_) | Cause::Held => {
+            first_in_line(spells)
+        }
     };
     Wait { cause, seconds: spells.iter().map(|spell| spell.until - spell.from).sum(), obstacles }
 }
@@ -152,7 +172,7 @@ fn holders(
     };
     let obstacle = |stint: Stint<'_>| {
         let seconds = Some(elapsed(stint.end) - elapsed(stint.placed)).filter(|&seconds| seconds > 0.0)?;
-        let (theirs, mut held) = (Demand::new(outcome.workload().shape(stint.task), [true; 4]), Amounts::ZERO);
+        let (theirs, mut held) = (Demand::new(stint.shape, [true; 4]), Amounts::ZERO);
         for (_, share) in theirs.shares(&stint.placement).filter(|&(machine, _)| matter(machine)) {
             short.iter().filter(|&&r| demand.total[r] > 0).for_each(|&resource| held[resource] += share[resource]);
         }

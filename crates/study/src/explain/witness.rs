@@ -27,6 +27,7 @@ pub(super) struct Witness {
     /// Present while the task waits.
     supply: Option<Supply>,
     queued_on: Option<MachineId>,
+    was_placed: bool,
     pub(super) spells: Vec<Spell>,
 }
 
@@ -41,6 +42,7 @@ impl Witness {
             demand: None,
             supply: None,
             queued_on: None,
+            was_placed: false,
             spells: Vec::new(),
         }
     }
@@ -51,6 +53,10 @@ impl Witness {
         let fits = |task| view.place(task, Prefer::First).is_some();
         if Internals::of(view).is_inbound(self.task) {
             return Some((Cause::Data, None));
+        }
+        let absent = |machine| !view.machine(machine).is_up();
+        if self.queued_on.map_or_else(|| Internals::of(view).empty().place(demand).is_none(), absent) {
+            return Some((Cause::Down, None));
         }
         if let Some(machine) = self.queued_on {
             let room = Internals::of(view).rooms(Prefer::First).get(machine);
@@ -74,7 +80,7 @@ impl Witness {
 
     fn end_wait(&mut self, now: f64) {
         self.extend_spell(now);
-        (self.supply, self.line) = (None, None);
+        self.supply = None;
     }
 }
 
@@ -82,10 +88,18 @@ impl Policy for Witness {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         match (event, &mut self.supply) {
             (Event::Ready(task), _) if task == self.task => {
+                if std::mem::take(&mut self.was_placed) {
+                    self.spells.clear();
+                }
+                self.queued_on = None;
                 self.demand = Some(*Internals::of(view).demand(task));
                 self.supply = Some(Supply::new(view));
             }
-            (Event::Started(task), _) if task == self.task => self.end_wait(view.now()),
+            (Event::Started(task) | Event::Dropped(task), _) if task == self.task => {
+                self.was_placed = matches!(event, Event::Started(_));
+                self.end_wait(view.now());
+            }
+            (Event::MachineDown(machine) | Event::MachineUp(machine), Some(supply)) => supply.changed.push(machine),
             (Event::Started(task) | Event::Ended(task), Some(supply)) => {
                 supply.changed.extend(view.task(task).placement().iter().flat_map(|placement| placement.machines()));
             }
@@ -99,7 +113,6 @@ impl Policy for Witness {
         let (decision, now) = (self.policy.decide(view), view.now());
         match decision {
             Some(Decision::Enqueue(task, machine)) if task == self.task => self.queued_on = Some(machine),
-            Some(Decision::Reject(task, _)) if task == self.task => self.end_wait(now),
             Some(Decision::SetSharing(machine, _)) => self.supply.iter_mut().for_each(|s| s.changed.push(machine)),
             Some(_) => {}
             None => {

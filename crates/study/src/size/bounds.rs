@@ -80,7 +80,12 @@ fn window(scenario: &Scenario, types: &[MachineType], goal: &Goal) -> Option<(us
         Measure::Metric(metric) if *metric == Metric::MAKESPAN => (100.0, goal.limit),
         Measure::Percentile { percent, response: true } => (percent, latest(&since_start) + goal.limit),
         // A wait limits a task's end only if the task is ready when submitted, and is never slowed once it runs.
-        Measure::Percentile { percent, .. } if workload.edge_count() == 0 && !types.iter().any(may_time_share) => {
+        Measure::Percentile { percent, .. }
+            if workload.edge_count() == 0
+                && !scenario.options.right_size
+                && scenario.options.mtbf.is_none()
+                && !types.iter().any(may_time_share) =>
+        {
             let slowest = types.iter().map(|kind| kind.spec.speed).fold(f64::INFINITY, f64::min);
             (percent, latest(&|task| since_start(task) + workload.work(task) / slowest) + goal.limit)
         }

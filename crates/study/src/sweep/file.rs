@@ -106,7 +106,7 @@ impl Study {
                 check_size(&top, self.cells.len())?;
                 let (workload, cluster) = (set_up.workload.clone(), set_up.cluster.clone());
                 let cells = first..self.cells.len();
-                self.points.push(Point { settings, cells, workload, cluster, options: replay.value });
+                self.points.push(Point { settings, cells, workload, cluster, options: replay.value.clone() });
             }
         }
         for (axis, _) in self.cells.iter().flat_map(|cell| cell.settings.iter()) {

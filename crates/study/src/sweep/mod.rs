@@ -85,7 +85,7 @@ pub struct Cell {
 impl Point {
     /// What every policy at this point is given for `seed`.
     fn scenario(&self, seed: u64) -> Result<Scenario, Error> {
-        let (file, options) = (self.workload.build(seed)?, Options { seed, ..self.options });
+        let (file, options) = (self.workload.build(seed)?, Options { seed, ..self.options.clone() });
         let cluster = self.cluster.build(&file, seed)?;
         Ok(Scenario { workload: file.workload.clone(), cluster, options, skipped: file.notes.skipped_count() })
     }

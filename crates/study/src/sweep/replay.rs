@@ -1,6 +1,8 @@
 //! The `[replay]` table of a study file.
 
-use loadloom_core::{MissingEstimates, did_you_mean};
+use std::sync::Arc;
+
+use loadloom_core::{MissingEstimates, Series, did_you_mean};
 use loadloom_formats::toml::Item;
 use loadloom_formats::values::Decimal;
 use loadloom_formats::{Error, Problem};
@@ -20,7 +22,23 @@ const KEYS: &[(&str, Setter)] = &[
     ("enforce", |options, text| word(text, SWITCH).map(|value| options.enforce = value)),
     ("estimate_error", |options, text| Decimal::Point.number(text).map(|value| options.estimate_error = value)),
     ("missing_estimates", |options, text| word(text, SOURCES).map(|value| options.missing_estimates = value)),
+    ("monitor_period", |options, text| Decimal::Point.duration(text).map(|value| options.monitor_period = value)),
+    ("mtbf", |options, text| unless_never(text).map(|value| options.mtbf = value)),
+    ("mttr", |options, text| Decimal::Point.duration(text).map(|value| options.mttr = value)),
+    ("retries", |options, text| Decimal::Point.count(text, 0, 100).map(|value| options.retries = value as u32)),
+    ("power_off_after", |options, text| unless_never(text).map(|value| options.power_off_after = value)),
+    ("right_size", |options, text| word(text, SWITCH).map(|value| options.right_size = value)),
+    ("electricity_price", |options, text| constant(text).map(|value| options.electricity_price = value)),
+    ("carbon_intensity", |options, text| constant(text).map(|value| options.carbon_intensity = value)),
 ];
+
+fn unless_never(text: &str) -> Result<Option<f64>, Problem> {
+    (text != "never").then(|| Decimal::Point.duration(text)).transpose()
+}
+
+fn constant(text: &str) -> Result<Option<Arc<Series>>, Problem> {
+    Decimal::Point.number(text).map(|value| Some(Arc::new(Series::constant(value))))
+}
 
 /// The meaning of one of a few words.
 pub(super) fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Result<T, Problem> {

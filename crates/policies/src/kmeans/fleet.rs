@@ -1,0 +1,185 @@
+//! The paper's two mappings: from a class to a machine type, and from a task to a machine of that type.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use loadloom_core::index::sortable;
+use loadloom_core::{Amounts, Event, Internals, MachineId, Placement, Resource, View};
+
+use super::next_tick;
+use crate::parts::cap::{Loners, capped};
+use crate::parts::ranking::affected_machines;
+
+const CAPPED: [Resource; 2] = [Resource::Cores, Resource::Memory];
+
+/// How many machines of a group, from the fullest on, are tried before the emptiest and then the next group.
+const TRIES: usize = 256;
+
+/// Machines of one type and about one efficiency.
+struct Group {
+    machine_type: usize,
+    capacity: Amounts,
+    /// The cores and memory that may be in use.
+    limit: Amounts,
+    /// Its machines by the cores that they have left under the cap.
+    by_headroom: BTreeSet<(u64, MachineId)>,
+}
+
+pub(super) struct Fleet {
+    /// By type, and the most efficient first.
+    groups: Vec<Group>,
+    type_names: Vec<String>,
+    group_of: Vec<usize>,
+    /// By machine: what is left under the cap, by the last poll and the placements since.
+    headroom: Vec<Amounts>,
+    pub(super) loners: Loners,
+    period: f64,
+    /// The machines that have changed since the last poll, and when the next is.
+    changed: BTreeSet<MachineId>,
+    next_poll: f64,
+}
+
+impl Fleet {
+    pub(super) fn new(cap: f64, period: f64, view: &View<'_>) -> Self {
+        let cluster = Internals::of(view).cluster();
+        let mut members = BTreeMap::<_, Vec<MachineId>>::new();
+        for machine in cluster.ids() {
+            // Joules per unit of work on a core, in steps of about a tenth. Without power figures, faster is better.
+            let spec = cluster.spec(machine);
+            let joules = spec.power.watts(1.0).unwrap_or(1.0) / spec.capacity.get(Resource::Cores) / spec.speed;
+            members.entry((spec.capacity, joules.to_bits() >> 49)).or_default().push(machine);
+        }
+        let (group_of, headroom) = (vec![0; cluster.count()], vec![Amounts::ZERO; cluster.count()]);
+        let (groups, type_names, changed) = Default::default();
+        let mut fleet =
+            Self { groups, type_names, group_of, headroom, loners: Loners::new(view), period, changed, next_poll: 0.0 };
+        for ((capacity, _), machines) in members {
+            if fleet.groups.last().is_none_or(|last| last.capacity != capacity) {
+                let name = cluster.name(machines[0]);
+                fleet.type_names.push(name.strip_suffix("-1").unwrap_or(name).to_owned());
+            }
+            let machine_type = fleet.type_names.len() - 1;
+            fleet.groups.push(Group {
+                machine_type,
+                capacity,
+                limit: capped(&capacity, cap),
+                by_headroom: BTreeSet::new(),
+            });
+            for machine in machines {
+                fleet.group_of[machine.index()] = fleet.groups.len() - 1;
+                fleet.read(machine, view);
+            }
+        }
+        fleet
+    }
+
+    pub(super) fn type_names(&self) -> impl Iterator<Item = &str> {
+        self.type_names.iter().map(String::as_str)
+    }
+
+    pub(super) fn type_of(&self, machine: MachineId) -> usize {
+        self.groups[self.group_of[machine.index()]].machine_type
+    }
+
+    /// The groups for a class whose largest task is this: first the types that hold it under the cap, nearest first.
+    pub(super) fn route(&self, largest: &Amounts) -> Rc<[usize]> {
+        let limited = |group: &Group, resource| {
+            Some(group.limit[resource]).filter(|_| group.capacity[resource] != Amounts::UNLIMITED)
+        };
+        let most = CAPPED
+            .map(|resource| self.groups.iter().filter_map(|group| limited(group, resource)).max().unwrap_or(1).max(1));
+        let distance = |group: &Group| {
+            let gaps = CAPPED.into_iter().zip(most).map(|(resource, most)| {
+                (limited(group, resource).unwrap_or(most) as f64 - largest[resource] as f64) / most as f64
+            });
+            gaps.map(|gap| gap * gap).sum()
+        };
+        let mut route: Vec<usize> = (0..self.groups.len()).collect();
+        route.sort_by_cached_key(|&at| (!self.groups[at].limit.covers(largest), sortable(distance(&self.groups[at]))));
+        route.into()
+    }
+
+    pub(super) fn fits_under_cap(&self, request: &Amounts, expected: &Amounts) -> bool {
+        self.groups.iter().any(|group| group.capacity.covers(request) && group.limit.covers(expected))
+    }
+
+    /// The most cores that any machine has left under the cap, in ticks.
+    pub(super) fn most_headroom(&self) -> u64 {
+        self.groups.iter().filter_map(|group| group.by_headroom.last()).map(|&(cores, _)| cores).max().unwrap_or(0)
+    }
+
+    /// Whether nothing runs, and no poll will change anything.
+    pub(super) fn is_at_rest(&self) -> bool {
+        self.loners.all_idle() && self.changed.is_empty()
+    }
+
+    /// The fullest machine, in the first group of `route` that has one, with the request free and the use under the cap.
+    pub(super) fn fullest(
+        &self,
+        route: &[usize],
+        request: &Amounts,
+        expected: &Amounts,
+        view: &View<'_>,
+    ) -> Option<MachineId> {
+        let takes = |&machine: &MachineId| {
+            !self.loners.has(machine)
+                && self.headroom[machine.index()].covers(expected)
+                && Internals::of(view).room(machine).covers(request)
+        };
+        route.iter().map(|&at| &self.groups[at]).filter(|group| group.capacity.covers(request)).find_map(|group| {
+            let roomy = || {
+                group
+                    .by_headroom
+                    .range((expected[Resource::Cores], MachineId::from_index(0))..)
+                    .map(|&(_, machine)| machine)
+            };
+            roomy().take(TRIES).chain(roomy().rev().take(TRIES)).find(takes)
+        })
+    }
+
+    fn set_headroom(&mut self, machine: MachineId, headroom: Amounts, view: &View<'_>) {
+        let listed = &mut self.groups[self.group_of[machine.index()]].by_headroom;
+        listed.remove(&(std::mem::replace(&mut self.headroom[machine.index()], headroom)[Resource::Cores], machine));
+        if view.machine(machine).is_up() {
+            listed.insert((headroom[Resource::Cores], machine));
+        }
+    }
+
+    fn read(&mut self, machine: MachineId, view: &View<'_>) {
+        let (group, mut used) = (&self.groups[self.group_of[machine.index()]], Amounts::ZERO);
+        for resource in CAPPED {
+            used[resource] = (view.machine(machine).load(resource) * group.capacity[resource] as f64).round() as u64;
+        }
+        self.set_headroom(machine, group.limit.less(&used), view);
+    }
+
+    /// Counts a task that is about to start.
+    pub(super) fn book(&mut self, placement: &Placement, expected: &Amounts, alone: bool, view: &View<'_>) {
+        for (machine, share) in placement.shares() {
+            let part = Amounts(expected.0.map(|ticks| (ticks as f64 * share) as u64));
+            self.set_headroom(machine, self.headroom[machine.index()].less(&part), view);
+        }
+        if alone {
+            self.loners.lock(placement.first());
+        }
+    }
+
+    pub(super) fn observe(&mut self, event: Event, view: &View<'_>) {
+        self.loners.observe(event, view);
+        affected_machines(event, view, |machine| {
+            if self.changed.is_empty() {
+                self.next_poll = next_tick(view.now(), self.period);
+            }
+            self.changed.insert(machine);
+        });
+    }
+
+    /// Reads the machines that have changed, if a poll is due. Returns when the next one that matters is.
+    pub(super) fn poll(&mut self, view: &View<'_>) -> Option<f64> {
+        // A wake-up can come a rounding error early.
+        if view.now() * (1.0 + 1e-12) >= self.next_poll {
+            std::mem::take(&mut self.changed).into_iter().for_each(|machine| self.read(machine, view));
+        }
+        (!self.changed.is_empty()).then_some(self.next_poll)
+    }
+}

@@ -1,0 +1,219 @@
+//! Heterogeneity-aware provisioning with k-means. Our copy of the paper has no title or authors; it builds on Harmony
+//! (Zhang et al.), and is another paper.
+//!
+//! Its modules: `analysis` finds classes of tasks and learns from finished ones, `fleet` maps a class to a machine type
+//! and finds the machine, and this file is the dispatcher with its priority queues.
+//!
+//! Where the paper is silent or slips:
+//! - Features are normalised, and K is taken at the elbow.
+//! - A task spills to the next nearest type when its own is full. The cap applies after placing, and a task that
+//!   exceeds it everywhere runs alone. Tasks that span machines ignore it.
+//! - A priority's tolerance is a parameter. Once a task has waited that long, no task of lower priority starts.
+//! - The queues are central, not on each machine, so that a task is not tied to a machine before there is room.
+//! - A task's expected use is that of finished tasks of its kind. Placement still needs its request to be free.
+
+mod analysis;
+mod fleet;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+
+use loadloom_core::index::{Backlog, Need, Waiting, sortable};
+use loadloom_core::{Decision, Event, Findings, Internals, Placement, Policy, Prefer, Resource, Span, TaskId, View};
+
+use crate::parts::cap::CAP;
+use crate::parts::dispatch::must_span;
+use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
+use analysis::{Analysis, Sample};
+use fleet::Fleet;
+
+const fn param(name: &'static str, kind: Kind, default: &'static str, help: &'static str) -> Param {
+    Param { name, kind, default, help }
+}
+
+const K: Param = param("k", Kind::Integer { least: 1, most: 64 }, "auto", "How many classes; auto takes the elbow");
+const FEATURES: Param = param(
+    "features",
+    Kind::Text,
+    "cores+memory+priority+time+delay+energy",
+    "What classes go by: any of cores, memory, io, priority, time, delay and energy, joined by +",
+);
+const LEARN: Param = param("learn", Kind::SWITCH, "true", "Whether to retrain on what finished tasks really used");
+const WINDOW: Param =
+    param("window", Kind::Integer { least: 1, most: 100_000 }, "200", "How many recent tasks it trains on");
+const TOLERANCE: Param =
+    param("tolerance", Kind::Text, "30min+10min+1min", "How long priorities 1, 2, ... may wait while lower ones start");
+const MONITOR: Param = param("monitor", Kind::Duration, "10s", "How often finished tasks' measurements are collected");
+const POLL: Param = param("poll", Kind::Duration, "5s", "How often the machines' use is read for the cap");
+const RETRAIN: Param = param("retrain", Kind::Duration, "60s", "How often the classes are retrained");
+
+pub(crate) const ENTRY: Entry = Entry {
+    params: &[K, FEATURES, CAP.defaulting_to("0.8"), LEARN, WINDOW, TOLERANCE, MONITOR, POLL, RETRAIN],
+    holds_back: Some("it would have taken a machine past the cap, or a task of higher priority was overdue"),
+    // A log's jobs come with one pool of cores, where there is no machine type to choose.
+    relevant: |workload| workload.shapes().iter().any(|shape| shape.span == Span::One),
+    check: |spec, _, _| analysis::features(spec.word(&FEATURES)).and(tolerances(spec)).map(drop),
+    ..Entry::new(
+        "kmeans",
+        "Learns classes of tasks, and packs each onto the machine type that suits it",
+        |spec, seed| {
+            spec.boxed(Dispatcher {
+                analysis: Analysis::new(spec, seed),
+                fleet: None,
+                cap: spec.number(&CAP),
+                poll: spec.number(&POLL),
+                tolerances: tolerances(spec).unwrap_or_default(),
+                ready: Vec::new(),
+                queue: Backlog::default(),
+                waiting: BTreeMap::new(),
+                patient: BTreeSet::new(),
+                overdue: BTreeSet::new(),
+                alarm: f64::NEG_INFINITY,
+            })
+        },
+    )
+};
+
+fn tolerances(spec: &PolicySpec) -> Result<Vec<f64>, Unsuited> {
+    let text = spec.word(&TOLERANCE);
+    let cure = || "write a duration for each priority from 1 up, like 30min+10min+1min".to_owned();
+    let wrong = || Unsuited {
+        task: None,
+        cause: format!("`{text}` is not a value of `tolerance` in policy `kmeans`"),
+        cure: cure(),
+    };
+    text.split('+').map(|part| Kind::Duration.read(part.trim()).ok_or_else(wrong)).collect()
+}
+
+/// The first multiple of `period` after `now`.
+fn next_tick(now: f64, period: f64) -> f64 {
+    let tick = ((now / period).floor() + 1.0) * period;
+    if period == 0.0 {
+        now
+    } else if tick.is_finite() {
+        tick.max(now.next_up())
+    } else {
+        now.next_up()
+    }
+}
+
+/// A task in the queue.
+struct Pending {
+    sample: Sample,
+    /// The groups of machines, in the order in which its class tries them.
+    route: Rc<[usize]>,
+    /// Whether the cap does not apply to it.
+    exempt: bool,
+    due: u64,
+}
+
+struct Dispatcher {
+    analysis: Analysis,
+    fleet: Option<Fleet>,
+    cap: f64,
+    poll: f64,
+    tolerances: Vec<f64>,
+    ready: Vec<TaskId>,
+    /// A task's `estimate` here is the cores that it is expected to use, or 0 if it is exempt.
+    queue: Backlog,
+    waiting: BTreeMap<TaskId, Pending>,
+    /// By when their tolerance runs out, and then by priority.
+    patient: BTreeSet<(u64, TaskId)>,
+    overdue: BTreeSet<(u64, TaskId)>,
+    alarm: f64,
+}
+
+impl Dispatcher {
+    fn enqueue(&mut self, fleet: &Fleet, view: &View<'_>) {
+        self.analysis.retrain(fleet, view.now());
+        let samples: Vec<_> = self.ready.drain(..).map(|task| (task, self.analysis.expect(task, view))).collect();
+        self.analysis.note_arrivals(samples.iter().map(|(_, sample)| sample), fleet);
+        for (task, sample) in samples {
+            let (known, demand) = (view.task(task), Internals::of(view).demand(task));
+            let level = (known.priority().ceil().max(1.0) as usize).min(self.tolerances.len());
+            let ready = known.ready().unwrap_or(view.now());
+            let due = sortable(ready + self.tolerances.get(level.saturating_sub(1)).unwrap_or(&0.0));
+            let exempt = must_span(task, view) || !fleet.fits_under_cap(&demand.total, &sample.amounts);
+            let cores = if exempt { 0.0 } else { sample.amounts[Resource::Cores] as f64 };
+            self.queue.insert(Waiting::new(task, [-known.priority(), ready, 0.0].map(sortable), demand, cores));
+            self.patient.insert((due, task));
+            self.waiting.insert(task, Pending { route: self.analysis.route(&sample), sample, exempt, due });
+        }
+    }
+
+    fn forget(&mut self, task: TaskId, view: &View<'_>) -> Option<Pending> {
+        let pending = self.waiting.remove(&task)?;
+        self.patient.remove(&(pending.due, task));
+        self.overdue.remove(&(sortable(view.task(task).priority()), task));
+        Some(pending)
+    }
+
+    /// The first task in the queue that has a place, with the place and whether it is to be alone there.
+    fn first_placeable(&self, fleet: &Fleet, view: &View<'_>) -> Option<(Waiting, (Placement, bool))> {
+        let (rooms, headroom) = (Internals::of(view).rooms(Prefer::First), fleet.most_headroom() as f64);
+        let stuck = fleet.is_at_rest();
+        let possible = |need: &Need, spans: bool| {
+            (stuck || need.estimate <= headroom) && (spans || rooms.first(&need.amounts).is_some())
+        };
+        self.queue.find(&rooms.total(), possible, |waiting| {
+            let (task, request) = (waiting.task(), &waiting.need.amounts);
+            let pending = self.waiting.get(&task)?;
+            if must_span(task, view) {
+                return Some((view.place(task, Prefer::First)?, false));
+            }
+            let under_cap = fleet
+                .fullest(&pending.route, request, &pending.sample.amounts, view)
+                .map(|machine| (machine.into(), false));
+            under_cap.or_else(|| {
+                fleet.loners.idle(request).filter(|_| pending.exempt || stuck).map(|machine| (machine.into(), true))
+            })
+        })
+    }
+
+    fn dispatch(&mut self, fleet: &mut Fleet, view: &View<'_>) -> Option<Decision> {
+        while let Some(&(due, task)) = self.patient.first().filter(|&&(due, _)| due <= sortable(view.now())) {
+            self.patient.remove(&(due, task));
+            self.overdue.insert((sortable(view.task(task).priority()), task));
+        }
+        let (waiting, (placement, alone)) = self.first_placeable(fleet, view)?;
+        let task = waiting.task();
+        if self.overdue.last().is_some_and(|&(priority, _)| priority > sortable(view.task(task).priority())) {
+            return None;
+        }
+        self.queue.remove(&waiting);
+        let sample = self.forget(task, view)?.sample;
+        fleet.book(&placement, &sample.amounts, alone, view);
+        self.analysis.placed(sample, fleet.type_of(placement.first()));
+        Some(Decision::Start(task, placement))
+    }
+}
+
+impl Policy for Dispatcher {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        self.fleet.get_or_insert_with(|| Fleet::new(self.cap, self.poll, view)).observe(event, view);
+        match event {
+            Event::Ready(task) => self.ready.push(task),
+            Event::Ended(task) => self.analysis.measure(task, view),
+            Event::Dropped(task) => drop(self.forget(task, view)),
+            _ => {}
+        }
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        let mut fleet = self.fleet.take()?;
+        let next_poll = fleet.poll(view);
+        if !self.ready.is_empty() {
+            self.enqueue(&fleet, view);
+        }
+        let start = if self.waiting.is_empty() { None } else { self.dispatch(&mut fleet, view) };
+        self.fleet = Some(fleet);
+        start.or_else(|| {
+            self.alarm = next_poll.filter(|&time| time > self.alarm && !self.waiting.is_empty())?;
+            Some(Decision::WakeAt(self.alarm))
+        })
+    }
+
+    fn findings(&self) -> Findings {
+        self.fleet.as_ref().map(|fleet| self.analysis.findings(fleet)).unwrap_or_default()
+    }
+}

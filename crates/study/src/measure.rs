@@ -1,0 +1,161 @@
+//! Takes the figures of a run.
+
+use loadloom_core::{Attempt, Outcome, Resource, State, TaskId};
+use loadloom_sim::Options;
+
+use crate::bound::makespan_lower_bound;
+use crate::energy::{Energy, JOULES_PER_KWH, machine_cost};
+use crate::usage::{Usage, fraction};
+use crate::{Metrics, Projection, SCHEMA, TaskCounts, breakdown};
+
+const PROJECTED_DAYS: u32 = 30;
+
+/// A task shorter than this many seconds counts as this long in the bounded slowdown.
+const SLOWDOWN_FLOOR: f64 = 10.0;
+
+/// A task is late if it misses its deadline by more than rounding can explain.
+pub(crate) const DEADLINE_SLACK: f64 = 1e-13;
+
+/// From this many tasks on, measuring is worth a second thread.
+const PARALLEL_FROM: usize = 100_000;
+
+/// The mean, the percentiles and the maximum of values that are not negative.
+#[derive(Default)]
+struct Spread {
+    mean: Option<f64>,
+    /// The 50th, 95th, 99th and 100th.
+    percentiles: [Option<f64>; 4],
+}
+
+impl Spread {
+    /// Percentiles are by nearest rank, so each is a value that occurred.
+    fn of(values: impl Iterator<Item = f64>, count: usize) -> Self {
+        let mut bits = Vec::with_capacity(count);
+        let sum: f64 = values.inspect(|value| bits.push(value.to_bits())).sum();
+        let mut settled = 0;
+        if count == 0 {
+            return Self::default();
+        }
+        let percentiles = [50, 95, 99, 100].map(|percent| {
+            let rank = (count * percent).div_ceil(100) - 1;
+            let value = *bits[settled..].select_nth_unstable(rank - settled).1;
+            settled = rank;
+            Some(f64::from_bits(value))
+        });
+        Self { mean: Some(sum / count as f64), percentiles }
+    }
+}
+
+fn finished(outcome: &Outcome) -> impl Iterator<Item = (TaskId, Attempt<'_>)> {
+    let tasks = outcome.workload().ids().filter(|&task| outcome.state(task) == State::Finished);
+    tasks.filter_map(|task| Some((task, outcome.attempt(task)?)))
+}
+
+/// The figures that come from when each finished task waited and ran.
+fn timing(outcome: &Outcome, count: usize, makespan: f64) -> Metrics {
+    let workload = outcome.workload();
+    let (mut slowdown, mut core_seconds, mut in_time) = (0.0, 0.0, 0);
+    let undisturbed = outcome.cluster().hosts().is_none() && !outcome.is_right_sized();
+    let waits = finished(outcome).map(|(task, attempt)| {
+        let alone = outcome.alone(task, &attempt.placement);
+        // At a steady pace the delay is the time to the start, and taking it as such keeps rounding out of it.
+        let steady = undisturbed && !attempt.time_shared;
+        let delay =
+            if steady { attempt.start - attempt.ready } else { (attempt.finish - attempt.ready - alone).max(0.0) };
+        slowdown += 1.0 + delay / alone.max(SLOWDOWN_FLOOR);
+        core_seconds += breakdown::counted_cores(outcome, task, &attempt) * alone;
+        let met = |allowed: f64| attempt.finish <= (outcome.submit(task) + allowed) * (1.0 + DEADLINE_SLACK);
+        in_time += usize::from(workload.deadline(task).is_some_and(met));
+        (attempt.start - attempt.ready - outcome.lost_seconds(task)).max(0.0)
+    });
+    let Spread { mean: mean_wait, percentiles: [p50_wait, p95_wait, p99_wait, max_wait] } = Spread::of(waits, count);
+    let responses = finished(outcome).map(|(task, attempt)| attempt.finish - outcome.submit(task));
+    let Spread { mean: mean_response, percentiles: [p50_response, p95_response, p99_response, _] } =
+        Spread::of(responses, count);
+    let jobs = breakdown::jobs(outcome);
+    let mean = |values: Vec<f64>| fraction(values.iter().sum(), values.len() as f64);
+    Metrics {
+        mean_wait,
+        p50_wait,
+        p95_wait,
+        p99_wait,
+        max_wait,
+        mean_response,
+        p50_response,
+        p95_response,
+        p99_response,
+        mean_bounded_slowdown: fraction(slowdown, count as f64),
+        deadline_miss_rate: fraction((workload.deadline_count() - in_time) as f64, workload.deadline_count() as f64),
+        mean_job_response: mean(jobs.iter().filter_map(|job| job.response).collect()),
+        job_deadline_miss_rate: mean(jobs.iter().filter_map(|job| job.late).map(f64::from).collect()),
+        utilisation: fraction(core_seconds, outcome.cluster().total(Resource::Cores) * makespan),
+        ..Metrics::default()
+    }
+}
+
+fn project(energy: &Energy, makespan: f64, fleet: Option<usize>) -> Option<Projection> {
+    let machines = fleet.unwrap_or(energy.by_meter.len());
+    let scale =
+        fraction(f64::from(PROJECTED_DAYS) * 86_400.0 * machines as f64, makespan * energy.by_meter.len() as f64)?;
+    let [energy_cost, carbon_grams] = [energy.cost, energy.carbon].map(|value| Some(value? * scale));
+    Some(Projection {
+        days: PROJECTED_DAYS,
+        machines,
+        energy_kwh: energy.total * scale / JOULES_PER_KWH,
+        energy_cost,
+        carbon_grams,
+    })
+}
+
+impl Metrics {
+    /// Measures a run. `skipped` counts the rows of its workload's file that were no usable task.
+    pub(crate) fn measure(outcome: &Outcome, policy: String, options: &Options, skipped: usize) -> Self {
+        let failed = outcome.unfinished().filter(|(_, reason)| reason.state() == State::Failed).count();
+        let rejected = outcome.unfinished().count() - failed;
+        let tasks = TaskCounts { finished: outcome.workload().count() - failed - rejected, failed, rejected, skipped };
+        let makespan = outcome.last_end().map(|end| end - outcome.timeline().start());
+        let span = makespan.unwrap_or(0.0);
+
+        let first = || timing(outcome, tasks.finished, span);
+        let second = || (makespan_lower_bound(outcome), Usage::of(outcome, span));
+        let (timing, (bound, usage)) =
+            if tasks.finished < PARALLEL_FROM { (first(), second()) } else { rayon::join(first, second) };
+        let energy = makespan.and_then(|makespan| Energy::of(outcome, options, makespan, 0));
+        let (energy_cost, machine_cost) =
+            (energy.as_ref().and_then(|energy| energy.cost), makespan.and_then(|span| machine_cost(outcome, span)));
+        let [core_use, memory_use, io_use, gpu_use] = usage.used;
+        Self {
+            schema: SCHEMA,
+            policy,
+            seed: options.seed,
+            tasks,
+            makespan,
+            makespan_lower_bound: makespan.map(|makespan| without_rounding(bound, makespan)),
+            core_use,
+            memory_use,
+            io_use,
+            gpu_use,
+            load_spread: usage.load_spread,
+            choice_spread: usage.choice_spread,
+            retries: usage.retries,
+            retried_tasks: outcome.retried().count(),
+            lost_core_seconds: usage.lost_core_seconds,
+            wasted_memory_gib_hours: usage.wasted_memory,
+            energy_joules: energy.as_ref().map(|energy| energy.total),
+            idle_energy_joules: energy.as_ref().map(|energy| energy.idle),
+            carbon_grams: energy.as_ref().and_then(|energy| energy.carbon),
+            energy_cost,
+            machine_cost,
+            cost: energy_cost.into_iter().chain(machine_cost).reduce(|a, b| a + b),
+            projection: energy.and_then(|energy| project(&energy, span, options.fleet)),
+            assumed_estimates: outcome.assumed_estimates(),
+            ..timing
+        }
+    }
+}
+
+/// A bound that is met sums the same times in another order, and may come out a few last digits above the makespan.
+/// Anything more is left to show, so that tests catch a bound that is not true.
+fn without_rounding(bound: f64, makespan: f64) -> f64 {
+    if bound > makespan && bound <= makespan * (1.0 + 1e-9) { makespan } else { bound }
+}

@@ -1,0 +1,159 @@
+//! How much of each resource a run used and wasted, and how evenly it loaded the machines.
+
+use loadloom_core::{Amounts, Attempt, MachineId, Outcome, Resource, TaskId};
+
+/// Loads are sampled at up to this many instants, and at fewer where that would be more values than this in all.
+const MOST_SAMPLES: usize = 256;
+const LEAST_SAMPLES: usize = 8;
+const MOST_VALUES: usize = 1 << 18;
+
+const MIB_SECONDS_PER_GIB_HOUR: f64 = 1024.0 * 3600.0;
+
+/// What a finished attempt used of each resource, times its seconds alone.
+#[inline]
+pub(crate) fn delivered(outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>) -> [f64; 4] {
+    let seconds = if attempt.failure.is_none() { outcome.alone(task, &attempt.placement) } else { 0.0 };
+    let used = outcome.workload().used(task);
+    Amounts::RESOURCES.map(|resource| used.get(resource) * seconds)
+}
+
+/// A part of a whole that may be zero or unlimited.
+pub(crate) fn fraction(part: f64, whole: f64) -> Option<f64> {
+    (whole > 0.0 && whole.is_finite()).then(|| part / whole)
+}
+
+/// The loads of all machines at evenly spaced instants.
+struct Samples {
+    resources: Vec<Resource>,
+    count: usize,
+    per_second: f64,
+    /// By machine, resource and instant: the rise in use since the instant before. The last is spare.
+    rises: Vec<f32>,
+    /// The same for the number of running tasks.
+    running: Vec<i64>,
+}
+
+impl Samples {
+    fn new(outcome: &Outcome, makespan: f64) -> Self {
+        let (resources, machines) = (crate::series::contested(outcome), outcome.cluster().count());
+        let count = (MOST_VALUES / machines).clamp(LEAST_SAMPLES, MOST_SAMPLES);
+        let rises = vec![0.0; machines * resources.len() * (count + 1)];
+        Self { resources, count, per_second: count as f64 / makespan, rises, running: vec![0; count + 1] }
+    }
+
+    #[inline]
+    fn add(&mut self, outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>) {
+        // Instant n is in the middle of the nth slice.
+        let next =
+            |time: f64| (((time - outcome.timeline().start()) * self.per_second + 0.5) as i64 as usize).min(self.count);
+        let (first, end) = (next(attempt.start), next(attempt.finish));
+        if first == end {
+            return;
+        }
+        self.running[first] += 1;
+        self.running[end] -= 1;
+        let used = outcome.used(task, attempt);
+        for (machine, share) in attempt.placement.shares() {
+            for (nth, &resource) in self.resources.iter().enumerate() {
+                let row = &mut self.rises[(machine.index() * self.resources.len() + nth) * (self.count + 1)..];
+                let load = (share * used[resource] as f64
+                    / outcome.cluster().spec(machine).capacity[resource].max(1) as f64)
+                    as f32;
+                row[first] += load;
+                row[end] -= load;
+            }
+        }
+    }
+
+    fn spread(&self, outcome: &Outcome) -> Option<f64> {
+        let cluster = outcome.cluster();
+        // By resource and instant: the machines, and the sums of their loads and of the squares.
+        let mut moments = vec![[0.0; 3]; self.resources.len() * self.count];
+        for (at, row) in self.rises.chunks(self.count + 1).enumerate() {
+            let (spec, nth) =
+                (cluster.spec(MachineId::from_index(at / self.resources.len())), at % self.resources.len());
+            let Some(mut load) =
+                fraction(spec.background.get(self.resources[nth]), spec.capacity.get(self.resources[nth]))
+            else {
+                continue;
+            };
+            for (rise, moments) in row.iter().zip(&mut moments[nth * self.count..][..self.count]) {
+                load += f64::from(*rise);
+                *moments = [moments[0] + 1.0, moments[1] + load, moments[2] + load * load];
+            }
+        }
+        let running = self.running.iter().take(self.count).scan(0, |tasks, rise| {
+            *tasks += rise;
+            Some(*tasks)
+        });
+        let weights: Vec<f64> = running.map(|tasks| tasks as f64).collect();
+        let deviations = moments.iter().map(|&[count, sum, squares]| deviation(count, sum, squares));
+        fraction(
+            deviations.zip(weights.iter().cycle()).map(|(deviation, weight)| deviation * weight).sum(),
+            weights.iter().sum::<f64>() * self.resources.len() as f64,
+        )
+    }
+}
+
+fn deviation(count: f64, sum: f64, squares: f64) -> f64 {
+    (squares / count - (sum / count).powi(2)).max(0.0).sqrt()
+}
+
+/// The figures of [`crate::Metrics`] that are about use and waste.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub(crate) used: [Option<f64>; 4],
+    pub(crate) load_spread: Option<f64>,
+    pub(crate) choice_spread: Option<f64>,
+    pub(crate) retries: usize,
+    pub(crate) lost_core_seconds: f64,
+    pub(crate) wasted_memory: Option<f64>,
+}
+
+impl Usage {
+    pub(crate) fn of(outcome: &Outcome, makespan: f64) -> Self {
+        let (workload, cluster) = (outcome.workload(), outcome.cluster());
+        let (mut usage, mut samples) = (Self::default(), Samples::new(outcome, makespan));
+        let (mut used, mut wasted, mut chosen) = ([0.0; 4], 0.0, vec![0u32; cluster.count()]);
+        let mut count = |task, attempt: &Attempt<'_>| {
+            let seconds = attempt.finish - attempt.start;
+            let memory = attempt.shape.request[Resource::Memory];
+            if attempt.failure.is_some() {
+                usage.lost_core_seconds += attempt.shape.request.get(Resource::Cores) * seconds;
+                wasted += memory as f64 * seconds;
+            } else {
+                let (alone, own) = (outcome.alone(task, &attempt.placement), workload.used(task));
+                used.iter_mut().zip(own.0).for_each(|(sum, ticks)| *sum += ticks as i64 as f64 * alone);
+                wasted += memory.saturating_sub(own[Resource::Memory]) as i64 as f64 * seconds;
+            }
+            match attempt.placement.single() {
+                Some(machine) => chosen[machine.index()] += 1,
+                None => attempt.placement.machines().for_each(|machine| chosen[machine.index()] += 1),
+            }
+            samples.add(outcome, task, attempt);
+        };
+        for task in workload.ids() {
+            outcome.attempt(task).inspect(|attempt| count(task, attempt));
+        }
+        for task in outcome.retried() {
+            let earlier = outcome.attempts(task).count() - 1;
+            outcome.attempts(task).take(earlier).for_each(|attempt| count(task, &attempt));
+            usage.retries += earlier;
+        }
+        let [machines, sum, squares] = chosen
+            .iter()
+            .map(|&n| f64::from(n))
+            .fold([0.0; 3], |[count, sum, squares], n| [count + 1.0, sum + n, squares + n * n]);
+        let in_unit = |resource, ticks: f64| ticks * Amounts::value(resource, 1);
+        let asks_memory = workload.shapes().iter().any(|shape| shape.request[Resource::Memory] > 0);
+        Self {
+            used: Amounts::RESOURCES.map(|resource| {
+                fraction(in_unit(resource, used[resource as usize]), cluster.total(resource) * makespan)
+            }),
+            load_spread: samples.spread(outcome),
+            choice_spread: fraction(deviation(machines, sum, squares), sum / machines),
+            wasted_memory: asks_memory.then(|| in_unit(Resource::Memory, wasted) / MIB_SECONDS_PER_GIB_HOUR),
+            ..usage
+        }
+    }
+}
