@@ -5,11 +5,12 @@ import argparse
 import sys
 
 import engine
+import search
 import studies
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, studies, workflows]
+MODULES = [engine, search, studies, workflows]
 
 
 def main() -> int:

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use loadloom_core::did_you_mean;
 
 use crate::text::dialect::Dialect;
-use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, dax, nextflow, swf, tasks, wfformat};
+use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, dax, etc, nextflow, swf, tasks, wfformat};
 
 /// A format that can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,6 +20,8 @@ pub enum Format {
     Dax,
     /// A Nextflow trace.
     Nextflow,
+    /// A matrix of expected times to compute.
+    Etc,
     /// The cluster table.
     Cluster,
     /// The cluster in TOML.
@@ -28,8 +30,16 @@ pub enum Format {
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 7] =
-        [Self::Tasks, Self::Swf, Self::WfFormat, Self::Dax, Self::Nextflow, Self::Cluster, Self::ClusterToml];
+    pub const ALL: [Self; 8] = [
+        Self::Tasks,
+        Self::Swf,
+        Self::WfFormat,
+        Self::Dax,
+        Self::Nextflow,
+        Self::Etc,
+        Self::Cluster,
+        Self::ClusterToml,
+    ];
 
     /// Its name for `--format`, and in the output of `inspect`.
     pub fn name(self) -> &'static str {
@@ -39,6 +49,7 @@ impl Format {
             Self::WfFormat => "wfformat",
             Self::Dax => "dax",
             Self::Nextflow => "nextflow",
+            Self::Etc => "etc",
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
         }
@@ -110,6 +121,7 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             Format::WfFormat => Input::Workload(wfformat::read(lines)?),
             Format::Dax => Input::Workload(dax::read(lines)?),
             Format::Nextflow => Input::Workload(nextflow::read(lines)?),
+            Format::Etc => Input::Workload(etc::read(lines)?),
             Format::Cluster => Input::Cluster(cluster::read_table(lines)?),
             Format::ClusterToml => Input::Cluster(cluster::read_toml(lines)?),
         };
@@ -127,6 +139,7 @@ fn detect(preview: &str, expected: Format) -> Format {
     match first.bytes().next() {
         Some(b'{') => return Format::WfFormat,
         Some(b'<') => return Format::Dax,
+        _ if etc::is_header(first) => return Format::Etc,
         _ => {}
     }
     let header = Dialect::sniff(preview, |name| {

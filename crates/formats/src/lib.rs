@@ -6,6 +6,7 @@ mod cluster;
 mod dax;
 mod detect;
 mod error;
+mod etc;
 pub mod generate;
 mod hosting;
 mod loaded;

@@ -9,6 +9,7 @@ mod edf;
 mod fcfs;
 mod first_fit;
 mod heft;
+mod hierarchy;
 mod hybrid;
 mod kmeans;
 mod least_connections;
@@ -21,6 +22,7 @@ mod pinned;
 mod random;
 mod registry;
 mod round_robin;
+mod search;
 mod sjf;
 mod spec;
 

@@ -17,6 +17,13 @@ pub enum Kind {
     Duration,
     /// Any text, which the policy checks.
     Text,
+    /// Text of a form of its own.
+    Checked {
+        /// The form in words.
+        what: &'static str,
+        /// The error is the cure.
+        check: fn(&str) -> Result<(), String>,
+    },
 }
 
 impl Kind {
@@ -31,6 +38,7 @@ impl Kind {
             Self::Integer { least, most } => format!("a whole number from {least} to {most}"),
             Self::Duration => "a duration, like 90s, 10min or 2h".to_owned(),
             Self::Text => "text".to_owned(),
+            Self::Checked { what, .. } => (*what).to_owned(),
         }
     }
 
@@ -40,6 +48,7 @@ impl Kind {
             Self::Choice(words) if words.contains(&value) => Ok(()),
             Self::Choice(words) => Err(did_you_mean(value, words.iter().copied())),
             Self::Text => Ok(()),
+            Self::Checked { check, .. } => check(value),
             _ => self.read(value).map(drop).ok_or_else(|| format!("write {}", self.describe())),
         }
     }
@@ -60,7 +69,7 @@ impl Kind {
                     .find_map(|(unit, size)| Some(text.strip_suffix(unit)?.trim().parse::<f64>().ok()? * size));
                 seconds.filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds))
             }
-            Self::Choice(_) | Self::Text => None,
+            Self::Choice(_) | Self::Text | Self::Checked { .. } => None,
         }
     }
 }

@@ -22,6 +22,10 @@ pub static POLICIES: &[Entry] = &[
     crate::hybrid::ENTRY,
     crate::mipsm::ENTRY,
     crate::kmeans::ENTRY,
+    crate::hierarchy::ENTRY,
+    crate::search::direct::ANNEAL,
+    crate::search::direct::GENETIC,
+    crate::search::direct::SWARM,
     crate::random::ENTRY,
     crate::pinned::ENTRY,
 ];

@@ -61,6 +61,16 @@ impl PolicySpec {
         param.kind.read(self.word(param)).unwrap_or(f64::NAN)
     }
 
+    /// The value of a parameter that is a whole number, unless it is `auto`.
+    pub(crate) fn count(&self, param: &Param) -> Option<u64> {
+        param.kind.read(self.word(param)).map(|count| count as u64)
+    }
+
+    /// Whether the user wrote the parameter.
+    pub(crate) fn gives(&self, param: &Param) -> bool {
+        self.given.iter().any(|(name, _)| *name == param.name)
+    }
+
     pub(crate) fn switch(&self, param: &Param) -> bool {
         self.word(param) == "true"
     }

@@ -45,6 +45,11 @@ pub static PAPERS: &[Paper] = &[
         ["response", "balance", "utilisation", "deadlines", "real-workload"]
     ),
     paper!("kmeans", "Heterogeneity-aware provisioning with k-means", ["tables", "unequal", "training"]),
+    paper!(
+        "hierarchy",
+        "Lane et al. 2022: dynamic hierarchies of sub-schedulers",
+        ["searches", "scale", "servers", "tasks", "jobs"]
+    ),
     paper!("queueing", "Queueing theory: the M/M/1 and M/M/c queues", ["mm1", "mmc"]),
 ];
 

@@ -80,6 +80,11 @@ impl<'a> Internals<'a> {
         self.ledger.known
     }
 
+    /// Whether the engine turns off machines that stay idle.
+    pub fn powers_off_idle(&self) -> bool {
+        self.ledger.rules.watch_idle
+    }
+
     /// Whether loads come from periodic reports.
     #[inline]
     pub fn has_stale_loads(&self) -> bool {

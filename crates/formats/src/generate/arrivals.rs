@@ -15,6 +15,8 @@ pub(super) enum Arrivals {
     /// All at time 0.
     #[default]
     Batch,
+    /// The first at time 0, and each of the others this many seconds after the one before.
+    Every(f64),
     /// Groups of tasks arrive as a Poisson process. Their sizes are geometric with mean `size`; `rate` counts tasks.
     Groups { rate: f64, size: f64 },
 }
@@ -24,10 +26,14 @@ impl Arrivals {
         let (name, rest) = split(text);
         let keys: &[&str] = match name {
             "batch" => return Arguments::parse(name, rest, &[]).map(|_| Self::Batch),
+            "every" => {
+                let given = Arguments::parse(name, rest, &["interval"])?;
+                return given.required("interval", |text| Decimal::Point.duration(text)).map(Self::Every);
+            }
             "poisson" => &["rate"],
             "bursty" => &["rate", "size"],
             _ => {
-                let cure = did_you_mean(name, ["batch", "poisson", "bursty"]);
+                let cure = did_you_mean(name, ["batch", "every", "poisson", "bursty"]);
                 return Err(Problem::new(format!("there is no kind of arrival {}", quoted(name)), cure));
             }
         };
@@ -45,9 +51,14 @@ impl Arrivals {
 
     /// The submit time of the task that follows one submitted at `last`, or of the first.
     pub(super) fn next(self, last: Option<f64>, rng: &mut ChaCha8Rng) -> Result<f64, Problem> {
-        let Self::Groups { rate, size } = self else { return Ok(0.0) };
-        let new_group = last.is_none() || size == 1.0 || rng.random::<f64>() * size < 1.0;
-        let time = last.unwrap_or(0.0) + if new_group { rng.sample::<f64, _>(Exp1) * size / rate } else { 0.0 };
+        let time = match self {
+            Self::Batch => 0.0,
+            Self::Every(interval) => last.map_or(0.0, |last| last + interval),
+            Self::Groups { rate, size } => {
+                let new_group = last.is_none() || size == 1.0 || rng.random::<f64>() * size < 1.0;
+                last.unwrap_or(0.0) + if new_group { rng.sample::<f64, _>(Exp1) * size / rate } else { 0.0 }
+            }
+        };
         if time <= MAX_SECONDS {
             Ok(time)
         } else {

@@ -82,7 +82,7 @@ impl Recipe for TaskRecipe {
             "job_deadline_factor" => "Each job's deadline, as a multiple of its critical path",
             "data" => "The data that a task sends to each child",
             "arrival" => {
-                "batch, poisson:RATE or bursty:RATE,SIZE; a rate is tasks a second, or like 5/min [default: batch]"
+                "batch, every:TIME, poisson:RATE or bursty:RATE,SIZE; a rate is tasks a second, or like 5/min [default: batch]"
             }
             "class" => {
                 "A class of tasks, as 'NAME share=WEIGHT KEY=SIZE ...', over the other flags; repeat it for a mix"

@@ -28,7 +28,7 @@ pub(super) struct Args {
     #[arg(value_name = "STUDY.toml", value_hint = ValueHint::FilePath)]
     study: PathBuf,
 
-    /// The folder for runs.csv, summary.csv, summary.json and timings.csv [default: STUDY-results]
+    /// The folder for runs.csv, summary.csv, summary.json and the timings [default: STUDY-results]
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
 
@@ -61,11 +61,12 @@ impl Threads {
 
 type Writer = fn(&Results, &mut dyn Write) -> io::Result<()>;
 
-const FILES: [(&str, Writer); 4] = [
+const FILES: [(&str, Writer); 5] = [
     ("runs.csv", Results::write_runs),
     ("summary.csv", Results::write_summary),
     ("summary.json", |results, out| writeln!(out, "{}", json(&results.summary()))),
     ("timings.csv", Results::write_timings),
+    ("timings.json", |results, out| writeln!(out, "{}", json(&results.timings()))),
 ];
 
 pub(super) fn run(args: &Args) -> Result<(), Error> {

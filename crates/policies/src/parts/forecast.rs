@@ -80,8 +80,8 @@ impl Forecast {
             let plan = &mut self.plans[machine.index()];
             match event {
                 Event::Ended(_) => plan.ended += 1,
-                // A spanning task was not sent through the forecast, and may have passed the queue.
-                _ if placement.single().is_none() => self.add(task, machine, share, view),
+                // Not sent through the forecast: a spanning task, which may have passed the queue, or a hierarchy's backlog.
+                _ if placement.single().is_none() || plan.tasks.is_empty() => self.add(task, machine, share, view),
                 _ => continue,
             }
             let plan = &mut self.plans[machine.index()];

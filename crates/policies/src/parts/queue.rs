@@ -168,14 +168,14 @@ pub(crate) fn take_first_fitting(
 }
 
 /// The first task that fits starts, whoever it passes.
-pub(super) struct Greedy {
+pub(crate) struct Greedy {
     queueing: Queueing,
     waiting: Backlog,
 }
 
 impl Greedy {
     /// In order of priority and arrival, onto the fastest machines: for tasks that another policy leaves aside.
-    pub(super) fn plain() -> Self {
+    pub(crate) fn plain() -> Self {
         Self::new(Queueing {
             order: Order::Arrival,
             prefer: Prefer::Fastest,

@@ -8,6 +8,7 @@ mod lanes;
 mod learned;
 mod over_time;
 mod resources;
+mod search;
 mod tables;
 mod trade_off;
 
@@ -121,7 +122,8 @@ fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: 
                 .chart(over_time::finished(profiles)),
         )
         .section(Section::new("Waiting").choice(distribution::charts(profiles)))
-        .section(schedule);
+        .section(schedule)
+        .section(search::section(&run.metrics.policy, &run.findings));
     learned::section(&run.metrics.policy, &run.findings).into_iter().fold(page, Page::section)
 }
 

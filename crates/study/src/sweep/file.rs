@@ -13,7 +13,7 @@ use rayon::prelude::*;
 use super::axes::{Settings, Variant, check_size, entry, nonempty, text, twice};
 use super::inputs::{InputHash, Machines, Reader, Table, Tasks, sha256};
 use super::policies::{self, Contender};
-use super::{Cell, Claim, Point, Study, replay};
+use super::{Cell, Claim, Point, Study, extras, replay};
 use crate::{Metric, applicable};
 
 /// The version of the study file's format.
@@ -209,7 +209,7 @@ fn schema(text: &str) -> Result<(), Problem> {
 }
 
 pub(super) fn metric(key: &str) -> Result<&'static Metric, Problem> {
-    Metric::named(key).map_err(|cure| Problem::new(format!("there is no metric `{key}`"), cure))
+    extras::named(key).map_err(|cure| Problem::new(format!("there is no metric `{key}`"), cure))
 }
 
 fn metrics(item: &Item<'_>) -> Result<Vec<&'static Metric>, Error> {

@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 
 use loadloom_formats::{Error, Problem};
 
+use super::extras::recorded;
 use super::inputs::sha256;
 use super::{Record, Study};
-use crate::METRICS;
 
 const PREFIX: &str = "journal-";
 const SUFFIX: &str = ".jsonl";
@@ -31,7 +31,7 @@ impl Journal {
     /// Opens or begins the journal of `study` in `folder`.
     pub fn open(folder: &Path, study: &Study) -> Result<Self, Error> {
         let parts = study.inputs.iter().map(|input| input.sha256.as_str());
-        let parts = parts.chain(METRICS.iter().map(|metric| metric.key)).chain([env!("CARGO_PKG_VERSION")]);
+        let parts = parts.chain(recorded().map(|metric| metric.key)).chain([env!("CARGO_PKG_VERSION")]);
         let hash = sha256(&parts.collect::<Vec<_>>().join(" "));
         let path = folder.join(format!("{PREFIX}{}{SUFFIX}", &hash[..HASH_DIGITS]));
         let open = || {
@@ -44,7 +44,8 @@ impl Journal {
         };
         let (file, bytes) = open().map_err(|error| unwritable(&path, &error))?;
         let fits = |(number, record): &(usize, Record)| {
-            *number < study.run_count() && record.result.as_ref().is_ok_and(|run| run.values.len() == METRICS.len())
+            *number < study.run_count()
+                && record.result.as_ref().is_ok_and(|run| run.values.len() == recorded().count())
         };
         let lines = bytes.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         Ok(Self { path, file, earlier: lines.filter(fits).collect() })

@@ -5,6 +5,7 @@
 
 mod axes;
 mod claim;
+mod extras;
 mod file;
 mod inputs;
 mod journal;

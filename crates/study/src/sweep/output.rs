@@ -7,9 +7,10 @@ use loadloom_formats::write::Rows;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::extras::{WALL_CLOCK, recorded};
 use super::{Difference, Figures, Finding, InputHash, Record, Results, Settings, Verdict};
+use crate::SCHEMA;
 use crate::stats::Estimate;
-use crate::{METRICS, SCHEMA};
 
 #[derive(Serialize)]
 struct Summary<'a> {
@@ -73,12 +74,12 @@ impl Results {
 
     /// Writes `runs.csv`: a row for each run.
     pub fn write_runs(&self, out: &mut dyn Write) -> io::Result<()> {
-        let metrics = METRICS.iter().map(|metric| metric.key);
+        let metrics = recorded().map(|metric| metric.key);
         let columns: Vec<&str> = Figures::TASK_COLUMNS.into_iter().chain(metrics).chain(["error"]).collect();
         self.write_each_run(out, &columns, |rows, record| {
             let run = record.result.as_ref().ok();
             (0..Figures::TASK_COLUMNS.len()).try_for_each(|at| rows.number(run.map(|run| run.tasks[at])))?;
-            (0..METRICS.len()).try_for_each(|at| rows.number(run.and_then(|run| run.values[at])))?;
+            (0..recorded().count()).try_for_each(|at| rows.number(run.and_then(|run| run.values[at])))?;
             rows.text(record.result.as_ref().err().map_or("", String::as_str))
         })
     }
@@ -93,7 +94,7 @@ impl Results {
         let own = ["metric", "n", "mean", "low", "high"];
         let paired = ["difference", "difference_low", "difference_high", "relative", "verdict"];
         let mut rows = self.table(out, &[own, paired].concat())?;
-        for (cell, metric) in (0..self.study.cells.len()).flat_map(|cell| METRICS.iter().map(move |m| (cell, m))) {
+        for (cell, metric) in (0..self.study.cells.len()).flat_map(|cell| recorded().map(move |m| (cell, m))) {
             let Some(estimate) = self.estimate(cell, metric) else { continue };
             let difference = self.over_baseline(cell, metric);
             self.begin_row(&mut rows, cell)?;
@@ -110,11 +111,24 @@ impl Results {
         rows.finish()
     }
 
+    /// The claims about wall-clock time, or the others.
+    fn claims(&self, timed: bool) -> Vec<Value> {
+        self.findings().iter().filter(|finding| (*finding.claim.metric == WALL_CLOCK) == timed).map(claim).collect()
+    }
+
+    /// The object in `timings.json`: each cell's mean wall-clock time, and the claims about those.
+    pub fn timings(&self) -> impl Serialize {
+        let results = self.study.cells.iter().enumerate().map(|(at, cell)| {
+            json!({"policy": cell.policy, "settings": cell.settings, "seconds": self.estimate(at, &WALL_CLOCK)})
+        });
+        json!({"schema": SCHEMA, "results": results.collect::<Vec<_>>(), "claims": self.claims(true)})
+    }
+
     /// The object in `summary.json`.
     pub fn summary(&self) -> impl Serialize {
         let study = &self.study;
         let results = study.cells.iter().enumerate().map(|(at, cell)| {
-            let metrics = METRICS.iter().filter_map(|metric| {
+            let metrics = recorded().filter_map(|metric| {
                 let (estimate, difference) = (self.estimate(at, metric)?, self.over_baseline(at, metric));
                 Some((metric.key, MetricSummary { estimate, difference }))
             });
@@ -130,7 +144,7 @@ impl Results {
             seeds: &study.seeds,
             baseline: &study.baseline,
             results: results.collect(),
-            claims: self.findings().iter().map(claim).collect(),
+            claims: self.claims(false),
             failures: failures.collect(),
         }
     }

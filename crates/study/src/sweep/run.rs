@@ -7,30 +7,27 @@ use loadloom_formats::Error;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::extras::{FINDINGS, WALL_CLOCK, recorded};
 use super::{Journal, Point, Results, Study};
-use crate::{METRICS, Metric, Metrics, Scenario};
+use crate::{METRICS, Metric, Run, Scenario};
 
 /// What a completed run measured.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Figures {
     /// How many tasks finished, failed, were rejected, and were skipped in the file.
     pub(super) tasks: [usize; 4],
-    /// In the order of [`METRICS`].
+    /// In the order of [`recorded`].
     pub(super) values: Vec<Option<f64>>,
 }
 
 impl Figures {
     pub(super) const TASK_COLUMNS: [&str; 4] = ["finished", "failed", "rejected", "skipped"];
 
-    fn of(metrics: &Metrics) -> Self {
+    fn of(Run { metrics, findings, .. }: &Run) -> Self {
         let tasks = [metrics.tasks.finished, metrics.tasks.failed, metrics.tasks.rejected, metrics.tasks.skipped];
-        let values = METRICS.iter().map(|metric| (metric.of)(metrics).filter(|value| value.is_finite()));
-        Self { tasks, values: values.collect() }
-    }
-
-    /// The value of a metric.
-    pub fn get(&self, metric: &Metric) -> Option<f64> {
-        self.values[METRICS.iter().position(|known| *known == metric)?]
+        let values = METRICS.iter().map(|metric| (metric.of)(metrics));
+        let values = values.chain(FINDINGS.iter().map(|finding| findings.numbers.get(finding.key).copied()));
+        Self { tasks, values: values.map(|value| value.filter(|value| value.is_finite())).collect() }
     }
 
     /// The fraction of tasks that did not finish.
@@ -47,6 +44,18 @@ pub struct Record {
     pub result: Result<Figures, String>,
     /// How long it took on the wall clock.
     pub seconds: f64,
+}
+
+impl Record {
+    /// The value of a metric, if the run was completed.
+    pub fn get(&self, metric: &Metric) -> Option<f64> {
+        let figures = self.result.as_ref().ok()?;
+        if *metric == WALL_CLOCK {
+            Some(self.seconds)
+        } else {
+            figures.values[recorded().position(|known| known == metric)?]
+        }
+    }
 }
 
 impl Study {
@@ -98,6 +107,6 @@ impl Study {
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| fault.cause)?;
         let run = || scenario.run(spec.build(scenario.options.seed).as_mut(), &|_| {});
         let run = catch_unwind(AssertUnwindSafe(run)).map_err(|_| "it panicked, which is a bug in Loadloom")?;
-        run.map(|run| Figures::of(&run.metrics)).map_err(|error| error.to_string())
+        run.map(|run| Figures::of(&run)).map_err(|error| error.to_string())
     }
 }

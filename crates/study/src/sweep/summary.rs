@@ -102,13 +102,14 @@ impl Results {
 
     /// A cell's mean of `metric`, over the runs that have a value.
     pub fn estimate(&self, cell: usize, metric: &Metric) -> Option<Estimate> {
-        Estimate::of(self.figures(cell).filter_map(|run| run?.get(metric)))
+        Estimate::of(self.runs(cell).iter().filter_map(|run| run.get(metric)))
     }
 
     /// `cell` minus `other`.
     pub fn difference(&self, cell: usize, other: usize, metric: &Metric) -> Option<Difference> {
         let runs = || self.figures(cell).zip(self.figures(other)).filter_map(|(own, theirs)| own.zip(theirs));
-        let pairs = || runs().filter_map(|(own, theirs)| own.get(metric).zip(theirs.get(metric)));
+        let records = || self.runs(cell).iter().zip(self.runs(other));
+        let pairs = || records().filter_map(|(own, theirs)| own.get(metric).zip(theirs.get(metric)));
         let estimate = Estimate::of(pairs().map(|(own, theirs)| own - theirs))?;
         let reference = Estimate::of(pairs().map(|(_, theirs)| theirs))?.mean;
         let dropped: f64 = runs().map(|(own, theirs)| own.unfinished() - theirs.unfinished()).sum();

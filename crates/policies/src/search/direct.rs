@@ -1,0 +1,179 @@
+//! The policies `genetic`, `anneal` and `swarm`: a search gives each of the tasks that are ready together a machine.
+
+use loadloom_core::index::sortable;
+use loadloom_core::{Cluster, Findings, MachineId, Policy, Resource, Stream, TaskId, View, Workload, seeded};
+use rand_chacha::ChaCha8Rng;
+
+use super::anneal::{Cooling, Plain};
+use super::assignment::{Assignment, greedy, pairs};
+use super::balance::{Balance, Market};
+use super::batch::Batch;
+use super::genetic::{Genetic, MUTATION, POPULATION, TOURNAMENT};
+use super::objective::{OBJECTIVE, Objective};
+use super::outbox::{Backlogs, HOLDS_BACK, Outbox, Plan, Planner};
+use super::{Diary, Found, Genes, Problem, STEPS, swarm};
+use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
+
+/// The most tasks times machines.
+const MAX_PAIRS: f64 = 2e9;
+
+/// The most tasks for which a comparison runs these policies unasked.
+const COMPARED_TASKS: usize = 2000;
+
+/// The elementary steps of a default search: where run times follow from speeds, and where they do not, which is harder.
+const EFFORT: (f64, f64) = (16e6, 320e6);
+
+/// By default, annealing is split into chains once each has this many elementary steps, and into this many at most.
+const CHAIN_EFFORT: u64 = 2_000_000;
+const DEFAULT_CHAINS: u64 = 8;
+
+const START: Param = Param {
+    name: "start",
+    kind: Kind::Choice(&["greedy", "random"]),
+    default: "greedy",
+    help: "Whether the search begins with a good plan, or from chance alone",
+};
+
+const CHAINS: Param = Param {
+    name: "chains",
+    kind: Kind::Integer { least: 1, most: 4096 },
+    default: "auto",
+    help: "How many walks share the steps, each on a core; `auto` is up to 8",
+};
+
+pub(crate) const GENETIC: Entry = Entry {
+    params: &[OBJECTIVE, STEPS, START, POPULATION, TOURNAMENT, MUTATION.defaulting_to("auto")],
+    ..entry("genetic", "A genetic algorithm places the tasks that are ready together", |spec, seed| {
+        Direct::boxed(spec, seed, Method::Genetic(Genetic::of(spec)))
+    })
+};
+
+pub(crate) const ANNEAL: Entry = Entry {
+    params: &[OBJECTIVE, STEPS, START, CHAINS],
+    ..entry("anneal", "Simulated annealing places the tasks that are ready together", |spec, seed| {
+        Direct::boxed(spec, seed, Method::Anneal { chains: spec.count(&CHAINS) })
+    })
+};
+
+pub(crate) const SWARM: Entry = Entry {
+    params: &[OBJECTIVE, STEPS, START, POPULATION],
+    ..entry("swarm", "A particle swarm places the tasks that are ready together", |spec, seed| {
+        Direct::boxed(spec, seed, Method::Swarm { particles: spec.number(&POPULATION) as usize })
+    })
+};
+
+const fn entry(name: &'static str, summary: &'static str, build: fn(&PolicySpec, u64) -> Box<dyn Policy>) -> Entry {
+    let relevant = |workload: &Workload| is_batch(workload) && workload.count() <= COMPARED_TASKS;
+    Entry { relevant, check, holds_back: HOLDS_BACK, ..Entry::new(name, summary, build) }
+}
+
+/// Whether all tasks are ready at once.
+pub(crate) fn is_batch(workload: &Workload) -> bool {
+    let (first, last) = workload.submit_range();
+    first == last && workload.edge_count() == 0
+}
+
+fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
+    let (tasks, machines) = (workload.count(), cluster.count());
+    if tasks as f64 * machines as f64 > MAX_PAIRS {
+        let cause = format!("{tasks} tasks on {machines} machines make more than the 2 billion pairs that it takes");
+        let cause = format!("policy `{}` tries each task on each machine, and {cause}", spec.entry().name);
+        return Err(Unsuited { task: None, cause, cure: "use `max-min`, or `hierarchy`".to_owned() });
+    }
+    Objective::of(spec).check(workload, cluster)
+}
+
+#[derive(Clone, Copy)]
+enum Method {
+    Genetic(Genetic),
+    Anneal { chains: Option<u64> },
+    Swarm { particles: usize },
+}
+
+struct Direct {
+    method: Method,
+    objective: Objective,
+    steps: Option<u64>,
+    starts_greedy: bool,
+    rng: ChaCha8Rng,
+    diary: Diary,
+}
+
+impl Direct {
+    fn boxed(spec: &PolicySpec, seed: u64, method: Method) -> Box<dyn Policy> {
+        let (objective, steps, starts_greedy) =
+            (Objective::of(spec), spec.count(&STEPS), spec.word(&START) == "greedy");
+        let (rng, diary) = (seeded(seed, Stream::Policy), Diary::default());
+        spec.boxed(Outbox::new(Self { method, objective, steps, starts_greedy, rng, diary }))
+    }
+
+    /// The budget, where an evaluation takes `effort` elementary steps. It grows with the cube of the tasks, up to a cap.
+    fn steps(&self, batch: &Batch, effort: usize) -> u64 {
+        let (tasks, cap) = (batch.tasks.len() as f64, if batch.is_typed() { EFFORT.1 } else { EFFORT.0 });
+        self.steps.unwrap_or(((2.5 * tasks * tasks * tasks).min(cap) / effort as f64).ceil() as u64)
+    }
+
+    fn search(&mut self, batch: &Batch) -> Found {
+        let plain = greedy(batch);
+        let figures = batch.walk(pairs(&plain), 0.0);
+        let problem = Assignment { batch, objective: self.objective.relative_to(|| figures) };
+        let market = Market::new(batch, figures.makespan);
+        let start = self.starts_greedy.then(|| {
+            let priced = batch.is_typed().then(|| market.greedy());
+            priced.filter(|priced| problem.cost(priced) < problem.cost(&plain)).unwrap_or(plain)
+        });
+        let steps = self.steps(batch, problem.effort());
+        match self.method {
+            Method::Genetic(genetic) => genetic.run(&problem, start, steps, &mut self.rng),
+            Method::Swarm { particles } => swarm::run(&problem, particles, start, steps, &mut self.rng),
+            Method::Anneal { chains } => {
+                let start = start.unwrap_or_else(|| problem.random(&mut self.rng));
+                self.anneal(&problem, &market, start, chains)
+            }
+        }
+    }
+
+    fn anneal(&mut self, problem: &Assignment<'_>, market: &Market<'_>, start: Genes, chains: Option<u64>) -> Found {
+        let balances = self.objective.name() == "makespan";
+        let effort = if balances { 1 } else { problem.effort() };
+        let steps = self.steps(problem.batch, effort);
+        let chains = chains.unwrap_or((steps.saturating_mul(effort as u64) / CHAIN_EFFORT).clamp(1, DEFAULT_CHAINS));
+        if balances {
+            let shortlist = market.shortlist(&start);
+            let walk = || Balance::new(market, &shortlist, start.clone());
+            return market.cooling(steps).run_chains(chains, effort, walk, &mut self.rng);
+        }
+        // One task accounts for about this much of the cost.
+        let unit = problem.cost(&start) / start.len() as f64;
+        let cooling = Cooling { hot: 0.05 * unit, cold: 0.0005 * unit, steps };
+        cooling.run_chains(chains, effort, || Plain::new(problem, start.clone(), false), &mut self.rng)
+    }
+}
+
+impl Planner for Direct {
+    fn plan(&mut self, mut tasks: Vec<TaskId>, backlogs: &Backlogs, view: &View<'_>) -> Plan {
+        // A machine takes its tasks in this order: by deadline, shortest first or longest first, as suits the objective.
+        let weights = self.objective.0;
+        tasks.sort_by_cached_key(|&task| {
+            let task = view.task(task);
+            let deadline = task.deadline().filter(|_| weights.misses > 0.0).unwrap_or(f64::INFINITY);
+            let size = if weights.response > 0.0 { task.estimate() } else { -task.estimate() };
+            [-task.priority(), deadline, size].map(sortable)
+        });
+        let found = self.search(&Batch::new(&tasks, backlogs, view));
+        self.diary.add(&found, tasks.len(), self.objective.name());
+        let sends = pairs(&found.genes).map(|(task, server)| (tasks[task], MachineId::from_index(server)));
+        let mut sends: Vec<_> = sends.collect();
+        if !self.objective.is_per_task() {
+            // The plan is as good in any order, and wide tasks first leave the fewest cores idle.
+            sends.sort_by_cached_key(|&(task, _)| {
+                [view.task(task).priority(), view.task(task).request(Resource::Cores)].map(|key| sortable(-key))
+            });
+        }
+        Plan { sends, delay: 0.0 }
+    }
+
+    fn findings(&self) -> Findings {
+        self.diary.findings()
+    }
+}
