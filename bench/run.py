@@ -5,12 +5,13 @@ import argparse
 import sys
 
 import engine
+import live
 import search
 import studies
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, search, studies, workflows]
+MODULES = [engine, live, search, studies, workflows]
 
 
 def main() -> int:

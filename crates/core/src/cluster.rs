@@ -169,6 +169,16 @@ impl Cluster {
         Self { hosts: Some(Box::new(hosts)), ..self }
     }
 
+    /// The same machines, with no time for transfers or for booting.
+    #[must_use]
+    pub fn without_delays(&self) -> Self {
+        let mut cluster = self.clone();
+        for spec in &mut cluster.specs {
+            (spec.bandwidth, spec.latency, spec.power.boot_time) = (f64::INFINITY, 0.0, None);
+        }
+        cluster
+    }
+
     /// The hosts, if the machines are VMs.
     #[inline]
     pub fn hosts(&self) -> Option<&Hosts> {

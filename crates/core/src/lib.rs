@@ -14,6 +14,7 @@ mod outcome;
 mod policy;
 mod power;
 mod random;
+mod recorded;
 mod records;
 mod resources;
 mod run_times;
@@ -33,10 +34,13 @@ pub use outcome::{Attempt, Outcome, Reason, State};
 pub use policy::{Decision, Event, Policy};
 pub use power::{CURVE_POINTS, Power, PowerState, Series};
 pub use random::{Stream, seeded};
+pub use recorded::Stay;
 pub use resources::{Amounts, Resource};
 pub use run_times::RunTimes;
 pub use suggest::{closest, did_you_mean};
 pub use text::Symbols;
 pub use timeline::Timeline;
 pub use view::{Internals, MachineView, Prefer, TaskView, View};
-pub use workload::{Edge, Labels, MAX_SECONDS, MAX_TASKS, Shape, TaskRow, Workload, WorkloadBuilder, WorkloadError};
+pub use workload::{
+    Edge, Labels, MAX_SECONDS, MAX_TASKS, Precedent, Shape, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+};

@@ -72,15 +72,20 @@ pub enum Reason {
     MachineLost,
     /// The machines that could take it have gone for good.
     NoMachineLeft,
+    /// It really ran, and failed as this says.
+    Engine(String),
 }
 
 impl Reason {
     /// The state of a task that ends for this reason.
     pub fn state(&self) -> State {
         match self {
-            Self::AncestorFailed(_) | Self::TimeLimit | Self::MemoryLimit | Self::Outgrown | Self::MachineLost => {
-                State::Failed
-            }
+            Self::AncestorFailed(_)
+            | Self::Engine(_)
+            | Self::TimeLimit
+            | Self::MemoryLimit
+            | Self::Outgrown
+            | Self::MachineLost => State::Failed,
             _ => State::Rejected,
         }
     }
@@ -99,7 +104,7 @@ impl Reason {
             Self::TooFewMachines => "too few machines can take a part of it".to_owned(),
             Self::AncestorRejected(task) => format!("it depends on `{}`, which was rejected", workload.name(task)),
             Self::AncestorFailed(task) => format!("it depends on `{}`, which failed", workload.name(task)),
-            Self::Policy(ref reason) => reason.clone(),
+            Self::Policy(ref reason) | Self::Engine(ref reason) => reason.clone(),
             Self::TimeLimit => "it ran past its time limit".to_owned(),
             Self::MemoryLimit => "it used more memory than it asked for".to_owned(),
             Self::Outgrown => "it outgrew its lowered memory request".to_owned(),

@@ -3,6 +3,7 @@
 //! Every reader reports a fault with its file, line, cause and cure, and counts the rows that it leaves out.
 
 mod cluster;
+mod commands;
 mod dax;
 mod detect;
 mod error;
@@ -20,6 +21,7 @@ mod workflow;
 pub mod write;
 
 pub use cluster::read_machines;
+pub use commands::read_commands;
 pub use detect::{Format, Input, read_any, read_cluster, read_workload};
 pub use error::{Error, Problem};
 pub use loaded::{ClusterFile, Notes, Skipped, WorkloadFile};

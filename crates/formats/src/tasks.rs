@@ -43,6 +43,7 @@ struct Cells {
     decimal: Decimal,
     /// Whether submit times are dates, once one has been seen.
     dated: Option<bool>,
+    needs_work: bool,
 }
 
 impl Cells {
@@ -78,6 +79,7 @@ impl Cells {
         let ticks = |resource| decimal.amount(resource, text).map(|value| Amounts::ticks(resource, value));
         match column {
             Column::Id if text.is_empty() => return Err(Problem::new("the value is empty", "give each task an id")),
+            Column::Work if text.is_empty() && !self.needs_work => {}
             Column::Work => row.work = decimal.duration(text)?,
             Column::Submit if text.is_empty() => self.clock(false, text)?,
             _ if text.is_empty() => {}
@@ -161,9 +163,14 @@ fn push_typed(
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
+    read_as(lines, &SCHEMA)
+}
+
+/// Reads a table whose `schema` may require another column than `work`, which can then be left empty.
+pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>) -> Result<WorkloadFile, Error> {
     let name = lines.name();
-    let mut table = Table::open(lines, &SCHEMA)?;
-    let mut cells = Cells { decimal: table.decimal, dated: None };
+    let mut table = Table::open(lines, schema)?;
+    let mut cells = Cells { decimal: table.decimal, dated: None, needs_work: schema.required == SCHEMA.required };
     let (mut tasks, mut number) = (Collector::default(), String::new());
     let has_work = table.columns.iter().any(|&(_, column)| COLUMNS[column] == Column::Work);
     while table.advance()? {

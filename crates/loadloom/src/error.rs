@@ -47,6 +47,11 @@ impl Error {
         Self { kind: ErrorKind::Run, ..Self::file(error) }
     }
 
+    pub(crate) fn live(error: loadloom_live::Error) -> Self {
+        let kind = if error.bad_input { ErrorKind::Input } else { ErrorKind::Run };
+        Self { kind, ..Self::input(error.cause, error.cure) }
+    }
+
     pub(crate) fn problem(problem: Problem) -> Self {
         Self::input(problem.cause, problem.cure)
     }

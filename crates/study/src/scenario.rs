@@ -35,10 +35,15 @@ impl Scenario {
     /// Simulates and measures. `progress` is told now and then how many more tasks are over.
     pub fn run(&self, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Run, Error> {
         let outcome = simulate(&self.workload, &self.cluster, policy, &self.options, progress)?;
-        Ok(Run {
+        Ok(self.measure(outcome, policy))
+    }
+
+    /// Measures what `policy` made of this scenario.
+    pub fn measure(&self, outcome: Outcome, policy: &dyn Policy) -> Run {
+        Run {
             metrics: Metrics::measure(&outcome, policy.name(), &self.options, self.skipped),
             findings: policy.findings(),
             outcome,
-        })
+        }
     }
 }

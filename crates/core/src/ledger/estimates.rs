@@ -87,12 +87,16 @@ impl Estimates {
     }
 
     #[inline]
-    pub(super) fn learn(&mut self, workload: &Workload, finished: TaskId) {
+    pub(super) fn learns(&self) -> bool {
+        self.learner.is_some()
+    }
+
+    pub(super) fn learn(&mut self, workload: &Workload, finished: TaskId, work: f64) {
         let Some(learner) = &mut self.learner else { return };
         let kind = workload.kinds().symbol(finished).map(|kind| &mut learner.by_kind[kind]);
         let user = workload.users().symbol(finished).map(|user| &mut learner.by_user[user]);
         for recent in [kind, user, Some(&mut learner.overall)].into_iter().flatten() {
-            recent.add(workload.work(finished));
+            recent.add(work);
         }
     }
 }

@@ -36,9 +36,11 @@ impl Ledger<'_> {
         self.records.get_mut(task).stage = Stage::Over(State::Finished);
         self.open -= 1;
         self.known -= 1;
-        self.estimates.learn(self.workload, task);
-        if let Some(sizer) = &mut self.sizer {
-            sizer.learn(self.workload, task);
+        if self.estimates.learns() {
+            self.estimates.learn(self.workload, task, self.true_work(task));
+        }
+        if self.sizer.is_some() {
+            self.learn_size(task);
         }
         for edge in self.workload.children(task) {
             let child = edge.task;

@@ -36,8 +36,8 @@ impl Slot {
 pub(crate) struct Machines<'a> {
     cluster: &'a Cluster,
     slots: Vec<Slot>,
-    /// For each machine description, what can be booked under space sharing and then under time sharing. Last
-    /// comes nothing, for machines that are down.
+    /// For each machine description, what can be booked under space sharing and then under time sharing. Then
+    /// comes nothing, for machines that are down, and in a real run what others have left of each machine.
     bookable: Vec<Amounts>,
     pub(crate) tracked: Vec<Resource>,
     fastest: OnceCell<Rooms>,
@@ -149,8 +149,22 @@ impl<'a> Machines<'a> {
     }
 
     pub(super) fn set_mode(&mut self, machine: MachineId, sharing: Sharing, up: bool) {
-        let bookable =
-            if up { Self::bookable_index(self.cluster, machine, sharing) } else { self.bookable.len() as u32 - 1 };
+        let down = 2 * self.cluster.specs().len() as u32;
+        let bookable = if up { Self::bookable_index(self.cluster, machine, sharing) } else { down };
+        self.set_bookable(machine, sharing, up, bookable);
+    }
+
+    /// Lets tasks book only `left` of a machine that is up, until its mode is next set.
+    pub(super) fn restrict(&mut self, machine: MachineId, left: Amounts) {
+        let (first, sharing) = (2 * self.cluster.specs().len() + 1, self.slot(machine).sharing);
+        // The indexes must let go of the old entry before it is overwritten.
+        self.set_mode(machine, sharing, false);
+        self.bookable.resize(first + self.slots.len(), Amounts::ZERO);
+        self.bookable[first + machine.index()] = left;
+        self.set_bookable(machine, sharing, true, (first + machine.index()) as u32);
+    }
+
+    fn set_bookable(&mut self, machine: MachineId, sharing: Sharing, up: bool, bookable: u32) {
         self.change(machine, |slot| (slot.sharing, slot.up, slot.bookable) = (sharing, up, bookable));
         if let Some(empty) = self.empty.get_mut() {
             empty.set(machine, &self.bookable[bookable as usize]);

@@ -9,6 +9,7 @@ mod monitor;
 mod outages;
 mod power;
 mod queue;
+mod real;
 mod sizing;
 
 use std::borrow::Cow;
@@ -30,6 +31,7 @@ use inputs::Inputs;
 use machines::{Machines, misfit};
 use monitor::Monitor;
 use outages::Outages;
+use real::Measurement;
 use sizing::Sizer;
 
 /// What the ledger does beyond placing tasks.
@@ -76,6 +78,9 @@ pub struct Ledger<'a> {
     monitor: OnceCell<Monitor>,
     outages: Option<Outages>,
     sizer: Option<Sizer>,
+    /// Only in a real run: what tasks were measured to take, and the load of others on each machine.
+    measured: BTreeMap<TaskId, Measurement>,
+    foreign: BTreeMap<MachineId, Amounts>,
     /// The tasks that wait for each booting machine.
     booting: BTreeMap<MachineId, Vec<TaskId>>,
     power_changes: Vec<PowerChange>,
@@ -93,7 +98,7 @@ pub struct Ledger<'a> {
 }
 
 /// The resources that requests count in.
-fn limited(cluster: &Cluster) -> [bool; 4] {
+pub(crate) fn limited(cluster: &Cluster) -> [bool; 4] {
     Amounts::RESOURCES.map(|resource| resource == Resource::Cores || cluster.limits(resource))
 }
 
@@ -142,6 +147,8 @@ impl<'a> Ledger<'a> {
             monitor: OnceCell::new(),
             outages: None,
             sizer: None,
+            measured: BTreeMap::new(),
+            foreign: BTreeMap::new(),
             booting: BTreeMap::new(),
             power_changes: Vec::new(),
             retrying: false,
@@ -157,7 +164,7 @@ impl<'a> Ledger<'a> {
             self.monitor();
         }
         if rules.right_size {
-            self.sizer = Some(Sizer::new(limited(self.cluster)));
+            self.sizer = Some(Sizer::new(limited(self.cluster), self.workload));
             self.records.size_of = self.workload.ids().map(|task| self.workload.shape_index(task) as u32).collect();
         }
         if rules.watch_idle {

@@ -48,8 +48,11 @@ pub(super) struct Monitor {
 
 impl Monitor {
     fn apply(&mut self, ledger: &Ledger<'_>, task: TaskId, change: Load) {
-        let amounts =
-            if matches!(change, Load::Sent | Load::Unsent) { *ledger.request(task) } else { ledger.used(task) };
+        let amounts = if matches!(change, Load::Sent | Load::Unsent) {
+            *ledger.request(task)
+        } else {
+            ledger.measured_use(task).unwrap_or_else(|| ledger.used(task))
+        };
         let sign = if matches!(change, Load::Sent | Load::Entered) { 1 } else { -1 };
         for (machine, share) in ledger.placement(task).iter().flat_map(|placement| placement.shares()) {
             self.actual[machine.index()].add(&amounts, share, sign);
@@ -84,6 +87,15 @@ impl Ledger<'_> {
             }
             monitor
         })
+    }
+
+    /// Replaces one load on the machine that is no task's with another.
+    pub(super) fn shift_load(&mut self, machine: MachineId, from: &Amounts, to: &Amounts) {
+        self.monitor();
+        if let Some(monitor) = self.monitor.get_mut() {
+            monitor.actual[machine.index()].add(from, 1.0, -1);
+            monitor.actual[machine.index()].add(to, 1.0, 1);
+        }
     }
 
     /// What a policy sees on a machine.

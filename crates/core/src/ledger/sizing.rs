@@ -25,8 +25,12 @@ enum Group {
 impl Group {
     /// The task's group, and what its use is measured against there: nothing in a kind, and its request in a class.
     fn of(workload: &Workload, task: TaskId) -> (Self, [f64; 2]) {
-        let request = LEAST.map(|(resource, _)| workload.shape(task).request[resource]);
-        match workload.kinds().symbol(task) {
+        Self::by(workload.kinds().symbol(task), &workload.shape(task).request)
+    }
+
+    fn by(kind: Option<usize>, request: &Amounts) -> (Self, [f64; 2]) {
+        let request = LEAST.map(|(resource, _)| request[resource]);
+        match kind {
             Some(kind) => (Self::Kind(kind), [1.0; 2]),
             None => (Self::Class(request.map(u64::checked_ilog2)), request.map(|ticks| ticks.max(1) as f64)),
         }
@@ -36,18 +40,26 @@ impl Group {
 #[derive(Debug)]
 pub(super) struct Sizer {
     limited: [bool; 4],
+    /// The cores and the MiB of which a lowered request is a multiple.
+    pub(super) steps: [f64; 2],
     /// The largest use of cores and of memory in each group, and how many of its tasks have finished.
     peaks: BTreeMap<Group, ([f64; 2], f64)>,
 }
 
 impl Sizer {
-    pub(super) fn new(limited: [bool; 4]) -> Self {
-        Self { limited, peaks: BTreeMap::new() }
+    pub(super) fn new(limited: [bool; 4], workload: &Workload) -> Self {
+        let mut sizer = Self { limited, steps: LEAST.map(|(_, least)| least), peaks: BTreeMap::new() };
+        for past in workload.precedents() {
+            let kind = workload.kinds().symbols().find(&past.kind).map(|kind| kind as usize);
+            if kind.is_some() || past.kind.is_empty() {
+                sizer.learn(Group::by(kind, &past.request), &past.used);
+            }
+        }
+        sizer
     }
 
-    pub(super) fn learn(&mut self, workload: &Workload, finished: TaskId) {
-        let (group, scale) = Group::of(workload, finished);
-        let ((peaks, count), used) = (self.peaks.entry(group).or_default(), workload.used(finished));
+    fn learn(&mut self, (group, scale): (Group, [f64; 2]), used: &Amounts) {
+        let (peaks, count) = self.peaks.entry(group).or_default();
         *peaks = std::array::from_fn(|i| peaks[i].max(used[LEAST[i].0] as f64 / scale[i]));
         *count += 1.0;
     }
@@ -59,8 +71,9 @@ impl Sizer {
         let early = Amounts::ticks(Resource::Memory, EARLY_MIB / count.sqrt()) as f64;
         let wanted = [cores * scale[0] * HEADROOM, memory * scale[1] * (HEADROOM + 1.0 / count) + early];
         // Fewer cores would change how a spanning task is cut.
-        for ((resource, least), ticks) in LEAST.into_iter().zip(wanted).skip(usize::from(shape.span != Span::One)) {
-            let step = Amounts::ticks(resource, least);
+        for at in usize::from(shape.span != Span::One)..LEAST.len() {
+            let (resource, ticks) = (LEAST[at].0, wanted[at]);
+            let step = Amounts::ticks(resource, self.steps[at]);
             request[resource] =
                 ((ticks / step as f64).ceil() as u64).max(1).saturating_mul(step).min(request[resource]);
         }
@@ -69,6 +82,12 @@ impl Sizer {
 }
 
 impl Ledger<'_> {
+    #[inline(never)]
+    pub(super) fn learn_size(&mut self, finished: TaskId) {
+        let (group, used) = (Group::of(self.workload, finished), self.true_use(finished));
+        self.sizer.iter_mut().for_each(|sizer| sizer.learn(group, &used));
+    }
+
     /// Sets the task's request by what has been learned so far; on a `machine`, only if it can start there with that.
     ///
     /// After outgrowing its memory it gets at least twice as much, and after a second time all that it asked for.

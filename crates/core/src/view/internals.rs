@@ -2,7 +2,7 @@
 
 use crate::index::Rooms;
 use crate::records::Stage;
-use crate::{Amounts, Cluster, Demand, Edge, Ledger, MachineId, Placement, Prefer, Resource, TaskId, View};
+use crate::{Amounts, Cluster, Demand, Edge, Ledger, MachineId, Placement, Precedent, Prefer, Resource, TaskId, View};
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
 /// is no part of the promised API.
@@ -22,6 +22,11 @@ impl<'a> Internals<'a> {
     #[inline]
     pub fn cluster(&self) -> &'a Cluster {
         self.ledger.cluster
+    }
+
+    /// The tasks that finished in earlier runs, oldest first.
+    pub fn precedents(&self) -> &'a [Precedent] {
+        self.ledger.workload.precedents()
     }
 
     /// What the task needs.

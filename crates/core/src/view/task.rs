@@ -104,7 +104,7 @@ impl<'a> TaskView<'a> {
 
     /// Its true run time at speed 1, once it has finished.
     pub fn work(&self) -> Option<f64> {
-        (self.state() == Some(State::Finished)).then(|| self.ledger.workload.work(self.id))
+        (self.state() == Some(State::Finished)).then(|| self.ledger.true_work(self.id))
     }
 
     /// What it asks for, over all its machines, as right-sizing has left it.
@@ -115,7 +115,7 @@ impl<'a> TaskView<'a> {
 
     /// What it truly used, once it has finished.
     pub fn used(&self, resource: Resource) -> Option<f64> {
-        (self.state() == Some(State::Finished)).then(|| self.ledger.workload.used(self.id).get(resource))
+        (self.state() == Some(State::Finished)).then(|| self.ledger.true_use(self.id).get(resource))
     }
 
     /// The time by which it should end.

@@ -3,10 +3,12 @@
 mod builder;
 mod column;
 mod graph;
+mod precedent;
 
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
 pub use column::Labels;
 pub use graph::Edge;
+pub use precedent::Precedent;
 
 use crate::text::{Symbols, Texts};
 use crate::{Amounts, Resource, Span, TaskId};
@@ -59,6 +61,7 @@ pub struct Workload {
     graph: Graph,
     /// The tasks by submit time, ties in file order; empty if the file is in that order.
     arrivals: Vec<TaskId>,
+    precedents: Vec<Precedent>,
 }
 
 impl Workload {

@@ -7,12 +7,14 @@ mod console;
 mod demo;
 mod explain;
 mod generate;
+mod history;
 mod inspect;
 mod policies;
 mod progress;
 mod replay;
 mod reporting;
 mod reproduce;
+mod run;
 mod simulate;
 mod size;
 mod sweep;
@@ -47,6 +49,8 @@ enum Command {
     Size(size::Args),
     Reproduce(reproduce::Args),
     Explain(explain::Args),
+    Run(run::Args),
+    History(history::Args),
     Inspect(inspect::Args),
     Policies(policies::Args),
     Generate(generate::Args),
@@ -63,6 +67,10 @@ Examples:
 
 /// Runs the command with these arguments, of which the first is its name, and returns the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
+    let arguments: Vec<OsString> = arguments.into_iter().collect();
+    if arguments.get(1).is_some_and(|first| first == run::KEEPER) {
+        return u8::from(loadloom_live::keep().is_err());
+    }
     let result = match Cli::try_parse_from(arguments) {
         Ok(cli) => run(cli.command),
         Err(usage) => {
@@ -88,6 +96,8 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Size(args) => size::run(&args),
         Command::Reproduce(args) => reproduce::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Run(args) => run::run(&args),
+        Command::History(args) => history::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Policies(args) => policies::run(&args),
         Command::Generate(args) => generate::run(&args),

@@ -12,6 +12,7 @@ use loadloom_study::sweep::{Journal, Results, Study};
 use super::console;
 use super::progress::with_progress;
 use super::reporting::{Reporting, make_folder};
+use super::run::{On, SlurmOptions, farm_out};
 use crate::Error;
 use crate::results::json;
 
@@ -20,6 +21,7 @@ use crate::results::json;
 #[command(after_help = "\
 Examples:
   loadloom sweep examples/studies/load.toml --report load.html
+  loadloom sweep examples/studies/load.toml --on slurm --partition short
   loadloom reproduce queueing --print mm1 > mine.toml && loadloom sweep mine.toml
 
 A sweep that was interrupted goes on where it stopped when the same command is run again.")]
@@ -35,6 +37,21 @@ pub(super) struct Args {
     /// Print the summary as JSON
     #[arg(long)]
     json: bool,
+
+    /// Where the runs are done; the results are the same
+    #[arg(long, value_name = "WHERE", value_enum, default_value = "local")]
+    on: On,
+
+    /// How many Slurm jobs to split the runs into [default: one for each core of the partition, up to 200]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..), help_heading = "Slurm")]
+    parts: Option<u16>,
+
+    /// Do only this one of the parts, into the journal; it is what each Slurm job runs
+    #[arg(long, hide = true, requires_all = ["parts", "out"])]
+    part: Option<u16>,
+
+    #[command(flatten)]
+    slurm: SlurmOptions,
 
     #[command(flatten)]
     threads: Threads,
@@ -76,7 +93,16 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         let folder = args.out.clone().unwrap_or_else(|| format!("{stem}-results").into());
         // The folder comes first, since the report may be meant to go into it.
         make_folder(&folder)?;
+        if let (Some(part), Some(parts)) = (args.part, args.parts) {
+            let journal = Journal::open(&folder, &study).map_err(Error::file)?;
+            return study.run_part(&journal, part.into(), parts.into()).map_err(Error::output);
+        }
         let outputs = args.reporting.open()?;
+        match args.slurm.site(args.on)? {
+            Some(site) => farm_out(&study, &args.study, &folder, site, args.parts)?,
+            None if args.parts.is_some() => return Err(Error::input("--parts is for Slurm", "add --on slurm")),
+            None => {}
+        }
         let (results, journal) = conduct(study, &folder)?;
         outputs.write(|| page(&results))?;
         journal.remove();
@@ -97,7 +123,7 @@ pub(super) fn conduct(study: Study, folder: &Path) -> Result<(Results, Journal),
     let files = files.into_iter().collect::<Result<Vec<_>, _>>().map_err(Error::file)?;
     let journal = Journal::open(folder, &study).map_err(Error::file)?;
     let (done, all) = (journal.resumed(), study.run_count());
-    if done > 0 {
+    if done > 0 && done < all {
         console::note(format!("resuming, with {} of {} done", count(done), counted(all, "run")));
     }
     let results = with_progress("sweeping", all - done, |progress| study.run(&journal, progress));

@@ -14,6 +14,7 @@ mod generate;
 mod hierarchy;
 mod hosts;
 mod learning;
+mod live;
 mod logs;
 mod metrics;
 mod own_policy;

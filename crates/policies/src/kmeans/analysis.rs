@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use loadloom_core::{Amounts, Findings, FindingsTable, Resource, State, TaskId, View, did_you_mean};
+use loadloom_core::{Amounts, Findings, FindingsTable, Precedent, Resource, State, TaskId, View, did_you_mean};
 
 use super::fleet::Fleet;
 use super::{FEATURES, K, LEARN, MONITOR, RETRAIN, WINDOW, next_tick};
@@ -144,6 +144,16 @@ impl Analysis {
             self.window,
             (next_tick(view.now(), self.monitor), Sample::new(features, known.kind())),
         );
+    }
+
+    /// Takes the measurements of earlier runs, for the first training.
+    pub(super) fn recall(&mut self, precedents: &[Precedent]) {
+        for past in precedents[precedents.len().saturating_sub(self.window)..].iter().filter(|_| self.learn) {
+            let [cores, memory, io] = [Resource::Cores, Resource::Memory, Resource::Io].map(|r| past.used.get(r));
+            let kind = Some(past.kind.as_str()).filter(|kind| !kind.is_empty());
+            let features = [cores, memory, io, 0.0, past.work, f64::NAN, f64::NAN];
+            self.collected.push_back((f64::NEG_INFINITY, Sample::new(features, kind)));
+        }
     }
 
     fn add(&mut self, sample: Sample) {

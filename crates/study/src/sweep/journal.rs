@@ -56,6 +56,20 @@ impl Journal {
         self.earlier.len()
     }
 
+    /// What tells this form of the study, and its inputs, from all others.
+    pub fn name(&self) -> String {
+        self.path.file_stem().unwrap_or_default().display().to_string()
+    }
+
+    /// Takes over the runs of another journal of the same study.
+    pub fn absorb(&mut self, other: Self) -> Result<(), Error> {
+        for (number, record) in other.earlier {
+            self.add(number, &record)?;
+            self.earlier.insert(number, record);
+        }
+        Ok(())
+    }
+
     pub(super) fn earlier(&self, number: usize) -> Option<&Record> {
         self.earlier.get(&number)
     }

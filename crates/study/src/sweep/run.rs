@@ -65,10 +65,22 @@ impl Study {
     pub fn run(self, journal: &Journal, progress: &(dyn Fn(usize) + Sync)) -> Result<Results, Error> {
         let seeds = self.seeds.len();
         let trial = |at: usize| self.run_point(&self.points[at / seeds], at % seeds, journal, progress);
-        let trials = (0..self.points.len() * seeds).into_par_iter().with_max_len(1).map(trial);
+        let trials = (0..self.trial_count()).into_par_iter().with_max_len(1).map(trial);
         let mut numbered: Vec<_> = trials.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         numbered.sort_unstable_by_key(|&(number, _)| number);
         Ok(Results { study: self, records: numbered.into_iter().map(|(_, record)| record).collect() })
+    }
+
+    /// How many trials there are. A trial is all policies at one point with one seed.
+    pub fn trial_count(&self) -> usize {
+        self.points.len() * self.seeds.len()
+    }
+
+    /// Does every `parts`-th trial from `part` on, for the journal only.
+    pub fn run_part(&self, journal: &Journal, part: usize, parts: usize) -> Result<(), Error> {
+        let seeds = self.seeds.len();
+        let trial = |at: usize| self.run_point(&self.points[at / seeds], at % seeds, journal, &|_| {}).map(drop);
+        (part..self.trial_count()).step_by(parts).try_for_each(trial)
     }
 
     /// Runs each policy at `point` with the `nth` seed. They share one workload, which is dropped afterwards.

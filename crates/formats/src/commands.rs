@@ -1,0 +1,119 @@
+//! What `run` reads: a task table with a `command` column, or a plain list of commands.
+
+use std::collections::HashMap;
+
+use loadloom_core::{TaskRow, closest};
+
+use crate::loaded::Collector;
+use crate::tasks::{self, SCHEMA};
+use crate::text::dialect::Dialect;
+use crate::text::lines::Lines;
+use crate::text::table::Schema;
+use crate::{Error, Format, Notes, Problem, Source, WorkloadFile};
+
+/// The bytes that Linux allows in one argument, which is how a shell gets a command.
+const LONGEST_COMMAND: usize = 128 * 1024 - 1;
+
+/// How many characters of a command go into its id.
+const ID_TEXT: usize = 32;
+
+/// Reads tasks that all have a command. Where no `work` is given, it is 0.
+pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
+    let file = source.with_lines(|lines| {
+        let schema =
+            Schema { required: "command", required_meaning: "what each task executes", per_type: false, ..SCHEMA };
+        let file = if is_table(lines.preview()) { tasks::read_as(lines, &schema) } else { read_list(lines) }?;
+        // Any other reading of the bytes would run commands, and touch files, that the user did not name.
+        match lines.recoded {
+            true => Err(Problem::new("the text is not UTF-8", "save the file as UTF-8").at(lines.name(), None)),
+            false => Ok(file),
+        }
+    })?;
+    let workload = &file.workload;
+    for task in workload.ids() {
+        let problem = match workload.commands().get(task) {
+            None => Problem::new("the task has no command", "fill its `command`; `true` does nothing"),
+            Some(command) if command.len() > LONGEST_COMMAND => {
+                Problem::new(format!("the command is longer than {LONGEST_COMMAND} bytes"), "put it in a script")
+            }
+            Some(command) if command.contains('\0') || workload.name(task).contains('\0') => {
+                Problem::new("the command or the id holds a zero byte", "remove it")
+            }
+            Some(_) => continue,
+        };
+        return Err(file.fail(Some(task), problem));
+    }
+    Ok(file)
+}
+
+/// A table that is taken for a list would have its rows executed, so whatever looks like a header makes a table.
+fn is_table(preview: &str) -> bool {
+    let known = |name: &str| SCHEMA.position(name).is_some();
+    let Dialect { header, above, delimiter, .. } = Dialect::sniff(preview, known);
+    let is_first = preview.lines().take(above).all(|line| line.trim().is_empty() || line.starts_with('#'));
+    let line = preview.lines().nth(above).unwrap_or_default();
+    if line.contains(['$', '<', '>', '&', '\'', '`']) || line.contains(" -") {
+        return false;
+    }
+    let names = header.iter().filter(|name| known(name)).count();
+    let has_command = header.iter().any(|name| closest(name, ["command"]).is_some() || name == "cmd");
+    // `;` and `|` also join commands, and `id`, `output` or `after` may be programs.
+    let enough = if matches!(delimiter, b';' | b'|') || !is_first { 2 } else { 1 };
+    match header.len() {
+        1 => is_first && header[0] == "command",
+        _ => names > 0 && has_command || names >= enough && (known(&header[0]) || !line.contains(' ')),
+    }
+}
+
+/// An id that stays the same when other lines are added: the command's first words, and a hash of all of it.
+fn id_of(command: &str) -> String {
+    let words = command.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+    let text: String = words.flat_map(|word| word.chars().chain(['-'])).take(ID_TEXT).collect();
+    let mut hash = flate2::Crc::new();
+    hash.update(command.as_bytes());
+    format!("{}{}{:08x}", text, if text.is_empty() || text.ends_with('-') { "" } else { "-" }, hash.sum())
+}
+
+/// A command's kind is its program.
+fn read_list(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
+    let (mut tasks, mut seen) = (Collector::default(), HashMap::<String, u32>::new());
+    while let Some(line) = lines.advance()? {
+        let command = lines.block()[line].trim_start();
+        if command.is_empty() || command.starts_with('#') {
+            continue;
+        }
+        let mut id = id_of(command);
+        let repeat = *seen.entry(id.clone()).and_modify(|count| *count += 1).or_insert(1);
+        if repeat > 1 {
+            id = format!("{id}.{repeat}");
+        }
+        let kind = command.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
+        let row = TaskRow { id: &id, kind, command, ..TaskRow::default() };
+        tasks.push(&row, lines.number()).map_err(|problem| lines.fail(problem))?;
+    }
+    tasks.finish(lines.name(), Format::Tasks, Notes::default(), |_| None)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_header_makes_a_table_and_a_command_does_not() {
+        let tables =
+            ["command\ntrue", "id,command\na,true", "# c\nid;command\n", "id,work\na,1", "id,comand\n", "id,cmd\n"];
+        let lists = [
+            "id",
+            "id | cut -d, -f1",
+            "echo a,b",
+            "command -v cc",
+            "true; id",
+            "ls|wc",
+            "echo id,work,cores",
+            "ps -o user,command",
+            "",
+        ];
+        tables.into_iter().for_each(|text| assert!(is_table(text), "{text}"));
+        lists.into_iter().for_each(|text| assert!(!is_table(text), "{text}"));
+    }
+}

@@ -1,0 +1,123 @@
+//! The start and the end of an attempt, between the ledger and the journal.
+
+use loadloom_core::{Amounts, MachineId, Reason, Resource, TaskId};
+
+use super::Controller;
+use crate::{AttemptId, Ended, Ending, Entry, Error, Launch, Measured, Status};
+
+/// How often a task that the engine loses is tried again, besides the retries that the user allows.
+const LOSSES_FORGIVEN: u8 = 3;
+
+/// What has gone wrong with a task since the run was started or resumed.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Setbacks {
+    failures: u8,
+    losses: u8,
+}
+
+impl Controller<'_> {
+    pub(super) fn shares(&self, task: TaskId) -> Vec<(MachineId, Amounts)> {
+        let demand = self.ledger.demand(task);
+        self.ledger.placement(task).map(|placement| demand.shares(&placement).collect()).unwrap_or_default()
+    }
+
+    /// The MiB that right-sizing has left the task, if that is less than it asked for.
+    fn lowered_memory(&self, task: TaskId) -> Option<f64> {
+        let (held, asked) = (self.ledger.request(task), self.workload.shape(task).request);
+        (held[Resource::Memory] < asked[Resource::Memory]).then(|| held.get(Resource::Memory))
+    }
+
+    /// Makes real a start that the ledger has accepted.
+    pub(super) fn start(&mut self, task: TaskId) -> Result<(), Error> {
+        let (position, shares, held) = (self.positions[task.index()], self.shares(task), *self.ledger.request(task));
+        let definition = &self.journal.plan.tasks[position.index()];
+        let launch = Launch {
+            attempt: AttemptId(0),
+            task: definition.id.clone(),
+            command: definition.command.clone(),
+            shares: shares.clone(),
+            time_limit: definition.time_limit,
+            memory_limit: self.lowered_memory(task),
+            output: self.journal.output_of(&definition.id),
+        };
+        if let Some(attempt) = self.journal.survivors.remove(&position) {
+            match self.early.remove(&attempt) {
+                Some(ending) => self.adopted.push((attempt, ending)),
+                None => self.journal.launch(attempt, launch),
+            }
+            self.running.insert(attempt, task);
+            return Ok(());
+        }
+        let named = |(machine, share): &(MachineId, Amounts)| {
+            (self.cluster.name(*machine).to_owned(), share.get(Resource::Cores))
+        };
+        let entry = Entry {
+            id: launch.attempt,
+            run: self.journal.run_id(),
+            task: definition.id.clone(),
+            kind: definition.kind.clone(),
+            command: definition.command.clone(),
+            fingerprint: definition.fingerprint(),
+            engine: self.journal.backend.name().to_owned(),
+            machines: shares.iter().map(named).collect(),
+            speed: self.ledger.placement(task).map_or(1.0, |placement| self.cluster.pace(&placement)),
+            time_shared: self.ledger.is_time_shared(task),
+            cores: definition.cores,
+            memory: definition.memory,
+            estimate: definition.estimate,
+            held_cores: held.get(Resource::Cores),
+            held_memory: held.get(Resource::Memory),
+            start: self.journal.now().max(definition.submit),
+            status: Status::Open,
+            finish: None,
+            reason: None,
+            handle: None,
+            measured: Measured::default(),
+        };
+        self.running.insert(self.journal.add(position, entry, launch)?, task);
+        Ok(())
+    }
+
+    pub(super) fn end(&mut self, ended: Ended) -> Result<(), Error> {
+        self.journal.close(&ended)?;
+        match self.running.contains_key(&ended.attempt) {
+            true => self.account(ended.attempt, &ended.ending),
+            false => drop(self.early.insert(ended.attempt, ended.ending)),
+        }
+        Ok(())
+    }
+
+    /// Tells the ledger of an end that is in the journal.
+    pub(super) fn account(&mut self, attempt: AttemptId, ending: &Ending) {
+        let Some(task) = self.running.remove(&attempt) else { return };
+        let (name, lowered) = (self.workload.name(task), self.lowered_memory(task));
+        let entry = self.journal.plan.attempts[self.positions[task.index()].index()].last();
+        let Some(entry) = entry.filter(|entry| entry.id == attempt && entry.status != Status::Interrupted) else {
+            self.watcher.note(format!("task `{name}` did not get its place, and is placed anew"));
+            return self.ledger.withdraw(task);
+        };
+        let Some(why) = entry.reason.clone() else {
+            self.ledger.measure(task, entry.measured.work, entry.used_of(self.workload.shape(task).request));
+            self.finished = (self.finished.0 + 1, self.finished.1 + entry.measured.work);
+            return self.ledger.end(task, None);
+        };
+        if let (Ending::MemoryLimit, Some(lowered)) = (ending, lowered) {
+            self.watcher
+                .note(format!("task `{name}` outgrew the {lowered} MiB that it was left, and is retried with more"));
+            return self.ledger.end(task, Some(Reason::Outgrown));
+        }
+        let setbacks = self.setbacks.entry(task).or_default();
+        let (count, allowed) = match ending {
+            Ending::Lost(_) if setbacks.losses < LOSSES_FORGIVEN => (&mut setbacks.losses, LOSSES_FORGIVEN),
+            _ => (&mut setbacks.failures, self.settings.retries),
+        };
+        if *count < allowed {
+            *count += 1;
+            self.watcher.warn(format!("task `{name}` is tried again: {why}"));
+            return self.ledger.withdraw(task);
+        }
+        let [_, errors] = self.journal.output_of(name);
+        self.watcher.warn(format!("task `{name}` failed: {why}; see {}", errors.display()));
+        self.ledger.end(task, Some(Reason::Engine(why)));
+    }
+}

@@ -1,0 +1,273 @@
+//! The loop that drives a policy with what really happens.
+
+mod attempts;
+mod journal;
+mod progress;
+mod result;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use loadloom_core::{
+    Amounts, Cluster, Decision, Estimates, Event, Ledger, MachineId, MissingEstimates, Outcome, Policy, Resource,
+    Rules, TaskId, Timeline, Workload,
+};
+
+pub use progress::{MachineState, Progress, Watcher};
+
+use crate::{AttemptId, Backend, Ending, Error, Plan, Stop, Store, Update};
+use attempts::Setbacks;
+use journal::Journal;
+
+/// The longest wait for news, after which the wish to stop and the watcher are seen to.
+const TICK: Duration = Duration::from_millis(100);
+
+/// How long a run may stand still for no outside reason before it is given up.
+const STALL: Duration = Duration::from_secs(10);
+
+/// How many decisions in a row may place nothing, beyond one for each task and machine.
+const IDLE_DECISIONS: usize = 1_000_000;
+
+/// How to run.
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    /// The task file, as [`Store::source`] names it.
+    pub source: String,
+    /// How often a task that fails is tried again.
+    pub retries: u8,
+    /// Whether requests are lowered to what like tasks have used.
+    pub right_size: bool,
+}
+
+/// What others do to a machine.
+#[derive(Clone, Copy, Default)]
+struct Outside {
+    closed: bool,
+    taken: Amounts,
+    load: Option<Amounts>,
+}
+
+/// Carries out the plan, and returns the outcome of the whole run, or `None` if it was stopped. However it returns,
+/// it has first ended every task.
+#[expect(clippy::too_many_arguments, reason = "these are the parts of a run, and each has another owner")]
+pub fn control(
+    plan: Plan,
+    cluster: &Arc<Cluster>,
+    policy: &mut dyn Policy,
+    backend: &mut dyn Backend,
+    store: &Store,
+    settings: &Settings,
+    stop: &Stop,
+    watcher: &mut dyn Watcher,
+) -> Result<Option<Outcome>, Error> {
+    let forecast = plan.forecast(None);
+    let (workload, timeline) = (&forecast.workload, Timeline::new(&forecast.workload, 1.0));
+    // Tasks exchange files by themselves, and no machine here is ever off.
+    let plain = Arc::new(cluster.without_delays());
+    let rules = Rules { retries: Some(0), right_size: settings.right_size, ..Rules::default() };
+    let estimates = Estimates::new(workload, MissingEstimates::Learned, 1.0, 0);
+    let mut ledger = Ledger::new(workload, &plain, timeline, estimates).with_rules(rules);
+    ledger.make_real(backend.has_whole_cores());
+    let journal = Journal::begin(plan, backend, store, settings)?;
+    watcher.note(format!("the tasks' output goes to {}", journal.output.display()));
+    let mut controller = Controller {
+        began: journal.now(),
+        journal,
+        ledger,
+        policy,
+        watcher,
+        settings,
+        workload,
+        cluster,
+        timeline,
+        positions: &forecast.positions,
+        running: BTreeMap::new(),
+        early: HashMap::new(),
+        adopted: Vec::new(),
+        setbacks: HashMap::new(),
+        outside: vec![Outside::default(); cluster.count()],
+        alarms: BTreeSet::new(),
+        arrived: 0,
+        finished: (0, 0.0),
+        news: false,
+    };
+    let driven = controller.drive(stop);
+    let Controller { mut journal, ledger, watcher, .. } = controller;
+    let stopped = journal.stop(watcher);
+    driven.and(stopped)?;
+    Ok((ledger.open() == 0)
+        .then(|| result::outcome(&journal.plan, cluster, &ledger.into_outcome(), &forecast.positions)))
+}
+
+/// Tasks are named here as in the ledger, which has only those that are left to do.
+struct Controller<'a> {
+    journal: Journal<'a>,
+    ledger: Ledger<'a>,
+    policy: &'a mut dyn Policy,
+    watcher: &'a mut dyn Watcher,
+    settings: &'a Settings,
+    workload: &'a Workload,
+    cluster: &'a Cluster,
+    timeline: Timeline,
+    /// The time on the run's clock from which the workload's submit times count.
+    began: f64,
+    /// By task: its position in the file.
+    positions: &'a [TaskId],
+    running: BTreeMap<AttemptId, TaskId>,
+    /// Survivors that have ended before the policy got to their tasks, and those of them that it has now started.
+    early: HashMap<AttemptId, Ending>,
+    adopted: Vec<(AttemptId, Ending)>,
+    setbacks: HashMap<TaskId, Setbacks>,
+    outside: Vec<Outside>,
+    /// The bits of the times at which the policy wants to be woken.
+    alarms: BTreeSet<u64>,
+    arrived: usize,
+    /// How many tasks have finished, and their work.
+    finished: (usize, f64),
+    /// Whether the policy has had events since it last decided.
+    news: bool,
+}
+
+impl Controller<'_> {
+    /// The time on the ledger's clock. It is before that clock's start until the first task is due.
+    fn now(&self) -> f64 {
+        self.journal.now() - self.began - self.timeline.absolute(0.0)
+    }
+
+    fn next_arrival(&self) -> Option<(TaskId, f64)> {
+        self.workload.arrival(self.arrived).map(|task| (task, self.timeline.submit(self.workload.submit(task))))
+    }
+
+    fn drive(&mut self, stop: &Stop) -> Result<(), Error> {
+        let (mut updates, mut timeout, mut moved) = (Vec::new(), Duration::ZERO, Instant::now());
+        let mut clearing = true;
+        while (self.ledger.open() > 0 || clearing) && !stop.is_wanted() {
+            let waited = self.journal.backend.wait(timeout, &mut updates);
+            self.ledger.advance(self.now().max(self.timeline.start()));
+            for (attempt, ending) in std::mem::take(&mut self.adopted) {
+                self.account(attempt, &ending);
+            }
+            updates.drain(..).try_for_each(|update| self.take_in(update))?;
+            clearing = clearing && self.journal.is_clearing();
+            if !clearing && waited.is_ok() && !stop.is_wanted() {
+                self.step()?;
+            }
+            waited.and(self.journal.flush())?;
+            if self.watcher.is_due() && self.ledger.open() > 0 {
+                self.show();
+            }
+            let alarm = self.alarms.first().map(|&bits| f64::from_bits(bits));
+            let next = self.next_arrival().map(|(_, time)| time).into_iter().chain(alarm).reduce(f64::min);
+            let gap = next.filter(|_| !clearing).map_or(f64::INFINITY, |next| next - self.now());
+            timeout = Duration::from_secs_f64(gap.clamp(0.0, TICK.as_secs_f64())) * u32::from(self.adopted.is_empty());
+            if next.is_some() || !self.running.is_empty() || !self.journal.open.is_empty() || self.is_hindered() {
+                moved = Instant::now();
+            } else if moved.elapsed() > STALL {
+                let first = self.ledger.unplaced().next().map_or("", |task| self.workload.name(task));
+                return Err(
+                    self.blame(format!("leaves task `{first}` unplaced, with nothing running or still to come"))
+                );
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether others keep a machine from us, or keep it busy.
+    fn is_hindered(&self) -> bool {
+        self.cluster.ids().zip(&self.outside).any(|(machine, outside)| {
+            let half = self.cluster.spec(machine).capacity[Resource::Cores] / 2;
+            outside.closed
+                || outside.taken != Amounts::ZERO
+                || outside.load.is_some_and(|load| load[Resource::Cores] > half)
+        })
+    }
+
+    fn blame(&self, what: impl std::fmt::Display) -> Error {
+        Error::run(format!("policy `{}` {what}", self.policy.name()), "resume the run with another --policy")
+    }
+
+    fn take_in(&mut self, update: Update) -> Result<(), Error> {
+        match update {
+            Update::Ended(ended) => self.end(ended)?,
+            Update::Using(attempt, used) => {
+                self.running.get(&attempt).into_iter().for_each(|&task| self.ledger.sample(task, used));
+            }
+            Update::Load(machine, load) => {
+                self.outside[machine.index()].load = Some(load);
+                self.ledger.set_foreign_load(machine, load);
+            }
+            Update::Taken(machine, taken) => {
+                self.outside[machine.index()].taken = taken;
+                self.ledger.set_foreign_load(machine, taken);
+                self.resize(machine)?;
+            }
+            Update::Open(machine, open) => {
+                self.outside[machine.index()].closed = !open;
+                let state = if open { "takes tasks again" } else { "takes no tasks for now" };
+                self.watcher.note(format!("`{}` {state}", self.cluster.name(machine)));
+                self.resize(machine)?;
+            }
+            Update::Warning(text) => self.watcher.warn(text),
+        }
+        Ok(())
+    }
+
+    /// To the policy, the machine leaves and comes back with what others have left of it. Its tasks run on, and those
+    /// in its queue are placed anew.
+    fn resize(&mut self, machine: MachineId) -> Result<(), Error> {
+        let Outside { closed, taken, .. } = self.outside[machine.index()];
+        self.ledger.take_down(machine, false);
+        self.tell()?;
+        if !closed {
+            self.ledger.bring_up_without(machine, taken);
+        }
+        self.tell()
+    }
+
+    /// Plays one instant, in the order that the ledger asks for.
+    fn step(&mut self) -> Result<(), Error> {
+        self.ledger.start_queued().map_err(|error| self.blame(error))?;
+        self.tell()?;
+        let now = self.now();
+        self.ledger.advance(now.max(self.timeline.start()));
+        while let Some((task, _)) = self.next_arrival().filter(|&(_, time)| time <= now) {
+            self.ledger.submit(task);
+            self.arrived += 1;
+        }
+        self.ledger.announce_ready();
+        if self.alarms.first().is_some_and(|&bits| f64::from_bits(bits) <= now) {
+            self.alarms.retain(|&bits| f64::from_bits(bits) > now);
+            self.ledger.wake();
+        }
+        self.tell()?;
+        let mut fruitless = 0;
+        while self.news
+            && let Some(decision) = self.policy.decide(&self.ledger.view())
+        {
+            let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
+            fruitless = if places { 0 } else { fruitless + 1 };
+            if fruitless > IDLE_DECISIONS + self.workload.count() + self.cluster.count() {
+                return Err(self.blame("goes round in circles: it keeps deciding without placing a task"));
+            }
+            self.alarms.extend(if let Decision::WakeAt(time) = decision { Some(time.to_bits()) } else { None });
+            self.ledger.apply(decision).map_err(|error| self.blame(error))?;
+            self.tell()?;
+        }
+        self.news = false;
+        while self.ledger.next_power_change().is_some() {}
+        Ok(())
+    }
+
+    /// Passes the events to the policy, and sets going the tasks that have started.
+    fn tell(&mut self) -> Result<(), Error> {
+        while let Some(event) = self.ledger.next_event() {
+            if let Event::Started(task) = event {
+                self.start(task)?;
+            }
+            self.policy.observe(event, &self.ledger.view());
+            self.news = true;
+        }
+        Ok(())
+    }
+}

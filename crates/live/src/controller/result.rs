@@ -1,0 +1,91 @@
+//! The outcome of a whole run, from its journal.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use loadloom_core::{
+    Amounts, Cluster, ClusterBuilder, MachineSpec, Outcome, Reason, Resource, Shape, Stay, TaskId, Workload,
+};
+
+use crate::definition::{Definition, assemble};
+use crate::{Entry, Plan};
+
+/// How many of a task's attempts an outcome keeps.
+const MOST_ATTEMPTS: usize = 200;
+
+/// By task: the attempts that were at the task as it is now, after its parents had their present results.
+fn standing<'a>(plan: &'a Plan, workload: &Workload) -> Vec<&'a [Entry]> {
+    let mut standing: Vec<&[Entry]> = vec![&[]; workload.count()];
+    for task in workload.topological() {
+        let (attempts, fingerprint) = (&plan.attempts[task.index()], plan.tasks[task.index()].fingerprint());
+        let stands = |entry: &&Entry| {
+            let came_before = |result: &Entry| result.status == crate::Status::Finished && result.id < entry.id;
+            entry.fingerprint == fingerprint
+                && workload.parents(task).iter().all(|edge| standing[edge.task.index()].last().is_some_and(came_before))
+        };
+        let count = attempts.iter().rev().take(MOST_ATTEMPTS).take_while(stands).count();
+        standing[task.index()] = &attempts[attempts.len() - count..];
+    }
+    standing
+}
+
+/// The cluster, with the machines that only an earlier part of the run had.
+fn with_former_machines(cluster: &Arc<Cluster>, standing: &[&[Entry]]) -> Arc<Cluster> {
+    let mut former = BTreeMap::<&str, f64>::new();
+    for (name, cores) in standing.iter().copied().flatten().flat_map(|entry| &entry.machines) {
+        if cluster.find(name).is_none() {
+            former.entry(name).and_modify(|most| *most = most.max(*cores)).or_insert(*cores);
+        }
+    }
+    if former.is_empty() {
+        return Arc::clone(cluster);
+    }
+    let present = cluster.ids().map(|machine| (cluster.name(machine), *cluster.spec(machine)));
+    let former = former.into_iter().map(|(name, cores)| (name, MachineSpec::with_cores(cores)));
+    let mut all = ClusterBuilder::default();
+    let added = present.chain(former).try_for_each(|(name, spec)| all.add(name, 1, spec));
+    added.and_then(|()| all.build()).map_or_else(|_| Arc::clone(cluster), Arc::new)
+}
+
+fn measured(task: &Definition, attempts: &[Entry]) -> Definition {
+    let (Some(first), Some(last)) = (attempts.first(), attempts.last()) else { return task.clone() };
+    let mut task = task.clone();
+    (task.submit, task.cores, task.memory) = (task.submit.min(first.start), last.cores, last.memory);
+    (task.work, task.used) = (last.measured.work, Some(last.used_of(task.shape().request)));
+    task
+}
+
+fn stay(entry: &Entry, mut shape: Shape, cluster: &Cluster) -> Stay {
+    for (resource, held) in [(Resource::Cores, entry.held_cores), (Resource::Memory, entry.held_memory)] {
+        shape.request[resource] = Amounts::ticks(resource, held);
+    }
+    Stay {
+        cores: entry.machines.iter().filter_map(|(name, cores)| Some((cluster.find(name)?, *cores))).collect(),
+        start: entry.start,
+        finish: entry.finish.unwrap_or(entry.start),
+        time_shared: entry.time_shared,
+        shape,
+        failure: Reason::Engine(entry.reason.clone().unwrap_or_else(|| "its run was stopped".to_owned())),
+    }
+}
+
+/// `last` is the ledger's outcome for the tasks at `positions`, which were left when the run was last resumed.
+pub(super) fn outcome(plan: &Plan, cluster: &Arc<Cluster>, last: &Outcome, positions: &[TaskId]) -> Outcome {
+    let build =
+        |tasks| assemble(tasks, |_| true).unwrap_or_else(|error| unreachable!("they came as a workload: {error:?}"));
+    let standing = standing(plan, &build(&plan.tasks));
+    let tasks: Vec<_> = plan.tasks.iter().zip(&standing).map(|(task, attempts)| measured(task, attempts)).collect();
+    let cluster = with_former_machines(cluster, &standing);
+    let reasons = last.unfinished().map(|(task, reason)| {
+        let reason = match *reason {
+            Reason::AncestorFailed(ancestor) => Reason::AncestorFailed(positions[ancestor.index()]),
+            Reason::AncestorRejected(ancestor) => Reason::AncestorRejected(positions[ancestor.index()]),
+            ref own => own.clone(),
+        };
+        (positions[task.index()], reason)
+    });
+    let stays = |task: TaskId| {
+        standing[task.index()].iter().map(|entry| stay(entry, tasks[task.index()].shape(), &cluster)).collect()
+    };
+    Outcome::recorded(Arc::new(build(&tasks)), Arc::clone(&cluster), stays, reasons.collect())
+}

@@ -1,0 +1,25 @@
+//! Real runs: one controller that drives any policy, a back end for each engine, and the store.
+//!
+//! A [`Plan`] says what is left of a task file, given the journal in the [`Store`]. [`control`] carries it out: it
+//! tells the ledger what a [`Backend`] reports, and has the back end start what the policy decides. An attempt is in
+//! the journal before it starts, and its end is there before anything that depends on it starts.
+
+mod backend;
+mod controller;
+mod definition;
+mod error;
+mod local;
+mod past;
+mod plan;
+mod slurm;
+mod stop;
+mod store;
+
+pub use backend::{AttemptId, Backend, Ended, Ending, Launch, Update, Usage};
+pub use controller::{MachineState, Progress, Settings, Watcher, control};
+pub use error::Error;
+pub use local::{Local, keep, this_machine};
+pub use plan::{Forecast, Plan, replayable};
+pub use slurm::{Site, Slurm, rounded_up};
+pub use stop::Stop;
+pub use store::{Entry, Measured, RunInfo, Status, Store};

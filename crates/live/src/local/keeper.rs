@@ -1,0 +1,199 @@
+//! A keeper: a small process that runs one task at a time for the controller.
+//!
+//! It is a subreaper, so every process of the task stays below it, even one that detaches itself. That lets it measure
+//! and end them all without control groups, also when the controller is killed. It signals only children that it has
+//! not yet reaped, and the process group of one: their ids cannot have passed to a stranger.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
+
+use super::line::{Job, Line, Order, Report, readable};
+use super::meter::{Meter, Reaped};
+use super::procfs::{Family, own_peak};
+use crate::{Ending, Usage};
+
+/// The time from SIGTERM to SIGKILL.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// How often to look for more processes while a task is being ended.
+const SWEEP_GAP: Duration = Duration::from_millis(20);
+
+/// MiB by which a keeper may outgrow its size at the start.
+const GROWTH: f64 = 2.0;
+
+/// Serves the controller at the other end of standard input, until that is gone.
+pub fn keep() -> io::Result<()> {
+    // Away from the terminal, whose signals are for the controller alone.
+    rustix::process::setsid()?;
+    #[cfg(target_os = "linux")]
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let (signals, bell) = UnixStream::pair()?;
+    let told_to_go = Arc::new(AtomicBool::new(false));
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, Arc::clone(&told_to_go))?;
+    }
+    signal_hook::low_level::pipe::register(SIGCHLD, bell)?;
+    let line = Line::new(io::stdin().as_fd().try_clone_to_owned()?.into());
+    let inherited = own_peak().unwrap_or(0.0) + GROWTH;
+    let mut keeper = Keeper { line, signals, told_to_go, orphaned: false, inherited };
+    while !keeper.must_go() {
+        match keeper.line.take()? {
+            Some(Order::Run(job)) => {
+                let report = keeper.run(&job);
+                keeper.line.send(&report)?;
+            }
+            Some(Order::Cancel) => {}
+            None => keeper.listen(Duration::MAX),
+        }
+    }
+    Ok(())
+}
+
+struct Keeper {
+    line: Line,
+    /// Readable when a child has ended.
+    signals: UnixStream,
+    told_to_go: Arc<AtomicBool>,
+    /// Whether the controller is gone.
+    orphaned: bool,
+    /// The MiB that a child may seem to have held only because the keeper did.
+    inherited: f64,
+}
+
+/// The processes of a task.
+struct Tree {
+    /// The shell, until it is reaped.
+    shell: Option<Pid>,
+    /// The first thing that ended the task, and when.
+    ending: Option<(Ending, Instant)>,
+    /// The children that have had their SIGTERM.
+    warned: Vec<Pid>,
+}
+
+impl Tree {
+    fn end(&mut self, ending: Ending) {
+        self.ending.get_or_insert((ending, Instant::now()));
+    }
+
+    /// Reaps what has ended. Returns whether any process is left.
+    fn reap(&mut self) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if self.shell == Some(pid) => {
+                    self.shell = None;
+                    let exited = || Ending::of_exit(status.exit_status().unwrap_or(-1));
+                    self.end(status.terminating_signal().map_or_else(exited, Ending::of_signal));
+                }
+                Ok(Some(_)) | Err(rustix::io::Errno::INTR) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
+            }
+        }
+    }
+
+    /// Signals the children. Theirs become the keeper's as they die, and are met by a later call.
+    fn sweep(&mut self, signal: Signal) {
+        for child in Family::now().children(std::process::id() as i32).into_iter().filter_map(Pid::from_raw) {
+            if signal == Signal::TERM {
+                if self.warned.contains(&child) {
+                    continue;
+                }
+                self.warned.push(child);
+            }
+            if self.shell != Some(child) || kill_process_group(child, signal).is_err() {
+                // It fails only for a process that has changed its user, which is then waited for.
+                let _ = kill_process(child, signal);
+            }
+        }
+    }
+}
+
+impl Keeper {
+    fn must_go(&self) -> bool {
+        self.orphaned || self.told_to_go.load(Ordering::Relaxed)
+    }
+
+    fn listen(&mut self, timeout: Duration) {
+        let line = (!self.orphaned).then_some(&self.line.socket);
+        let ready = readable([&self.signals].into_iter().chain(line), timeout);
+        if ready[0] {
+            let _ = self.signals.read(&mut [0; 256]);
+        }
+        if ready.get(1) == Some(&true) {
+            self.orphaned = !self.line.fill();
+        }
+    }
+
+    fn run(&mut self, job: &Job) -> Report {
+        let create =
+            |path| File::create(path).map_err(|error| Report::Unwritable(Clone::clone(path), error.to_string()));
+        let (out, err) = match job.output.each_ref().map(create) {
+            [Ok(out), Ok(err)] => (out, err),
+            [Err(report), _] | [_, Err(report)] => return report,
+        };
+        let mut meter = Meter::start();
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", "--", &job.command]).envs(job.variables.iter().map(|(name, value)| (name, value)));
+        match shell.stdin(Stdio::null()).stdout(out).stderr(err).process_group(0).spawn() {
+            Ok(shell) => {
+                let (ending, at) = self.watch(Pid::from_child(&shell), job, &mut meter);
+                let after = Reaped::read();
+                let usage = meter.finish((at - meter.began).as_secs_f64(), &after, self.inherited);
+                // The kernel's peak never falls again, so it would hide that of a later, smaller task.
+                Report::Ended { ending, usage, spent: after.largest > self.inherited || self.must_go() }
+            }
+            Err(error) => {
+                let ending = Ending::Failed(format!("its command could not be started: {error}"));
+                Report::Ended { ending, usage: Usage::default(), spent: false }
+            }
+        }
+    }
+
+    /// Returns when no process of the task is left.
+    fn watch(&mut self, shell: Pid, job: &Job, meter: &mut Meter) -> (Ending, Instant) {
+        let mut tree = Tree { shell: Some(shell), ending: None, warned: Vec::new() };
+        let limit = job.time_limit.and_then(|limit| meter.began.checked_add(Duration::try_from_secs_f64(limit).ok()?));
+        loop {
+            let next = limit.map_or(meter.next_sample, |limit| limit.min(meter.next_sample));
+            self.listen(if tree.ending.is_some() { SWEEP_GAP } else { next.saturating_duration_since(Instant::now()) });
+            if !tree.reap() {
+                let unseen = || (Ending::Lost("its exit code was not seen".to_owned()), Instant::now());
+                return tree.ending.unwrap_or_else(unseen);
+            }
+            if tree.ending.is_none()
+                && let Some(ending) = self.cause_to_end(job, meter, limit)
+            {
+                tree.end(ending);
+            }
+            if let Some((_, since)) = tree.ending {
+                tree.sweep(if since.elapsed() < GRACE { Signal::TERM } else { Signal::KILL });
+            }
+        }
+    }
+
+    fn cause_to_end(&mut self, job: &Job, meter: &mut Meter, limit: Option<Instant>) -> Option<Ending> {
+        let now = Instant::now();
+        if now >= meter.next_sample
+            && let Some(demand) = meter.sample()
+        {
+            self.orphaned |= self.line.send(&Report::Using(demand)).is_err();
+        }
+        if matches!(self.line.take(), Ok(Some(Order::Cancel))) || self.must_go() {
+            Some(Ending::Cancelled)
+        } else if limit.is_some_and(|limit| now >= limit) {
+            Some(Ending::TimeLimit)
+        } else {
+            (meter.peak? > job.memory_limit?).then_some(Ending::MemoryLimit)
+        }
+    }
+}

@@ -1,0 +1,11 @@
+#!/bin/sh
+# Loadloom's Slurm job. Arguments: the ticket, the command, its two output files, and variables for it.
+ticket=$1 command=$2 out=$3 err=$4
+shift 4
+# Of this rename and the controller's removal of the ticket, only one can succeed.
+mv -- "$ticket.open" "$ticket.taken" 2>/dev/null || exit 0
+echo "began $SLURM_JOB_ID $(date +%s.%N)" >>"$ticket.taken"
+env "$@" /bin/sh -c -- "$command" </dev/null >"$out" 2>"$err"
+code=$?
+echo "ended $code $(date +%s.%N)" >>"$ticket.taken"
+exit $code

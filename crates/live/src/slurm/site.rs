@@ -1,0 +1,105 @@
+//! The nodes of a partition as a cluster, and the arguments that send a job to them.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::time::Duration;
+
+use loadloom_core::{Amounts, Cluster, ClusterBuilder, MachineSpec, Resource, Shape, Sharing, Span, did_you_mean};
+
+use super::client::{self, Node};
+use crate::{Error, Launch};
+
+/// Where and how to submit.
+#[derive(Clone, Debug)]
+pub struct Site {
+    /// Slurm's default if `None`.
+    pub partition: Option<String>,
+    /// The user's default if `None`.
+    pub account: Option<String>,
+    /// How long a job may be pending before its task is placed anew.
+    pub patience: Duration,
+}
+
+impl Site {
+    pub(super) fn includes(&self, node: &Node) -> bool {
+        let named = |partition: &String| node.partition.trim_end_matches('*') == partition;
+        self.partition.as_ref().map_or(node.partition.ends_with('*'), named)
+    }
+
+    /// The partition's nodes, all space-shared. With `described`, only those that it names: it gives their speed and
+    /// power, and may lower their size.
+    pub fn discover(&self, described: Option<&Cluster>) -> Result<Cluster, Error> {
+        let cure = "run this where `sinfo` works, such as on the cluster's login node";
+        let all = client::nodes().map_err(|error| Error::run(format!("cannot reach Slurm: {error}"), cure))?;
+        let nodes: Vec<&Node> = all.iter().filter(|node| self.includes(node)).collect();
+        if nodes.is_empty() {
+            let mut known: Vec<&str> = all.iter().map(|node| node.partition.trim_end_matches('*')).collect();
+            known.sort_unstable();
+            known.dedup();
+            return Err(match &self.partition {
+                Some(name) => Error::input(format!("Slurm has no partition `{name}`"), did_you_mean(name, known)),
+                None => {
+                    Error::input("Slurm has no default partition", format!("give --partition: {}", known.join(", ")))
+                }
+            });
+        }
+        let bare =
+            |node: &&Node| Ok((node.name.clone(), MachineSpec { capacity: node.has, ..MachineSpec::with_cores(1.0) }));
+        let machines: Vec<_> = match described {
+            Some(file) => file.ids().map(|machine| narrowed(file.name(machine), file.spec(machine), &nodes)).collect(),
+            None => nodes.iter().map(bare).collect(),
+        };
+        let unusable = |error| Error::input(format!("Slurm's nodes make no cluster: {error}"), "check `sinfo -N`");
+        let mut cluster = ClusterBuilder::default();
+        for machine in machines {
+            let (name, spec) = machine?;
+            cluster.add(&name, 1, spec).map_err(unusable)?;
+        }
+        cluster.build().map_err(unusable)
+    }
+
+    /// What `sbatch` gets. The command is an argument of the script, and so passes through no shell but its own.
+    pub(super) fn arguments(&self, launch: &Launch, cluster: &Cluster, ticket: &Path, script: &Path) -> Vec<OsString> {
+        let nodes: Vec<_> = launch.shares.iter().map(|&(machine, _)| cluster.name(machine)).collect();
+        let most = |resource| launch.shares.iter().map(|(_, share)| share.get(resource)).fold(0.0, f64::max).ceil();
+        let unless_zero = |option: &str, value: f64| (value > 0.0).then(|| format!("{option}{value}"));
+        let options = [
+            format!("--job-name={}", ticket.file_name().unwrap_or_default().display()),
+            format!("--comment={}", launch.task.chars().filter(|c| !c.is_control()).take(200).collect::<String>()),
+            format!("--nodelist={}", nodes.join(",")),
+            format!("--nodes={}", nodes.len()),
+            format!("--cpus-per-task={}", most(Resource::Cores)),
+        ];
+        let fixed =
+            ["--ntasks-per-node=1", "--no-requeue", "--output=/dev/null", "--error=/dev/null"].map(String::from);
+        let optional = [
+            unless_zero("--mem=", most(Resource::Memory)),
+            unless_zero("--gres=gpu:", most(Resource::Gpus)),
+            launch.time_limit.map(|seconds| format!("--time={}", (seconds / 60.0).ceil().clamp(1.0, 5e7))),
+            self.partition.as_ref().map(|partition| format!("--partition={partition}")),
+            self.account.as_ref().map(|account| format!("--account={account}")),
+        ];
+        let options = options.into_iter().chain(fixed).chain(optional.into_iter().flatten()).map(OsString::from);
+        let script = [script.into(), ticket.into(), launch.command.clone().into()];
+        let variables = launch.variables(cluster).map(|(name, value)| format!("{name}={value}").into());
+        options.chain(script).chain(launch.output.clone().map(Into::into)).chain(variables).collect()
+    }
+}
+
+fn narrowed(name: &str, stated: &MachineSpec, nodes: &[&Node]) -> Result<(String, MachineSpec), Error> {
+    let Some(node) = nodes.iter().find(|node| node.name == name) else {
+        let cure = did_you_mean(name, nodes.iter().map(|node| node.name.as_str()));
+        return Err(Error::input(format!("the cluster file names `{name}`, which is no node of the partition"), cure));
+    };
+    let capacity = stated.capacity.zip(&node.has, u64::min);
+    Ok((name.to_owned(), MachineSpec { capacity, sharing: Sharing::Space, switchable: false, ..*stated }))
+}
+
+/// The request as Slurm can grant it: whole cores, MiB and GPUs on each machine.
+pub fn rounded_up(mut shape: Shape) -> Shape {
+    let machines = if let Span::Exactly(machines) = shape.span { u64::from(machines) } else { 1 };
+    for resource in [Resource::Cores, Resource::Memory, Resource::Gpus] {
+        shape.request[resource] = shape.request[resource].next_multiple_of(Amounts::ticks(resource, 1.0) * machines);
+    }
+    shape
+}

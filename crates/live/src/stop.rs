@@ -1,0 +1,39 @@
+//! The wish to stop a run.
+
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::{flag, low_level};
+
+/// Holds back Ctrl-C and SIGTERM until the tasks have been ended.
+pub struct Stop {
+    /// The signal that came, or 0.
+    signal: Arc<AtomicUsize>,
+    released: Arc<AtomicBool>,
+}
+
+impl Stop {
+    /// Begins to catch the signals.
+    pub fn on_signals() -> io::Result<Self> {
+        let stop = Self { signal: Arc::default(), released: Arc::default() };
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_conditional_default(signal, Arc::clone(&stop.released))?;
+            flag::register_usize(signal, Arc::clone(&stop.signal), signal as usize)?;
+        }
+        Ok(stop)
+    }
+
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.signal.load(Ordering::Relaxed) != 0
+    }
+
+    /// Lets the signals end the process again, and at once if one has come. That is how a calling shell learns of it.
+    pub fn release(self) {
+        self.released.store(true, Ordering::SeqCst);
+        if self.is_wanted() {
+            let _ = low_level::emulate_default_handler(self.signal.load(Ordering::Relaxed) as i32);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Where a task's output goes.
+
+use std::fmt::Write;
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use crate::Error;
+use crate::definition::digest;
+
+/// Bytes of a name, which leaves room for a hash, an attempt's number and the extension.
+const LONGEST_NAME: usize = 200;
+
+/// The id as a file name: different for each id, and never a path.
+fn file_name(task: &str) -> String {
+    let mut name = String::new();
+    for (at, c) in task.char_indices() {
+        if name.len() > LONGEST_NAME {
+            return format!("{name}+{}", digest([task]));
+        }
+        if c.is_alphanumeric() || c == '_' || at > 0 && matches!(c, '-' | '.') {
+            name.push(c);
+        } else {
+            c.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| write!(name, "%{byte:02X}").unwrap_or_default());
+        }
+    }
+    name
+}
+
+/// The standard output and error of the task's latest attempt.
+pub(crate) fn output_files(folder: &Path, task: &str) -> [PathBuf; 2] {
+    let name = file_name(task);
+    ["out", "err"].map(|extension| folder.join(format!("{name}.{extension}")))
+}
+
+/// Keeps the output of the task's attempt of this number, before another begins.
+pub(crate) fn set_aside(folder: &Path, task: &str, number: usize) -> Result<(), Error> {
+    let name = file_name(task);
+    ["out", "err"].into_iter().try_for_each(|extension| {
+        let kept = folder.join(format!("{name}~{number}.{extension}"));
+        match fs::rename(folder.join(format!("{name}.{extension}")), &kept) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(Error::unwritable(&kept, error)),
+            _ => Ok(()),
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_id_is_never_a_path_and_never_too_long() {
+        assert_eq!(["../x", "/a b", "é-1.2", "%2F"].map(file_name), ["%2E.%2Fx", "%2Fa%20b", "é-1.2", "%252F"]);
+        let [a, b] = ["a", "b"].map(|last| file_name(&("/".repeat(1000) + last)));
+        assert!(a != b && a.len() < 240);
+    }
+}

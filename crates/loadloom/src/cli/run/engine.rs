@@ -1,0 +1,135 @@
+//! Where commands run, and how a plan is carried out there.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use loadloom_core::{Cluster, Outcome, Policy, Shape, Sharing, Workload};
+use loadloom_formats::values::Decimal;
+use loadloom_live::{Backend, Local, Plan, Settings, Site, Slurm, Stop, Store, control, rounded_up, this_machine};
+use loadloom_report::units::counted;
+
+use super::KEEPER;
+use super::view::View;
+use crate::Error;
+use crate::cli::console;
+
+/// The seconds for which a job may be pending, unless the user says otherwise.
+const PATIENCE: f64 = 300.0;
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(in crate::cli) enum On {
+    Local,
+    Slurm,
+}
+
+#[derive(clap::Args)]
+pub(in crate::cli) struct SlurmOptions {
+    /// The partition whose nodes are used [default: Slurm's]
+    #[arg(long, value_name = "NAME", help_heading = "Slurm")]
+    partition: Option<String>,
+
+    /// The account to charge [default: yours]
+    #[arg(long, value_name = "NAME", help_heading = "Slurm")]
+    account: Option<String>,
+
+    /// Place a task anew when it has waited this long for its node [default: 5min]
+    #[arg(long, value_name = "DURATION", help_heading = "Slurm")]
+    max_pending: Option<String>,
+}
+
+impl SlurmOptions {
+    /// `None` for this machine.
+    pub(in crate::cli) fn site(&self, on: On) -> Result<Option<Site>, Error> {
+        if on == On::Local {
+            return match self.partition.as_ref().or(self.account.as_ref()).or(self.max_pending.as_ref()) {
+                Some(_) => {
+                    Err(Error::input("--partition, --account and --max-pending are for Slurm", "add --on slurm"))
+                }
+                None => Ok(None),
+            };
+        }
+        let seconds = self.max_pending.as_deref().map_or(Ok(PATIENCE), |text| Decimal::Point.duration(text));
+        let seconds = seconds.map_err(|problem| Error::problem(problem.within("--max-pending")))?;
+        if seconds < 1.0 {
+            return Err(Error::input("--max-pending is too short for Slurm to start a job", "give at least 1s"));
+        }
+        let patience = Duration::from_secs_f64(seconds);
+        Ok(Some(Site { partition: self.partition.clone(), account: self.account.clone(), patience }))
+    }
+}
+
+/// This program, to be started again.
+pub(super) fn own_program() -> Result<PathBuf, Error> {
+    std::env::current_exe().map_err(|error| Error::run(format!("cannot find the `loadloom` program itself: {error}")))
+}
+
+/// Machines that can run commands.
+pub(super) struct Engine {
+    site: Option<Site>,
+    pub(super) cluster: Arc<Cluster>,
+}
+
+impl Engine {
+    pub(super) fn local(described: Option<Arc<Cluster>>, cores: Option<f64>) -> Self {
+        Self { site: None, cluster: described.unwrap_or_else(|| Arc::new(this_machine(cores))) }
+    }
+
+    pub(super) fn slurm(site: Site, described: Option<&Cluster>) -> Result<Self, Error> {
+        Ok(Self { cluster: Arc::new(site.discover(described).map_err(Error::live)?), site: Some(site) })
+    }
+
+    pub(super) fn name(&self) -> &'static str {
+        if self.site.is_some() { Slurm::NAME } else { Local::NAME }
+    }
+
+    /// What a request becomes here.
+    pub(super) fn grant(&self) -> fn(Shape) -> Shape {
+        if self.site.is_some() { rounded_up } else { |shape| shape }
+    }
+
+    /// Says what Slurm cannot do as it was asked.
+    pub(super) fn note_limits(&self, workload: &Workload, described: Option<&Cluster>) {
+        if self.site.is_none() {
+            return;
+        }
+        let rounded = workload.ids().filter(|&task| rounded_up(*workload.shape(task)) != *workload.shape(task)).count();
+        if rounded > 0 {
+            console::note(format!(
+                "Slurm grants whole cores, MiB and GPUs: rounded up for {}",
+                counted(rounded, "task")
+            ));
+        }
+        let mut specs = described.into_iter().flat_map(Cluster::specs);
+        let unavailable = "time sharing is unavailable on Slurm, so every node is space-shared";
+        match specs.any(|spec| spec.sharing == Sharing::Time || spec.switchable) {
+            true => console::warn([unavailable.to_owned()]),
+            false => console::note(unavailable),
+        }
+    }
+
+    /// Runs what is left of the plan. After Ctrl-C or SIGTERM it ends the tasks, and then the process.
+    pub(super) fn execute(
+        &self,
+        plan: Plan,
+        store: Store,
+        policy: &mut dyn Policy,
+        settings: &Settings,
+    ) -> Result<Outcome, Error> {
+        let cluster = Arc::clone(&self.cluster);
+        let mut backend: Box<dyn Backend> = match &self.site {
+            Some(site) => Box::new(Slurm::new(site.clone(), cluster, &store).map_err(Error::live)?),
+            None => Box::new(Local::new(cluster, vec![own_program()?.into(), KEEPER.into()]).map_err(Error::live)?),
+        };
+        let stop = Stop::on_signals().map_err(|error| Error::run(format!("cannot catch signals: {error}")))?;
+        let ended = control(plan, &self.cluster, policy, backend.as_mut(), &store, settings, &stop, &mut View::new());
+        drop((backend, store));
+        let outcome = ended.map_err(Error::live)?;
+        if outcome.is_none() {
+            console::note("stopped, with no task left running; the same command resumes the run");
+        }
+        stop.release();
+        outcome.ok_or_else(|| Error::run("the run was stopped"))
+    }
+}
