@@ -6,6 +6,7 @@ use loadloom_core::{Amounts, MAX_MACHINES, Resource, Span, TaskId, TaskRow};
 
 use crate::error::quoted;
 use crate::loaded::Collector;
+use crate::text::batches::{Row, for_each_row};
 use crate::text::lines::Lines;
 use crate::text::table::{Schema, Table};
 use crate::values::{Decimal, date, looks_like_date, plain_number};
@@ -49,20 +50,21 @@ struct Cells {
 impl Cells {
     /// Reads the commonest cells, in their plainest spelling, without ceremony. Returns false for all others.
     #[inline(always)]
-    fn read_plain<'a>(&mut self, column: Column, table: &'a Table<'_, '_>, at: usize, row: &mut TaskRow<'a>) -> bool {
-        let number = || plain_number(table.raw(at)).filter(|_| self.decimal == Decimal::Point);
+    fn read_plain<'a>(&self, column: Column, cells: &Row<'a>, nth: usize, row: &mut TaskRow<'a>) -> bool {
         match column {
             Column::Id => {
-                row.id = table.cell(at);
+                row.id = cells.text(nth);
                 !row.id.is_empty()
             }
             Column::Machine => {
-                row.machine = table.cell(at);
+                row.machine = cells.text(nth);
                 true
             }
-            Column::Submit if self.dated == Some(false) => number().map(|seconds| row.submit = seconds).is_some(),
-            Column::Work => number().map(|seconds| row.work = seconds).is_some(),
-            Column::Cores => table.raw(at) == b"1",
+            Column::Submit if self.dated == Some(false) => {
+                cells.number(nth).map(|seconds| row.submit = seconds).is_some()
+            }
+            Column::Work => cells.number(nth).map(|seconds| row.work = seconds).is_some(),
+            Column::Cores => cells.number(nth) == Some(1.0),
             _ => false,
         }
     }
@@ -144,22 +146,22 @@ impl Cells {
 
 /// Adds a task with its run times per machine type. Without a `work` column, its work is their mean.
 #[inline(never)]
-fn push_typed(
+fn push_typed<'a>(
     tasks: &mut Collector,
     mut row: TaskRow<'_>,
-    table: &Table<'_, '_>,
+    cells: impl Iterator<Item = (&'a str, &'a str)> + Clone,
+    decimal: Decimal,
     has_work: bool,
+    line: u64,
 ) -> Result<TaskId, Problem> {
-    let given = table.typed.iter().filter(|(at, _)| !has_work || !table.cell(*at).is_empty());
-    let read = |(at, kind): &(usize, String)| {
-        table.decimal.duration(table.cell(*at)).map_err(|problem| problem.within(&format!("work.{kind}")))
-    };
+    let given = cells.filter(|(_, text)| !has_work || !text.is_empty());
+    let read = |(kind, text)| decimal.duration(text).map_err(|problem| problem.within(&format!("work.{kind}")));
     let times: Vec<f64> = given.clone().map(read).collect::<Result<_, _>>()?;
     if !has_work {
         row.work = times.iter().sum::<f64>() / times.len() as f64;
     }
-    let task = tasks.push(&row, table.line)?;
-    given.zip(times).try_for_each(|((_, kind), seconds)| tasks.set_run_time(task, kind, seconds)).map(|()| task)
+    let task = tasks.push(&row, line)?;
+    given.zip(times).try_for_each(|((kind, _), seconds)| tasks.set_run_time(task, kind, seconds)).map(|()| task)
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
@@ -173,12 +175,22 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
     let mut cells = Cells { decimal: table.decimal, dated: None, needs_work: schema.required == SCHEMA.required };
     let (mut tasks, mut number) = (Collector::default(), String::new());
     let has_work = table.columns.iter().any(|&(_, column)| COLUMNS[column] == Column::Work);
-    while table.advance()? {
+    let (columns, typed): (Vec<Column>, _) =
+        (table.columns.iter().map(|&(_, column)| COLUMNS[column]).collect(), table.typed.clone());
+    let numeric = |column| [Column::Submit, Column::Work, Column::Cores].contains(&COLUMNS[column]);
+    let wanted: Vec<_> = table
+        .columns
+        .iter()
+        .map(|&(at, column)| (at, numeric(column)))
+        .chain(typed.iter().map(|&(at, _)| (at, false)))
+        .collect();
+    for_each_row(&mut table, name, &wanted, |given| {
         let (mut row, mut after) = (TaskRow::default(), "");
-        for &(at, column) in &table.columns {
-            if !cells.read_plain(COLUMNS[column], &table, at, &mut row) {
-                let read = cells.read(COLUMNS[column], table.cell(at), &mut row, &mut after);
-                read.map_err(|problem| table.fail(problem.within(SCHEMA.names[column])))?;
+        for (nth, &column) in columns.iter().enumerate() {
+            if !cells.read_plain(column, given, nth, &mut row) {
+                cells
+                    .read(column, given.text(nth), &mut row, &mut after)
+                    .map_err(|problem| problem.within(SCHEMA.names[column as usize]))?;
             }
         }
         if row.id.is_empty() {
@@ -186,18 +198,17 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
             let _ = write!(number, "{}", tasks.builder.count() + 1);
             row.id = &number;
         }
-        let task = match table.typed.is_empty() {
-            true => tasks.push(&row, table.line),
-            false => push_typed(&mut tasks, row, &table, has_work),
+        let times = typed.iter().zip(columns.len()..).map(|((_, kind), nth)| (&kind[..], given.text(nth)));
+        let task = match typed.is_empty() {
+            true => tasks.push(&row, given.line)?,
+            false => push_typed(&mut tasks, row, times, cells.decimal, has_work, given.line)?,
         };
-        let task = task.map_err(|problem| table.fail(problem))?;
-        if !after.is_empty() {
-            after
-                .split_whitespace()
-                .try_for_each(|parent| tasks.link(task, parent, None))
-                .map_err(|problem| table.fail(problem))?;
+        if after.is_empty() {
+            Ok(())
+        } else {
+            after.split_whitespace().try_for_each(|parent| tasks.link(task, parent, None))
         }
-    }
+    })?;
     tasks.finish(name, Format::Tasks, table.notes, |parent| {
         let (id, size) = parent.rsplit_once(':')?;
         Some((id, cells.decimal.amount(Resource::Memory, size).ok()?))

@@ -9,9 +9,10 @@
 //! - Its second loop can never run. We read it as "while tasks remain".
 //! - Its dependency ratio is undefined. We take descendants / (n − 1), with ties to the longest task.
 //! - The branch is chosen anew whenever tasks are submitted, counting those that are not over.
-//! - It predicts a task's end on each unused machine against its deadline. We take the earliest end; but while other
-//!   tasks with deadlines wait, the slowest machine that is still in time, which leaves them the faster ones.
+//! - It predicts a task's end on each unused machine against its deadline. We take the earliest end; unless the most
+//!   urgent waiting task is in time only on that machine, and this one is also in time on another.
 
+use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Rooms, Waiting, sortable};
@@ -77,7 +78,8 @@ struct Hybrid {
     unused: Option<Rooms>,
     ready: Vec<TaskId>,
     waiting: Backlog,
-    waiting_with_deadline: usize,
+    /// The waiting tasks that have a deadline, by that.
+    urgent: BTreeSet<(u64, TaskId)>,
     /// A start that waits for its machines' sharing to be set.
     pending: Option<(TaskId, Placement)>,
 }
@@ -112,27 +114,41 @@ impl Hybrid {
         };
         let rank = [-known.priority(), first, second].map(sortable);
         self.waiting.insert(Waiting::new(task, rank, Internals::of(view).demand(task), 0.0));
-        self.waiting_with_deadline += usize::from(known.deadline().is_some());
+        self.urgent.extend(known.deadline().map(|deadline| (sortable(deadline), task)));
     }
 
     /// The best machine among `rooms` for a task that is no longer counted as waiting.
     fn choose(&self, task: TaskId, rooms: &Rooms, view: &View<'_>) -> Option<MachineId> {
         let (known, want) = (view.task(task), &Internals::of(view).demand(task).total);
         let Some(deadline) = known.deadline().filter(|_| self.deadlines) else { return rooms.first(want) };
+        let end =
+            |task, machine| view.now() + view.task(task).transfer_time(machine) + view.task(task).estimate_on(machine);
         let mut ends = Vec::new();
         rooms.scan(want, |machine| {
-            ends.push((view.now() + known.transfer_time(machine) + known.estimate_on(machine), machine));
+            ends.push((end(task, machine), machine));
             if ends.len() < CANDIDATES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
-        let in_time = ends.iter().filter(|&&(end, _)| end <= deadline && self.waiting_with_deadline > 0);
-        let slowest = in_time.min_by_key(|&&(_, machine)| sortable(view.machine(machine).speed()));
-        slowest.or_else(|| ends.iter().min_by_key(|&&(end, _)| sortable(end))).map(|&(_, machine)| machine)
+        ends.sort_by_key(|&(end, _)| sortable(end));
+        let (&(_, best), others) = ends.split_first()?;
+        let needs_best = |&(due, other): &(u64, TaskId)| {
+            let in_time = |machine| view.machine(machine).has_room(other) && sortable(end(other, machine)) <= due;
+            in_time(best) && !others.iter().any(|&(_, machine)| in_time(machine))
+        };
+        let second = others.first().filter(|&&(end, _)| end <= deadline && self.urgent.first().is_some_and(needs_best));
+        Some(second.map_or(best, |&(_, machine)| machine))
     }
 
     fn next_start(&mut self, view: &View<'_>) -> Option<(TaskId, Placement)> {
         let internals = Internals::of(view);
         let (task, fastest) = take_first_fitting(&mut self.waiting, Prefer::Fastest, view)?;
-        self.waiting_with_deadline -= usize::from(view.task(task).deadline().is_some());
+        // A task whose deadline has passed cannot be helped.
+        while self
+            .urgent
+            .first()
+            .is_some_and(|&(due, other)| other == task || due < sortable(view.now()) || !internals.is_ready(other))
+        {
+            self.urgent.pop_first();
+        }
         if fastest.single().is_none() {
             return Some((task, fastest));
         }

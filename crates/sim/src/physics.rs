@@ -35,6 +35,8 @@ pub(crate) struct Physics<'a> {
     cluster: &'a Cluster,
     enforce: bool,
     right_size: bool,
+    /// Whether no task can be killed, squeezed or slowed by a host, which is the usual and the quick case.
+    plain: bool,
     pub(crate) timers: Timers,
     /// By machine; empty until a task starts on a time-shared one.
     shared: Vec<SharedMachine>,
@@ -55,6 +57,7 @@ impl<'a> Physics<'a> {
             cluster,
             enforce: options.enforce,
             right_size: options.right_size,
+            plain: !options.enforce && !options.right_size && cluster.hosts().is_none(),
             timers: Timers::default(),
             shared: Vec::new(),
             spanning: BTreeMap::new(),
@@ -67,7 +70,7 @@ impl<'a> Physics<'a> {
     }
 
     /// The part of its work after which a task is killed for its memory, which is taken to grow evenly, and why.
-    #[inline]
+    #[inline(always)]
     fn memory_cutoff(&self, ledger: &Ledger<'_>, task: TaskId) -> Option<(f64, Reason)> {
         if !self.enforce && !self.right_size {
             return None;
@@ -79,7 +82,7 @@ impl<'a> Physics<'a> {
     }
 
     /// Whether other tasks can change the pace of this one.
-    #[inline]
+    #[inline(always)]
     fn can_slow(&self, ledger: &Ledger<'_>, task: TaskId) -> bool {
         let crowded = |placement: &Placement| placement.machines().any(|machine| self.cluster.is_crowded(machine));
         ledger.is_time_shared(task)
@@ -90,6 +93,19 @@ impl<'a> Physics<'a> {
     #[inline]
     pub(crate) fn start(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
         self.running += 1;
+        match ledger.machine(task).filter(|_| self.plain) {
+            Some(machine) if ledger.is_time_shared(task) && !self.shared.is_empty() => {
+                self.join(ledger, task, machine, ledger.alone(task, machine), now)
+            }
+            Some(machine) if !ledger.is_time_shared(task) => {
+                self.timers.push(now + ledger.alone(task, machine), Timer::End(task, ledger.attempt(task)))
+            }
+            _ => self.start_in_full(ledger, task, now),
+        }
+    }
+
+    #[inline(never)]
+    fn start_in_full(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
         let machine = ledger.machine(task);
         let part = self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part) * ledger.squeeze(task);
         let on = |machine| ledger.alone(task, machine) * part;
@@ -107,8 +123,14 @@ impl<'a> Physics<'a> {
         if self.shared.is_empty() {
             self.shared = self.cluster.ids().map(|machine| SharedMachine::new(self.cluster.spec(machine))).collect();
         }
+        match machine {
+            Some(machine) => self.join(ledger, task, machine, alone, now),
+            None => self.start_spanning(ledger, task, part, alone, now),
+        }
+    }
+
+    fn join(&mut self, ledger: &Ledger<'_>, task: TaskId, machine: MachineId, alone: f64, now: f64) {
         let used = ledger.used(task);
-        let Some(machine) = machine else { return self.start_spanning(ledger, task, part, alone, now) };
         let shared = self.touch(machine, now);
         shared.add_load(&used);
         shared.join(task, ledger.attempt(task), shared.uses(&used, ledger.sharing(machine)), alone);
@@ -186,6 +208,9 @@ impl<'a> Physics<'a> {
     #[inline]
     fn end(&mut self, ledger: &mut Ledger<'_>, task: TaskId, cause: Cause, now: f64) {
         self.running -= 1;
+        if self.plain && cause == Cause::Done && !ledger.is_time_shared(task) {
+            return ledger.end(task, None);
+        }
         if self.can_slow(ledger, task) {
             let used = ledger.used(task);
             if let Some(machine) = ledger.machine(task) {

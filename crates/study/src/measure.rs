@@ -69,9 +69,7 @@ fn timing(outcome: &Outcome, count: usize, makespan: f64) -> Metrics {
         (attempt.start - attempt.ready - outcome.lost_seconds(task)).max(0.0)
     });
     let Spread { mean: mean_wait, percentiles: [p50_wait, p95_wait, p99_wait, max_wait] } = Spread::of(waits, count);
-    let responses = finished(outcome).map(|(task, attempt)| attempt.finish - outcome.submit(task));
-    let Spread { mean: mean_response, percentiles: [p50_response, p95_response, p99_response, _] } =
-        Spread::of(responses, count);
+
     let jobs = breakdown::jobs(outcome);
     let mean = |values: Vec<f64>| fraction(values.iter().sum(), values.len() as f64);
     Metrics {
@@ -80,10 +78,6 @@ fn timing(outcome: &Outcome, count: usize, makespan: f64) -> Metrics {
         p95_wait,
         p99_wait,
         max_wait,
-        mean_response,
-        p50_response,
-        p95_response,
-        p99_response,
         mean_bounded_slowdown: fraction(slowdown, count as f64),
         deadline_miss_rate: fraction((workload.deadline_count() - in_time) as f64, workload.deadline_count() as f64),
         mean_job_response: mean(jobs.iter().filter_map(|job| job.response).collect()),
@@ -116,10 +110,12 @@ impl Metrics {
         let makespan = outcome.last_end().map(|end| end - outcome.timeline().start());
         let span = makespan.unwrap_or(0.0);
 
-        let first = || timing(outcome, tasks.finished, span);
-        let second = || (makespan_lower_bound(outcome), Usage::of(outcome, span));
-        let (timing, (bound, usage)) =
+        let first = || (timing(outcome, tasks.finished, span), makespan_lower_bound(outcome));
+        let responses = finished(outcome).map(|(task, attempt)| attempt.finish - outcome.submit(task));
+        let second = || (Spread::of(responses, tasks.finished), Usage::of(outcome, span));
+        let ((timing, bound), (response, usage)) =
             if tasks.finished < PARALLEL_FROM { (first(), second()) } else { rayon::join(first, second) };
+        let [p50_response, p95_response, p99_response, _] = response.percentiles;
         let energy = makespan.and_then(|makespan| Energy::of(outcome, options, makespan, 0));
         let (energy_cost, machine_cost) =
             (energy.as_ref().and_then(|energy| energy.cost), makespan.and_then(|span| machine_cost(outcome, span)));
@@ -131,6 +127,10 @@ impl Metrics {
             tasks,
             makespan,
             makespan_lower_bound: makespan.map(|makespan| without_rounding(bound, makespan)),
+            mean_response: response.mean,
+            p50_response,
+            p95_response,
+            p99_response,
             core_use,
             memory_use,
             io_use,

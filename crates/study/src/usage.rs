@@ -41,15 +41,19 @@ impl Samples {
         Self { resources, count, per_second: count as f64 / makespan, rises, running: vec![0; count + 1] }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>) {
         // Instant n is in the middle of the nth slice.
         let next =
             |time: f64| (((time - outcome.timeline().start()) * self.per_second + 0.5) as i64 as usize).min(self.count);
         let (first, end) = (next(attempt.start), next(attempt.finish));
-        if first == end {
-            return;
+        if first < end {
+            self.add_between(outcome, task, attempt, first, end);
         }
+    }
+
+    #[inline(never)]
+    fn add_between(&mut self, outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>, first: usize, end: usize) {
         self.running[first] += 1;
         self.running[end] -= 1;
         let used = outcome.used(task, attempt);

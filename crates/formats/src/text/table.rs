@@ -59,6 +59,14 @@ fn matching_bytes(bytes: &[u8], wanted: u8) -> u64 {
     !(((difference & LOW_SEVEN) + LOW_SEVEN) | difference | LOW_SEVEN)
 }
 
+#[inline(always)]
+pub(super) fn trimmed(text: &str) -> &str {
+    match text.as_bytes() {
+        [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
+        _ => text.trim(),
+    }
+}
+
 pub(crate) struct Table<'l, 'a> {
     lines: &'l mut Lines<'a>,
     delimiter: u8,
@@ -168,7 +176,7 @@ impl<'l, 'a> Table<'l, 'a> {
 
     /// A cell of the present row as it stands, for a quick look.
     #[inline(always)]
-    pub(crate) fn raw(&self, at: usize) -> &[u8] {
+    fn raw(&self, at: usize) -> &[u8] {
         self.cells.get(at).and_then(|range| self.text().as_bytes().get(range.clone())).unwrap_or_default()
     }
 
@@ -181,11 +189,13 @@ impl<'l, 'a> Table<'l, 'a> {
     #[inline(always)]
     pub(crate) fn cell(&self, at: usize) -> &str {
         let Some(range) = self.cells.get(at) else { return "" };
-        let text = &self.text()[range.clone()];
-        match text.as_bytes() {
-            [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
-            _ => text.trim(),
-        }
+        trimmed(&self.text()[range.clone()])
+    }
+
+    /// Some text, and where the cells of the present row are in it.
+    #[inline(always)]
+    pub(super) fn split_row(&self) -> (&str, &[Range<usize>]) {
+        (self.text(), &self.cells)
     }
 
     /// Moves to the next row of data. Returns false at the end.

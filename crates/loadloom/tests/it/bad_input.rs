@@ -138,3 +138,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn of_two_faults_deep_in_a_long_table_the_first_is_shown() {
+    let rows = |from: u32| (from..from + 30_000).map(|i| format!("{i},1\n")).collect::<String>();
+    for (first, second, cause) in [("x,-1", "y,1,1", "negative"), ("x,1,1", "y,-1", "3 cells")] {
+        let table = format!("id,work\n{}{first}\n{second}\n{}", rows(0), rows(30_000));
+        Sandbox::new().with("t", table).run("inspect t").refused(&["t:30002:", cause]);
+    }
+}

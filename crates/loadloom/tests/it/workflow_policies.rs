@@ -37,7 +37,7 @@ fn hybrid_takes_its_priority_as_a_parameter() {
 #[test]
 fn hybrid_leaves_the_fast_vm_to_the_task_that_needs_it_for_its_deadline() {
     let tasks = "work,deadline\n40,50\n20,6";
-    assert_eq!(machines(&run(tasks, VMS, "hybrid")), ["slow", "fast"]);
+    assert_eq!(machines(&run(tasks, VMS, "hybrid")), ["mid", "fast"]);
     assert_eq!(run(tasks, VMS, "hybrid:deadlines=false").metrics().deadline_miss_rate, Some(0.5));
 }
 
