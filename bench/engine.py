@@ -2,7 +2,7 @@
 
 import subprocess
 
-from harness import HERE, LOADLOOM, WORK, Results, Unavailable, race, set_up, simulate, trace
+from harness import HERE, LOADLOOM, WORK, Command, Results, Unavailable, race, set_up, simulate, trace
 
 MILLION = 1_000_000
 SIMGRID_OPTIONS = ["--log=root.thres:critical", "--cfg=contexts/stack-size:64", "--cfg=contexts/guard-size:0"]
@@ -38,7 +38,8 @@ def machines(results: Results) -> None:
 
 def queue(results: Results) -> None:
     log = trace("swf/RICC-2010-2.swf.gz")
-    easy, fcfs = race(*([LOADLOOM, "simulate", log, "--policy", policy, "--json"] for policy in ("easy", "fcfs")))
+    commands: list[Command] = [[LOADLOOM, "simulate", log, "--policy", policy, "--json"] for policy in ("easy", "fcfs")]
+    easy, fcfs = race(*commands)
     results.ratio_at_most("RICC: easy over fcfs", easy, fcfs, 4)
 
 
@@ -46,7 +47,7 @@ def crowding(results: Results) -> None:
     """The same tasks on one time-shared core, arriving in bursts of 100 and of 100,000 that share it."""
     machine = WORK / "one-core.csv"
     machine.write_text("cores,io,memory,sharing\n1,1000,1000,time\n")
-    commands = []
+    commands: list[Command] = []
     for size in (100_000, 100):
         path = WORK / f"bursts-{size}.csv"
         with path.open("w") as file:

@@ -33,7 +33,9 @@ def workflows(results: Results) -> None:
     results.ratio_at_most("heft: 100,000 tasks over 10,000", many, few, 15)
     for name in ("layers", "hybrid"):
         (hybrid,) = race(simulate(set_up(name, 100_000), "hybrid"), rounds=1)
-        results.at_most(f"hybrid on {name}, 100,000 tasks: peak memory, MB", hybrid.megabytes, 1000, f"{hybrid.seconds:.2f} s")
+        results.at_most(
+            f"hybrid on {name}, 100,000 tasks: peak memory, MB", hybrid.megabytes, 1000, f"{hybrid.seconds:.2f} s"
+        )
     chain = WORK / "chain.csv"
     subprocess.run([LOADLOOM, "generate", "tasks", "--count=1000000", "--dag=chain", "--output", chain], check=True)
     for policy in ("fcfs", "heft", "peft", "hybrid"):

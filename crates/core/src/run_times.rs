@@ -63,16 +63,18 @@ impl RunTimes {
     }
 
     /// The task's seconds alone on a machine.
-    #[inline]
+    #[inline(always)]
     pub fn on(&self, workload: &Workload, cluster: &Cluster, task: TaskId, machine: MachineId) -> f64 {
         self.stated(workload, task, machine).unwrap_or_else(|| workload.work(task) / cluster.spec(machine).speed)
     }
 
     /// The task's seconds alone on the slowest machine of a placement.
-    #[inline]
+    #[inline(always)]
     pub fn across(&self, workload: &Workload, cluster: &Cluster, task: TaskId, placement: &Placement) -> f64 {
-        let on = |machine| self.on(workload, cluster, task, machine);
-        placement.single().map_or_else(|| placement.machines().map(on).fold(0.0, f64::max), on)
+        match placement.single() {
+            Some(machine) => self.on(workload, cluster, task, machine),
+            None => placement.machines().map(|machine| self.on(workload, cluster, task, machine)).fold(0.0, f64::max),
+        }
     }
 
     /// If times are typed: the task's shortest time on any machine, and the least work that it amounts to on any.

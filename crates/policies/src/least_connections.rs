@@ -38,7 +38,8 @@ impl Chooser for LeastConnections {
     #[inline]
     fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
         let (ranking, want) = (self.ranking(view), &Internals::of(view).demand(task).total);
-        let machine = ranking.least(view, want).ok_or_else(no_machine)?;
+        let named = ranking.least_key(want).map(|key| MachineId::from_index(key as u32 as usize));
+        let machine = named.or_else(|| ranking.least(view, want)).ok_or_else(no_machine)?;
         ranking.set(machine, key(machine, 1, view), view);
         Ok(machine)
     }

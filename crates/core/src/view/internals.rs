@@ -90,6 +90,12 @@ impl<'a> Internals<'a> {
         self.ledger.rules.watch_idle
     }
 
+    /// Whether machines can go down in this run.
+    #[inline]
+    pub fn can_lose_machines(&self) -> bool {
+        self.ledger.rules.retries.is_some()
+    }
+
     /// Whether loads come from periodic reports.
     #[inline]
     pub fn has_stale_loads(&self) -> bool {

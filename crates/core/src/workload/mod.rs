@@ -142,7 +142,7 @@ impl Workload {
     /// The position of the task's request in [`Self::shapes`].
     #[inline]
     pub fn shape_index(&self, task: TaskId) -> usize {
-        self.shape_of[task.index()] as usize
+        if self.shapes.len() == 1 { 0 } else { self.shape_of[task.index()] as usize }
     }
 
     /// The distinct requests.

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Decision, Event, Findings, Internals, MachineId, Policy, TaskId, View};
+use loadloom_core::{Decision, Event, Findings, Internals, MachineId, Policy, Span, TaskId, View};
 
 use super::queue::Greedy;
 use crate::PolicySpec;
@@ -72,7 +72,9 @@ impl<C: Chooser> InOrder<C> {
 pub(crate) fn must_span(task: TaskId, view: &View<'_>) -> bool {
     let internals = Internals::of(view);
     let demand = internals.demand(task);
-    !demand.may_be_whole() || internals.empty().first(&demand.total).is_none()
+    // Every task that is announced fits the cluster as it is when all machines are up.
+    let surely_fits = demand.span == Span::One && !internals.can_lose_machines();
+    !surely_fits && (!demand.may_be_whole() || internals.empty().first(&demand.total).is_none())
 }
 
 /// Lets a policy that picks one machine per task run workloads with tasks that need several, or whose

@@ -78,6 +78,12 @@ impl Ranking {
         self.keys[self.leaf_of[machine.index()] as usize]
     }
 
+    /// The least key of all, if every machine can hold `want` and any is up.
+    #[inline]
+    pub(crate) fn least_key(&self, want: &Amounts) -> Option<u64> {
+        Some(self.keys[1]).filter(|&key| key != DOWN && self.everywhere.covers(want))
+    }
+
     /// The machine with the least key among those that can hold `want`.
     #[inline]
     pub(crate) fn least(&mut self, view: &View<'_>, want: &Amounts) -> Option<MachineId> {
