@@ -10,14 +10,16 @@ use crate::{Amounts, Event, MachineId, TaskId};
 /// What is on a machine: the use of running tasks and the requests of those that wait there, and how many they are.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Reading {
-    pub(crate) ticks: [i128; 4],
+    /// They wrap, so that what was added can always be taken off again.
+    pub(crate) ticks: [u64; 4],
     pub(crate) tasks: i64,
 }
 
 impl Reading {
     fn add(&mut self, amounts: &Amounts, share: f64, sign: i64) {
         for (sum, ticks) in self.ticks.iter_mut().zip(amounts.0) {
-            *sum += i128::from(sign * if share == 1.0 { ticks as i64 } else { (ticks as f64 * share) as i64 });
+            *sum =
+                sum.wrapping_add_signed(sign * if share == 1.0 { ticks as i64 } else { (ticks as f64 * share) as i64 });
         }
         self.tasks += sign;
     }

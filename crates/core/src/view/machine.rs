@@ -85,7 +85,7 @@ impl<'a> MachineView<'a> {
     #[inline]
     pub fn load(&self, resource: Resource) -> f64 {
         let spec = self.ledger.cluster.spec(self.id);
-        let ticks = self.ledger.reading(self.id).ticks[resource as usize] + i128::from(spec.background[resource]);
+        let ticks = self.ledger.reading(self.id).ticks[resource as usize].saturating_add(spec.background[resource]);
         match spec.capacity[resource] {
             0 | Amounts::UNLIMITED => 0.0,
             capacity => i64::try_from(ticks).unwrap_or(i64::MAX) as f64 / capacity as i64 as f64,
