@@ -7,7 +7,7 @@ use loadloom_core::{Amounts, CURVE_POINTS, ClusterError, MAX_MACHINES, MachineSp
 use crate::error::quoted;
 use crate::hosting::Assembly;
 use crate::text::lines::Lines;
-use crate::text::table::{Schema, Table};
+use crate::text::table::{Schema, SumsRow, Table};
 use crate::toml::{self, Document, Item};
 use crate::values::Decimal;
 use crate::{ClusterFile, Error, Format, Notes, Problem};
@@ -190,6 +190,7 @@ pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     // Hosts may stand below their VMs, which then have to wait.
     let has_roles = table.columns.iter().any(|&(_, column)| SCHEMA.names[column] == "role");
     let (mut cluster, mut number, mut vms) = (Assembly::default(), 0, Vec::new());
+    let mut sums = SumsRow::default();
     while table.advance()? {
         let mut row = MachineRow::default();
         for &(at, column) in &table.columns {
@@ -197,6 +198,7 @@ pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
             row.set(key, table.cell(at), table.decimal).map_err(|problem| table.fail(problem.within(key)))?;
         }
         number += 1;
+        sums.see(&row.name, table.line);
         let row = row.complete(number).map_err(|problem| table.fail(problem))?;
         if has_roles && !row.is_host && vms.len() <= MAX_MACHINES {
             vms.push((row, table.line));
@@ -205,6 +207,7 @@ pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
         }
     }
     vms.iter().try_for_each(|(row, line)| cluster.add(row).map_err(|problem| problem.at(name, *line)))?;
+    sums.warn(&mut table.notes, name, "machine");
     finish(name, Format::Cluster, cluster, table.notes)
 }
 

@@ -8,7 +8,7 @@ use crate::error::quoted;
 use crate::loaded::Collector;
 use crate::text::batches::{Row, for_each_row};
 use crate::text::lines::Lines;
-use crate::text::table::{Schema, Table};
+use crate::text::table::{Schema, SumsRow, Table};
 use crate::values::{Decimal, date, looks_like_date, plain_number};
 use crate::{Error, Format, Problem, WorkloadFile};
 
@@ -173,7 +173,7 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
     let name = lines.name();
     let mut table = Table::open(lines, schema)?;
     let mut cells = Cells { decimal: table.decimal, dated: None, needs_work: schema.required == SCHEMA.required };
-    let (mut tasks, mut number) = (Collector::default(), String::new());
+    let (mut tasks, mut number, mut sums) = (Collector::default(), String::new(), SumsRow::default());
     let has_work = table.columns.iter().any(|&(_, column)| COLUMNS[column] == Column::Work);
     let (columns, typed): (Vec<Column>, _) =
         (table.columns.iter().map(|&(_, column)| COLUMNS[column]).collect(), table.typed.clone());
@@ -193,6 +193,7 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
                     .map_err(|problem| problem.within(SCHEMA.names[column as usize]))?;
             }
         }
+        sums.see(row.id, given.line);
         if row.id.is_empty() {
             number.clear();
             let _ = write!(number, "{}", tasks.builder.count() + 1);
@@ -209,6 +210,7 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
             after.split_whitespace().try_for_each(|parent| tasks.link(task, parent, None))
         }
     })?;
+    sums.warn(&mut table.notes, name, "task");
     tasks.finish(name, Format::Tasks, table.notes, |parent| {
         let (id, size) = parent.rsplit_once(':')?;
         Some((id, cells.decimal.amount(Resource::Memory, size).ok()?))

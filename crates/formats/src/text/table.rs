@@ -67,6 +67,26 @@ pub(super) fn trimmed(text: &str) -> &str {
     }
 }
 
+/// Notices a last row that is named like a spreadsheet's sums. It is read all the same, since the name may be meant.
+#[derive(Default)]
+pub(crate) struct SumsRow(Option<u64>);
+
+impl SumsRow {
+    #[inline(always)]
+    pub(crate) fn see(&mut self, name: &str, line: u64) {
+        let name = name.strip_suffix(':').unwrap_or(name);
+        let is_sums = name.ends_with(|c: char| !c.is_ascii_digit())
+            && ["total", "totals", "grand total", "sum"].iter().any(|word| name.eq_ignore_ascii_case(word));
+        self.0 = is_sums.then_some(line);
+    }
+
+    pub(crate) fn warn(self, notes: &mut Notes, file: &str, read_as: &str) {
+        if let Some(line) = self.0 {
+            notes.warn(file, line, format!("the last row is read as a {read_as}; remove it if it holds the sums"));
+        }
+    }
+}
+
 pub(crate) struct Table<'l, 'a> {
     lines: &'l mut Lines<'a>,
     delimiter: u8,
