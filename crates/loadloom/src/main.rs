@@ -1,8 +1,7 @@
 //! The `loadloom` command.
-
-/// It asks for huge pages, which spare a run on 100,000 machines many of its address translations.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+//!
+//! It keeps the system's allocator. One that asks for huge pages doubles the time of a short run in a virtual machine
+//! that hands free memory back to its host.
 
 fn main() -> std::process::ExitCode {
     loadloom::cli::main(std::env::args_os()).into()
