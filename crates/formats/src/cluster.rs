@@ -10,6 +10,7 @@ use crate::text::lines::Lines;
 use crate::text::table::{Schema, SumsRow, Table};
 use crate::toml::{self, Document, Item};
 use crate::values::Decimal;
+use crate::write::plain_text;
 use crate::{ClusterFile, Error, Format, Notes, Problem};
 
 /// The slowest machine. With the limit on work, it keeps every time finite.
@@ -96,7 +97,7 @@ impl MachineRow {
         };
         match key {
             _ if text.is_empty() => {}
-            "name" => text.clone_into(&mut self.name),
+            "name" => plain_text(text).clone_into(&mut self.name),
             "count" => self.count = decimal.count(text, 0, MAX_MACHINES)?,
             "cores" => spec.capacity[Resource::Cores] = ticks(Resource::Cores)?,
             "memory" => spec.capacity[Resource::Memory] = ticks(Resource::Memory)?,
@@ -107,7 +108,7 @@ impl MachineRow {
             "background_io" => spec.background[Resource::Io] = ticks(Resource::Io)?,
             "speed" => (spec.speed, self.has_speed) = (at_least(decimal.number(text)?)?, true),
             "latency" => spec.latency = decimal.duration(text)?,
-            "host" => text.clone_into(&mut self.host),
+            "host" => plain_text(text).clone_into(&mut self.host),
             "role" if ["host", "vm"].iter().any(|role| text.eq_ignore_ascii_case(role)) => {
                 self.is_host = text.eq_ignore_ascii_case("host")
             }

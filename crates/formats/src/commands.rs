@@ -19,10 +19,14 @@ const ID_TEXT: usize = 32;
 
 /// Reads tasks that all have a command. Where no `work` is given, it is 0.
 pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
-    let file = source.with_lines(|lines| {
-        let schema =
-            Schema { required: "command", required_meaning: "what each task executes", per_type: false, ..SCHEMA };
-        let file = if is_table(lines.preview()) { tasks::read_as(lines, &schema) } else { read_list(lines) }?;
+    let schema = Schema { required: "command", required_meaning: "what each task executes", per_type: false, ..SCHEMA };
+    let has_commands = |preview: &str| {
+        Dialect::sniff_with(preview, source.columns(), |name| schema.has(name)).header.iter().any(|it| it == "command")
+    };
+    let file = source.with_lines(&has_commands, |lines| {
+        let as_table = lines.is_table || !lines.columns().is_empty() || is_table(lines.preview());
+        let mut file = if as_table { tasks::read_as(lines, &schema) } else { read_list(lines) }?;
+        lines.warn(&mut file.notes);
         // Any other reading of the bytes would run commands, and touch files, that the user did not name.
         match lines.recoded {
             true => Err(Problem::new("the text is not UTF-8", "save the file as UTF-8").at(lines.name(), None)),

@@ -1,7 +1,8 @@
 //! Pegasus DAX, versions 2.1 and 3. Entities other than XML's own five are never expanded.
 
-use quick_xml::Reader;
+use quick_xml::escape::resolve_predefined_entity;
 use quick_xml::events::{BytesStart, Event};
+use quick_xml::{Reader, XmlVersion};
 
 use crate::error::quoted;
 use crate::text::lines::Lines;
@@ -20,11 +21,11 @@ fn malformed(error: impl std::fmt::Display) -> Problem {
 
 fn attribute(element: &BytesStart<'_>, name: &str) -> Result<Option<String>, Problem> {
     let Some(attribute) = element.try_get_attribute(name).map_err(malformed)? else { return Ok(None) };
-    Ok(Some(attribute.unescape_value().map_err(malformed)?.trim().to_owned()))
+    Ok(Some(attribute.normalized_value(XmlVersion::Implicit1_0).map_err(malformed)?.trim().to_owned()))
 }
 
 fn required(element: &BytesStart<'_>, name: &str) -> Result<String, Problem> {
-    let tag = String::from_utf8_lossy(element.local_name().into_inner());
+    let tag = element.local_name().into_inner();
     attribute(element, name)?
         .ok_or_else(|| Problem::new(format!("the `{tag}` has no `{name}`"), format!("add {name}=\"...\"")))
 }
@@ -59,13 +60,13 @@ impl Parser {
     fn open(&mut self, element: &BytesStart<'_>, depth: usize, line: u64) -> Result<(), Problem> {
         let optional = |name| attribute(element, name)?.map(|text| number(name, &text)).transpose();
         match (depth, element.local_name().as_ref(), &mut self.job, &self.child) {
-            (0, b"adag", ..) => {
+            (0, "adag", ..) => {
                 self.workflow.name = attribute(element, "name")?.unwrap_or_else(|| "workflow".to_owned())
             }
             (0, ..) => {
                 return Err(Problem::new("this XML is not a DAX: its root is not `adag`", "give a Pegasus DAX file"));
             }
-            (1, b"job", ..) => {
+            (1, "job", ..) => {
                 let (id, kind) = (required(element, "id")?, attribute(element, "name")?.unwrap_or_default());
                 self.job = Some(Job {
                     id,
@@ -76,13 +77,13 @@ impl Parser {
                     files: Vec::new(),
                 });
             }
-            (1, b"dax" | b"dag", ..) => {
+            (1, "dax" | "dag", ..) => {
                 return Err(Problem::new("the workflow has a sub-workflow", "flatten it into jobs"));
             }
-            (1, b"child", ..) => self.child = Some(required(element, "ref")?),
-            (2, b"parent", _, Some(child)) => self.workflow.link(child, &required(element, "ref")?, line),
-            (2, b"profile", Some(_), _) => self.profile = attribute(element, "key")?,
-            (2, b"uses", Some(job), _) => {
+            (1, "child", ..) => self.child = Some(required(element, "ref")?),
+            (2, "parent", _, Some(child)) => self.workflow.link(child, &required(element, "ref")?, line),
+            (2, "profile", Some(_), _) => self.profile = attribute(element, "key")?,
+            (2, "uses", Some(job), _) => {
                 let name = attribute(element, "file")?.map_or_else(|| required(element, "name"), Ok)?;
                 let (link, bytes) = (attribute(element, "link")?.unwrap_or_default(), optional("size")?.unwrap_or(0.0));
                 for (writes, word) in [(false, "input"), (true, "output")] {
@@ -142,7 +143,10 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
                 depth -= 1;
                 parser.close(depth, file)?;
             }
-            Event::Text(text) => parser.text(&String::from_utf8_lossy(&text)).map_err(fail)?,
+            Event::Text(text) => parser.text(&text).map_err(fail)?,
+            Event::GeneralRef(name) if !name.is_char_ref() && resolve_predefined_entity(&name).is_none() => {
+                return Err(fail(malformed(format_args!("it uses the entity {}", quoted(&name)))));
+            }
             Event::Eof if depth > 0 => return Err(fail(malformed("it ends before its elements are closed"))),
             Event::Eof => return parser.workflow.finish(file, Format::Dax),
             _ => {}

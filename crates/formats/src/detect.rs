@@ -5,7 +5,10 @@ use std::str::FromStr;
 use loadloom_core::did_you_mean;
 
 use crate::text::dialect::Dialect;
-use crate::{ClusterFile, Error, Problem, Source, WorkloadFile, cluster, dax, etc, nextflow, swf, tasks, wfformat};
+use crate::{
+    ClusterFile, Columns, Error, Problem, Source, WorkloadFile, alibaba, cluster, dax, etc, nextflow, swf, tasks,
+    wfformat,
+};
 
 /// A format that can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +25,8 @@ pub enum Format {
     Nextflow,
     /// A matrix of expected times to compute.
     Etc,
+    /// `batch_task` of Alibaba's 2018 trace.
+    Alibaba2018,
     /// The cluster table.
     Cluster,
     /// The cluster in TOML.
@@ -30,13 +35,14 @@ pub enum Format {
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Tasks,
         Self::Swf,
         Self::WfFormat,
         Self::Dax,
         Self::Nextflow,
         Self::Etc,
+        Self::Alibaba2018,
         Self::Cluster,
         Self::ClusterToml,
     ];
@@ -50,6 +56,7 @@ impl Format {
             Self::Dax => "dax",
             Self::Nextflow => "nextflow",
             Self::Etc => "etc",
+            Self::Alibaba2018 => "alibaba-2018",
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
         }
@@ -61,7 +68,7 @@ impl FromStr for Format {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         let name = match text {
-            "csv" | "tsv" | "table" => "tasks",
+            "csv" | "tsv" | "table" | "xlsx" | "parquet" => "tasks",
             "toml" => "cluster-toml",
             name => name,
         };
@@ -109,41 +116,53 @@ pub fn read_cluster(source: &Source<'_>) -> Result<ClusterFile, Error> {
 
 /// A table that could be either kind is read as `expected`.
 fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result<Input, Error> {
-    source.with_lines(|lines| {
+    // A workbook may have a sheet of tasks, one of machines, and others.
+    let wanted = |preview: &str| match (expected, detect(preview, source.columns(), Format::ClusterToml)) {
+        (Format::Cluster, found) => found == Format::Cluster,
+        (_, found) => ![Format::Cluster, Format::ClusterToml].contains(&found),
+    };
+    source.with_lines(&wanted, |lines| {
         if lines.preview().trim().is_empty() {
             return Err(
                 lines.fail(Problem::new("the file is empty", "check the path, and that it was written in full"))
             );
         }
-        let mut input = match format.unwrap_or_else(|| detect(lines.preview(), expected)) {
+        let format = format.unwrap_or_else(|| detect(lines.preview(), lines.columns(), expected));
+        let is_no_table =
+            [Format::Swf, Format::WfFormat, Format::Dax, Format::Etc, Format::ClusterToml].contains(&format);
+        if is_no_table && !lines.columns().is_empty() {
+            let cause = format!("columns are named, and the file is read as `{}`, which has none", format.name());
+            return Err(Problem::new(cause, "leave the names out, or give --format").at(lines.name(), None));
+        }
+        let mut input = match format {
             Format::Tasks => Input::Workload(tasks::read(lines)?),
             Format::Swf => Input::Workload(swf::read(lines)?),
             Format::WfFormat => Input::Workload(wfformat::read(lines)?),
             Format::Dax => Input::Workload(dax::read(lines)?),
             Format::Nextflow => Input::Workload(nextflow::read(lines)?),
             Format::Etc => Input::Workload(etc::read(lines)?),
+            Format::Alibaba2018 => Input::Workload(alibaba::read(lines)?),
             Format::Cluster => Input::Cluster(cluster::read_table(lines)?),
             Format::ClusterToml => Input::Cluster(cluster::read_toml(lines)?),
         };
-        if lines.recoded {
-            let (Input::Workload(WorkloadFile { notes, .. }) | Input::Cluster(ClusterFile { notes, .. })) = &mut input;
-            notes.warn(lines.name(), None, "the text is not UTF-8, and was read as Windows-1252");
-        }
+        let (Input::Workload(WorkloadFile { notes, .. }) | Input::Cluster(ClusterFile { notes, .. })) = &mut input;
+        lines.warn(notes);
         Ok(input)
     })
 }
 
-fn detect(preview: &str, expected: Format) -> Format {
+fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
     let content = || preview.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     let first = content().next().unwrap_or_default();
     match first.bytes().next() {
         Some(b'{') => return Format::WfFormat,
         Some(b'<') => return Format::Dax,
         _ if etc::is_header(first) => return Format::Etc,
+        _ if alibaba::detect(preview, given) => return Format::Alibaba2018,
         _ => {}
     }
-    let header = Dialect::sniff(preview, |name| {
-        tasks::SCHEMA.position(name).or(cluster::SCHEMA.position(name)).or(nextflow::SCHEMA.position(name)).is_some()
+    let header = Dialect::sniff_with(preview, given, |name| {
+        tasks::SCHEMA.has(name) || cluster::SCHEMA.has(name) || nextflow::SCHEMA.has(name)
     })
     .header;
     let count = |known: &dyn Fn(&str) -> bool| header.iter().filter(|name| known(name)).count();

@@ -6,13 +6,13 @@ use std::sync::Arc;
 use loadloom_core::{ClusterBuilder, MAX_TASKS, MachineSpec, TaskRow};
 
 use crate::loaded::Collector;
+use crate::text::limits::MAX_RUN_TIMES;
 use crate::text::lines::Lines;
 use crate::values::Decimal;
 use crate::{Error, Format, Notes, Problem, WorkloadFile};
 
-/// The most machines, and the most run times, in a matrix.
+/// The most machines in a matrix.
 const MAX_COLUMNS: usize = 100_000;
-const MAX_CELLS: usize = 200_000_000;
 
 /// Whether a file's first line is the two counts, perhaps with the 0 that published files have after them.
 pub(crate) fn is_header(line: &str) -> bool {
@@ -30,8 +30,8 @@ fn header(line: &str) -> Result<(usize, usize), Problem> {
     let mut count =
         |what, most| Decimal::Point.count(words.next().unwrap_or_default(), 1, most).map_err(|p| p.within(what));
     match (count("tasks", MAX_TASKS)?, count("machines", MAX_COLUMNS)?) {
-        (tasks, machines) if tasks.saturating_mul(machines) <= MAX_CELLS => Ok((tasks, machines)),
-        _ => Err(Problem::new(format!("the matrix has more than {MAX_CELLS} run times"), "split it")),
+        (tasks, machines) if tasks.saturating_mul(machines) <= MAX_RUN_TIMES => Ok((tasks, machines)),
+        _ => Err(Problem::new(format!("the matrix has more than {MAX_RUN_TIMES} run times"), "split it")),
     }
 }
 

@@ -9,16 +9,25 @@ use crate::error::quoted;
 const RULES: [(&str, HostRule); 3] =
     [("first-fit", HostRule::FirstFit), ("best-fit", HostRule::BestFit), ("spread", HostRule::Spread)];
 
+/// The most text in the names of a cluster.
+const MAX_NAME_BYTES: usize = 256 << 20;
+
 /// Takes all hosts first, and then the machines.
 #[derive(Default)]
 pub(crate) struct Assembly {
     hosts: Option<ClusterBuilder>,
     placer: Option<HostPlacer>,
     machines: ClusterBuilder,
+    name_bytes: usize,
 }
 
 impl Assembly {
     pub(crate) fn add(&mut self, row: &MachineRow) -> Result<(), Problem> {
+        self.name_bytes += row.name.len().saturating_mul(row.count).min(MAX_NAME_BYTES + 1);
+        if self.name_bytes > MAX_NAME_BYTES {
+            let cause = format!("the machines' names are over the limit of {} MiB in all", MAX_NAME_BYTES >> 20);
+            return Err(Problem::new(cause, "shorten the name, or lower the `count`"));
+        }
         if row.is_host {
             return self.hosts.get_or_insert_default().add(&row.name, row.count, row.spec).map_err(explain);
         }

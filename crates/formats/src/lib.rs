@@ -2,6 +2,7 @@
 //!
 //! Every reader reports a fault with its file, line, cause and cure, and counts the rows that it leaves out.
 
+mod alibaba;
 mod cluster;
 mod commands;
 mod dax;
@@ -25,6 +26,7 @@ pub use commands::read_commands;
 pub use detect::{Format, Input, read_any, read_cluster, read_workload};
 pub use error::{Error, Problem};
 pub use loaded::{ClusterFile, Notes, Skipped, WorkloadFile};
+pub use text::columns::Columns;
 pub use text::source::Source;
 pub use text::{toml, values};
 pub use timetables::{read_machine_changes, read_series};

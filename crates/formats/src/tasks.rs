@@ -2,14 +2,16 @@
 
 use std::fmt::Write;
 
-use loadloom_core::{Amounts, MAX_MACHINES, Resource, Span, TaskId, TaskRow};
+use loadloom_core::{Amounts, MAX_MACHINES, Resource, Span, TaskId, TaskRow, Workload};
 
 use crate::error::quoted;
 use crate::loaded::Collector;
 use crate::text::batches::{Row, for_each_row};
+use crate::text::limits::{MAX_RUN_TIMES, check_memory};
 use crate::text::lines::Lines;
 use crate::text::table::{Schema, SumsRow, Table};
 use crate::values::{Decimal, date, looks_like_date, plain_number};
+use crate::write::plain_text;
 use crate::{Error, Format, Problem, WorkloadFile};
 
 macro_rules! columns {
@@ -53,11 +55,11 @@ impl Cells {
     fn read_plain<'a>(&self, column: Column, cells: &Row<'a>, nth: usize, row: &mut TaskRow<'a>) -> bool {
         match column {
             Column::Id => {
-                row.id = cells.text(nth);
+                row.id = plain_text(cells.text(nth));
                 !row.id.is_empty()
             }
             Column::Machine => {
-                row.machine = cells.text(nth);
+                row.machine = plain_text(cells.text(nth));
                 true
             }
             Column::Submit if self.dated == Some(false) => {
@@ -85,13 +87,13 @@ impl Cells {
             Column::Work => row.work = decimal.duration(text)?,
             Column::Submit if text.is_empty() => self.clock(false, text)?,
             _ if text.is_empty() => {}
-            Column::Id => row.id = text,
-            Column::Job => row.job = text,
-            Column::Kind => row.kind = text,
-            Column::User => row.user = text,
-            Column::Machine => row.machine = text,
+            Column::Id => row.id = plain_text(text),
+            Column::Job => row.job = plain_text(text),
+            Column::Kind => row.kind = plain_text(text),
+            Column::User => row.user = plain_text(text),
+            Column::Machine => row.machine = plain_text(text),
             Column::Command => row.command = text,
-            Column::After => *after = text,
+            Column::After => *after = plain_text(text),
             Column::Submit => row.submit = self.submit(text)?,
             Column::Estimate => row.estimate = Some(decimal.duration(text)?),
             Column::TimeLimit if text.eq_ignore_ascii_case("unlimited") => {}
@@ -154,6 +156,10 @@ fn push_typed<'a>(
     has_work: bool,
     line: u64,
 ) -> Result<TaskId, Problem> {
+    if (tasks.builder.count() + 1) * cells.size_hint().0 > MAX_RUN_TIMES {
+        let cause = format!("the `work.TYPE` columns are over the limit of {MAX_RUN_TIMES} cells");
+        return Err(Problem::new(cause, "split the table"));
+    }
     let given = cells.filter(|(_, text)| !has_work || !text.is_empty());
     let read = |(kind, text)| decimal.duration(text).map_err(|problem| problem.within(&format!("work.{kind}")));
     let times: Vec<f64> = given.clone().map(read).collect::<Result<_, _>>()?;
@@ -207,12 +213,36 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
         if after.is_empty() {
             Ok(())
         } else {
-            after.split_whitespace().try_for_each(|parent| tasks.link(task, parent, None))
+            after.split_whitespace().zip(1usize..).try_for_each(|(parent, number)| {
+                // One line can have more parents than there is memory for.
+                if number % (1 << 20) == 0 { check_memory() } else { Ok(()) }?;
+                tasks.link(task, parent, None)
+            })
         }
     })?;
     sums.warn(&mut table.notes, name, "task");
-    tasks.finish(name, Format::Tasks, table.notes, |parent| {
+    let mut file = tasks.finish(name, Format::Tasks, table.notes, |parent| {
         let (id, size) = parent.rsplit_once(':')?;
         Some((id, cells.decimal.amount(Resource::Memory, size).ok()?))
-    })
+    })?;
+    if let Some(doubt) = doubt_about_clock(&file.workload).filter(|_| cells.dated == Some(false)) {
+        file.notes.warn(name, None, format!("`submit` is read as seconds, but looks like {doubt}"));
+    }
+    Ok(file)
+}
+
+/// What bare submit times may be, other than seconds.
+fn doubt_about_clock(workload: &Workload) -> Option<&'static str> {
+    let (first, last) = workload.submit_range();
+    let has_fractions = || workload.ids().any(|task| workload.submit(task).fract() != 0.0);
+    // Both ranges begin in about the year 2000.
+    if first >= 1e12 && last < 4e12 {
+        Some("milliseconds since 1970; if it is, call the column `submit (ms)`")
+    } else if first >= 36_526.0 && last < 55_000.0 && last - first < 3660.0 && has_fractions() {
+        Some(
+            "a spreadsheet's numbers for dates; if it is, format the cells as dates, or call the column `submit (days)`",
+        )
+    } else {
+        None
+    }
 }

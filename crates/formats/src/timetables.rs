@@ -3,7 +3,9 @@
 use loadloom_core::{Change, Cluster, MachineChange, Series, did_you_mean};
 
 use crate::error::quoted;
+use crate::text::dialect::Dialect;
 use crate::text::table::{Schema, Table};
+use crate::write::plain_text;
 use crate::{Error, Notes, Problem, Source};
 
 const fn schema<const N: usize>(
@@ -32,7 +34,11 @@ fn read<const N: usize, T>(
     schema: &Schema<N>,
     row: impl Fn(f64, [&str; N], &Table<'_, '_>) -> Result<T, Problem>,
 ) -> Result<(Vec<T>, Notes), Error> {
-    source.with_lines(|lines| {
+    let wanted = |preview: &str| {
+        let Dialect { header, .. } = Dialect::sniff(preview, |name| schema.has(name));
+        header.iter().filter(|name| schema.has(name)).count() == N
+    };
+    source.with_lines(&wanted, |lines| {
         let (mut table, mut rows) = (Table::open(lines, schema)?, Vec::new());
         let mut places = [0; N];
         for (column, (place, name)) in places.iter_mut().zip(schema.names).enumerate() {
@@ -49,14 +55,16 @@ fn read<const N: usize, T>(
             let time = table.decimal.time(cells[0]).map_err(|problem| problem.within("time"));
             rows.push(time.and_then(|time| row(time, cells, &table)).map_err(|problem| table.fail(problem))?);
         }
-        Ok((rows, table.notes))
+        let mut notes = table.notes;
+        lines.warn(&mut notes);
+        Ok((rows, notes))
     })
 }
 
 /// Reads when the machines of `cluster` join, leave, fail and return. The result is in order of time.
 pub fn read_machine_changes(source: &Source<'_>, cluster: &Cluster) -> Result<(Vec<MachineChange>, Notes), Error> {
     let (mut changes, notes) = read(source, &CHANGES, |time, [_, name, event], _| {
-        let machine = cluster.find(name).ok_or_else(|| {
+        let machine = cluster.find(plain_text(name)).ok_or_else(|| {
             let cure = did_you_mean(name, cluster.ids().take(10_000).map(|machine| cluster.name(machine)));
             Problem::new(format!("the cluster has no machine {}", quoted(name)), cure)
         })?;

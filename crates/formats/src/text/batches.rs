@@ -7,7 +7,7 @@ use super::table::{Table, trimmed};
 use super::values::{Decimal, plain_number};
 use crate::{Error, Problem};
 
-/// The text in a batch. A table with no more than this stays on one thread.
+/// The text, or the cells, in a batch. A table with no more than this stays on one thread.
 const BATCH_BYTES: usize = 64 << 10;
 
 /// How many batches the splitting may run ahead.
@@ -56,7 +56,7 @@ impl Batch {
         self.cells.clear();
         self.lines.clear();
         let plain = table.decimal == Decimal::Point;
-        while self.text.len() < BATCH_BYTES {
+        while self.text.len() < BATCH_BYTES && self.cells.len() < BATCH_BYTES {
             if !table.advance()? {
                 return Ok(false);
             }

@@ -1,5 +1,7 @@
 //! Tells, from a table's first lines, its delimiter, its header row and its decimal mark.
 
+use super::columns::Columns;
+use super::limits::MAX_CELLS;
 use super::values::Decimal;
 
 /// How many lines may stand above the header.
@@ -8,59 +10,103 @@ const MAX_TITLE_LINES: usize = 100;
 /// How many rows are looked at for the decimal mark.
 const SAMPLE_ROWS: usize = 2000;
 
+/// How many characters of a header cell count.
+const LONGEST_NAME: usize = 1000;
+
+const DELIMITERS: [u8; 4] = *b",\t;|";
+
 /// A header cell as a column name: lower case, with `_` between words.
 pub(crate) fn column_name(cell: &str) -> String {
+    let cell = cell.char_indices().nth(LONGEST_NAME).map_or(cell, |(end, _)| &cell[..end]);
     let words = cell.split(|c: char| c.is_whitespace() || c == '-').filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join("_").to_lowercase()
 }
 
 /// The cells of one line, roughly: good enough to judge a header or a number by.
-fn rough_cells(line: &str, delimiter: u8) -> impl Iterator<Item = &str> {
+pub(super) fn rough_cells(line: &str, delimiter: u8) -> impl Iterator<Item = &str> {
     let mut in_quotes = false;
     let boundary = move |c: char| {
         in_quotes ^= c == '"';
         c == char::from(delimiter) && !in_quotes
     };
-    line.split(boundary).map(|cell| cell.trim().trim_matches('"').trim())
+    line.split(boundary).take(MAX_CELLS).map(|cell| cell.trim().trim_matches('"').trim())
 }
 
 #[derive(Clone, Debug)]
 pub(crate) struct Dialect {
     pub(crate) delimiter: u8,
-    /// How many lines stand above the header.
+    /// How many lines stand above the header, or above the rows if there is none.
     pub(crate) above: usize,
+    /// The names of the columns, with ours in place of the user's.
     pub(crate) header: Vec<String>,
     pub(crate) decimal: Decimal,
+    /// A number that could have either mark, if no other shows which the file has.
+    pub(super) doubt: Option<String>,
 }
 
 impl Dialect {
     /// The header is the first line with the most names for which `known` holds.
     pub(crate) fn sniff(preview: &str, known: impl Fn(&str) -> bool) -> Self {
-        let mut best = (0, 0, b',', "");
+        Self::sniff_with(preview, &Columns::NONE, known)
+    }
+
+    /// Like [`Self::sniff`], with what the user says about the columns.
+    pub(crate) fn sniff_with(preview: &str, given: &Columns, known: impl Fn(&str) -> bool) -> Self {
+        let name = |cell: &str| given.heading(cell).name;
         let lines = preview.lines().enumerate().take(MAX_TITLE_LINES);
-        for (above, line) in lines.filter(|(_, line)| !line.trim().is_empty() && !line.starts_with('#')) {
-            for delimiter in *b",\t;|" {
-                let mut names: Vec<String> = rough_cells(line, delimiter).take(1000).map(column_name).collect();
-                names.sort_unstable();
-                names.dedup();
-                let score = 1 + names.iter().filter(|name| known(name)).count();
-                if score > best.0 {
-                    best = (score, above, delimiter, line);
-                }
+        let mut lines = lines.filter(|(_, line)| !line.trim().is_empty() && !line.starts_with('#'));
+        let (above, delimiter, header): (_, _, Vec<String>) = match given.header() {
+            Some(names) => {
+                let (above, line) = lines.next().unwrap_or_default();
+                let misfit = |&delimiter: &u8| rough_cells(line, delimiter).count().abs_diff(names.len());
+                // Commas come last, as they may be decimal ones.
+                let delimiter =
+                    DELIMITERS.into_iter().rev().min_by_key(|it| (misfit(it), !line.contains(char::from(*it))));
+                (
+                    above,
+                    delimiter.filter(|_| names.len() > 1).unwrap_or(b','),
+                    names.iter().map(|cell| name(cell)).collect(),
+                )
             }
-            // Rows of data can hold such words too, so the search ends at the first line that is clearly a header.
-            if best.0 > 2 || best.0 == 2 && rough_cells(best.3, best.2).filter(|cell| !cell.is_empty()).count() > 1 {
-                break;
+            None => {
+                let is_known = |name: &str| known(name) || given.renames().iter().any(|rename| rename.ours == name);
+                let (above, delimiter, line) = find_header(lines, name, is_known);
+                (above, delimiter, rough_cells(line, delimiter).map(name).collect())
+            }
+        };
+        let rows = preview.lines().skip(above + usize::from(given.header().is_none())).take(SAMPLE_ROWS);
+        let textual = ["id", "name", "job", "kind", "user", "machine", "host", "after", "command"];
+        let numeric: Vec<bool> = header.iter().map(|name| known(name) && !textual.contains(&&name[..])).collect();
+        let cells = rows.flat_map(|row| rough_cells(row, delimiter).zip(&numeric));
+        let (decimal, doubt) = Decimal::judge(cells.filter(|cell| *cell.1).map(|(cell, _)| cell), delimiter == b';');
+        Self { delimiter, above, header, decimal, doubt: doubt.map(str::to_owned) }
+    }
+}
+
+/// How many lines stand above the header, its delimiter, and its text.
+fn find_header<'a>(
+    lines: impl Iterator<Item = (usize, &'a str)>,
+    name: impl Fn(&str) -> String,
+    known: impl Fn(&str) -> bool,
+) -> (usize, u8, &'a str) {
+    let mut best = ((0, 0), 0, b',', "");
+    for (above, line) in lines {
+        for delimiter in DELIMITERS {
+            let mut names: Vec<String> = rough_cells(line, delimiter).take(1000).map(&name).collect();
+            names.sort_unstable();
+            names.dedup();
+            let count = names.iter().filter(|name| known(name)).count();
+            // A line with none of our names is split so that a message can list its columns.
+            let score = (1 + count, if count == 0 && (best.0.0 == 0 || best.1 == above) { names.len() } else { 0 });
+            if score > best.0 {
+                best = (score, above, delimiter, line);
             }
         }
-        let (_, above, delimiter, line) = best;
-        let header: Vec<String> = rough_cells(line, delimiter).map(column_name).collect();
-        let rows = preview.lines().skip(above + 1).take(SAMPLE_ROWS);
-        let textual = |name: &str| {
-            !known(name) || ["id", "name", "job", "kind", "user", "machine", "after", "command"].contains(&name)
-        };
-        let cells = rows.flat_map(|row| rough_cells(row, delimiter).zip(&header));
-        let decimal = Decimal::judge(cells.filter(|(_, name)| !textual(name)).map(|(cell, _)| cell), delimiter == b';');
-        Self { delimiter, above, header, decimal }
+        // Rows of data can hold such words too, so the search ends at the first line that is clearly a header.
+        let ((score, _), _, delimiter, line) = best;
+        if score > 2 || score == 2 && rough_cells(line, delimiter).filter(|cell| !cell.is_empty()).count() > 1 {
+            break;
+        }
     }
+    (best.1, best.2, best.3)
 }

@@ -3,21 +3,20 @@
 use std::io::Read;
 use std::ops::Range;
 
-use super::source::unreadable;
-use crate::{Error, Problem};
+use super::columns::Columns;
+use super::limits::{MAX_LINE, check_memory, check_totals};
+use super::unpack::unreadable;
+use crate::{Error, Notes, Problem};
 
 const BLOCK: u64 = 256 << 10;
 
-/// The longest line or quoted cell: room for a task with five million parents.
-pub(crate) const MAX_LINE: usize = 64 << 20;
-
-/// The most lines and bytes of text, after unpacking.
-const MAX_LINES: u64 = 200_000_000;
-const MAX_BYTES: u64 = 32 << 30;
+/// How much text is read between two looks at the memory.
+const MEMORY_STEP: u64 = 4 << 20;
 
 pub(crate) struct Lines<'a> {
     name: &'a str,
     input: &'a mut dyn Read,
+    columns: &'a Columns,
     /// Whole lines.
     block: String,
     /// Where the next line begins in `block`.
@@ -33,14 +32,19 @@ pub(crate) struct Lines<'a> {
     is_markup: bool,
     /// Whether some text was not UTF-8, and was read as Windows-1252.
     pub(crate) recoded: bool,
+    /// Whether the text was made from a workbook or from Parquet.
+    pub(crate) is_table: bool,
+    /// What there is to say about how the text was come by.
+    pub(super) remarks: Vec<String>,
 }
 
 impl<'a> Lines<'a> {
-    pub(crate) fn new(name: &'a str, input: &'a mut dyn Read) -> Result<Self, Error> {
+    pub(crate) fn new(name: &'a str, input: &'a mut dyn Read, columns: &'a Columns) -> Result<Self, Error> {
         let (block, carry) = (String::new(), Vec::new());
         let mut lines = Self {
             name,
             input,
+            columns,
             block,
             next: 0,
             carry,
@@ -50,6 +54,8 @@ impl<'a> Lines<'a> {
             has_quotes: false,
             is_markup: false,
             recoded: false,
+            is_table: false,
+            remarks: Vec::new(),
         };
         lines.refill()?;
         lines.next = if lines.block.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
@@ -58,6 +64,17 @@ impl<'a> Lines<'a> {
 
     pub(crate) fn name(&self) -> &'a str {
         self.name
+    }
+
+    /// What the user says about the columns.
+    pub(crate) fn columns(&self) -> &'a Columns {
+        self.columns
+    }
+
+    /// Adds the warnings about the text as a whole.
+    pub(crate) fn warn(&self, notes: &mut Notes) {
+        let recoded = self.recoded.then_some("the text is not UTF-8, and was read as Windows-1252");
+        self.remarks.iter().map(String::as_str).chain(recoded).for_each(|remark| notes.warn(self.name, None, remark));
     }
 
     /// The number of the line last given, from 1.
@@ -108,12 +125,14 @@ impl<'a> Lines<'a> {
     pub(crate) fn read_all(&mut self, limit: usize) -> Result<String, Error> {
         let mut text = String::new();
         loop {
-            text.push_str(self.preview());
             self.number += self.preview().matches('\n').count() as u64;
-            if text.len() > limit {
+            if text.len() + self.preview().len() > limit {
                 let cause = format!("the file is over the limit of {} MiB for its format", limit >> 20);
                 return Err(Problem::new(cause, "use a table for so much data").at(self.name, None));
             }
+            // Growing by powers of two, it ends at the limit and not at nearly twice that.
+            text.reserve_exact((text.len() + self.preview().len()).next_power_of_two() - text.len());
+            text.push_str(self.preview());
             if !self.refill()? {
                 return Ok(text);
             }
@@ -130,9 +149,13 @@ impl<'a> Lines<'a> {
             let old = raw.len();
             raw.reserve(BLOCK as usize);
             let read = self.input.take(BLOCK).read_to_end(&mut raw);
-            let read = read.map_err(|error| unreadable(error).at(self.name, line_at(&raw)))? as u64;
+            let read = read.map_err(|error| {
+                let is_damage = error.get_ref().is_none_or(|cause| !cause.is::<Problem>());
+                unreadable(error).at(self.name, is_damage.then(|| line_at(&raw)))
+            })? as u64;
             if let Some(at) = memchr::memchr(0, &raw[old..]) {
-                let cure = "give plain text, or one such file packed with gzip, zstd or zip";
+                let cure =
+                    "give UTF-8, UTF-16 with a byte-order mark or xlsx, or one such file packed with gzip, zstd or zip";
                 return Err(
                     Problem::new("this is binary data, not text", cure).at(self.name, line_at(&raw[..old + at]))
                 );
@@ -144,11 +167,14 @@ impl<'a> Lines<'a> {
             }
             self.is_markup |= self.bytes == 0 && matches!(raw.trim_ascii_start().first(), Some(b'{' | b'<'));
             self.bytes += read;
-            if raw.len() > MAX_LINE || self.bytes > MAX_BYTES || self.number > MAX_LINES {
-                let cause = "the text is past a limit: 64 MiB in a line, 200 million lines, or 32 GiB in all";
-                return Err(
-                    Problem::new(cause, "check that it is the right file, or split it").at(self.name, self.number + 1)
-                );
+            let fail = |problem: Problem| problem.at(self.name, self.number + 1);
+            if raw.len() > MAX_LINE {
+                let cause = format!("the line is over the limit of {} MiB", MAX_LINE >> 20);
+                return Err(fail(Problem::new(cause, "check that it is the right file")));
+            }
+            check_totals(self.number, self.bytes).map_err(fail)?;
+            if self.bytes % MEMORY_STEP == 0 {
+                check_memory().map_err(fail)?;
             }
             match memchr::memrchr(b'\n', &raw[old..]) {
                 _ if read < BLOCK => break raw.len(),

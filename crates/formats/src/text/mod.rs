@@ -1,9 +1,17 @@
-//! From bytes to values: archives, encodings, lines, tables and numbers.
+//! From bytes to values: archives, workbooks, encodings, lines, tables, numbers and dates.
 
 pub(crate) mod batches;
+pub(crate) mod columns;
+mod dates;
 pub(crate) mod dialect;
+mod header;
+pub(crate) mod limits;
 pub(crate) mod lines;
+#[cfg(feature = "parquet")]
+mod parquet;
 pub(crate) mod source;
 pub(crate) mod table;
 pub mod toml;
+mod unpack;
 pub mod values;
+mod workbook;

@@ -1,20 +1,14 @@
-//! Opens a file or standard input, and unpacks it if its first bytes say that it is an archive.
+//! Where input comes from, and how its text is opened.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
+use super::columns::Columns;
+use super::limits::{MAX_LINES, Surveyed, Tally};
 use super::lines::Lines;
-use crate::error::quoted;
+use super::unpack::{Consume, Origin, Text, Wanted, unpack};
 use crate::{Error, Problem};
-
-/// The most archives inside one another.
-const MAX_NESTING: usize = 3;
-
-/// The largest zip archive. Its index is at its end, so it is held in memory.
-const MAX_ZIP_BYTES: u64 = 4 << 30;
 
 /// Where input comes from.
 #[derive(Clone, Debug)]
@@ -25,6 +19,8 @@ pub enum Source<'a> {
     Stdin,
     /// Bytes in memory, with a name for messages.
     Bytes(&'a str, &'a [u8]),
+    /// Another source, with what the user says about its columns.
+    WithColumns(Box<Self>, Columns),
 }
 
 impl Source<'_> {
@@ -33,89 +29,89 @@ impl Source<'_> {
         if path == Path::new("-") { Self::Stdin } else { Self::Path(path.to_owned()) }
     }
 
+    /// The same input, with the user's names for its columns.
+    #[must_use]
+    pub fn with_columns(self, columns: Columns) -> Self {
+        Self::WithColumns(Box::new(self), columns)
+    }
+
+    pub(crate) fn columns(&self) -> &Columns {
+        static NONE: Columns = Columns::NONE;
+        if let Self::WithColumns(_, columns) = self { columns } else { &NONE }
+    }
+
     /// The name in messages.
     pub fn name(&self) -> String {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "<stdin>".to_owned(),
             Self::Bytes(name, _) => (*name).to_owned(),
+            Self::WithColumns(source, _) => source.name(),
         }
     }
 
     /// The whole text, unpacked and decoded, if it is at most `limit` bytes.
     pub fn read_text(&self, limit: usize) -> Result<String, Error> {
-        self.with_lines(|lines| lines.read_all(limit))
+        self.with_lines(&|_| true, |lines| lines.read_all(limit))
     }
 
-    pub(crate) fn with_lines<T>(&self, read: impl FnOnce(&mut Lines<'_>) -> Result<T, Error>) -> Result<T, Error> {
-        let name = self.name();
-        let consume: Consume<'_, _> = Box::new(|bytes| read(&mut Lines::new(&name, bytes)?));
-        let unpacked = match self {
-            Self::Path(path) => open(path).and_then(|mut file| unpack(&mut file, 0, consume)),
-            Self::Stdin => unpack(&mut io::stdin().lock(), 0, consume),
-            Self::Bytes(_, bytes) => unpack(&mut &bytes[..], 0, consume),
+    /// Calls `read` with the text. Of a workbook, that is the first sheet whose beginning is `wanted`.
+    pub(crate) fn with_lines<T>(
+        &self,
+        wanted: Wanted<'_>,
+        read: impl FnOnce(&mut Lines<'_>) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let (name, size) = (self.name(), self.size());
+        let count = || {
+            let counted = self.open(wanted, Box::new(|text| Tally::default().drain(text.bytes, &mut io::sink())));
+            counted.map_err(io::Error::other)?
         };
-        unpacked.map_err(|problem| problem.at(&name, None))?
+        let consume = |Text { bytes, origin }: Text<'_>| {
+            let mut surveyed;
+            let (mut name, mut remarks) = (name.clone(), Vec::new());
+            let is_table = matches!(origin, Origin::Table { .. });
+            let bytes: &mut dyn Read = match origin {
+                Origin::Plain if size.is_some_and(|size| size <= MAX_LINES) => bytes,
+                Origin::Plain | Origin::Packed => {
+                    surveyed = Surveyed::new(bytes, size.is_some().then_some(&count));
+                    &mut surveyed
+                }
+                Origin::Table { part, remark } => {
+                    name.extend(part.map(|part| format!("[{part}]")));
+                    remarks.extend(remark);
+                    bytes
+                }
+            };
+            let mut lines = Lines::new(&name, bytes, self.columns())?;
+            (lines.remarks, lines.is_table) = (remarks, is_table);
+            read(&mut lines)
+        };
+        self.open(wanted, Box::new(consume)).map_err(|problem| problem.at(&name, None))?
     }
-}
 
-/// Reads the unpacked bytes. They borrow from the archives around them, so they cannot be returned instead.
-type Consume<'a, T> = Box<dyn FnOnce(&mut dyn Read) -> T + 'a>;
-
-fn open(path: &Path) -> Result<File, Problem> {
-    if path.is_dir() {
-        return Err(Problem::new("this is a folder", "name a file in it"));
-    }
-    File::open(path).map_err(|error| Problem::new(format!("cannot open it: {error}"), "check the path"))
-}
-
-pub(super) fn unreadable(error: impl std::fmt::Display) -> Problem {
-    let cause = format!("the file or archive is truncated or damaged ({error})");
-    Problem::new(cause, "download or copy it again")
-}
-
-fn unpack<T>(input: &mut dyn Read, depth: usize, consume: Consume<'_, T>) -> Result<T, Problem> {
-    if depth > MAX_NESTING {
-        return Err(Problem::new(format!("archives are nested more than {MAX_NESTING} deep"), "unpack it first"));
-    }
-    let mut magic = Vec::new();
-    input.take(6).read_to_end(&mut magic).map_err(unreadable)?;
-    let mut input = magic.as_slice().chain(input);
-    let unsupported =
-        |kind| Err(Problem::new(format!("this is {kind} archive"), "unpack it, or use gzip, zstd or zip"));
-    match magic[..] {
-        [0x1f, 0x8b, ..] => unpack(&mut flate2::read::MultiGzDecoder::new(input), depth + 1, consume),
-        [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-            unpack(&mut zstd::Decoder::new(input).map_err(unreadable)?, depth + 1, consume)
+    /// The size, of what can be read twice.
+    fn size(&self) -> Option<u64> {
+        match self {
+            // On some systems, opening `/dev/stdin` again does not start again.
+            Self::Path(path) if path.starts_with("/dev") => None,
+            Self::Path(path) => path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len()),
+            Self::Stdin => None,
+            Self::Bytes(_, bytes) => Some(bytes.len() as u64),
+            Self::WithColumns(source, _) => source.size(),
         }
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => unzip(&mut input, depth, consume),
-        [0xfd, b'7', b'z', b'X', b'Z', 0] => unsupported("an xz"),
-        [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A'] => unsupported("a bzip2"),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            Ok(consume(&mut DecodeReaderBytesBuilder::new().strip_bom(true).build(input)))
-        }
-        _ => Ok(consume(&mut input)),
     }
-}
 
-fn unzip<T>(input: &mut dyn Read, depth: usize, consume: Consume<'_, T>) -> Result<T, Problem> {
-    let mut bytes = Vec::new();
-    if input.take(MAX_ZIP_BYTES).read_to_end(&mut bytes).map_err(unreadable)? as u64 == MAX_ZIP_BYTES {
-        return Err(Problem::new("the zip archive is over 4 GiB", "unpack it, or use gzip or zstd"));
-    }
-    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).map_err(unreadable)?;
-    let is_content =
-        |name: &&str| !name.ends_with('/') && !name.starts_with("__MACOSX/") && !name.ends_with(".DS_Store");
-    let names: Vec<String> = archive.file_names().filter(is_content).map(str::to_owned).collect();
-    match &names[..] {
-        [name] => unpack(&mut archive.by_name(name).map_err(unreadable)?, depth + 1, consume),
-        _ if names.iter().any(|name| name == "[Content_Types].xml" || name == "content.xml") => {
-            Err(Problem::new("this is a spreadsheet's own file", "save it as CSV"))
-        }
-        _ => {
-            let some: Vec<String> = names.iter().take(5).map(|name| quoted(name)).collect();
-            let cause = format!("the zip archive holds {} files, not one [{}]", names.len(), some.join(", "));
-            Err(Problem::new(cause, "unpack the one that you mean"))
+    fn open<T>(&self, wanted: Wanted<'_>, consume: Consume<'_, T>) -> Result<T, Problem> {
+        match self {
+            Self::Path(path) if path.is_dir() => Err(Problem::new("this is a folder", "name a file in it")),
+            Self::Path(path) => {
+                let file = File::open(path)
+                    .map_err(|error| Problem::new(format!("cannot open it: {error}"), "check the path"))?;
+                unpack(&mut &file, self.size().map(|_| &file), wanted, consume)
+            }
+            Self::Stdin => unpack(&mut io::stdin().lock(), None, wanted, consume),
+            Self::Bytes(_, bytes) => unpack(&mut &bytes[..], None, wanted, consume),
+            Self::WithColumns(source, _) => source.open(wanted, consume),
         }
     }
 }

@@ -5,48 +5,30 @@
 
 use std::ops::Range;
 
-use loadloom_core::closest;
-
-use super::dialect::{Dialect, column_name};
-use super::lines::{Lines, MAX_LINE};
+use super::columns::{Columns, Spelling, is_time};
+use super::dates::Order;
+use super::dialect::{Dialect, column_name, rough_cells};
+use super::header::Layout;
+pub(crate) use super::header::Schema;
+use super::limits::{MAX_CELLS, MAX_LINE};
+use super::lines::Lines;
 use super::values::Decimal;
 use crate::error::quoted;
 use crate::{Error, Notes, Problem};
 
-/// The columns that a kind of table has.
-pub(crate) struct Schema<const N: usize> {
-    pub(crate) names: [&'static str; N],
-    /// Other names, each with the one that it stands for.
-    pub(crate) aliases: &'static [(&'static str, &'static str)],
-    pub(crate) required: &'static str,
-    /// Whether the required column can be given per machine type too, or instead, as `NAME.TYPE`.
-    pub(crate) per_type: bool,
-    /// Whether other columns are to be expected, and so get no warning.
-    pub(crate) open: bool,
-    /// What the required column holds.
-    pub(crate) required_meaning: &'static str,
-}
+/// What a spreadsheet has in place of a value that it cannot give. These are no comments.
+const SHEET_ERRORS: [&str; 8] = ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#NOT-CALCULATED"];
 
-impl<const N: usize> Schema<N> {
-    pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        let name = self.aliases.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, meant)| meant);
-        self.names.iter().position(|&own| own == name)
-    }
-
-    /// The machine type that a column is for.
-    pub(crate) fn type_in<'n>(&self, name: &'n str) -> Option<&'n str> {
-        let (column, kind) = name.split_once('.').filter(|_| self.per_type)?;
-        (self.position(column) == self.position(self.required) && !kind.is_empty()).then_some(kind)
-    }
-
-    /// Whether a column is the required one, in either form.
-    pub(crate) fn is_required(&self, name: &str) -> bool {
-        self.position(name) == self.position(self.required) || self.type_in(name).is_some()
-    }
-
-    fn nearest(&self, name: &str) -> Option<&'static str> {
-        closest(name, self.names.into_iter().chain(self.aliases.iter().map(|(alias, _)| *alias)))
-    }
+/// The column of dates, if one of its first rows shows the order of day and month.
+fn date_order<'a>(
+    rows: impl Iterator<Item = &'a str> + Clone,
+    delimiter: u8,
+    header: &[String],
+) -> Option<(usize, String, Spelling)> {
+    let at = header.iter().position(|name| is_time(name))?;
+    let mut cells = rows.filter_map(|row| rough_cells(row, delimiter).nth(at));
+    cells.clone().take(10).any(super::dates::looks_like_date).then_some(())?;
+    Some((at, header[at].clone(), Spelling::Dates(cells.find_map(Order::shown_by)?)))
 }
 
 /// The top bit of each of the first eight bytes that equals `wanted`, found for all of them at once.
@@ -96,8 +78,9 @@ pub(crate) struct Table<'l, 'a> {
     pub(crate) columns: Vec<(usize, usize)>,
     /// The position and the machine type of each column that is for one.
     pub(crate) typed: Vec<(usize, String)>,
+    spellings: Vec<(usize, String, Spelling)>,
     cells: Vec<Range<usize>>,
-    /// The row's cells, if it had quotes. Otherwise they are still in the block of lines.
+    /// The row's cells, if it had quotes or was spelled out. Otherwise they are still in the block of lines.
     unquoted: Option<String>,
     /// The line on which the row begins.
     pub(crate) line: u64,
@@ -108,8 +91,19 @@ pub(crate) struct Table<'l, 'a> {
 impl<'l, 'a> Table<'l, 'a> {
     /// Reads up to and including the header.
     pub(crate) fn open<const N: usize>(lines: &'l mut Lines<'a>, schema: &Schema<N>) -> Result<Self, Error> {
-        let Dialect { delimiter, above, decimal, .. } =
-            Dialect::sniff(lines.preview(), |name| schema.position(name).is_some() || schema.is_required(name));
+        let given = lines.columns();
+        Self::open_with(lines, given, schema)
+    }
+
+    /// Like [`Self::open`], with other names for the columns than the user's.
+    pub(crate) fn open_with<const N: usize>(
+        lines: &'l mut Lines<'a>,
+        given: &Columns,
+        schema: &Schema<N>,
+    ) -> Result<Self, Error> {
+        let Dialect { delimiter, above, decimal, header, doubt } =
+            Dialect::sniff_with(lines.preview(), given, |name| schema.has(name));
+        let dates = date_order(lines.preview().lines().skip(above), delimiter, &header);
         let mut notes = Notes::default();
         for _ in 0..above {
             let Some(line) = lines.advance()? else { break };
@@ -130,63 +124,29 @@ impl<'l, 'a> Table<'l, 'a> {
             header,
             columns,
             typed: Vec::new(),
+            spellings: Vec::new(),
             cells,
             unquoted: None,
             line: 1,
             short_rows: None,
             notes,
         };
-        table.split_next()?;
-        table.header = (0..table.cells.len()).map(|at| column_name(table.cell(at))).collect();
-        table.match_columns(schema)?;
-        Ok(table)
-    }
-
-    fn match_columns<const N: usize>(&mut self, schema: &Schema<N>) -> Result<(), Error> {
-        if !self.header.iter().any(|name| schema.is_required(name)) {
-            let is_near = |name: &&String| {
-                schema.nearest(name).and_then(|near| schema.position(near)) == schema.position(schema.required)
-            };
-            let cure = match self.header.iter().find(is_near) {
-                Some(name) => format!("there is a column {}: did you mean `{}`?", quoted(name), schema.required),
-                None => format!(
-                    "the first row must name the columns, with `{}` for {}",
-                    schema.required, schema.required_meaning
-                ),
-            };
-            return Err(self.fail(Problem::new(format!("the column `{}` is missing", schema.required), cure)));
+        let names: Vec<&str> = match given.header() {
+            Some(names) => names.iter().map(String::as_str).collect(),
+            None => table.split_next().map(|_| (0..table.cells.len()).map(|at| table.cell(at)).collect())?,
+        };
+        let header = names.iter().map(|name| column_name(name)).collect();
+        let Layout { columns, typed, mut spellings, mut warnings } =
+            Layout::new(&names, given, schema).map_err(|problem| table.fail(problem))?;
+        if let Some(dates) = dates.filter(|(at, ..)| spellings.iter().all(|other| other.0 != *at)) {
+            spellings.insert(spellings.partition_point(|other| other.0 < dates.0), dates);
         }
-        let mut unknown = 0;
-        for (at, name) in self.header.iter().enumerate() {
-            match schema.position(name) {
-                Some(column) if self.columns.iter().any(|&(_, taken)| taken == column) => {
-                    let cause = format!("there are two columns for `{}`", schema.names[column]);
-                    return Err(self.fail(Problem::new(cause, "remove or rename one")));
-                }
-                Some(column) => self.columns.push((at, column)),
-                None if name.is_empty() || schema.open => {}
-                None if self.typed.iter().any(|(_, kind)| Some(&kind[..]) == schema.type_in(name)) => {
-                    return Err(
-                        self.fail(Problem::new(format!("there are two columns {}", quoted(name)), "remove one"))
-                    );
-                }
-                None if schema.type_in(name).is_some() => {
-                    self.typed.extend(schema.type_in(name).map(|kind| (at, kind.to_owned())))
-                }
-                None => {
-                    unknown += 1;
-                    let hint = schema.nearest(name).map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
-                    if unknown <= 100 {
-                        self.notes.warn(
-                            self.lines.name(),
-                            self.line,
-                            format!("unknown column {} is ignored{hint}", quoted(name)),
-                        );
-                    }
-                }
-            }
-        }
-        Ok(())
+        warnings.extend(doubt.map(|number| {
+            let cure = "if it separates thousands, save the numbers without it";
+            format!("the mark in numbers such as {} is taken as a decimal one; {cure}", quoted(&number))
+        }));
+        warnings.into_iter().for_each(|warning| table.notes.warn(table.lines.name(), table.line, warning));
+        Ok(Self { header, columns, typed, spellings, ..table })
     }
 
     /// The error for a fault in the present row.
@@ -225,7 +185,7 @@ impl<'l, 'a> Table<'l, 'a> {
             // Empty rows, comments and repeated headers all fail this, and nearly all data passes it.
             let numeric = |&(at, _): &(usize, usize)| self.raw(at).first().is_some_and(u8::is_ascii_digit);
             if self.cells.len() == self.header.len() && self.columns.iter().any(numeric) || self.is_data()? {
-                return Ok(true);
+                return if self.spellings.is_empty() { Ok(true) } else { self.spell_out().map(|()| true) };
             }
         }
         if let Some((line, count)) = self.short_rows {
@@ -236,11 +196,33 @@ impl<'l, 'a> Table<'l, 'a> {
         Ok(false)
     }
 
+    /// Writes into the cells of the present row what their headings say about them.
+    #[inline(never)]
+    fn spell_out(&mut self) -> Result<(), Error> {
+        let (mut text, mut spellings) = (String::new(), self.spellings.iter().peekable());
+        for at in 0..self.cells.len() {
+            let (start, cell) = (text.len(), self.cell(at));
+            match spellings.next_if(|next| next.0 == at) {
+                Some((_, name, spelling)) => {
+                    spelling.spell_out(cell, &mut text).map_err(|problem| self.fail(problem.within(name)))?
+                }
+                None => text.push_str(cell),
+            }
+            self.cells[at] = start..text.len();
+        }
+        self.unquoted = Some(text);
+        Ok(())
+    }
+
     #[cold]
     fn is_data(&mut self) -> Result<bool, Error> {
         let (width, expected) = (self.cells.len(), self.header.len());
         let Some(last) = (0..width).rfind(|&at| !self.cell(at).is_empty()) else { return Ok(false) };
-        if self.cell(0).starts_with('#') && (last == 0 || width != expected) {
+        let first = self.cell(0);
+        if first.starts_with('#')
+            && (last == 0 || width != expected)
+            && !SHEET_ERRORS.iter().any(|it| first.starts_with(it))
+        {
             return Ok(false);
         }
         if self
@@ -274,7 +256,8 @@ impl<'l, 'a> Table<'l, 'a> {
         let Some(line) = self.lines.advance()? else { return Ok(false) };
         self.line = self.lines.number();
         let (block, mut start) = (self.lines.block().as_bytes(), line.start);
-        if self.lines.block_has_quotes() && block[line.clone()].contains(&b'"') {
+        // Only the careful way counts the cells.
+        if line.len() >= MAX_CELLS || self.lines.block_has_quotes() && block[line.clone()].contains(&b'"') {
             return self.split_quoted(line).map(|()| true);
         }
         for offset in line.clone().step_by(8) {
@@ -311,6 +294,10 @@ impl<'l, 'a> Table<'l, 'a> {
                 match (state, c) {
                     (At::Inside, '"') if chars.next_if_eq(&'"').is_none() => state = At::Closed,
                     (At::Inside, _) => text.push(c),
+                    _ if c == char::from(self.delimiter) && self.cells.len() + 1 == MAX_CELLS => {
+                        let cause = format!("the row is over the limit of {MAX_CELLS} cells");
+                        return Err(self.fail(Problem::new(cause, "check that it is the right file")));
+                    }
                     _ if c == char::from(self.delimiter) => {
                         self.cells.push(start..text.len());
                         (start, state) = (text.len(), At::Start);

@@ -10,7 +10,7 @@ use crate::error::quoted;
 use crate::{Error, Problem};
 
 /// The largest TOML file.
-pub const MAX_BYTES: usize = 64 << 20;
+pub const MAX_BYTES: usize = 8 << 20;
 
 /// A parsed file.
 #[derive(Debug)]

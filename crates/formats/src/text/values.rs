@@ -2,6 +2,7 @@
 
 use loadloom_core::{Amounts, MAX_SECONDS, Resource};
 
+pub(crate) use super::dates::{date, looks_like_date};
 use crate::Problem;
 use crate::error::quoted;
 
@@ -18,7 +19,7 @@ pub enum Decimal {
 }
 
 /// Whether `text` is digits in groups of three, like `1,234,567`.
-fn is_grouped(text: &str, mark: char) -> bool {
+pub(super) fn is_grouped(text: &str, mark: char) -> bool {
     let digits = |group: &str| group.bytes().all(|byte| byte.is_ascii_digit());
     let Some((first, rest)) = text.trim_start_matches(['-', '+']).split_once(mark) else { return false };
     (1..=3).contains(&first.len())
@@ -59,18 +60,28 @@ pub(crate) fn plain_number(bytes: &[u8]) -> Option<f64> {
 }
 
 impl Decimal {
-    /// The mark that `cells` show. Where none is clear, a file with semicolons between its cells has commas in them.
-    pub(crate) fn judge<'a>(cells: impl Iterator<Item = &'a str>, semicolons: bool) -> Self {
-        let mut commas = false;
+    /// The mark that `cells` show. Where none is clear, a file with semicolons between its cells has a decimal comma if
+    /// it has commas at all, and a number that leaves this in doubt is returned too.
+    pub(crate) fn judge<'a>(cells: impl Iterator<Item = &'a str>, semicolons: bool) -> (Self, Option<&'a str>) {
+        let (mut comma, mut point) = (None, None);
         for number in cells.map(|cell| split_unit(cell).0).filter(|number| !number.contains([':', '/'])) {
             let Some(last) = number.rfind(['.', ',']) else { continue };
             let (mark, decimal) = if number[last..].starts_with(',') { (',', Self::Comma) } else { ('.', Self::Point) };
-            if number.matches(mark).count() == 1 && !is_grouped(number, mark) {
-                return decimal;
+            match (number.matches(mark).count(), is_grouped(number, mark), decimal) {
+                (1, false, _) => return (decimal, None),
+                (1, true, Self::Comma) => comma = comma.or(Some(number)),
+                (1, true, Self::Point) => point = point.or(Some(number)),
+                // `1.234.567` can only be thousands.
+                (_, true, Self::Point) => return (Self::Comma, None),
+                (_, true, Self::Comma) => return (Self::Point, None),
+                _ => {}
             }
-            commas |= mark == ',';
         }
-        if commas && semicolons { Self::Comma } else { Self::Point }
+        match comma {
+            _ if !semicolons => (Self::Point, None),
+            Some(_) => (Self::Comma, comma),
+            None => (Self::Point, point),
+        }
     }
 
     /// A finite number of either sign.
@@ -126,7 +137,7 @@ impl Decimal {
         Ok(value as usize)
     }
 
-    /// Seconds, from a bare number or from `90s`, `1h30m`, `01:30:00` or `1-02:00:00`.
+    /// Seconds, from a bare number or from `90s`, `1h30m`, `PT1H30M`, `01:30:00`, `1-02:00:00` or `1 day, 2:00:00`.
     #[inline]
     pub fn duration(self, text: &str) -> Result<f64, Problem> {
         self.plain(text).map_or_else(|| in_range(text, self.spelled_duration(text)?, MAX_SECONDS), Ok)
@@ -135,15 +146,24 @@ impl Decimal {
     fn spelled_duration(self, text: &str) -> Result<f64, Problem> {
         let wrong =
             || Problem::new(format!("{} is not a duration", quoted(text)), "write seconds, or like 1h30m or 01:30:00");
+        if text.starts_with('P') {
+            let days = jiff::SpanRelativeTo::days_are_24_hours();
+            return text
+                .parse()
+                .and_then(|span: jiff::Span| span.total((jiff::Unit::Second, days)))
+                .map_err(|_| wrong());
+        }
         if text.contains(':') {
-            let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+            let after_days =
+                || ["-", " days, ", " day, ", " days ", " day "].iter().find_map(|end| text.split_once(end));
+            let (days, clock) = after_days().unwrap_or(("0", text));
             let parts: Result<Vec<f64>, _> =
                 std::iter::once(days).chain(clock.split(':')).map(|part| self.number(part)).collect();
             return match parts.map_err(|_| wrong())?[..] {
                 [days, hours, minutes, seconds] => Ok(((days * 24.0 + hours) * 60.0 + minutes) * 60.0 + seconds),
                 [_, _, _] => Err(Problem::new(
                     format!("{} could be hours and minutes, or minutes and seconds", quoted(text)),
-                    "write all three parts, like 01:30:00",
+                    "write all three parts, like 01:30:00; or, in a table, put (h:mm) or (mm:ss) after the column's name",
                 )),
                 _ => Err(wrong()),
             };
@@ -232,28 +252,6 @@ fn in_range(text: &str, value: f64, most: f64) -> Result<f64, Problem> {
     }
 }
 
-/// Whether `text` has the look of a date, in any order.
-pub(crate) fn looks_like_date(text: &str) -> bool {
-    let first = text.split([' ', 'T']).next().unwrap_or_default();
-    ['-', '/', '.']
-        .into_iter()
-        .any(|mark| first.matches(mark).count() == 2 && !first.starts_with(mark) && !is_grouped(first, mark))
-}
-
-/// Seconds since 1970, from a date with the year first. Without a zone it is taken as UTC.
-pub(crate) fn date(text: &str) -> Result<f64, Problem> {
-    let iso = text.replace('/', "-").replace(" UTC", "Z");
-    let civil = || iso.parse::<jiff::civil::DateTime>().and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time));
-    let Ok(time) = iso.parse::<jiff::Timestamp>().or_else(|_| civil()) else {
-        let cause = format!(
-            "{} is not a valid date with the year first, the one order in which day and month are sure",
-            quoted(text)
-        );
-        return Err(Problem::new(cause, "write it like 2024-03-31 14:05:00"));
-    };
-    in_range(text, time.as_second() as f64 + f64::from(time.subsec_nanosecond()) / 1e9, MAX_SECONDS)
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -274,6 +272,9 @@ mod tests {
             ("250ms", 0.25),
             ("01:30:00", 5400.0),
             ("1-02:00:00", 93_600.0),
+            ("1 day, 2:00:00", 93_600.0),
+            ("0 days 01:30:00", 5400.0),
+            ("P1DT2H", 93_600.0),
             ("1,234.5", 1234.5),
             ("1 234 567", 1_234_567.0),
         ] {
@@ -312,17 +313,6 @@ mod tests {
         assert_eq!(Point.rate("1GiB/s"), Ok(1024.0));
         assert_eq!(Point.rate("8Gb/s"), Ok(1e9 / MIB));
         assert!(Point.size("4 gallons").is_err());
-    }
-
-    #[test]
-    fn dates_count_from_1970() {
-        // 19,723 days from 1970 to 2024.
-        for text in ["2024-01-01", "2024-01-01T00:00:00", "2024/01/01 00:00", "2024-01-01T02:00:00+02:00"] {
-            assert!(looks_like_date(text));
-            assert_eq!(date(text), Ok(19_723.0 * 86_400.0), "{text}");
-        }
-        assert!(date("01/02/2024").is_err());
-        assert!(!looks_like_date("1-02:00:00"));
     }
 
     proptest! {

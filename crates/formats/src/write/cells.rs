@@ -4,10 +4,21 @@ use std::borrow::Cow;
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
+/// Whether a spreadsheet would run `text` as a formula, but for any apostrophes before it.
+fn is_formula(text: &str) -> bool {
+    let text = text.trim_start_matches('\'');
+    text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite)
+}
+
 /// Puts an apostrophe before text that a spreadsheet would run as a formula.
 pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
-    let risky = text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite);
-    if risky { format!("'{text}").into() } else { text.into() }
+    if is_formula(text) { format!("'{text}").into() } else { text.into() }
+}
+
+/// Undoes [`spreadsheet_text`].
+#[inline(always)]
+pub(crate) fn plain_text(text: &str) -> &str {
+    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
 }
 
 /// Writes CSV cell by cell.

@@ -2,10 +2,23 @@
 
 mod atomic;
 mod cells;
+mod ids;
+mod losses;
+#[cfg(feature = "parquet")]
+mod parquet;
 mod schedule;
 mod tables;
 
 pub use atomic::OutputFile;
+pub(crate) use cells::plain_text;
 pub use cells::{Rows, spreadsheet_text};
+pub use losses::{cluster_losses, task_losses};
 pub use schedule::schedule;
-pub use tables::{cluster, tasks};
+pub use tables::{Encoding, cluster, cluster_as, tasks, tasks_as};
+
+/// What a build without the `parquet` feature says to Parquet.
+#[cfg(not(feature = "parquet"))]
+pub(crate) fn without_parquet() -> crate::Problem {
+    let cure = "use CSV, or install loadloom again with `--features parquet`";
+    crate::Problem::new("this build of loadloom does not read or write Parquet", cure)
+}

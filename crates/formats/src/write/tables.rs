@@ -6,10 +6,31 @@ use std::io::{self, Write};
 use loadloom_core::{Cluster, Hosts, MachineId, Resource, Sharing, Span, TaskId, Workload};
 
 use super::cells::Rows;
+use super::ids::Ids;
 use crate::tasks::{COLUMNS, Column};
-use crate::{cluster, tasks};
+use crate::{Problem, cluster, tasks};
 
-enum Cell<'a> {
+/// How a table is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// Text, with commas.
+    Csv,
+    /// Apache Parquet.
+    #[cfg(feature = "parquet")]
+    Parquet,
+}
+
+impl Encoding {
+    /// Parquet, if this build has it.
+    pub fn parquet() -> Result<Self, Problem> {
+        #[cfg(feature = "parquet")]
+        return Ok(Self::Parquet);
+        #[cfg(not(feature = "parquet"))]
+        Err(super::without_parquet())
+    }
+}
+
+pub(super) enum Cell<'a> {
     Text(Cow<'a, str>),
     /// A number, and whether a reader would take it for granted.
     Number(f64, bool),
@@ -31,6 +52,7 @@ impl<'a> Cell<'a> {
 }
 
 fn table<'a, Id: Copy>(
+    encoding: Encoding,
     out: &mut dyn Write,
     names: &[&str],
     ids: impl Iterator<Item = Id> + Clone,
@@ -38,10 +60,23 @@ fn table<'a, Id: Copy>(
 ) -> io::Result<()> {
     let is_used =
         |&column: &usize| ids.clone().any(|id| !matches!(cell(id, column), Cell::Empty | Cell::Number(_, true)));
-    let columns: Vec<usize> = (0..names.len()).filter(is_used).collect();
-    let mut rows = Rows::new(out, columns.iter().map(|&column| names[column]))?;
+    let columns: Vec<(&str, usize)> = (0..names.len()).filter(is_used).map(|column| (names[column], column)).collect();
+    match encoding {
+        Encoding::Csv => csv(out, &columns, ids, cell),
+        #[cfg(feature = "parquet")]
+        Encoding::Parquet => super::parquet::table(out, &columns, ids, cell),
+    }
+}
+
+fn csv<'a, Id: Copy>(
+    out: &mut dyn Write,
+    columns: &[(&str, usize)],
+    ids: impl Iterator<Item = Id>,
+    cell: impl Fn(Id, usize) -> Cell<'a>,
+) -> io::Result<()> {
+    let mut rows = Rows::new(out, columns.iter().map(|&(name, _)| name))?;
     for id in ids {
-        for &column in &columns {
+        for &(_, column) in columns {
             match cell(id, column) {
                 Cell::Text(text) => rows.text(&text)?,
                 Cell::Number(value, _) => rows.number(Some(value))?,
@@ -53,21 +88,27 @@ fn table<'a, Id: Copy>(
     rows.finish()
 }
 
-/// Writes a workload as a task table.
+/// Writes a workload as a task table, in CSV.
 pub fn tasks(workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
+    tasks_as(Encoding::Csv, workload, out)
+}
+
+/// Writes a workload as a task table.
+pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
+    let ids = Ids::new(workload);
     let typed: Vec<String> = workload.machine_types().iter().map(|kind| format!("work.{kind}")).collect();
     let names: Vec<&str> = tasks::SCHEMA.names.into_iter().chain(typed.iter().map(String::as_str)).collect();
-    table(out, &names, workload.ids(), |task, column| match COLUMNS.get(column) {
-        Some(&column) => task_cell(workload, task, column),
+    table(encoding, out, &names, workload.ids(), |task, column| match COLUMNS.get(column) {
+        Some(&column) => task_cell(workload, &ids, task, column),
         None => Cell::number(workload.run_time(task, (column - COLUMNS.len()) as u32)),
     })
 }
 
-fn task_cell(workload: &Workload, task: TaskId, column: Column) -> Cell<'_> {
+fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column: Column) -> Cell<'a> {
     let shape = workload.shape(task);
     let used = |resource| Cell::unless(shape.request.get(resource), workload.used(task).get(resource));
     match column {
-        Column::Id => Cell::text(Some(workload.name(task))),
+        Column::Id => Cell::text(Some(ids.of(task))),
         Column::Job => Cell::text(workload.jobs().get(task)),
         Column::Kind => Cell::text(workload.kinds().get(task)),
         Column::User => Cell::text(workload.users().get(task)),
@@ -89,33 +130,36 @@ fn task_cell(workload: &Workload, task: TaskId, column: Column) -> Cell<'_> {
         Column::UsedCores => used(Resource::Cores),
         Column::UsedMemory => used(Resource::Memory),
         Column::Deadline => Cell::number(workload.deadline(task)),
-        Column::Priority => Cell::unless(0.0, workload.priority(task)),
-        Column::After if !workload.parents(task).is_empty() => {
-            let parents = workload.parents(task).iter().map(|edge| match workload.name(edge.task) {
-                name if edge.data > 0.0 => format!("{name}:{}", edge.data),
-                name => name.to_owned(),
-            });
-            Cell::Text(parents.collect::<Vec<_>>().join(" ").into())
-        }
+        Column::Priority => Cell::Number(workload.priority(task), !workload.has_priorities()),
+        Column::After if !workload.parents(task).is_empty() => Cell::Text(ids.parents(task).into()),
         // Sizes are written on the edges.
         Column::After | Column::Output => Cell::Empty,
     }
 }
 
-/// Writes a cluster as a table, a host or a machine to a row.
+/// Writes a cluster as a table, in CSV.
 pub fn cluster(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
+    cluster_as(Encoding::Csv, cluster, out)
+}
+
+/// Writes a cluster as a table, a host or a machine to a row.
+pub fn cluster_as(encoding: Encoding, cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
     let names = &cluster::SCHEMA.names;
     let hosts =
         cluster.hosts().map(Hosts::cluster).into_iter().flat_map(|hosts| hosts.ids().map(move |host| (hosts, host)));
-    table(out, names, hosts.chain(cluster.ids().map(|machine| (cluster, machine))), |(owner, machine), column| {
-        match names[column] {
+    table(
+        encoding,
+        out,
+        names,
+        hosts.chain(cluster.ids().map(|machine| (cluster, machine))),
+        |(owner, machine), column| match names[column] {
             "role" if cluster.hosts().is_some() => {
                 Cell::text(Some(if owner.hosts().is_some() { "vm" } else { "host" }))
             }
             "host" => Cell::text(owner.hosts().map(|hosts| hosts.cluster().name(hosts.of(machine)))),
             key => machine_cell(owner, machine, key),
-        }
-    })
+        },
+    )
 }
 
 fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell<'a> {

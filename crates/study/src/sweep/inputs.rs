@@ -8,7 +8,7 @@ use std::sync::Arc;
 use loadloom_core::Cluster;
 use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
 use loadloom_formats::toml::Item;
-use loadloom_formats::{Error, Problem, Source, WorkloadFile, read_cluster, read_machines, read_workload};
+use loadloom_formats::{Columns, Error, Problem, Source, WorkloadFile, read_cluster, read_machines, read_workload};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -93,14 +93,14 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     pub(super) fn workload<'a>(&mut self, place: Item<'a>, number: usize) -> Result<Table<'a, Tasks>, Error> {
         let keys = TaskRecipe::keys();
-        let entries = place.entries(&[&["name", "cluster", "file", "format"], &keys[..]].concat())?;
+        let entries = place.entries(&[&["name", "cluster", "file", "format", "columns"], &keys[..]].concat())?;
         let name = table_name(&entries, "workload", number)?;
         let settings = Settings::default().with("workload", &name);
-        let format = entry(&entries, "format");
+        let (format, columns) = (entry(&entries, "format"), columns(&entries)?);
         let variants = if let Some(file) = entry(&entries, "file") {
             alone(&file, &entries, &keys)?;
             let format = format.map(|item| item.parse(str::parse)).transpose()?;
-            self.files(&file, "workload_file", settings, |source| {
+            self.files(&file, "workload_file", &columns, settings, |source| {
                 let file = read_workload(source, format)?;
                 Ok((file.notes.messages(&file.name), Tasks::File(Arc::new(file))))
             })?
@@ -115,12 +115,13 @@ impl Reader<'_> {
 
     pub(super) fn cluster<'a>(&mut self, place: Item<'a>, number: usize) -> Result<Table<'a, Machines>, Error> {
         let keys = ClusterRecipe::keys();
-        let entries = place.entries(&[&["name", "file", "machine"], &keys[..]].concat())?;
+        let entries = place.entries(&[&["name", "file", "columns", "machine"], &keys[..]].concat())?;
         let name = table_name(&entries, "cluster", number)?;
         let settings = Settings::default().with("cluster", &name);
+        let columns = columns(&entries)?;
         let variants = if let Some(file) = entry(&entries, "file") {
             alone(&file, &entries, &[&["machine"], &keys[..]].concat())?;
-            self.files(&file, "cluster_file", settings, |source| {
+            self.files(&file, "cluster_file", &columns, settings, |source| {
                 read_cluster(source).map(|file| (file.notes.messages(&file.name), Machines::Given(file.cluster)))
             })?
         } else if let Some(rows) = entry(&entries, "machine") {
@@ -144,6 +145,7 @@ impl Reader<'_> {
         &mut self,
         item: &Item<'_>,
         axis: &str,
+        columns: &Columns,
         settings: Settings,
         read: impl Fn(&Source<'_>) -> Result<(Vec<String>, T), Error>,
     ) -> Result<Vec<Variant<T>>, Error> {
@@ -159,7 +161,7 @@ impl Reader<'_> {
                 let cause = format!("cannot read `{}`: {error}", path.display());
                 place.fail(Problem::new(cause, "check the path, which counts from the study file's folder"))
             })?;
-            let (warnings, value) = read(&Source::Path(path))?;
+            let (warnings, value) = read(&Source::Path(path).with_columns(columns.clone()))?;
             variants.push(Variant { value, settings });
             let hash = InputHash { file, sha256 };
             if !self.hashes.contains(&hash) {
@@ -168,6 +170,14 @@ impl Reader<'_> {
             }
         }
         Ok(variants)
+    }
+}
+
+/// The user's names for the columns of the table's file.
+fn columns(entries: &[Item<'_>]) -> Result<Columns, Error> {
+    match (entry(entries, "columns"), entry(entries, "file")) {
+        (Some(item), None) => Err(item.fail(Problem::new("there are `columns` but no `file`", "name the file"))),
+        (item, _) => item.map_or(Ok(Columns::default()), |item| item.parse(str::parse)),
     }
 }
 

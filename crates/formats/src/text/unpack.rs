@@ -1,0 +1,204 @@
+//! Gets text out of archives, workbooks and Parquet, which are told by their first bytes.
+
+use std::fs::File;
+use std::io::{self, BufReader, Cursor, Read, Seek};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use super::limits::{Bounded, MAX_BYTES};
+use super::workbook;
+use crate::Problem;
+use crate::error::quoted;
+
+/// The most archives inside one another.
+const MAX_NESTING: usize = 3;
+
+/// The largest archive inside another. Also the largest zip, workbook or Parquet file from a pipe: their index is at
+/// their end, so they are then held in memory.
+const MAX_INNER_BYTES: u64 = 256 << 20;
+
+/// Where a tar archive names its format.
+const TAR_MAGIC: usize = 257;
+
+/// Unpacked text.
+pub(super) struct Text<'a> {
+    pub(super) bytes: &'a mut dyn Read,
+    pub(super) origin: Origin,
+}
+
+pub(super) enum Origin {
+    /// The input's own bytes.
+    Plain,
+    Packed,
+    /// CSV that is made from a table whose size has been checked.
+    Table {
+        /// Which of several tables it is.
+        part: Option<String>,
+        remark: Option<String>,
+    },
+}
+
+/// Reads the text. It borrows from the archives around it, so it cannot be returned instead.
+pub(super) type Consume<'a, T> = Box<dyn FnOnce(Text<'_>) -> T + 'a>;
+
+/// Whether a sheet that begins with this CSV is the kind of table that is looked for.
+pub(super) type Wanted<'a> = &'a dyn Fn(&str) -> bool;
+
+/// Input that can be read in any order.
+pub(super) enum Whole {
+    File(File),
+    Memory(Vec<u8>),
+}
+
+pub(super) fn damaged(error: impl std::fmt::Display) -> Problem {
+    let cause: String = error.to_string().chars().take(200).collect();
+    Problem::new(format!("the file or archive is truncated or damaged ({cause})"), "download or copy it again")
+}
+
+/// The problem behind a failed read: a limit, or else damage.
+pub(super) fn unreadable(error: io::Error) -> Problem {
+    error.downcast().unwrap_or_else(damaged)
+}
+
+fn inner<'a>(input: impl Read + 'a) -> Box<dyn Read + 'a> {
+    let problem = || {
+        let cause =
+            format!("this is over the limit of {} MiB for what is in an archive or a pipe", MAX_INNER_BYTES >> 20);
+        Problem::new(cause, "unpack or save it, and name the file")
+    };
+    Box::new(Bounded { input, left: MAX_INNER_BYTES, problem })
+}
+
+/// Calls `consume` with the text in `input`. `file` is the same input, if that is a plain file.
+pub(super) fn unpack<T>(
+    input: &mut dyn Read,
+    file: Option<&File>,
+    wanted: Wanted<'_>,
+    consume: Consume<'_, T>,
+) -> Result<T, Problem> {
+    Layer { depth: 0, file, wanted, consume }.open(input)
+}
+
+struct Layer<'a, 'c, T> {
+    depth: usize,
+    file: Option<&'a File>,
+    wanted: Wanted<'a>,
+    consume: Consume<'c, T>,
+}
+
+impl<T> Layer<'_, '_, T> {
+    fn open(self, input: &mut dyn Read) -> Result<T, Problem> {
+        if self.depth > MAX_NESTING {
+            return Err(Problem::new(format!("archives are nested more than {MAX_NESTING} deep"), "unpack it first"));
+        }
+        let mut start = Vec::new();
+        input.take(TAR_MAGIC as u64 + 8).read_to_end(&mut start).map_err(unreadable)?;
+        let mut input = start.as_slice().chain(input);
+        let nested = self.depth > 0;
+        let packed = |input: io::Chain<_, _>| if nested { inner(input) } else { Box::new(input) };
+        let unsupported =
+            |kind| Err(Problem::new(format!("this is {kind} archive"), "unpack it, or use gzip, zstd or zip"));
+        match start[..] {
+            [0x1f, 0x8b, ..] => self.descend(&mut flate2::read::MultiGzDecoder::new(packed(input))),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                self.descend(&mut zstd::Decoder::new(packed(input)).map_err(unreadable)?)
+            }
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => match self.whole(&mut input)? {
+                Whole::File(file) => self.unzip(BufReader::new(file)),
+                Whole::Memory(bytes) => self.unzip(Cursor::new(bytes)),
+            },
+            [b'P', b'A', b'R', b'1', ..32, ..] => {
+                let origin = Origin::Table { part: None, remark: None };
+                let mut rows = parquet_rows(self.whole(&mut input)?)?;
+                Ok((self.consume)(Text { bytes: &mut rows, origin }))
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => unsupported("an xz"),
+            [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..] => unsupported("a bzip2"),
+            [b'7', b'z', 0xbc, 0xaf, ..] => unsupported("a 7z"),
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => Err(Problem::new(
+                "this is an old .xls workbook, or one with a password",
+                "save it as .xlsx without a password, or as CSV",
+            )),
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
+                let mut decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
+                Ok((self.consume)(Text { bytes: &mut decoded, origin: Origin::Packed }))
+            }
+            _ if start.get(TAR_MAGIC..).is_some_and(|rest| rest.starts_with(b"ustar") && rest.contains(&0)) => {
+                self.untar(&mut input)
+            }
+            _ => Ok((self.consume)(Text {
+                bytes: &mut input,
+                origin: if nested { Origin::Packed } else { Origin::Plain },
+            })),
+        }
+    }
+
+    fn descend(self, input: &mut dyn Read) -> Result<T, Problem> {
+        Self { depth: self.depth + 1, file: None, ..self }.open(input)
+    }
+
+    fn whole(&self, input: &mut dyn Read) -> Result<Whole, Problem> {
+        let mut bytes = Vec::new();
+        match self.file {
+            Some(file) => file.try_clone().map(Whole::File),
+            None => inner(input).read_to_end(&mut bytes).map(|_| Whole::Memory(bytes)),
+        }
+        .map_err(unreadable)
+    }
+
+    fn unzip(self, input: impl Read + Seek) -> Result<T, Problem> {
+        let mut archive = zip::ZipArchive::new(input).map_err(damaged)?;
+        let names: Vec<String> =
+            archive.file_names().flatten().filter(|name| is_content(name)).map(String::from).collect();
+        let has = |end: &str| names.iter().any(|name| name.ends_with(end));
+        match &names[..] {
+            [name] => self.descend(&mut archive.by_name(name).map_err(damaged)?),
+            _ if has("workbook.xml") => {
+                let (csv, origin) = workbook::sheet(archive, self.wanted)?;
+                Ok((self.consume)(Text { bytes: &mut &csv[..], origin }))
+            }
+            _ if has("[Content_Types].xml") || has("content.xml") || has("Document.iwa") => {
+                Err(Problem::new("this is an office document, and not an .xlsx workbook", "save it as .xlsx or CSV"))
+            }
+            _ => {
+                let some: Vec<String> = names.iter().take(5).map(|name| quoted(name)).collect();
+                let cause = format!("the zip archive holds {} files, not one [{}]", names.len(), some.join(", "));
+                Err(Problem::new(cause, "unpack the one that you mean"))
+            }
+        }
+    }
+
+    fn untar(self, input: &mut dyn Read) -> Result<T, Problem> {
+        let problem =
+            || Problem::new(format!("the tar archive is over the limit of {} GiB", MAX_BYTES >> 30), "split it");
+        let mut archive = tar::Archive::new(Bounded { input, left: MAX_BYTES, problem });
+        let not_one =
+            |how_many| Problem::new(format!("the tar archive holds {how_many}"), "unpack the one that you mean");
+        // Raw, so that a long name is passed over instead of being held in memory.
+        let mut files = archive.entries().map_err(unreadable)?.raw(true).filter(|entry| {
+            entry.as_ref().map_or(true, |entry| {
+                entry.header().entry_type().is_file() && is_content(&String::from_utf8_lossy(&entry.path_bytes()))
+            })
+        });
+        let result = self.descend(&mut files.next().ok_or_else(|| not_one("no file"))?.map_err(unreadable)?)?;
+        if files.next().transpose().map_err(unreadable)?.is_some() {
+            return Err(not_one("several files"));
+        }
+        // The checksum of an archive around this one comes last.
+        io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| result).map_err(unreadable)
+    }
+}
+
+/// Folders, and what macOS adds, are no content.
+fn is_content(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    !name.is_empty() && !name.starts_with("._") && name != ".DS_Store" && !path.starts_with("__MACOSX/")
+}
+
+#[cfg(feature = "parquet")]
+use super::parquet::rows as parquet_rows;
+
+#[cfg(not(feature = "parquet"))]
+fn parquet_rows(_: Whole) -> Result<io::Empty, Problem> {
+    Err(crate::write::without_parquet())
+}

@@ -1,0 +1,43 @@
+//! What a file has that its table does not.
+
+use loadloom_core::{Cluster, Hosts, Labels};
+
+use super::cells::spreadsheet_text;
+use super::ids::{Ids, survives};
+use super::tables::Encoding;
+use crate::WorkloadFile;
+use crate::error::quoted;
+
+/// A sentence for each thing about the tasks that would be different when their table is read back.
+pub fn task_losses(file: &WorkloadFile, encoding: Encoding) -> Vec<String> {
+    let (workload, mut losses) = (&*file.workload, Vec::new());
+    if let count @ 1.. = file.notes.skipped_count() {
+        losses.push(format!("the {count} skipped row(s) are not in the table, so its results count none as skipped"));
+    }
+    if let Some((count, old, new)) = Ids::new(workload).changes() {
+        let (old, new) = (quoted(old), quoted(new));
+        losses.push(format!("{count} id(s) have spaces that the table cannot hold, and are changed: {old} to {new}"));
+    }
+    let mut check = |column: &str, labels: &Labels, is_kept: &dyn Fn(&str) -> bool| {
+        let changed = labels.symbols().iter().find(|text| !is_kept(text));
+        losses
+            .extend(changed.map(|text| format!("some text in `{column}` is not read back as it is: {}", quoted(text))));
+    };
+    for (column, labels) in
+        [("job", workload.jobs()), ("kind", workload.kinds()), ("user", workload.users()), ("machine", workload.pins())]
+    {
+        check(column, labels, &survives);
+    }
+    // A command keeps any apostrophe that was put before it, since the shell gives that a meaning.
+    let is_guarded =
+        |text: &str| (encoding == Encoding::Csv || text.starts_with('\'')) && spreadsheet_text(text) != text;
+    check("command", workload.commands(), &|text| survives(text) && !is_guarded(text));
+    losses
+}
+
+/// A sentence for each thing about the machines that would be different when their table is read back.
+pub fn cluster_losses(cluster: &Cluster) -> Vec<String> {
+    let owners = std::iter::once(cluster).chain(cluster.hosts().map(Hosts::cluster));
+    let changed = owners.flat_map(|owner| owner.ids().map(|machine| owner.name(machine))).find(|name| !survives(name));
+    changed.map(|name| format!("some text in `name` is not read back as it is: {}", quoted(name))).into_iter().collect()
+}
