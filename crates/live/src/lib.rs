@@ -21,5 +21,5 @@ pub use error::Error;
 pub use local::{Local, keep, this_machine};
 pub use plan::{Forecast, Plan, replayable};
 pub use slurm::{Site, Slurm, rounded_up};
-pub use stop::Stop;
+pub use stop::{Interrupted, Stop};
 pub use store::{Entry, Measured, RunInfo, Status, Store};

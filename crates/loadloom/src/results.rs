@@ -42,7 +42,11 @@ pub struct ScheduleRow<'a> {
 
 impl Run {
     pub(crate) fn of(scenario: &Scenario, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Self, Error> {
-        Ok(Self { run: scenario.run(policy, progress).map_err(Error::run)?, enforce: scenario.options.enforce })
+        Ok(Self::new(scenario.run(policy, progress).map_err(Error::run)?, scenario))
+    }
+
+    pub(crate) fn new(run: loadloom_study::Run, scenario: &Scenario) -> Self {
+        Self { run, enforce: scenario.options.enforce }
     }
 
     /// The figures.

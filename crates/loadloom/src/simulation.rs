@@ -128,11 +128,22 @@ impl Simulation {
     /// `objective` is a key of [`Metrics`](crate::Metrics), such as `"mean_wait"`. By default it is the mean bounded
     /// slowdown where tasks arrive over time, and the makespan otherwise.
     pub fn compare(&self, policies: &[&str], objective: Option<&str>) -> Result<Comparison, Error> {
+        self.rank(&self.scenario()?, policies, objective, &|_| {}, &|_| Ok(()))
+    }
+
+    /// `inspect` sees each run before its schedule is dropped.
+    pub(crate) fn rank(
+        &self,
+        scenario: &Scenario,
+        policies: &[&str],
+        objective: Option<&str>,
+        progress: &(dyn Fn(usize) + Sync),
+        inspect: &(dyn Fn(&loadloom_study::Run) -> Result<(), String> + Sync),
+    ) -> Result<Comparison, Error> {
         let policies = policies.iter().map(|policy| policy.parse().map_err(Error::spec)).collect::<Result<_, _>>()?;
-        let scenario = self.scenario()?;
-        let objective = objective_for(&scenario, objective.map(metric).transpose()?)?;
-        let policies = self.contenders(&scenario, policies)?;
-        Ok(Comparison(loadloom_study::compare(&scenario, &policies, objective, &|_| {}, &|_| Ok(()))))
+        let objective = objective_for(scenario, objective.map(metric).transpose()?)?;
+        let policies = self.contenders(scenario, policies)?;
+        Ok(Comparison(loadloom_study::compare(scenario, &policies, objective, progress, inspect)))
     }
 
     pub(crate) fn scenario(&self) -> Result<Scenario, Error> {

@@ -8,6 +8,7 @@ mod easy;
 mod edf;
 mod fcfs;
 mod first_fit;
+mod guest;
 mod heft;
 mod hierarchy;
 mod hybrid;
@@ -26,6 +27,10 @@ mod search;
 mod sjf;
 mod spec;
 
+pub use guest::{Guest, dispatching};
 pub use params::{Kind, Param};
 pub use registry::{Entry, POLICIES, Unsuited};
 pub use spec::{PolicySpec, SpecError};
+
+/// The policy that runs where the user names none.
+pub const DEFAULT: &str = "easy";

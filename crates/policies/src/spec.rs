@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use loadloom_core::{Cluster, Decision, Event, Findings, Policy, View, Workload, closest, did_you_mean};
 
-use crate::{Entry, POLICIES, Param, Unsuited};
+use crate::{Entry, Guest, POLICIES, Param, Unsuited};
 
 /// Why a policy spec is wrong.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,12 +22,19 @@ pub struct SpecError {
 pub struct PolicySpec {
     entry: &'static Entry,
     given: Vec<(&'static str, String)>,
+    guest: Option<Guest>,
+}
+
+impl From<Guest> for PolicySpec {
+    fn from(guest: Guest) -> Self {
+        Self { guest: Some(guest), ..Self::of(&crate::guest::ENTRY) }
+    }
 }
 
 impl PolicySpec {
     /// The policy with its defaults.
     pub fn of(entry: &'static Entry) -> Self {
-        Self { entry, given: Vec::new() }
+        Self { entry, given: Vec::new(), guest: None }
     }
 
     /// The policy's entry in the registry.
@@ -42,7 +49,7 @@ impl PolicySpec {
 
     /// A fresh instance for one run.
     pub fn build(&self, seed: u64) -> Box<dyn Policy> {
-        (self.entry.build)(self, seed)
+        self.guest.as_ref().map_or_else(|| (self.entry.build)(self, seed), |guest| (guest.build)(seed))
     }
 
     /// Boxes `policy` under this spec's name.
@@ -122,7 +129,7 @@ impl FromStr for PolicySpec {
 
 impl fmt::Display for PolicySpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.entry.name)?;
+        f.write_str(self.guest.as_ref().map_or(self.entry.name, |guest| &guest.name))?;
         for (i, (key, value)) in self.given.iter().enumerate() {
             write!(f, "{}{key}={value}", if i == 0 { ':' } else { ',' })?;
         }

@@ -40,10 +40,12 @@ impl Scenario {
 
     /// Measures what `policy` made of this scenario.
     pub fn measure(&self, outcome: Outcome, policy: &dyn Policy) -> Run {
-        Run {
-            metrics: Metrics::measure(&outcome, policy.name(), &self.options, self.skipped),
-            findings: policy.findings(),
-            outcome,
-        }
+        Run { findings: policy.findings(), ..self.measure_as(outcome, policy.name()) }
+    }
+
+    /// The same for a policy that has no findings, by its name.
+    pub fn measure_as(&self, outcome: Outcome, policy: String) -> Run {
+        let metrics = Metrics::measure(&outcome, policy, &self.options, self.skipped);
+        Run { metrics, findings: Findings::default(), outcome }
     }
 }

@@ -1,5 +1,6 @@
 //! Results to standard output; notes, warnings and errors to standard error.
 
+use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -31,12 +32,30 @@ fn tell(label: &str, text: &str) {
     let _ = writeln!(io::stderr().lock(), "{label}: {}", tame(text));
 }
 
+thread_local! {
+    /// The warnings so far, while this thread is in [`with_warnings`].
+    static KEPT: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
+}
+
+/// Runs `job`, and returns the warnings that it gives on this thread rather than printing them. Its notes are dropped.
+pub fn with_warnings<T>(job: impl FnOnce() -> T) -> (T, Vec<String>) {
+    let outer = KEPT.replace(Some(Vec::new()));
+    (job(), KEPT.replace(outer).unwrap_or_default())
+}
+
 pub(super) fn note(text: impl AsRef<str>) {
-    tell("note", text.as_ref());
+    if KEPT.with_borrow(Option::is_none) {
+        tell("note", text.as_ref());
+    }
 }
 
 pub(super) fn warn(warnings: impl IntoIterator<Item = String>) {
-    warnings.into_iter().for_each(|warning| tell("warning", &warning));
+    for warning in warnings {
+        KEPT.with_borrow_mut(|kept| match kept {
+            Some(kept) => kept.push(tame(&warning)),
+            None => tell("warning", &warning),
+        });
+    }
 }
 
 pub(super) fn error(error: &Error) {

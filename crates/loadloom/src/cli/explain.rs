@@ -24,7 +24,7 @@ pub(super) struct Args {
     task: Option<String>,
 
     /// The policy, as NAME or NAME:KEY=VALUE,KEY=VALUE; `loadloom policies` lists them
-    #[arg(short, long, value_name = "SPEC", default_value = "easy")]
+    #[arg(short, long, value_name = "SPEC", default_value = loadloom_policies::DEFAULT)]
     #[arg(value_parser = Offering::policies(), hide_possible_values = true)]
     policy: String,
 

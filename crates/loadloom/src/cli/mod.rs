@@ -5,6 +5,7 @@ mod compare;
 mod conditions;
 mod console;
 mod demo;
+pub mod embed;
 mod explain;
 mod generate;
 mod history;

@@ -95,8 +95,14 @@ pub(super) fn read<T>(
     path: &Path,
     read: impl FnOnce(&Source<'_>) -> Result<T, loadloom_formats::Error>,
 ) -> Result<T, Error> {
-    let source = Source::from_argument(path);
-    with_progress(&format!("reading {}", source.name()), 0, |_| read(&source)).map_err(Error::file)
+    read_from(&Source::from_argument(path), read)
+}
+
+pub(super) fn read_from<T>(
+    source: &Source<'_>,
+    read: impl FnOnce(&Source<'_>) -> Result<T, loadloom_formats::Error>,
+) -> Result<T, Error> {
+    with_progress(&format!("reading {}", source.name()), 0, |_| read(source)).map_err(Error::file)
 }
 
 impl Replay {
@@ -108,10 +114,16 @@ impl Replay {
                 "put one in a file",
             ));
         }
+        let cluster = self.cluster.as_deref().map(Source::from_argument);
+        self.load_from(&Source::from_argument(&self.workload), cluster.as_ref())
+    }
+
+    /// The same, with these in place of the files that the arguments name.
+    pub(super) fn load_from(&self, workload: &Source<'_>, cluster: Option<&Source<'_>>) -> Result<Simulation, Error> {
         let format = format(self.format.as_deref())?;
-        let cluster = self.cluster.as_deref().map(|path| read(path, read_cluster).map(Cluster)).transpose()?;
+        let cluster = cluster.map(|source| read_from(source, read_cluster).map(Cluster)).transpose()?;
         console::warn(cluster.iter().flat_map(Cluster::warnings));
-        let workload = Workload::new(read(&self.workload, |source| read_workload(source, format))?);
+        let workload = Workload::new(read_from(workload, |source| read_workload(source, format))?);
         console::warn(workload.warnings());
         let missing = match self.missing_estimates {
             Missing::Exact => MissingEstimates::Exact,

@@ -23,7 +23,7 @@ Examples:
   loadloom generate tasks --count 500 | loadloom simulate - --json")]
 pub(super) struct Args {
     /// The policy, as NAME or NAME:KEY=VALUE,KEY=VALUE; `loadloom policies` lists them
-    #[arg(short, long, value_name = "SPEC", default_value = "easy")]
+    #[arg(short, long, value_name = "SPEC", default_value = loadloom_policies::DEFAULT)]
     #[arg(value_parser = Offering::policies(), hide_possible_values = true)]
     policy: String,
 

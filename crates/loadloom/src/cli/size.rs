@@ -32,7 +32,7 @@ pub(super) struct Args {
     goal: Vec<String>,
 
     /// The policy, as `name` or `name:key=value,key=value`
-    #[arg(short, long, value_name = "SPEC", default_value = "easy")]
+    #[arg(short, long, value_name = "SPEC", default_value = loadloom_policies::DEFAULT)]
     #[arg(value_parser = Offering::policies(), hide_possible_values = true)]
     policy: String,
 

@@ -71,8 +71,7 @@ impl Threads {
     /// Runs `job` with this many threads at its disposal.
     pub(super) fn install<T: Send>(&self, job: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
         let Some(threads) = self.threads else { return job() };
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.into()).build();
-        pool.map_err(|error| Error::run(format!("cannot start {threads} threads: {error}")))?.install(job)
+        super::embed::on_threads(Some(threads.into()), job)
     }
 }
 

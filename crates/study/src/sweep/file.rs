@@ -7,6 +7,7 @@ use loadloom_core::did_you_mean;
 use loadloom_formats::toml::{self, Document, Item};
 use loadloom_formats::values::Decimal;
 use loadloom_formats::{Error, Problem, Source};
+use loadloom_policies::PolicySpec;
 use loadloom_sim::Options;
 use rayon::prelude::*;
 
@@ -34,6 +35,11 @@ impl Study {
 
     /// Reads `content`, the text of the file called `name`. Paths in it count from `folder`.
     pub fn parse(name: &str, content: &str, folder: &Path) -> Result<Self, Error> {
+        Self::parse_with(name, content, folder, &[])
+    }
+
+    /// The same, with policies that run after the file's own at each point.
+    pub fn parse_with(name: &str, content: &str, folder: &Path, guests: &[PolicySpec]) -> Result<Self, Error> {
         let document = Document::parse(name, content)?;
         let top = document.root();
         let root = top.entries(&KEYS)?;
@@ -65,7 +71,7 @@ impl Study {
             inputs: reader.hashes,
             warnings: reader.warnings,
         };
-        study.lay_out(&set_ups(&workloads, &clusters)?, &replays, &contenders, top)?;
+        study.lay_out(&set_ups(&workloads, &clusters)?, &replays, &contenders, guests, top)?;
         if study.run_count() > MAX_RUNS {
             let cause = format!("the study has {} runs, and the limit is {MAX_RUNS}", study.run_count());
             return Err(entry(&root, "seeds").unwrap_or(top).fail(Problem::new(cause, "use fewer seeds, or split it")));
@@ -85,12 +91,20 @@ impl Study {
         set_ups: &[Point],
         replays: &[Variant<Options>],
         asked: &[Contender<'_>],
+        guests: &[PolicySpec],
         top: Item<'_>,
     ) -> Result<(), Error> {
         check_size(&top, set_ups.len() * replays.len() * asked.len().max(1))?;
         let tried: Vec<_> = set_ups.par_iter().map(|set_up| try_out(set_up, self.seeds[0], asked, top)).collect();
         for (set_up, tried) in set_ups.iter().zip(tried) {
-            let (contenders, objective) = tried?;
+            let (mut contenders, objective) = tried?;
+            for guest in guests.iter().map(|guest| Contender::plain(guest.clone(), top)) {
+                if contenders.iter().any(|contender| contender.label == guest.label) {
+                    let cause = format!("two policies are named `{}`", guest.label);
+                    return Err(top.fail(Problem::new(cause, "give your own another name")));
+                }
+                contenders.push(guest);
+            }
             if self.metrics.is_empty() {
                 self.metrics = vec![objective, &Metric::MEAN_WAIT, &Metric::MEAN_RESPONSE];
             }

@@ -1,13 +1,15 @@
 //! Where commands run, and how a plan is carried out there.
 
-use std::path::PathBuf;
-use std::sync::Arc;
+use std::ffi::OsString;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use clap::ValueEnum;
 use loadloom_core::{Cluster, Outcome, Policy, Shape, Sharing, Workload};
 use loadloom_formats::values::Decimal;
-use loadloom_live::{Backend, Local, Plan, Settings, Site, Slurm, Stop, Store, control, rounded_up, this_machine};
+use loadloom_live::{
+    Backend, Interrupted, Local, Plan, Settings, Site, Slurm, Stop, Store, control, rounded_up, this_machine,
+};
 use loadloom_report::units::counted;
 
 use super::KEEPER;
@@ -60,24 +62,35 @@ impl SlurmOptions {
     }
 }
 
-/// This program, to be started again.
-pub(super) fn own_program() -> Result<PathBuf, Error> {
-    std::env::current_exe().map_err(|error| Error::run(format!("cannot find the `loadloom` program itself: {error}")))
+static PROGRAM: OnceLock<Vec<OsString>> = OnceLock::new();
+
+/// Says what starts the `loadloom` command, where this process is another program, such as Python.
+pub fn set_program(command: Vec<OsString>) {
+    PROGRAM.get_or_init(|| command);
+}
+
+/// What starts the `loadloom` command again: a program, and its first arguments.
+pub(super) fn own_program() -> Result<Vec<OsString>, Error> {
+    let own = || std::env::current_exe().map(|program| vec![program.into()]);
+    let command = PROGRAM.get().cloned().map_or_else(own, Ok);
+    command.map_err(|error| Error::run(format!("cannot find the `loadloom` program itself: {error}")))
 }
 
 /// Machines that can run commands.
 pub(super) struct Engine {
     site: Option<Site>,
     pub(super) cluster: Arc<Cluster>,
+    /// Set where another program hosts the run, and sees to signals itself.
+    pub(super) host: Option<Interrupted>,
 }
 
 impl Engine {
     pub(super) fn local(described: Option<Arc<Cluster>>, cores: Option<f64>) -> Self {
-        Self { site: None, cluster: described.unwrap_or_else(|| Arc::new(this_machine(cores))) }
+        Self { site: None, host: None, cluster: described.unwrap_or_else(|| Arc::new(this_machine(cores))) }
     }
 
     pub(super) fn slurm(site: Site, described: Option<&Cluster>) -> Result<Self, Error> {
-        Ok(Self { cluster: Arc::new(site.discover(described).map_err(Error::live)?), site: Some(site) })
+        Ok(Self { cluster: Arc::new(site.discover(described).map_err(Error::live)?), site: Some(site), host: None })
     }
 
     pub(super) fn name(&self) -> &'static str {
@@ -120,9 +133,10 @@ impl Engine {
         let cluster = Arc::clone(&self.cluster);
         let mut backend: Box<dyn Backend> = match &self.site {
             Some(site) => Box::new(Slurm::new(site.clone(), cluster, &store).map_err(Error::live)?),
-            None => Box::new(Local::new(cluster, vec![own_program()?.into(), KEEPER.into()]).map_err(Error::live)?),
+            None => Box::new(Local::new(cluster, [own_program()?, vec![KEEPER.into()]].concat()).map_err(Error::live)?),
         };
-        let stop = Stop::on_signals().map_err(|error| Error::run(format!("cannot catch signals: {error}")))?;
+        let stop = self.host.clone().map(Stop::hosted).map_or_else(Stop::on_signals, Ok);
+        let stop = stop.map_err(|error| Error::run(format!("cannot catch signals: {error}")))?;
         let ended = control(plan, &self.cluster, policy, backend.as_mut(), &store, settings, &stop, &mut View::new());
         drop((backend, store));
         let outcome = ended.map_err(Error::live)?;

@@ -42,7 +42,8 @@ pub(in crate::cli) fn farm_out(
     let parts = parts.map_or(cores.clamp(1, MOST_PARTS), usize::from).min(study.trial_count());
     let part_folder = |part: usize| state.join(journal.name()).join(format!("{part}-of-{parts}"));
     let folders: Vec<_> = (0..parts).map(part_folder).collect();
-    let (program, file, mut tasks) = (quoted(&own_program()?)?, quoted(file)?, WorkloadBuilder::default());
+    let program = own_program()?.iter().map(|word| quoted(word.as_ref())).collect::<Result<Vec<_>, _>>()?;
+    let (program, file, mut tasks) = (program.join(" "), quoted(file)?, WorkloadBuilder::default());
     let unsound = |error| Error::run(format!("the parts make no workload, which is a bug in Loadloom: {error:?}"));
     for (part, out) in folders.iter().enumerate() {
         let command = format!("{program} sweep -j 1 --part {part} --parts {parts} --out={} -- {file}", quoted(out)?);

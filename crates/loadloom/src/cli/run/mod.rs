@@ -10,20 +10,21 @@ use std::sync::Arc;
 use clap::ValueHint;
 use loadloom_core::{MissingEstimates, Resource};
 use loadloom_formats::write::{self, OutputFile};
-use loadloom_formats::{Problem, WorkloadFile, read_cluster, read_commands};
-use loadloom_live::{Plan, Settings, Store};
-use loadloom_policies::PolicySpec;
+use loadloom_formats::{Problem, Source, WorkloadFile, read_cluster, read_commands};
+use loadloom_live::{Interrupted, Plan, Settings, Store};
+use loadloom_policies::{Guest, PolicySpec};
 use loadloom_report::terminal;
 use loadloom_report::units::{amount, count, counted, duration};
 use loadloom_sim::Options;
 use loadloom_study::{Metrics, Run, Scenario};
 use serde::Serialize;
 
+pub use engine::set_program;
 pub(super) use engine::{On, SlurmOptions};
 pub(super) use farm::farm_out;
 
 use super::console;
-use super::replay::{Offering, read};
+use super::replay::{Offering, read_from};
 use super::reporting::Reporting;
 use crate::results::json;
 use crate::{Cluster, Error};
@@ -64,7 +65,7 @@ pub(super) struct Args {
     cores: Option<u16>,
 
     /// The policy, as NAME or NAME:KEY=VALUE,KEY=VALUE; `loadloom policies` lists them
-    #[arg(short, long, value_name = "SPEC", default_value = "easy")]
+    #[arg(short, long, value_name = "SPEC", default_value = loadloom_policies::DEFAULT)]
     #[arg(value_parser = Offering::policies(), hide_possible_values = true)]
     policy: String,
 
@@ -116,7 +117,7 @@ struct Setup<'a> {
 }
 
 impl<'a> Setup<'a> {
-    fn new(args: &'a Args) -> Result<Self, Error> {
+    fn new(args: &'a Args, tasks: &Source<'_>, cluster: Option<&Source<'_>>) -> Result<Self, Error> {
         let (spec, site) = (args.policy.parse::<PolicySpec>().map_err(Error::spec)?, args.slurm.site(args.on)?);
         if site.is_some() && args.cores.is_some() {
             return Err(Error::input("--cores is for this machine", "on Slurm, limit the nodes with --cluster"));
@@ -124,10 +125,10 @@ impl<'a> Setup<'a> {
         if args.tasks == Path::new("-") && args.cluster.as_ref() == Some(&args.tasks) {
             return Err(Error::input("the tasks and the cluster cannot both be standard input", "put one in a file"));
         }
-        let described = args.cluster.as_deref().map(|path| read(path, read_cluster).map(Cluster)).transpose()?;
+        let described = cluster.map(|source| read_from(source, read_cluster).map(Cluster)).transpose()?;
         console::warn(described.iter().flat_map(Cluster::warnings));
         let described = described.map(|file| file.0.cluster);
-        let file = read(&args.tasks, read_commands)?;
+        let file = read_from(tasks, read_commands)?;
         console::warn(file.notes.messages(&file.name));
         let engine = match site {
             Some(site) => Engine::slurm(site, described.as_deref())?,
@@ -197,6 +198,21 @@ impl<'a> Setup<'a> {
     }
 }
 
+/// A run for another program, which brings the input and may bring the policy. Gives the headline and the run.
+pub(super) fn embedded(
+    args: &Args,
+    tasks: &Source<'_>,
+    cluster: Option<&Source<'_>>,
+    guest: Option<Guest>,
+    interrupted: Interrupted,
+) -> Result<(String, Scenario, Run), Error> {
+    let mut setup = Setup::new(args, tasks, cluster)?;
+    setup.spec = guest.map_or(setup.spec, PolicySpec::from);
+    setup.engine.host = Some(interrupted);
+    let (scenario, run) = setup.execute()?;
+    Ok((setup.headline(&scenario), scenario, run))
+}
+
 pub(super) fn run(args: &Args) -> Result<(), Error> {
     #[derive(Serialize)]
     struct Json<'a> {
@@ -211,7 +227,8 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
             "give it a name, such as out.csv",
         ));
     }
-    let (outputs, setup) = (args.reporting.open()?, Setup::new(args)?);
+    let (outputs, cluster) = (args.reporting.open()?, args.cluster.as_deref().map(Source::from_argument));
+    let setup = Setup::new(args, &Source::from_argument(&args.tasks), cluster.as_ref())?;
     let (scenario, run) = if args.dry_run { setup.predict() } else { setup.execute() }?;
     let (headline, metrics) = (setup.headline(&scenario), &run.metrics);
     console::warn(loadloom_report::unfinished(&run.outcome));

@@ -1,0 +1,66 @@
+"""Replay a workload under scheduling policies, your own among them, and learn which serves it best.
+
+>>> import loadloom
+>>> tasks = [{"work": 10}, {"work": 10}, {"work": 20}]
+>>> machines = [{"cores": 1, "speed": 1}, {"cores": 1, "speed": 2}]
+>>> loadloom.simulate(tasks, machines, "fcfs").metrics["makespan"]
+15.0
+
+The Gymnasium environment is in `loadloom.gym`.
+"""
+
+from . import _native
+from ._calls import compare, run, simulate
+from ._errors import Error, InputError, LoadloomWarning, RunError
+from ._inputs import Recipe
+from ._native import (
+    Decision,
+    Enqueue,
+    Machine,
+    Machines,
+    Placement,
+    PowerOff,
+    PowerOn,
+    Prefetch,
+    Reject,
+    SetSharing,
+    Start,
+    Task,
+    View,
+    WakeAt,
+)
+from ._policy import Policy
+from ._results import Comparison, Run, Sweep
+from ._sweep import sweep
+
+__version__: str = _native.VERSION
+
+__all__ = [
+    "Comparison",
+    "Decision",
+    "Enqueue",
+    "Error",
+    "InputError",
+    "LoadloomWarning",
+    "Machine",
+    "Machines",
+    "Placement",
+    "Policy",
+    "PowerOff",
+    "PowerOn",
+    "Prefetch",
+    "Recipe",
+    "Reject",
+    "Run",
+    "RunError",
+    "SetSharing",
+    "Start",
+    "Sweep",
+    "Task",
+    "View",
+    "WakeAt",
+    "compare",
+    "run",
+    "simulate",
+    "sweep",
+]

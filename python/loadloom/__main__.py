@@ -1,0 +1,5 @@
+"""`python -m loadloom`"""
+
+from ._command import main
+
+main()

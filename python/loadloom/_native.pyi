@@ -1,0 +1,290 @@
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
+
+import numpy as np
+from numpy.typing import NDArray
+from typing_extensions import disjoint_base
+
+from ._policy import Own
+
+_Resource: TypeAlias = Literal["cores", "memory", "io", "gpus"]
+_Sharing: TypeAlias = Literal["space", "time"]
+_Given: TypeAlias = str | bytes | list[tuple[str, str]]
+_Question: TypeAlias = tuple[NDArray[np.float32], NDArray[np.float32], NDArray[np.bool_], str, float]
+
+VERSION: str
+TASK_FEATURES: list[str]
+MACHINE_FEATURES: list[str]
+
+@final
+class Task:
+    """What is known of a task. Tasks can be kept, hashed, and compared in file order. Times are on `View.now`'s clock."""
+
+    @property
+    def index(self) -> int:
+        """Its position in the input, from 0."""
+    @property
+    def name(self) -> str:
+        """Its `id` in the workload."""
+    @property
+    def job(self) -> str | None: ...
+    @property
+    def kind(self) -> str | None: ...
+    @property
+    def user(self) -> str | None: ...
+    @property
+    def submit(self) -> float: ...
+    @property
+    def ready(self) -> float | None:
+        """When it first became ready, once it has."""
+    @property
+    def start(self) -> float | None:
+        """When it took its place on its machines, once it has."""
+    @property
+    def state(self) -> Literal["finished", "failed", "rejected"] | None:
+        """How it ended, once it has."""
+    @property
+    def estimate(self) -> float:
+        """Its expected run time at speed 1."""
+    @property
+    def work(self) -> float | None:
+        """Its true run time at speed 1, once it has finished."""
+    @property
+    def deadline(self) -> float | None:
+        """The time by which it should end."""
+    @property
+    def priority(self) -> float: ...
+    @property
+    def pinned(self) -> Machine | None:
+        """The machine that its `machine` column names."""
+    @property
+    def placement(self) -> Placement | None:
+        """Where it is queued, runs or ran."""
+    @property
+    def parents(self) -> list[Task]: ...
+    @property
+    def children(self) -> list[Task]: ...
+    def request(self, resource: _Resource) -> float:
+        """What it asks for, over all its machines."""
+    def used(self, resource: _Resource) -> float | None:
+        """What it truly used, once it has finished."""
+    def estimate_on(self, machine: SupportsIndex) -> float:
+        """Its expected run time, alone, on a machine."""
+    def transfer_time(self, machine: SupportsIndex) -> float:
+        """How long its parents' data would take to reach a machine, if no other data were in the way."""
+    def __lt__(self, other: Task, /) -> bool: ...
+    def __le__(self, other: Task, /) -> bool: ...
+    def __gt__(self, other: Task, /) -> bool: ...
+    def __ge__(self, other: Task, /) -> bool: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+
+@final
+class Machine:
+    """What is known of a machine. It can index an array, and its index can stand for it."""
+
+    @property
+    def index(self) -> int:
+        """Its position in the cluster, from 0."""
+    @property
+    def name(self) -> str: ...
+    @property
+    def speed(self) -> float: ...
+    @property
+    def sharing(self) -> _Sharing: ...
+    @property
+    def is_switchable(self) -> bool:
+        """Whether `SetSharing` may change its sharing while it is idle."""
+    @property
+    def is_up(self) -> bool:
+        """Whether it takes tasks: it has joined, and has not left or failed."""
+    @property
+    def power(self) -> Literal["on", "booting", "off"]: ...
+    @property
+    def running(self) -> int:
+        """How many tasks run on it."""
+    @property
+    def queued(self) -> int:
+        """How many tasks have been sent to it and wait."""
+    @property
+    def connections(self) -> int:
+        """How many tasks run or wait on it, as stale as `load`."""
+    def capacity(self, resource: _Resource) -> float:
+        """How much it has; infinite if there is no limit."""
+    def free(self, resource: _Resource) -> float:
+        """How much no running task has asked for."""
+    def load(self, resource: _Resource) -> float:
+        """What is in use or waits for it, over its capacity. With a `monitor_period`, as of its last report."""
+    def watts(self, used: float) -> float | None:
+        """What it draws at a use from 0 to 1, if the cluster says."""
+    def can_hold(self, task: Task) -> bool:
+        """Whether it could run the whole task if it had no other, and so may be sent it."""
+    def has_room(self, task: Task) -> bool:
+        """Whether the whole of the task's request is free on it now."""
+    def __index__(self) -> int: ...
+    def __lt__(self, other: Machine, /) -> bool: ...
+    def __le__(self, other: Machine, /) -> bool: ...
+    def __gt__(self, other: Machine, /) -> bool: ...
+    def __ge__(self, other: Machine, /) -> bool: ...
+    def __eq__(self, other: object, /) -> bool: ...
+    def __hash__(self) -> int: ...
+
+@final
+class Machines:
+    """The machines, in file order. What `Machine` gives for one, this gives for all, as a new array."""
+
+    @property
+    def speed(self) -> NDArray[np.float64]: ...
+    @property
+    def is_up(self) -> NDArray[np.bool_]: ...
+    @property
+    def running(self) -> NDArray[np.int64]: ...
+    @property
+    def queued(self) -> NDArray[np.int64]: ...
+    @property
+    def connections(self) -> NDArray[np.int64]: ...
+    def capacity(self, resource: _Resource) -> NDArray[np.float64]: ...
+    def free(self, resource: _Resource) -> NDArray[np.float64]: ...
+    def load(self, resource: _Resource) -> NDArray[np.float64]: ...
+    def can_hold(self, task: Task) -> NDArray[np.bool_]: ...
+    def has_room(self, task: Task) -> NDArray[np.bool_]: ...
+    def estimate(self, task: Task) -> NDArray[np.float64]:
+        """The task's expected run time, alone, on each."""
+    def transfer_time(self, task: Task) -> NDArray[np.float64]:
+        """How long the data of the task's parents would take to reach each."""
+    @property
+    def now(self) -> float:
+        """The same as `View.now`."""
+    @property
+    def rng(self) -> np.random.Generator:
+        """The same as `View.rng`."""
+    def __len__(self) -> int: ...
+    def __getitem__(self, index: SupportsIndex, /) -> Machine: ...
+    def __iter__(self) -> Iterator[Machine]: ...
+
+@final
+class View:
+    """The state of the run, read-only. It answers only while the run calls the policy."""
+
+    @property
+    def now(self) -> float:
+        """The time in seconds. The run's clock starts within a second of the first submit."""
+    @property
+    def machines(self) -> Machines: ...
+    @property
+    def rng(self) -> np.random.Generator:
+        """Random numbers that follow from the run's seed."""
+    def place(self, task: Task, prefer: Literal["fastest", "first", "tightest"] = "fastest") -> Placement | None:
+        """Where the task's request is free right now, found through an index."""
+
+@final
+class Placement:
+    """Where a task runs: one machine, or several for a task that spans machines."""
+
+    @property
+    def machines(self) -> list[Machine]: ...
+    @property
+    def shares(self) -> list[float]:
+        """The fraction of the task's request that each of the machines holds."""
+    def __eq__(self, other: object, /) -> bool: ...
+
+@disjoint_base
+class Decision:
+    """What a policy wants done. An impossible decision ends the run with a `RunError` that says why."""
+
+@final
+class Start(Decision):
+    """Start a ready task now, on a machine or on a placement from `View.place`."""
+
+    def __new__(cls, task: Task, placement: Placement | SupportsIndex) -> Self: ...
+
+@final
+class Enqueue(Decision):
+    """Send a ready task to a machine, where it starts as soon as its data is there and it fits."""
+
+    def __new__(cls, task: Task, machine: SupportsIndex) -> Self: ...
+
+@final
+class Prefetch(Decision):
+    """Send the data of a task's parents to a machine, ahead of placing the task there."""
+
+    def __new__(cls, task: Task, machine: SupportsIndex) -> Self: ...
+
+@final
+class Reject(Decision):
+    """Give up on a ready task, and so on its descendants."""
+
+    def __new__(cls, task: Task, reason: str) -> Self: ...
+
+@final
+class WakeAt(Decision):
+    """Ask again at this later time, on the clock of `View.now`."""
+
+    def __new__(cls, time: float) -> Self: ...
+
+@final
+class SetSharing(Decision):
+    """Change the sharing of an idle machine that the cluster marks `either`."""
+
+    def __new__(cls, machine: SupportsIndex, sharing: _Sharing) -> Self: ...
+
+@final
+class PowerOff(Decision):
+    """Turn off an idle machine. It boots again when a task is placed on it."""
+
+    def __new__(cls, machine: SupportsIndex) -> Self: ...
+
+@final
+class PowerOn(Decision):
+    """Boot a machine that is off, ahead of need."""
+
+    def __new__(cls, machine: SupportsIndex) -> Self: ...
+
+# The rest is for the package itself.
+
+@final
+class Record:
+    def json(self, by: str | None = None) -> str: ...
+    def text(self) -> str: ...
+    def html(self) -> str: ...
+    def save(self, path: str) -> None: ...
+    def check(self) -> None: ...
+    def schedule(self) -> dict[str, Any]: ...
+
+@final
+class Ranking:
+    def json(self) -> str: ...
+    def text(self) -> str: ...
+    def html(self) -> str: ...
+    def save(self, path: str) -> None: ...
+    def including(self, record: Record) -> Ranking: ...
+    def record(self, policy: str) -> Record: ...
+
+@final
+class Survey:
+    def json(self) -> str: ...
+    def text(self) -> str: ...
+    def html(self) -> str: ...
+    def save(self, path: str) -> None: ...
+    def runs_csv(self) -> bytes: ...
+    def summary_csv(self) -> bytes: ...
+
+@final
+class Setup:
+    def __new__(cls, workload: _Given, cluster: _Given | None, seed: int, flags: Sequence[str]) -> Self: ...
+    @property
+    def machine_count(self) -> int: ...
+    def with_seed(self, seed: int) -> Setup: ...
+    def objective(self, name: str) -> str: ...
+    def simulate(self, policy: str | None) -> Record: ...
+    def simulate_own(self, own: Own) -> Record: ...
+    def compare(self, policies: Sequence[str], objective: str | None) -> Ranking: ...
+
+@final
+class Episode:
+    def __new__(cls, setup: Setup, metric: str | None) -> Self: ...
+    def step(self, machine: int | None) -> tuple[float, _Question | Record]: ...
+
+def sweep(path: str, text: str | None, own: Sequence[Own], scratch: str) -> Survey: ...
+def run(tasks: _Given, cluster: _Given | None, own: Own | None, flags: Sequence[str], program: Sequence[str]) -> Record: ...
+def command(arguments: Sequence[str], program: Sequence[str]) -> int: ...

@@ -1,0 +1,124 @@
+"""Policies written in Python."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, SupportsIndex, TypeAlias
+
+from ._native import Decision, Machine, Machines, Reject, Task, View
+
+
+class Policy:
+    """A scheduling policy with the whole view and every decision.
+
+    At each instant at which something happens, the `on_` methods hear of it, and then `decide` is called until it
+    returns `None`. Each decision is applied, and its events heard, before the next call. Override `decide`, and the
+    events that you need. Results carry the attribute `name` if there is one, and otherwise the name of the class.
+    """
+
+    __module__ = "loadloom"
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        for name in vars(cls):
+            if name.startswith("on_") and name not in _HOOKS:
+                import difflib
+
+                if close := difflib.get_close_matches(name, _HOOKS, n=1, cutoff=0.85):
+                    raise TypeError(f"no event goes to `{cls.__name__}.{name}`; did you mean `{close[0]}`?")
+
+    def decide(self, view: View) -> Decision | None:
+        """The next thing to do at this instant, or `None` to wait for the next event."""
+        raise NotImplementedError(f"`{type(self).__name__}` needs a method `decide(self, view)`")
+
+    def on_submitted(self, task: Task, view: View) -> None:
+        """The task is now known, though its parents may not have ended."""
+
+    def on_ready(self, task: Task, view: View) -> None:
+        """The task can be placed. It is ready again when it is retried, or when the machine it waited on went down."""
+
+    def on_queued(self, task: Task, view: View) -> None:
+        """The data of an enqueued task has arrived, and the task now waits for room on its machine."""
+
+    def on_started(self, task: Task, view: View) -> None:
+        """The task has taken its place on its machines."""
+
+    def on_ended(self, task: Task, view: View) -> None:
+        """The task has finished or failed or, if it has no `state` yet, will be ready again."""
+
+    def on_dropped(self, task: Task, view: View) -> None:
+        """The task will not be run. It may be waiting, or not have been announced yet."""
+
+    def on_machine_down(self, machine: Machine, view: View) -> None:
+        """The machine takes no tasks from now on."""
+
+    def on_machine_up(self, machine: Machine, view: View) -> None:
+        """The machine has joined or returned."""
+
+    def on_reported(self, machine: Machine, view: View) -> None:
+        """The machine has reported a new load. This happens only with a `monitor_period`."""
+
+    def on_woken(self, view: View) -> None:
+        """A time given to `WakeAt` has come."""
+
+
+_HOOKS = [name for name in vars(Policy) if name.startswith("on_")]
+
+Choose: TypeAlias = Callable[[Task, Machines], SupportsIndex | Reject]
+AnyPolicy: TypeAlias = str | Policy | type[Policy] | Choose
+
+
+class Own(NamedTuple):
+    """A policy of the user's, as the engine takes it."""
+
+    name: str
+    begin: Callable[[], Choose | dict[str, Any]]
+
+
+def _name(policy: object) -> str:
+    name = getattr(policy, "name", None)
+    function = getattr(policy, "func", policy)
+    return name if isinstance(name, str) else getattr(function, "__name__", type(function).__name__)
+
+
+def own(policy: object, *, copied: bool = False) -> Own:
+    """A class gets a new instance for each run. An object is used as it is, unless it is to be `copied`."""
+    if not (callable(policy) or isinstance(policy, Policy)):
+        raise TypeError(f"{policy!r} is no policy; give a name, a function of a task and the machines, or a Policy")
+
+    def begin() -> Choose | dict[str, Any]:
+        import copy
+
+        made: Any = policy() if isinstance(policy, type) else copy.deepcopy(policy) if copied else policy
+        if isinstance(made, Policy):
+            methods = {name: getattr(made, name) for name in _HOOKS}
+            heard = {name: call for name, call in methods.items() if getattr(call, "__func__", 0) is not vars(Policy)[name]}
+            return {"decide": made.decide, **heard}
+        if not callable(made):
+            raise TypeError(f"`{_name(policy)}` is no policy; derive it from loadloom.Policy")
+        choose: Choose = made
+        return choose
+
+    return Own(_name(policy), begin)
+
+
+def split(policies: AnyPolicy | Iterable[AnyPolicy] | None, *, copied: bool = False) -> tuple[list[str], list[Own]]:
+    """The specs of the built-in policies, and the policies of the user's own."""
+    single = isinstance(policies, str | Policy) or callable(policies)
+    listed: Any = [policies] if single else [] if policies is None else policies
+    listed = list(listed)
+    specs = [policy for policy in listed if isinstance(policy, str)]
+    return specs, [own(policy, copied=copied) for policy in listed if not isinstance(policy, str)]
+
+
+def renamed(policies: list[Own], taken: Iterable[str]) -> list[Own]:
+    """Numbers the names that are taken, such as that of a second lambda."""
+    names, unique = set(taken), []
+    for policy in policies:
+        name, number = policy.name, 1
+        while name in names:
+            number += 1
+            name = f"{policy.name} ({number})"
+        names.add(name)
+        unique.append(policy._replace(name=name))
+    return unique

@@ -1,0 +1,132 @@
+"""What the calls give back. pandas is imported only when a frame is asked for."""
+
+from __future__ import annotations
+
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+
+from . import _native
+from ._inputs import PathLike
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def _frame(data: Any) -> pandas.DataFrame:
+    import pandas
+
+    return pandas.DataFrame(data)
+
+
+def _loads(text: str) -> dict[str, Any]:
+    import json
+
+    loaded: dict[str, Any] = json.loads(text)
+    return loaded
+
+
+class _Result:
+    _inner: _native.Record | _native.Ranking | _native.Survey
+
+    @cached_property
+    def metrics(self) -> dict[str, Any]:
+        """The object that the command prints with `--json`."""
+        return _loads(self._inner.json())
+
+    def report(self, path: PathLike) -> None:
+        """Writes the report, as one HTML file that opens offline."""
+        self._inner.save(os.path.expanduser(path))
+
+    def __repr__(self) -> str:
+        return self._inner.text()
+
+    def _repr_html_(self) -> str:
+        import html
+
+        # A frame keeps the page's styles and scripts apart from the notebook's.
+        return (
+            '<iframe title="Loadloom report" sandbox="allow-scripts allow-downloads" '
+            f'style="width: 100%; height: 720px; border: 0" srcdoc="{html.escape(self._inner.html())}"></iframe>'
+        )
+
+
+class Run(_Result):
+    """A completed run. It prints as its summary, and a notebook shows its report."""
+
+    __module__ = "loadloom"
+    _inner: _native.Record
+
+    def __init__(self, record: _native.Record) -> None:
+        self._inner = record
+
+    @cached_property
+    def schedule(self) -> pandas.DataFrame:
+        """A row for each attempt, with the columns of the schedule file and the `reason` why it did not finish."""
+        return _frame(self._inner.schedule())
+
+    def by(self, what: Literal["machine", "host", "job", "task"]) -> pandas.DataFrame:
+        """The figures of each machine, host, job or task."""
+        return _frame(_loads(self._inner.json(what))["by_task" if what == "task" else f"{what}s"])
+
+    def check(self) -> None:
+        """Has a checker that shares no code with the simulator go over the schedule. Raises `RunError` at a fault."""
+        self._inner.check()
+
+
+class Comparison(_Result):
+    """Runs of one workload, ranked. It prints as the table and the advice, and a notebook shows its report."""
+
+    __module__ = "loadloom"
+    _inner: _native.Ranking
+
+    def __init__(self, ranking: _native.Ranking) -> None:
+        self._inner = ranking
+
+    @property
+    def best(self) -> str | None:
+        """The name of the policy that ranks first, unless it finished no task."""
+        best: str | None = self.metrics["best"]
+        return best
+
+    @cached_property
+    def table(self) -> pandas.DataFrame:
+        """A row of metrics for each policy, best first and indexed by name."""
+        rows = [{**result, **result["tasks"]} for result in self.metrics["results"]]
+        rows = [{key: value for key, value in row.items() if key != "schema" and not isinstance(value, dict)} for row in rows]
+        return _frame(rows).set_index("policy")
+
+    def run(self, policy: str) -> Run:
+        """The whole run of the policy with this name, with its schedule."""
+        names = [result["policy"] for result in self.metrics["results"]]
+        if policy not in names:
+            raise KeyError(f"`{policy}` is not among the policies compared: {', '.join(names)}")
+        return Run(self._inner.record(policy))
+
+
+class Sweep(_Result):
+    """The results of a sweep. It prints as their tables, and a notebook shows its report."""
+
+    __module__ = "loadloom"
+    _inner: _native.Survey
+
+    def __init__(self, survey: _native.Survey) -> None:
+        self._inner = survey
+
+    @cached_property
+    def runs(self) -> pandas.DataFrame:
+        """A row for each run, as in `runs.csv`."""
+        return self._read(self._inner.runs_csv())
+
+    @cached_property
+    def summary(self) -> pandas.DataFrame:
+        """A row for each combination and metric, with its interval and its verdict, as in `summary.csv`."""
+        return self._read(self._inner.summary_csv())
+
+    @staticmethod
+    def _read(content: bytes) -> pandas.DataFrame:
+        import io
+
+        import pandas
+
+        return pandas.read_csv(io.BytesIO(content), float_precision="round_trip", keep_default_na=False, na_values=[""])

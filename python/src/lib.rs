@@ -1,0 +1,39 @@
+//! `loadloom._native`: the engine, as the Python code beside this crate uses it. `_native.pyi` has its types and docs.
+
+mod calls;
+mod decisions;
+mod episode;
+mod machines;
+mod policy;
+mod results;
+mod scope;
+mod task;
+mod view;
+mod worker;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::calls::{Setup, command, run, sweep};
+    #[pymodule_export]
+    use crate::decisions::{Decision, Enqueue, PowerOff, PowerOn, Prefetch, Reject, SetSharing, Start, WakeAt};
+    #[pymodule_export]
+    use crate::episode::Episode;
+    #[pymodule_export]
+    use crate::machines::{Machine, Machines};
+    #[pymodule_export]
+    use crate::results::{Ranking, Record, Survey};
+    #[pymodule_export]
+    use crate::task::Task;
+    #[pymodule_export]
+    use crate::view::{Placement, View};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const TASK_FEATURES: [&str; 8] = crate::episode::TASK_FEATURES;
+    #[pymodule_export]
+    const MACHINE_FEATURES: [&str; 12] = crate::episode::MACHINE_FEATURES;
+}
