@@ -226,15 +226,9 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     ] {
         found.inspect(|(line, count)| jobs.notes.warn(file, *line, format!("{count} {what}")));
     }
-    let cores = peak(jobs.changes).ceil().min(Amounts::limit(Resource::Cores));
+    let cores = crate::swf::peak(jobs.changes).ceil().min(Amounts::limit(Resource::Cores));
     let mut read = jobs.tasks.finish(file, Format::Alibaba2018, jobs.notes, |_| None)?;
     let pool = Cluster::uniform("pool", 1, MachineSpec::with_cores(cores)).ok();
     read.own_cluster = pool.map(|pool| (Arc::new(pool), "the trace's peak use, as it states no size"));
     Ok(read)
-}
-
-/// The most cores in use at once, if the jobs ran when the log says.
-fn peak(mut changes: Vec<(f64, f64)>) -> f64 {
-    changes.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    changes.iter().fold((0.0, 0.0), |(peak, level), (_, change)| (f64::max(peak, level + change), level + change)).0
 }

@@ -9,7 +9,7 @@ use crate::hosting::Assembly;
 use crate::text::lines::Lines;
 use crate::text::table::{Schema, SumsRow, Table};
 use crate::toml::{self, Document, Item};
-use crate::values::Decimal;
+use crate::values::{Decimal, without_currency};
 use crate::write::plain_text;
 use crate::{ClusterFile, Error, Format, Notes, Problem};
 
@@ -89,6 +89,7 @@ impl MachineRow {
     pub(crate) fn set(&mut self, key: &str, text: &str, decimal: Decimal) -> Result<(), Problem> {
         let spec = &mut self.spec;
         let ticks = |resource| decimal.amount(resource, text).map(|value| Amounts::ticks(resource, value));
+        let watts = || decimal.number(text.strip_suffix(['W', 'w']).unwrap_or(text).trim_end());
         let at_least = |value: f64| match value >= MIN_SPEED {
             true => Ok(value),
             false => {
@@ -115,10 +116,10 @@ impl MachineRow {
             "role" => return Err(Problem::new(format!("{} is not a role", quoted(text)), "write `host` or `vm`")),
             "bandwidth" => spec.bandwidth = at_least(decimal.rate(text)?)?,
             "sharing" => (spec.sharing, spec.switchable) = sharing(text)?,
-            "idle_watts" => spec.power.idle_watts = Some(decimal.number(text)?),
-            "peak_watts" => spec.power.peak_watts = Some(decimal.number(text)?),
-            "off_watts" => spec.power.off_watts = Some(decimal.number(text)?),
-            "boot_watts" => spec.power.boot_watts = Some(decimal.number(text)?),
+            "idle_watts" => spec.power.idle_watts = Some(watts()?),
+            "peak_watts" => spec.power.peak_watts = Some(watts()?),
+            "off_watts" => spec.power.off_watts = Some(watts()?),
+            "boot_watts" => spec.power.boot_watts = Some(watts()?),
             "memory_power_share" => match decimal.number(text)? {
                 share @ ..=1.0 => spec.power.memory_share = Some(share),
                 _ => {
@@ -129,11 +130,11 @@ impl MachineRow {
                 }
             },
             _ if curve_point(key).is_some() => {
-                let (curve, watts) = (spec.power.curve.get_or_insert([f64::NAN; CURVE_POINTS]), decimal.number(text)?);
+                let (curve, watts) = (spec.power.curve.get_or_insert([f64::NAN; CURVE_POINTS]), watts()?);
                 curve_point(key).into_iter().for_each(|at| curve[at] = watts);
             }
             "boot_time" => spec.power.boot_time = Some(decimal.duration(text)?),
-            "price_per_hour" => spec.power.price_per_hour = Some(decimal.number(text)?),
+            "price_per_hour" => spec.power.price_per_hour = Some(decimal.number(without_currency(text))?),
             _ => return Err(Problem::new("there is no such key", did_you_mean(key, SCHEMA.names))),
         }
         Ok(())

@@ -158,7 +158,7 @@ impl<'a> Job<'a> {
 }
 
 /// The most cores in use at once, if the jobs ran when the log says.
-fn peak(mut changes: Vec<(f64, f64)>) -> f64 {
+pub(crate) fn peak(mut changes: Vec<(f64, f64)>) -> f64 {
     changes.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
     changes.iter().fold((0.0, 0.0), |(peak, level), (_, change)| (f64::max(peak, level + change), level + change)).0
 }

@@ -194,9 +194,9 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
         let (mut row, mut after) = (TaskRow::default(), "");
         for (nth, &column) in columns.iter().enumerate() {
             if !cells.read_plain(column, given, nth, &mut row) {
-                cells
-                    .read(column, given.text(nth), &mut row, &mut after)
-                    .map_err(|problem| problem.within(SCHEMA.names[column as usize]))?;
+                cells.read(column, given.text(nth), &mut row, &mut after).map_err(|problem| {
+                    SumsRow::explain(given.text(0), problem.within(SCHEMA.names[column as usize]))
+                })?;
             }
         }
         sums.see(row.id, given.line);
@@ -226,22 +226,25 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
         Some((id, cells.decimal.amount(Resource::Memory, size).ok()?))
     })?;
     if let Some(doubt) = doubt_about_clock(&file.workload).filter(|_| cells.dated == Some(false)) {
-        file.notes.warn(name, None, format!("`submit` is read as seconds, but looks like {doubt}"));
+        file.notes.warn(name, None, format!("`submit` {doubt}"));
     }
     Ok(file)
 }
 
-/// What bare submit times may be, other than seconds.
+/// Why bare submit times may not mean what they are read as.
 fn doubt_about_clock(workload: &Workload) -> Option<&'static str> {
     let (first, last) = workload.submit_range();
     let has_fractions = || workload.ids().any(|task| workload.submit(task).fract() != 0.0);
     // Both ranges begin in about the year 2000.
     if first >= 1e12 && last < 4e12 {
-        Some("milliseconds since 1970; if it is, call the column `submit (ms)`")
+        Some("is read as seconds, but looks like milliseconds since 1970; if it is, call the column `submit (ms)`")
     } else if first >= 36_526.0 && last < 55_000.0 && last - first < 3660.0 && has_fractions() {
         Some(
-            "a spreadsheet's numbers for dates; if it is, format the cells as dates, or call the column `submit (days)`",
+            "is read as seconds, but looks like a spreadsheet's numbers for dates; \
+             if it is, format the cells as dates, or call the column `submit (days)`",
         )
+    } else if first == 0.0 && last >= 1e9 && workload.ids().all(|task| !(1e-9..1e9).contains(&workload.submit(task))) {
+        Some("is empty or 0 for some tasks, which puts them decades before the others")
     } else {
         None
     }

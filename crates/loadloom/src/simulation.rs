@@ -146,15 +146,30 @@ impl Simulation {
         Ok(Comparison(loadloom_study::compare(scenario, &policies, objective, progress, inspect)))
     }
 
+    /// What the reader of the file of [events](Self::events) ignored, and why.
+    pub fn warnings(&self) -> Result<Vec<String>, Error> {
+        self.clone().read_events()
+    }
+
+    /// Reads the file of events now instead of for each run, and returns the warnings. The cluster must be final.
+    pub(crate) fn read_events(&mut self) -> Result<Vec<String>, Error> {
+        let Some(path) = &self.events else { return Ok(Vec::new()) };
+        let source = Source::Path(path.clone());
+        let (changes, notes) = read_machine_changes(&source, &self.machines()).map_err(Error::file)?;
+        self.options.machine_changes = changes.into();
+        Ok(notes.messages(&source.name()))
+    }
+
+    fn machines(&self) -> Arc<loadloom_core::Cluster> {
+        self.cluster.as_ref().map_or_else(|| self.workload.0.default_cluster().0, |given| Arc::clone(&given.0.cluster))
+    }
+
     pub(crate) fn scenario(&self) -> Result<Scenario, Error> {
-        let file = &self.workload.0;
-        let cluster =
-            self.cluster.as_ref().map_or_else(|| file.default_cluster().0, |given| Arc::clone(&given.0.cluster));
-        let mut options = self.options.clone();
-        if let Some(path) = &self.events {
-            options.machine_changes =
-                read_machine_changes(&Source::Path(path.clone()), &cluster).map_err(Error::file)?.0.into();
+        let mut ready = self.clone();
+        if ready.options.machine_changes.is_empty() {
+            ready.read_events()?;
         }
+        let (file, cluster, options) = (&self.workload.0, self.machines(), ready.options);
         options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
         Ok(Scenario { workload: Arc::clone(&file.workload), cluster, options, skipped: file.notes.skipped_count() })
     }

@@ -142,7 +142,7 @@ pub(super) fn is_time(column: &str) -> bool {
 }
 
 impl Spelling {
-    fn of(column: &str, unit: &str) -> Option<Self> {
+    pub(super) fn of(column: &str, unit: &str) -> Option<Self> {
         let (lower, point) = (unit.to_lowercase(), Decimal::Point);
         let if_read = |read: &dyn Fn(&str) -> Result<f64, Problem>| {
             let is_unit = unit.starts_with(char::is_alphabetic) && !unit.contains(|c: char| c.is_ascii_digit());

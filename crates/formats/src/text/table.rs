@@ -56,10 +56,24 @@ pub(crate) struct SumsRow(Option<u64>);
 impl SumsRow {
     #[inline(always)]
     pub(crate) fn see(&mut self, name: &str, line: u64) {
+        self.0 = Self::is_named(name).then_some(line);
+    }
+
+    #[inline(always)]
+    fn is_named(name: &str) -> bool {
         let name = name.strip_suffix(':').unwrap_or(name);
-        let is_sums = name.ends_with(|c: char| !c.is_ascii_digit())
-            && ["total", "totals", "grand total", "sum"].iter().any(|word| name.eq_ignore_ascii_case(word));
-        self.0 = is_sums.then_some(line);
+        name.ends_with(|c: char| !c.is_ascii_digit())
+            && ["total", "totals", "grand total", "sum"].iter().any(|word| name.eq_ignore_ascii_case(word))
+    }
+
+    /// The fault of a row whose first cell is `first`.
+    #[cold]
+    pub(crate) fn explain(first: &str, problem: Problem) -> Problem {
+        if Self::is_named(first) {
+            Problem { cure: "remove the row, if it holds the sums".into(), ..problem }
+        } else {
+            problem
+        }
     }
 
     pub(crate) fn warn(self, notes: &mut Notes, file: &str, read_as: &str) {
@@ -79,6 +93,8 @@ pub(crate) struct Table<'l, 'a> {
     /// The position and the machine type of each column that is for one.
     pub(crate) typed: Vec<(usize, String)>,
     spellings: Vec<(usize, String, Spelling)>,
+    /// The position and the name of the column that must have a number, and the header's line.
+    measure: Option<(usize, &'static str, u64)>,
     cells: Vec<Range<usize>>,
     /// The row's cells, if it had quotes or was spelled out. Otherwise they are still in the block of lines.
     unquoted: Option<String>,
@@ -125,6 +141,7 @@ impl<'l, 'a> Table<'l, 'a> {
             columns,
             typed: Vec::new(),
             spellings: Vec::new(),
+            measure: None,
             cells,
             unquoted: None,
             line: 1,
@@ -146,7 +163,10 @@ impl<'l, 'a> Table<'l, 'a> {
             format!("the mark in numbers such as {} is taken as a decimal one; {cure}", quoted(&number))
         }));
         warnings.into_iter().for_each(|warning| table.notes.warn(table.lines.name(), table.line, warning));
-        Ok(Self { header, columns, typed, spellings, ..table })
+        let required = columns.iter().find(|&&(_, column)| schema.names[column] == schema.required);
+        let measure = required.filter(|_| ["work", "cores"].contains(&schema.required));
+        let measure = measure.map(|&(at, _)| (at, schema.required, table.line));
+        Ok(Self { header, columns, typed, spellings, measure, ..table })
     }
 
     /// The error for a fault in the present row.
@@ -219,6 +239,9 @@ impl<'l, 'a> Table<'l, 'a> {
         let (width, expected) = (self.cells.len(), self.header.len());
         let Some(last) = (0..width).rfind(|&at| !self.cell(at).is_empty()) else { return Ok(false) };
         let first = self.cell(0);
+        if last == 0 && first.starts_with("```") {
+            return Ok(false);
+        }
         if first.starts_with('#')
             && (last == 0 || width != expected)
             && !SHEET_ERRORS.iter().any(|it| first.starts_with(it))
@@ -233,6 +256,16 @@ impl<'l, 'a> Table<'l, 'a> {
         {
             self.notes.skip("a repeat of the header", self.line);
             return Ok(false);
+        }
+        if let Some((at, name, _)) = self.measure.filter(|&(.., line)| line + 1 == self.line) {
+            let unit = self.cell(at).trim_matches(['(', ')', '[', ']']);
+            if unit == "-" || !unit.is_empty() && Spelling::of(name, unit).is_some() {
+                let cause =
+                    format!("the row below the header has {} for `{name}`, not a number", quoted(self.cell(at)));
+                return Err(
+                    self.fail(Problem::new(cause, "if it holds units, put them in the header, as in `work (min)`"))
+                );
+            }
         }
         if last >= expected {
             let cure = format!(

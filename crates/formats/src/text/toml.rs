@@ -24,11 +24,17 @@ impl<'a> Document<'a> {
     /// Parses `text`, the content of `file`.
     pub fn parse(file: &'a str, text: &'a str) -> Result<Self, Error> {
         let table = DeTable::parse(text).map_err(|error| {
-            let problem = Problem::new(
-                format!("this is not valid TOML: {}", error.message()),
-                "write `key = value`, with text in double quotes",
-            );
-            problem.at(file, error.span().map(|span| line_at(text, span.start)))
+            let line = error.span().map(|span| line_at(text, span.start));
+            let faulty = line.and_then(|line| text.lines().nth(line as usize - 1)).unwrap_or_default();
+            let cure = match faulty {
+                _ if faulty.starts_with("```") => "remove the lines of backticks",
+                _ if faulty.contains(['\u{a0}', '\u{202f}']) => "the line has a no-break space; type a plain one",
+                _ if faulty.contains(['“', '”', '„', '‘', '’']) => {
+                    "the line has curly quotes; type straight ones"
+                }
+                _ => "write `key = value`, with text in double quotes",
+            };
+            Problem::new(format!("this is not valid TOML: {}", error.message()), cure).at(file, line)
         })?;
         Ok(Self { file, text, root: Spanned::new(0..0, DeValue::Table(table.into_inner())) })
     }

@@ -8,6 +8,11 @@ use crate::error::quoted;
 
 const MIB: f64 = 1024.0 * 1024.0;
 
+/// A price without the sign of its currency.
+pub(crate) fn without_currency(text: &str) -> &str {
+    text.trim_matches(|c: char| "$€£¥₹".contains(c) || c.is_whitespace())
+}
+
 /// The decimal mark of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decimal {
@@ -64,7 +69,9 @@ impl Decimal {
     /// it has commas at all, and a number that leaves this in doubt is returned too.
     pub(crate) fn judge<'a>(cells: impl Iterator<Item = &'a str>, semicolons: bool) -> (Self, Option<&'a str>) {
         let (mut comma, mut point) = (None, None);
-        for number in cells.map(|cell| split_unit(cell).0).filter(|number| !number.contains([':', '/'])) {
+        for number in
+            cells.map(|cell| split_unit(without_currency(cell)).0).filter(|number| !number.contains([':', '/']))
+        {
             let Some(last) = number.rfind(['.', ',']) else { continue };
             let (mark, decimal) = if number[last..].starts_with(',') { (',', Self::Comma) } else { ('.', Self::Point) };
             match (number.matches(mark).count(), is_grouped(number, mark), decimal) {
@@ -108,7 +115,7 @@ impl Decimal {
         let grouping = [group, ' ', '\u{a0}', '\u{202f}', '\'', '_'].into_iter().find(|&mark| is_grouped(whole, mark));
         let mut plain = grouping.map_or_else(|| whole.to_owned(), |mark| whole.replace(mark, ""));
         fraction.into_iter().for_each(|fraction| plain.extend([".", fraction]));
-        match plain.parse::<f64>() {
+        match plain.replace('−', "-").parse::<f64>() {
             Ok(value) if value.is_finite() => Ok(value),
             Ok(_) => Err(Problem::new(
                 format!("{} is not a finite number", quoted(text)),

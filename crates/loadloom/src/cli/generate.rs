@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, Subcommand, ValueHint};
 use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
 use loadloom_formats::write::{self, OutputFile};
-use loadloom_formats::{Problem, read_workload};
+use loadloom_formats::{Problem, Source, read_workload};
 
 use super::console;
 use super::progress::with_progress;
-use super::replay::read;
+use super::reading::Reading;
 use crate::Error;
 
 const DISTRIBUTIONS: &str = "\
@@ -47,6 +47,9 @@ Examples:
         /// A workflow file to copy for the jobs, in place of generated tasks; repeat it for several that take turns
         #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
         workflow: Vec<PathBuf>,
+
+        #[command(flatten)]
+        reading: Reading,
     },
 
     /// Generate a cluster table
@@ -193,10 +196,10 @@ impl<R: Recipe> Request<R> {
 
 pub(super) fn run(args: &Args) -> Result<(), Error> {
     match &args.what {
-        What::Tasks { request, workflow } => {
+        What::Tasks { request, workflow, reading } => {
             let mut recipe = TaskRecipe::default();
             for path in workflow {
-                let file = read(path, |source| read_workload(source, None))?;
+                let file = reading.read(&Source::from_argument(path), read_workload)?;
                 console::warn(file.notes.messages(&file.name));
                 recipe.add_template(file.workload);
             }

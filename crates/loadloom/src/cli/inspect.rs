@@ -4,14 +4,14 @@ use std::path::PathBuf;
 
 use clap::ValueHint;
 use loadloom_core::{Amounts, Resource};
-use loadloom_formats::{ClusterFile, Input, WorkloadFile, read_any};
+use loadloom_formats::{ClusterFile, Input, Source, WorkloadFile, read_any};
 use loadloom_report::terminal::facts;
 use loadloom_report::units::{amount, count, counted, duration, number, percent};
 use loadloom_study::SCHEMA;
 use serde::Serialize;
 
 use super::console;
-use super::replay::{Offering, format, read};
+use super::reading::Reading;
 use crate::Error;
 use crate::results::json;
 
@@ -26,18 +26,16 @@ pub(super) struct Args {
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
 
-    /// Its format [default: told from the content]
-    #[arg(long, value_parser = Offering::formats())]
-    format: Option<String>,
-
     /// Print the description as JSON
     #[arg(long)]
     json: bool,
+
+    #[command(flatten)]
+    reading: Reading,
 }
 
 pub(super) fn run(args: &Args) -> Result<(), Error> {
-    let format = format(args.format.as_deref())?;
-    match read(&args.file, |source| read_any(source, format))? {
+    match args.reading.read(&Source::from_argument(&args.file), read_any)? {
         Input::Workload(file) => {
             console::warn(file.notes.messages(&file.name));
             let tasks = Tasks::of(&file);

@@ -4,6 +4,7 @@ mod breakdown;
 mod compare;
 mod conditions;
 mod console;
+mod convert;
 mod demo;
 pub mod embed;
 mod explain;
@@ -12,6 +13,7 @@ mod history;
 mod inspect;
 mod policies;
 mod progress;
+mod reading;
 mod replay;
 mod reporting;
 mod reproduce;
@@ -53,6 +55,7 @@ enum Command {
     Run(run::Args),
     History(history::Args),
     Inspect(inspect::Args),
+    Convert(convert::Args),
     Policies(policies::Args),
     Generate(generate::Args),
     /// Print a completion script for a shell
@@ -100,6 +103,7 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Run(args) => run::run(&args),
         Command::History(args) => history::run(&args),
         Command::Inspect(args) => inspect::run(&args),
+        Command::Convert(args) => convert::run(&args),
         Command::Policies(args) => policies::run(&args),
         Command::Generate(args) => generate::run(&args),
         Command::Completions { shell } => {

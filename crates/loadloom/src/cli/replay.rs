@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, ValueEnum, ValueHint};
 use loadloom_core::{MissingEstimates, Resource, RunTimes};
-use loadloom_formats::{Format, Source, read_cluster, read_workload};
+use loadloom_formats::{Columns, Format, Source, read_workload};
 use loadloom_policies::POLICIES;
 use loadloom_report::units::{amount, count, counted};
 use loadloom_study::Scenario;
@@ -14,7 +14,8 @@ use loadloom_study::Scenario;
 use super::conditions::Conditions;
 use super::console;
 use super::progress::with_progress;
-use crate::{Cluster, Error, Simulation, Workload};
+use super::reading::{self, Reading};
+use crate::{Error, Simulation, Workload};
 
 /// Takes any text, and offers these words to shell completion. The command checks the text, with better messages.
 #[derive(Clone)]
@@ -50,7 +51,7 @@ enum Missing {
 
 #[derive(clap::Args)]
 pub(super) struct Replay {
-    /// The workload: a task table, an SWF log, a WfFormat or DAX workflow, or a Nextflow trace, plain or as gzip, zstd or zip; `-` is standard input
+    /// The workload: a task table (CSV or xlsx), a log, a trace or a workflow, plain or packed; `-` is standard input
     #[arg(value_hint = ValueHint::FilePath)]
     workload: PathBuf,
 
@@ -58,9 +59,12 @@ pub(super) struct Replay {
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     cluster: Option<PathBuf>,
 
-    /// The workload's format [default: told from the content]
-    #[arg(long, value_parser = Offering::formats(), help_heading = "Replay")]
-    format: Option<String>,
+    #[command(flatten)]
+    reading: Reading,
+
+    /// Like --columns, for the file of --cluster
+    #[arg(long, value_name = "NAMES", value_parser = reading::columns, help_heading = "Input")]
+    cluster_columns: Option<Columns>,
 
     /// Seeds random choices and the noise on estimates
     #[arg(long, value_name = "N", default_value_t = 1, help_heading = "Replay")]
@@ -120,18 +124,19 @@ impl Replay {
 
     /// The same, with these in place of the files that the arguments name.
     pub(super) fn load_from(&self, workload: &Source<'_>, cluster: Option<&Source<'_>>) -> Result<Simulation, Error> {
-        let format = format(self.format.as_deref())?;
-        let cluster = cluster.map(|source| read_from(source, read_cluster).map(Cluster)).transpose()?;
-        console::warn(cluster.iter().flat_map(Cluster::warnings));
-        let workload = Workload::new(read_from(workload, |source| read_workload(source, format))?);
+        let cluster = reading::cluster(cluster, self.cluster_columns.as_ref())?;
+        let workload = Workload::new(self.reading.read(workload, read_workload)?);
         console::warn(workload.warnings());
         let missing = match self.missing_estimates {
             Missing::Exact => MissingEstimates::Exact,
             Missing::Learned => MissingEstimates::Learned,
         };
         let simulation = Simulation { cluster, ..Simulation::new(&workload) }.seed(self.seed).load(self.load);
-        self.conditions
-            .apply(simulation.enforce(self.enforce).estimate_error(self.estimate_error).missing_estimates(missing))
+        let simulation =
+            simulation.enforce(self.enforce).estimate_error(self.estimate_error).missing_estimates(missing);
+        let mut simulation = self.conditions.apply(simulation)?;
+        console::warn(simulation.read_events()?);
+        Ok(simulation)
     }
 }
 

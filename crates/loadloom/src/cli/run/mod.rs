@@ -10,7 +10,7 @@ use std::sync::Arc;
 use clap::ValueHint;
 use loadloom_core::{MissingEstimates, Resource};
 use loadloom_formats::write::{self, OutputFile};
-use loadloom_formats::{Problem, Source, WorkloadFile, read_cluster, read_commands};
+use loadloom_formats::{Columns, Problem, Source, WorkloadFile, read_commands};
 use loadloom_live::{Interrupted, Plan, Settings, Store};
 use loadloom_policies::{Guest, PolicySpec};
 use loadloom_report::terminal;
@@ -24,10 +24,11 @@ pub(super) use engine::{On, SlurmOptions};
 pub(super) use farm::farm_out;
 
 use super::console;
-use super::replay::{Offering, read_from};
+use super::reading;
+use super::replay::Offering;
 use super::reporting::Reporting;
+use crate::Error;
 use crate::results::json;
-use crate::{Cluster, Error};
 use engine::Engine;
 
 pub(super) const DEFAULT_STATE: &str = ".loadloom";
@@ -58,6 +59,14 @@ pub(super) struct Args {
     /// Split this machine into these, or use only these nodes of Slurm [default: all that is there]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     cluster: Option<PathBuf>,
+
+    /// Your names for our columns, as in 'command=Script,id=Job'; or all names, in order, of a table with no header
+    #[arg(long, value_name = "NAMES", value_parser = reading::columns)]
+    columns: Option<Columns>,
+
+    /// Like --columns, for the file of --cluster
+    #[arg(long, value_name = "NAMES", value_parser = reading::columns)]
+    cluster_columns: Option<Columns>,
 
     /// How many cores this machine is taken to have [default: as many as it has]
     #[arg(short = 'j', long, value_name = "N", conflicts_with = "cluster")]
@@ -125,10 +134,9 @@ impl<'a> Setup<'a> {
         if args.tasks == Path::new("-") && args.cluster.as_ref() == Some(&args.tasks) {
             return Err(Error::input("the tasks and the cluster cannot both be standard input", "put one in a file"));
         }
-        let described = cluster.map(|source| read_from(source, read_cluster).map(Cluster)).transpose()?;
-        console::warn(described.iter().flat_map(Cluster::warnings));
+        let described = reading::cluster(cluster, args.cluster_columns.as_ref())?;
         let described = described.map(|file| file.0.cluster);
-        let file = read_from(tasks, read_commands)?;
+        let file = reading::read_with(tasks, args.columns.as_ref(), read_commands)?;
         console::warn(file.notes.messages(&file.name));
         let engine = match site {
             Some(site) => Engine::slurm(site, described.as_deref())?,
