@@ -61,6 +61,8 @@ pub struct Part {
     pub run_time: Option<f64>,
     /// Whether the machine was time-shared then.
     pub time_shared: bool,
+    /// Whether the task's partition, selectors and tolerations allow that machine.
+    pub allowed: bool,
 }
 
 /// Where and when a task ran.

@@ -18,6 +18,10 @@ pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>) -> Result<(), Viol
         task.require(done, || format!("starts before its parent `{}` has finished", parent.name))?;
     }
     check_parts(schedule, task, stay)?;
+    for part in &stay.parts {
+        let name = schedule.machines[part.machine].name;
+        task.require(part.allowed, || format!("runs on `{name}`, which it may not use"))?;
+    }
     check_data(schedule, task, stay)?;
     check_presence(schedule, task, stay)?;
     check_limits(schedule, task, stay)

@@ -3,8 +3,10 @@
 use loadloom_check::{End, Machine, Part, Schedule, Stay, Task, check};
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
-    let (one_core, parts) =
-        ([1.0, 0.0, 0.0, 0.0], vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1 }]);
+    let (one_core, parts) = (
+        [1.0, 0.0, 0.0, 0.0],
+        vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1, allowed: true }],
+    );
     let (end, stay) = (End::Finished, Some(Stay { placed: start, start, finish, parts }));
     Task {
         name,
@@ -77,6 +79,11 @@ fn early_starts_break_order() {
 fn a_machine_that_is_down_or_off_runs_nothing() {
     assert_caught("while that is down", |s| s.machines[0].down = vec![(4.0, 6.0)]);
     assert_caught("while that is not on", |s| s.machines[0].dark = vec![(7.0, 8.0)]);
+}
+
+#[test]
+fn a_task_must_keep_to_its_own_machines() {
+    assert_caught("`space`, which it may not use", |s| s.tasks[0].stay.as_mut().unwrap().parts[0].allowed = false);
 }
 
 #[test]

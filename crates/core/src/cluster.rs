@@ -1,10 +1,11 @@
 //! The machines.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 
 use crate::text::{Distinct, Symbols};
-use crate::{Amounts, Hosts, MachineId, Placement, Power, Resource};
+use crate::{Amounts, Constraint, Hosts, MachineId, Marks, Placement, Power, Resource};
 
 /// The most machines in a cluster.
 pub const MAX_MACHINES: usize = 5_000_000;
@@ -106,9 +107,28 @@ pub struct ClusterBuilder {
     names: Symbols,
     specs: Distinct<MachineSpec>,
     spec_of: Vec<u32>,
+    marks: Distinct<Marks>,
+    marks_of: Vec<u32>,
 }
 
 impl ClusterBuilder {
+    /// Like [`Self::add`], for machines that are in partitions, or have labels or taints.
+    pub fn add_marked(
+        &mut self,
+        name: &str,
+        count: usize,
+        spec: MachineSpec,
+        marks: Marks,
+    ) -> Result<(), ClusterError> {
+        let first = self.spec_of.len();
+        self.add(name, count, spec)?;
+        if count > 0 && marks != Marks::default() {
+            self.marks_of.resize(first, self.marks.intern(Marks::default()));
+            self.marks_of.resize(first + count, self.marks.intern(marks));
+        }
+        Ok(())
+    }
+
     /// Adds `count` equal machines: one called `name`, or several called `name-1`, `name-2` and so on.
     pub fn add(&mut self, name: &str, count: usize, spec: MachineSpec) -> Result<(), ClusterError> {
         if count > MAX_MACHINES - self.spec_of.len() {
@@ -141,7 +161,10 @@ impl ClusterBuilder {
         let specs = self.specs.values;
         let totals = Amounts::RESOURCES
             .map(|resource| self.spec_of.iter().map(|&at| specs[at as usize].capacity.get(resource)).sum());
-        Ok(Cluster { names: self.names, specs, totals, spec_of: self.spec_of, hosts: None })
+        let (names, spec_of, marks, marks_of) = (self.names, self.spec_of, self.marks.values, self.marks_of);
+        let has_partitions = marks.iter().any(|marks| !marks.partitions.is_empty());
+        let has_labels = marks.iter().any(|marks| !marks.labels.is_empty());
+        Ok(Cluster { names, specs, totals, spec_of, hosts: None, marks, marks_of, has_partitions, has_labels })
     }
 }
 
@@ -153,6 +176,12 @@ pub struct Cluster {
     spec_of: Vec<u32>,
     totals: [f64; 4],
     hosts: Option<Box<Hosts>>,
+    /// The distinct marks; the first is none at all. Empty if no machine has any.
+    marks: Vec<Marks>,
+    /// By machine, and only as long as the last that has marks.
+    marks_of: Vec<u32>,
+    has_partitions: bool,
+    has_labels: bool,
 }
 
 impl Cluster {
@@ -246,6 +275,26 @@ impl Cluster {
     /// The distinct descriptions, in order of first appearance.
     pub fn specs(&self) -> &[MachineSpec] {
         &self.specs
+    }
+
+    /// A machine's partitions, labels and taints.
+    pub fn marks(&self, machine: MachineId) -> &Marks {
+        static NONE: Marks = Marks { partitions: Vec::new(), labels: BTreeMap::new(), taints: Vec::new() };
+        self.marks_of.get(machine.index()).map_or(&NONE, |&at| &self.marks[at as usize])
+    }
+
+    /// Whether any machine has marks. If none has, every task may use every machine.
+    pub fn has_marks(&self) -> bool {
+        !self.marks.is_empty()
+    }
+
+    /// Whether a task with this constraint may use the machine. Partitions count only if some machine is in one, and
+    /// labels only if some machine has one: so any workload can be tried on machines that are just a size.
+    pub fn admits(&self, constraint: &Constraint, machine: MachineId) -> bool {
+        let marks = self.marks(machine);
+        (!self.has_partitions || constraint.shares_partition(marks))
+            && (!self.has_labels || constraint.selects(marks))
+            && constraint.repelled_by(marks).is_none()
     }
 
     /// The speed of a task on `placement`: that of its slowest machine.

@@ -2,7 +2,7 @@
 //!
 //! A task that may span machines is cut into equal slices. A placement says how many slices each machine takes.
 
-use crate::{Amounts, MachineId, Resource, Shape};
+use crate::{Amounts, MachineId, Resource, Scope, Shape};
 
 /// How a task may spread over machines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +27,8 @@ pub struct Demand {
     pub slices: u32,
     /// How the slices may spread.
     pub span: Span,
+    /// The machines that may take them.
+    pub scope: Scope,
 }
 
 impl Demand {
@@ -43,13 +45,21 @@ impl Demand {
         };
         let mut slice = Amounts(request.0.map(|ticks| ticks / u64::from(slices)));
         slice[Resource::Cores] = slice[Resource::Cores].max(1);
-        Self { total: slice.times(slices), slice, slices, span: if slices == 1 { Span::One } else { shape.span } }
+        let span = if slices == 1 { Span::One } else { shape.span };
+        Self { total: slice.times(slices), slice, slices, span, scope: Scope::ANYWHERE }
     }
 
     /// The demand of a task that takes `total` on one machine.
     #[inline]
     pub fn whole(total: Amounts) -> Self {
-        Self { total, slice: total, slices: 1, span: Span::One }
+        Self { total, slice: total, slices: 1, span: Span::One, scope: Scope::ANYWHERE }
+    }
+
+    /// The same demand, on these machines only.
+    #[inline]
+    #[must_use]
+    pub fn within(self, scope: Scope) -> Self {
+        Self { scope, ..self }
     }
 
     /// The most slices that one machine may take.

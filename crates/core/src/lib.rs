@@ -4,6 +4,7 @@
 //! events on to a policy. Items that the `loadloom` crate re-exports are a promise to users; the rest is internal.
 
 mod cluster;
+mod constraint;
 mod demand;
 mod findings;
 mod hosts;
@@ -18,6 +19,7 @@ mod recorded;
 mod records;
 mod resources;
 mod run_times;
+mod scope;
 mod suggest;
 mod text;
 mod timeline;
@@ -25,11 +27,12 @@ mod view;
 mod workload;
 
 pub use cluster::{Change, Cluster, ClusterBuilder, ClusterError, MAX_MACHINES, MachineChange, MachineSpec, Sharing};
+pub use constraint::{Constraint, Marks, Requirement, Taint, Test, Toleration};
 pub use demand::{Demand, Part, Placement, Span};
 pub use findings::{Findings, FindingsTable};
 pub use hosts::{HostPlacer, HostRule, Hosts};
 pub use ids::{MachineId, TaskId};
-pub use ledger::{DecisionError, Estimates, Ledger, MissingEstimates, PowerChange, Rules, Transfer};
+pub use ledger::{DecisionError, Estimates, Ledger, MissingEstimates, OpenLedger, PowerChange, Rules, Transfer};
 pub use outcome::{Attempt, Outcome, Reason, State};
 pub use policy::{Decision, Event, Policy};
 pub use power::{CURVE_POINTS, Power, PowerState, Series};
@@ -37,6 +40,7 @@ pub use random::{Stream, seeded};
 pub use recorded::Stay;
 pub use resources::{Amounts, Resource};
 pub use run_times::RunTimes;
+pub use scope::{Members, Scope};
 pub use suggest::{closest, did_you_mean};
 pub use text::Symbols;
 pub use timeline::Timeline;

@@ -56,6 +56,10 @@ pub enum Reason {
     NoCombination,
     /// Too few machines can take a part of it.
     TooFewMachines,
+    /// Its partition, or what it asks of labels and taints, rules out every machine.
+    NoMachineAllowed,
+    /// It would fit the cluster, but not the machines that it may use.
+    TooLargeWhereAllowed,
     /// This ancestor was rejected.
     AncestorRejected(TaskId),
     /// This ancestor failed.
@@ -102,6 +106,10 @@ impl Reason {
             }
             Self::NoCombination => "no one machine has all that it asks for".to_owned(),
             Self::TooFewMachines => "too few machines can take a part of it".to_owned(),
+            Self::NoMachineAllowed => "its partition, selectors or tolerations allow no machine".to_owned(),
+            Self::TooLargeWhereAllowed => {
+                "it does not fit the machines that its partition, selectors and tolerations allow".to_owned()
+            }
             Self::AncestorRejected(task) => format!("it depends on `{}`, which was rejected", workload.name(task)),
             Self::AncestorFailed(task) => format!("it depends on `{}`, which failed", workload.name(task)),
             Self::Policy(ref reason) | Self::Engine(ref reason) => reason.clone(),

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::ledger::limited;
 use crate::records::{Earlier, Records, Stage};
 use crate::{
-    Cluster, Demand, MachineId, Outcome, Part, Placement, Reason, Resource, RunTimes, Shape, Sharing, State, TaskId,
-    Timeline, Workload,
+    Cluster, Demand, MachineId, Outcome, Part, Placement, Reason, Resource, RunTimes, Scope, Shape, Sharing, State,
+    TaskId, Timeline, Workload,
 };
 
 /// An attempt as it was recorded. Times are on the workload's clock.
@@ -47,7 +47,7 @@ impl Records {
         if stay.shape == *workload.shape(task) {
             return workload.shape_index(task);
         }
-        workload.shapes().len() + self.lowered.intern(stay.shape) as usize
+        workload.shapes().len() + self.lowered.intern((stay.shape, Scope::ANYWHERE)) as usize
     }
 }
 

@@ -4,7 +4,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::text::Distinct;
-use crate::{Amounts, MachineId, Placement, PowerState, Reason, Resource, Shape, Sharing, State, TaskId, Workload};
+use crate::{
+    Amounts, MachineId, Placement, PowerState, Reason, Resource, Scope, Shape, Sharing, State, TaskId, Workload,
+};
 
 /// Where a task is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,7 +69,7 @@ pub(crate) struct Records {
     pub(crate) earlier: BTreeMap<TaskId, Vec<Earlier>>,
     /// By task: its request now, among the workload's shapes and then `lowered`. Empty without right-sizing.
     pub(crate) size_of: Vec<u32>,
-    pub(crate) lowered: Distinct<Shape>,
+    pub(crate) lowered: Distinct<(Shape, Scope)>,
     /// Each change of a machine's power state, in order of time.
     pub(crate) power: Vec<(f64, MachineId, PowerState)>,
     /// Each time that a machine went down, or came up (true).
@@ -96,6 +98,11 @@ impl Records {
             reasons: BTreeMap::new(),
             switches: BTreeMap::new(),
         }
+    }
+
+    /// Makes room for one more task, which has no parents.
+    pub(crate) fn add_task(&mut self) {
+        self.tasks.push(Record::default());
     }
 
     #[inline]
@@ -178,7 +185,7 @@ impl Records {
     /// The request with this number.
     #[inline]
     pub(crate) fn shape<'a>(&'a self, workload: &'a Workload, size: usize) -> &'a Shape {
-        workload.shapes().get(size).unwrap_or_else(|| &self.lowered.values[size - workload.shapes().len()])
+        workload.shapes().get(size).unwrap_or_else(|| &self.lowered.values[size - workload.shapes().len()].0)
     }
 
     /// What a task with this request uses, and the factor by which it is slowed for cores that were taken from it.

@@ -46,7 +46,7 @@ impl Policy for Capped {
         let internals = Internals::of(view);
         let limit = |machine: MachineId| capped(internals.bookable(machine), self.cap);
         let Machines { limits, rooms, loners } = self.machines.get_or_insert_with(|| {
-            let limits = Rooms::new(internals.cluster().ids().collect(), internals.tracked(), limit);
+            let limits = internals.index(internals.cluster().ids().collect(), limit);
             Machines { rooms: limits.clone(), limits, loners: Loners::new(view) }
         });
         loners.observe(event, view);
@@ -57,8 +57,8 @@ impl Policy for Capped {
         });
         if let Event::Ready(task) = event {
             let mut waiting = self.queueing.waiting(task, view);
-            waiting.need.estimate =
-                if must_span(task, view) || limits.first(&waiting.need.amounts).is_none() { EXEMPT } else { UNDER_CAP };
+            let over_cap = limits.first_in(waiting.scope(), &waiting.need.amounts).is_none();
+            waiting.need.estimate = if must_span(task, view) || over_cap { EXEMPT } else { UNDER_CAP };
             self.waiting.insert(waiting);
         }
     }
@@ -66,19 +66,25 @@ impl Policy for Capped {
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         let (Machines { rooms, loners, .. }, internals) = (self.machines.as_mut()?, Internals::of(view));
         let exempt = |need: &Need| need.estimate == EXEMPT || loners.all_idle();
-        let possible = |need: &Need, spans: bool| {
-            rooms.first(&need.amounts).is_some() || exempt(need) && (spans || loners.idle(&need.amounts).is_some())
+        let possible = |need: &Need, spans: bool, scope| {
+            rooms.first_in(scope, &need.amounts).is_some()
+                || exempt(need) && (spans || loners.idle(scope, &need.amounts).is_some())
         };
         let place = |waiting: &Waiting| {
             let (task, want) = (Some(waiting.task()).filter(|&task| internals.is_ready(task))?, &waiting.need.amounts);
             if must_span(task, view) {
                 return Some((view.place(task, Prefer::First)?, false));
             }
-            let alone = || loners.idle(want).filter(|_| exempt(&waiting.need)).map(|machine| (machine.into(), true));
-            rooms.first(want).map(|machine| (machine.into(), false)).or_else(alone)
+            let alone = || {
+                loners
+                    .idle(waiting.scope(), want)
+                    .filter(|_| exempt(&waiting.need))
+                    .map(|machine| (machine.into(), true))
+            };
+            rooms.first_in(waiting.scope(), want).map(|machine| (machine.into(), false)).or_else(alone)
         };
         let (waiting, (placement, alone)) =
-            self.waiting.find(&internals.rooms(Prefer::First).total(), possible, place)?;
+            self.waiting.find_scoped(&internals.rooms(Prefer::First).total(), possible, place)?;
         self.waiting.remove(&waiting);
         if alone {
             loners.lock(placement.first());

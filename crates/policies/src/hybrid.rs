@@ -16,7 +16,9 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Rooms, Waiting, sortable};
-use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Placement, Policy, Prefer, Sharing, TaskId, View};
+use loadloom_core::{
+    Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Sharing, TaskId, View,
+};
 
 use crate::parts::dag::{MeanCosts, PerTask, Workflows};
 use crate::parts::descendants::count_descendants;
@@ -119,12 +121,12 @@ impl Hybrid {
 
     /// The best machine among `rooms` for a task that is no longer counted as waiting.
     fn choose(&self, task: TaskId, rooms: &Rooms, view: &View<'_>) -> Option<MachineId> {
-        let (known, want) = (view.task(task), &Internals::of(view).demand(task).total);
-        let Some(deadline) = known.deadline().filter(|_| self.deadlines) else { return rooms.first(want) };
+        let (known, Demand { total, scope, .. }) = (view.task(task), Internals::of(view).demand(task));
+        let Some(deadline) = known.deadline().filter(|_| self.deadlines) else { return rooms.first_in(*scope, total) };
         let end =
             |task, machine| view.now() + view.task(task).transfer_time(machine) + view.task(task).estimate_on(machine);
         let mut ends = Vec::new();
-        rooms.scan(want, |machine| {
+        rooms.scan_in(*scope, total, |machine| {
             ends.push((end(task, machine), machine));
             if ends.len() < CANDIDATES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
@@ -153,8 +155,7 @@ impl Hybrid {
             return Some((task, fastest));
         }
         if self.sharing == Sharing::Time && self.unused.is_none() {
-            self.unused =
-                Some(Rooms::new(internals.cluster().fastest_first(), internals.tracked(), |m| unused_room(m, view)));
+            self.unused = Some(internals.index(internals.cluster().fastest_first(), |m| unused_room(m, view)));
         }
         let own = self
             .unused

@@ -37,9 +37,9 @@ impl Chooser for LeastConnections {
 
     #[inline]
     fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
-        let (ranking, want) = (self.ranking(view), &Internals::of(view).demand(task).total);
-        let named = ranking.least_key(want).map(|key| MachineId::from_index(key as u32 as usize));
-        let machine = named.or_else(|| ranking.least(view, want)).ok_or_else(no_machine)?;
+        let (ranking, demand) = (self.ranking(view), Internals::of(view).demand(task));
+        let named = ranking.least_key(demand).map(|key| MachineId::from_index(key as u32 as usize));
+        let machine = named.or_else(|| ranking.least(view, demand)).ok_or_else(no_machine)?;
         ranking.set(machine, key(machine, 1, view), view);
         Ok(machine)
     }

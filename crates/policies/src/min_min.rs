@@ -57,7 +57,9 @@ impl MinMin {
         // A task whose data must move, or that has its own time on each machine, is like no other.
         let unique =
             |task| internals.has_typed_times() || internals.moves_data() && !internals.parents(task).is_empty();
-        let request = |&task: &TaskId| (&internals.demand(task).total, unique(task).then_some(task));
+        let request = |&task: &TaskId| {
+            (&internals.demand(task).total, internals.demand(task).scope, unique(task).then_some(task))
+        };
         self.ready.sort_unstable_by(|a, b| request(a).cmp(&request(b)).then_with(|| order(b).cmp(&order(a))));
         let groups = self.ready.chunk_by(|a, b| request(a) == request(b));
         self.compared.extend(groups.map(|tasks| Group { tasks: tasks.to_vec(), offer: None }));

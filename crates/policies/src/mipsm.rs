@@ -14,7 +14,7 @@
 use std::collections::VecDeque;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Amounts, Decision, Event, Findings, Internals, MachineId, Policy, Resource, TaskId, View};
+use loadloom_core::{Decision, Demand, Event, Findings, Internals, MachineId, Policy, Resource, TaskId, View};
 
 use crate::parts::classes::Classes;
 use crate::parts::dispatch::{WithSpanning, no_machine};
@@ -186,9 +186,9 @@ impl Mipsm {
         Some(at)
     }
 
-    fn walk(&mut self, queue: usize, want: &Amounts, view: &View<'_>) -> Option<MachineId> {
+    fn walk(&mut self, queue: usize, demand: &Demand, view: &View<'_>) -> Option<MachineId> {
         let at = queue % self.machines.len();
-        let machine = self.machines[at].ranking.least(view, want)?;
+        let machine = self.machines[at].ranking.least(view, demand)?;
         self.last = Some(machine);
         if self.tasks.iter().all(VecDeque::is_empty) {
             (0..self.machines.len()).for_each(|at| self.end_batch(at, view));
@@ -224,7 +224,7 @@ impl Policy for Mipsm {
         }
         let queue = self.next_queue(view)?;
         let task = self.tasks[queue].pop_front()?;
-        Some(match self.walk(queue, &Internals::of(view).demand(task).total, view) {
+        Some(match self.walk(queue, Internals::of(view).demand(task), view) {
             Some(machine) => Decision::Enqueue(task, machine),
             None => Decision::Reject(task, no_machine()),
         })

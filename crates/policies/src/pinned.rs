@@ -37,6 +37,7 @@ impl Chooser for Pinned {
         let machine = view.task(task).pinned().ok_or_else(|| "it is pinned to no machine of the cluster".to_owned())?;
         let waits = || {
             !view.machine(machine).is_up()
+                && view.machine(machine).allows(task)
                 && internals.demand(task).may_be_whole()
                 && internals.lasting(machine).covers(&internals.demand(task).total)
         };
@@ -50,6 +51,9 @@ fn misfit(task: TaskId, machine: MachineId, view: &View<'_>) -> String {
     let (demand, has) = (internals.demand(task), internals.lasting(machine));
     if has == Amounts::ZERO {
         return format!("`{name}`, to which it is pinned, has gone");
+    }
+    if !view.machine(machine).allows(task) {
+        return format!("its partition, selectors or tolerations rule out `{name}`, to which it is pinned");
     }
     match has.shortage(&demand.total).filter(|_| demand.may_be_whole()) {
         Some(resource) => {

@@ -29,7 +29,7 @@ impl Chooser for Random {
             }
         }
         let (internals, mut able) = (Internals::of(view), Vec::new());
-        internals.empty().scan::<()>(&internals.demand(task).total, |machine| {
+        internals.empty().scan_in::<()>(internals.demand(task).scope, &internals.demand(task).total, |machine| {
             able.push(machine);
             ControlFlow::Continue(())
         });

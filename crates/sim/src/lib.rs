@@ -49,6 +49,8 @@ pub struct Options {
     pub carbon_intensity: Option<Arc<Series>>,
     /// The number of machines to project the energy to.
     pub fleet: Option<usize>,
+    /// The seconds from the first submit that measurements leave out.
+    pub warm_up: f64,
 }
 
 impl Default for Options {
@@ -69,6 +71,7 @@ impl Default for Options {
             electricity_price: None,
             carbon_intensity: None,
             fleet: None,
+            warm_up: 0.0,
         }
     }
 }
@@ -89,6 +92,7 @@ impl Options {
             ("monitor period", Some(self.monitor_period), 0.0),
             ("time before power-off", self.power_off_after, 0.0),
             ("MTBF", self.mtbf, 1e-3),
+            ("warm-up", Some(self.warm_up), 0.0),
             ("MTTR", Some(self.mttr), 0.0),
         ];
         if let Some((what, Some(value), _)) = seconds

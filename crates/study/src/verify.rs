@@ -66,6 +66,7 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, attempt: Option<Attempt<'_>>) -> T
             share,
             run_time: outcome.run_times().stated(workload, id, machine),
             time_shared: outcome.sharing(machine, attempt.start) == Sharing::Time,
+            allowed: outcome.cluster().admits(workload.constraint(id), machine),
         });
         Stay { placed: attempt.placed, start: attempt.start, finish: attempt.finish, parts: parts.collect() }
     });

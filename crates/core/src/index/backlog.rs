@@ -4,7 +4,7 @@
 //! needs, so a search skips the branches in which even that is too much. It is written by hand because the standard
 //! maps cannot carry such summaries.
 
-use crate::{Amounts, Demand, Span, TaskId};
+use crate::{Amounts, Demand, Scope, Span, TaskId};
 
 /// The most entries or branches in a node.
 const FANOUT: usize = 16;
@@ -55,7 +55,8 @@ impl Waiting {
         // Powers of two for cores, of eight for the rest.
         let [cores, memory, io, gpus] = demand.total.0;
         let coarse = |ticks: u64| ticks.checked_ilog2().map_or(0, |log| log as u8 / 3 + 1);
-        let class = Class([cores.ilog2() as u8, coarse(memory), coarse(io), coarse(gpus)], demand.span != Span::One);
+        let spans = if demand.span == Span::One { 0 } else { SPANS };
+        let class = Class([cores.ilog2() as u8, coarse(memory), coarse(io), coarse(gpus) | spans], demand.scope);
         Self { key: (rank, task), need: Need { amounts: demand.total, estimate }, class }
     }
 
@@ -64,11 +65,20 @@ impl Waiting {
     pub fn task(&self) -> TaskId {
         self.key.1
     }
+
+    /// The machines that it may use.
+    #[inline]
+    pub fn scope(&self) -> Scope {
+        self.class.1
+    }
 }
 
-/// The rough size of a task, and whether it may span machines.
+/// Set in the last byte of a class if its tasks may span machines.
+const SPANS: u8 = 0x80;
+
+/// The rough size of a task, and the machines that it may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Class([u8; 4], bool);
+struct Class([u8; 4], Scope);
 
 #[derive(Clone, Debug)]
 struct Node {
@@ -266,19 +276,31 @@ impl Backlog {
     ///
     /// `room` bounds what any task can get. `possible` is given a need and whether such tasks may span machines; if it
     /// is false, it must be so for all larger needs.
+    #[inline]
     pub fn find<T>(
         &self,
         room: &Amounts,
         mut possible: impl FnMut(&Need, bool) -> bool,
+        accept: impl FnMut(&Waiting) -> Option<T>,
+    ) -> Option<(Waiting, T)> {
+        self.find_scoped(room, |need, spans, _| possible(need, spans), accept)
+    }
+
+    /// Like [`Self::find`]. `possible` is also given the tasks' scope, so that it can pass over those whose own
+    /// machines are full.
+    pub fn find_scoped<T>(
+        &self,
+        room: &Amounts,
+        mut possible: impl FnMut(&Need, bool, Scope) -> bool,
         mut accept: impl FnMut(&Waiting) -> Option<T>,
     ) -> Option<(Waiting, T)> {
         let mut best: Option<(&Waiting, T)> = None;
-        for (Class(size, spans), root) in &self.classes {
+        for (Class(size, scope), root) in &self.classes {
             if 1 << size[0] > room.0[0] {
                 break;
             }
             let before = best.as_ref().map(|(task, _)| task.key);
-            let mut possible = |need: &Need| room.covers(&need.amounts) && possible(need, *spans);
+            let mut possible = |need: &Need| room.covers(&need.amounts) && possible(need, size[3] & SPANS != 0, *scope);
             if before.is_none_or(|before| root.first < before) && possible(&root.least) {
                 best = root.find(before.as_ref(), &mut possible, &mut accept).or(best);
             }

@@ -1,10 +1,14 @@
 //! Finds the first machine, in a fixed order, that has room for a request.
 //!
-//! An eight-way tree holds the largest room below each branch, for each resource that some task asks for.
+//! An eight-way tree holds the largest room below each branch, for each resource that some task asks for. For each
+//! scope that is asked about, it also knows which branches lead to a member.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
+use std::rc::Rc;
 
-use crate::{Amounts, Demand, MachineId, Part, Placement, Resource, Span};
+use crate::scope::Scopes;
+use crate::{Amounts, Demand, MachineId, Part, Placement, Resource, Scope, Span};
 
 const WIDTH: usize = 8;
 
@@ -13,7 +17,18 @@ const WIDTH: usize = 8;
 #[repr(align(64))]
 struct Block([u64; WIDTH]);
 
+/// Which branches a search in a scope may take. Clones of an index share them.
+#[derive(Debug)]
+struct Gates {
+    scopes: Scopes,
+    /// By scope, once it is needed: for each node, a bit for each branch with a member below it.
+    masks: RefCell<Vec<Option<Rc<[u8]>>>>,
+}
+
 /// The room on each machine.
+///
+/// The methods that take a [`Demand`] or a [`Scope`] keep to that scope, in the view's indexes, their clones, and those
+/// from [`Internals::index`](crate::Internals::index).
 #[derive(Clone, Debug)]
 pub struct Rooms {
     order: Vec<MachineId>,
@@ -23,6 +38,7 @@ pub struct Rooms {
     blocks: Vec<Block>,
     first_leaf: usize,
     total: [u128; 4],
+    gates: Option<Rc<Gates>>,
 }
 
 impl Rooms {
@@ -37,11 +53,16 @@ impl Rooms {
         let mut position = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(machine, at)| position[machine.index()] = at);
         let blocks = vec![Block::default(); (first_leaf + leaves) * tracked.len()];
-        let mut rooms = Self { order, position, tracked: tracked.to_vec(), blocks, first_leaf, total: [0; 4] };
+        let mut rooms =
+            Self { order, position, tracked: tracked.to_vec(), blocks, first_leaf, total: [0; 4], gates: None };
         for at in 0..rooms.order.len() {
             rooms.set(rooms.order[at], &room(rooms.order[at]));
         }
         rooms
+    }
+
+    pub(crate) fn knowing(self, scopes: &Scopes) -> Self {
+        Self { gates: Some(Rc::new(Gates { scopes: scopes.clone(), masks: RefCell::default() })), ..self }
     }
 
     /// The room on a machine.
@@ -102,6 +123,60 @@ impl Rooms {
         self.scan_below(0, want, &mut visit).break_value()
     }
 
+    /// Like [`Self::scan`], over the machines of `scope`.
+    #[inline]
+    pub fn scan_in<B>(
+        &self,
+        scope: Scope,
+        want: &Amounts,
+        mut visit: impl FnMut(MachineId) -> ControlFlow<B>,
+    ) -> Option<B> {
+        if scope == Scope::ANYWHERE {
+            return self.scan(want, visit);
+        }
+        let mut found = None;
+        let _ = self.scan_members(0, &self.masks(scope), want, &mut |machine| {
+            visit(machine).map_break(|value| found = Some(value))
+        });
+        found
+    }
+
+    #[cold]
+    fn masks(&self, scope: Scope) -> Rc<[u8]> {
+        let gates = self.gates.as_ref().expect("an index that is searched by scope comes from the view");
+        let (mut known, at) = (gates.masks.borrow_mut(), scope.position().unwrap_or_default());
+        if known.len() <= at {
+            known.resize(at + 1, None);
+        }
+        Rc::clone(known[at].get_or_insert_with(|| {
+            let mut masks = vec![0u8; self.first_leaf + self.order.len().div_ceil(WIDTH)];
+            for (position, &machine) in self.order.iter().enumerate() {
+                let member = gates.scopes.allows(scope, machine);
+                masks[self.first_leaf + position / WIDTH] |= u8::from(member) << (position % WIDTH);
+            }
+            for node in (1..masks.len()).rev() {
+                masks[(node - 1) / WIDTH] |= u8::from(masks[node] != 0) << ((node - 1) % WIDTH);
+            }
+            masks.into()
+        }))
+    }
+
+    fn scan_members(
+        &self,
+        node: usize,
+        masks: &[u8],
+        want: &Amounts,
+        visit: &mut dyn FnMut(MachineId) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let open = self.open_branches(node, want) & u32::from(masks[node]);
+        (0..WIDTH).filter(|branch| open >> branch & 1 == 1).try_for_each(|branch| {
+            match node.checked_sub(self.first_leaf) {
+                Some(leaf) => visit(self.order[leaf * WIDTH + branch]),
+                None => self.scan_members(node * WIDTH + 1 + branch, masks, want, visit),
+            }
+        })
+    }
+
     fn scan_below<B>(
         &self,
         node: usize,
@@ -148,6 +223,12 @@ impl Rooms {
         self.scan(want, ControlFlow::Break)
     }
 
+    /// The first machine of `scope` with room for `want`.
+    #[inline]
+    pub fn first_in(&self, scope: Scope, want: &Amounts) -> Option<MachineId> {
+        self.scan_in(scope, want, ControlFlow::Break)
+    }
+
     /// The first machine after `machine` with room for `want`.
     pub fn first_after(&self, machine: MachineId, want: &Amounts) -> Option<MachineId> {
         let position = self.position[machine.index()] as usize;
@@ -165,7 +246,7 @@ impl Rooms {
     /// The first machine that takes the whole task, or else the first machines that take it together.
     #[inline]
     pub fn place(&self, demand: &Demand) -> Option<Placement> {
-        let whole = demand.may_be_whole().then(|| self.first(&demand.total)).flatten();
+        let whole = demand.may_be_whole().then(|| self.first_in(demand.scope, &demand.total)).flatten();
         whole.map(Placement::from).or_else(|| self.spread(demand))
     }
 
@@ -181,7 +262,7 @@ impl Rooms {
             true => ControlFlow::Break(machine),
             false => ControlFlow::Continue(()),
         };
-        let whole = demand.may_be_whole().then(|| self.scan(&demand.total, takes_all)).flatten();
+        let whole = demand.may_be_whole().then(|| self.scan_in(demand.scope, &demand.total, takes_all)).flatten();
         whole.map(Placement::from).or_else(|| self.split(demand, usable))
     }
 
@@ -190,7 +271,7 @@ impl Rooms {
             return None;
         }
         let (mut parts, mut left) = (Vec::new(), demand.slices);
-        self.scan(&demand.slice, |machine| {
+        self.scan_in(demand.scope, &demand.slice, |machine| {
             let slices = usable(machine).quotient(&demand.slice).min(demand.per_machine().min(left).into()) as u32;
             if slices > 0 {
                 parts.push(Part { machine, slices });
@@ -220,11 +301,17 @@ mod tests {
             let order: Vec<_> = (0..machines).rev().map(MachineId::from_index).collect();
             let mut plain = vec![Amounts::ZERO; machines];
             let mut rooms = Rooms::new(order.clone(), &[Resource::Cores, Resource::Gpus], |_| Amounts::ZERO);
+            let cluster = crate::Cluster::uniform("m", machines, crate::MachineSpec::with_cores(1.0)).unwrap();
+            let scopes = Scopes::default();
+            rooms = rooms.knowing(&scopes);
             for (machine, cores, gpus, want_cores, want_gpus) in steps {
                 plain[machine % machines] = Amounts([cores, 0, 0, gpus]);
                 rooms.set(MachineId::from_index(machine % machines), &plain[machine % machines]);
                 let want = Amounts([want_cores, 0, 0, want_gpus]);
                 prop_assert_eq!(rooms.first(&want), order.iter().copied().find(|m| plain[m.index()].covers(&want)));
+                let allowed = |m: MachineId| m.index() % (machine + 1) == cores as usize;
+                let first = order.iter().copied().find(|&m| allowed(m) && plain[m.index()].covers(&want));
+                prop_assert_eq!(rooms.first_in(scopes.intern(&cluster, allowed), &want), first);
                 let from = machine % machines;
                 let later = order[from + 1..].iter().copied().find(|m| plain[m.index()].covers(&want));
                 prop_assert_eq!(rooms.first_after(order[from], &want), later);

@@ -23,6 +23,8 @@ pub enum DecisionError {
         Amounts::describe(*resource, *asked)
     )]
     NeverFits { task: String, machine: String, resource: Resource, asked: f64, has: f64 },
+    #[error("sent task `{task}` to `{machine}`, which its partition, selectors or tolerations rule out")]
+    NotAllowed { task: String, machine: String },
     #[error("gave task `{task}` a placement that does not match its `nodes`; take one from `View::place`")]
     WrongSpread { task: String },
     #[error("asked at {now} s to be woken at {time} s, which is not a later, finite time")]
@@ -87,6 +89,12 @@ impl Ledger<'_> {
     }
 
     #[cold]
+    fn not_allowed(&self, task: TaskId, machine: MachineId) -> Box<DecisionError> {
+        let (task, machine) = (self.workload.name(task).to_owned(), self.cluster.name(machine).to_owned());
+        DecisionError::NotAllowed { task, machine }.into()
+    }
+
+    #[cold]
     fn wrong_spread(&self, task: TaskId) -> Box<DecisionError> {
         DecisionError::WrongSpread { task: self.workload.name(task).to_owned() }.into()
     }
@@ -116,6 +124,9 @@ impl Ledger<'_> {
         let demand = self.demand(task);
         if !demand.may_be_whole() {
             return Err(self.wrong_spread(task));
+        }
+        if !self.machines.scopes.allows(demand.scope, machine) {
+            return Err(self.not_allowed(task, machine));
         }
         let fits = self.machines.can_start(machine, &demand.total);
         if !fits && (!may_wait || !self.lasting(machine).covers(&demand.total)) {
@@ -190,6 +201,9 @@ impl Ledger<'_> {
         let (mut time_shared, mut must_wait) = (false, false);
         for (machine, share) in demand.shares(&placement) {
             self.check_machine(machine)?;
+            if !self.machines.scopes.allows(demand.scope, machine) {
+                return Err(self.not_allowed(task, machine));
+            }
             if !self.machines.can_start(machine, &share) {
                 return Err(self.shortage(task, machine, &share));
             }

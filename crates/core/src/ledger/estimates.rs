@@ -72,6 +72,23 @@ impl Estimates {
         workload.estimate(task).unwrap_or_else(missing) * self.noise.get(task.index()).unwrap_or(&1.0)
     }
 
+    /// Catches up with a workload that has grown.
+    pub(super) fn grow(&mut self, workload: &Workload) {
+        let Some(learner) = &mut self.learner else { return };
+        learner.by_kind.resize(workload.kinds().symbols().count(), Recent::default());
+        learner.by_user.resize(workload.users().symbols().count(), Recent::default());
+        learner.guesses.resize(workload.count(), FIRST_GUESS);
+    }
+
+    /// Learns from the tasks of earlier runs.
+    pub(super) fn recall(&mut self, workload: &Workload) {
+        let Some(learner) = &mut self.learner else { return };
+        for past in workload.precedents() {
+            let kind = workload.kinds().symbols().find(&past.kind).map(|kind| &mut learner.by_kind[kind as usize]);
+            kind.into_iter().chain([&mut learner.overall]).for_each(|recent| recent.add(past.work));
+        }
+    }
+
     pub(super) fn assumed(&self, workload: &Workload) -> usize {
         if self.learner.is_some() { 0 } else { workload.count() - workload.estimate_count() }
     }

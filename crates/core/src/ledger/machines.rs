@@ -4,7 +4,8 @@ use std::cell::{Cell, OnceCell};
 
 use super::queue::MachineQueue;
 use crate::index::{Rooms, Tightest};
-use crate::{Amounts, Cluster, Demand, MachineId, PowerState, Reason, Resource, Sharing, Span};
+use crate::scope::Scopes;
+use crate::{Amounts, Cluster, Demand, MachineId, PowerState, Reason, Resource, Scope, Sharing, Span};
 
 /// The changing state of a machine.
 #[derive(Debug)]
@@ -40,6 +41,7 @@ pub(crate) struct Machines<'a> {
     /// comes nothing, for machines that are down, and in a real run what others have left of each machine.
     bookable: Vec<Amounts>,
     pub(crate) tracked: Vec<Resource>,
+    pub(crate) scopes: Scopes,
     fastest: OnceCell<Rooms>,
     first: OnceCell<Rooms>,
     tightest: OnceCell<Tightest>,
@@ -72,12 +74,18 @@ impl<'a> Machines<'a> {
             slots: cluster.ids().map(slot).collect(),
             bookable: bookable.chain([Amounts::ZERO]).collect(),
             tracked,
+            scopes: Scopes::default(),
             fastest: OnceCell::new(),
             first: OnceCell::new(),
             tightest: OnceCell::new(),
             empty: OnceCell::new(),
             indexed: Cell::new(false),
         }
+    }
+
+    pub(super) fn pointed_at(self, cluster: &Cluster) -> Machines<'_> {
+        let Self { slots, bookable, tracked, scopes, fastest, first, tightest, empty, indexed, cluster: _ } = self;
+        Machines { cluster, slots, bookable, tracked, scopes, fastest, first, tightest, empty, indexed }
     }
 
     fn bookable_index(cluster: &Cluster, machine: MachineId, sharing: Sharing) -> u32 {
@@ -193,7 +201,12 @@ impl<'a> Machines<'a> {
 
     fn index(&self, order: Vec<MachineId>) -> Rooms {
         self.indexed.set(true);
-        Rooms::new(order, &self.tracked, |machine| self.room(machine))
+        self.rooms(order, |machine| self.room(machine))
+    }
+
+    /// An index that knows this run's resources and scopes.
+    pub(crate) fn rooms(&self, order: Vec<MachineId>, room: impl Fn(MachineId) -> Amounts) -> Rooms {
+        Rooms::new(order, &self.tracked, room).knowing(&self.scopes)
     }
 
     #[inline]
@@ -217,8 +230,7 @@ impl<'a> Machines<'a> {
 
     /// What each machine offers when it has no task, in file order.
     pub(crate) fn empty(&self) -> &Rooms {
-        self.empty
-            .get_or_init(|| Rooms::new(self.cluster.ids().collect(), &self.tracked, |machine| *self.bookable(machine)))
+        self.empty.get_or_init(|| self.rooms(self.cluster.ids().collect(), |machine| *self.bookable(machine)))
     }
 
     /// What the machine offers when it is up and has no task.
@@ -231,6 +243,11 @@ impl<'a> Machines<'a> {
 pub(super) fn misfit(empty: &Rooms, demand: &Demand) -> Option<Reason> {
     if empty.place(demand).is_some() {
         return None;
+    }
+    if demand.scope != Scope::ANYWHERE {
+        let none = empty.first_in(demand.scope, &Amounts::ZERO).is_none();
+        let own = if none { Reason::NoMachineAllowed } else { Reason::TooLargeWhereAllowed };
+        return misfit(empty, &demand.within(Scope::ANYWHERE)).or(Some(own));
     }
     let (largest, total) = (empty.largest(), empty.total());
     Some(match (demand.span, largest.shortage(&demand.slice), total.shortage(&demand.total)) {

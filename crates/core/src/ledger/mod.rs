@@ -6,6 +6,7 @@ mod inputs;
 mod lifecycle;
 mod machines;
 mod monitor;
+mod open;
 mod outages;
 mod power;
 mod queue;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use decisions::DecisionError;
 pub use estimates::{Estimates, MissingEstimates};
 pub use inputs::Transfer;
+pub use open::OpenLedger;
 pub use power::PowerChange;
 
 use crate::records::{Records, Stage};
@@ -110,10 +112,29 @@ impl<'a> Ledger<'a> {
         timeline: Timeline,
         estimates: Estimates,
     ) -> Self {
+        Self::tracking(workload, cluster, timeline, estimates, [true, false, false, false])
+    }
+
+    /// The indexes cover the resources that are `wanted`, and those that the workload asks for.
+    fn tracking(
+        workload: &'a Arc<Workload>,
+        cluster: &'a Arc<Cluster>,
+        timeline: Timeline,
+        estimates: Estimates,
+        wanted: [bool; 4],
+    ) -> Self {
         let limited = limited(cluster);
-        let demands: Vec<Demand> = workload.shapes().iter().map(|shape| Demand::new(shape, limited)).collect();
-        let asked = |&resource: &Resource| resource == Resource::Cores || demands.iter().any(|d| d.total[resource] > 0);
+        let mut demands: Vec<Demand> = workload.shapes().iter().map(|shape| Demand::new(shape, limited)).collect();
+        let asked = |&resource: &Resource| wanted[resource as usize] || demands.iter().any(|d| d.total[resource] > 0);
         let machines = Machines::new(cluster, Amounts::RESOURCES.into_iter().filter(asked).collect());
+        if cluster.has_marks() {
+            let scope = |constraint| machines.scopes.intern(cluster, |machine| cluster.admits(constraint, machine));
+            let scopes: Vec<_> = workload.constraints().iter().map(scope).collect();
+            demands
+                .iter_mut()
+                .enumerate()
+                .for_each(|(at, demand)| demand.scope = scopes[workload.constraint_index(at)]);
+        }
         let dependencies = workload.edge_count() > 0;
         let parents = workload.ids().map(|task| workload.parents(task).len() as u32);
         Self {

@@ -114,14 +114,14 @@ impl Ledger<'_> {
             shape.request[Resource::Memory] =
                 shape.request[Resource::Memory].max(floor).min(own.request[Resource::Memory]);
         }
-        let demand = Demand::new(&shape, sizer.limited);
+        let demand = Demand::new(&shape, sizer.limited).within(self.demand(task).scope);
         if machine.is_some_and(|machine| !self.machines.can_start(machine, &demand.total)) {
             return;
         }
         let size = if shape == *own {
             workload.shape_index(task)
         } else {
-            workload.shapes().len() + self.records.lowered.intern(shape) as usize
+            workload.shapes().len() + self.records.lowered.intern((shape, demand.scope)) as usize
         };
         self.demands.extend((size == self.demands.len()).then_some((demand, None)));
         self.records.size_of[task.index()] = size as u32;

@@ -2,7 +2,10 @@
 
 use crate::index::Rooms;
 use crate::records::Stage;
-use crate::{Amounts, Cluster, Demand, Edge, Ledger, MachineId, Placement, Precedent, Prefer, Resource, TaskId, View};
+use crate::{
+    Amounts, Cluster, Demand, Edge, Ledger, MachineId, Members, Placement, Precedent, Prefer, Resource, Scope, TaskId,
+    View,
+};
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
 /// is no part of the promised API.
@@ -33,6 +36,22 @@ impl<'a> Internals<'a> {
     #[inline]
     pub fn demand(&self, task: TaskId) -> &'a Demand {
         self.ledger.demand(task)
+    }
+
+    /// Whether the machine is in the scope, which is that of some [`Demand`].
+    #[inline]
+    pub fn allows(&self, scope: Scope, machine: MachineId) -> bool {
+        self.ledger.machines.scopes.allows(scope, machine)
+    }
+
+    /// The machines of a scope; `None` if they are all.
+    pub fn members(&self, scope: Scope) -> Option<Members> {
+        self.ledger.machines.scopes.members(scope)
+    }
+
+    /// An index of a policy's own over all machines in `order`, which keeps to the scopes of this run.
+    pub fn index(&self, order: Vec<MachineId>, room: impl Fn(MachineId) -> Amounts) -> Rooms {
+        self.ledger.machines.rooms(order, room)
     }
 
     /// The edges from the task's parents, with their data.

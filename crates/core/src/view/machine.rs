@@ -102,17 +102,24 @@ impl<'a> MachineView<'a> {
         }
     }
 
-    /// Whether it could run the whole task if it had no other, and so may be given it by `Decision::Enqueue`.
+    /// Whether the task's partition, selectors and tolerations let it run here.
+    #[inline]
+    pub fn allows(&self, task: TaskId) -> bool {
+        self.ledger.machines.scopes.allows(self.ledger.demand(task).scope, self.id)
+    }
+
+    /// Whether it allows the task and could run all of it if it had no other, and so may be given it by
+    /// `Decision::Enqueue`.
     #[inline]
     pub fn can_hold(&self, task: TaskId) -> bool {
         let demand = self.ledger.demand(task);
-        demand.may_be_whole() && self.ledger.machines.bookable(self.id).covers(&demand.total)
+        demand.may_be_whole() && self.ledger.machines.bookable(self.id).covers(&demand.total) && self.allows(task)
     }
 
-    /// Whether the whole of the task's request is free on it now.
+    /// Whether it allows the task, and the whole of the task's request is free on it now.
     #[inline]
     pub fn has_room(&self, task: TaskId) -> bool {
         let demand = self.ledger.demand(task);
-        demand.may_be_whole() && self.ledger.machines.room(self.id).covers(&demand.total)
+        demand.may_be_whole() && self.ledger.machines.room(self.id).covers(&demand.total) && self.allows(task)
     }
 }

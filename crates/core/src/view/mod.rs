@@ -58,7 +58,7 @@ impl<'a> View<'a> {
         ledger.cluster.ids().map(move |id| MachineView { ledger, id })
     }
 
-    /// Where the task's request is free right now, found through an index.
+    /// Where the task's request is free right now, on machines that it may use, found through an index.
     ///
     /// A task that may span machines gets one machine if one has room for all of it.
     #[inline]
@@ -68,6 +68,7 @@ impl<'a> View<'a> {
         if prefer != Prefer::Tightest || anywhere.single().is_none() {
             return Some(anywhere);
         }
-        machines.tightest().fitting(demand.total).next().map(|(machine, _)| machine.into())
+        let mut fitting = machines.tightest().fitting(demand.total).map(|(machine, _)| machine);
+        fitting.find(|&machine| machines.scopes.allows(demand.scope, machine)).map(Placement::from)
     }
 }

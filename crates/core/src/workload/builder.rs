@@ -3,8 +3,8 @@
 use super::column::Numbers;
 use super::graph::{Edge, Graph};
 use super::{MAX_TASKS, Shape, Workload};
-use crate::TaskId;
 use crate::text::{Distinct, Lookup, TextFull, Texts};
+use crate::{Constraint, TaskId};
 
 /// The most dependencies in a workload.
 const MAX_EDGES: usize = 500_000_000;
@@ -29,6 +29,7 @@ pub struct TaskRow<'a> {
     pub deadline: Option<f64>,
     pub priority: Option<f64>,
     pub output: Option<f64>,
+    pub logged_wait: Option<f64>,
 }
 
 /// Why tasks do not make a workload.
@@ -67,6 +68,9 @@ impl From<TextFull> for WorkloadError {
 pub struct WorkloadBuilder {
     tasks: Workload,
     shapes: Distinct<Shape>,
+    constraints: Distinct<Constraint>,
+    /// By task, and only as long as the last that has one.
+    constraint_of: Vec<u32>,
     output: Numbers,
     parent_names: Texts,
     /// For each parent name, the child and the edge's own data size.
@@ -98,22 +102,7 @@ impl WorkloadBuilder {
             let previous = tasks.ids.bytes(task.index() - 1);
             self.ids_unordered = (previous.len(), previous) >= (row.id.len(), row.id.as_bytes());
         }
-        tasks.ids.push(row.id)?;
-        // Adding zero turns -0 into 0, whose bits sort with the other times.
-        tasks.submit.push(row.submit + 0.0);
-        tasks.work.push(row.work + 0.0);
-        tasks.shape_of.push(self.shapes.intern(row.shape));
-        tasks.estimate.set(task, row.estimate);
-        tasks.used_cores.set(task, row.used_cores);
-        tasks.used_memory.set(task, row.used_memory);
-        tasks.time_limit.set(task, row.time_limit);
-        tasks.deadline.set(task, row.deadline);
-        tasks.priority.set(task, row.priority);
-        tasks.job.set(task, row.job)?;
-        tasks.kind.set(task, row.kind)?;
-        tasks.user.set(task, row.user)?;
-        tasks.machine.set(task, row.machine)?;
-        tasks.command.set(task, row.command)?;
+        tasks.append(row, self.shapes.intern(row.shape))?;
         self.output.set(task, row.output);
         Ok(task)
     }
@@ -124,6 +113,18 @@ impl WorkloadBuilder {
         self.tasks.run_times.resize_with(self.tasks.machine_types.count(), Numbers::default);
         self.tasks.run_times[at].set(task, Some(seconds + 0.0));
         Ok(())
+    }
+
+    /// Lets a task use only the machines that meet `constraint`.
+    pub fn constrain(&mut self, task: TaskId, constraint: Constraint) {
+        if constraint == *Constraint::NONE {
+            return;
+        }
+        if self.constraint_of.is_empty() {
+            self.constraints.intern(Constraint::default());
+        }
+        self.constraint_of.resize(self.constraint_of.len().max(task.index() + 1), 0);
+        self.constraint_of[task.index()] = self.constraints.intern(constraint);
     }
 
     /// Makes `child` wait for the task called `parent`, which may be added later. Without `data`, the edge carries
@@ -147,6 +148,15 @@ impl WorkloadBuilder {
     pub fn build_with(self, split: impl Fn(&str) -> Option<(&str, f64)>) -> Result<Workload, WorkloadError> {
         let mut tasks = self.tasks;
         tasks.shapes = self.shapes.values;
+        if !self.constraint_of.is_empty() {
+            let mut pairs = Distinct::default();
+            for (task, shape) in tasks.shape_of.iter_mut().enumerate() {
+                *shape = pairs.intern((*shape, self.constraint_of.get(task).copied().unwrap_or(0)));
+            }
+            (tasks.shapes, tasks.constraint_of) =
+                pairs.values.iter().map(|&(shape, constraint)| (tasks.shapes[shape as usize], constraint)).unzip();
+            tasks.constraints = self.constraints.values;
+        }
         if self.ids_unordered || !self.links.is_empty() {
             let lookup = index_ids(&tasks)?;
             let find = |name: &str| lookup.find(name, |i| tasks.ids.get(i)).map(|i| TaskId::from_index(i as usize));
@@ -169,6 +179,38 @@ impl WorkloadBuilder {
             tasks.arrivals = keyed.into_iter().map(|(_, task)| task).collect();
         }
         Ok(tasks)
+    }
+}
+
+impl Workload {
+    /// Fills the columns of the next task, whose request is at position `shape`.
+    #[inline(always)]
+    fn append(&mut self, row: &TaskRow<'_>, shape: u32) -> Result<TaskId, WorkloadError> {
+        let task = TaskId::from_index(self.count());
+        self.ids.push(row.id)?;
+        // Adding zero turns -0 into 0, whose bits sort with the other times.
+        self.submit.push(row.submit + 0.0);
+        self.work.push(row.work + 0.0);
+        self.shape_of.push(shape);
+        self.estimate.set(task, row.estimate);
+        self.used_cores.set(task, row.used_cores);
+        self.used_memory.set(task, row.used_memory);
+        self.time_limit.set(task, row.time_limit);
+        self.deadline.set(task, row.deadline);
+        self.priority.set(task, row.priority);
+        self.logged_wait.set(task, row.logged_wait);
+        self.job.set(task, row.job)?;
+        self.kind.set(task, row.kind)?;
+        self.user.set(task, row.user)?;
+        self.machine.set(task, row.machine)?;
+        self.command.set(task, row.command)?;
+        Ok(task)
+    }
+
+    /// Adds an independent task to a workload that is in use. `shape` is the position of its request, or the next.
+    pub(crate) fn extend(&mut self, row: &TaskRow<'_>, shape: u32) -> Result<TaskId, WorkloadError> {
+        self.shapes.extend((shape as usize == self.shapes.len()).then_some(row.shape));
+        self.append(row, shape)
     }
 }
 

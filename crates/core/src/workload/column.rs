@@ -61,6 +61,13 @@ impl Labels {
         Ok(())
     }
 
+    /// Gives `text` a number, though no task has it yet.
+    pub(super) fn expect(&mut self, text: &str) {
+        if !text.is_empty() {
+            let _ = self.symbols.intern(text);
+        }
+    }
+
     /// The number of the task's label in [`Self::symbols`].
     #[inline]
     pub fn symbol(&self, task: TaskId) -> Option<usize> {

@@ -11,7 +11,7 @@ pub use graph::Edge;
 pub use precedent::Precedent;
 
 use crate::text::{Symbols, Texts};
-use crate::{Amounts, Resource, Span, TaskId};
+use crate::{Amounts, Constraint, Resource, Span, TaskId};
 use column::Numbers;
 use graph::Graph;
 
@@ -44,12 +44,16 @@ pub struct Workload {
     work: Vec<f64>,
     shape_of: Vec<u32>,
     shapes: Vec<Shape>,
+    /// The distinct constraints, of which the first is none at all, and that of each shape. Empty if no task has one.
+    constraints: Vec<Constraint>,
+    constraint_of: Vec<u32>,
     estimate: Numbers,
     used_cores: Numbers,
     used_memory: Numbers,
     time_limit: Numbers,
     deadline: Numbers,
     priority: Numbers,
+    logged_wait: Numbers,
     job: Labels,
     kind: Labels,
     user: Labels,
@@ -145,9 +149,29 @@ impl Workload {
         if self.shapes.len() == 1 { 0 } else { self.shape_of[task.index()] as usize }
     }
 
-    /// The distinct requests.
+    /// The distinct requests. One that is made under several constraints is there once for each.
     pub fn shapes(&self) -> &[Shape] {
         &self.shapes
+    }
+
+    /// What the task asks of its machines, besides room.
+    pub fn constraint(&self, task: TaskId) -> &Constraint {
+        self.constraints.get(self.constraint_index(self.shape_index(task))).unwrap_or(Constraint::NONE)
+    }
+
+    /// Whether any task has a constraint.
+    pub fn has_constraints(&self) -> bool {
+        !self.constraints.is_empty()
+    }
+
+    /// The distinct constraints. There is at least one.
+    pub(crate) fn constraints(&self) -> &[Constraint] {
+        if self.constraints.is_empty() { std::slice::from_ref(Constraint::NONE) } else { &self.constraints }
+    }
+
+    /// The position in [`Self::constraints`] for a position in [`Self::shapes`].
+    pub(crate) fn constraint_index(&self, shape: usize) -> usize {
+        self.constraint_of.get(shape).map_or(0, |&at| at as usize)
     }
 
     /// What the task really uses: its request, where the workload does not say.
@@ -178,6 +202,16 @@ impl Workload {
     #[inline]
     pub fn priority(&self, task: TaskId) -> f64 {
         self.priority.get(task).unwrap_or(0.0)
+    }
+
+    /// The wait that the task's log recorded. Policies never see it.
+    pub fn logged_wait(&self, task: TaskId) -> Option<f64> {
+        self.logged_wait.get(task)
+    }
+
+    /// How many tasks have a logged wait.
+    pub fn logged_wait_count(&self) -> usize {
+        self.logged_wait.count()
     }
 
     /// The job of each task.

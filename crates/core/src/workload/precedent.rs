@@ -23,6 +23,12 @@ impl Workload {
         Self { precedents, ..self }
     }
 
+    /// Makes the precedents' kinds known, for a workload whose own tasks are still to come.
+    pub(crate) fn with_their_kinds(mut self) -> Self {
+        self.precedents.iter().for_each(|past| self.kind.expect(&past.kind));
+        self
+    }
+
     /// The tasks of earlier runs, oldest first.
     pub fn precedents(&self) -> &[Precedent] {
         &self.precedents

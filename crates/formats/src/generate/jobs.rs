@@ -37,8 +37,9 @@ pub(super) fn add_job(
             time_limit: workflow.time_limit(task),
             deadline: deadline.or(workflow.deadline(task)),
             priority: workflow.has_priorities().then(|| workflow.priority(task)),
-            output: None,
+            ..TaskRow::default()
         })?;
+        builder.constrain(copy, workflow.constraint(task).clone());
         for (kind, at) in workflow.machine_types().iter().zip(0..) {
             workflow
                 .run_time(task, at)

@@ -1,10 +1,11 @@
 //! The paper's two mappings: from a class to a machine type, and from a task to a machine of that type.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Amounts, Event, Internals, MachineId, Placement, Resource, View};
+use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Placement, Resource, Scope, View};
 
 use super::next_tick;
 use crate::parts::cap::{Loners, capped};
@@ -99,8 +100,16 @@ impl Fleet {
         route.into()
     }
 
-    pub(super) fn fits_under_cap(&self, request: &Amounts, expected: &Amounts) -> bool {
-        self.groups.iter().any(|group| group.capacity.covers(request) && group.limit.covers(expected))
+    pub(super) fn fits_under_cap(&self, demand: &Demand, expected: &Amounts, view: &View<'_>) -> bool {
+        let holds = |group: &Group| group.capacity.covers(&demand.total) && group.limit.covers(expected);
+        if demand.scope == Scope::ANYWHERE {
+            return self.groups.iter().any(holds);
+        }
+        let found = |machine: MachineId| match holds(&self.groups[self.group_of[machine.index()]]) {
+            true => ControlFlow::Break(()),
+            false => ControlFlow::Continue(()),
+        };
+        Internals::of(view).empty().scan_in(demand.scope, &demand.total, found).is_some()
     }
 
     /// The most cores that any machine has left under the cap, in ticks.
@@ -117,6 +126,7 @@ impl Fleet {
     pub(super) fn fullest(
         &self,
         route: &[usize],
+        scope: Scope,
         request: &Amounts,
         expected: &Amounts,
         view: &View<'_>,
@@ -132,6 +142,7 @@ impl Fleet {
                     .by_headroom
                     .range((expected[Resource::Cores], MachineId::from_index(0))..)
                     .map(|&(_, machine)| machine)
+                    .filter(|&machine| Internals::of(view).allows(scope, machine))
             };
             roomy().take(TRIES).chain(roomy().rev().take(TRIES)).find(takes)
         })

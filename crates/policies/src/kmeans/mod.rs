@@ -133,7 +133,7 @@ impl Dispatcher {
             let level = (known.priority().ceil().max(1.0) as usize).min(self.tolerances.len());
             let ready = known.ready().unwrap_or(view.now());
             let due = sortable(ready + self.tolerances.get(level.saturating_sub(1)).unwrap_or(&0.0));
-            let exempt = must_span(task, view) || !fleet.fits_under_cap(&demand.total, &sample.amounts);
+            let exempt = must_span(task, view) || !fleet.fits_under_cap(demand, &sample.amounts, view);
             let cores = if exempt { 0.0 } else { sample.amounts[Resource::Cores] as f64 };
             self.queue.insert(Waiting::new(task, [-known.priority(), ready, 0.0].map(sortable), demand, cores));
             self.patient.insert((due, task));
@@ -152,20 +152,24 @@ impl Dispatcher {
     fn first_placeable(&self, fleet: &Fleet, view: &View<'_>) -> Option<(Waiting, (Placement, bool))> {
         let (rooms, headroom) = (Internals::of(view).rooms(Prefer::First), fleet.most_headroom() as f64);
         let stuck = fleet.is_at_rest();
-        let possible = |need: &Need, spans: bool| {
-            (stuck || need.estimate <= headroom) && (spans || rooms.first(&need.amounts).is_some())
+        let possible = |need: &Need, spans: bool, scope| {
+            (stuck || need.estimate <= headroom) && (spans || rooms.first_in(scope, &need.amounts).is_some())
         };
-        self.queue.find(&rooms.total(), possible, |waiting| {
+        self.queue.find_scoped(&rooms.total(), possible, |waiting| {
             let (task, request) = (waiting.task(), &waiting.need.amounts);
             let pending = self.waiting.get(&task)?;
             if must_span(task, view) {
                 return Some((view.place(task, Prefer::First)?, false));
             }
             let under_cap = fleet
-                .fullest(&pending.route, request, &pending.sample.amounts, view)
+                .fullest(&pending.route, waiting.scope(), request, &pending.sample.amounts, view)
                 .map(|machine| (machine.into(), false));
             under_cap.or_else(|| {
-                fleet.loners.idle(request).filter(|_| pending.exempt || stuck).map(|machine| (machine.into(), true))
+                fleet
+                    .loners
+                    .idle(waiting.scope(), request)
+                    .filter(|_| pending.exempt || stuck)
+                    .map(|machine| (machine.into(), true))
             })
         })
     }

@@ -3,7 +3,9 @@
 use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
-use loadloom_core::{Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Span, View};
+use loadloom_core::{
+    Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Scope, Span, View,
+};
 
 use super::queue::{Queueing, live_head};
 use super::reservation::Reservation;
@@ -37,7 +39,11 @@ impl Easy {
             spare: reservation.then().total().less(&demand.total),
             top_speed: view.machine(fastest).speed(),
         };
-        self.waiting.find(&room, |need, spans| gap.possible(need, spans), |waiting| gap.place(waiting))
+        self.waiting.find_scoped(
+            &room,
+            |need, spans, scope| gap.possible(need, spans, scope),
+            |waiting| gap.place(waiting),
+        )
     }
 }
 
@@ -86,9 +92,9 @@ impl Gap<'_> {
     }
 
     #[inline]
-    fn possible(&self, need: &Need, spans: bool) -> bool {
+    fn possible(&self, need: &Need, spans: bool, scope: Scope) -> bool {
         (self.ends_in_time(need.estimate, self.top_speed) || self.spare.covers(&need.amounts))
-            && (spans || self.on_one_machine(need).is_some())
+            && (spans || self.on_one_machine(need, scope).is_some())
     }
 
     fn place(&self, waiting: &Waiting) -> Option<Placement> {
@@ -100,7 +106,7 @@ impl Gap<'_> {
         if self.harmless(demand, waiting.need.estimate, &preferred) {
             return Some(preferred);
         }
-        let whole = demand.may_be_whole().then(|| self.on_one_machine(&waiting.need)).flatten();
+        let whole = demand.may_be_whole().then(|| self.on_one_machine(&waiting.need, demand.scope)).flatten();
         whole.map(Placement::from).or_else(|| self.around_the_reservation(demand))
     }
 
@@ -111,14 +117,14 @@ impl Gap<'_> {
             || self.spare.covers(&demand.total) && self.then.place_within(self.blocked, left).is_some()
     }
 
-    fn on_one_machine(&self, need: &Need) -> Option<MachineId> {
+    fn on_one_machine(&self, need: &Need, scope: Scope) -> Option<MachineId> {
         let internals = Internals::of(self.view);
         if !self.spare.covers(&need.amounts) {
-            let fastest = internals.rooms(Prefer::Fastest).first(&need.amounts)?;
+            let fastest = internals.rooms(Prefer::Fastest).first_in(scope, &need.amounts)?;
             return self.ends_in_time(need.estimate, self.view.machine(fastest).speed()).then_some(fastest);
         }
         let demand = Demand::whole(need.amounts);
-        internals.rooms(self.prefer).scan(&need.amounts, |machine| {
+        internals.rooms(self.prefer).scan_in(scope, &need.amounts, |machine| {
             let harmless = self.harmless(&demand, need.estimate, &machine.into());
             if harmless { ControlFlow::Break(machine) } else { ControlFlow::Continue(()) }
         })

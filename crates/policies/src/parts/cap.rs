@@ -1,7 +1,7 @@
 //! A cap on how full a machine may get, and the tasks that exceed it everywhere and so run alone.
 
 use loadloom_core::index::Rooms;
-use loadloom_core::{Amounts, Event, Internals, MachineId, Resource, View};
+use loadloom_core::{Amounts, Event, Internals, MachineId, Resource, Scope, View};
 
 use super::ranking::affected_machines;
 use crate::{Kind, Param};
@@ -47,9 +47,9 @@ impl Loners {
         });
     }
 
-    /// The first idle machine that can hold `want`.
-    pub(crate) fn idle(&self, want: &Amounts) -> Option<MachineId> {
-        self.idle.first(want)
+    /// The first idle machine of `scope` that can hold `want`.
+    pub(crate) fn idle(&self, scope: Scope, want: &Amounts) -> Option<MachineId> {
+        self.idle.first_in(scope, want)
     }
 
     /// Whether nothing runs. A task that the cap still holds back then would wait for ever, and so runs alone.

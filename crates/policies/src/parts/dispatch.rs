@@ -74,7 +74,7 @@ pub(crate) fn must_span(task: TaskId, view: &View<'_>) -> bool {
     let demand = internals.demand(task);
     // Every task that is announced fits the cluster as it is when all machines are up.
     let surely_fits = demand.span == Span::One && !internals.can_lose_machines();
-    !surely_fits && (!demand.may_be_whole() || internals.empty().first(&demand.total).is_none())
+    !surely_fits && (!demand.may_be_whole() || internals.empty().first_in(demand.scope, &demand.total).is_none())
 }
 
 /// Lets a policy that picks one machine per task run workloads with tasks that need several, or whose

@@ -96,13 +96,14 @@ impl Forecast {
         while let Some(machine) = self.stale.pop() {
             self.replan(machine, view);
         }
-        let (want, known, now) = (&Internals::of(view).demand(task).total, view.task(task), view.now());
+        let (demand, known, now) = (Internals::of(view).demand(task), view.task(task), view.now());
+        let want = &demand.total;
         let estimate = if Internals::of(view).has_typed_times() { 0.0 } else { known.estimate() };
         let bound = |free_at: u64, speed: f64| (f64::from_bits(free_at).max(now) + estimate / speed).to_bits();
         let end = |m: MachineId| {
             (self.plans[m.index()].start_for(want, now + known.transfer_time(m)) + known.estimate_on(m)).to_bits()
         };
-        self.ranking.best(view, want, bound, end)
+        self.ranking.best(view, demand, bound, end)
     }
 
     /// Records that `task` is being sent to `machine`.

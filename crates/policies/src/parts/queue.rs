@@ -157,8 +157,8 @@ pub(crate) fn take_first_fitting(
     let head = live_head(waiting, view)?;
     let search = || {
         let rooms = Internals::of(view).rooms(prefer);
-        let possible = |need: &Need, spans: bool| spans || rooms.first(&need.amounts).is_some();
-        waiting.find(&rooms.total(), possible, |other| {
+        let possible = |need: &Need, spans: bool, scope| spans || rooms.first_in(scope, &need.amounts).is_some();
+        waiting.find_scoped(&rooms.total(), possible, |other| {
             view.place(other.task(), prefer).filter(|_| Internals::of(view).is_ready(other.task()))
         })
     };

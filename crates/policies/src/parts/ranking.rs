@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use loadloom_core::{Amounts, Event, Internals, MachineId, View};
+use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Scope, View};
 
 /// The key of a machine that is down.
 const DOWN: u64 = u64::MAX;
@@ -78,18 +78,23 @@ impl Ranking {
         self.keys[self.leaf_of[machine.index()] as usize]
     }
 
-    /// The least key of all, if every machine can hold `want` and any is up.
+    /// The least key of all, if every machine can hold `demand` and any is up.
     #[inline]
-    pub(crate) fn least_key(&self, want: &Amounts) -> Option<u64> {
-        Some(self.keys[1]).filter(|&key| key != DOWN && self.everywhere.covers(want))
+    pub(crate) fn least_key(&self, demand: &Demand) -> Option<u64> {
+        Some(self.keys[1]).filter(|&key| key != DOWN && self.all_hold(demand))
     }
 
-    /// The machine with the least key among those that can hold `want`.
     #[inline]
-    pub(crate) fn least(&mut self, view: &View<'_>, want: &Amounts) -> Option<MachineId> {
-        if !self.everywhere.covers(want) {
+    fn all_hold(&self, demand: &Demand) -> bool {
+        demand.scope == Scope::ANYWHERE && self.everywhere.covers(&demand.total)
+    }
+
+    /// The machine with the least key among those that can hold `demand`.
+    #[inline]
+    pub(crate) fn least(&mut self, view: &View<'_>, demand: &Demand) -> Option<MachineId> {
+        if !self.all_hold(demand) {
             self.measure_reach(view);
-            return self.search(want, |key, _| key, |machine| self.key(machine)).map(|(_, machine)| machine);
+            return self.search(view, demand, |key, _| key, |machine| self.key(machine)).map(|(_, machine)| machine);
         }
         let (mut node, leaves) = (1, self.keys.len() / 2);
         while node < leaves {
@@ -98,29 +103,32 @@ impl Ranking {
         (self.keys[1] != DOWN).then(|| self.order[node - leaves])
     }
 
-    /// The lowest `score` of a machine that can hold `want`, and that machine; ties go to the first in the file.
+    /// The lowest `score` of a machine that can hold `demand`, and that machine; ties go to the first in the file.
     ///
     /// `bound` must not exceed the score of any machine with at least that key and at most that speed.
     pub(crate) fn best(
         &mut self,
         view: &View<'_>,
-        want: &Amounts,
+        demand: &Demand,
         bound: impl Fn(u64, f64) -> u64,
         score: impl Fn(MachineId) -> u64,
     ) -> Option<(u64, MachineId)> {
         self.measure_reach(view);
-        self.search(want, bound, score)
+        self.search(view, demand, bound, score)
     }
 
     fn search(
         &self,
-        want: &Amounts,
+        view: &View<'_>,
+        demand: &Demand,
         bound: impl Fn(u64, f64) -> u64,
         score: impl Fn(MachineId) -> u64,
     ) -> Option<(u64, MachineId)> {
+        let (leaves, anywhere) = (self.keys.len() / 2, demand.scope == Scope::ANYWHERE);
         let promise = |node: usize| {
             let reach = &self.reach[node];
-            (reach.bookable.covers(want) && self.keys[node] != DOWN)
+            let allowed = || node < leaves || Internals::of(view).allows(demand.scope, reach.first);
+            (reach.bookable.covers(&demand.total) && self.keys[node] != DOWN && (anywhere || allowed()))
                 .then(|| (bound(self.keys[node], reach.speed), reach.first))
         };
         let mut best = None;

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use loadloom_core::{Amounts, Internals, Power, Resource, TaskId, View};
+use loadloom_core::{Amounts, Internals, MachineId, Members, Power, Resource, TaskId, View};
 
 use super::objective::Figures;
 use super::outbox::Backlogs;
@@ -51,6 +51,8 @@ pub(crate) struct Batch {
     powers_off: bool,
     /// Each task's run time, for each kind of machine. Empty if run times follow from speeds.
     typed: Vec<Vec<f64>>,
+    /// By task: the machines that it may use, if not all. Empty if all tasks may use all.
+    allowed: Vec<Option<Members>>,
     /// Whether every task fits every machine that is up, and cores are what it takes the largest share of.
     pub(crate) is_uniform: bool,
     /// Whether it is uniform, and every task takes a whole machine.
@@ -88,9 +90,13 @@ impl Batch {
             column: if internals.has_typed_times() { column(machine.id()) } else { 0 },
         });
         let (tasks, servers): (Vec<Task>, Vec<Server>) = (ids.iter().map(task).collect(), servers.collect());
-        let (is_uniform, is_serial) = regularity(&tasks, &servers);
+        let mut allowed: Vec<_> = ids.iter().map(|&id| internals.members(internals.demand(id).scope)).collect();
+        if allowed.iter().all(Option::is_none) {
+            allowed.clear();
+        }
+        let (is_uniform, is_serial) = if allowed.is_empty() { regularity(&tasks, &servers) } else { (false, false) };
         let powers = internals.cluster().specs().iter().map(|spec| spec.power).collect();
-        Self { tasks, servers, powers, powers_off: internals.powers_off_idle(), typed, is_uniform, is_serial }
+        Self { tasks, servers, powers, powers_off: internals.powers_off_idle(), typed, allowed, is_uniform, is_serial }
     }
 
     pub(crate) fn is_typed(&self) -> bool {
@@ -99,7 +105,9 @@ impl Batch {
 
     #[inline]
     pub(crate) fn fits(&self, task: usize, server: usize) -> bool {
+        let allowed = self.allowed.get(task).and_then(Option::as_ref);
         self.servers[server].room.covers(&self.tasks[task].demand)
+            && allowed.is_none_or(|members| members.contains(MachineId::from_index(server)))
     }
 
     /// The task's run time on the server.

@@ -155,6 +155,7 @@ impl Supply {
         let internals = Internals::of(view);
         for machine in self.changed.drain(..) {
             let most = internals.bookable(machine).quotient(&demand.slice).min(demand.per_machine().into());
+            let most = if internals.allows(demand.scope, machine) { most } else { 0 };
             let room = internals.rooms(Prefer::First).get(machine);
             let slices = room.zip(&demand.slice, |free, asked| free.checked_div(asked).unwrap_or(most).min(most)).0;
             let before = std::mem::replace(&mut self.by_machine[machine.index()], slices);

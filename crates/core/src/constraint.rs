@@ -1,0 +1,128 @@
+//! Which machines a task may use: what a task asks for, and the marks on a machine that answer it.
+//!
+//! Partitions are Slurm's. Labels, taints and tolerations are those of Kubernetes.
+
+use std::collections::BTreeMap;
+
+/// What tells a machine from others of its size.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Marks {
+    /// The partitions that it is in.
+    pub partitions: Vec<String>,
+    /// What a [`Requirement`] looks at.
+    pub labels: BTreeMap<String, String>,
+    /// A task must tolerate each of these.
+    pub taints: Vec<Taint>,
+}
+
+impl Marks {
+    /// The marks of a machine in these partitions.
+    pub fn in_partitions<'a>(partitions: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { partitions: partitions.into_iter().map(str::to_owned).collect(), ..Self::default() }
+    }
+}
+
+/// A mark that keeps tasks away.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the fields are those of Kubernetes")]
+pub struct Taint {
+    pub key: String,
+    pub value: String,
+    pub effect: String,
+}
+
+/// The taints that do not keep a task away. A part that is `None` matches anything.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[expect(missing_docs, reason = "the fields are those of a taint")]
+pub struct Toleration {
+    pub key: Option<String>,
+    pub value: Option<String>,
+    pub effect: Option<String>,
+}
+
+impl Toleration {
+    fn covers(&self, taint: &Taint) -> bool {
+        let parts = [(&self.key, &taint.key), (&self.value, &taint.value), (&self.effect, &taint.effect)];
+        parts.into_iter().all(|(wanted, found)| wanted.as_ref().is_none_or(|wanted| wanted == found))
+    }
+}
+
+/// What a label must be like.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Test {
+    /// One of these.
+    In(Vec<String>),
+    /// None of these, or absent.
+    NotIn(Vec<String>),
+    /// There.
+    Present,
+    /// Not there.
+    Absent,
+    /// A whole number above this.
+    Above(i64),
+    /// A whole number below this.
+    Below(i64),
+}
+
+/// A test of one label.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Requirement {
+    /// The label.
+    pub key: String,
+    /// The test.
+    pub test: Test,
+}
+
+impl Requirement {
+    /// Whether `labels` pass.
+    pub fn holds(&self, labels: &BTreeMap<String, String>) -> bool {
+        let value = labels.get(&self.key);
+        let number = || value.and_then(|value| value.parse::<i64>().ok());
+        match &self.test {
+            Test::In(values) => value.is_some_and(|value| values.contains(value)),
+            Test::NotIn(values) => value.is_none_or(|value| !values.contains(value)),
+            Test::Present => value.is_some(),
+            Test::Absent => value.is_none(),
+            Test::Above(floor) => number().is_some_and(|number| number > *floor),
+            Test::Below(ceiling) => number().is_some_and(|number| number < *ceiling),
+        }
+    }
+}
+
+/// What a task asks of its machines, besides room. The default takes any machine that has no taint.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Constraint {
+    /// If there are any, the machine must be in one of them.
+    pub partitions: Vec<String>,
+    /// The machine must meet all of these.
+    pub required: Vec<Requirement>,
+    /// If given, the machine must also meet all of one of these lists.
+    pub alternatives: Option<Vec<Vec<Requirement>>>,
+    /// The taints that it may have.
+    pub tolerations: Vec<Toleration>,
+}
+
+impl Constraint {
+    pub(crate) const NONE: &'static Self =
+        &Self { partitions: Vec::new(), required: Vec::new(), alternatives: None, tolerations: Vec::new() };
+
+    /// For a task that may run in any of these partitions.
+    pub fn in_partitions<'a>(partitions: impl IntoIterator<Item = &'a str>) -> Self {
+        Self { partitions: partitions.into_iter().map(str::to_owned).collect(), ..Self::default() }
+    }
+
+    pub(crate) fn shares_partition(&self, marks: &Marks) -> bool {
+        self.partitions.is_empty() || self.partitions.iter().any(|name| marks.partitions.contains(name))
+    }
+
+    /// Whether the machine's labels will do.
+    pub fn selects(&self, marks: &Marks) -> bool {
+        let all = |list: &Vec<Requirement>| list.iter().all(|requirement| requirement.holds(&marks.labels));
+        all(&self.required) && self.alternatives.as_ref().is_none_or(|lists| lists.iter().any(all))
+    }
+
+    /// The first taint of the machine that keeps the task away.
+    pub fn repelled_by<'a>(&self, marks: &'a Marks) -> Option<&'a Taint> {
+        marks.taints.iter().find(|taint| !self.tolerations.iter().any(|toleration| toleration.covers(taint)))
+    }
+}
