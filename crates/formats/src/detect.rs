@@ -6,8 +6,8 @@ use loadloom_core::did_you_mean;
 
 use crate::text::dialect::Dialect;
 use crate::{
-    ClusterFile, Columns, Error, Problem, Source, WorkloadFile, alibaba, cluster, dax, etc, nextflow, swf, tasks,
-    wfformat,
+    ClusterFile, Columns, Error, Problem, Source, WorkloadFile, alibaba, alibaba_gpu, cluster, dax, etc, kubernetes,
+    nextflow, swf, tasks, wfformat,
 };
 
 /// A format that can be read.
@@ -27,6 +27,10 @@ pub enum Format {
     Etc,
     /// `batch_task` of Alibaba's 2018 trace.
     Alibaba2018,
+    /// The nodes or the pods of Alibaba's GPU trace of 2023.
+    AlibabaGpu,
+    /// Nodes, pods or both, from `kubectl get -o json`.
+    Kubernetes,
     /// The cluster table.
     Cluster,
     /// The cluster in TOML.
@@ -35,7 +39,7 @@ pub enum Format {
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 11] = [
         Self::Tasks,
         Self::Swf,
         Self::WfFormat,
@@ -43,6 +47,8 @@ impl Format {
         Self::Nextflow,
         Self::Etc,
         Self::Alibaba2018,
+        Self::AlibabaGpu,
+        Self::Kubernetes,
         Self::Cluster,
         Self::ClusterToml,
     ];
@@ -57,6 +63,8 @@ impl Format {
             Self::Nextflow => "nextflow",
             Self::Etc => "etc",
             Self::Alibaba2018 => "alibaba-2018",
+            Self::AlibabaGpu => "alibaba-gpu-2023",
+            Self::Kubernetes => "kubernetes",
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
         }
@@ -118,7 +126,7 @@ pub fn read_cluster(source: &Source<'_>) -> Result<ClusterFile, Error> {
 fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result<Input, Error> {
     // A workbook may have a sheet of tasks, one of machines, and others.
     let wanted = |preview: &str| match (expected, detect(preview, source.columns(), Format::ClusterToml)) {
-        (Format::Cluster, found) => found == Format::Cluster,
+        (Format::Cluster, found) => [Format::Cluster, Format::AlibabaGpu].contains(&found),
         (_, found) => ![Format::Cluster, Format::ClusterToml].contains(&found),
     };
     source.with_lines(&wanted, |lines| {
@@ -129,7 +137,8 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
         }
         let format = format.unwrap_or_else(|| detect(lines.preview(), lines.columns(), expected));
         let is_no_table =
-            [Format::Swf, Format::WfFormat, Format::Dax, Format::Etc, Format::ClusterToml].contains(&format);
+            [Format::Swf, Format::WfFormat, Format::Dax, Format::Etc, Format::Kubernetes, Format::ClusterToml]
+                .contains(&format);
         if is_no_table && !lines.columns().is_empty() {
             let cause = format!("columns are named, and the file is read as `{}`, which has none", format.name());
             return Err(Problem::new(cause, "leave the names out, or give --format").at(lines.name(), None));
@@ -142,6 +151,8 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             Format::Nextflow => Input::Workload(nextflow::read(lines)?),
             Format::Etc => Input::Workload(etc::read(lines)?),
             Format::Alibaba2018 => Input::Workload(alibaba::read(lines)?),
+            Format::AlibabaGpu => alibaba_gpu::read(lines)?,
+            Format::Kubernetes => kubernetes::read(lines, expected == Format::Cluster)?,
             Format::Cluster => Input::Cluster(cluster::read_table(lines)?),
             Format::ClusterToml => Input::Cluster(cluster::read_toml(lines)?),
         };
@@ -155,9 +166,11 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
     let content = || preview.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
     let first = content().next().unwrap_or_default();
     match first.bytes().next() {
+        Some(b'{') if kubernetes::is_list(preview) => return Format::Kubernetes,
         Some(b'{') => return Format::WfFormat,
         Some(b'<') => return Format::Dax,
         _ if etc::is_header(first) => return Format::Etc,
+        _ if given.is_empty() && alibaba_gpu::is_list(preview) => return Format::AlibabaGpu,
         _ if alibaba::detect(preview, given) => return Format::Alibaba2018,
         _ => {}
     }

@@ -3,6 +3,7 @@
 //! Every reader reports a fault with its file, line, cause and cure, and counts the rows that it leaves out.
 
 mod alibaba;
+mod alibaba_gpu;
 mod cluster;
 mod commands;
 mod dax;
@@ -11,6 +12,7 @@ mod error;
 mod etc;
 pub mod generate;
 mod hosting;
+pub mod kubernetes;
 mod loaded;
 mod nextflow;
 mod swf;

@@ -1,0 +1,182 @@
+//! The output of `kubectl get nodes -o json` as a cluster, and that of `kubectl get pods -o json` as a workload.
+
+use std::sync::Arc;
+
+use loadloom_core::{Amounts, Cluster, ClusterBuilder, Constraint, Resource, TaskRow, Toleration};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::selectors::{NAME, equals};
+use super::{Node, NodeObject, Phase, Pod, PodObject};
+use crate::cluster::explain;
+use crate::error::quoted;
+use crate::loaded::Collector;
+use crate::text::limits::check_memory;
+use crate::text::lines::Lines;
+use crate::{ClusterFile, Error, Format, Input, Notes, Problem, WorkloadFile};
+
+/// The largest file. It is held in memory.
+const MAX_BYTES: usize = 3 << 30;
+
+/// How many faulty annotations get a warning each.
+const FAULTS_SHOWN: usize = 20;
+
+const COMMANDS: &str = "save the output of `kubectl get nodes -o json` or `kubectl get pods -A -o json`";
+
+#[derive(Deserialize)]
+struct Envelope<'a> {
+    #[serde(default)]
+    kind: String,
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+/// Whether JSON that begins like this comes from Kubernetes.
+pub(crate) fn is_list(preview: &str) -> bool {
+    preview.contains("\"apiVersion\"") && !preview.contains("\"schemaVersion\"")
+}
+
+/// `line` is where `text` begins.
+fn parse<'a, T: Deserialize<'a>>(text: &'a str, file: &str, line: u64) -> Result<T, Error> {
+    serde_json::from_str(text).map_err(|error| {
+        let message = error.to_string();
+        let cause: String =
+            message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).chars().take(200).collect();
+        Problem::new(format!("this is not valid Kubernetes JSON: {cause}"), COMMANDS)
+            .at(file, line + error.line().saturating_sub(1) as u64)
+    })
+}
+
+fn warn_of(faults: &[Problem], file: &str, line: u64, notes: &mut Notes) {
+    for fault in faults.iter().take(FAULTS_SHOWN.saturating_sub(notes.warnings.len())) {
+        notes.warn(file, line, format!("ignored an annotation: {fault}"));
+    }
+}
+
+pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, Error> {
+    let (file, text) = (lines.name(), lines.read_all(MAX_BYTES)?);
+    let list: Envelope<'_> = parse(&text, file, 1)?;
+    let items = list.items.map_or_else(|| vec![text.as_str()], |items| items.into_iter().map(RawValue::get).collect());
+    let (mut nodes, mut pods, mut notes) = (Vec::new(), Vec::new(), Notes::default());
+    let (mut offset, mut line, mut last_seen) = (0, 1, 0.0f64);
+    for item in items {
+        let start = item.as_ptr().addr() - text.as_ptr().addr();
+        line += memchr::memchr_iter(b'\n', &text.as_bytes()[offset..start]).count() as u64;
+        offset = start;
+        if (nodes.len() + pods.len()) % 4096 == 4095 {
+            check_memory().map_err(|problem| problem.at(file, line))?;
+        }
+        // The API's own lists name the kind only once, as in `PodList`.
+        let own = parse::<Envelope<'_>>(item, file, line)?.kind;
+        match if own.is_empty() { list.kind.trim_end_matches("List") } else { &own } {
+            "Node" => nodes.push((Node::from(parse::<NodeObject>(item, file, line)?), line)),
+            "Pod" => {
+                let object: PodObject = parse(item, file, line)?;
+                last_seen = last_seen.max(object.last_seen());
+                pods.push(Listed::new(object, line));
+            }
+            other => {
+                let cause = format!("the kind of this object is {}, not `Node` or `Pod`", quoted(other));
+                return Err(Problem::new(cause, COMMANDS).at(file, line));
+            }
+        }
+    }
+    if nodes.is_empty() && pods.is_empty() {
+        return Err(Problem::new("the list is empty", COMMANDS).at(file, 1));
+    }
+    let cluster = (!nodes.is_empty()).then(|| machines(nodes, file, &mut notes)).transpose()?.map(Arc::new);
+    match cluster {
+        Some(cluster) if wants_cluster || pods.is_empty() => {
+            Ok(Input::Cluster(ClusterFile { name: file.to_owned(), format: Format::Kubernetes, cluster, notes }))
+        }
+        _ => {
+            let mut workload = tasks(pods, last_seen, file, notes)?;
+            workload.own_cluster = cluster.map(|cluster| (cluster, "the file's nodes"));
+            Ok(Input::Workload(workload))
+        }
+    }
+}
+
+fn machines(nodes: Vec<(Node, u64)>, file: &str, notes: &mut Notes) -> Result<Cluster, Error> {
+    let mut cluster = ClusterBuilder::default();
+    for (node, line) in nodes {
+        warn_of(&node.faults, file, line, notes);
+        if node.name.is_empty() {
+            return Err(Problem::new("the node has no name", COMMANDS).at(file, line));
+        } else if node.spec.capacity[Resource::Cores] == 0 {
+            notes.skip("a node with no allocatable CPU", line);
+        } else {
+            cluster.add_marked(&node.name, 1, node.spec, node.marks).map_err(|error| explain(error).at(file, line))?;
+        }
+    }
+    cluster.build().map_err(|_| Problem::new("no node has any allocatable CPU", COMMANDS).at(file, 1))
+}
+
+struct Listed {
+    pod: Pod,
+    line: u64,
+    last_seen: f64,
+}
+
+impl Listed {
+    fn new(object: PodObject, line: u64) -> Self {
+        let is_static = object.metadata.owner_references.iter().any(|owner| owner.kind == "Node");
+        let (last_seen, mut pod) = (object.last_seen(), Pod::from(object));
+        // A node runs its static pods by itself, whatever its taints.
+        if let Some(node) = pod.node.as_deref().filter(|_| is_static) {
+            let tolerations = vec![Toleration { key: None, value: None, effect: None }];
+            pod.constraint = Constraint { required: vec![equals(NAME, node)], tolerations, ..Constraint::default() };
+        }
+        Self { pod, line, last_seen }
+    }
+}
+
+/// `now` is the latest time in the file.
+fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<WorkloadFile, Error> {
+    let (mut tasks, mut running, mut simplified) = (Collector::default(), Vec::new(), Vec::new());
+    let first = pods.iter().filter_map(|listed| listed.pod.created).reduce(f64::min).unwrap_or(0.0);
+    for Listed { pod, line, last_seen } in pods {
+        warn_of(&pod.hints.faults, file, line, &mut notes);
+        let work = match (pod.started, pod.hints.estimate) {
+            (Some(start), _) if pod.phase != Phase::Open => pod.finished.unwrap_or(last_seen) - start,
+            (Some(start), estimate) => {
+                running.push(line);
+                (now - start).max(estimate.unwrap_or(0.0))
+            }
+            (None, Some(estimate)) => estimate,
+            (None, None) => {
+                notes.skip("a pod that never started and has no `loadloom/estimate`", line);
+                continue;
+            }
+        };
+        simplified.extend((pod.unsupported.is_some() || !pod.needs.ports.is_empty()).then_some(line));
+        let mut row = TaskRow {
+            id: &pod.id,
+            job: &pod.hints.job,
+            kind: &pod.hints.kind,
+            user: pod.namespace(),
+            machine: pod.node.as_deref().unwrap_or_default(),
+            submit: pod.created.unwrap_or(first),
+            work: work.max(0.0),
+            estimate: pod.hints.estimate,
+            deadline: pod.hints.deadline,
+            time_limit: pod.time_limit,
+            priority: (pod.priority != 0).then_some(pod.priority.into()),
+            ..TaskRow::default()
+        };
+        row.shape.request = pod.needs.resources.amounts();
+        // A task cannot ask for no CPU at all, so it asks for the least that a pod can.
+        row.shape.request[Resource::Cores] = row.shape.request[Resource::Cores].max(Amounts::ONE / 1000);
+        let task = tasks.push(&row, line).map_err(|problem| problem.at(file, line))?;
+        tasks.builder.constrain(task, pod.constraint);
+    }
+    for (lines, what) in [
+        (running, "have not ended: each runs up to the latest time in the file, or for its estimate if that is longer"),
+        (simplified, "have host ports, or rules on other pods, volumes or claims, which a simulation leaves out"),
+    ] {
+        if let Some(&line) = lines.first() {
+            notes.warn(file, line, format!("{} pod(s), the first here, {what}", lines.len()));
+        }
+    }
+    tasks.finish(file, Format::Kubernetes, notes, |_| None)
+}

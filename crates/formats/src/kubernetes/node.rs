@@ -1,0 +1,85 @@
+//! A node as a machine.
+
+use loadloom_core::{Amounts, MachineSpec, Marks, Resource, Taint, did_you_mean};
+
+use super::objects::NodeObject;
+use super::selectors::NAME;
+use super::{IO, Resources};
+use crate::Problem;
+use crate::cluster::MachineRow;
+use crate::values::Decimal;
+
+/// The taint of a cordoned node.
+pub const CORDON: &str = "node.kubernetes.io/unschedulable";
+/// The taint of a node that says that it is not ready.
+pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
+/// The taint of a node that has stopped reporting.
+pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
+
+/// The annotations. Each is a column of the cluster table.
+const HINTS: [&str; 6] = ["speed", "io", "idle-watts", "peak-watts", "off-watts", "price-per-hour"];
+
+/// What scheduling needs to know of a node.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    /// Its name.
+    pub name: String,
+    /// What its pods may request together.
+    pub allocatable: Resources,
+    /// Its labels, and the taints that bar new pods. Being cordoned or not ready is such a taint.
+    pub marks: Marks,
+    /// How policies see it.
+    pub spec: MachineSpec,
+    /// What is wrong with the annotations that were ignored.
+    pub faults: Vec<Problem>,
+}
+
+impl NodeObject {
+    /// The version of the cluster in which it last changed.
+    pub fn version(&self) -> &str {
+        &self.metadata.resource_version
+    }
+
+    /// A controller turns a cordon or a condition into a taint only after a while, so these are added here.
+    fn taints(&self) -> Vec<Taint> {
+        let ready = self.status.conditions.iter().find(|condition| condition.r#type == "Ready");
+        let unwell = ready.filter(|ready| ready.status != "True");
+        let implied = unwell.map(|ready| if ready.status == "False" { NOT_READY } else { UNREACHABLE });
+        let implied = self.spec.unschedulable.then_some(CORDON).into_iter().chain(implied);
+        let hard = self.spec.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
+        let all =
+            implied.map(|key| [key, "", "NoSchedule"]).chain(hard.map(|own| [&own.key[..], &own.value, &own.effect]));
+        let mut taints = Vec::new();
+        for [key, value, effect] in all.map(|parts| parts.map(str::to_owned)) {
+            let taint = Taint { key, value, effect };
+            if !taints.contains(&taint) {
+                taints.push(taint);
+            }
+        }
+        taints
+    }
+}
+
+impl From<NodeObject> for Node {
+    fn from(object: NodeObject) -> Self {
+        let (mut row, mut faults) = (MachineRow::default(), Vec::new());
+        for (key, value) in object.metadata.hints() {
+            let read = match HINTS.contains(&key) {
+                true => row.set(&key.replace('-', "_"), value, Decimal::Point),
+                false => Err(Problem::new("there is no such annotation", did_you_mean(key, HINTS))),
+            };
+            faults.extend(read.err().map(|problem| problem.within(&format!("loadloom/{key}"))));
+        }
+        let status = &object.status;
+        let mut allocatable =
+            Resources::of(if status.allocatable.is_empty() { &status.capacity } else { &status.allocatable });
+        let (io, mut capacity): (u64, Amounts) = (row.spec.capacity[Resource::Io], allocatable.amounts());
+        allocatable.set(IO, io);
+        capacity[Resource::Io] = io;
+        let taints = object.taints();
+        let (name, mut labels) = (object.metadata.name, object.metadata.labels);
+        labels.insert(NAME.to_owned(), name.clone());
+        let marks = Marks { partitions: Vec::new(), labels, taints };
+        Self { name, allocatable, marks, spec: MachineSpec { capacity, ..row.spec }, faults }
+    }
+}

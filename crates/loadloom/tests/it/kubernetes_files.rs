@@ -1,0 +1,142 @@
+//! The output of `kubectl get -o json`, and Alibaba's GPU lists.
+
+use loadloom::{Cluster, Simulation, Workload};
+use loadloom_formats::kubernetes::{CPU, MEMORY, Pod, PodObject};
+use serde_json::{Value, json};
+
+use crate::support::{Sandbox, checked, finish, finishes, machines, run, traces};
+
+fn list(items: &[Value]) -> String {
+    serde_json::to_string_pretty(&json!({"apiVersion": "v1", "items": items, "kind": "List"})).unwrap()
+}
+
+fn node(name: &str, metadata: Value, spec: Value) -> Value {
+    let mut node = json!({"kind": "Node", "metadata": metadata, "spec": spec});
+    node["metadata"]["name"] = name.into();
+    node["status"] = json!({"capacity": {"cpu": "4"}, "allocatable": {"cpu": "2", "memory": "1Gi", "pods": "110"}});
+    node
+}
+
+/// A pod of two cores that was created at midnight, and ran for a minute.
+fn pod(name: &str, mut spec: Value) -> Value {
+    spec["containers"] = json!([{"name": "main", "resources": {"requests": {"cpu": "2"}}}]);
+    let ended = json!([{"state": {"terminated": {"finishedAt": "1970-01-01T00:06:00Z"}}}]);
+    json!({
+        "kind": "Pod",
+        "metadata": {"name": name, "namespace": "lab", "creationTimestamp": "1970-01-01T00:00:00Z"},
+        "spec": spec,
+        "status": {"phase": "Succeeded", "startTime": "1970-01-01T00:05:00Z", "containerStatuses": ended},
+    })
+}
+
+#[test]
+fn pods_replay_on_the_nodes_that_they_may_use() {
+    let taints = json!({"taints": [{"key": "gpu", "effect": "NoSchedule"}]});
+    let nodes = [
+        node("cordoned", json!({}), json!({"unschedulable": true})),
+        node("tainted", json!({"labels": {"zone": "b"}, "annotations": {"loadloom/speed": "2"}}), taints),
+        node("plain", json!({"labels": {"zone": "a"}}), json!({})),
+    ];
+    let pods = [
+        pod("first", json!({})),
+        pod("second", json!({})),
+        pod("tolerant", json!({"nodeSelector": {"zone": "b"}, "tolerations": [{"key": "gpu", "operator": "Exists"}]})),
+        pod("homeless", json!({"nodeSelector": {"zone": "c"}})),
+    ];
+    let apart = run(&list(&pods), &list(&nodes), "best-fit");
+    assert_eq!(machines(&apart), ["plain", "plain", "tainted", ""]);
+    assert_eq!(finishes(&apart), [60.0, 120.0, 30.0]);
+    // `kubectl get nodes,pods` gives both in one file.
+    let both = Simulation::new(&Workload::parse(&list(&[&nodes[..], &pods].concat())).unwrap());
+    assert_eq!(finishes(&checked(&both, "best-fit")), finishes(&apart));
+}
+
+#[test]
+fn requests_add_up_as_in_kubernetes() {
+    let container = |cpu| json!({"name": "c", "resources": {"requests": {"cpu": cpu}}});
+    let sidecar = |cpu| json!({"restartPolicy": "Always", "resources": {"requests": {"cpu": cpu}}});
+    let requests = |pod: Value| {
+        let resources = Pod::from(serde_json::from_value::<PodObject>(pod).unwrap()).needs.resources;
+        (resources.get(CPU), resources.get(MEMORY))
+    };
+    // The second init container runs beside the first sidecar: 900 + 200. That is more than 1000 alone, or 300 + 200 + 50.
+    let init = [container("1"), sidecar("200m"), container("900m"), sidecar("50m")];
+    let spec = json!({"initContainers": init, "containers": [container("0.3")], "overhead": {"cpu": "10m"}});
+    assert_eq!(requests(json!({"spec": spec})), (1110, 0));
+    // 2000 + 250 is now the most.
+    assert_eq!(requests(json!({"spec": {"initContainers": init, "containers": [container("2")]}})), (2250, 0));
+    // The pod's own request replaces the sum, and a limit stands in for a request.
+    let limited = json!({"resources": {"limits": {"memory": "1.5Ki"}}});
+    let spec = json!({"resources": {"requests": {"cpu": 3}}, "containers": [container("1"), limited]});
+    assert_eq!(requests(json!({"spec": spec})), (3000, 1536));
+    // A container that is being shrunk still holds what it had.
+    let status = json!({"containerStatuses": [container("2")]});
+    assert_eq!(requests(json!({"spec": {"containers": [container("1")]}, "status": status})), (2000, 0));
+}
+
+#[test]
+fn pods_that_have_not_ended_are_counted_and_told_of() {
+    let [done, mut running, mut pending, mut estimated] = ["a", "b", "c", "d"].map(|name| pod(name, json!({})));
+    running["status"] = json!({"phase": "Running", "startTime": "1970-01-01T00:01:00Z"});
+    (pending["status"], estimated["status"]) = (json!({}), json!({}));
+    estimated["metadata"]["annotations"] = json!({"loadloom/estimate": "10s", "loadloom/dedline": "1h"});
+    let output = Sandbox::new().with("pods", list(&[done, running, pending, estimated])).run("inspect pods --json");
+    for words in ["have not ended", "never started", "did you mean `deadline`?"] {
+        assert!(output.stderr.contains(words), "{output:?}");
+    }
+    // 60 s, then the 300 s up to the last time in the file, and the estimate.
+    let facts = output.json();
+    assert_eq!(["tasks", "skipped", "total_work"].map(|key| facts[key].as_f64().unwrap()), [3.0, 1.0, 370.0]);
+}
+
+#[test]
+fn faulty_lists_are_refused_at_their_line() {
+    let nodes = list(&[node("a", json!({}), json!({}))]);
+    let line = nodes.lines().position(|line| line.contains("1Gi")).unwrap() + 1;
+    for (text, words) in [
+        (nodes.replace("1Gi", "1GB"), &[&format!("f:{line}:"), "`1GB` is not a quantity"][..]),
+        (nodes.replace("\"Node\"", "\"Service\""), &["f:4:", "`Service`"]),
+        (nodes[..nodes.len() - 9].to_owned(), &["EOF"]),
+        (list(&[]), &["the list is empty"]),
+        (list(&[pod("a", json!({})), pod("a", json!({}))]), &["duplicate id `lab/a`"]),
+    ] {
+        Sandbox::new().with("f", text).run("inspect f").refused(words);
+    }
+}
+
+#[test]
+fn a_pod_of_alibaba_keeps_to_its_models_of_gpu() {
+    let nodes = "sn,cpu_milli,memory_mib,gpu,model\nn0,8000,1024,0,\nn1,8000,1024,1,T4\nn2,8000,1024,1,A10\n";
+    let pods = "name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time,scheduled_time\n\
+                a,500,1,1,500,A10|G2,0,15,5\nb,500,1,1,500,A10,0,10,0\nc,500,1,1,500,A10,0,10,0\nd,500,1,1,1000,nan,0,1,0\n";
+    let replay = run(pods, nodes, "first-fit");
+    assert_eq!(machines(&replay), ["n2", "n2", "n2", "n1"]);
+    assert_eq!(finishes(&replay), [10.0, 10.0, 20.0, 1.0]);
+}
+
+#[test]
+fn the_lists_of_alibaba_load_with_the_reference_figures() {
+    let Some((folder, facts)) = traces() else { return };
+    let name = |file| format!("alibaba-gpu-2023/openb_{file}.csv");
+    for (file, pairs) in [
+        ("node_list_all_node", &[("machines", "rows"), ("cores", "total_cores"), ("gpus", "gpus")][..]),
+        ("pod_list_multigpu50", &[("tasks", "rows"), ("max_cores", "max_cores")]),
+        (
+            "pod_list_default",
+            &[("tasks", "usable_jobs"), ("skipped", "unknown_runtime"), ("core_seconds", "total_core_seconds")],
+        ),
+    ] {
+        let got = finish(Sandbox::new().command("inspect --json").arg(folder.join(name(file))), b"").json();
+        for (key, fact) in pairs {
+            let (got, fact) = (got[key].as_f64().unwrap(), facts[&name(file)]["facts"][fact].as_f64().unwrap());
+            // The reference's core-seconds are rounded to a whole number.
+            assert!(
+                (got - fact).abs() <= if *key == "core_seconds" { 0.5 } else { 0.0 },
+                "{file} {key}: {got}, not {fact}"
+            );
+        }
+    }
+    let cluster = Cluster::read(folder.join(name("node_list_all_node"))).unwrap();
+    let pods = Workload::read(folder.join(name("pod_list_default"))).unwrap();
+    assert_eq!(checked(&Simulation::new(&pods).cluster(&cluster), "best-fit").metrics().tasks.finished, 7255);
+}
