@@ -1,6 +1,8 @@
 """The speed of the simulator: against SimGrid, and as tasks, machines and queues grow."""
 
 import subprocess
+from functools import cache
+from pathlib import Path
 
 from harness import HERE, LOADLOOM, WORK, Command, Results, Unavailable, race, set_up, simulate, trace
 
@@ -8,16 +10,26 @@ MILLION = 1_000_000
 SIMGRID_OPTIONS = ["--log=root.thres:critical", "--cfg=contexts/stack-size:64", "--cfg=contexts/guard-size:0"]
 
 
-def simgrid(results: Results) -> None:
+@cache
+def built_peer() -> Path:
     peer = WORK / "simgrid-peer"
     compiler = ["c++", "-O2", "-std=c++17", str(HERE / "simgrid-peer.cpp"), "-o", str(peer), "-lsimgrid"]
     try:
         subprocess.run(compiler, check=True, capture_output=True)
     except (OSError, subprocess.CalledProcessError) as error:
         raise Unavailable("install a C++ compiler and SimGrid: apt-get install g++ libsimgrid-dev libboost-dev") from error
+    return peer
+
+
+def simgrid_peer(folder: Path) -> Command:
+    return [built_peer(), folder, *SIMGRID_OPTIONS]
+
+
+def simgrid(results: Results) -> None:
+    built_peer()
     for name in ("space", "time"):
         folder = set_up(name, MILLION)
-        theirs, ours = race([peer, folder, *SIMGRID_OPTIONS], simulate(folder, "pinned"), rounds=3)
+        theirs, ours = race(simgrid_peer(folder), simulate(folder, "pinned"), rounds=3)
         results.speedup_at_least(f"{name}: times as fast as SimGrid", theirs, ours, 30)
         difference = abs(ours.json["mean_response"] - theirs.json["mean_response"])
         results.at_most(f"{name}: seconds between the mean responses", difference, 1e-6)

@@ -6,12 +6,13 @@ import sys
 
 import engine
 import live
+import python_package
 import search
 import studies
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, live, search, studies, workflows]
+MODULES = [engine, live, python_package, search, studies, workflows]
 
 
 def main() -> int:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, Unpack
 from . import _native
 from ._errors import InputError
 from ._inputs import Input, PathLike, Table, at_row, given, is_frame, is_list
-from ._options import Options, as_keywords, check_names, checked_seed, flags
+from ._options import Columns, Options, as_keywords, check_names, checked_seed, flags
 from ._policy import AnyPolicy, own, renamed, split
 from ._results import Comparison, Run
 
@@ -108,6 +108,7 @@ def run(
     right_size: bool = False,
     state: PathLike | None = None,
     again: bool = False,
+    columns: Columns | None = None,
 ) -> Run:
     """Runs real commands on this machine, as `loadloom run` does. The same call again resumes.
 
@@ -123,6 +124,7 @@ def run(
         right_size: Lowers requests to what like tasks have used.
         state: The folder for the journal, the history and the tasks' output. By default `.loadloom`.
         again: Starts a new run of all tasks.
+        columns: Your names for our columns, as in `{"command": "Script"}`.
     """
     from ._command import PROGRAM
 
@@ -131,5 +133,5 @@ def run(
         table = [{"command": task} if isinstance(task, str) else task for task in table]
     spec, mine = (policy, None) if policy is None or isinstance(policy, str) else (None, own(policy))
     options = dict(policy=spec, seed=checked_seed(seed), cores=cores, retries=retries, right_size=right_size, again=again)
-    request = Request(table, cluster, {**options, "state": state and os.path.expanduser(state)})
+    request = Request(table, cluster, {**options, "columns": columns, "state": state and os.path.expanduser(state)})
     return Run(request.ask(_native.run, request.workload, request.cluster, mine, request.flags, PROGRAM))

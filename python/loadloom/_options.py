@@ -54,8 +54,13 @@ def option_text(value: Any) -> str:
 
 
 def flags(options: Mapping[str, object]) -> list[str]:
-    texts = {name.replace("_", "-"): option_text(value) for name, value in options.items() if value is not None}
-    return [f"--{flag}" if text == "true" else f"--{flag}={text}" for flag, text in texts.items() if text != "false"]
+    words = []
+    for name, value in options.items():
+        flag, text = "--" + name.replace("_", "-"), option_text(value)
+        is_switch = text in ("true", "false") and not isinstance(value, str | os.PathLike)
+        if value is not None and not (is_switch and text == "false"):
+            words.append(flag if is_switch else f"{flag}={text}")
+    return words
 
 
 def as_keywords(message: str, names: Iterable[str]) -> str:

@@ -93,7 +93,9 @@ class Comparison(_Result):
     def table(self) -> pandas.DataFrame:
         """A row of metrics for each policy, best first and indexed by name."""
         rows = [{**result, **result["tasks"]} for result in self.metrics["results"]]
-        rows = [{key: value for key, value in row.items() if key != "schema" and not isinstance(value, dict)} for row in rows]
+        rows = [
+            {key: value for key, value in row.items() if key != "schema" and not isinstance(value, dict)} for row in rows
+        ]
         return _frame(rows).set_index("policy")
 
     def run(self, policy: str) -> Run:
@@ -129,4 +131,4 @@ class Sweep(_Result):
 
         import pandas
 
-        return pandas.read_csv(io.BytesIO(content), float_precision="round_trip", keep_default_na=False, na_values=[""])
+        return pandas.read_csv(io.BytesIO(content), keep_default_na=False, na_values=[""])

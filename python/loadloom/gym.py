@@ -5,7 +5,7 @@ from __future__ import annotations
 import operator
 import warnings
 from collections.abc import Callable
-from typing import Any, SupportsIndex, TypeAlias, Unpack
+from typing import Any, SupportsIndex, TypeAlias, Unpack, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -71,12 +71,15 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex]):
         self._mask = np.ones(count, dtype=np.bool_)
         self.action_space = spaces.Discrete(count)
         signed = [-_LARGEST if name in ("priority", "time_to_deadline") else 0 for name in TASK_FEATURES]
-        self.observation_space = spaces.Dict(
+        parts: dict[str, spaces.Space[Any]] = dict(
             task=spaces.Box(np.array(signed, dtype=np.float32), _LARGEST),
             machines=spaces.Box(0, _LARGEST, (count, len(MACHINE_FEATURES))),
         )
+        self.observation_space = cast("spaces.Space[_Observation]", spaces.Dict(parts))
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[_Observation, dict[str, Any]]:
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[_Observation, dict[str, Any]]:
         """Begins an episode."""
         super().reset(seed=seed)
         self.close()

@@ -90,15 +90,10 @@ pub(crate) fn sweep(
     scratch: PathBuf,
 ) -> PyResult<Survey> {
     let halt = Halt::default();
-    let guests: Vec<_> = own.into_iter().map(|own| guest(own, &halt)).collect();
-    // Python policies on several threads would spend their time handing over the GIL.
-    let threads = (!guests.is_empty()).then_some(1);
-    let job = move |progress: embed::Progress<'_>| {
-        let sweep = || embed::sweep(&path, text.as_deref(), &guests, &scratch, progress);
-        // This keeps the thread known to Python between the calls of a policy.
-        if guests.is_empty() { sweep() } else { Python::attach(|py| py.detach(sweep)) }
-    };
-    apart(py, threads, &halt, job).map(Survey)
+    let guests = own.into_iter().map(|own| guest(own, &halt)).collect();
+    let sweep = apart(py, None, &halt, move |_| embed::Sweep::new(&path, text, guests, scratch))?;
+    halt.or(sweep.run_guests().map_err(raised))?;
+    apart(py, None, &halt, move |progress| sweep.finish(progress)).map(Survey)
 }
 
 /// Runs real commands. `program` is what starts the `loadloom` command.

@@ -147,6 +147,10 @@ impl Machine {
         self.look(|machine| machine.watts(used))
     }
 
+    fn allows(&self, task: &Task) -> PyResult<bool> {
+        task.current_id().and_then(|task| self.look(|machine| machine.allows(task)))
+    }
+
     fn can_hold(&self, task: &Task) -> PyResult<bool> {
         task.current_id().and_then(|task| self.look(|machine| machine.can_hold(task)))
     }
@@ -222,6 +226,10 @@ impl Machines {
 
     fn load<'py>(&self, py: Python<'py>, resource: &str) -> Array<'py> {
         resource_named(resource).and_then(|resource| self.each(py, |machine| machine.load(resource)))
+    }
+
+    fn allows<'py>(&self, py: Python<'py>, task: &Task) -> Array<'py> {
+        task.current_id().and_then(|task| self.each(py, |machine| machine.allows(task)))
     }
 
     fn can_hold<'py>(&self, py: Python<'py>, task: &Task) -> Array<'py> {

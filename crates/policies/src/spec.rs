@@ -42,6 +42,11 @@ impl PolicySpec {
         self.entry
     }
 
+    /// Whether it is from outside the registry.
+    pub fn is_guest(&self) -> bool {
+        self.guest.is_some()
+    }
+
     /// Checks that the policy can run this input.
     pub fn check(&self, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
         (self.entry.check)(self, workload, cluster)

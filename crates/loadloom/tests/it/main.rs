@@ -1,5 +1,6 @@
 //! Tests of the product as users meet it: the command and the library. They are one binary, to link once.
 
+mod architecture;
 mod bad_input;
 #[cfg(unix)]
 mod browser;
@@ -12,6 +13,7 @@ mod exactness;
 mod explain;
 mod failures;
 mod generate;
+mod guides;
 mod hierarchy;
 mod hosts;
 mod kubernetes_files;

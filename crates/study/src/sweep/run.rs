@@ -3,6 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
+use loadloom_core::Policy;
 use loadloom_formats::Error;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -81,6 +82,28 @@ impl Study {
         let seeds = self.seeds.len();
         let trial = |at: usize| self.run_point(&self.points[at / seeds], at % seeds, journal, &|_| {}).map(drop);
         (part..self.trial_count()).step_by(parts).try_for_each(trial)
+    }
+
+    /// Has `run` do the runs of the guest policies on this thread, for the journal only. The first error ends it.
+    pub fn run_guests<E>(
+        &self,
+        journal: &Journal,
+        run: impl Fn(&Scenario, &mut dyn Policy) -> Result<Run, E>,
+        fault: fn(Error) -> E,
+    ) -> Result<(), E> {
+        let guests = |point: &Point| point.cells.clone().filter(|&cell| self.cells[cell].spec.is_guest());
+        for point in self.points.iter().filter(|point| guests(point).next().is_some()) {
+            for (nth, &seed) in self.seeds.iter().enumerate() {
+                let scenario = point.scenario(seed).map_err(fault)?;
+                for cell in guests(point) {
+                    let start = Instant::now();
+                    let figures = Figures::of(&run(&scenario, self.cells[cell].spec.build(seed).as_mut())?);
+                    let record = Record { result: Ok(figures), seconds: start.elapsed().as_secs_f64() };
+                    journal.add(cell * self.seeds.len() + nth, &record).map_err(fault)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Runs each policy at `point` with the `nth` seed. They share one workload, which is dropped afterwards.

@@ -4,22 +4,20 @@
 
 mod results;
 mod setup;
+mod sweep;
 
 use std::ffi::OsString;
 use std::path::Path;
 
 use clap::FromArgMatches;
+use loadloom_formats::Source;
 use loadloom_formats::write::OutputFile;
-use loadloom_formats::{Source, toml};
 use loadloom_live::Interrupted;
-use loadloom_policies::PolicySpec;
 pub use loadloom_policies::{Guest, dispatching};
-use loadloom_report::sweep::cautions;
-use loadloom_study::sweep::{Journal, Study};
 pub use results::{Ranking, Record, Survey};
 pub use setup::{Input, Setup};
+pub use sweep::Sweep;
 
-use super::console;
 pub use super::console::with_warnings;
 pub use super::run::set_program;
 use crate::Error;
@@ -44,26 +42,6 @@ fn parse<A: clap::Args + FromArgMatches>(flags: &[OsString], input: &Source<'_>)
         let cause = text.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
         Error::input(cause.split_whitespace().collect::<Vec<_>>().join(" "), "check the options")
     })
-}
-
-/// `loadloom sweep`, on the file at `path` or else on `text` as if it stood there. The journal goes to `scratch`.
-pub fn sweep(
-    path: &Path,
-    text: Option<&str>,
-    guests: &[Guest],
-    scratch: &Path,
-    progress: Progress<'_>,
-) -> Result<Survey, Error> {
-    let source = Source::Path(path.to_owned());
-    let text = text.map_or_else(|| source.read_text(toml::MAX_BYTES), |text| Ok(text.to_owned()));
-    let guests: Vec<PolicySpec> = guests.iter().cloned().map(PolicySpec::from).collect();
-    let study = text.and_then(|text| Study::parse_with(&source.name(), &text, path.parent().unwrap_or(path), &guests));
-    let study = study.map_err(Error::file)?;
-    console::warn(study.warnings.clone());
-    let journal = Journal::open(scratch, &study).map_err(Error::file)?;
-    let results = study.run(&journal, progress).map_err(Error::output)?;
-    console::warn(cautions(&results));
-    Ok(Survey(results))
 }
 
 /// `loadloom run`, under `guest` if there is one. It leaves signals alone, and stops once `interrupted` says so.

@@ -61,6 +61,14 @@ pub(super) fn sources<'a>(
     Ok((workload.source("<workload>")?, cluster.map(|cluster| cluster.source("<cluster>")).transpose()?))
 }
 
+/// Simulates on this thread, and measures on threads that end with the call.
+pub(super) fn run_here(scenario: &Scenario, policy: &mut dyn Policy) -> Result<loadloom_study::Run, Error> {
+    let Scenario { workload, cluster, options, .. } = scenario;
+    let outcome = loadloom_sim::simulate(workload, cluster, policy, options, &|_| {}).map_err(Error::run)?;
+    let name = policy.name();
+    on_threads(Some(2), || Ok(scenario.measure_as(outcome, name)))
+}
+
 /// A workload on a cluster, with the options of the replay. Cloning is cheap.
 #[derive(Clone, Debug)]
 pub struct Setup {
@@ -123,11 +131,7 @@ impl Setup {
 
     /// Runs the caller's policy, on the caller's thread.
     pub fn simulate_own(&self, policy: &mut dyn Policy) -> Result<Record, Error> {
-        let Scenario { workload, cluster, options, .. } = &self.scenario;
-        let outcome = loadloom_sim::simulate(workload, cluster, policy, options, &|_| {}).map_err(Error::run)?;
-        let name = policy.name();
-        let run = on_threads(Some(2), || Ok(self.scenario.measure_as(outcome, name)))?;
-        Ok(self.record(run))
+        Ok(self.record(run_here(&self.scenario, policy)?))
     }
 
     fn record(&self, run: loadloom_study::Run) -> Record {

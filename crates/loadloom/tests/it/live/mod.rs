@@ -3,7 +3,7 @@
 mod crashes;
 mod learning;
 mod local;
-mod slurm;
+pub(crate) mod slurm;
 mod store;
 
 use std::collections::BTreeMap;

@@ -15,13 +15,13 @@ use super::{
 use crate::support::{Output, Sandbox, finish, project, skip};
 
 /// The test cluster, for one test at a time. It is left idle.
-struct Cluster {
+pub(crate) struct Cluster {
     folder: PathBuf,
     _turn: MutexGuard<'static, ()>,
 }
 
 impl Cluster {
-    fn take() -> Option<Self> {
+    pub(crate) fn take() -> Option<Self> {
         static TURN: Mutex<()> = Mutex::new(());
         let Some(folder) = std::env::var_os("LOADLOOM_TEST_SLURM") else {
             skip("the Slurm of .ci/slurm-cluster.sh");
@@ -30,7 +30,7 @@ impl Cluster {
         Some(Self { folder: folder.into(), _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner) })
     }
 
-    fn aimed(&self, mut command: Command) -> Command {
+    pub(crate) fn aimed(&self, mut command: Command) -> Command {
         command.env("SLURM_CONF", self.folder.join("slurm.conf"));
         command
     }

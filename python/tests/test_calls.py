@@ -1,0 +1,179 @@
+"""simulate, compare and sweep with the built-in policies."""
+
+import datetime
+import html
+import multiprocessing
+import os
+import re
+import threading
+from pathlib import Path
+
+import loadloom
+import numpy as np
+import pandas as pd
+import pytest
+from loadloom import InputError, LoadloomWarning, Recipe
+from loadloom._options import Options
+
+TASKS = [{"id": "a", "work": 10}, {"id": "b", "work": 10}, {"id": "c", "work": 20}]
+MACHINES = [{"name": "slow", "cores": 1, "speed": 1}, {"name": "fast", "cores": 1, "speed": 2}]
+STREAM = Recipe(count=300, arrival="poisson:1/min", work="exponential:10min", cores="choice:1,4")
+GENERATE = "generate tasks --count 300 --arrival poisson:1/min --work exponential:10min --cores choice:1,4"
+
+
+def test_the_schedule_is_a_frame():
+    run = loadloom.simulate(TASKS, MACHINES, "fcfs")
+    run.check()
+    # `a` takes 5 s on `fast`, and `c` follows it there for 10 s.
+    assert run.schedule[["id", "machine", "start", "finish"]].values.tolist() == [
+        ["a", "fast", 0, 5],
+        ["b", "slow", 0, 10],
+        ["c", "fast", 5, 15],
+    ]
+    assert run.by("machine").set_index("name").tasks.to_dict() == {"slow": 1, "fast": 2}
+    assert len(run.by("task")) == 3
+
+
+def test_a_path_a_frame_rows_and_a_recipe_give_what_the_command_gives(command):
+    command(f"{GENERATE} --seed 7 -o t.csv")
+    expected = command("simulate t.csv --seed 7 --load 1.5 --mtbf 5h --right-size --schedule s.csv --json")
+    frame = pd.read_csv("t.csv")
+    for workload in ("t.csv", Path("t.csv"), frame, frame.set_index("id"), frame.to_dict("records"), STREAM):
+        run = loadloom.simulate(workload, seed=7, load=1.5, mtbf=datetime.timedelta(hours=5), right_size=True, enforce=False)
+        assert run.metrics == expected
+    written = pd.read_csv("s.csv", dtype={"id": str})
+    pd.testing.assert_frame_equal(run.schedule.drop(columns="reason"), written, check_dtype=False)
+
+
+def test_compare_gives_what_the_command_gives(command):
+    command(f"{GENERATE} -o t.csv")
+    comparison = loadloom.compare("t.csv", objective="mean_wait")
+    assert comparison.metrics == command("compare t.csv --objective mean_wait --report theirs.html --json")
+    assert f"{comparison}\n" == command("compare t.csv --objective mean_wait")
+    assert comparison.table.index[0] == comparison.best and comparison.table.mean_wait.is_monotonic_increasing
+    assert comparison.run("fcfs").metrics["mean_wait"] == comparison.table.mean_wait["fcfs"]
+    comparison.report("ours.html")
+    assert Path("ours.html").read_bytes() == Path("theirs.html").read_bytes()
+
+
+def test_every_flag_of_a_replay_is_an_option(command):
+    def flags(name):
+        return {flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(f"{name} --help"), re.M)}
+
+    assert (flags("simulate") & flags("explain")) - {"cluster", "policy", "seed", "json", "help"} == {
+        *Options.__annotations__
+    }
+
+
+def test_cells_of_every_type_mean_what_they_would_in_a_file():
+    frame = pd.DataFrame(
+        {
+            "id": [1, 2, 3],
+            "submit": pd.to_datetime(["2024-03-31 12:00:00.0", "2024-03-31 12:00:01.5", "2024-03-31 12:00:02.0"]),
+            "work": pd.to_timedelta([60, 1e-6, 5], unit="s"),
+            "after": [np.nan, 1.0, 2.0],
+            "cores": pd.array([None, 2, 1], dtype="Int64"),
+            "memory": np.array([1e-7, 1.234, 3e3], dtype=np.float32),
+        }
+    )
+    schedule = loadloom.simulate(frame).schedule
+    assert (schedule.finish - 1711886400).tolist() == pytest.approx([60, 60.000001, 65.000001], abs=5e-7)
+    rows = [
+        {"id": "#x", "work": np.int64(4), "memory": "1GiB"},
+        {"id": '=é,"y"', "work": np.timedelta64(2, "m")},
+        {"id": "z", "work": np.float32(0.5), "after": ["#x", '=é,"y"'], "memory": None},
+    ]
+    assert loadloom.simulate(rows).schedule.set_index("id").finish.to_dict() == {"#x": 4, '=é,"y"': 120, "z": 120.5}
+
+
+def test_columns_can_have_other_names():
+    frame, machines = pd.DataFrame({"Job Name": ["x"], "Duration": [6]}), [{"cpus": 1, "speed": 2}]
+    options = dict(columns={"id": "Job Name", "work": "Duration"}, cluster_columns={"cores": "cpus"})
+    assert loadloom.simulate(frame, machines, **options).schedule[["id", "finish"]].values.tolist() == [["x", 3]]
+    assert loadloom.sweep(frame, machines, "fcfs", **options).runs.makespan.tolist() == [3]
+
+
+@pytest.mark.parametrize(
+    "arguments, error, words",
+    [
+        (dict(workload="nowhere.csv"), InputError, "nowhere.csv"),
+        (dict(workload=[]), InputError, "workload is empty"),
+        (dict(workload=[{"work": 1}, {}]), InputError, "row 1 of the workload"),
+        (dict(workload=[{"job": "a\nb", "work": 1}, {"work": -1}]), InputError, "row 1 of the workload"),
+        (dict(workload=[{"id": 1, "work": float("nan")}]), InputError, "row 0 of the workload"),
+        (dict(workload=[{"id": 1, "wrok": 1}]), InputError, "`work`"),
+        (dict(workload={"work": [1, 2]}), TypeError, "a list of dicts"),
+        (dict(workload=Recipe(cuont=3)), InputError, "`count`"),
+        (dict(workload=Recipe(count=[3, 4])), InputError, "sweep"),
+        (dict(cluster=[{"cores": "many"}]), InputError, "row 0 of the cluster"),
+        (dict(policy="fcsf"), InputError, "did you mean `fcfs`"),
+        (dict(policy=3), TypeError, "no policy"),
+        (dict(seed=-1), InputError, "seed"),
+        (dict(lod=2), TypeError, "did you mean `load`"),
+        (dict(load=-2), InputError, "load cannot be -2"),
+        (dict(mtbf="soon"), InputError, "for `mtbf`"),
+    ],
+)
+def test_bad_input_is_refused_with_its_place(arguments, error, words):
+    with pytest.raises(error, match=re.escape(words)):
+        loadloom.simulate(**{"workload": TASKS, **arguments})
+
+
+def test_warnings_point_at_the_caller_and_nothing_is_printed(capfd):
+    with pytest.warns(LoadloomWarning) as caught:
+        run = loadloom.simulate([{"id": "wide", "work": 1, "cores": 9, "colour": "red"}], MACHINES)
+    assert ["colour" in str(caught[0].message), "`wide` rejected" in str(caught[1].message)] == [True, True]
+    assert {warning.filename for warning in caught} == {__file__}
+    assert run.schedule.state[0] == "rejected" and "9 cores" in run.schedule.reason[0] and np.isnan(run.schedule.start[0])
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_notebook_gets_the_report_in_a_frame():
+    tasks = [{"id": '"><script>alert(1)</script>', "work": 1}]
+    for result in (loadloom.simulate(tasks), loadloom.compare(tasks), loadloom.sweep(tasks)):
+        result.report("out.html")
+        page = re.fullmatch(r'<iframe [^<>]* srcdoc="([^"<>]*)"></iframe>', result._repr_html_())[1]
+        assert html.unescape(page) == Path("out.html").read_text()
+
+
+def test_a_sweep_from_arguments_is_that_of_its_study_file(command):
+    Path("s.toml").write_text(
+        'seeds = 3\npolicies = ["fcfs", "sjf"]\n[replay]\nload = [1, 1.5]\nmtbf = ["never", "9h"]\n'
+        '[[workload]]\ncount = 300\narrival = "poisson:1/min"\nwork = "exponential:10min"\ncores = "choice:1,4"\n'
+    )
+    expected = command("sweep s.toml --json")
+    assert loadloom.sweep("s.toml").metrics == expected
+    sweep = loadloom.sweep(STREAM, None, ["fcfs", "sjf"], seeds=range(1, 4), load=np.array([1, 1.5]), mtbf=[None, "9h"])
+    assert sweep.metrics["results"] == expected["results"]
+    assert len(sweep.runs) == 3 * 2 * 2 * 2 and {"mean", "low", "high", "verdict"} <= {*sweep.summary}
+
+
+def test_a_sweep_takes_tables_by_name_and_blames_their_rows():
+    clusters = {"two": MACHINES, "one": pd.DataFrame(MACHINES[:1])}
+    assert loadloom.sweep(TASKS, clusters, "fcfs").runs.set_index("cluster").makespan.to_dict() == {"two": 15, "one": 40}
+    with pytest.raises(InputError, match="^row 0 of the cluster `bad`"):
+        loadloom.sweep(TASKS, {"bad": [{"cores": -1}]})
+    with pytest.raises(InputError, match="^[^/]*did you mean `load`"):
+        loadloom.sweep(TASKS, lod=[1, 2])
+
+
+def test_other_threads_go_on_while_a_built_in_policy_runs():
+    # The reader blocks on the pipe until this thread, which needs the GIL for that, has written to it.
+    os.mkfifo("pipe")
+    runs = []
+    thread = threading.Thread(target=lambda: runs.append(loadloom.simulate("pipe")))
+    thread.start()
+    Path("pipe").write_text("work\n7\n")
+    thread.join()
+    assert runs[0].metrics["makespan"] == 7
+
+
+def both_kinds(seed):
+    return loadloom.compare(STREAM, policies=["fcfs", "sjf", lambda task, machines: 0], seed=seed).metrics
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_can_go_on_simulating():
+    expected = [both_kinds(1), both_kinds(2)]
+    with multiprocessing.get_context("fork").Pool(2) as pool:
+        assert pool.map_async(both_kinds, [1, 2]).get(60) == expected
