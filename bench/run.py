@@ -7,12 +7,13 @@ import sys
 import engine
 import live
 import python_package
+import readers
 import search
 import studies
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, live, python_package, search, studies, workflows]
+MODULES = [engine, live, python_package, readers, search, studies, workflows]
 
 
 def main() -> int:

@@ -9,7 +9,7 @@ use crate::loaded::Collector;
 use crate::{Error, Format, Notes, Problem, WorkloadFile};
 
 /// The largest workflow file. It is held in memory while it is read.
-pub(crate) const MAX_BYTES: usize = 512 << 20;
+pub(crate) const MAX_BYTES: usize = 2 << 30;
 
 pub(crate) const BYTES_PER_MIB: f64 = 1024.0 * 1024.0;
 

@@ -154,15 +154,15 @@ impl Spelling {
             "m:ss" | "mm:ss" => Some(Self::Minutes),
             _ => if_read(&|text| point.duration(text)),
         };
-        match column.split('.').next().unwrap_or_default() {
+        match &column.split('.').next().unwrap_or_default().replace('_', "")[..] {
             _ if unit.is_empty() => Some(Self::Plain),
             time if is_time(time) && (lower == "utc" || lower.starts_with("yyyy")) => Some(Self::Plain),
             time if is_time(time) => Order::of_pattern(&lower).map(Self::Dates).or_else(duration),
-            "work" | "runtime" | "run_time" | "estimate" | "time_limit" | "deadline" | "boot_time" | "latency" => {
+            "work" | "runtime" | "estimate" | "timelimit" | "deadline" | "loggedwait" | "boottime" | "latency" => {
                 duration()
             }
-            "memory" | "used_memory" | "background_memory" | "output" => if_read(&|text| point.size(text)),
-            "io" | "background_io" | "bandwidth" => if_read(&|text| point.rate(text)),
+            "memory" | "usedmemory" | "backgroundmemory" | "output" => if_read(&|text| point.size(text)),
+            "io" | "backgroundio" | "bandwidth" => if_read(&|text| point.rate(text)),
             _ => PLAIN_UNITS.contains(&&lower[..]).then_some(Self::Plain),
         }
     }

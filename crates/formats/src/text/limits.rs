@@ -1,5 +1,6 @@
 //! The limits on the size of input, and how they are checked before a reader has filled the memory.
 
+use std::cell::Cell;
 use std::io::{self, Read, Seek, Write};
 
 use loadloom_core::MAX_TASKS;
@@ -43,8 +44,12 @@ pub(crate) fn check_memory() -> Result<(), Problem> {
         std::hint::black_box(&probe);
         return Ok(());
     }
-    let cause = format!("the file needs more memory than this process may have: {} MiB up to here", kibibytes >> 10);
-    Err(Problem::new(cause, "raise the limit on memory, or use a part of the file"))
+    Err(no_memory(kibibytes >> 10))
+}
+
+pub(super) fn no_memory(mebibytes: usize) -> Problem {
+    let cause = format!("the file needs more memory than this process may have: well over {mebibytes} MiB");
+    Problem::new(cause, "raise the limit on memory, or use a part of the file")
 }
 
 /// Counts lines and bytes.
@@ -64,12 +69,12 @@ impl Tally {
         check_totals(self.lines + u64::from(self.in_line), self.bytes).map_err(io::Error::other)
     }
 
-    /// Counts the rest of `input`, and hands it to `copy`.
-    pub(super) fn drain(&mut self, input: &mut dyn Read, copy: &mut dyn Write) -> io::Result<()> {
+    /// Counts the rest of `input`, and hands it to `copy`. Returns the bytes in all.
+    pub(super) fn drain(&mut self, input: &mut dyn Read, copy: &mut dyn Write) -> io::Result<u64> {
         let mut block = vec![0; 128 << 10];
         loop {
             match input.read(&mut block) {
-                Ok(0) => return Ok(()),
+                Ok(0) => return Ok(self.bytes),
                 Ok(length) => self.add(&block[..length]).and_then(|()| copy.write_all(&block[..length]))?,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
@@ -86,36 +91,43 @@ pub(super) struct Surveyed<'a> {
     /// What was given out, until the rest has been counted.
     given: Option<Tally>,
     /// Counts the text from its beginning, if it can be read twice.
-    count_again: Option<&'a dyn Fn() -> io::Result<()>>,
+    count_again: Option<&'a dyn Fn() -> io::Result<u64>>,
+    /// Gets the bytes in all.
+    total: &'a Cell<u64>,
 }
 
 impl<'a> Surveyed<'a> {
-    pub(super) fn new(input: &'a mut dyn Read, count_again: Option<&'a dyn Fn() -> io::Result<()>>) -> Self {
-        Self { input: Box::new(input), given: Some(Tally::default()), count_again }
+    pub(super) fn new(
+        input: &'a mut dyn Read,
+        count_again: Option<&'a dyn Fn() -> io::Result<u64>>,
+        total: &'a Cell<u64>,
+    ) -> Self {
+        Self { input: Box::new(input), given: Some(Tally::default()), count_again, total }
     }
 
     /// A pipe can be read only once, so what is counted is kept in a temporary file, packed.
-    fn count_and_keep(&mut self, mut tally: Tally) -> io::Result<()> {
+    fn count_and_keep(&mut self, mut tally: Tally) -> io::Result<u64> {
         let file = tempfile::tempfile().map_err(|error| {
             let cause = format!("long input from a pipe needs a temporary file, and none can be made: {error}");
             io::Error::other(Problem::new(cause, "set TMPDIR to a writable folder, or name the file"))
         })?;
         let mut packer = zstd::Encoder::new(file, -1)?;
-        tally.drain(&mut self.input, &mut packer)?;
+        let total = tally.drain(&mut self.input, &mut packer)?;
         let mut file = packer.finish()?;
         file.rewind()?;
         self.input = Box::new(zstd::Decoder::new(file)?);
-        Ok(())
+        Ok(total)
     }
 }
 
 impl Read for Surveyed<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         if let Some(tally) = self.given.take_if(|tally| tally.bytes > UNCOUNTED) {
-            match self.count_again {
+            let total = match self.count_again {
                 Some(count) => count()?,
                 None => self.count_and_keep(tally)?,
-            }
+            };
+            self.total.set(total);
         }
         let length = self.input.read(buffer)?;
         self.given.as_mut().map_or(Ok(()), |tally| tally.add(&buffer[..length])).map(|()| length)

@@ -1,10 +1,11 @@
 //! Numbered lines of text from a stream, a block at a time, so that a file is never held whole.
 
+use std::cell::Cell;
 use std::io::Read;
 use std::ops::Range;
 
 use super::columns::Columns;
-use super::limits::{MAX_LINE, check_memory, check_totals};
+use super::limits::{MAX_LINE, check_memory, check_totals, no_memory};
 use super::unpack::unreadable;
 use crate::{Error, Notes, Problem};
 
@@ -17,6 +18,8 @@ pub(crate) struct Lines<'a> {
     name: &'a str,
     input: &'a mut dyn Read,
     columns: &'a Columns,
+    /// The bytes in all, once they have been counted ahead.
+    total: &'a Cell<u64>,
     /// Whole lines.
     block: String,
     /// Where the next line begins in `block`.
@@ -39,12 +42,18 @@ pub(crate) struct Lines<'a> {
 }
 
 impl<'a> Lines<'a> {
-    pub(crate) fn new(name: &'a str, input: &'a mut dyn Read, columns: &'a Columns) -> Result<Self, Error> {
+    pub(crate) fn new(
+        name: &'a str,
+        input: &'a mut dyn Read,
+        columns: &'a Columns,
+        total: &'a Cell<u64>,
+    ) -> Result<Self, Error> {
         let (block, carry) = (String::new(), Vec::new());
         let mut lines = Self {
             name,
             input,
             columns,
+            total,
             block,
             next: 0,
             carry,
@@ -126,12 +135,12 @@ impl<'a> Lines<'a> {
         let mut text = String::new();
         loop {
             self.number += self.preview().matches('\n').count() as u64;
-            if text.len() + self.preview().len() > limit {
+            if text.len() + self.preview().len() > limit || self.total.get() > limit as u64 {
                 let cause = format!("the file is over the limit of {} MiB for its format", limit >> 20);
                 return Err(Problem::new(cause, "use a table for so much data").at(self.name, None));
             }
-            // Growing by powers of two, it ends at the limit and not at nearly twice that.
-            text.reserve_exact((text.len() + self.preview().len()).next_power_of_two() - text.len());
+            let needed = (self.total.get() as usize).max(text.len() + self.preview().len());
+            text.try_reserve(needed - text.len()).map_err(|_| no_memory(needed >> 20).at(self.name, None))?;
             text.push_str(self.preview());
             if !self.refill()? {
                 return Ok(text);

@@ -1,7 +1,6 @@
 //! A Parquet file as CSV, so that it is read like any other table. A row's line is its number plus one.
 
 use std::io::{self, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use jiff::Timestamp;
 use parquet::basic::{Compression, LogicalType, TimeUnit};
@@ -36,10 +35,8 @@ struct Rows {
     line: io::Cursor<Vec<u8>>,
 }
 
-/// The parquet crate panics on some damage, and on types that it does not know.
 fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, Problem> {
-    let unknown = |_| Problem::new("the Parquet file is damaged, or has a type that cannot be read", "save it as CSV");
-    catch_unwind(AssertUnwindSafe(read)).map_err(unknown)?.map_err(damaged)
+    super::unpack::guarded(|| read().map_err(damaged))
 }
 
 pub(super) fn rows(input: Whole) -> Result<impl Read, Problem> {

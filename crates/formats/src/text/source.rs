@@ -1,5 +1,6 @@
 //! Where input comes from, and how its text is opened.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -61,7 +62,7 @@ impl Source<'_> {
         wanted: Wanted<'_>,
         read: impl FnOnce(&mut Lines<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
-        let (name, size) = (self.name(), self.size());
+        let (name, size, total) = (self.name(), self.size(), Cell::new(0));
         let count = || {
             let counted = self.open(wanted, Box::new(|text| Tally::default().drain(text.bytes, &mut io::sink())));
             counted.map_err(io::Error::other)?
@@ -73,7 +74,7 @@ impl Source<'_> {
             let bytes: &mut dyn Read = match origin {
                 Origin::Plain if size.is_some_and(|size| size <= MAX_LINES) => bytes,
                 Origin::Plain | Origin::Packed => {
-                    surveyed = Surveyed::new(bytes, size.is_some().then_some(&count));
+                    surveyed = Surveyed::new(bytes, size.is_some().then_some(&count), &total);
                     &mut surveyed
                 }
                 Origin::Table { part, remark } => {
@@ -82,7 +83,7 @@ impl Source<'_> {
                     bytes
                 }
             };
-            let mut lines = Lines::new(&name, bytes, self.columns())?;
+            let mut lines = Lines::new(&name, bytes, self.columns(), &total)?;
             (lines.remarks, lines.is_table) = (remarks, is_table);
             read(&mut lines)
         };

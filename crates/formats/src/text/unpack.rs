@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -53,6 +54,12 @@ pub(super) enum Whole {
 pub(super) fn damaged(error: impl std::fmt::Display) -> Problem {
     let cause: String = error.to_string().chars().take(200).collect();
     Problem::new(format!("the file or archive is truncated or damaged ({cause})"), "download or copy it again")
+}
+
+/// Calls a library that panics on some damage, and on some types that it does not know.
+pub(super) fn guarded<T>(read: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
+    let unknown = |_| Problem::new("the file is damaged, or holds what cannot be read", "save it as CSV");
+    catch_unwind(AssertUnwindSafe(read)).map_err(unknown)?
 }
 
 /// The problem behind a failed read: a limit, or else damage.
@@ -148,13 +155,17 @@ impl<T> Layer<'_, '_, T> {
 
     fn unzip(self, input: impl Read + Seek) -> Result<T, Problem> {
         let mut archive = zip::ZipArchive::new(input).map_err(damaged)?;
-        let names: Vec<String> =
-            archive.file_names().flatten().filter(|name| is_content(name)).map(String::from).collect();
+        let names: Vec<String> = archive
+            .file_names()
+            .flatten()
+            .filter(|name| !name.ends_with('/') && !is_from_macos(name))
+            .map(String::from)
+            .collect();
         let has = |end: &str| names.iter().any(|name| name.ends_with(end));
         match &names[..] {
             [name] => self.descend(&mut archive.by_name(name).map_err(damaged)?),
             _ if has("workbook.xml") => {
-                let (csv, origin) = workbook::sheet(archive, self.wanted)?;
+                let (csv, origin) = guarded(|| workbook::sheet(archive, self.wanted))?;
                 Ok((self.consume)(Text { bytes: &mut &csv[..], origin }))
             }
             _ if has("[Content_Types].xml") || has("content.xml") || has("Document.iwa") => {
@@ -177,7 +188,7 @@ impl<T> Layer<'_, '_, T> {
         // Raw, so that a long name is passed over instead of being held in memory.
         let mut files = archive.entries().map_err(unreadable)?.raw(true).filter(|entry| {
             entry.as_ref().map_or(true, |entry| {
-                entry.header().entry_type().is_file() && is_content(&String::from_utf8_lossy(&entry.path_bytes()))
+                entry.header().entry_type().is_file() && !is_from_macos(&String::from_utf8_lossy(&entry.path_bytes()))
             })
         });
         let result = self.descend(&mut files.next().ok_or_else(|| not_one("no file"))?.map_err(unreadable)?)?;
@@ -189,10 +200,10 @@ impl<T> Layer<'_, '_, T> {
     }
 }
 
-/// Folders, and what macOS adds, are no content.
-fn is_content(path: &str) -> bool {
+/// Whether a file is one that macOS adds to an archive.
+fn is_from_macos(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default();
-    !name.is_empty() && !name.starts_with("._") && name != ".DS_Store" && !path.starts_with("__MACOSX/")
+    name.starts_with("._") || name == ".DS_Store" || path.starts_with("__MACOSX/")
 }
 
 #[cfg(feature = "parquet")]

@@ -176,7 +176,7 @@ impl Decimal {
             };
         }
         let (number, unit) = split_unit(text);
-        if number.is_empty() || unit.is_empty() || number.starts_with('-') {
+        if !number.contains(|c: char| c.is_ascii_digit()) || unit.is_empty() || number.starts_with('-') {
             return self.spelled(if number.len() > 1 { number } else { text });
         }
         let (mut rest, mut total) = (text, 0.0);

@@ -1,6 +1,6 @@
 //! What a file has that its table does not.
 
-use loadloom_core::{Cluster, Hosts, Labels};
+use loadloom_core::{Cluster, Constraint, Hosts, Labels, TaskId};
 
 use super::cells::spreadsheet_text;
 use super::ids::{Ids, survives};
@@ -17,6 +17,15 @@ pub fn task_losses(file: &WorkloadFile, encoding: Encoding) -> Vec<String> {
     if let Some((count, old, new)) = Ids::new(workload).changes() {
         let (old, new) = (quoted(old), quoted(new));
         losses.push(format!("{count} id(s) have spaces that the table cannot hold, and are changed: {old} to {new}"));
+    }
+    let selects = |&task: &TaskId| {
+        let Constraint { required, alternatives, tolerations, .. } = workload.constraint(task);
+        !required.is_empty() || alternatives.is_some() || !tolerations.is_empty()
+    };
+    if let count @ 1.. = workload.ids().filter(selects).count() {
+        losses.push(format!(
+            "what {count} task(s) ask of machines' labels and taints, such as a model of GPU, has no column"
+        ));
     }
     let mut check = |column: &str, labels: &Labels, is_kept: &dyn Fn(&str) -> bool| {
         let changed = labels.symbols().iter().find(|text| !is_kept(text));
@@ -39,5 +48,13 @@ pub fn task_losses(file: &WorkloadFile, encoding: Encoding) -> Vec<String> {
 pub fn cluster_losses(cluster: &Cluster) -> Vec<String> {
     let owners = std::iter::once(cluster).chain(cluster.hosts().map(Hosts::cluster));
     let changed = owners.flat_map(|owner| owner.ids().map(|machine| owner.name(machine))).find(|name| !survives(name));
-    changed.map(|name| format!("some text in `name` is not read back as it is: {}", quoted(name))).into_iter().collect()
+    let changed = changed.map(|name| format!("some text in `name` is not read back as it is: {}", quoted(name)));
+    let marks = cluster.ids().map(|machine| cluster.marks(machine));
+    let marked = marks.filter(|marks| !marks.labels.is_empty() || !marks.taints.is_empty()).count();
+    let marked = (marked > 0).then(|| {
+        format!(
+            "the labels and taints of {marked} machine(s) have no column, so any task may use those, even if cordoned"
+        )
+    });
+    changed.into_iter().chain(marked).collect()
 }

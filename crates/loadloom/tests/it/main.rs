@@ -1,5 +1,6 @@
 //! Tests of the product as users meet it: the command and the library. They are one binary, to link once.
 
+mod alibaba;
 mod architecture;
 mod bad_input;
 #[cfg(unix)]
@@ -8,6 +9,7 @@ mod claims;
 mod commands;
 mod constraints;
 mod contention;
+mod convert;
 mod energy;
 mod exactness;
 mod explain;
@@ -18,6 +20,7 @@ mod hierarchy;
 mod hosts;
 mod kubernetes_files;
 mod learning;
+mod limits;
 mod live;
 mod logs;
 mod metrics;
@@ -29,6 +32,7 @@ mod reference;
 mod reports;
 mod search;
 mod size;
+mod spreadsheets;
 mod support;
 mod sweep;
 mod transfers;
