@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, CURVE_POINTS, ClusterError, MAX_MACHINES, MachineSpec, Resource, Sharing, did_you_mean};
+use loadloom_core::{
+    Amounts, CURVE_POINTS, ClusterError, MAX_MACHINES, MachineSpec, Marks, Resource, Sharing, did_you_mean,
+};
 
 use crate::error::quoted;
 use crate::hosting::Assembly;
@@ -16,7 +18,7 @@ use crate::{ClusterFile, Error, Format, Notes, Problem};
 /// The slowest machine. With the limit on work, it keeps every time finite.
 pub(crate) const MIN_SPEED: f64 = 1e-9;
 
-pub(crate) const SCHEMA: Schema<33> = Schema {
+pub(crate) const SCHEMA: Schema<34> = Schema {
     names: [
         "name",
         "role",
@@ -27,6 +29,7 @@ pub(crate) const SCHEMA: Schema<33> = Schema {
         "memory",
         "io",
         "gpus",
+        "partitions",
         "sharing",
         "bandwidth",
         "latency",
@@ -52,7 +55,7 @@ pub(crate) const SCHEMA: Schema<33> = Schema {
         "boot_time",
         "price_per_hour",
     ],
-    aliases: &[],
+    aliases: &[("partition", "partitions")],
     required: "cores",
     per_type: false,
     open: false,
@@ -69,6 +72,7 @@ pub(crate) struct MachineRow {
     pub(crate) is_host: bool,
     /// A host's name or a rule; empty for the default.
     pub(crate) host: String,
+    pub(crate) marks: Marks,
 }
 
 impl Default for MachineRow {
@@ -80,6 +84,7 @@ impl Default for MachineRow {
             has_speed: false,
             is_host: false,
             host: String::new(),
+            marks: Marks::default(),
         }
     }
 }
@@ -110,6 +115,7 @@ impl MachineRow {
             "speed" => (spec.speed, self.has_speed) = (at_least(decimal.number(text)?)?, true),
             "latency" => spec.latency = decimal.duration(text)?,
             "host" => plain_text(text).clone_into(&mut self.host),
+            "partitions" => self.marks = Marks::in_partitions(partition_names(plain_text(text))),
             "role" if ["host", "vm"].iter().any(|role| text.eq_ignore_ascii_case(role)) => {
                 self.is_host = text.eq_ignore_ascii_case("host")
             }
@@ -156,6 +162,11 @@ impl MachineRow {
         }
         Ok(self)
     }
+}
+
+/// The names in a list of partitions, which has commas or spaces between them.
+pub(crate) fn partition_names(list: &str) -> impl Iterator<Item = &str> {
+    list.split(|c: char| c == ',' || c.is_whitespace()).filter(|name| !name.is_empty())
 }
 
 /// The point of the power curve that a key of the schema is for.

@@ -7,7 +7,7 @@ use loadloom_core::did_you_mean;
 use crate::text::dialect::Dialect;
 use crate::{
     ClusterFile, Columns, Error, Problem, Source, WorkloadFile, alibaba, alibaba_gpu, cluster, dax, etc, kubernetes,
-    nextflow, swf, tasks, wfformat,
+    nextflow, slurm, swf, tasks, wfformat,
 };
 
 /// A format that can be read.
@@ -17,6 +17,8 @@ pub enum Format {
     Tasks,
     /// The Standard Workload Format.
     Swf,
+    /// What Slurm's `sacct` prints.
+    Sacct,
     /// WfCommons WfFormat.
     WfFormat,
     /// Pegasus DAX.
@@ -35,13 +37,16 @@ pub enum Format {
     Cluster,
     /// The cluster in TOML.
     ClusterToml,
+    /// slurm.conf, or what `scontrol show nodes` prints.
+    SlurmNodes,
 }
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Tasks,
         Self::Swf,
+        Self::Sacct,
         Self::WfFormat,
         Self::Dax,
         Self::Nextflow,
@@ -51,6 +56,7 @@ impl Format {
         Self::Kubernetes,
         Self::Cluster,
         Self::ClusterToml,
+        Self::SlurmNodes,
     ];
 
     /// Its name for `--format`, and in the output of `inspect`.
@@ -58,6 +64,7 @@ impl Format {
         match self {
             Self::Tasks => "tasks",
             Self::Swf => "swf",
+            Self::Sacct => "sacct",
             Self::WfFormat => "wfformat",
             Self::Dax => "dax",
             Self::Nextflow => "nextflow",
@@ -67,6 +74,7 @@ impl Format {
             Self::Kubernetes => "kubernetes",
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
+            Self::SlurmNodes => "slurm-nodes",
         }
     }
 }
@@ -136,9 +144,16 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             );
         }
         let format = format.unwrap_or_else(|| detect(lines.preview(), lines.columns(), expected));
-        let is_no_table =
-            [Format::Swf, Format::WfFormat, Format::Dax, Format::Etc, Format::Kubernetes, Format::ClusterToml]
-                .contains(&format);
+        let is_no_table = [
+            Format::Swf,
+            Format::WfFormat,
+            Format::Dax,
+            Format::Etc,
+            Format::Kubernetes,
+            Format::ClusterToml,
+            Format::SlurmNodes,
+        ]
+        .contains(&format);
         if is_no_table && !lines.columns().is_empty() {
             let cause = format!("columns are named, and the file is read as `{}`, which has none", format.name());
             return Err(Problem::new(cause, "leave the names out, or give --format").at(lines.name(), None));
@@ -146,6 +161,8 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
         let mut input = match format {
             Format::Tasks => Input::Workload(tasks::read(lines)?),
             Format::Swf => Input::Workload(swf::read(lines)?),
+            Format::Sacct => Input::Workload(slurm::sacct::read(lines)?),
+            Format::SlurmNodes => Input::Cluster(slurm::nodes::read(lines)?),
             Format::WfFormat => Input::Workload(wfformat::read(lines)?),
             Format::Dax => Input::Workload(dax::read(lines)?),
             Format::Nextflow => Input::Workload(nextflow::read(lines)?),
@@ -173,6 +190,9 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
         _ if given.is_empty() && alibaba_gpu::is_list(preview) => return Format::AlibabaGpu,
         _ if alibaba::detect(preview, given) => return Format::Alibaba2018,
         _ => {}
+    }
+    if let Some(format) = slurm::detect(preview, given) {
+        return format;
     }
     let header = Dialect::sniff_with(preview, given, |name| {
         tasks::SCHEMA.has(name) || cluster::SCHEMA.has(name) || nextflow::SCHEMA.has(name)

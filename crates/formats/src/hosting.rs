@@ -39,14 +39,16 @@ impl Assembly {
                 let cure = "add hosts, as rows with `role` = host or as [[host]] entries";
                 return Err(Problem::new("the machine has a `host`, and the cluster has no hosts", cure));
             }
-            return self.machines.add(&row.name, row.count, row.spec).map_err(explain);
+            return self.machines.add_marked(&row.name, row.count, row.spec, row.marks.clone()).map_err(explain);
         };
         let rule = rule(&row.host, placer.hosts())?;
         for number in 1..=row.count {
             let name = if row.count == 1 { row.name.clone() } else { format!("{}-{number}", row.name) };
             let host = placer.place(&row.spec.capacity, rule).ok_or_else(|| misfit(&name, &row.spec, rule, placer))?;
             let speed = if row.has_speed { row.spec.speed } else { placer.hosts().spec(host).speed };
-            self.machines.add(&name, 1, MachineSpec { speed, ..row.spec }).map_err(explain)?;
+            self.machines
+                .add_marked(&name, 1, MachineSpec { speed, ..row.spec }, row.marks.clone())
+                .map_err(explain)?;
         }
         Ok(())
     }

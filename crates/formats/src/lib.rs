@@ -15,6 +15,7 @@ mod hosting;
 pub mod kubernetes;
 mod loaded;
 mod nextflow;
+mod slurm;
 mod swf;
 mod tasks;
 mod text;

@@ -34,6 +34,8 @@ pub struct Notes {
     pub skipped: Vec<Skipped>,
     /// Warnings, each beginning with its place.
     pub warnings: Vec<String>,
+    /// The spec of the policy that a cluster's own settings come to, if its file has them.
+    pub scheduler: Option<String>,
 }
 
 impl Notes {
@@ -163,7 +165,7 @@ pub(crate) struct Collector {
     lines: LineMap,
 }
 
-fn too_large() -> Problem {
+pub(crate) fn too_large() -> Problem {
     let cause = format!(
         "the workload is past a limit: {MAX_TASKS} tasks, 500 million dependencies, or 4 GiB of text in a column"
     );

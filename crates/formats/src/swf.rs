@@ -146,6 +146,7 @@ impl<'a> Job<'a> {
             time_limit: limit,
             used_cores: cpu_time.map(|seconds| cores * (seconds / work).min(1.0)),
             used_memory,
+            logged_wait: self.known(WAIT)?,
             ..TaskRow::default()
         }))
     }
@@ -194,7 +195,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         let cores = row.shape.request.get(Resource::Cores);
         widest = widest.max(cores);
         if header.processors.is_none() {
-            let start = row.submit + job.known(WAIT).map_err(fail)?.unwrap_or(0.0);
+            let start = row.submit + row.logged_wait.unwrap_or(0.0);
             changes.extend([(start, cores), (start + row.work, -cores)]);
         }
     }

@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
-use loadloom_core::{Amounts, MAX_MACHINES, Resource, Span, TaskId, TaskRow, Workload};
+use loadloom_core::{Amounts, Constraint, MAX_MACHINES, Resource, Span, TaskId, TaskRow, Workload};
 
+use crate::cluster::partition_names;
 use crate::error::quoted;
 use crate::loaded::Collector;
 use crate::text::batches::{Row, for_each_row};
@@ -38,7 +39,14 @@ columns! {
     Id "id" Job "job" Kind "kind" User "user" Submit "submit" Work "work" Estimate "estimate"
     Cores "cores" Memory "memory" Io "io" Gpus "gpus" Nodes "nodes" TimeLimit "time_limit"
     UsedCores "used_cores" UsedMemory "used_memory" Deadline "deadline" Priority "priority"
-    After "after" Output "output" Machine "machine" Command "command"
+    After "after" Output "output" Machine "machine" Command "command" Partition "partition" LoggedWait "logged_wait"
+}
+
+/// The cells of a row that are dealt with once its task has been added.
+#[derive(Default)]
+struct Lists<'a> {
+    after: &'a str,
+    partitions: &'a str,
 }
 
 /// Reads the cells of rows.
@@ -77,7 +85,7 @@ impl Cells {
         column: Column,
         text: &'a str,
         row: &mut TaskRow<'a>,
-        after: &mut &'a str,
+        lists: &mut Lists<'a>,
     ) -> Result<(), Problem> {
         let decimal = self.decimal;
         let ticks = |resource| decimal.amount(resource, text).map(|value| Amounts::ticks(resource, value));
@@ -93,7 +101,9 @@ impl Cells {
             Column::User => row.user = plain_text(text),
             Column::Machine => row.machine = plain_text(text),
             Column::Command => row.command = text,
-            Column::After => *after = plain_text(text),
+            Column::After => lists.after = plain_text(text),
+            Column::Partition => lists.partitions = plain_text(text),
+            Column::LoggedWait => row.logged_wait = Some(decimal.duration(text)?),
             Column::Submit => row.submit = self.submit(text)?,
             Column::Estimate => row.estimate = Some(decimal.duration(text)?),
             Column::TimeLimit if text.eq_ignore_ascii_case("unlimited") => {}
@@ -191,10 +201,10 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
         .chain(typed.iter().map(|&(at, _)| (at, false)))
         .collect();
     for_each_row(&mut table, name, &wanted, |given| {
-        let (mut row, mut after) = (TaskRow::default(), "");
+        let (mut row, mut lists) = (TaskRow::default(), Lists::default());
         for (nth, &column) in columns.iter().enumerate() {
             if !cells.read_plain(column, given, nth, &mut row) {
-                cells.read(column, given.text(nth), &mut row, &mut after).map_err(|problem| {
+                cells.read(column, given.text(nth), &mut row, &mut lists).map_err(|problem| {
                     SumsRow::explain(given.text(0), problem.within(SCHEMA.names[column as usize]))
                 })?;
             }
@@ -210,6 +220,10 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
             true => tasks.push(&row, given.line)?,
             false => push_typed(&mut tasks, row, times, cells.decimal, has_work, given.line)?,
         };
+        let Lists { after, partitions } = lists;
+        if !partitions.is_empty() {
+            tasks.builder.constrain(task, Constraint::in_partitions(partition_names(partitions)));
+        }
         if after.is_empty() {
             Ok(())
         } else {

@@ -186,6 +186,15 @@ impl Workload {
         used
     }
 
+    /// The cores or the MiB that the task really uses, if the workload says.
+    pub fn measured(&self, task: TaskId, resource: Resource) -> Option<f64> {
+        match resource {
+            Resource::Cores => self.used_cores.get(task),
+            Resource::Memory => self.used_memory.get(task),
+            _ => None,
+        }
+    }
+
     /// Seconds that the task may run.
     #[inline]
     pub fn time_limit(&self, task: TaskId) -> Option<f64> {

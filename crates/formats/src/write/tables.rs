@@ -42,6 +42,10 @@ impl<'a> Cell<'a> {
         text.map_or(Self::Empty, |text| Self::Text(text.into()))
     }
 
+    fn list(names: &[String]) -> Self {
+        if names.is_empty() { Self::Empty } else { Self::Text(names.join(" ").into()) }
+    }
+
     fn number(value: Option<f64>) -> Self {
         value.filter(|value| value.is_finite()).map_or(Self::Empty, |value| Self::Number(value, false))
     }
@@ -106,7 +110,7 @@ pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) ->
 
 fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column: Column) -> Cell<'a> {
     let shape = workload.shape(task);
-    let used = |resource| Cell::unless(shape.request.get(resource), workload.used(task).get(resource));
+    let used = |resource| Cell::number(workload.measured(task, resource));
     match column {
         Column::Id => Cell::text(Some(ids.of(task))),
         Column::Job => Cell::text(workload.jobs().get(task)),
@@ -114,6 +118,8 @@ fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column:
         Column::User => Cell::text(workload.users().get(task)),
         Column::Machine => Cell::text(workload.pins().get(task)),
         Column::Command => Cell::text(workload.commands().get(task)),
+        Column::Partition => Cell::list(&workload.constraint(task).partitions),
+        Column::LoggedWait => Cell::number(workload.logged_wait(task)),
         Column::Submit => Cell::unless(0.0, workload.submit(task)),
         Column::Work => Cell::number(Some(workload.work(task))),
         Column::Estimate => Cell::number(workload.estimate(task)),
@@ -171,6 +177,7 @@ fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell
         "memory" => Cell::number(Some(spec.capacity.get(Resource::Memory))),
         "io" => Cell::number(Some(spec.capacity.get(Resource::Io))),
         "gpus" => Cell::unless(0.0, spec.capacity.get(Resource::Gpus)),
+        "partitions" => Cell::list(&cluster.marks(machine).partitions),
         "sharing" if spec.switchable => Cell::text(Some("either")),
         "sharing" => Cell::text((spec.sharing == Sharing::Time).then_some("time")),
         "bandwidth" => Cell::number(Some(spec.bandwidth)),

@@ -1,0 +1,182 @@
+//! Values as Slurm prints them.
+
+use loadloom_core::{Amounts, MAX_SECONDS, Resource};
+
+use crate::Problem;
+use crate::error::quoted;
+use crate::values::{date, looks_like_date, plain_number};
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+/// Whether the text stands for no value.
+pub(super) fn is_blank(text: &str) -> bool {
+    ["", "None", "Unknown", "N/A", "(null)", "INVALID", "UNLIMITED", "INFINITE", "Partition_Limit"]
+        .iter()
+        .any(|word| text.eq_ignore_ascii_case(word))
+}
+
+fn wrong(text: &str, what: &str, cure: &str) -> Problem {
+    Problem::new(format!("{} is not {what}", quoted(text)), cure)
+}
+
+fn digits(text: &str) -> Option<f64> {
+    let long = || text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok()).flatten();
+    plain_number(text.as_bytes()).or_else(long).filter(|&value| value <= MAX_SECONDS)
+}
+
+/// A number, and the factor of its unit letter if it has one.
+fn scaled(text: &str) -> Option<(f64, Option<f64>)> {
+    let power = text.chars().next_back().and_then(|unit| "KMGTP".find(unit.to_ascii_uppercase()));
+    match power {
+        Some(power) => Some((digits(&text[..text.len() - 1])?, Some((1024u64 << (10 * power)) as f64))),
+        None => Some((digits(text)?, None)),
+    }
+}
+
+/// Seconds since 1970. Slurm prints no zone, so times are taken as UTC.
+pub(super) fn time(text: &str) -> Result<Option<f64>, Problem> {
+    let cure = "run sacct with SLURM_TIME_FORMAT unset, so that it prints times like 2024-03-31T14:05:00";
+    match text {
+        _ if is_blank(text) => Ok(None),
+        _ if looks_like_date(text) => date(text).map(Some),
+        // SLURM_TIME_FORMAT=%s. Nine digits keep a count in a shifted row from passing as a time.
+        _ => digits(text).filter(|&seconds| seconds >= 1e8).map(Some).ok_or_else(|| wrong(text, "a time", cure)),
+    }
+}
+
+/// Seconds, from `[days-][hours:]minutes:seconds`.
+pub(super) fn duration(text: &str) -> Result<Option<f64>, Problem> {
+    if is_blank(text) {
+        return Ok(None);
+    }
+    let seconds = || {
+        let (days, clock) = text.split_once('-').unwrap_or(("0", text));
+        let (rest, seconds) = clock.rsplit_once(':')?;
+        let (hours, minutes) = rest.split_once(':').unwrap_or(("0", rest));
+        let total = ((digits(days)? * 24.0 + digits(hours)?) * 60.0 + digits(minutes)?) * 60.0 + digits(seconds)?;
+        (total <= MAX_SECONDS).then_some(total)
+    };
+    seconds().map(Some).ok_or_else(|| wrong(text, "a duration", "write it as sacct does, like 1-06:51:32 or 05:16"))
+}
+
+/// Seconds, from a time in slurm.conf. A lone number is minutes there, and one after `days-` is hours.
+pub(super) fn period(text: &str) -> Result<f64, Problem> {
+    let full = match (text.contains('-'), text.matches(':').count()) {
+        (true, 0) => format!("{text}:0:0"),
+        (true, 1) | (false, 0) => format!("{text}:0"),
+        _ => text.to_owned(),
+    };
+    let seconds = duration(&full).ok().flatten();
+    seconds.ok_or_else(|| wrong(text, "a time span", "write minutes, or days and hours like 7-0"))
+}
+
+/// A plain number.
+pub(super) fn number(text: &str) -> Result<Option<f64>, Problem> {
+    match is_blank(text) {
+        true => Ok(None),
+        false => digits(text).map(Some).ok_or_else(|| wrong(text, "a number", "write one like 12")),
+    }
+}
+
+/// A count above zero. Slurm prints 2048 as `2K`.
+pub(super) fn count(text: &str) -> Result<Option<f64>, Problem> {
+    if is_blank(text) {
+        return Ok(None);
+    }
+    let count = scaled(text).map(|(value, unit)| (value * unit.unwrap_or(1.0)).round());
+    let count = count.filter(|&count| count <= Amounts::limit(Resource::Cores));
+    count.map(positive).ok_or_else(|| wrong(text, "a count up to 1e9", "write one like 12"))
+}
+
+fn positive(value: f64) -> Option<f64> {
+    (value > 0.0).then_some(value)
+}
+
+fn size(text: &str, bare_bytes: f64) -> Result<Option<f64>, Problem> {
+    if is_blank(text) {
+        return Ok(None);
+    }
+    let mib = scaled(text).map(|(value, unit)| value * unit.unwrap_or(bare_bytes) / MIB);
+    let mib = mib.filter(|&mib| mib <= Amounts::limit(Resource::Memory));
+    mib.map(positive).ok_or_else(|| wrong(text, "an amount of memory up to 1e12 MiB", "write one like 4000M or 4G"))
+}
+
+/// MiB above zero, of memory that is asked for or installed. A bare number is MiB.
+pub(super) fn memory(text: &str) -> Result<Option<f64>, Problem> {
+    size(text, MIB)
+}
+
+/// MiB above zero, of memory that was measured. A bare number is bytes.
+pub(super) fn measured(text: &str) -> Result<Option<f64>, Problem> {
+    size(text, 1.0)
+}
+
+/// The MiB of a whole job, from `ReqMem`. Before Slurm 21.08 that ends in `c` for each CPU or `n` for each node.
+pub(super) fn requested(text: &str, cores: f64, nodes: f64) -> Result<Option<f64>, Problem> {
+    let per = |suffix, times| Some((text.strip_suffix(suffix)?, times));
+    let (size, times) = per('c', cores).or(per('n', nodes)).or(per('?', 1.0)).unwrap_or((text, 1.0));
+    Ok(memory(size)?.map(|mib| mib * times))
+}
+
+/// One entry of a list of trackable resources, such as `cpu=2,mem=4G`; empty if it has none.
+pub(super) fn tres<'a>(list: &'a str, name: &str) -> &'a str {
+    list.split(',').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default()
+}
+
+/// The GPUs in such a list, where those of each type may be listed beside their sum.
+pub(super) fn tres_gpus(list: &str) -> Result<Option<f64>, Problem> {
+    let typed = list.split(',').filter_map(|entry| Some(entry.strip_prefix("gres/gpu:")?.split_once('=')?.1));
+    count(tres(list, "gres/gpu"))?.map_or_else(|| sum(typed), |all| Ok(Some(all)))
+}
+
+/// The GPUs in a list of generic resources, such as `gpu:a100:4(S:0,1),mps:400`.
+pub(super) fn gres_gpus(list: &str) -> Result<Option<f64>, Problem> {
+    sum(list.split(',').filter_map(|entry| {
+        let mut parts = entry.split('(').next()?.split(':');
+        parts.next().filter(|name| name.eq_ignore_ascii_case("gpu"))?;
+        Some(parts.next_back().filter(|last| scaled(last).is_some()).unwrap_or("1"))
+    }))
+}
+
+fn sum<'a>(counts: impl Iterator<Item = &'a str>) -> Result<Option<f64>, Problem> {
+    counts.map(|text| count(text).map(Option::unwrap_or_default)).sum::<Result<f64, _>>().map(positive)
+}
+
+/// Whether the text is like `123`, `123_4`, `123_[5-9]` or `123+0`, with or without a step.
+pub(super) fn is_job_id(text: &str) -> bool {
+    let rest = text.trim_start_matches(|c: char| c.is_ascii_digit());
+    rest.len() < text.len() && (rest.is_empty() || rest.starts_with(['_', '+', '.']) && !rest.contains(' '))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn two_parts_of_a_clock_are_minutes_and_seconds() {
+        let read = ["1-06:51:32", "00:05:16", "01:07.5", "UNLIMITED"].map(|text| duration(text).unwrap());
+        assert_eq!(read, [Some(111_092.0), Some(316.0), Some(67.5), None]);
+        assert!(duration("1440").is_err());
+    }
+
+    #[test]
+    fn a_span_of_slurm_conf_begins_with_minutes_or_days() {
+        let read = ["90", "1:30", "1:30:00", "7-0", "1-2:30", "0"].map(|text| period(text).unwrap());
+        assert_eq!(read, [5400.0, 90.0, 5400.0, 604_800.0, 95_400.0, 0.0]);
+    }
+
+    #[test]
+    fn requested_memory_is_for_the_whole_job() {
+        // Six cores on two nodes.
+        let read = ["100M", "2048K", "1.5Gn", "500Mc", "0n", "0?"].map(|text| requested(text, 6.0, 2.0).unwrap());
+        assert_eq!(read, [Some(100.0), Some(2.0), Some(3072.0), Some(3000.0), None, None]);
+    }
+
+    #[test]
+    fn gpus_are_counted_once() {
+        assert_eq!(tres_gpus("cpu=2,gres/gpu:a100=2,gres/gpu=2,gres/gpumem=9G"), Ok(Some(2.0)));
+        assert_eq!(tres_gpus("gres/gpu:a100=2,gres/gpu:t4=1"), Ok(Some(3.0)));
+        assert_eq!(gres_gpus("gpu:rtx:8(S:0,1),gpu:t4,mps:400,gpu_mem:16G"), Ok(Some(9.0)));
+        assert_eq!(gres_gpus("(null)"), Ok(None));
+    }
+}
