@@ -16,6 +16,7 @@ mod kmeans;
 mod least_connections;
 mod min_min;
 mod mipsm;
+mod multifactor;
 mod params;
 mod parts;
 mod peft;
@@ -28,6 +29,7 @@ mod sjf;
 mod spec;
 
 pub use guest::{Guest, dispatching};
+pub use multifactor::slurm_settings;
 pub use params::{Kind, Param};
 pub use registry::{Entry, POLICIES, Unsuited};
 pub use spec::{PolicySpec, SpecError};

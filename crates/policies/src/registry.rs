@@ -8,6 +8,7 @@ use crate::{Param, PolicySpec};
 pub static POLICIES: &[Entry] = &[
     crate::fcfs::ENTRY,
     crate::easy::ENTRY,
+    crate::multifactor::ENTRY,
     crate::first_fit::ENTRY,
     crate::best_fit::ENTRY,
     crate::sjf::ENTRY,

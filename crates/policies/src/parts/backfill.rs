@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{
-    Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Scope, Span, View,
+    Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Scope, Span, TaskId, View,
 };
 
 use super::queue::{Queueing, live_head};
@@ -27,18 +27,7 @@ impl Easy {
         if !self.waiting.may_fit(&room) {
             return None;
         }
-        let (reservation, demand) = (self.reservation.as_mut()?, internals.demand(blocked.task()));
-        reservation.hold(blocked.task(), demand, view);
-        let fastest = internals.rooms(Prefer::Fastest).first(&Amounts::ZERO)?;
-        let gap = Gap {
-            view,
-            prefer,
-            blocked: demand,
-            until: reservation.time(),
-            then: reservation.then(),
-            spare: reservation.then().total().less(&demand.total),
-            top_speed: view.machine(fastest).speed(),
-        };
+        let gap = Gap::before(blocked.task(), self.reservation.as_mut()?, prefer, view)?;
         self.waiting.find_scoped(
             &room,
             |need, spans, scope| gap.possible(need, spans, scope),
@@ -71,7 +60,7 @@ impl Policy for Easy {
 }
 
 /// What later tasks may use while the first one is blocked.
-struct Gap<'a> {
+pub(crate) struct Gap<'a> {
     view: &'a View<'a>,
     prefer: Prefer,
     blocked: &'a Demand,
@@ -85,19 +74,42 @@ struct Gap<'a> {
     top_speed: f64,
 }
 
-impl Gap<'_> {
+impl<'a> Gap<'a> {
+    /// Reserves for a blocked task. `None` if no machine has any room now.
+    #[inline]
+    pub(crate) fn before(
+        blocked: TaskId,
+        reservation: &'a mut Reservation,
+        prefer: Prefer,
+        view: &'a View<'a>,
+    ) -> Option<Self> {
+        let internals = Internals::of(view);
+        let demand = internals.demand(blocked);
+        reservation.hold(blocked, demand, view);
+        let fastest = internals.rooms(Prefer::Fastest).first(&Amounts::ZERO)?;
+        Some(Self {
+            view,
+            prefer,
+            blocked: demand,
+            until: reservation.time(),
+            then: reservation.then(),
+            spare: reservation.then().total().less(&demand.total),
+            top_speed: view.machine(fastest).speed(),
+        })
+    }
+
     #[inline]
     fn ends_in_time(&self, estimate: f64, speed: f64) -> bool {
         self.view.now() + estimate / speed <= self.until
     }
 
     #[inline]
-    fn possible(&self, need: &Need, spans: bool, scope: Scope) -> bool {
+    pub(crate) fn possible(&self, need: &Need, spans: bool, scope: Scope) -> bool {
         (self.ends_in_time(need.estimate, self.top_speed) || self.spare.covers(&need.amounts))
             && (spans || self.on_one_machine(need, scope).is_some())
     }
 
-    fn place(&self, waiting: &Waiting) -> Option<Placement> {
+    pub(crate) fn place(&self, waiting: &Waiting) -> Option<Placement> {
         let demand = Internals::of(self.view).demand(waiting.task());
         let preferred = self
             .view
@@ -111,7 +123,7 @@ impl Gap<'_> {
     }
 
     /// Whether a task on `placement` ends by the reserved time, or leaves room for the blocked one even then.
-    fn harmless(&self, demand: &Demand, estimate: f64, placement: &Placement) -> bool {
+    pub(crate) fn harmless(&self, demand: &Demand, estimate: f64, placement: &Placement) -> bool {
         let left = |machine| self.then.get(machine).less(&demand.share_on(placement, machine));
         self.ends_in_time(estimate, Internals::of(self.view).cluster().pace(placement))
             || self.spare.covers(&demand.total) && self.then.place_within(self.blocked, left).is_some()

@@ -12,7 +12,8 @@ const LAST_MACHINE: MachineId = MachineId::from_index(u32::MAX as usize);
 
 /// The cluster as it is expected to be at some time ahead. That time moves little from one round to the next, so
 /// only the ends that it passes are looked at, and not all running tasks.
-pub(super) struct Reservation {
+#[derive(Clone)]
+pub(crate) struct Reservation {
     /// What comes free, by the bits of the expected time and the machine.
     ends: BTreeMap<(u64, MachineId), Amounts>,
     /// The bits of the time that `then` shows: all ends up to it have happened.
@@ -28,7 +29,7 @@ pub(super) struct Reservation {
 
 impl Reservation {
     /// For a cluster on which nothing runs yet.
-    pub(super) fn new(view: &View<'_>) -> Self {
+    pub(crate) fn new(view: &View<'_>) -> Self {
         Self {
             ends: BTreeMap::new(),
             time: 0,
@@ -40,17 +41,17 @@ impl Reservation {
     }
 
     /// The reserved time; infinity if there is none.
-    pub(super) fn time(&self) -> f64 {
+    pub(crate) fn time(&self) -> f64 {
         if self.hopeless { f64::INFINITY } else { f64::from_bits(self.time) }
     }
 
     /// The room at the reserved time.
-    pub(super) fn then(&self) -> &Rooms {
+    pub(crate) fn then(&self) -> &Rooms {
         &self.then
     }
 
     /// Records that a task has started, or that it has ended.
-    pub(super) fn record(&mut self, task: TaskId, running: bool, view: &View<'_>) {
+    pub(crate) fn record(&mut self, task: TaskId, running: bool, view: &View<'_>) {
         let (internals, known) = (Internals::of(view), view.task(task));
         let (Some(start), Some(placement)) = (known.start(), known.placement()) else { return };
         let end = (start + internals.estimate_across(task, &placement)).to_bits();
@@ -75,13 +76,13 @@ impl Reservation {
     }
 
     /// Records that a machine has gone down or come up.
-    pub(super) fn refresh(&mut self, machine: MachineId, view: &View<'_>) {
+    pub(crate) fn refresh(&mut self, machine: MachineId, view: &View<'_>) {
         adjust(&mut self.then, &mut self.held, machine, Amounts::ZERO, true, view);
         self.held_for = None;
     }
 
     /// Moves to the earliest time from `now` at which `task` fits. A task that is overdue is taken to end now.
-    pub(super) fn hold(&mut self, task: TaskId, demand: &Demand, view: &View<'_>) {
+    pub(crate) fn hold(&mut self, task: TaskId, demand: &Demand, view: &View<'_>) {
         let now = view.now().to_bits();
         if self.held_for == Some(task) && self.time >= now {
             return;

@@ -1,0 +1,131 @@
+//! Slurm's priority/multifactor plugin under sched/backfill, as its manual gives them.
+//!
+//! A task's priority is the weighted sum of three factors from 0 to 1: its age, its user's fair share, and its size. The
+//! default weights are those of the manual's example. This departs from Slurm in these ways:
+//!
+//! - Only the first blocked task of each partition has a reservation, as with `bf_job_part_count_reserve=1`.
+//! - The queue is looked at whenever something happens, and never in between; Slurm backfills every 30 s.
+//! - All users have equal shares in one account, and count from their first task.
+//! - There are no factors for partitions, associations, QOS or TRES. A task's `priority` is added as the site factor is.
+//! - Priorities are not rounded to whole numbers.
+
+mod factors;
+mod fair_share;
+mod lines;
+mod slurm_conf;
+
+use loadloom_core::index::{Need, Waiting};
+use loadloom_core::{Amounts, Decision, Event, Internals, Placement, Policy, Prefer, Scope, View};
+
+use self::factors::{AGE, FAIRSHARE, FAVOR_SMALL, Factors, HALF_LIFE, MAX_AGE, RELATIVE_TO_TIME, SIZE};
+use self::lines::Queue;
+pub use self::slurm_conf::slurm_settings;
+use crate::Entry;
+use crate::parts::backfill::Gap;
+use crate::parts::queue::{BACKFILL, Backfill, Queueing};
+use crate::parts::reservation::Reservation;
+
+/// Slurm takes nodes in the order of its configuration, other things being equal.
+const PREFER: Prefer = Prefer::First;
+
+/// The most partitions whose first tasks have a reservation at one time.
+const MAX_RESERVATIONS: usize = 32;
+
+pub(crate) const ENTRY: Entry = Entry {
+    params: &[AGE, FAIRSHARE, SIZE, MAX_AGE, HALF_LIFE, FAVOR_SMALL, RELATIVE_TO_TIME, BACKFILL.defaulting_to("easy")],
+    relevant: |workload| workload.logged_wait_count() > 0 || workload.users().symbols().count() > 1,
+    ..Entry::new("multifactor", "Slurm's priority by age, fair share and size, with backfilling", |spec, _| {
+        let backfill = Queueing::from_spec(spec).backfill;
+        spec.boxed(Multifactor { queue: Queue::new(Factors::from_spec(spec)), backfill, reservations: Vec::new() })
+    })
+};
+
+struct Multifactor {
+    queue: Queue,
+    backfill: Backfill,
+    /// One for each blocked task, in their order. There is always one under EASY backfilling, to copy others from.
+    reservations: Vec<Reservation>,
+}
+
+type Choice = (usize, Waiting, Placement);
+
+impl Multifactor {
+    /// The first of the partitions' first tasks that can start on machines that no earlier one waits for.
+    fn without_passing(&self, view: &View<'_>) -> Option<Choice> {
+        let (internals, firsts) = (Internals::of(view), self.queue.firsts());
+        let rooms = internals.rooms(PREFER);
+        firsts.iter().enumerate().skip(1).find_map(|(nth, &(line, first))| {
+            let is_awaited =
+                |machine| firsts[..nth].iter().any(|(_, earlier)| internals.allows(earlier.scope(), machine));
+            let usable = |machine| if is_awaited(machine) { Amounts::ZERO } else { rooms.get(machine) };
+            Some((line, first, rooms.place_within(internals.demand(first.task()), usable)?))
+        })
+    }
+
+    /// The first task that fits, whoever it passes.
+    fn greedily(&self, view: &View<'_>) -> Option<Choice> {
+        let rooms = Internals::of(view).rooms(PREFER);
+        let possible = |need: &Need, spans, scope| spans || rooms.first_in(scope, &need.amounts).is_some();
+        self.queue.find(view, possible, |waiting| view.place(waiting.task(), PREFER))
+    }
+
+    /// The first task that can start without delaying the first of any partition.
+    fn around_reservations(&mut self, view: &View<'_>) -> Option<Choice> {
+        let (internals, firsts) = (Internals::of(view), self.queue.firsts());
+        while self.reservations.len() < firsts.len().min(MAX_RESERVATIONS) {
+            self.reservations.push(self.reservations.first()?.clone());
+        }
+        let place = |gaps: &[Gap<'_>], waiting: &Waiting| {
+            let (demand, estimate) = (internals.demand(waiting.task()), waiting.need.estimate);
+            let suits_all = |placement: &Placement| {
+                gaps.len() == 1 || gaps.iter().all(|gap| gap.harmless(demand, estimate, placement))
+            };
+            // If there is no way round one reservation, there is none round all.
+            gaps.iter().map_while(|gap| gap.place(waiting)).find(suits_all)
+        };
+        let mut gaps = Vec::new();
+        for (&(line, first), reservation) in firsts.iter().zip(&mut self.reservations) {
+            if let Some(placement) = place(&gaps, &first) {
+                return Some((line, first, placement));
+            }
+            gaps.push(Gap::before(first.task(), reservation, PREFER, view)?);
+        }
+        let possible = |need: &Need, spans, scope: Scope| gaps.iter().all(|gap| gap.possible(need, spans, scope));
+        self.queue.find(view, possible, |waiting| place(&gaps, waiting))
+    }
+}
+
+impl Policy for Multifactor {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        if self.backfill == Backfill::Easy && self.reservations.is_empty() {
+            self.reservations.push(Reservation::new(view));
+        }
+        match event {
+            Event::Ready(task) => self.queue.insert(task, view),
+            Event::Started(task) | Event::Ended(task) => {
+                let running = matches!(event, Event::Started(_));
+                self.queue.charge(task, running, view);
+                self.reservations.iter_mut().for_each(|reservation| reservation.record(task, running, view));
+            }
+            Event::MachineDown(machine) | Event::MachineUp(machine) => {
+                self.reservations.iter_mut().for_each(|reservation| reservation.refresh(machine, view));
+            }
+            _ => {}
+        }
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        if !self.queue.may_fit(&Internals::of(view).rooms(PREFER).total()) {
+            return None;
+        }
+        let (line, first) = self.queue.first(view)?;
+        let (line, waiting, placement) = match (view.place(first.task(), PREFER), self.backfill) {
+            (Some(placement), _) => (line, first, placement),
+            (None, Backfill::None) => self.without_passing(view)?,
+            (None, Backfill::Greedy) => self.greedily(view)?,
+            (None, Backfill::Easy) => self.around_reservations(view)?,
+        };
+        self.queue.remove(line, &waiting);
+        Some(Decision::Start(waiting.task(), placement))
+    }
+}
