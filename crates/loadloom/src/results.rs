@@ -5,8 +5,8 @@ use std::path::Path;
 
 use loadloom_core::{Policy, Reason, State};
 use loadloom_formats::write::{self, OutputFile};
-use loadloom_report::{terminal, verdict};
-use loadloom_study::{Failure, Metrics, Ranked, SCHEMA, Scenario, verify};
+use loadloom_report::{Advice, terminal, verdict};
+use loadloom_study::{Baseline, Failure, Log, Metrics, Offer, Ranked, SCHEMA, Scenario, verify};
 use serde::Serialize;
 
 use crate::Error;
@@ -133,7 +133,8 @@ impl Comparison {
     #[must_use]
     pub fn with(self, run: &Run) -> Self {
         let runs = self.results().chain([run.metrics()]).cloned().collect();
-        Self(loadloom_study::Comparison::rank(self.0.objective, runs, self.0.failures))
+        let ranked = loadloom_study::Comparison::rank(self.0.objective, runs, self.0.failures);
+        Self(loadloom_study::Comparison { log: self.0.log, ..ranked })
     }
 
     /// The object that `loadloom compare --json` prints.
@@ -146,16 +147,34 @@ impl Comparison {
             advice: String,
             results: &'a [Ranked],
             failures: &'a [Failure],
+            logged: Option<&'a Log>,
+            baseline: Option<Baseline<'a>>,
+            slurm: Option<Offer<'a>>,
         }
-        let loadloom_study::Comparison { objective, results, failures } = &self.0;
+        let loadloom_study::Comparison { objective, results, failures, log } = &self.0;
         let best = self.results().next().filter(|best| best.tasks.finished > 0).map(|best| best.policy.as_str());
-        json(&Json { schema: SCHEMA, objective: objective.key, best, advice: verdict(&self.0), results, failures })
+        let (advice, logged, baseline, slurm) = (self.advice(), log.as_ref(), self.0.baseline(), self.0.offer());
+        json(&Json {
+            schema: SCHEMA,
+            objective: objective.key,
+            best,
+            advice,
+            results,
+            failures,
+            logged,
+            baseline,
+            slurm,
+        })
+    }
+
+    fn advice(&self) -> String {
+        verdict(&self.0) + &Advice::of(&self.0).map(|advice| format!("\n\n{}", advice.text())).unwrap_or_default()
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", terminal::comparison(&self.0), verdict(&self.0))
+        write!(f, "{}\n{}", terminal::comparison(&self.0), self.advice())
     }
 }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use loadloom_core::{MissingEstimates, Policy, Series};
 use loadloom_formats::{Problem, Source, read_machine_changes};
 use loadloom_policies::PolicySpec;
+use loadloom_report::units::duration;
 use loadloom_sim::Options;
-use loadloom_study::{Metric, Scenario, applicable};
+use loadloom_study::{Metric, Scenario, applicable, with_baseline};
 
 use crate::{Cluster, Comparison, Error, Run, Workload};
 
@@ -60,6 +61,12 @@ impl Simulation {
     /// Says where the estimates of tasks that state none come from.
     pub fn missing_estimates(mut self, source: MissingEstimates) -> Self {
         self.options.missing_estimates = source;
+        self
+    }
+
+    /// Leaves the tasks that are submitted within so many seconds of the first out of the waits, responses and slowdowns.
+    pub fn warm_up(mut self, seconds: f64) -> Self {
+        self.options.warm_up = seconds;
         self
     }
 
@@ -171,6 +178,12 @@ impl Simulation {
         }
         let (file, cluster, options) = (&self.workload.0, self.machines(), ready.options);
         options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
+        let (first, last) = file.workload.submit_range();
+        if first + options.warm_up > last {
+            let cause =
+                format!("the warm-up leaves no task to measure: all are submitted within {}", duration(last - first));
+            return Err(Error::input(cause, "give a shorter one"));
+        }
         Ok(Scenario { workload: Arc::clone(&file.workload), cluster, options, skipped: file.notes.skipped_count() })
     }
 
@@ -182,12 +195,13 @@ impl Simulation {
         }
     }
 
-    /// The policies asked for, or all that apply.
+    /// The policies asked for, or all that apply; and for a log, its baseline.
     pub(crate) fn contenders(&self, scenario: &Scenario, asked: Vec<PolicySpec>) -> Result<Vec<PolicySpec>, Error> {
-        if asked.is_empty() {
-            return Ok(applicable(scenario));
-        }
-        asked.into_iter().map(|spec| self.suited(scenario, spec)).collect()
+        let chosen = !asked.is_empty();
+        let suited = asked.into_iter().map(|spec| self.suited(scenario, spec));
+        let policies = if chosen { suited.collect::<Result<_, _>>()? } else { applicable(scenario) };
+        let site = self.cluster.as_ref().and_then(|given| given.0.notes.scheduler.as_deref());
+        Ok(with_baseline(scenario, policies, site, chosen))
     }
 }
 

@@ -1,10 +1,12 @@
 //! Results in words, tables and charts, for people.
 
+mod advice;
 pub mod breakdown;
 pub mod chart;
 mod escape;
 pub mod explain;
 pub mod page;
+mod portrait;
 mod resources;
 mod runs;
 pub mod sizing;
@@ -13,6 +15,8 @@ pub mod terminal;
 pub mod units;
 mod verdict;
 
+pub use advice::Advice;
+pub use portrait::portrait;
 pub use runs::{comparison_page, run_page};
 pub use verdict::{unfinished, verdict};
 

@@ -63,6 +63,11 @@ pub fn run(run: &Metrics) -> String {
     let rows = [
         ("policy", Some(run.policy.clone())),
         ("tasks", Some(format!("{} finished{}", count(tasks.finished), others.collect::<String>()))),
+        (
+            "warm-up",
+            (run.warm_up_tasks > 0)
+                .then(|| format!("{}, left out of the waits", units::counted(run.warm_up_tasks, "task"))),
+        ),
         ("makespan", makespan),
         ("wait", spread(&waits)),
         ("response", spread(&responses)),
@@ -109,7 +114,8 @@ pub fn run(run: &Metrics) -> String {
     facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))))
 }
 
-/// The ranked table. The objective comes first, and a column that says nothing is left out.
+/// The ranked table. The objective comes first, and a column that says nothing is left out. A log has a last
+/// row for what really happened.
 pub fn comparison(comparison: &Comparison) -> String {
     const USUAL: [(&Metric, &str); 9] = [
         (&Metric::SLOWDOWN, "slowdown"),
@@ -146,6 +152,12 @@ pub fn comparison(comparison: &Comparison) -> String {
         ));
     }
     let header = columns.iter().map(|(heading, _)| (*heading).to_owned()).collect();
+    let logged = comparison.log.as_ref().map(|log| {
+        let metric = |name: &str| USUAL.into_iter().chain([(objective, heading)]).find(|(_, heading)| *heading == name);
+        let value = |name| metric(name).and_then(|(metric, _)| Some(units::value(metric.unit, log.value(metric)?)));
+        let values = columns[2..].iter().map(|(name, _)| value(name).unwrap_or_default());
+        ["-".to_owned(), log.metrics.policy.clone()].into_iter().chain(values).collect()
+    });
     let rows = (0..results.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect());
-    table(std::iter::once(header).chain(rows), 2)
+    table(std::iter::once(header).chain(rows).chain(logged), 2)
 }

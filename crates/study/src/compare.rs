@@ -4,7 +4,7 @@ use loadloom_policies::{POLICIES, PolicySpec};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Metric, Metrics, Run, Scenario};
+use crate::{Log, Metric, Metrics, Run, Scenario};
 
 /// Values this close, relative to their size, differ only by rounding.
 const TIE: f64 = 1e-9;
@@ -39,6 +39,8 @@ pub struct Comparison {
     pub results: Vec<Ranked>,
     /// The others.
     pub failures: Vec<Failure>,
+    /// What really happened, if the workload is a log.
+    pub log: Option<Log>,
 }
 
 impl Comparison {
@@ -55,7 +57,7 @@ impl Comparison {
         };
         let mut results: Vec<Ranked> = runs.iter().map(ranked).collect();
         results.sort_by_key(|result| result.rank);
-        Self { objective, results, failures }
+        Self { objective, results, failures, log: None }
     }
 }
 
@@ -85,5 +87,5 @@ pub fn compare(
             Err(failure) => failures.push(failure),
         }
     }
-    Comparison::rank(objective, runs, failures)
+    Comparison { log: Log::of(scenario, policies), ..Comparison::rank(objective, runs, failures) }
 }

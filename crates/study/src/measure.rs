@@ -21,15 +21,15 @@ const PARALLEL_FROM: usize = 100_000;
 
 /// The mean, the percentiles and the maximum of values that are not negative.
 #[derive(Default)]
-struct Spread {
-    mean: Option<f64>,
+pub(crate) struct Spread {
+    pub(crate) mean: Option<f64>,
     /// The 50th, 95th, 99th and 100th.
-    percentiles: [Option<f64>; 4],
+    pub(crate) percentiles: [Option<f64>; 4],
 }
 
 impl Spread {
     /// Percentiles are by nearest rank, so each is a value that occurred.
-    fn of(values: impl Iterator<Item = f64>, count: usize) -> Self {
+    pub(crate) fn of(values: impl Iterator<Item = f64>, count: usize) -> Self {
         let mut bits = Vec::with_capacity(count);
         let sum: f64 = values.inspect(|value| bits.push(value.to_bits())).sum();
         let mut settled = 0;
@@ -51,22 +51,30 @@ fn finished(outcome: &Outcome) -> impl Iterator<Item = (TaskId, Attempt<'_>)> {
     tasks.filter_map(|task| Some((task, outcome.attempt(task)?)))
 }
 
-/// The figures that come from when each finished task waited and ran.
-fn timing(outcome: &Outcome, count: usize, makespan: f64) -> Metrics {
+#[inline]
+pub(crate) fn bounded_slowdown(delay: f64, alone: f64) -> f64 {
+    1.0 + delay / alone.max(SLOWDOWN_FLOOR)
+}
+
+/// The figures that come from when each finished task waited and ran. `count` of them were submitted from `from` on,
+/// when the warm-up was over.
+fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics {
     let workload = outcome.workload();
     let (mut slowdown, mut core_seconds, mut in_time) = (0.0, 0.0, 0);
     let undisturbed = outcome.cluster().hosts().is_none() && !outcome.is_right_sized();
-    let waits = finished(outcome).map(|(task, attempt)| {
+    let waits = finished(outcome).filter_map(|(task, attempt)| {
         let alone = outcome.alone(task, &attempt.placement);
         // At a steady pace the delay is the time to the start, and taking it as such keeps rounding out of it.
         let steady = undisturbed && !attempt.time_shared;
         let delay =
             if steady { attempt.start - attempt.ready } else { (attempt.finish - attempt.ready - alone).max(0.0) };
-        slowdown += 1.0 + delay / alone.max(SLOWDOWN_FLOOR);
         core_seconds += breakdown::counted_cores(outcome, task, &attempt) * alone;
         let met = |allowed: f64| attempt.finish <= (outcome.submit(task) + allowed) * (1.0 + DEADLINE_SLACK);
         in_time += usize::from(workload.deadline(task).is_some_and(met));
-        (attempt.start - attempt.ready - outcome.lost_seconds(task)).max(0.0)
+        (workload.submit(task) >= from).then(|| {
+            slowdown += bounded_slowdown(delay, alone);
+            (attempt.start - attempt.ready - outcome.lost_seconds(task)).max(0.0)
+        })
     });
     let Spread { mean: mean_wait, percentiles: [p50_wait, p95_wait, p99_wait, max_wait] } = Spread::of(waits, count);
 
@@ -110,9 +118,16 @@ impl Metrics {
         let makespan = outcome.last_end().map(|end| end - outcome.timeline().start());
         let span = makespan.unwrap_or(0.0);
 
-        let first = || (timing(outcome, tasks.finished, span), makespan_lower_bound(outcome));
-        let responses = finished(outcome).map(|(task, attempt)| attempt.finish - outcome.submit(task));
-        let second = || (Spread::of(responses, tasks.finished), Usage::of(outcome, span));
+        let workload = outcome.workload();
+        let from = workload.submit_range().0 + options.warm_up;
+        let warm_up = || workload.arrivals().take_while(|&task| workload.submit(task) < from);
+        let measured = tasks.finished - warm_up().filter(|&task| outcome.state(task) == State::Finished).count();
+
+        let first = || (timing(outcome, from, measured, span), makespan_lower_bound(outcome));
+        let responses = finished(outcome)
+            .filter(|&(task, _)| workload.submit(task) >= from)
+            .map(|(task, attempt)| attempt.finish - outcome.submit(task));
+        let second = || (Spread::of(responses, measured), Usage::of(outcome, span));
         let ((timing, bound), (response, usage)) =
             if tasks.finished < PARALLEL_FROM { (first(), second()) } else { rayon::join(first, second) };
         let [p50_response, p95_response, p99_response, _] = response.percentiles;
@@ -149,6 +164,7 @@ impl Metrics {
             cost: energy_cost.into_iter().chain(machine_cost).reduce(|a, b| a + b),
             projection: energy.and_then(|energy| project(&energy, span, options.fleet)),
             assumed_estimates: outcome.assumed_estimates(),
+            warm_up_tasks: warm_up().count(),
             ..timing
         }
     }

@@ -118,4 +118,6 @@ pub struct Metrics {
     pub projection: Option<Projection>,
     /// How many tasks had no estimate and were given their true work as one, which flatters policies that use it.
     pub assumed_estimates: usize,
+    /// How many tasks were submitted during the warm-up. They are run, and left out of the waits, responses and slowdowns.
+    pub warm_up_tasks: usize,
 }

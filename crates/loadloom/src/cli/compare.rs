@@ -21,6 +21,7 @@ use crate::{Comparison, Error, Simulation};
 #[command(after_help = "\
 Examples:
   loadloom compare KTH-SP2-1996-2.1-cln.swf.gz
+  loadloom compare jobs.psv --cluster /etc/slurm/slurm.conf --warm-up 3d
   loadloom compare log.swf.gz --load 1.2 --objective p95_wait --report out.html
   loadloom compare tasks.csv --cluster machines.csv --policy easy --policy easy:order=shortest")]
 pub(super) struct Args {
@@ -69,6 +70,7 @@ impl Contest {
         let scenario = simulation.scenario()?;
         let (objective, policies) = (objective_for(&scenario, objective)?, simulation.contenders(&scenario, policies)?);
         note_assumptions(&simulation, &scenario);
+        note_baseline(&simulation, &scenario, &policies);
 
         let (unfinished, profiles) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::new()));
         let inspect = |run: &Run| {
@@ -104,6 +106,21 @@ impl Contest {
             console::note("the checker accepts every schedule");
         }
         Ok(())
+    }
+}
+
+/// Says where the baseline of a log has its settings from.
+fn note_baseline(simulation: &Simulation, scenario: &Scenario, policies: &[PolicySpec]) {
+    let site = simulation.cluster.as_ref().map(|given| &given.0).filter(|file| file.notes.scheduler.is_some());
+    let baseline = policies.iter().find(|spec| spec.entry().name == "multifactor");
+    match (site, baseline.filter(|_| scenario.workload.logged_wait_count() > 0)) {
+        (Some(file), Some(_)) => console::note(format!("the baseline has the priority settings of {}", file.name)),
+        (None, Some(spec)) if spec.to_string() == spec.entry().name => {
+            console::note(
+                "the baseline has the weights of the example in Slurm's manual; for yours, give slurm.conf as --cluster",
+            );
+        }
+        _ => {}
     }
 }
 

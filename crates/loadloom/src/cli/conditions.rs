@@ -1,4 +1,4 @@
-//! The flags of a replay that are about machines: their reports, failures, power and prices.
+//! The flags of a replay that are about its conditions: the warm-up, and machines' reports, failures, power and prices.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,6 +19,10 @@ fn duration(text: &str) -> Result<f64, String> {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Machines")]
 pub(super) struct Conditions {
+    /// Run the tasks submitted within this time of the first, but leave them out of waits, responses and slowdowns
+    #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "0", help_heading = "Replay")]
+    warm_up: f64,
+
     /// Policies see machines' loads only as reported this often, plus their own placements since
     #[arg(long, value_name = "DURATION", value_parser = duration, default_value = "0")]
     monitor_period: f64,
@@ -78,6 +82,10 @@ impl Conditions {
         options.carbon_intensity = series(self.carbon_intensity.as_deref())?;
         options.fleet = self.fleet.map(|machines| machines as usize);
         simulation.events.clone_from(&self.events);
-        Ok(simulation.monitor_period(self.monitor_period).retries(self.retries).right_size(self.right_size))
+        Ok(simulation
+            .warm_up(self.warm_up)
+            .monitor_period(self.monitor_period)
+            .retries(self.retries)
+            .right_size(self.right_size))
     }
 }

@@ -1,5 +1,6 @@
 //! `loadloom inspect`
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::ValueHint;
@@ -8,6 +9,7 @@ use loadloom_formats::{ClusterFile, Input, Source, WorkloadFile, read_any};
 use loadloom_report::terminal::facts;
 use loadloom_report::units::{amount, count, counted, duration, number, percent};
 use loadloom_study::SCHEMA;
+use loadloom_study::portrait::Portrait;
 use serde::Serialize;
 
 use super::console;
@@ -62,6 +64,8 @@ struct Tasks {
     max_cores: f64,
     first_submit: f64,
     last_submit: f64,
+    #[serde(flatten)]
+    portrait: Portrait,
 }
 
 impl Tasks {
@@ -81,6 +85,7 @@ impl Tasks {
             max_cores: workload.ids().map(cores).fold(0.0, f64::max),
             first_submit,
             last_submit,
+            portrait: Portrait::of(workload),
         }
     }
 
@@ -127,7 +132,8 @@ impl Tasks {
             ("users", Some(workload.users().symbols().count()).filter(|&users| users > 0).map(count)),
             ("machine", machines),
         ];
-        facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))))
+        let facts = facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))));
+        format!("{facts}\n{}", loadloom_report::portrait(&self.portrait))
     }
 }
 
@@ -141,19 +147,31 @@ struct Machines {
     cores: f64,
     memory: f64,
     gpus: f64,
+    /// How many machines each has.
+    partitions: BTreeMap<String, usize>,
+    /// The policy that stands for the file's settings.
+    policy: Option<String>,
 }
 
 impl Machines {
     fn of(file: &ClusterFile) -> Self {
         let [cores, memory, _, gpus] = Amounts::RESOURCES.map(|resource| file.cluster.total(resource));
         let (format, machines, skipped) = (file.format.name(), file.cluster.count(), file.notes.skipped_count());
-        Self { schema: SCHEMA, format, machines, skipped, cores, memory, gpus }
+        let mut partitions = BTreeMap::new();
+        for name in file.cluster.ids().flat_map(|machine| &file.cluster.marks(machine).partitions) {
+            *partitions.entry(name.clone()).or_default() += 1;
+        }
+        let policy = file.notes.scheduler.clone();
+        Self { schema: SCHEMA, format, machines, skipped, cores, memory, gpus, partitions, policy }
     }
 
     fn describe(&self, file: &ClusterFile) -> String {
         let speeds = || file.cluster.specs().iter().map(|spec| spec.speed);
         let (slowest, fastest) = (speeds().fold(f64::INFINITY, f64::min), speeds().fold(0.0, f64::max));
-        facts([
+        let sizes =
+            self.partitions.iter().map(|(name, &machines)| format!("{} ({})", console::tame(name), count(machines)));
+        let partitions = (!self.partitions.is_empty()).then(|| ("partitions", sizes.collect::<Vec<_>>().join(", ")));
+        let rows = [
             ("format", self.format.to_owned()),
             ("machines", format!("{}, of {}", count(self.machines), counted(file.cluster.specs().len(), "kind"))),
             ("cores", amount(self.cores)),
@@ -174,6 +192,7 @@ impl Machines {
                 },
             ),
             ("GPUs", amount(self.gpus)),
-        ])
+        ];
+        facts(rows.into_iter().chain(partitions).chain(self.policy.clone().map(|policy| ("policy", policy))))
     }
 }

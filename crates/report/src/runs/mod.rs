@@ -6,6 +6,7 @@ mod gantt;
 mod heat;
 mod lanes;
 mod learned;
+mod logged;
 mod over_time;
 mod resources;
 mod search;
@@ -20,7 +21,7 @@ use crate::explain::RunStory;
 use crate::page::{Page, Section};
 use crate::resources::listed;
 use crate::units::{count, counted, duration};
-use crate::{unfinished, verdict};
+use crate::{Advice, unfinished, verdict};
 
 /// How many policies a chart shows at first. The others are in its legend, and appear on a click.
 const SHOWN_AT_FIRST: usize = 4;
@@ -50,10 +51,12 @@ pub fn comparison_page<'a>(
 ) -> Page {
     let failures = comparison.failures.iter().map(|failure| format!("{} failed: {}", failure.policy, failure.error));
     let page = Page::new(title, verdict(comparison))
+        .notes(Advice::of(comparison).map(|advice| advice.trust))
         .notes(settings(scenario))
         .notes(failures)
         .notes(best.into_iter().flat_map(cautions));
-    let page = page.section(Section::new("Ranking").table(tables::ranking(comparison)));
+    let page =
+        page.section(Section::new("Ranking").table(tables::ranking(comparison))).section(logged::section(comparison));
     let page = page.section(Section::new("Trade-offs").choice(trade_off::charts(comparison)));
     match best {
         Some(best) => with_details(page, scenario, &plotted(comparison, profile), best),
@@ -85,6 +88,12 @@ fn settings(scenario: &Scenario) -> Option<String> {
     let options = &scenario.options;
     let changes = [
         (options.load != 1.0).then(|| format!("tasks arrive {} times as fast as in the file", options.load)),
+        (options.warm_up > 0.0).then(|| {
+            format!(
+                "tasks of the first {} are left out of the tables' waits, responses and slowdowns",
+                duration(options.warm_up)
+            )
+        }),
         options.enforce.then(|| "tasks are killed at their limits".to_owned()),
         (options.estimate_error != 1.0)
             .then(|| format!("estimates are off by a factor of up to {}", options.estimate_error)),

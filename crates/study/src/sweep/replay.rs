@@ -22,6 +22,7 @@ const KEYS: &[(&str, Setter)] = &[
     ("enforce", |options, text| word(text, SWITCH).map(|value| options.enforce = value)),
     ("estimate_error", |options, text| Decimal::Point.number(text).map(|value| options.estimate_error = value)),
     ("missing_estimates", |options, text| word(text, SOURCES).map(|value| options.missing_estimates = value)),
+    ("warm_up", |options, text| Decimal::Point.duration(text).map(|value| options.warm_up = value)),
     ("monitor_period", |options, text| Decimal::Point.duration(text).map(|value| options.monitor_period = value)),
     ("mtbf", |options, text| unless_never(text).map(|value| options.mtbf = value)),
     ("mttr", |options, text| Decimal::Point.duration(text).map(|value| options.mttr = value)),

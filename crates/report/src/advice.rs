@@ -1,0 +1,108 @@
+//! For the operator of a logged cluster: how far to trust a comparison, and what to put into slurm.conf.
+
+use loadloom_study::{Baseline, Comparison, Gain, Log, Metric, Offer};
+
+use crate::units::{self, duration, percent};
+
+/// What follows the verdict on a log.
+#[derive(Clone, Debug)]
+pub struct Advice {
+    /// How far the baseline is from the log, and whether the winner gains more than that.
+    pub trust: String,
+    /// What Slurm can be set to.
+    pub slurm: String,
+    /// The lines of slurm.conf for that.
+    pub settings: Vec<String>,
+}
+
+impl Advice {
+    /// `None` unless the comparison is of a log, and some task has finished.
+    pub fn of(comparison: &Comparison) -> Option<Self> {
+        let log = comparison.log.as_ref()?;
+        let best = &comparison.results.first().filter(|best| best.metrics.tasks.finished > 0)?.metrics.policy;
+        let (baseline, offer) = (comparison.baseline(), comparison.offer());
+        let trust = match &baseline {
+            Some(baseline) => distance(comparison.objective, log, baseline) + &winner(comparison, best, baseline),
+            None => "Add the policy multifactor, which stands for Slurm, to see how far a replay is from the log."
+                .to_owned(),
+        };
+        let slurm = slurm(comparison.objective, best, offer.as_ref(), baseline.as_ref());
+        Some(Self { trust, slurm, settings: offer.map(|offer| offer.settings).unwrap_or_default() })
+    }
+
+    /// All of it, for the terminal.
+    pub fn text(&self) -> String {
+        let settings: String = self.settings.iter().map(|line| format!("\n    {line}")).collect();
+        format!("{}\n\n{}{settings}", self.trust, self.slurm)
+    }
+}
+
+fn distance(objective: &Metric, log: &Log, baseline: &Baseline<'_>) -> String {
+    let against = |metric: &Metric, distance: Option<f64>| {
+        let (own, logged) = (units::metric(metric, baseline.run), units::value(metric.unit, log.value(metric)?));
+        Some(format!(
+            "{} is {own} against {logged}, a distance of {}",
+            metric.label,
+            units::value(metric.unit, distance?)
+        ))
+    };
+    let opening = format!("The baseline is {}.", baseline.policy);
+    let Some(wait) = against(&Metric::MEAN_WAIT, baseline.mean_wait_distance) else {
+        return format!("{opening} This replay is not of what was logged, so the log cannot say how true it is.");
+    };
+    let other = against(objective, baseline.distance).filter(|_| *objective != Metric::MEAN_WAIT);
+    format!("{opening} Beside the log, its {wait}{}.", other.map(|other| format!("; its {other}")).unwrap_or_default())
+}
+
+fn winner(comparison: &Comparison, best: &str, baseline: &Baseline<'_>) -> String {
+    if comparison.results.iter().any(|result| result.rank == 1 && result.metrics.policy == baseline.policy) {
+        return " No policy beats it.".to_owned();
+    }
+    let Some(gain) = gained(comparison.objective, baseline.best, baseline) else {
+        return format!(" {best} finishes more tasks than it does.");
+    };
+    let meaning = match baseline.best.gain_within_distance {
+        Some(true) => ", so the real cluster may not see it".to_owned(),
+        None if baseline.mean_wait_distance.is_some() => {
+            format!("; the log has no {} to check that by", comparison.objective.label)
+        }
+        _ => String::new(),
+    };
+    format!(" The gain of {best} on it is {gain}{meaning}.")
+}
+
+/// A gain, and how it stands to the distance.
+fn gained(objective: &Metric, gain: Gain, baseline: &Baseline<'_>) -> Option<String> {
+    let share = (objective.of)(baseline.run).filter(|&value| value > 0.0).zip(gain.gain);
+    let share = share.map(|(value, gain)| format!(" ({})", percent(gain / value))).unwrap_or_default();
+    let beside = match gain.gain_within_distance {
+        Some(true) => ", which is smaller than that distance",
+        Some(false) => ", which is larger than that distance",
+        None => "",
+    };
+    Some(format!("{}{share}{beside}", units::value(objective.unit, gain.gain?)))
+}
+
+fn slurm(objective: &Metric, best: &str, offer: Option<&Offer<'_>>, baseline: Option<&Baseline<'_>>) -> String {
+    let none = format!("Slurm has no setting that equals {best}");
+    let Some(offer) = offer else { return format!("{none}, or any other policy that was run.") };
+    let baseline = baseline.filter(|baseline| baseline.policy != offer.policy);
+    let name = if baseline.is_none() && offer.gain.gain.is_some() { "the baseline" } else { offer.policy };
+    let mut text = match (offer.policy == best, offer.is_best) {
+        (true, _) => format!("Slurm can be set to {name}."),
+        (_, true) => format!("Slurm can be set to {name}, which does as well as {best}."),
+        _ => {
+            let score = units::metric(objective, offer.run);
+            format!("{none}. The best that it can be set to is {name}, with a {} of {score}.", objective.label)
+        }
+    };
+    if let Some(baseline) = baseline {
+        let gain = gained(objective, offer.gain, baseline).filter(|_| !offer.is_best);
+        text.extend(gain.map(|gain| format!(" Its gain on the baseline is {gain}.")));
+        let longest = offer.run.max_wait.zip(baseline.run.max_wait);
+        text.extend(longest.map(|(own, theirs)| {
+            format!(" Its longest wait is {}, and the baseline's {}.", duration(own), duration(theirs))
+        }));
+    }
+    text + " The nearest settings in slurm.conf:"
+}

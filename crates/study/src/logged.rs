@@ -1,0 +1,176 @@
+//! What really happened, as a log has it, and how far a comparison of replays can be trusted beside that.
+
+use loadloom_policies::{PolicySpec, slurm_settings};
+use serde::Serialize;
+
+use crate::measure::{Spread, bounded_slowdown};
+use crate::{Comparison, Metric, Metrics, Scenario, TaskCounts};
+
+const BASELINE: &str = "multifactor";
+
+/// Other things that Slurm can be set to, so that the best of them is worth offering.
+const TUNINGS: [&str; 2] =
+    ["multifactor:size=100000,favor_small=true", "multifactor:size=100000000,relative_to_time=true"];
+
+/// What a comparison knows about its log.
+#[derive(Clone, Debug)]
+pub struct Log {
+    /// The figures that follow from the logged waits. The tasks that have one count as finished.
+    pub metrics: Metrics,
+    /// The policy that stands for the scheduler that made the log.
+    baseline: Option<String>,
+    /// Whether the replay is of the same tasks under the same conditions, so that it should give what was logged.
+    faithful: bool,
+    longest_estimate: f64,
+}
+
+/// Adds to the `policies` for a log. `site` is the spec that the cluster's own settings come to, which goes first and so
+/// is the baseline. Unless the user has `chosen` the policies, some tunings of Slurm are tried too.
+pub fn with_baseline(
+    scenario: &Scenario,
+    mut policies: Vec<PolicySpec>,
+    site: Option<&str>,
+    chosen: bool,
+) -> Vec<PolicySpec> {
+    if scenario.workload.logged_wait_count() == 0 {
+        return policies;
+    }
+    if let Some(site) = site.and_then(|site| site.parse::<PolicySpec>().ok()) {
+        policies.retain(|spec| spec.to_string() != site.to_string());
+        policies.insert(0, site);
+    }
+    policies.extend(TUNINGS.iter().filter(|_| !chosen).filter_map(|tuning| tuning.parse().ok()));
+    policies
+}
+
+impl Log {
+    /// `None` if no task that is measured has a logged wait.
+    pub(crate) fn of(scenario: &Scenario, policies: &[PolicySpec]) -> Option<Self> {
+        let (workload, options) = (&scenario.workload, &scenario.options);
+        let from = workload.submit_range().0 + options.warm_up;
+        let measured = || workload.ids().filter(|&task| workload.submit(task) >= from);
+        let logged = || measured().filter_map(|task| Some((workload.logged_wait(task)?, workload.work(task))));
+        let count =
+            Some(workload.logged_wait_count()).filter(|&any| any > 0).map(|_| logged().count()).filter(|&n| n > 0)?;
+        let waits = Spread::of(logged().map(|(wait, _)| wait), count);
+        let responses = Spread::of(logged().map(|(wait, work)| wait + work), count);
+        let ([p50_wait, p95_wait, p99_wait, max_wait], [p50_response, p95_response, p99_response, _]) =
+            (waits.percentiles, responses.percentiles);
+        let slowdowns: f64 = logged().map(|(wait, work)| bounded_slowdown(wait, work)).sum();
+        let metrics = Metrics {
+            policy: "as logged".to_owned(),
+            tasks: TaskCounts { finished: count, ..TaskCounts::default() },
+            mean_wait: waits.mean,
+            p50_wait,
+            p95_wait,
+            p99_wait,
+            max_wait,
+            mean_response: responses.mean,
+            p50_response,
+            p95_response,
+            p99_response,
+            mean_bounded_slowdown: Some(slowdowns / count as f64),
+            ..Metrics::default()
+        };
+        Some(Self {
+            metrics,
+            baseline: policies.iter().find(|spec| spec.entry().name == BASELINE).map(PolicySpec::to_string),
+            faithful: options.load == 1.0 && !options.right_size && options.mtbf.is_none(),
+            longest_estimate: workload.ids().filter_map(|task| workload.estimate(task)).fold(0.0, f64::max),
+        })
+    }
+
+    /// The value of a metric, if the log can tell it.
+    pub fn value(&self, metric: &Metric) -> Option<f64> {
+        let is_timing = ["_wait", "_response", "_slowdown"].iter().any(|end| metric.key.ends_with(end));
+        (metric.of)(&self.metrics).filter(|_| is_timing)
+    }
+}
+
+/// How much better than the baseline a run is.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Gain {
+    /// In the unit of the objective.
+    pub gain: Option<f64>,
+    /// Whether that is less than the baseline's distance from the log.
+    pub gain_within_distance: Option<bool>,
+}
+
+/// The replay that stands for the real scheduler.
+#[derive(Clone, Debug, Serialize)]
+pub struct Baseline<'a> {
+    /// Its policy.
+    pub policy: &'a str,
+    /// Its figures.
+    #[serde(skip)]
+    pub run: &'a Metrics,
+    /// How far its value of the objective is from the logged one.
+    pub distance: Option<f64>,
+    /// The same for the mean wait.
+    pub mean_wait_distance: Option<f64>,
+    /// What the winner gains on it.
+    #[serde(flatten)]
+    pub best: Gain,
+}
+
+/// The best run that Slurm can be set to.
+#[derive(Clone, Debug, Serialize)]
+pub struct Offer<'a> {
+    /// Its policy.
+    pub policy: &'a str,
+    /// Its figures.
+    #[serde(skip)]
+    pub run: &'a Metrics,
+    /// Whether no run is better.
+    pub is_best: bool,
+    /// The lines of slurm.conf.
+    pub settings: Vec<String>,
+    /// What it gains on the baseline.
+    #[serde(flatten)]
+    pub gain: Gain,
+}
+
+impl Comparison {
+    fn gain(&self, run: &Metrics, baseline: &Metrics, distance: Option<f64>) -> Gain {
+        let gain = Some(self.objective.badness(baseline) - self.objective.badness(run));
+        // Runs that finish different tasks cannot be told apart by one figure.
+        let gain = gain.filter(|gain| gain.is_finite() && run.tasks.finished == baseline.tasks.finished);
+        Gain { gain, gain_within_distance: gain.zip(distance).map(|(gain, distance)| gain < distance) }
+    }
+
+    /// For a log, the baseline, if it is among the runs.
+    pub fn baseline(&self) -> Option<Baseline<'_>> {
+        let log = self.log.as_ref()?;
+        let run =
+            self.results.iter().map(|result| &result.metrics).find(|run| Some(&run.policy) == log.baseline.as_ref())?;
+        let from_log = |metric: &Metric| Some(((metric.of)(run)? - log.value(metric)?).abs()).filter(|_| log.faithful);
+        let (distance, mean_wait_distance) = (from_log(self.objective), from_log(&Metric::MEAN_WAIT));
+        let best = self.gain(&self.results[0].metrics, run, distance);
+        Some(Baseline { policy: &run.policy, run, distance, mean_wait_distance, best })
+    }
+
+    /// For a log, the best run that Slurm can be set to. Among equals that is the baseline, which needs no change.
+    pub fn offer(&self) -> Option<Offer<'_>> {
+        let (log, baseline) = (self.log.as_ref()?, self.baseline());
+        let settable = self.results.iter().filter(|result| result.metrics.tasks.finished > 0).filter_map(|result| {
+            Some((result, slurm_settings(&result.metrics.policy.parse().ok()?, log.longest_estimate)?))
+        });
+        let (result, settings) =
+            settable.min_by_key(|(result, _)| (result.rank, Some(&result.metrics.policy) != log.baseline.as_ref()))?;
+        let run = &result.metrics;
+        let gain = baseline.map(|baseline| self.gain(run, baseline.run, baseline.distance)).unwrap_or_default();
+        Some(Offer { policy: &run.policy, run, is_best: result.rank == 1, settings, gain })
+    }
+}
+
+impl Serialize for Log {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeMap;
+        let mut map = serializer.serialize_map(None)?;
+        map.serialize_entry("tasks", &self.metrics.tasks.finished)?;
+        for (key, value) in crate::METRICS.iter().filter_map(|metric| Some((metric.key, self.value(metric)?))) {
+            map.serialize_entry(key, &value)?;
+        }
+        map.end()
+    }
+}
