@@ -16,11 +16,13 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn input(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+    /// A fault in what the user gave.
+    pub fn input(cause: impl Into<String>, cure: impl Into<String>) -> Self {
         Self { cause: cause.into(), cure: cure.into(), bad_input: true }
     }
 
-    pub(crate) fn run(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+    /// A fault in how the run went.
+    pub fn run(cause: impl Into<String>, cure: impl Into<String>) -> Self {
         Self { bad_input: false, ..Self::input(cause, cure) }
     }
 

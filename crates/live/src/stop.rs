@@ -35,7 +35,8 @@ impl Stop {
         Self { host: Some(interrupted), ..Self::default() }
     }
 
-    pub(crate) fn is_wanted(&self) -> bool {
+    /// Whether one has come.
+    pub fn is_wanted(&self) -> bool {
         if self.host.as_ref().is_some_and(|interrupted| interrupted()) {
             self.signal.store(SIGINT as usize, Ordering::Relaxed);
         }

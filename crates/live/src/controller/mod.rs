@@ -5,18 +5,18 @@ mod journal;
 mod progress;
 mod result;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use loadloom_core::{
-    Amounts, Cluster, Decision, Estimates, Event, Ledger, MachineId, MissingEstimates, Outcome, Policy, Resource,
-    Rules, TaskId, Timeline, Workload,
+    Amounts, Cluster, Estimates, Event, Ledger, MachineId, MissingEstimates, Outcome, Policy, Resource, Rules, TaskId,
+    Timeline, Workload,
 };
 
 pub use progress::{MachineState, Progress, Watcher};
 
-use crate::{AttemptId, Backend, Ending, Error, Plan, Stop, Store, Update};
+use crate::{AttemptId, Backend, Ending, Error, Plan, Prompter, Stop, Store, Update};
 use attempts::Setbacks;
 use journal::Journal;
 
@@ -25,9 +25,6 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// How long a run may stand still for no outside reason before it is given up.
 const STALL: Duration = Duration::from_secs(10);
-
-/// How many decisions in a row may place nothing, beyond one for each task and machine.
-const IDLE_DECISIONS: usize = 1_000_000;
 
 /// How to run.
 #[derive(Clone, Debug, Default)]
@@ -87,10 +84,9 @@ pub fn control(
         adopted: Vec::new(),
         setbacks: HashMap::new(),
         outside: vec![Outside::default(); cluster.count()],
-        alarms: BTreeSet::new(),
+        prompter: Prompter::default(),
         arrived: 0,
         finished: (0, 0.0),
-        news: false,
     };
     let driven = controller.drive(stop);
     let Controller { mut journal, ledger, watcher, .. } = controller;
@@ -120,13 +116,10 @@ struct Controller<'a> {
     adopted: Vec<(AttemptId, Ending)>,
     setbacks: HashMap<TaskId, Setbacks>,
     outside: Vec<Outside>,
-    /// The bits of the times at which the policy wants to be woken.
-    alarms: BTreeSet<u64>,
+    prompter: Prompter,
     arrived: usize,
     /// How many tasks have finished, and their work.
     finished: (usize, f64),
-    /// Whether the policy has had events since it last decided.
-    news: bool,
 }
 
 impl Controller<'_> {
@@ -157,7 +150,7 @@ impl Controller<'_> {
             if self.watcher.is_due() && self.ledger.open() > 0 {
                 self.show();
             }
-            let alarm = self.alarms.first().map(|&bits| f64::from_bits(bits));
+            let alarm = self.prompter.next_alarm();
             let next = self.next_arrival().map(|(_, time)| time).into_iter().chain(alarm).reduce(f64::min);
             let gap = next.filter(|_| !clearing).map_or(f64::INFINITY, |next| next - self.now());
             timeout = Duration::from_secs_f64(gap.clamp(0.0, TICK.as_secs_f64())) * u32::from(self.adopted.is_empty());
@@ -236,25 +229,17 @@ impl Controller<'_> {
             self.arrived += 1;
         }
         self.ledger.announce_ready();
-        if self.alarms.first().is_some_and(|&bits| f64::from_bits(bits) <= now) {
-            self.alarms.retain(|&bits| f64::from_bits(bits) > now);
+        if self.prompter.is_due(now) {
             self.ledger.wake();
         }
         self.tell()?;
-        let mut fruitless = 0;
-        while self.news
-            && let Some(decision) = self.policy.decide(&self.ledger.view())
+        let allowance = self.workload.count() + self.cluster.count();
+        while let Some(decision) =
+            self.prompter.decide(self.policy, &self.ledger, allowance).map_err(|what| self.blame(what))?
         {
-            let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
-            fruitless = if places { 0 } else { fruitless + 1 };
-            if fruitless > IDLE_DECISIONS + self.workload.count() + self.cluster.count() {
-                return Err(self.blame("goes round in circles: it keeps deciding without placing a task"));
-            }
-            self.alarms.extend(if let Decision::WakeAt(time) = decision { Some(time.to_bits()) } else { None });
             self.ledger.apply(decision).map_err(|error| self.blame(error))?;
             self.tell()?;
         }
-        self.news = false;
         while self.ledger.next_power_change().is_some() {}
         Ok(())
     }
@@ -265,8 +250,7 @@ impl Controller<'_> {
             if let Event::Started(task) = event {
                 self.start(task)?;
             }
-            self.policy.observe(event, &self.ledger.view());
-            self.news = true;
+            self.prompter.observe(self.policy, event, &self.ledger);
         }
         Ok(())
     }
