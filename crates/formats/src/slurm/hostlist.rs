@@ -100,7 +100,7 @@ impl<'a> HostList<'a> {
         };
         let (mut patterns, mut count) = (Vec::new(), 0u64);
         for name in text.split(between_names).filter(|name| !name.is_empty()) {
-            let Some(pattern) = Pattern::parse(name) else {
+            let Some(pattern) = Pattern::parse(name).filter(|_| !name.contains(char::is_whitespace)) else {
                 let cure = "write it like node[01-16,20], with each range rising";
                 return Err(Problem::new(format!("{} is not a list of nodes", quoted(name)), cure));
             };
@@ -150,6 +150,7 @@ mod tests {
             ("n[4-1]", "not a list"),
             ("n[1-4", "not a list"),
             ("n[]", "not a list"),
+            ("n1 CPUs=2", "not a list"),
         ] {
             assert!(HostList::parse(text).unwrap_err().cause.contains(cause), "{text}");
         }

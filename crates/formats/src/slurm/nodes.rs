@@ -119,6 +119,9 @@ impl Conf {
         let mut count = 0;
         let lists = self.records.iter().filter(|record| record.subject == Subject::Nodes).map(|record| {
             let list = HostList::parse(&record.name).map_err(|problem| problem.at(file, record.line))?;
+            if list.count == 0 {
+                return Err(Problem::new("`NodeName` is empty", "name the nodes after it").at(file, record.line));
+            }
             count += list.count;
             if count > MAX_MACHINES {
                 let cause = format!("with {}, the nodes pass the limit of {MAX_MACHINES}", quoted(&record.name));

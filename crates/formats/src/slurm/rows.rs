@@ -54,7 +54,8 @@ impl Cut {
         let mut cut_at = |end: usize| self.cells.push(std::mem::replace(&mut start, end + delimiter.len())..end);
         if let [byte] = *delimiter.as_bytes() {
             // A spreadsheet that has saved the dump again quotes the cells that hold its delimiter.
-            let (may_quote, mut quoted, mut from) = (byte != b'|' && text.matches('"').count() % 2 == 0, false, 0);
+            let (may_quote, mut quoted, mut from) =
+                (byte != b'|' && text.matches('"').count().is_multiple_of(2), false, 0);
             let outside_quotes = |&at: &usize| {
                 quoted ^= may_quote && text[std::mem::replace(&mut from, at)..at].matches('"').count() % 2 == 1;
                 !quoted
@@ -233,13 +234,19 @@ impl Layout {
             cut.set(text, &self.delimiter, lines.number());
             if let Some(mut row) = open.take() {
                 let too_long = cut.line - row.line > MAX_ROW_LINES || row.cells.len() > MAX_CELLS;
-                if !too_long && self.mend(&cut).is_none() {
+                let is_short = cut.cells.len() < width;
+                let is_row = if is_short { self.lacks_little(&cut) } else { self.mend(&cut).is_some() };
+                if !too_long && !is_row {
                     row.join(&cut);
-                    match self.mend(&row) {
-                        Some(cells) => visit(&cells, row.line, notes).map_err(|problem| problem.at(name, row.line))?,
-                        None => open = Some(row),
+                    if let Some(cells) = self.mend(&row) {
+                        visit(&cells, row.line, notes).map_err(|problem| problem.at(name, row.line))?;
+                        continue;
                     }
-                    continue;
+                    // A line with enough cells for a row is given its own chance, so that no job is lost with this one.
+                    if is_short {
+                        open = Some(row);
+                        continue;
+                    }
                 }
                 notes.skip(UNCLEAR, row.line);
             }

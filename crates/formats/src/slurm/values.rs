@@ -20,7 +20,7 @@ fn wrong(text: &str, what: &str, cure: &str) -> Problem {
 }
 
 fn digits(text: &str) -> Option<f64> {
-    let long = || text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().ok()).flatten();
+    let long = || text.starts_with(|c: char| c.is_ascii_digit()).then(|| text.parse().ok()).flatten();
     plain_number(text.as_bytes()).or_else(long).filter(|&value| value <= MAX_SECONDS)
 }
 
