@@ -50,9 +50,11 @@ def machines(results: Results) -> None:
 
 def queue(results: Results) -> None:
     log = trace("swf/RICC-2010-2.swf.gz")
-    commands: list[Command] = [[LOADLOOM, "simulate", log, "--policy", policy, "--json"] for policy in ("easy", "fcfs")]
-    easy, fcfs = race(*commands)
+    policies = ("easy", "fcfs", "multifactor")
+    commands: list[Command] = [[LOADLOOM, "simulate", log, "--policy", policy, "--json"] for policy in policies]
+    easy, fcfs, multifactor = race(*commands)
     results.ratio_at_most("RICC: easy over fcfs", easy, fcfs, 4)
+    results.ratio_at_most("RICC: multifactor over easy", multifactor, easy, 4)
 
 
 def crowding(results: Results) -> None:

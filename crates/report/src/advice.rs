@@ -46,7 +46,9 @@ fn distance(objective: &Metric, log: &Log, baseline: &Baseline<'_>) -> String {
             units::value(metric.unit, distance?)
         ))
     };
-    let opening = format!("The baseline is {}.", baseline.policy);
+    let weights =
+        if baseline.policy.contains(':') { "" } else { ", with the weights of the example in Slurm's manual" };
+    let opening = format!("The baseline is {}{weights}.", baseline.policy);
     let Some(wait) = against(&Metric::MEAN_WAIT, baseline.mean_wait_distance) else {
         return format!("{opening} This replay is not of what was logged, so the log cannot say how true it is.");
     };
@@ -77,7 +79,7 @@ fn gained(objective: &Metric, gain: Gain, baseline: &Baseline<'_>) -> Option<Str
     let share = share.map(|(value, gain)| format!(" ({})", percent(gain / value))).unwrap_or_default();
     let beside = match gain.gain_within_distance {
         Some(true) => ", which is smaller than that distance",
-        Some(false) => ", which is larger than that distance",
+        Some(false) => ", which is at least that distance",
         None => "",
     };
     Some(format!("{}{share}{beside}", units::value(objective.unit, gain.gain?)))

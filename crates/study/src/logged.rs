@@ -10,7 +10,7 @@ const BASELINE: &str = "multifactor";
 
 /// Other things that Slurm can be set to, so that the best of them is worth offering.
 const TUNINGS: [&str; 2] =
-    ["multifactor:size=100000,favor_small=true", "multifactor:size=100000000,relative_to_time=true"];
+    ["multifactor:size=10000,favor_small=true", "multifactor:age=10000,size=1000000,relative_to_time=true"];
 
 /// What a comparison knows about its log.
 #[derive(Clone, Debug)]

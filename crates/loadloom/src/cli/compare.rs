@@ -5,6 +5,7 @@ use std::sync::{Mutex, PoisonError};
 
 use loadloom_policies::PolicySpec;
 use loadloom_report::comparison_page;
+use loadloom_report::units::counted;
 use loadloom_study::series::Profile;
 use loadloom_study::{METRICS, Metric, Run, Scenario};
 
@@ -86,6 +87,12 @@ impl Contest {
             Comparison(with_progress("comparing", policies.len() * scenario.workload.count(), |progress| {
                 loadloom_study::compare(&scenario, &policies, objective, progress, &inspect)
             }));
+        if let Some(tasks @ 1..) = comparison.results().next().map(|run| run.warm_up_tasks) {
+            console::note(format!(
+                "the warm-up leaves {} out of the waits, responses and slowdowns",
+                counted(tasks, "task")
+            ));
+        }
         warn_of_unfinished(&comparison, &unfinished.into_inner().unwrap_or_else(PoisonError::into_inner));
 
         match self.json {
@@ -116,9 +123,7 @@ fn note_baseline(simulation: &Simulation, scenario: &Scenario, policies: &[Polic
     match (site, baseline.filter(|_| scenario.workload.logged_wait_count() > 0)) {
         (Some(file), Some(_)) => console::note(format!("the baseline has the priority settings of {}", file.name)),
         (None, Some(spec)) if spec.to_string() == spec.entry().name => {
-            console::note(
-                "the baseline has the weights of the example in Slurm's manual; for yours, give slurm.conf as --cluster",
-            );
+            console::note("for a baseline with your own priority settings, give slurm.conf as --cluster");
         }
         _ => {}
     }

@@ -55,7 +55,7 @@ pub(super) struct Replay {
     #[arg(value_hint = ValueHint::FilePath)]
     workload: PathBuf,
 
-    /// The machines, as a table or TOML [default: those that the workload describes, or else 4 of 8 cores]
+    /// The machines, as a table, TOML, slurm.conf or a list of nodes [default: those that the workload describes, or else 4 of 8 cores]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     cluster: Option<PathBuf>,
 

@@ -22,9 +22,14 @@ const ELSEWHERE: &[(&str, &str, &str)] = &[
     ("sudo .ci/slurm-cluster.sh install", ".ci/run", ".ci/slurm-cluster.sh install"),
     ("eval \"$(.ci/slurm-cluster.sh up ", ".ci/run", ".ci/slurm-cluster.sh up "),
     (".ci/slurm-cluster.sh down ", ".ci/run", ".ci/slurm-cluster.sh down "),
+    ("sacct --allusers ", SLURM_GUIDE_TEST, "docs/slurm.md"),
+    ("(scontrol show config; ", SLURM_GUIDE_TEST, "docs/slurm.md"),
+    ("loadloom compare jobs.psv --cluster \"${SLURM_CONF", SLURM_GUIDE_TEST, "docs/slurm.md"),
     // Timings need a quiet machine, so CI only starts it.
     ("python3 bench/run.py", ".ci/python.sh", "python3 bench/run.py --help"),
 ];
+
+const SLURM_GUIDE_TEST: &str = "crates/loadloom/tests/it/live/slurm_log.rs";
 
 /// What a command may begin with to be run here.
 const PROGRAMS: [&str; 2] = ["loadloom ", "cat "];
@@ -69,7 +74,7 @@ fn steps(page: &str) -> Vec<Step> {
     steps
 }
 
-fn shell(folder: &Sandbox, line: &str) -> Command {
+pub(crate) fn shell(folder: &Sandbox, line: &str) -> Command {
     let program = Path::new(env!("CARGO_BIN_EXE_loadloom")).parent().unwrap().to_owned();
     let path = std::env::var_os("PATH").unwrap_or_default();
     let path = std::env::join_paths([program].into_iter().chain(std::env::split_paths(&path))).unwrap();
@@ -82,7 +87,14 @@ fn shell(folder: &Sandbox, line: &str) -> Command {
 fn furnish() -> Sandbox {
     let job =
         |id: usize| format!("{id} {} 0 {} {} -1 -1 -1 900 -1 1 1 1 1 1 1 -1 -1\n", id * 60, id * 37 % 900, 1 + id % 8);
+    let row = |id: usize| {
+        format!("{id}|2024-03-{0:02}T09:00:00|2024-03-{0:02}T10:00:00|0{1}:00:00|2\n", 1 + id / 8, 1 + id % 7)
+    };
+    let month: String = (0..240).map(row).collect();
     let folder = Sandbox::new()
+        .with("jobs.psv", format!("JobID|Submit|Start|Elapsed|NCPUS\n{month}"))
+        .with("old.txt", month)
+        .with("cluster.txt", "NodeName=n[1-2] CPUs=4\n")
         .with("log.swf", format!("; MaxProcs: 32\n{}", (1..200).map(job).collect::<String>()))
         .with("commands.txt", "echo one\necho two\n");
     let made = "gzip log.swf && loadloom generate cluster --count 4 --cores 4 -o machines.csv && \

@@ -4,6 +4,7 @@ mod crashes;
 mod learning;
 mod local;
 pub(crate) mod slurm;
+mod slurm_log;
 mod store;
 
 use std::collections::BTreeMap;

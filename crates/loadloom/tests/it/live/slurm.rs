@@ -16,7 +16,7 @@ use crate::support::{Output, Sandbox, finish, project, skip};
 
 /// The test cluster, for one test at a time. It is left idle.
 pub(crate) struct Cluster {
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     _turn: MutexGuard<'static, ()>,
 }
 
@@ -40,15 +40,15 @@ impl Cluster {
     }
 
     #[track_caller]
-    fn ask(&self, line: &str) -> String {
+    pub(super) fn ask(&self, line: &str) -> String {
         self.shell(line).ok().stdout.trim().to_owned()
     }
 
-    fn script(&self, action: &str) {
+    pub(super) fn script(&self, action: &str) {
         finish(Command::new(project(".ci/slurm-cluster.sh")).arg(action).arg(&self.folder), b"").ok();
     }
 
-    fn start<'a>(&self, folder: &'a Sandbox, options: &str) -> Controller<'a> {
+    pub(super) fn start<'a>(&self, folder: &'a Sandbox, options: &str) -> Controller<'a> {
         Controller::start(folder, self.aimed(folder.command(&format!("run tasks --on slurm --json {options}"))))
     }
 

@@ -1,4 +1,8 @@
-//! Public cluster logs against independently computed figures.
+//! Public cluster logs against independently computed figures. The modules are about Slurm's logs, and advice from logs.
+
+mod advice;
+mod multifactor;
+pub(crate) mod slurm_files;
 
 use loadloom::{Simulation, Workload};
 
