@@ -10,13 +10,17 @@ use super::Quantity;
 pub(super) type Labels = BTreeMap<String, String>;
 pub(super) type Quantities = BTreeMap<String, Quantity>;
 
-/// Declares objects whose fields are in camel case, and may be left out.
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+/// Declares objects whose fields are in camel case, and may be left out or null.
 macro_rules! objects {
     ($($(#[$doc:meta])* $vis:vis struct $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(
         $(#[$doc])*
         #[derive(Debug, Default, Deserialize)]
         #[serde(default, rename_all = "camelCase")]
-        $vis struct $name { $(pub(super) $field: $type),* }
+        $vis struct $name { $(#[serde(deserialize_with = "or_default")] pub(super) $field: $type),* }
     )*};
 }
 

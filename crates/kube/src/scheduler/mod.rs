@@ -162,16 +162,6 @@ impl Scheduler {
         }
     }
 
-    /// Moves the clock on.
-    pub fn advance(&mut self, now: f64) {
-        self.now = now;
-        match &mut self.session {
-            Some(session) => session.advance(now),
-            // The next session reads every node.
-            None => (self.nodes.changed, self.nodes.freed) = Default::default(),
-        }
-    }
-
     /// Names and values for monitoring: how much it holds now.
     pub fn gauges(&self) -> [(&'static str, usize); 5] {
         [

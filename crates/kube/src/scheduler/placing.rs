@@ -21,12 +21,22 @@ const SPARE_RECORDS: usize = 20_000;
 const HEAD_START: f64 = 3600.0;
 
 impl Scheduler {
-    /// Decides all that can be decided now. An error means that the policy cannot go on.
-    pub fn round(&mut self) -> Result<(), Error> {
-        self.retry();
+    /// Moves the clock on. Call it before each batch of news, also while no rounds are played.
+    pub fn advance(&mut self, now: f64) {
+        self.now = now;
         if self.session.as_ref().map(Session::size).is_some_and(|(all, live)| all > SPARE_RECORDS + 4 * live) {
             self.close_session();
         }
+        match &mut self.session {
+            Some(session) => session.advance(now),
+            // The next session reads every node.
+            None => (self.nodes.changed, self.nodes.freed) = Default::default(),
+        }
+    }
+
+    /// Decides all that can be decided now. An error means that the policy cannot go on.
+    pub fn round(&mut self) -> Result<(), Error> {
+        self.retry();
         if self.session.is_none() && (self.has_new || self.sessions == 0) {
             self.open_session()?;
         }
@@ -68,7 +78,7 @@ impl Scheduler {
             self.session.iter_mut().for_each(|session| session.advance(start));
             self.adopt(&uid);
         }
-        self.advance(self.now);
+        self.session.iter_mut().for_each(|session| session.advance(self.now));
         self.nodes.changed = self.nodes.present().map(|(name, ..)| Rc::clone(name)).collect();
         Ok(())
     }

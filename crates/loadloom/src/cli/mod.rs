@@ -11,6 +11,7 @@ mod explain;
 mod generate;
 mod history;
 mod inspect;
+mod pods;
 mod policies;
 mod progress;
 mod reading;
@@ -54,6 +55,7 @@ enum Command {
     Explain(explain::Args),
     Run(run::Args),
     History(history::Args),
+    SchedulePods(pods::Args),
     Inspect(inspect::Args),
     Convert(convert::Args),
     Policies(policies::Args),
@@ -102,6 +104,7 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Explain(args) => explain::run(&args),
         Command::Run(args) => run::run(&args),
         Command::History(args) => history::run(&args),
+        Command::SchedulePods(args) => pods::run(&args),
         Command::Inspect(args) => inspect::run(&args),
         Command::Convert(args) => convert::run(&args),
         Command::Policies(args) => policies::run(&args),

@@ -69,6 +69,8 @@ fn requests_add_up_as_in_kubernetes() {
     let limited = json!({"resources": {"limits": {"memory": "1.5Ki"}}});
     let spec = json!({"resources": {"requests": {"cpu": 3}}, "containers": [container("1"), limited]});
     assert_eq!(requests(json!({"spec": spec})), (3000, 1536));
+    // A watch's bookmark is a pod like this.
+    assert_eq!(requests(json!({"spec": {"containers": null}})), (0, 0));
     // A container that is being shrunk still holds what it had.
     let status = json!({"containerStatuses": [container("2")]});
     assert_eq!(requests(json!({"spec": {"containers": [container("1")]}, "status": status})), (2000, 0));
@@ -102,6 +104,14 @@ fn faulty_lists_are_refused_at_their_line() {
     ] {
         Sandbox::new().with("f", text).run("inspect f").refused(words);
     }
+}
+
+#[test]
+fn a_policy_that_plans_ahead_is_refused_with_those_that_fit() {
+    let refusal = |policy| Sandbox::new().run(&format!("schedule-pods --kubeconfig missing --policy {policy}"));
+    refusal("heft").refused(&["the whole workload", "best-fit", "mipsm", "kmeans"]);
+    refusal("pinned").refused(&["a machine for each task"]);
+    refusal("mipsm").refused(&[if cfg!(feature = "kubernetes") { "missing" } else { "--features kubernetes" }]);
 }
 
 #[test]
