@@ -113,7 +113,7 @@ pub fn read_workload(source: &Source<'_>, format: Option<Format>) -> Result<Work
     match read(source, format, Format::Tasks)? {
         Input::Workload(file) => Ok(file),
         Input::Cluster(file) => {
-            let cure = "give machines with --cluster; a task table needs a `work` column";
+            let cure = "give machines with --cluster; a task table needs a `work` column, or --columns work=NAME";
             Err(Problem::new("this file describes machines, not tasks", cure).at(&file.name, 1))
         }
     }
@@ -180,7 +180,7 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
 }
 
 fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
-    let content = || preview.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let content = || preview.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '`']));
     let first = content().next().unwrap_or_default();
     match first.bytes().next() {
         Some(b'{') if kubernetes::is_list(preview) => return Format::Kubernetes,
@@ -215,7 +215,7 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
         Format::Tasks
     } else if count(&|name| ["realtime", "native_id", "peak_rss"].contains(&name)) > 0 {
         Format::Nextflow
-    } else if only_cluster > only_tasks {
+    } else if only_cluster > only_tasks && (only_cluster > 1 || count(&|name| name == "cores") > 0) {
         Format::Cluster
     } else {
         expected

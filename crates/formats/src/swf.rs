@@ -16,6 +16,9 @@ const FIELDS: usize = 18;
 /// Alea adds three fields of text, gives memory in bytes for the whole job, and fills fields 6 and 7 with constants.
 const ALEA_FIELDS: usize = 21;
 
+/// Other dialects add a few fields too. A line with more than this is no job.
+const MAX_FIELDS: usize = 40;
+
 /// Positions of fields; the format numbers them from 1.
 const JOB: usize = 0;
 const SUBMIT: usize = 1;
@@ -70,7 +73,7 @@ impl<'a> Job<'a> {
             }
             count += 1;
         }
-        if count < FIELDS {
+        if !(FIELDS..=MAX_FIELDS).contains(&count) {
             let cause = format!("the job has {count} fields, and SWF has {FIELDS}");
             return Err(Problem::new(
                 cause,

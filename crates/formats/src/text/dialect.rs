@@ -75,7 +75,8 @@ impl Dialect {
             }
         };
         let rows = preview.lines().skip(above + usize::from(given.header().is_none())).take(SAMPLE_ROWS);
-        let textual = ["id", "name", "job", "kind", "user", "machine", "host", "after", "command"];
+        let textual =
+            ["id", "name", "job", "kind", "user", "machine", "host", "after", "command", "partition", "partitions"];
         let numeric: Vec<bool> = header.iter().map(|name| known(name) && !textual.contains(&&name[..])).collect();
         let cells = rows.flat_map(|row| rough_cells(row, delimiter).zip(&numeric));
         let (decimal, doubt) = Decimal::judge(cells.filter(|cell| *cell.1).map(|(cell, _)| cell), delimiter == b';');

@@ -95,7 +95,13 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         }
         Input::Cluster(file) => {
             console::warn(file.notes.messages(&file.name));
-            target.write_cluster(&file.cluster)
+            target.write_cluster(&file.cluster)?;
+            tell(Vec::from_iter(file.notes.scheduler.map(|policy| {
+                format!(
+                    "the scheduler's settings in slurm.conf have no column; to replay them, use the policy `{policy}`"
+                )
+            })));
+            Ok(())
         }
     }
 }

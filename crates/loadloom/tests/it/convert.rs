@@ -75,7 +75,11 @@ fn every_format_converts_to_a_table_that_simulates_alike() {
             Err(_) => continue,
         };
         let losses = assert_converts(&file, &replays);
-        assert!(losses.iter().all(|loss| loss.contains("labels")), "{}: {losses:?}", file.display());
+        assert!(
+            losses.iter().all(|loss| loss.contains("labels") || loss.contains("slurm.conf")),
+            "{}: {losses:?}",
+            file.display()
+        );
         seen.extend(losses.is_empty().then_some(format));
     }
     let untried: Vec<_> = Format::ALL.into_iter().filter(|format| !seen.contains(format)).collect();
@@ -92,6 +96,7 @@ fn what_a_table_cannot_hold_is_named() {
         (dax, "`a b` to `a_b_1`"),
         (&log, "1 skipped row"),
         (&log, "--cluster-output"),
+        ("PriorityType=priority/multifactor\nNodeName=n CPUs=1", "`multifactor"),
         ("work,command\n1,=x", "`command`"),
         ("sn,cpu_milli,memory_mib,gpu,model\nn,1000,1,1,T4", "labels and taints"),
         ("name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec\np,1000,1,1,1000,T4", "labels and taints"),

@@ -89,6 +89,7 @@ fn a_users_names_stand_for_ours() {
 fn names_that_do_not_fit_are_refused_with_the_cause() {
     let sandbox = Sandbox::new().with("t", "Name;Duration\na;1").with("etc", "1 1\n5");
     for (arguments, words) in [
+        ("inspect t", ["t:1:", "--columns work=NAME"]),
         ("inspect t --columns work=Duraton", ["no column `Duraton`", "did you mean `Duration`?"]),
         ("inspect t --columns work=Elapsed", ["no column `Elapsed`", "choose from Name, Duration"]),
         ("inspect t --columns Duration=work", ["none of ours", "write `work=duration`"]),
@@ -154,6 +155,7 @@ fn what_is_ambiguous_or_out_of_place_is_named() {
         ("work\n1\n#DIV/0!", ["t:3:", "`#DIV/0!`"]),
         ("[[machine]]\ncores\u{a0}= 1", ["t:2:", "no-break space"]),
         ("[[machine]]\nname = “a”", ["t:2:", "curly quotes"]),
+        ("```toml\n[[machine]]\ncores = 1\n```", ["t:1:", "backticks"]),
     ] {
         Sandbox::new().with("t", content).run("inspect t").refused(&words);
     }
