@@ -25,10 +25,14 @@ const ELSEWHERE: &[(&str, &str, &str)] = &[
     ("sacct --allusers ", SLURM_GUIDE_TEST, "docs/slurm.md"),
     ("(scontrol show config; ", SLURM_GUIDE_TEST, "docs/slurm.md"),
     ("loadloom compare jobs.psv --cluster \"${SLURM_CONF", SLURM_GUIDE_TEST, "docs/slurm.md"),
+    ("kubectl ", KUBERNETES_GUIDE_TEST, "docs/kubernetes.md"),
+    ("loadloom compare pods.json ", KUBERNETES_GUIDE_TEST, "docs/kubernetes.md"),
+    ("loadloom schedule-pods --policy best-fit --dry-run", KUBERNETES_GUIDE_TEST, "docs/kubernetes.md"),
     // Timings need a quiet machine, so CI only starts it.
     ("python3 bench/run.py", ".ci/python.sh", "python3 bench/run.py --help"),
 ];
 
+const KUBERNETES_GUIDE_TEST: &str = "crates/kube/tests/cluster/test_behaviour.py";
 const SLURM_GUIDE_TEST: &str = "crates/loadloom/tests/it/live/slurm_log.rs";
 
 /// What a command may begin with to be run here.
