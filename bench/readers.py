@@ -3,6 +3,7 @@
 import gzip
 import json
 import resource
+import shutil
 import subprocess
 import time
 import zipfile
@@ -10,7 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from harness import LOADLOOM, WORK, Results, race
+from harness import LOADLOOM, WORK, Command, Results, Unavailable, race
 
 Lines = Iterator[str]
 
@@ -184,6 +185,14 @@ READERS: list[tuple[str, Callable[[int], Lines], Callable[[Path, Lines], None], 
 ]
 
 
+def megabytes(command: Command) -> float:
+    """The peak memory. That of a child of this process starts from this one's size, which would hide a small input's."""
+    if not (gnu_time := shutil.which("time")):
+        raise Unavailable("install GNU time: apt-get install time")
+    done = subprocess.run([gnu_time, "--format=%M", *command], capture_output=True, text=True, check=True)
+    return int(done.stderr.split()[-1]) * 1024 / 1e6
+
+
 def readers(results: Results) -> None:
     for name, lines, store, count in READERS:
         sizes = [10 * count, count]
@@ -192,12 +201,13 @@ def readers(results: Results) -> None:
             if not path.exists():
                 store(path.with_suffix(".partial"), lines(size))
                 path.with_suffix(".partial").rename(path)
-        many, few = race(*([LOADLOOM, "inspect", path, "--json"] for path in paths))
+        commands: list[Command] = [[LOADLOOM, "inspect", path, "--json"] for path in paths]
+        many, few = race(*commands)
         if [measure.json.get("tasks", measure.json.get("machines")) for measure in (many, few)] != sizes:
             raise SystemExit(f"{name}: not all of the input was read")
         results.ratio_at_most(f"{name}: time for {10 * count:,} over {count:,}", many, few, 12)
-        memory = f"{many.megabytes:.0f} MB / {few.megabytes:.0f} MB"
-        results.at_most(f"{name}: memory for the same", many.megabytes / few.megabytes, 12, memory)
+        more, less = map(megabytes, commands)
+        results.at_most(f"{name}: memory for the same", more / less, 12, f"{more:.0f} MB / {less:.0f} MB")
 
 
 # What is past a limit, the beginning of its text, what then repeats for so many MiB, and words of the refusal.

@@ -134,6 +134,10 @@ pub fn read_cluster(source: &Source<'_>) -> Result<ClusterFile, Error> {
 fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result<Input, Error> {
     // A workbook may have a sheet of tasks, one of machines, and others.
     let wanted = |preview: &str| match (expected, detect(preview, source.columns(), Format::ClusterToml)) {
+        (Format::Cluster, Format::ClusterToml) => {
+            let Dialect { header, .. } = Dialect::sniff_with(preview, source.columns(), |name| name == "cores");
+            header.iter().any(|name| name == "cores")
+        }
         (Format::Cluster, found) => [Format::Cluster, Format::AlibabaGpu].contains(&found),
         (_, found) => ![Format::Cluster, Format::ClusterToml].contains(&found),
     };
@@ -187,8 +191,6 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
         Some(b'{') => return Format::WfFormat,
         Some(b'<') => return Format::Dax,
         _ if etc::is_header(first) => return Format::Etc,
-        _ if given.is_empty() && alibaba_gpu::is_list(preview) => return Format::AlibabaGpu,
-        _ if alibaba::detect(preview, given) => return Format::Alibaba2018,
         _ => {}
     }
     if let Some(format) = slurm::detect(preview, given) {
@@ -206,6 +208,11 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
     let only_cluster = count(&|name| in_cluster(name).is_some() && in_tasks(name).is_none());
     let no_table = !has_work && count(&|name| in_tasks(name).or(in_cluster(name)).is_some()) == 0;
 
+    if !has_work && given.is_empty() && alibaba_gpu::is_list(preview) {
+        return Format::AlibabaGpu;
+    } else if !has_work && alibaba::detect(preview, given) {
+        return Format::Alibaba2018;
+    }
     let commented = first.starts_with(';') && first.contains(char::is_alphabetic) && no_table;
     if commented || content().find(|line| !line.starts_with(';')).is_some_and(swf::is_job) {
         Format::Swf

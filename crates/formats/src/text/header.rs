@@ -81,10 +81,16 @@ impl<const N: usize> Schema<N> {
             |name: &&String| self.nearest(name).and_then(|near| self.position(near)) == self.position(required);
         let cure = match headings.iter().take(1000).map(|heading| &heading.name).find(is_near) {
             Some(name) => format!("there is a column {}: did you mean `{required}`?", quoted(name)),
-            None => format!(
-                "the first row must name the columns, with `{required}` for {required_meaning}; \
-                 or say which it is, as in --columns {required}=NAME (--cluster-columns for the machines of --cluster)"
-            ),
+            None => {
+                let option = match *required {
+                    "work" | "command" => format!("; or say which it is, as in --columns {required}=NAME"),
+                    "cores" => {
+                        "; or say which it is, as in --cluster-columns cores=NAME (--columns for `inspect`)".into()
+                    }
+                    _ => String::new(),
+                };
+                format!("the first row must name the columns, with `{required}` for {required_meaning}{option}")
+            }
         };
         Problem::new(format!("the column `{required}` is missing"), cure)
     }

@@ -5,6 +5,7 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 /// Whether a spreadsheet would run `text` as a formula, but for any apostrophes before it.
+#[inline(never)]
 fn is_formula(text: &str) -> bool {
     let text = text.trim_start_matches('\'');
     text.starts_with(['=', '+', '-', '@', '\t', '\r']) && !text.parse::<f64>().is_ok_and(f64::is_finite)
@@ -18,7 +19,7 @@ pub fn spreadsheet_text(text: &str) -> Cow<'_, str> {
 /// Undoes [`spreadsheet_text`].
 #[inline(always)]
 pub(crate) fn plain_text(text: &str) -> &str {
-    text.strip_prefix('\'').filter(|rest| is_formula(rest)).unwrap_or(text)
+    if matches!(text.as_bytes(), [b'\'', ..]) && is_formula(text) { &text[1..] } else { text }
 }
 
 /// Writes CSV cell by cell.

@@ -192,7 +192,7 @@ fn a_workbook_gives_its_values_dates_and_durations() {
 
 #[test]
 fn one_workbook_can_hold_the_tasks_and_the_machines() {
-    let sheets = [("Notes", "Read me"), ("Nodes", "name|cores\nn|2"), ("May", "work\n5\n5\n5"), ("June", "work\n1")];
+    let sheets = [("Notes", "Read me"), ("Nodes", "cores|memory\n2|64"), ("May", "work\n5\n5\n5"), ("June", "work\n1")];
     let book = workbook(&sheets.map(|(name, text)| (name, rows(text))), NO_STRINGS);
     assert_eq!(Cluster::parse(&book).unwrap().machine_count(), 1);
     let output = Sandbox::new().with("b.xlsx", book).run("simulate b.xlsx --cluster b.xlsx --json");
