@@ -5,7 +5,9 @@ import argparse
 import sys
 
 import engine
+import kube
 import live
+import loom
 import python_package
 import readers
 import search
@@ -13,7 +15,7 @@ import studies
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, live, python_package, readers, search, studies, workflows]
+MODULES = [engine, kube, live, loom, python_package, readers, search, studies, workflows]
 
 
 def main() -> int:

@@ -149,7 +149,7 @@ impl Simulation {
     ) -> Result<Comparison, Error> {
         let policies = policies.iter().map(|policy| policy.parse().map_err(Error::spec)).collect::<Result<_, _>>()?;
         let objective = objective_for(scenario, objective.map(metric).transpose()?)?;
-        let policies = self.contenders(scenario, policies)?;
+        let policies = self.contenders(scenario, policies, objective)?;
         Ok(Comparison(loadloom_study::compare(scenario, &policies, objective, progress, inspect)))
     }
 
@@ -196,10 +196,15 @@ impl Simulation {
     }
 
     /// The policies asked for, or all that apply; and for a log, its baseline.
-    pub(crate) fn contenders(&self, scenario: &Scenario, asked: Vec<PolicySpec>) -> Result<Vec<PolicySpec>, Error> {
+    pub(crate) fn contenders(
+        &self,
+        scenario: &Scenario,
+        asked: Vec<PolicySpec>,
+        objective: &Metric,
+    ) -> Result<Vec<PolicySpec>, Error> {
         let chosen = !asked.is_empty();
         let suited = asked.into_iter().map(|spec| self.suited(scenario, spec));
-        let policies = if chosen { suited.collect::<Result<_, _>>()? } else { applicable(scenario) };
+        let policies = if chosen { suited.collect::<Result<_, _>>()? } else { applicable(scenario, objective) };
         let site = self.cluster.as_ref().and_then(|given| given.0.notes.scheduler.as_deref());
         Ok(with_baseline(scenario, policies, site, chosen))
     }

@@ -14,6 +14,7 @@ mod hierarchy;
 mod hybrid;
 mod kmeans;
 mod least_connections;
+mod loom;
 mod min_min;
 mod mipsm;
 mod multifactor;
@@ -35,4 +36,4 @@ pub use registry::{Entry, POLICIES, Unsuited};
 pub use spec::{PolicySpec, SpecError};
 
 /// The policy that runs where the user names none.
-pub const DEFAULT: &str = "easy";
+pub const DEFAULT: &str = "loom";

@@ -13,6 +13,7 @@ pub static POLICIES: &[Entry] = &[
     crate::best_fit::ENTRY,
     crate::sjf::ENTRY,
     crate::edf::ENTRY,
+    crate::loom::ENTRY,
     crate::round_robin::ENTRY,
     crate::least_connections::ENTRY,
     crate::earliest_finish::ENTRY,

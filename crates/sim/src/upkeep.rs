@@ -58,6 +58,7 @@ impl<'a> Upkeep<'a> {
             retries: self.outages.as_ref().map(|_| self.options.retries as u8),
             stale_loads: self.options.monitor_period > 0.0,
             watch_idle: self.options.power_off_after.is_some(),
+            switches_power: true,
             right_size: self.options.right_size,
         }
     }

@@ -1,6 +1,6 @@
 //! Runs several policies on one scenario, and ranks them.
 
-use loadloom_policies::{POLICIES, PolicySpec};
+use loadloom_policies::{Entry, POLICIES, PolicySpec};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -61,10 +61,17 @@ impl Comparison {
     }
 }
 
-/// Every registered policy that has something to do in the scenario, and can run it.
-pub fn applicable(scenario: &Scenario) -> Vec<PolicySpec> {
-    let relevant = POLICIES.iter().filter(|entry| (entry.relevant)(&scenario.workload)).map(PolicySpec::of);
-    relevant.filter(|spec| spec.check(&scenario.workload, &scenario.cluster).is_ok()).collect()
+/// Every registered policy that has something to do in the scenario, and can run it. `loom` aims at `objective`.
+pub fn applicable(scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
+    let suits = |spec: &PolicySpec| spec.check(&scenario.workload, &scenario.cluster).is_ok();
+    let aimed = match objective.key {
+        "makespan" | "utilisation" => "loom:objective=makespan",
+        "energy_joules" | "energy_cost" | "carbon_grams" | "machine_cost" | "cost" => "loom:objective=energy",
+        _ => "loom",
+    };
+    let aimed: Option<PolicySpec> = aimed.parse().ok().filter(suits);
+    let spec = |entry: &'static Entry| aimed.clone().filter(|_| entry.name == "loom").unwrap_or(PolicySpec::of(entry));
+    POLICIES.iter().filter(|entry| (entry.relevant)(&scenario.workload)).map(spec).filter(suits).collect()
 }
 
 /// Runs the policies on all cores. `inspect` sees each completed run before its schedule is dropped, and may fail it.

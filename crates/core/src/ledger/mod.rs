@@ -45,6 +45,8 @@ pub struct Rules {
     pub stale_loads: bool,
     /// Whether the engine is told of machines that become idle, to turn them off.
     pub watch_idle: bool,
+    /// Whether the engine can turn machines off and boot them.
+    pub switches_power: bool,
     /// Whether requests are lowered to what finished tasks used.
     pub right_size: bool,
 }

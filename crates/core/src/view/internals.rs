@@ -109,6 +109,11 @@ impl<'a> Internals<'a> {
         self.ledger.rules.watch_idle
     }
 
+    /// Whether the engine can turn machines off and boot them.
+    pub fn switches_power(&self) -> bool {
+        self.ledger.rules.switches_power
+    }
+
     /// Whether machines can go down in this run.
     #[inline]
     pub fn can_lose_machines(&self) -> bool {

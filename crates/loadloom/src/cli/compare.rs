@@ -69,7 +69,8 @@ impl Contest {
         let outputs = self.reporting.open()?;
         let simulation = load()?;
         let scenario = simulation.scenario()?;
-        let (objective, policies) = (objective_for(&scenario, objective)?, simulation.contenders(&scenario, policies)?);
+        let objective = objective_for(&scenario, objective)?;
+        let policies = simulation.contenders(&scenario, policies, objective)?;
         note_assumptions(&simulation, &scenario);
         note_baseline(&simulation, &scenario, &policies);
 

@@ -17,7 +17,8 @@ const FOUR_CORES: &str = "name,cores\nm,4\n";
 
 fn explain(tasks: &str, machines: &str, options: &str) -> Output {
     let sandbox = Sandbox::new().with("tasks.csv", tasks).with("machines.csv", machines);
-    sandbox.run(&format!("explain tasks.csv -c machines.csv {options}"))
+    let policy = if options.contains("-p ") { "" } else { "-p easy" };
+    sandbox.run(&format!("explain tasks.csv -c machines.csv {policy} {options}"))
 }
 
 /// Each cause of a task's wait: its name, its seconds, what was short, and the tasks in the way.

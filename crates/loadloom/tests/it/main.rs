@@ -23,6 +23,7 @@ mod learning;
 mod limits;
 mod live;
 mod logs;
+mod loom;
 mod metrics;
 mod own_policy;
 mod policies;

@@ -102,16 +102,11 @@ impl Policy for Multifactor {
         }
         match event {
             Event::Ready(task) => self.queue.insert(task, view),
-            Event::Started(task) | Event::Ended(task) => {
-                let running = matches!(event, Event::Started(_));
-                self.queue.charge(task, running, view);
-                self.reservations.iter_mut().for_each(|reservation| reservation.record(task, running, view));
-            }
-            Event::MachineDown(machine) | Event::MachineUp(machine) => {
-                self.reservations.iter_mut().for_each(|reservation| reservation.refresh(machine, view));
-            }
+            Event::Started(task) => self.queue.charge(task, true, view),
+            Event::Ended(task) => self.queue.charge(task, false, view),
             _ => {}
         }
+        self.reservations.iter_mut().for_each(|reservation| reservation.observe(event, view));
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {

@@ -28,11 +28,7 @@ impl Easy {
             return None;
         }
         let gap = Gap::before(blocked.task(), self.reservation.as_mut()?, prefer, view)?;
-        self.waiting.find_scoped(
-            &room,
-            |need, spans, scope| gap.possible(need, spans, scope),
-            |waiting| gap.place(waiting),
-        )
+        gap.first_of(&self.waiting)
     }
 }
 
@@ -41,10 +37,7 @@ impl Policy for Easy {
         let reservation = self.reservation.get_or_insert_with(|| Reservation::new(view));
         match event {
             Event::Ready(task) => self.waiting.insert(self.queueing.waiting(task, view)),
-            Event::Started(task) => reservation.record(task, true, view),
-            Event::Ended(task) => reservation.record(task, false, view),
-            Event::MachineDown(machine) | Event::MachineUp(machine) => reservation.refresh(machine, view),
-            _ => {}
+            _ => reservation.observe(event, view),
         }
     }
 
@@ -96,6 +89,13 @@ impl<'a> Gap<'a> {
             spare: reservation.then().total().less(&demand.total),
             top_speed: view.machine(fastest).speed(),
         })
+    }
+
+    /// The first of the waiting tasks that may start in it, with its placement.
+    #[inline]
+    pub(crate) fn first_of(&self, waiting: &Backlog) -> Option<(Waiting, Placement)> {
+        let room = Internals::of(self.view).rooms(self.prefer).total();
+        waiting.find_scoped(&room, |need, spans, scope| self.possible(need, spans, scope), |other| self.place(other))
     }
 
     #[inline]

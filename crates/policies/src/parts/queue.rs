@@ -147,13 +147,9 @@ pub(crate) fn live_head(waiting: &mut Backlog, view: &View<'_>) -> Option<Waitin
     }
 }
 
-/// Takes out the first task that fits now, whoever it passes, with its placement.
-#[inline(never)]
-pub(crate) fn take_first_fitting(
-    waiting: &mut Backlog,
-    prefer: Prefer,
-    view: &View<'_>,
-) -> Option<(TaskId, Placement)> {
+/// The first task that fits now, whoever it passes, with its placement.
+#[inline]
+pub(crate) fn first_fitting(waiting: &mut Backlog, prefer: Prefer, view: &View<'_>) -> Option<(Waiting, Placement)> {
     let head = live_head(waiting, view)?;
     let search = || {
         let rooms = Internals::of(view).rooms(prefer);
@@ -162,7 +158,17 @@ pub(crate) fn take_first_fitting(
             view.place(other.task(), prefer).filter(|_| Internals::of(view).is_ready(other.task()))
         })
     };
-    let (first, placement) = view.place(head.task(), prefer).map(|placement| (head, placement)).or_else(search)?;
+    view.place(head.task(), prefer).map(|placement| (head, placement)).or_else(search)
+}
+
+/// Takes that task out.
+#[inline(never)]
+pub(crate) fn take_first_fitting(
+    waiting: &mut Backlog,
+    prefer: Prefer,
+    view: &View<'_>,
+) -> Option<(TaskId, Placement)> {
+    let (first, placement) = first_fitting(waiting, prefer, view)?;
     waiting.remove(&first);
     Some((first.task(), placement))
 }

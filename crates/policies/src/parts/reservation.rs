@@ -5,7 +5,7 @@ use std::collections::btree_map::Entry;
 use std::ops::Bound::{Excluded, Included, Unbounded};
 
 use loadloom_core::index::Rooms;
-use loadloom_core::{Amounts, Demand, Internals, MachineId, TaskId, View};
+use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, TaskId, View};
 
 const FIRST_MACHINE: MachineId = MachineId::from_index(0);
 const LAST_MACHINE: MachineId = MachineId::from_index(u32::MAX as usize);
@@ -50,8 +50,19 @@ impl Reservation {
         &self.then
     }
 
+    /// Follows the starts and ends of tasks, and the machines that go down and come up.
+    #[inline]
+    pub(crate) fn observe(&mut self, event: Event, view: &View<'_>) {
+        match event {
+            Event::Started(task) => self.record(task, true, view),
+            Event::Ended(task) => self.record(task, false, view),
+            Event::MachineDown(machine) | Event::MachineUp(machine) => self.refresh(machine, view),
+            _ => {}
+        }
+    }
+
     /// Records that a task has started, or that it has ended.
-    pub(crate) fn record(&mut self, task: TaskId, running: bool, view: &View<'_>) {
+    fn record(&mut self, task: TaskId, running: bool, view: &View<'_>) {
         let (internals, known) = (Internals::of(view), view.task(task));
         let (Some(start), Some(placement)) = (known.start(), known.placement()) else { return };
         let end = (start + internals.estimate_across(task, &placement)).to_bits();
@@ -76,14 +87,19 @@ impl Reservation {
     }
 
     /// Records that a machine has gone down or come up.
-    pub(crate) fn refresh(&mut self, machine: MachineId, view: &View<'_>) {
+    fn refresh(&mut self, machine: MachineId, view: &View<'_>) {
         adjust(&mut self.then, &mut self.held, machine, Amounts::ZERO, true, view);
         self.held_for = None;
     }
 
     /// Moves to the earliest time from `now` at which `task` fits. A task that is overdue is taken to end now.
     pub(crate) fn hold(&mut self, task: TaskId, demand: &Demand, view: &View<'_>) {
-        let now = view.now().to_bits();
+        self.hold_from(0.0, task, demand, view);
+    }
+
+    /// The same, but no earlier than `time`, which for one task never falls.
+    pub(crate) fn hold_from(&mut self, time: f64, task: TaskId, demand: &Demand, view: &View<'_>) {
+        let now = view.now().max(time).to_bits();
         if self.held_for == Some(task) && self.time >= now {
             return;
         }

@@ -154,11 +154,12 @@ fn try_out<'a>(
             place.fail(Problem::new(cause, fault.cure))
         })?;
     }
+    let metric = Metric::default_for(&scenario.workload);
     let contenders = match asked {
-        [] => applicable(&scenario).into_iter().map(|spec| Contender::plain(spec, top)).collect(),
+        [] => applicable(&scenario, metric).into_iter().map(|spec| Contender::plain(spec, top)).collect(),
         _ => asked.to_vec(),
     };
-    Ok((contenders, Metric::default_for(&scenario.workload)))
+    Ok((contenders, metric))
 }
 
 /// Each workload on each of its clusters, as points without options or cells.

@@ -1,0 +1,79 @@
+#!/usr/bin/env python3
+"""Print every policy on every set-up, and what each part of loom is worth, as the tables of docs/loom.md."""
+
+import json
+import subprocess
+import sys
+
+from grounds import ALL_LOGS, LOGS, POWER_OFF, WORKFLOWS, Ground, logs, ratio, seeded
+from harness import LOADLOOM, Unavailable, build
+
+SEEDS = 3
+BACKGROUND = seeded("background", "mean_response", SEEDS)
+STREAM = seeded("stream", "mean_job_response", SEEDS)
+MIXED = seeded("mixed", "mean_wait", SEEDS)
+UNEQUAL = seeded("unequal", "energy_joules", SEEDS, *POWER_OFF)
+
+TABLES = {
+    "Mean bounded slowdown": [logs(name, file) for name, file in LOGS.items()],
+    "Makespan": [WORKFLOWS, *(seeded(name, "makespan", SEEDS) for name in ("hybrid", "layers", "hierarchy"))],
+    "Response": [BACKGROUND, seeded("sustained", "mean_response", SEEDS), STREAM, seeded("mixed", "mean_response", SEEDS)],
+    "Energy": [
+        seeded("energy", "energy_joules", SEEDS, *POWER_OFF),
+        UNEQUAL,
+        seeded("overask", "energy_joules", SEEDS, *POWER_OFF),
+    ],
+}
+
+# Each part, where it is meant to matter.
+PARTS = [
+    ("order", ALL_LOGS, ALL_LOGS.metric),
+    ("learning", ALL_LOGS, ALL_LOGS.metric),
+    ("rank", STREAM, STREAM.metric),
+    ("guard", ALL_LOGS, "max_wait"),
+    ("backfill", ALL_LOGS, ALL_LOGS.metric),
+    ("slowdown", BACKGROUND, BACKGROUND.metric),
+    ("packing", MIXED, MIXED.metric),
+    ("power", UNEQUAL, UNEQUAL.metric),
+    ("power-off", seeded("unequal", "energy_joules", SEEDS), UNEQUAL.metric),
+    ("plan", WORKFLOWS, WORKFLOWS.metric),
+    ("search", WORKFLOWS, WORKFLOWS.metric),
+]
+
+
+def rivals() -> list[str]:
+    """All policies but loom, and `pinned`, which decides nothing."""
+    listed = json.loads(subprocess.run([LOADLOOM, "policies", "--json"], capture_output=True, check=True).stdout)
+    return [policy["name"] for policy in listed["policies"] if policy["name"] not in ("loom", "pinned")]
+
+
+def column(ground: Ground, policies: list[str]) -> list[str]:
+    print(ground.name, file=sys.stderr, flush=True)
+    own, *others = ground.play([ground.loom, *policies]).values()
+    figures = [round(ratio(runs, own, ground.metric), 2) for runs in others]
+    return [f"**{figure:.2f}**" if figure < 1 else f"{figure:.2f}" if figure < 10 else f"{figure:.0f}" for figure in figures]
+
+
+def print_table(header: list[str], rows: list[list[str]]) -> None:
+    lines = ["| " + " | ".join(row) + " |" for row in [header, *rows]]
+    print(lines[0], "|" + "---|" * len(header), *lines[1:], "", sep="\n")
+
+
+def main() -> None:
+    build()
+    policies, names = rivals(), [[ground.name for ground in grounds] for grounds in TABLES.values()]
+    for (title, grounds), header in zip(TABLES.items(), names, strict=True):
+        columns = [column(ground, policies) for ground in grounds]
+        print_table([title, *header], [[f"`{policy}`", *cells] for policy, *cells in zip(policies, *columns, strict=True)])
+    rows = []
+    for part, ground, metric in PARTS:
+        whole, without = ground.play([ground.loom, ground.loom_without(part)]).values()
+        rows.append([f"`{part}`", ground.name, f"`{metric}`", f"{ratio(without, whole, metric):.2f}"])
+    print_table(["Without", "On", "Figure", "Times as high"], rows)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except Unavailable as lack:
+        sys.exit(str(lack))

@@ -1,0 +1,194 @@
+//! `loom`, the default policy: one central queue, and a few small parts that each answer one question.
+//!
+//! - Who goes first? [`order`], by what [`learning`] expects.
+//! - Who has waited long enough? [`guard`].
+//! - On which machine? [`place`], or [`power`] when energy counts.
+//! - And if all the work is known? [`plan`].
+
+mod guard;
+mod learning;
+mod order;
+mod place;
+mod plan;
+mod power;
+
+use loadloom_core::{Cluster, Decision, Event, Internals, Policy, TaskId, View, Workload};
+
+use self::guard::GuardedQueue;
+use self::order::Order;
+use self::place::Placer;
+use self::plan::Plan;
+use self::power::Switchboard;
+use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
+
+const OBJECTIVE: Param = Param {
+    name: "objective",
+    kind: Kind::Choice(&["response", "makespan", "energy"]),
+    default: "response",
+    help: "What to make small: the time that tasks take to come back, the time until the last does, or the energy",
+};
+
+const WITHOUT: Param = Param {
+    name: "without",
+    kind: Kind::Choice(&[
+        "none",
+        "order",
+        "learning",
+        "rank",
+        "guard",
+        "backfill",
+        "slowdown",
+        "packing",
+        "power",
+        "power-off",
+        "plan",
+        "search",
+    ]),
+    default: "none",
+    help: "A part to leave out, to see what it is worth",
+};
+
+pub(crate) const ENTRY: Entry = Entry {
+    params: &[OBJECTIVE, WITHOUT],
+    holds_back: Some("the room is kept for a task that has waited long, or the plan has it elsewhere or later"),
+    check,
+    ..Entry::new("loom", "Small tasks first, none left waiting for long, each where it costs least", |spec, seed| {
+        spec.boxed(Loom { settings: Settings::of(spec), seed, parts: None })
+    })
+};
+
+fn check(spec: &PolicySpec, _: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
+    if Settings::of(spec).goal == Goal::Energy && cluster.specs().iter().all(|spec| spec.power.watts(1.0).is_none()) {
+        let (cause, cure) = (
+            "the objective is `energy`, and no machine has `peak_watts`",
+            "add that column, or choose another objective",
+        );
+        return Err(Unsuited { task: None, cause: cause.to_owned(), cure: cure.to_owned() });
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Goal {
+    Response,
+    Makespan,
+    Energy,
+}
+
+/// In the order of the values of [`WITHOUT`], after `none`.
+#[derive(Clone, Copy)]
+enum Part {
+    Order = 1,
+    Learning,
+    Rank,
+    Guard,
+    Backfill,
+    Slowdown,
+    Packing,
+    Power,
+    PowerOff,
+    Plan,
+    Search,
+}
+
+#[derive(Clone, Copy)]
+struct Settings {
+    goal: Goal,
+    left_out: usize,
+}
+
+impl Settings {
+    fn of(spec: &PolicySpec) -> Self {
+        let goal = match spec.word(&OBJECTIVE) {
+            "makespan" => Goal::Makespan,
+            "energy" => Goal::Energy,
+            _ => Goal::Response,
+        };
+        let Kind::Choice(parts) = WITHOUT.kind else { unreachable!("`without` is a choice") };
+        Self { goal, left_out: parts.iter().position(|&part| part == spec.word(&WITHOUT)).unwrap_or(0) }
+    }
+
+    fn has(self, part: Part) -> bool {
+        self.left_out != part as usize
+    }
+}
+
+struct Loom {
+    settings: Settings,
+    seed: u64,
+    /// Set up at the first event.
+    parts: Option<Parts>,
+}
+
+struct Parts {
+    order: Order,
+    queue: GuardedQueue,
+    placer: Placer,
+    switchboard: Option<Switchboard>,
+    plan: Option<Plan>,
+    /// The tasks of this instant. Submitted ones are noted only if they may be planned.
+    submitted: Vec<TaskId>,
+    ready: Vec<TaskId>,
+}
+
+impl Parts {
+    fn new(settings: Settings, view: &View<'_>) -> Self {
+        Self {
+            order: Order::new(settings, view),
+            queue: GuardedQueue::new(settings, view),
+            placer: Placer::new(settings, view),
+            switchboard: Switchboard::new(settings, view),
+            plan: None,
+            submitted: Vec::new(),
+            ready: Vec::new(),
+        }
+    }
+
+    /// Hands the tasks that the plan was holding back to the queue.
+    fn drop_plan(&mut self, view: &View<'_>) {
+        if let Some(plan) = self.plan.take() {
+            self.ready.extend(plan.into_waiting().filter(|&task| Internals::of(view).is_ready(task)));
+        }
+    }
+}
+
+impl Policy for Loom {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        let settings = self.settings;
+        let parts = self.parts.get_or_insert_with(|| Parts::new(settings, view));
+        if parts.plan.as_ref().is_some_and(|plan| plan.is_upset_by(event, view)) {
+            parts.drop_plan(view);
+        }
+        match (&mut parts.plan, event) {
+            (Some(plan), _) => plan.observe(event, view),
+            (None, Event::Ready(task)) => parts.ready.push(task),
+            (None, Event::Submitted(task)) if settings.goal != Goal::Energy && settings.has(Part::Plan) => {
+                parts.submitted.push(task);
+            }
+            _ => {}
+        }
+        parts.order.observe(event, view);
+        parts.queue.observe(event, view);
+        parts.placer.observe(event, view);
+        if let Some(switchboard) = &mut parts.switchboard {
+            switchboard.observe(event, view);
+        }
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        let parts = self.parts.as_mut()?;
+        if !parts.submitted.is_empty() {
+            parts.plan = plan::make(&parts.submitted, self.settings, self.seed, view);
+            parts.submitted.clear();
+        }
+        if let Some(plan) = &mut parts.plan {
+            parts.ready.drain(..).for_each(|task| plan.observe(Event::Ready(task), view));
+            return plan.decide(view);
+        }
+        for task in parts.ready.drain(..) {
+            parts.queue.insert(task, parts.order.rank(task, view), view);
+        }
+        let start = parts.queue.take(&parts.placer, view).map(|(task, placement)| Decision::Start(task, placement));
+        start.or_else(|| parts.switchboard.as_mut()?.decide(view))
+    }
+}
