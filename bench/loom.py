@@ -19,7 +19,9 @@ def loom_logs(results: Results) -> None:
     for name, options in {"learned": learned, "noisy": noisy, "learned and noisy": learned + noisy}.items():
         loom, easy = ALL_LOGS.play(["loom", "easy"], *options).values()
         for what, metric in {"slowdown": SLOWDOWN, "mean wait": "mean_wait"}.items():
-            results.at_most(f"{name} estimates: {what} over easy's, at worst", max(ratios(loom, easy, metric)), 1, each(metric))
+            results.at_most(
+                f"{name} estimates: {what} over easy's, at worst", max(ratios(loom, easy, metric)), 1, each(metric)
+            )
 
 
 def loom_makespan(results: Results) -> None:

@@ -25,6 +25,7 @@ class Options(TypedDict, total=False):
     enforce: bool | None
     estimate_error: float | None
     missing_estimates: Literal["exact", "learned"] | None
+    warm_up: Duration | None
     monitor_period: Duration | None
     events: str | os.PathLike[str] | None
     mtbf: Duration | None

@@ -51,7 +51,7 @@ def test_compare_gives_what_the_command_gives(command):
     assert comparison.metrics == command("compare t.csv --objective mean_wait --report theirs.html --json")
     assert f"{comparison}\n" == command("compare t.csv --objective mean_wait")
     assert comparison.table.index[0] == comparison.best and comparison.table.mean_wait.is_monotonic_increasing
-    assert comparison.run("fcfs").metrics["mean_wait"] == comparison.table.mean_wait["fcfs"]
+    assert [comparison.run(name).metrics["mean_wait"] for name in comparison.table.index] == [*comparison.table.mean_wait]
     comparison.report("ours.html")
     assert Path("ours.html").read_bytes() == Path("theirs.html").read_bytes()
 
@@ -157,7 +157,7 @@ def test_a_sweep_takes_tables_by_name_and_blames_their_rows():
         loadloom.sweep(TASKS, lod=[1, 2])
 
 
-def test_other_threads_go_on_while_a_built_in_policy_runs():
+def test_other_threads_go_on_while_the_engine_works():
     # The reader blocks on the pipe until this thread, which needs the GIL for that, has written to it.
     os.mkfifo("pipe")
     runs = []

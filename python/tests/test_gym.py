@@ -50,6 +50,12 @@ def test_the_observation_and_the_reward_are_what_a_hand_works_out():
         env.step(0)
 
 
+def test_the_mask_keeps_a_task_to_its_partition():
+    machines = [dict(cores=1, partitions=partitions) for partitions in ("a", "b", ["a", "b"])]
+    env = SchedulingEnv([dict(work=1, partition="b"), dict(work=1, partition="a")], machines)
+    assert [env.reset()[1]["action_mask"].tolist(), env.step(1)[4]["action_mask"].tolist()] == [[0, 1, 1], [1, 0, 1]]
+
+
 @pytest.mark.parametrize("metric", ["mean_response", "mean_wait", "mean_bounded_slowdown", "makespan"])
 def test_rewards_that_accrue_add_up_to_minus_the_metric(metric):
     # The last task comes long after the others have ended, so all but its own part is paid before it.

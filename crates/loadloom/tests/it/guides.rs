@@ -15,7 +15,9 @@ use crate::support::{Sandbox, finish, project, traces};
 const ELSEWHERE: &[(&str, &str, &str)] = &[
     ("cargo run --release -- demo", ".ci/run", "cargo run --release -- demo"),
     ("cargo test", ".ci/run", "cargo test)"),
-    ("cargo install --locked --path crates/loadloom", ".ci/run", "--locked --path crates/loadloom"),
+    // CI builds and tests this feature, but has no time for a second release build.
+    ("cargo install --locked --path crates/loadloom --features kubernetes", ".ci/kube", "--features kubernetes"),
+    ("cargo install --locked --path crates/loadloom  ", ".ci/run", "--locked --path crates/loadloom"),
     ("cargo run --release --example ", ".ci/run", "cargo run --quiet --example"),
     ("pip install ./python", ".ci/python.sh", "pip install ./python"),
     (".ci/python.sh", ".ci/run", ".ci/python.sh"),
@@ -36,7 +38,7 @@ const KUBERNETES_GUIDE_TEST: &str = "crates/kube/tests/cluster/test_behaviour.py
 const SLURM_GUIDE_TEST: &str = "crates/loadloom/tests/it/live/slurm_log.rs";
 
 /// What a command may begin with to be run here.
-const PROGRAMS: [&str; 2] = ["loadloom ", "cat "];
+const PROGRAMS: [&str; 3] = ["loadloom ", "cat ", "echo "];
 
 enum Step {
     File { name: String, content: String },
