@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use loadloom_core::{Amounts, Resource, Shape, Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError};
+use loadloom_core::{
+    Amounts, Constraint, Resource, Shape, Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -35,6 +37,8 @@ pub(crate) struct Definition {
     pub(crate) time_limit: Option<f64>,
     pub(crate) deadline: Option<f64>,
     pub(crate) priority: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) partitions: Vec<String>,
     /// The MiB from each parent.
     pub(crate) after: BTreeMap<String, f64>,
     #[serde(skip)]
@@ -60,6 +64,7 @@ impl Definition {
             time_limit: workload.time_limit(task),
             deadline: workload.deadline(task),
             priority: workload.has_priorities().then(|| workload.priority(task)),
+            partitions: workload.constraint(task).partitions.clone(),
             after: workload.parents(task).iter().map(|edge| (workload.name(edge.task).to_owned(), edge.data)).collect(),
             ..Self::default()
         };
@@ -118,6 +123,7 @@ pub(crate) fn assemble(tasks: &[Definition], keep: impl Fn(&str) -> bool) -> Res
     let mut builder = WorkloadBuilder::default();
     for definition in tasks {
         let task = builder.push(&definition.row())?;
+        builder.constrain(task, Constraint::in_partitions(definition.partitions.iter().map(String::as_str)));
         let mut parents = definition.after.iter().filter(|(parent, _)| keep(parent));
         parents.try_for_each(|(parent, &data)| builder.link(task, parent, Some(data)))?;
     }

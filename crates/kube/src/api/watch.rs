@@ -20,10 +20,10 @@ use crate::Kind;
 const PAGE: usize = 250;
 
 /// The seconds after which the server is to end a watch.
-const LIFE: u64 = 280;
+const LIFE: u64 = 60;
 
-/// The server sends a bookmark every minute, so a watch that is silent for longer may be dead.
-const SILENCE: Duration = Duration::from_secs(75);
+/// A watch that is silent for longer than its life is dead.
+const SILENCE: Duration = Duration::from_secs(LIFE + 10);
 
 /// A resumed watch has caught up once it is quiet for the first of these, or has run for the second.
 const QUIET: Duration = Duration::from_millis(300);
@@ -137,7 +137,7 @@ async fn follow<T: Watched>(
         }
         let line = match next {
             Ok(Some(line)) => line.map_err(|error| Failure::new(None, error))?,
-            Ok(None) if began.elapsed().as_secs().abs_diff(LIFE) < 5 => return Ok(()),
+            Ok(None) if (LIFE - 1..LIFE + 5).contains(&began.elapsed().as_secs()) => return Ok(()),
             Ok(None) => return Err(Failure::new(None, "the server closed it")),
             Err(_) => return Err(Failure::new(None, "it has gone silent")),
         };

@@ -25,6 +25,14 @@ fn every_policy_runs_a_dag_on_the_machines_that_it_chose() {
 }
 
 #[test]
+fn a_command_runs_in_its_partition() {
+    let folder =
+        with_tasks("id,partition,command\na,right,true").with("machines.csv", "cores,partitions\n1,left\n1,right");
+    folder.run("run tasks -c machines.csv --schedule out.csv").ok();
+    assert_eq!(lines(&folder, "out.csv")[1].split(',').nth(3), Some("m2"));
+}
+
+#[test]
 fn the_result_has_the_keys_of_a_simulation_and_calls_its_energy_an_estimate() {
     let folder = with_tasks("id,work,command\na,1,sleep 0.2").with("machines.csv", THREE);
     let real = folder.run("run tasks -c machines.csv --json --report run.html").json();
