@@ -87,7 +87,7 @@ impl Amounts {
 
     /// Whether no amount has gone past [`Self::UNLIMITED`].
     #[inline]
-    pub fn is_countable(&self) -> bool {
+    pub(crate) fn is_countable(&self) -> bool {
         self.0.iter().fold(0, |bits, ticks| bits | ticks) <= Self::UNLIMITED
     }
 

@@ -40,7 +40,7 @@ impl RunTimes {
 
     /// Whether any task states a time per type.
     #[inline]
-    pub fn are_typed(&self) -> bool {
+    pub(crate) fn are_typed(&self) -> bool {
         !self.type_of.is_empty()
     }
 

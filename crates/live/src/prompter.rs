@@ -19,7 +19,7 @@ pub struct Prompter {
 
 impl Prompter {
     /// The first time at which the policy wants to be woken.
-    pub fn next_alarm(&self) -> Option<f64> {
+    pub(crate) fn next_alarm(&self) -> Option<f64> {
         self.alarms.first().map(|&bits| f64::from_bits(bits))
     }
 

@@ -2,7 +2,7 @@
 
 mod advice;
 pub mod breakdown;
-pub mod chart;
+mod chart;
 mod escape;
 pub mod explain;
 pub mod page;

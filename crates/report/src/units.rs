@@ -54,7 +54,7 @@ pub fn energy(joules: f64) -> String {
 }
 
 /// The unit that suits so many joules: its size, and its name.
-pub fn energy_unit(joules: f64) -> (f64, &'static str) {
+pub(crate) fn energy_unit(joules: f64) -> (f64, &'static str) {
     match joules.abs() {
         ..3.6e6 => (3.6e3, "Wh"),
         ..3.6e9 => (3.6e6, "kWh"),
@@ -88,7 +88,7 @@ pub fn metric(metric: &Metric, run: &Metrics) -> String {
 }
 
 /// How far a run's makespan is above the lower bound, as a fraction of the bound.
-pub fn above_bound(run: &Metrics) -> Option<f64> {
+pub(crate) fn above_bound(run: &Metrics) -> Option<f64> {
     let excess = run.makespan? / run.makespan_lower_bound.filter(|&bound| bound > 0.0)? - 1.0;
     Some(if excess < 1e-9 { 0.0 } else { excess })
 }

@@ -94,11 +94,6 @@ impl<'a> Internals<'a> {
         self.ledger.lasting(machine)
     }
 
-    /// Whether some machines could run the task, now or when they return.
-    pub fn is_feasible(&self, task: TaskId) -> bool {
-        self.ledger.misfit(task).is_none()
-    }
-
     /// How many tasks have been announced and are not over.
     pub fn known_tasks(&self) -> usize {
         self.ledger.known
@@ -118,12 +113,6 @@ impl<'a> Internals<'a> {
     #[inline]
     pub fn can_lose_machines(&self) -> bool {
         self.ledger.rules.retries.is_some()
-    }
-
-    /// Whether loads come from periodic reports.
-    #[inline]
-    pub fn has_stale_loads(&self) -> bool {
-        self.ledger.rules.stale_loads
     }
 
     /// Whether the task is ready and has not been placed.

@@ -159,11 +159,6 @@ impl Workload {
         self.constraints.get(self.constraint_index(self.shape_index(task))).unwrap_or(Constraint::NONE)
     }
 
-    /// Whether any task has a constraint.
-    pub fn has_constraints(&self) -> bool {
-        !self.constraints.is_empty()
-    }
-
     /// The distinct constraints. There is at least one.
     pub(crate) fn constraints(&self) -> &[Constraint] {
         if self.constraints.is_empty() { std::slice::from_ref(Constraint::NONE) } else { &self.constraints }

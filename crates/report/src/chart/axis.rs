@@ -17,7 +17,7 @@ const DURATIONS: [(&str, f64, [&[f64]; 2]); 5] = [
 /// What a direction of a chart measures.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Axis {
+pub(crate) struct Axis {
     label: String,
     unit: Unit,
     log: bool,
@@ -28,50 +28,50 @@ pub struct Axis {
 
 impl Axis {
     /// An axis of values in `unit`. It takes in zero, unless the values are all far from it.
-    pub fn new(label: impl Into<String>, unit: Unit) -> Self {
+    pub(crate) fn new(label: impl Into<String>, unit: Unit) -> Self {
         Self { label: label.into(), unit, log: false, downwards: false, range: None, names: Vec::new() }
     }
 
     /// An axis of plain numbers.
-    pub fn number(label: impl Into<String>) -> Self {
+    pub(crate) fn number(label: impl Into<String>) -> Self {
         Self::new(label, Unit::Ratio)
     }
 
     /// An axis of a metric's values.
-    pub fn metric(metric: &Metric) -> Self {
+    pub(crate) fn metric(metric: &Metric) -> Self {
         Self::new(metric.label, metric.unit)
     }
 
     /// An axis with these names at 0, 1, 2 and so on.
-    pub fn names(label: impl Into<String>, names: impl IntoIterator<Item = String>) -> Self {
+    pub(crate) fn names(label: impl Into<String>, names: impl IntoIterator<Item = String>) -> Self {
         let axis = Self::names_at(label, (0..).map(f64::from).zip(names));
         let last = axis.names.len().max(1) as f64 - 1.0;
         axis.range(-0.5, last + 0.5)
     }
 
     /// An axis with names at these rising positions.
-    pub fn names_at(label: impl Into<String>, names: impl IntoIterator<Item = (f64, String)>) -> Self {
+    pub(crate) fn names_at(label: impl Into<String>, names: impl IntoIterator<Item = (f64, String)>) -> Self {
         Self { names: names.into_iter().collect(), ..Self::number(label) }
     }
 
     /// Makes it logarithmic.
-    pub fn log(self) -> Self {
+    pub(crate) fn log(self) -> Self {
         Self { log: true, ..self }
     }
 
     /// Makes it logarithmic if the values are all positive and span more than a factor of 20.
-    pub fn log_if_wide(self, values: impl IntoIterator<Item = f64>) -> Self {
+    pub(crate) fn log_if_wide(self, values: impl IntoIterator<Item = f64>) -> Self {
         let [low, high] = extent(values.into_iter());
         Self { log: low > 0.0 && high > 20.0 * low, ..self }
     }
 
     /// Puts the low end at the top.
-    pub fn downwards(self) -> Self {
+    pub(crate) fn downwards(self) -> Self {
         Self { downwards: true, ..self }
     }
 
     /// Fixes the ends.
-    pub fn range(self, low: f64, high: f64) -> Self {
+    pub(crate) fn range(self, low: f64, high: f64) -> Self {
         Self { range: Some([low, if high > low { high } else { low + 1.0 }]), ..self }
     }
 

@@ -7,12 +7,12 @@ mod figure;
 mod labels;
 mod svg;
 
-pub use axis::Axis;
+pub(crate) use axis::Axis;
 pub(crate) use figure::Figure;
 
 /// A point of a series. One that is not finite, or not positive on a logarithmic axis, leaves a gap.
 #[derive(Clone, Debug)]
-pub struct Point {
+pub(crate) struct Point {
     x: f64,
     y: f64,
     interval: Option<[f64; 2]>,
@@ -21,19 +21,19 @@ pub struct Point {
 
 impl Point {
     /// A plain point.
-    pub fn new(x: f64, y: f64) -> Self {
+    pub(crate) fn new(x: f64, y: f64) -> Self {
         Self { x, y, interval: None, label: None }
     }
 
     /// Adds an interval around the value, such as a confidence interval.
     #[must_use]
-    pub fn interval(self, low: f64, high: f64) -> Self {
+    pub(crate) fn interval(self, low: f64, high: f64) -> Self {
         Self { interval: Some([low, high]), ..self }
     }
 
     /// Adds text, which is written beside the point if there is room, and shown under the pointer.
     #[must_use]
-    pub fn label(self, label: impl Into<String>) -> Self {
+    pub(crate) fn label(self, label: impl Into<String>) -> Self {
         Self { label: Some(label.into()), ..self }
     }
 }
@@ -50,7 +50,7 @@ enum Mark {
 
 /// Points of one colour. Series take colours, dashes and symbols in the order in which they are added.
 #[derive(Clone, Debug)]
-pub struct Series {
+pub(crate) struct Series {
     name: String,
     mark: Mark,
     points: Vec<Point>,
@@ -63,17 +63,17 @@ impl Series {
     }
 
     /// A line through the points. If they are few, each also gets a symbol.
-    pub fn line(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
+    pub(crate) fn line(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
         Self::new(Mark::Line, name, points)
     }
 
     /// A line that keeps each value until the next point.
-    pub fn steps(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
+    pub(crate) fn steps(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
         Self::new(Mark::Steps, name, points)
     }
 
     /// Thin grey lines, each between two points, behind the other series.
-    pub fn links(name: impl Into<String>, links: impl IntoIterator<Item = [Point; 2]>) -> Self {
+    pub(crate) fn links(name: impl Into<String>, links: impl IntoIterator<Item = [Point; 2]>) -> Self {
         Self::new(
             Mark::Links,
             name,
@@ -82,68 +82,68 @@ impl Series {
     }
 
     /// Symbols only.
-    pub fn dots(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
+    pub(crate) fn dots(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
         Self::new(Mark::Dots, name, points)
     }
 
     /// Horizontal bars, for [`Chart::bars`]. A point's x is the position of its name, from 0, and its y the value.
-    pub fn bars(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
+    pub(crate) fn bars(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
         Self::new(Mark::Bars, name, points.into_iter().map(|point| Point { x: point.y, y: point.x, ..point }))
     }
 
     /// Leaves the series out until the reader clicks on its name. It is not in the SVG.
     #[must_use]
-    pub fn hidden(self, hidden: bool) -> Self {
+    pub(crate) fn hidden(self, hidden: bool) -> Self {
         Self { hidden, ..self }
     }
 }
 
 /// A grid of fractions. Row `n` is at y = `n`, and the columns divide the range of the x axis equally.
 #[derive(Clone, Debug)]
-pub struct Heat {
+pub(crate) struct Heat {
     /// What the colour shows.
-    pub label: String,
+    pub(crate) label: String,
     /// The rows, all of one length.
-    pub rows: Vec<Vec<f64>>,
+    pub(crate) rows: Vec<Vec<f64>>,
 }
 
 /// A rectangle of a Gantt chart. A task may have several.
 #[derive(Clone, Debug)]
-pub struct Tile {
+pub(crate) struct Tile {
     /// The position of its task in [`Gantt::stays`].
-    pub stay: usize,
+    pub(crate) stay: usize,
     /// Its extent on the y axis.
-    pub y: [f64; 2],
+    pub(crate) y: [f64; 2],
 }
 
 /// A task's time on its machines.
 #[derive(Clone, Debug)]
-pub struct Stay {
+pub(crate) struct Stay {
     /// The task's id.
-    pub name: String,
+    pub(crate) name: String,
     /// When it started and ended.
-    pub x: [f64; 2],
+    pub(crate) x: [f64; 2],
     /// The seconds that it waited.
-    pub wait: f64,
+    pub(crate) wait: f64,
     /// Its position in [`Gantt::classes`].
-    pub class: usize,
+    pub(crate) class: usize,
 }
 
 /// Very many rectangles, each of which tells its task under the pointer.
 #[derive(Clone, Debug, Default)]
-pub struct Gantt {
+pub(crate) struct Gantt {
     /// The legend: names, each with a colour as `#rrggbb`.
-    pub classes: Vec<(String, &'static str)>,
+    pub(crate) classes: Vec<(String, &'static str)>,
     /// The tasks.
-    pub stays: Vec<Stay>,
+    pub(crate) stays: Vec<Stay>,
     /// The rectangles.
-    pub tiles: Vec<Tile>,
+    pub(crate) tiles: Vec<Tile>,
 }
 
 /// A chart.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Chart {
+pub(crate) struct Chart {
     pub(crate) title: String,
     pub(crate) caption: String,
     x: Axis,
@@ -155,38 +155,38 @@ pub struct Chart {
 
 impl Chart {
     /// A chart with nothing on it. The title also names its SVG file.
-    pub fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
+    pub(crate) fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
         Self { title: title.into(), caption: String::new(), x, y, series: Vec::new(), heat: None, gantt: None }
     }
 
     /// A chart with a row for each name, to which [`Series::bars`] are added.
-    pub fn bars(title: impl Into<String>, names: impl IntoIterator<Item = String>, value: Axis) -> Self {
+    pub(crate) fn bars(title: impl Into<String>, names: impl IntoIterator<Item = String>, value: Axis) -> Self {
         Self::new(title, value, Axis::names("", names).downwards())
     }
 
     /// Says how to read the chart.
-    pub fn caption(self, caption: impl Into<String>) -> Self {
+    pub(crate) fn caption(self, caption: impl Into<String>) -> Self {
         Self { caption: caption.into(), ..self }
     }
 
     /// Adds series. Those with an empty name are not in the legend.
-    pub fn series(mut self, series: impl IntoIterator<Item = Series>) -> Self {
+    pub(crate) fn series(mut self, series: impl IntoIterator<Item = Series>) -> Self {
         self.series.extend(series);
         self
     }
 
     /// Adds a heat map. The x axis needs a [range](Axis::range), and the y axis [a name](Axis::names) for each row.
-    pub fn heat(self, heat: Heat) -> Self {
+    pub(crate) fn heat(self, heat: Heat) -> Self {
         Self { heat: Some(heat), ..self }
     }
 
     /// Adds rectangles. Both axes need a [range](Axis::range).
-    pub fn gantt(self, gantt: Gantt) -> Self {
+    pub(crate) fn gantt(self, gantt: Gantt) -> Self {
         Self { gantt: Some(gantt), ..self }
     }
 
     /// The chart as an SVG file. It shows no title, since a paper gives its own.
-    pub fn svg(&self) -> String {
+    pub(crate) fn svg(&self) -> String {
         svg::draw(&self.title, &Figure::of(self))
     }
 }

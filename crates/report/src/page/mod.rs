@@ -22,7 +22,7 @@ mod table;
 
 use std::collections::BTreeSet;
 
-pub use table::{Cell, Table};
+pub(crate) use table::{Cell, Table};
 
 use crate::chart::Chart;
 
@@ -37,36 +37,36 @@ enum Block {
 /// A part of a page, under a heading. One with nothing in it is left out.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Section {
+pub(crate) struct Section {
     heading: String,
     blocks: Vec<Block>,
 }
 
 impl Section {
     /// An empty section.
-    pub fn new(heading: impl Into<String>) -> Self {
+    pub(crate) fn new(heading: impl Into<String>) -> Self {
         Self { heading: heading.into(), blocks: Vec::new() }
     }
 
     /// Adds a paragraph.
-    pub fn text(mut self, text: impl Into<String>) -> Self {
+    pub(crate) fn text(mut self, text: impl Into<String>) -> Self {
         self.blocks.push(Block::Text(text.into()));
         self
     }
 
     /// Adds a table, if it has rows.
-    pub fn table(mut self, table: Table) -> Self {
+    pub(crate) fn table(mut self, table: Table) -> Self {
         self.blocks.extend((!table.rows.is_empty()).then_some(Block::Table(table)));
         self
     }
 
     /// Adds a chart.
-    pub fn chart(self, chart: Chart) -> Self {
+    pub(crate) fn chart(self, chart: Chart) -> Self {
         self.choice([chart])
     }
 
     /// Adds charts that share one place, with a menu of their titles if there are several. All are exported.
-    pub fn choice(mut self, charts: impl IntoIterator<Item = Chart>) -> Self {
+    pub(crate) fn choice(mut self, charts: impl IntoIterator<Item = Chart>) -> Self {
         let charts: Vec<Chart> = charts.into_iter().collect();
         self.blocks.extend((!charts.is_empty()).then_some(Block::Charts(charts)));
         self
@@ -85,7 +85,7 @@ pub struct Page {
 
 impl Page {
     /// A page that opens with `lead`, the answer in a sentence or two.
-    pub fn new(title: impl Into<String>, lead: impl Into<String>) -> Self {
+    pub(crate) fn new(title: impl Into<String>, lead: impl Into<String>) -> Self {
         Self { title: title.into(), lead: lead.into(), notes: Vec::new(), sections: Vec::new() }
     }
 
@@ -96,7 +96,7 @@ impl Page {
     }
 
     /// Adds a section.
-    pub fn section(mut self, section: Section) -> Self {
+    pub(crate) fn section(mut self, section: Section) -> Self {
         self.sections.extend((!section.blocks.is_empty()).then_some(section));
         self
     }

@@ -6,7 +6,7 @@ use crate::{escape, units};
 
 /// A cell: its text, and the number that it sorts by if it is one.
 #[derive(Clone, Debug)]
-pub struct Cell {
+pub(crate) struct Cell {
     pub(super) text: String,
     /// Not a number where the value is unknown.
     pub(super) value: Option<f64>,
@@ -14,22 +14,22 @@ pub struct Cell {
 
 impl Cell {
     /// Plain text, set left.
-    pub fn text(text: impl Into<String>) -> Self {
+    pub(crate) fn text(text: impl Into<String>) -> Self {
         Self { text: text.into(), value: None }
     }
 
     /// Text that sorts as `value`, set right.
-    pub fn number(text: impl Into<String>, value: f64) -> Self {
+    pub(crate) fn number(text: impl Into<String>, value: f64) -> Self {
         Self { text: text.into(), value: Some(value) }
     }
 
     /// A whole number.
-    pub fn count(count: usize) -> Self {
+    pub(crate) fn count(count: usize) -> Self {
         Self::number(units::count(count), count as f64)
     }
 
     /// A value in a readable unit; or a dash, which sorts last.
-    pub fn value(unit: Unit, value: Option<f64>) -> Self {
+    pub(crate) fn value(unit: Unit, value: Option<f64>) -> Self {
         value.map_or_else(|| Self::number("-", f64::NAN), |value| Self::number(units::value(unit, value), value))
     }
 }
@@ -37,7 +37,7 @@ impl Cell {
 /// A table.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Table {
+pub(crate) struct Table {
     pub(super) title: String,
     pub(super) caption: String,
     pub(super) headings: Vec<String>,
@@ -46,18 +46,18 @@ pub struct Table {
 
 impl Table {
     /// A table without rows. The title also names its files.
-    pub fn new(title: impl Into<String>, headings: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub(crate) fn new(title: impl Into<String>, headings: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let headings = headings.into_iter().map(Into::into).collect();
         Self { title: title.into(), caption: String::new(), headings, rows: Vec::new() }
     }
 
     /// Says how to read the table.
-    pub fn caption(self, caption: impl Into<String>) -> Self {
+    pub(crate) fn caption(self, caption: impl Into<String>) -> Self {
         Self { caption: caption.into(), ..self }
     }
 
     /// Adds rows, each with a cell for each heading.
-    pub fn rows(mut self, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
+    pub(crate) fn rows(mut self, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
         self.rows.extend(rows);
         debug_assert!(self.rows.iter().all(|row| row.len() == self.headings.len()));
         self
@@ -76,14 +76,14 @@ impl Table {
     }
 
     /// The table in GitHub's Markdown.
-    pub fn markdown(&self) -> String {
+    pub(crate) fn markdown(&self) -> String {
         let (headings, rows) = self.lines(escape::markdown, " | ");
         let rule: Vec<_> = self.numeric().into_iter().map(|numeric| if numeric { "---:" } else { ":---" }).collect();
         [headings, rule.join(" | ")].into_iter().chain(rows).map(|line| format!("| {line} |\n")).collect()
     }
 
     /// The table as a `tabular` with the rules of the booktabs package.
-    pub fn latex(&self) -> String {
+    pub(crate) fn latex(&self) -> String {
         let (headings, rows) = self.lines(escape::latex, " & ");
         let columns: String = self.numeric().into_iter().map(|numeric| if numeric { 'r' } else { 'l' }).collect();
         let rows: String = rows.into_iter().map(|row| row + " \\\\\n").collect();

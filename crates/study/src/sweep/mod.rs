@@ -108,7 +108,7 @@ impl Study {
     }
 
     /// The cell of the baseline at the point of `cell`, unless that is `cell` itself.
-    pub fn baseline_of(&self, cell: usize) -> Option<usize> {
+    pub(crate) fn baseline_of(&self, cell: usize) -> Option<usize> {
         let mut cells = self.points[self.cells[cell].point].cells.clone();
         cells.find(|&other| self.cells[other].policy == self.baseline).filter(|&other| other != cell)
     }
