@@ -24,6 +24,7 @@ use crate::Entry;
 use crate::parts::backfill::Gap;
 use crate::parts::queue::{BACKFILL, Backfill, Queueing};
 use crate::parts::reservation::Reservation;
+use crate::parts::vacancy::Vacancy;
 
 /// Slurm takes nodes in the order of its configuration, other things being equal.
 const PREFER: Prefer = Prefer::First;
@@ -33,6 +34,7 @@ const MAX_RESERVATIONS: usize = 32;
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[AGE, FAIRSHARE, SIZE, MAX_AGE, HALF_LIFE, FAVOR_SMALL, RELATIVE_TO_TIME, BACKFILL.defaulting_to("easy")],
+    holds_back: Some("a task of higher priority was waiting for the room"),
     relevant: |workload| workload.logged_wait_count() > 0 || workload.users().symbols().count() > 1,
     ..Entry::new("multifactor", "Slurm's priority by age, fair share and size, with backfilling", |spec, _| {
         let backfill = Queueing::from_spec(spec).backfill;
@@ -64,9 +66,12 @@ impl Multifactor {
 
     /// The first task that fits, whoever it passes.
     fn greedily(&self, view: &View<'_>) -> Option<Choice> {
-        let rooms = Internals::of(view).rooms(PREFER);
-        let possible = |need: &Need, spans, scope| spans || rooms.first_in(scope, &need.amounts).is_some();
-        self.queue.find(view, possible, |waiting| view.place(waiting.task(), PREFER))
+        let vacancy = Vacancy::new(view, PREFER);
+        self.queue.find(
+            view,
+            |need, spans, scope| vacancy.possible(need, spans, scope),
+            |waiting| vacancy.place(waiting.task()),
+        )
     }
 
     /// The first task that can start without delaying the first of any partition.

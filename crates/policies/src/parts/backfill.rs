@@ -1,5 +1,6 @@
 //! EASY backfilling: the first blocked task has a reservation, and a later one may start if it does not delay that.
 
+use std::cell::OnceCell;
 use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
@@ -9,6 +10,7 @@ use loadloom_core::{
 
 use super::queue::{Queueing, live_head};
 use super::reservation::Reservation;
+use super::vacancy::{Memo, Vacancy};
 
 pub(super) struct Easy {
     queueing: Queueing,
@@ -65,6 +67,13 @@ pub(crate) struct Gap<'a> {
     spare: Amounts,
     /// The speed of the fastest machine with any room now.
     top_speed: f64,
+    vacancy: Vacancy<'a>,
+    /// The requests that would delay the blocked task if they ran past the reserved time.
+    harmful: Memo<Demand, ()>,
+    /// How many slices of the blocked task fit at the reserved time.
+    slices_then: OnceCell<u64>,
+    /// Where it would go then.
+    reserved: OnceCell<Option<Placement>>,
 }
 
 impl<'a> Gap<'a> {
@@ -88,6 +97,10 @@ impl<'a> Gap<'a> {
             then: reservation.then(),
             spare: reservation.then().total().less(&demand.total),
             top_speed: view.machine(fastest).speed(),
+            vacancy: Vacancy::new(view, prefer),
+            harmful: Memo::new(),
+            slices_then: OnceCell::new(),
+            reserved: OnceCell::new(),
         })
     }
 
@@ -106,27 +119,57 @@ impl<'a> Gap<'a> {
     #[inline]
     pub(crate) fn possible(&self, need: &Need, spans: bool, scope: Scope) -> bool {
         (self.ends_in_time(need.estimate, self.top_speed) || self.spare.covers(&need.amounts))
-            && (spans || self.on_one_machine(need, scope).is_some())
+            && if spans {
+                self.vacancy.possible(need, spans, scope)
+            } else {
+                self.on_one_machine(need, scope).is_some()
+            }
     }
 
     pub(crate) fn place(&self, waiting: &Waiting) -> Option<Placement> {
         let demand = Internals::of(self.view).demand(waiting.task());
-        let preferred = self
-            .view
-            .place(waiting.task(), self.prefer)
-            .filter(|_| Internals::of(self.view).is_ready(waiting.task()))?;
+        let outlasts = !self.ends_in_time(waiting.need.estimate, self.top_speed);
+        if outlasts && self.harmful.get(demand).is_some() {
+            return None;
+        }
+        let preferred = self.vacancy.place(waiting.task())?;
         if self.harmless(demand, waiting.need.estimate, &preferred) {
             return Some(preferred);
         }
         let whole = demand.may_be_whole().then(|| self.on_one_machine(&waiting.need, demand.scope)).flatten();
-        whole.map(Placement::from).or_else(|| self.around_the_reservation(demand))
+        let placement = whole.map(Placement::from).or_else(|| self.around_the_reservation(demand));
+        if outlasts && placement.is_none() {
+            self.harmful.set(demand, ());
+        }
+        placement
     }
 
     /// Whether a task on `placement` ends by the reserved time, or leaves room for the blocked one even then.
     pub(crate) fn harmless(&self, demand: &Demand, estimate: f64, placement: &Placement) -> bool {
-        let left = |machine| self.then.get(machine).less(&demand.share_on(placement, machine));
         self.ends_in_time(estimate, Internals::of(self.view).cluster().pace(placement))
-            || self.spare.covers(&demand.total) && self.then.place_within(self.blocked, left).is_some()
+            || self.spare.covers(&demand.total) && self.leaves_room(demand, placement)
+    }
+
+    fn leaves_room(&self, demand: &Demand, placement: &Placement) -> bool {
+        let (blocked, internals) = (self.blocked, Internals::of(self.view));
+        if blocked.span == Span::One || internals.cluster().count() == 1 {
+            let left = |machine| self.then.get(machine).less(&demand.share_on(placement, machine));
+            return self.then.place_within(blocked, left).is_some();
+        }
+        // Placing a spanning task anew would look at all its machines. Counting its slices looks only at the other's.
+        let slices = |room: Amounts| room.quotient(&blocked.slice).min(blocked.per_machine().into());
+        let all = *self.slices_then.get_or_init(|| {
+            let mut all = 0;
+            self.then.scan_in(blocked.scope, &blocked.slice, |machine| {
+                all += slices(self.then.get(machine));
+                ControlFlow::<()>::Continue(())
+            });
+            all
+        });
+        let shared = demand.shares(placement).filter(|&(machine, _)| internals.allows(blocked.scope, machine));
+        let lost =
+            shared.map(|(machine, share)| slices(self.then.get(machine)) - slices(self.then.get(machine).less(&share)));
+        all - lost.sum::<u64>() >= blocked.slices.into()
     }
 
     fn on_one_machine(&self, need: &Need, scope: Scope) -> Option<MachineId> {
@@ -147,9 +190,12 @@ impl<'a> Gap<'a> {
         if demand.span == Span::One || !self.spare.covers(&demand.total) {
             return None;
         }
-        let (reserved, rooms) = (self.then.place(self.blocked)?, Internals::of(self.view).rooms(self.prefer));
+        let (reserved, rooms) = (
+            self.reserved.get_or_init(|| self.then.place(self.blocked)).as_ref()?,
+            Internals::of(self.view).rooms(self.prefer),
+        );
         rooms.place_within(demand, |machine| {
-            self.then.get(machine).less(&self.blocked.share_on(&reserved, machine)).zip(&rooms.get(machine), u64::min)
+            self.then.get(machine).less(&self.blocked.share_on(reserved, machine)).zip(&rooms.get(machine), u64::min)
         })
     }
 }

@@ -12,3 +12,4 @@ pub(crate) mod planner;
 pub(crate) mod queue;
 pub(crate) mod ranking;
 pub(crate) mod reservation;
+pub(crate) mod vacancy;

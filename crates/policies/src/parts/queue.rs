@@ -3,10 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use loadloom_core::index::{Backlog, Need, Rank, Waiting, sortable};
+use loadloom_core::index::{Backlog, Rank, Waiting, sortable};
 use loadloom_core::{Decision, Event, Internals, Placement, Policy, Prefer, TaskId, View};
 
 use super::backfill::Easy;
+use super::vacancy::Vacancy;
 use crate::{Kind, Param, PolicySpec};
 
 pub(crate) const ORDER: Param = Param {
@@ -152,11 +153,12 @@ pub(crate) fn live_head(waiting: &mut Backlog, view: &View<'_>) -> Option<Waitin
 pub(crate) fn first_fitting(waiting: &mut Backlog, prefer: Prefer, view: &View<'_>) -> Option<(Waiting, Placement)> {
     let head = live_head(waiting, view)?;
     let search = || {
-        let rooms = Internals::of(view).rooms(prefer);
-        let possible = |need: &Need, spans: bool, scope| spans || rooms.first_in(scope, &need.amounts).is_some();
-        waiting.find_scoped(&rooms.total(), possible, |other| {
-            view.place(other.task(), prefer).filter(|_| Internals::of(view).is_ready(other.task()))
-        })
+        let (vacancy, room) = (Vacancy::new(view, prefer), Internals::of(view).rooms(prefer).total());
+        waiting.find_scoped(
+            &room,
+            |need, spans, scope| vacancy.possible(need, spans, scope),
+            |other| vacancy.place(other.task()),
+        )
     };
     view.place(head.task(), prefer).map(|placement| (head, placement)).or_else(search)
 }

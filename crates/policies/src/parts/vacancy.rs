@@ -1,0 +1,94 @@
+//! The room that is free at one instant, for a search of the queue.
+//!
+//! To find that a task which spans machines does not fit takes a look at every machine with room. A long queue has many
+//! such tasks and few different requests, so what has been found is remembered until the search is over.
+
+use std::cell::RefCell;
+use std::ops::ControlFlow;
+
+use loadloom_core::index::{Need, Rooms};
+use loadloom_core::{Amounts, Demand, Internals, MachineId, Placement, Prefer, Scope, Span, TaskId, View};
+
+/// How many things of a kind are remembered. They are looked through one by one.
+const REMEMBERED: usize = 64;
+
+/// A few answers by their questions.
+pub(super) struct Memo<K, V>(RefCell<Vec<(K, V)>>);
+
+impl<K: PartialEq + Copy, V: Copy> Memo<K, V> {
+    #[inline]
+    pub(super) fn new() -> Self {
+        Self(RefCell::new(Vec::new()))
+    }
+
+    #[inline]
+    pub(super) fn get(&self, key: &K) -> Option<V> {
+        self.0.borrow().iter().rev().find(|(known, _)| known == key).map(|&(_, value)| value)
+    }
+
+    pub(super) fn set(&self, key: &K, value: V) {
+        let mut known = self.0.borrow_mut();
+        if known.len() == REMEMBERED {
+            known.clear();
+        }
+        known.push((*key, value));
+    }
+
+    pub(super) fn get_or(&self, key: &K, find: impl FnOnce() -> V) -> V {
+        self.get(key).unwrap_or_else(|| {
+            let value = find();
+            self.set(key, value);
+            value
+        })
+    }
+}
+
+/// The sum of `part` over the machines of `scope` that have a free core.
+pub(super) fn sum_in(rooms: &Rooms, scope: Scope, part: impl Fn(MachineId) -> Amounts) -> Amounts {
+    let mut sum = Amounts::ZERO;
+    rooms.scan_in(scope, &Amounts::ZERO, |machine| {
+        sum = sum.zip(&part(machine), |a, b| (a + b).min(Amounts::UNLIMITED));
+        ControlFlow::<()>::Continue(())
+    });
+    sum
+}
+
+pub(crate) struct Vacancy<'a> {
+    view: &'a View<'a>,
+    prefer: Prefer,
+    totals: Memo<Scope, Amounts>,
+    misfits: Memo<Demand, ()>,
+}
+
+impl<'a> Vacancy<'a> {
+    #[inline]
+    pub(crate) fn new(view: &'a View<'a>, prefer: Prefer) -> Self {
+        Self { view, prefer, totals: Memo::new(), misfits: Memo::new() }
+    }
+
+    /// False if surely no task with this need fits. The caller has checked the room of the whole cluster.
+    #[inline]
+    pub(crate) fn possible(&self, need: &Need, spans: bool, scope: Scope) -> bool {
+        let rooms = Internals::of(self.view).rooms(self.prefer);
+        let total = || sum_in(rooms, scope, |machine| rooms.get(machine));
+        match spans {
+            true => scope == Scope::ANYWHERE || self.totals.get_or(&scope, total).covers(&need.amounts),
+            false => rooms.first_in(scope, &need.amounts).is_some(),
+        }
+    }
+
+    /// Where the task fits, if it is still ready.
+    #[inline]
+    pub(crate) fn place(&self, task: TaskId) -> Option<Placement> {
+        let internals = Internals::of(self.view);
+        let demand = internals.demand(task);
+        if self.misfits.get(demand).is_some() || !internals.is_ready(task) {
+            return None;
+        }
+        let placement = self.view.place(task, self.prefer);
+        if placement.is_none() && demand.span != Span::One {
+            self.misfits.set(demand, ());
+        }
+        placement
+    }
+}
