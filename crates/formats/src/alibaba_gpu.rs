@@ -8,7 +8,7 @@ use crate::cluster::explain;
 use crate::loaded::Collector;
 use crate::text::dialect::Dialect;
 use crate::text::lines::Lines;
-use crate::text::table::{Schema, Table};
+use crate::text::table::{Schema, SumsRow, Table};
 use crate::values::Decimal;
 use crate::{ClusterFile, Error, Format, Input, Problem, WorkloadFile};
 
@@ -98,10 +98,12 @@ fn add_node(table: &Table<'_, '_>, cluster: &mut ClusterBuilder) -> Result<(), P
 }
 
 fn nodes(name: &str, mut table: Table<'_, '_>) -> Result<ClusterFile, Error> {
-    let mut cluster = ClusterBuilder::default();
+    let (mut cluster, mut sums) = (ClusterBuilder::default(), SumsRow::default());
     while table.advance()? {
         add_node(&table, &mut cluster).map_err(|problem| table.fail(problem))?;
+        sums.see(text(&table, "sn"), table.line);
     }
+    sums.warn(&mut table.notes, name, "machine");
     let cluster = Arc::new(cluster.build().map_err(|error| explain(error).at(name, 1))?);
     Ok(ClusterFile { name: name.to_owned(), format: Format::AlibabaGpu, cluster, notes: table.notes })
 }
@@ -138,10 +140,13 @@ fn pods(name: &str, mut table: Table<'_, '_>) -> Result<WorkloadFile, Error> {
     if !timed {
         table.notes.warn(name, None, "the list has no times, so all pods arrive together and each runs for an hour");
     }
+    let mut sums = SumsRow::default();
     while table.advance()? {
+        sums.see(text(&table, "name"), table.line);
         if let Some(reason) = add_pod(&table, timed, &mut tasks).map_err(|problem| table.fail(problem))? {
             table.notes.skip(reason, table.line);
         }
     }
+    sums.warn(&mut table.notes, name, "task");
     tasks.finish(name, Format::AlibabaGpu, table.notes, |_| None)
 }

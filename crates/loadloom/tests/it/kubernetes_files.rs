@@ -47,7 +47,7 @@ fn pods_replay_on_the_nodes_that_they_may_use() {
     assert_eq!(machines(&apart), ["plain", "plain", "tainted", ""]);
     assert_eq!(finishes(&apart), [60.0, 120.0, 30.0]);
     // `kubectl get nodes,pods` gives both in one file.
-    let both = Simulation::new(&Workload::parse(&list(&[&nodes[..], &pods].concat())).unwrap());
+    let both = Simulation::new(&Workload::parse(list(&[&nodes[..], &pods].concat())).unwrap());
     assert_eq!(finishes(&checked(&both, "best-fit")), finishes(&apart));
 }
 
@@ -122,6 +122,8 @@ fn a_pod_of_alibaba_keeps_to_its_models_of_gpu() {
     let replay = run(pods, nodes, "first-fit");
     assert_eq!(machines(&replay), ["n2", "n2", "n2", "n1"]);
     assert_eq!(finishes(&replay), [10.0, 10.0, 20.0, 1.0]);
+    let summed = Sandbox::new().with("f", format!("{nodes}Total,24000,3072,2,\n")).run("inspect f").ok();
+    assert!(summed.stderr.contains("f:5:"), "{summed:?}");
 }
 
 #[test]
