@@ -118,7 +118,7 @@ class Agreement(ClusterTest):
             self.plane.create(NODES, [node(f"last{seed}", pods=1, last=str(seed))])
             self.plane.create(PODS, [pod("last", schedulerName="default-scheduler", nodeSelector={"last": str(seed)})])
             self.bound("last")
-            with self.scheduler("--policy", ["best-fit", "mipsm", "kmeans"][seed % 3], "--max-hold=0") as running:
+            with self.scheduler("--policy", ["best-fit", "mipsm", "kmeans", "loom"][seed % 4], "--max-hold=0") as running:
                 for at in range(PODS_PER_SEED):
                     labels, spec = {"app": dice.one("x", "y", "z")}, dice.spec(names)
                     theirs = self.verdict(f"theirs{at}", "default-scheduler", labels, spec)
