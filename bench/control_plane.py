@@ -5,6 +5,7 @@ import http.client
 import json
 import os
 import re
+import shutil
 import socket
 import ssl
 import subprocess
@@ -132,13 +133,14 @@ class ControlPlane:
 
 @contextlib.contextmanager
 def control_plane() -> Iterator[ControlPlane]:
-    with tempfile.TemporaryDirectory() as folder:
-        plane = ControlPlane(Path(folder))
-        try:
-            plane.start()
-            yield plane
-        finally:
-            plane.script("down")
+    # A TemporaryDirectory removes itself when Python exits, and with it the pids of servers that are yet to be stopped.
+    plane = ControlPlane(Path(tempfile.mkdtemp()))
+    try:
+        plane.start()
+        yield plane
+    finally:
+        plane.script("down")
+        shutil.rmtree(plane.folder)
 
 
 class Scheduler:
