@@ -213,7 +213,7 @@ def readers(results: Results) -> None:
 # What is past a limit, the beginning of its text, what then repeats for so many MiB, and words of the refusal.
 EXCESSES = [
     ("100 million tasks", "work\n", "1\n", 191, "100 million"),
-    ("5 million machines, a row each", "cores\n", "1\n", 10, "5000000"),
+    ("5 million machines, a row each", "cores,speed\n", "1,1\n", 20, "5000000"),
     ("a count of 10^12", "cores,count\n1,1e12\n", "\n", 1, "5000000"),
     ("a host range of 10^12", "NodeName=n[1-1000000000000] CPUs=1\n", "\n", 1, "5000000"),
     ("a line of 64 MiB", "work\n", "1", 65, "64 MiB"),

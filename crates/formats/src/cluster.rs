@@ -8,6 +8,7 @@ use loadloom_core::{
 
 use crate::error::quoted;
 use crate::hosting::Assembly;
+use crate::text::limits::no_memory;
 use crate::text::lines::Lines;
 use crate::text::table::{Schema, SumsRow, Table};
 use crate::toml::{self, Document, Item};
@@ -214,6 +215,7 @@ pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
         sums.see(&row.name, table.line);
         let row = row.complete(number).map_err(|problem| table.fail(problem))?;
         if has_roles && !row.is_host && vms.len() <= MAX_MACHINES {
+            vms.try_reserve(1).map_err(|_| table.fail(no_memory(size_of_val(&vms[..]) >> 20)))?;
             vms.push((row, table.line));
         } else {
             cluster.add(&row).map_err(|problem| table.fail(problem))?;

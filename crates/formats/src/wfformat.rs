@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::error::quoted;
+use crate::text::json::{self, List};
 use crate::text::lines::Lines;
 use crate::workflow::{self, BYTES_PER_MIB, LineCounter, Step, Workflow};
 use crate::{Error, Format, Problem, WorkloadFile};
@@ -30,9 +31,9 @@ struct Root<'a> {
 #[derive(Deserialize)]
 struct Body<'a> {
     #[serde(borrow, default, alias = "jobs")]
-    tasks: Vec<&'a RawValue>,
+    tasks: List<&'a RawValue>,
     #[serde(default)]
-    machines: Vec<Machine>,
+    machines: List<Machine>,
     specification: Option<Specification<'a>>,
     execution: Option<Execution>,
 }
@@ -40,16 +41,16 @@ struct Body<'a> {
 #[derive(Deserialize)]
 struct Specification<'a> {
     #[serde(borrow)]
-    tasks: Vec<&'a RawValue>,
+    tasks: List<&'a RawValue>,
     #[serde(default)]
-    files: Vec<File>,
+    files: List<File>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Execution {
-    tasks: Vec<Task>,
-    machines: Vec<Machine>,
+    tasks: List<Task>,
+    machines: List<Machine>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,11 +59,11 @@ struct Task {
     name: String,
     id: Option<String>,
     category: Option<String>,
-    parents: Vec<String>,
-    children: Vec<String>,
-    files: Vec<File>,
-    input_files: Vec<String>,
-    output_files: Vec<String>,
+    parents: List<String>,
+    children: List<String>,
+    files: List<File>,
+    input_files: List<String>,
+    output_files: List<String>,
     runtime: Option<f64>,
     runtime_in_seconds: Option<f64>,
     cores: Option<f64>,
@@ -109,16 +110,9 @@ impl File {
     }
 }
 
-/// `first_line` is the line on which the parsed text begins.
-fn malformed(error: &serde_json::Error, file: &str, first_line: u64) -> Error {
-    let message = error.to_string();
-    let cause: String =
-        message.rsplit_once(" at line ").map_or(&message[..], |(cause, _)| cause).chars().take(200).collect();
-    let problem = Problem::new(
-        format!("this is not valid WfFormat: {cause}"),
-        "check that the file is whole, and follows the schema",
-    );
-    problem.at(file, first_line + error.line().saturating_sub(1) as u64)
+/// `line` is where `text` begins.
+fn parse<'a, T: Deserialize<'a>>(text: &'a str, file: &str, line: u64) -> Result<T, Error> {
+    json::parse(text, (file, line), "WfFormat", "check that the file is whole, and follows the schema")
 }
 
 /// A task's name without the serial number that Pegasus and others put after it.
@@ -164,20 +158,20 @@ fn add(
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     let (file, text) = (lines.name(), lines.read_all(workflow::MAX_BYTES)?);
-    let root: Root<'_> = serde_json::from_str(&text).map_err(|error| malformed(&error, file, 1))?;
+    let root: Root<'_> = parse(&text, file, 1)?;
     let no_workflow =
         || Problem::new("this JSON has no `workflow`", "give a WfCommons WfFormat file, version 1.0 to 1.5");
     let body = root.workflow.ok_or_else(|| no_workflow().at(file, 1))?;
     let execution = body.execution.unwrap_or_default();
     let runs: HashMap<Option<&str>, &Task> = execution.tasks.iter().map(|run| (run.id.as_deref(), run)).collect();
     let sizes =
-        body.specification.iter().flat_map(|part| &part.files).map(|file| (file.name(), file.bytes())).collect();
+        body.specification.iter().flat_map(|part| part.files.iter()).map(|file| (file.name(), file.bytes())).collect();
 
     let (mut workflow, mut counter) = (Workflow::default(), LineCounter::new(&text));
     workflow.name = root.name.unwrap_or_else(|| "workflow".to_owned());
-    for raw in body.specification.as_ref().map_or(&body.tasks, |part| &part.tasks) {
+    for raw in body.specification.as_ref().map_or(&body.tasks, |part| &part.tasks).iter() {
         let line = counter.line_at(raw.get().as_ptr().addr() - text.as_ptr().addr());
-        let task: Task = serde_json::from_str(raw.get()).map_err(|error| malformed(&error, file, line))?;
+        let task: Task = parse(raw.get(), file, line)?;
         let id = task.id.as_deref().filter(|_| body.specification.is_some()).unwrap_or(&task.name);
         let run = runs.get(&Some(id)).copied().unwrap_or(&task);
         add(&mut workflow, id, &task, run, &sizes, line).map_err(|problem| problem.at(file, line))?;
@@ -191,7 +185,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             format!("the `schemaVersion` {} is not 1.0 to 1.5, and is read as the nearest of those", quoted(&version)),
         );
     }
-    let machines = cluster(body.machines.iter().chain(&execution.machines), &read.workload);
+    let machines = cluster(body.machines.iter().chain(execution.machines.iter()), &read.workload);
     read.own_cluster = machines.map(|cluster| (Arc::new(cluster), "the workflow's own"));
     Ok(read)
 }

@@ -11,6 +11,7 @@ use super::{Node, NodeObject, Phase, Pod, PodObject};
 use crate::cluster::explain;
 use crate::error::quoted;
 use crate::loaded::Collector;
+use crate::text::json::{self, List};
 use crate::text::limits::check_memory;
 use crate::text::lines::Lines;
 use crate::{ClusterFile, Error, Format, Input, Notes, Problem, WorkloadFile};
@@ -28,7 +29,7 @@ struct Envelope<'a> {
     #[serde(default)]
     kind: String,
     #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
+    items: Option<List<&'a RawValue>>,
 }
 
 /// Whether JSON that begins like this comes from Kubernetes.
@@ -38,13 +39,7 @@ pub(crate) fn is_list(preview: &str) -> bool {
 
 /// `line` is where `text` begins.
 fn parse<'a, T: Deserialize<'a>>(text: &'a str, file: &str, line: u64) -> Result<T, Error> {
-    serde_json::from_str(text).map_err(|error| {
-        let message = error.to_string();
-        let cause: String =
-            message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause).chars().take(200).collect();
-        Problem::new(format!("this is not valid Kubernetes JSON: {cause}"), COMMANDS)
-            .at(file, line + error.line().saturating_sub(1) as u64)
-    })
+    json::parse(text, (file, line), "Kubernetes JSON", COMMANDS)
 }
 
 fn warn_of(faults: &[Problem], file: &str, line: u64, notes: &mut Notes) {
@@ -56,7 +51,8 @@ fn warn_of(faults: &[Problem], file: &str, line: u64, notes: &mut Notes) {
 pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, Error> {
     let (file, text) = (lines.name(), lines.read_all(MAX_BYTES)?);
     let list: Envelope<'_> = parse(&text, file, 1)?;
-    let items = list.items.map_or_else(|| vec![text.as_str()], |items| items.into_iter().map(RawValue::get).collect());
+    let items =
+        list.items.map_or_else(|| vec![text.as_str()], |items| items.0.into_iter().map(RawValue::get).collect());
     let (mut nodes, mut pods, mut notes) = (Vec::new(), Vec::new(), Notes::default());
     let (mut offset, mut line, mut last_seen) = (0, 1, 0.0f64);
     for item in items {

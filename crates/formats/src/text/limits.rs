@@ -47,7 +47,7 @@ pub(crate) fn check_memory() -> Result<(), Problem> {
     Err(no_memory(kibibytes >> 10))
 }
 
-pub(super) fn no_memory(mebibytes: usize) -> Problem {
+pub(crate) fn no_memory(mebibytes: usize) -> Problem {
     let cause = format!("the file needs more memory than this process may have: well over {mebibytes} MiB");
     Problem::new(cause, "raise the limit on memory, or use a part of the file")
 }

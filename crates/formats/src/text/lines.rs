@@ -182,7 +182,7 @@ impl<'a> Lines<'a> {
                 return Err(fail(Problem::new(cause, "check that it is the right file")));
             }
             check_totals(self.number, self.bytes).map_err(fail)?;
-            if self.bytes % MEMORY_STEP == 0 {
+            if self.bytes.is_multiple_of(MEMORY_STEP) {
                 check_memory().map_err(fail)?;
             }
             match memchr::memrchr(b'\n', &raw[old..]) {

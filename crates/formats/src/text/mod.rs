@@ -5,6 +5,7 @@ pub(crate) mod columns;
 mod dates;
 pub(crate) mod dialect;
 mod header;
+pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lines;
 #[cfg(feature = "parquet")]

@@ -125,5 +125,8 @@ fn entities_are_not_expanded() {
 #[test]
 fn a_file_within_the_limits_that_does_not_fit_the_memory_gets_a_message() {
     assert_refused(bomb("work\n", "1\n", 180), "more memory");
+    assert_refused(bomb("role,cores\n", "vm,1\n", 20), "more memory");
+    assert_refused(bomb("{\"workflow\": {\"tasks\": [", "1,", 190), "more memory");
+    assert_refused(bomb("{\"apiVersion\": 1, \"items\": [", "1,", 190), "more memory");
     assert_refused(bomb("work,after\n1,\n", &format!("1,{}\n", "1 ".repeat(500)), 2000), "more memory");
 }

@@ -36,6 +36,7 @@ mod size;
 mod spreadsheets;
 mod support;
 mod sweep;
+mod traces;
 mod transfers;
 mod workflow_files;
 mod workflow_policies;
