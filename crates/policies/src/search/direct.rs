@@ -110,6 +110,8 @@ impl Direct {
     /// The budget, where an evaluation takes `effort` elementary steps. It grows with the cube of the tasks, up to a cap.
     fn steps(&self, batch: &Batch, effort: usize) -> u64 {
         let (tasks, cap) = (batch.tasks.len() as f64, if batch.is_typed() { EFFORT.1 } else { EFFORT.0 });
+        // With one machine there is only one plan.
+        let cap = if batch.servers.len() == 1 { 1.0 } else { cap };
         self.steps.unwrap_or(((2.5 * tasks * tasks * tasks).min(cap) / effort as f64).ceil() as u64)
     }
 

@@ -32,6 +32,10 @@ impl MachineType {
         if cluster.specs().len() > MAX_TYPES {
             return Err(Problem::new(format!("there are more than {MAX_TYPES} machine types"), "offer fewer"));
         }
+        if cluster.has_marks() {
+            let cause = "the machines have partitions, labels or taints, which a mix of types would lose";
+            return Err(Problem::new(cause, "size one partition at a time, with a table that has no such column"));
+        }
         let mut types: Vec<Self> = Vec::new();
         for machine in cluster.ids() {
             if let Some(known) = types.get_mut(cluster.spec_index(machine)) {
