@@ -43,7 +43,9 @@ for check in "$@"; do
     sdist)
       tools/bin/pip install maturin
       tools/bin/maturin sdist --manifest-path clone/python/Cargo.toml --out dist
-      try_package sdist dist/loadloom-*.tar.gz
+      # The archive's files are dated long ago, and so cargo would take an earlier build for theirs.
+      mkdir source && tar --touch --strip-components=1 -C source -xf dist/loadloom-*.tar.gz
+      try_package sdist ./source
       ;;
     pip-git) try_package pip-git "git+$url#subdirectory=python" ;;
     cargo-git)
