@@ -284,7 +284,7 @@ impl Cluster {
     }
 
     /// Whether any machine has marks. If none has, every task may use every machine.
-    pub(crate) fn has_marks(&self) -> bool {
+    pub fn has_marks(&self) -> bool {
         !self.marks.is_empty()
     }
 
