@@ -7,6 +7,7 @@ use loadloom_core::Symbols;
 use super::hostlist::HostList;
 use super::nodes::{Record, Subject};
 use super::values::is_blank;
+use crate::cluster::partition_names;
 use crate::error::quoted;
 use crate::{Error, Notes, Problem};
 
@@ -98,6 +99,10 @@ impl<'a> Partitions<'a> {
             if partition.name.len() > MAX_NAME {
                 let cause = format!("the partition's name is over the limit of {MAX_NAME} bytes");
                 return Err(Problem::new(cause, "shorten it").at(file, partition.line));
+            }
+            if !partition_names(&partition.name).eq([partition.name.as_str()]) {
+                let cause = format!("{} cannot stand in a list of partitions", quoted(&partition.name));
+                return Err(Problem::new(cause, "give it a name without commas or spaces").at(file, partition.line));
             }
             let nodes = lister.nodes(partition).map_err(|problem| problem.at(file, partition.line))?;
             members.extend(nodes.into_iter().map(|node| (node, partition.name.as_str())));

@@ -118,6 +118,14 @@ fn awkward_ids_come_back_as_they_were() {
 }
 
 #[test]
+fn a_partition_that_would_be_read_back_as_two_is_refused() {
+    for name in ["a,b", "\"a b\""] {
+        let error = loadloom::Cluster::parse(format!("NodeName=n CPUs=1\nPartitionName={name} Nodes=n")).unwrap_err();
+        assert!(error.to_string().contains(":2:") && error.to_string().contains("commas or spaces"), "{error}");
+    }
+}
+
+#[test]
 fn mistakes_are_refused_before_anything_is_written() {
     let sandbox = Sandbox::new().with("t.csv", "work\n1").with("c", "name,cores\nm,1").with("bad", "work\nx");
     for (arguments, words) in [
