@@ -35,8 +35,8 @@ fn report(tasks: &str, machines: &str, command: &str) -> String {
 #[test]
 fn the_charts_show_what_the_run_did() {
     // On 4 cores: a has 3 from 0 to 60 s; b waits for it, and has 2 from 60 to 120 s.
-    let page = report("id,work,cores\na,60,3\nb,60,2\n", "name,cores\nm,4\n", "simulate");
-    assert!(page.contains("Under loom, 2 tasks finished in 2.00 min, with a mean wait of 30.0 s"));
+    let page = report("id,work,cores\na,60,3\nb,60,2\n", "name,cores\nm,4\n", "simulate -p easy");
+    assert!(page.contains("Under easy, 2 tasks finished in 2.00 min, with a mean wait of 30.0 s"));
     let halves = |name| {
         let levels = &figure(&page, name)["traces"][0]["y"];
         [10, 230].map(|slice| levels[slice].as_f64().unwrap())
