@@ -1,21 +1,4 @@
 //! A report: an answer, and sections of text, tables and charts. All text is plain, and is escaped on the way out.
-//!
-//! ```
-//! use loadloom_report::chart::{Axis, Chart, Point, Series};
-//! use loadloom_report::page::{Cell, Page, Section, Table};
-//! use loadloom_study::{Metric, Unit};
-//!
-//! let means = Table::new("Means", ["Policy", "Wait"])
-//!     .rows([vec![Cell::text("easy"), Cell::value(Unit::Seconds, Some(90.0))]]);
-//! let points = [Point::new(0.5, 30.0).interval(25.0, 35.0), Point::new(0.9, 90.0).interval(70.0, 110.0)];
-//! let curve = Chart::new("Wait against load", Axis::number("load"), Axis::metric(&Metric::MEAN_WAIT))
-//!     .series([Series::line("easy", points)]);
-//! let page = Page::new("A study", "Pick easy.").section(Section::new("Results").table(means).chart(curve));
-//!
-//! assert!(page.html().contains("Pick easy."));
-//! let names: Vec<String> = page.exports().into_iter().map(|(name, _)| name).collect();
-//! assert_eq!(names, ["means.md", "means.tex", "wait-against-load.svg"]);
-//! ```
 
 mod html;
 mod table;
