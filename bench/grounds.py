@@ -68,9 +68,9 @@ def logs(name: str, *files: str) -> Ground:
     return Ground(name, "mean_bounded_slowdown", lambda: [[trace(f"swf/{file}.swf.gz")] for file in files])
 
 
-def seeded(name: str, metric: str, seeds: int, *options: str, tasks: int = 0) -> Ground:
+def seeded(name: str, metric: str, seeds: int, *options: str) -> Ground:
     def case(seed: int) -> Arguments:
-        folder = set_up(name, tasks or SET_UPS[name][1], seed)
+        folder = set_up(name, SET_UPS[name][1], seed)
         return [folder / "tasks.csv", "--cluster", folder / "machines.csv", *options]
 
     return Ground(name, metric, lambda: [case(seed) for seed in range(1, seeds + 1)])

@@ -61,8 +61,9 @@ def print_table(header: list[str], rows: list[list[str]]) -> None:
 
 def main() -> None:
     build()
-    policies, names = rivals(), [[ground.name for ground in grounds] for grounds in TABLES.values()]
-    for (title, grounds), header in zip(TABLES.items(), names, strict=True):
+    policies = rivals()
+    for title, grounds in TABLES.items():
+        header = [ground.name for ground in grounds]
         columns = [column(ground, policies) for ground in grounds]
         print_table([title, *header], [[f"`{policy}`", *cells] for policy, *cells in zip(policies, *columns, strict=True)])
     rows = []
