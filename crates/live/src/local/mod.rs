@@ -3,6 +3,7 @@
 mod keeper;
 mod line;
 mod meter;
+mod proc_text;
 mod procfs;
 
 use std::ffi::OsString;

@@ -4,23 +4,17 @@ use std::collections::HashMap;
 use std::fs::{read_dir, read_to_string};
 use std::path::Path;
 
+use super::proc_text::{Stat, Ticks, field, limit_files, queueing};
+
 const KIB_PER_MIB: f64 = 1024.0;
 const BYTES_PER_MIB: f64 = 1024.0 * 1024.0;
-
-/// The number after `key` at the start of a line.
-fn field(text: &str, key: &str) -> Option<f64> {
-    text.lines().find_map(|line| line.strip_prefix(key))?.split_whitespace().next()?.parse().ok()
-}
 
 fn numbered(folder: &str) -> impl Iterator<Item = i32> + use<> {
     read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-/// The fields of a process's `stat` from the third on. The second is its name, which may hold anything.
-fn stat(pid: i32) -> Option<Vec<f64>> {
-    let bytes = std::fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let text = String::from_utf8_lossy(&bytes);
-    Some(text.rsplit_once(')')?.1.split_whitespace().map(|field| field.parse().unwrap_or(0.0)).collect())
+fn stat(pid: i32) -> Option<Stat> {
+    Stat::read(&String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?))
 }
 
 fn ticks_per_second() -> f64 {
@@ -34,8 +28,8 @@ impl Family {
     pub(super) fn now() -> Self {
         Self((!Path::new("/proc/thread-self/children").exists()).then(|| {
             let mut children = HashMap::<i32, Vec<i32>>::new();
-            for (pid, parent) in numbered("/proc").filter_map(|pid| Some((pid, *stat(pid)?.get(1)?))) {
-                children.entry(parent as i32).or_default().push(pid);
+            for (pid, parent) in numbered("/proc").filter_map(|pid| Some((pid, stat(pid)?.parent))) {
+                children.entry(parent).or_default().push(pid);
             }
             children
         }))
@@ -77,24 +71,17 @@ impl Sample {
     pub(super) fn below(root: i32) -> Self {
         let mut sample = Self::default();
         for pid in Family::now().descendants(root) {
-            let Some(stat) = stat(pid).filter(|stat| stat.len() > 21) else { continue };
-            let resident = stat[21] * rustix::param::page_size() as f64 / BYTES_PER_MIB;
+            let Some(stat) = stat(pid) else { continue };
+            let resident = stat.pages * rustix::param::page_size() as f64 / BYTES_PER_MIB;
             let shared_out = read_to_string(format!("/proc/{pid}/smaps_rollup")).ok().and_then(|s| field(&s, "Pss:"));
             sample.memory += shared_out.map_or(resident, |kib| kib / KIB_PER_MIB);
-            sample.cpu += stat[11..15].iter().sum::<f64>() / ticks_per_second();
+            sample.cpu += stat.ticks / ticks_per_second();
             sample.io += storage_io(pid).unwrap_or(0.0);
-            sample
-                .threads
-                .extend(numbered(&format!("/proc/{pid}/task")).filter_map(|id| Some((id, queueing(pid, id)?))));
+            let thread = |id| Some((id, queueing(&read_to_string(format!("/proc/{pid}/task/{id}/schedstat")).ok()?)?));
+            sample.threads.extend(numbered(&format!("/proc/{pid}/task")).filter_map(thread));
         }
         sample
     }
-}
-
-fn queueing(pid: i32, thread: i32) -> Option<(f64, f64)> {
-    let text = read_to_string(format!("/proc/{pid}/task/{thread}/schedstat")).ok()?;
-    let mut seconds = text.split_whitespace().filter_map(|nanoseconds| Some(nanoseconds.parse::<f64>().ok()? / 1e9));
-    seconds.next().zip(seconds.next())
 }
 
 fn storage_io(pid: i32) -> Option<f64> {
@@ -111,16 +98,11 @@ pub(super) fn own_peak() -> Option<f64> {
 pub(super) fn memory_size() -> Option<f64> {
     let total = field(&read_to_string("/proc/meminfo").ok()?, "MemTotal:")? / KIB_PER_MIB;
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let files = groups.lines().filter_map(|line| match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-        [_, "", path] => Some((format!("/sys/fs/cgroup{path}"), "memory.max")),
-        [_, "memory", path] => Some((format!("/sys/fs/cgroup/memory{path}"), "memory.limit_in_bytes")),
-        _ => None,
-    });
     let least = |(folder, name): (String, &str)| {
-        let limit = |folder: &Path| read_to_string(folder.join(name)).ok()?.trim().parse::<f64>().ok();
+        let limit = |folder: &Path| field(&read_to_string(folder.join(name)).ok()?, "");
         Path::new(&folder).ancestors().filter_map(limit).reduce(f64::min)
     };
-    Some(files.filter_map(least).map(|bytes| bytes / BYTES_PER_MIB).fold(total, f64::min).floor())
+    Some(limit_files(&groups).filter_map(least).map(|bytes| bytes / BYTES_PER_MIB).fold(total, f64::min).floor())
 }
 
 /// The counters of the whole machine.
@@ -141,16 +123,13 @@ pub(super) struct Counters {
 impl Counters {
     pub(super) fn read() -> Option<Self> {
         let (stat, memory) = (read_to_string("/proc/stat").ok()?, read_to_string("/proc/meminfo").ok()?);
-        let ticks = stat.lines().next()?.split_whitespace().filter_map(|ticks| ticks.parse().ok());
-        // User, nice, system, idle, waiting for I/O, two kinds of interrupt, and stolen.
-        let ticks: Vec<f64> = ticks.take(8).collect();
-        let all = ticks.iter().sum::<f64>() / ticks_per_second();
+        let ticks = Ticks::read(&stat)?;
         let paging = read_to_string("/proc/vmstat").unwrap_or_default();
         let memory_size = field(&memory, "MemTotal:")? / KIB_PER_MIB;
         Some(Self {
-            busy: all - (ticks.get(3)? + ticks.get(4)?) / ticks_per_second(),
-            all,
-            cores: stat.lines().skip(1).filter(|line| line.starts_with("cpu")).count() as f64,
+            busy: ticks.busy / ticks_per_second(),
+            all: ticks.all / ticks_per_second(),
+            cores: ticks.cores as f64,
             memory: memory_size - field(&memory, "MemAvailable:")? / KIB_PER_MIB,
             memory_size,
             io: ["pgpgin ", "pgpgout "].iter().filter_map(|key| field(&paging, key)).sum::<f64>() / KIB_PER_MIB,

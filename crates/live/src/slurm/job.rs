@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use super::client::{Account, Queued};
-use super::ticket::{Notes, Ticket};
+use super::answers::{Account, Notes, Queued};
+use super::ticket::Ticket;
 use crate::backend::wall_clock;
 use crate::{AttemptId, Ended, Ending, Launch};
 

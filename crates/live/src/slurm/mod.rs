@@ -1,5 +1,6 @@
 //! The back end for a Slurm cluster that others use too.
 
+mod answers;
 mod client;
 mod job;
 mod site;
@@ -17,7 +18,7 @@ pub use site::{Site, rounded_up};
 
 use crate::backend::wall_clock;
 use crate::{AttemptId, Backend, Ended, Ending, Error, Launch, Store, Update, Usage};
-use client::Node;
+use answers::Node;
 use job::Job;
 use ticket::Ticket;
 

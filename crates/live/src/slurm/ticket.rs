@@ -8,19 +8,10 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use super::answers::{self, Notes};
 use crate::Error;
 
 pub(super) struct Ticket(pub(super) PathBuf);
-
-/// What a job has written in its ticket.
-#[derive(Debug, Default)]
-pub(super) struct Notes {
-    pub(super) job: Option<String>,
-    /// Seconds since 1970, on the node's clock.
-    pub(super) began: Option<f64>,
-    /// The exit code, and when.
-    pub(super) ended: Option<(i32, f64)>,
-}
 
 impl Ticket {
     fn path(&self, stage: &str) -> PathBuf {
@@ -47,18 +38,7 @@ impl Ticket {
 
     /// `None` if it has not been taken.
     pub(super) fn notes(&self) -> Option<Notes> {
-        let text = fs::read_to_string(self.path("taken")).ok()?;
-        // A `date` without %N prints it as it stands.
-        let time = |text: &str| text.trim_end_matches(['%', 'N']).parse().ok();
-        let mut notes = Notes::default();
-        for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
-            match line.split_whitespace().collect::<Vec<_>>()[..] {
-                ["began", job, at] => (notes.job, notes.began) = (Some(job.to_owned()), time(at)),
-                ["ended", code, at] => notes.ended = code.parse().ok().zip(time(at)),
-                _ => {}
-            }
-        }
-        Some(notes)
+        fs::read_to_string(self.path("taken")).ok().as_deref().map(answers::notes)
     }
 
     pub(super) fn discard(&self) {
