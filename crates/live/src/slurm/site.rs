@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use loadloom_core::{Amounts, Cluster, ClusterBuilder, MachineSpec, Resource, Shape, Sharing, Span, did_you_mean};
 
-use super::client::{self, Node};
+use super::answers::Node;
+use super::client;
 use crate::{Error, Launch};
 
 /// Where and how to submit.
@@ -27,8 +28,8 @@ impl Site {
     }
 
     /// The partition's nodes, all space-shared. With `described`, only those that it names: it gives their speed and
-    /// power, and may lower their size.
-    pub fn discover(&self, described: Option<&Cluster>) -> Result<Cluster, Error> {
+    /// power, and may lower their size. From then on, the partition has its name even if it is the default.
+    pub fn discover(&mut self, described: Option<&Cluster>) -> Result<Cluster, Error> {
         let cure = "run this where `sinfo` works, such as on the cluster's login node";
         let all = client::nodes().map_err(|error| Error::run(format!("cannot reach Slurm: {error}"), cure))?;
         let nodes: Vec<&Node> = all.iter().filter(|node| self.includes(node)).collect();
@@ -43,6 +44,7 @@ impl Site {
                 }
             });
         }
+        self.partition = Some(nodes[0].partition.trim_end_matches('*').to_owned());
         let bare =
             |node: &&Node| Ok((node.name.clone(), MachineSpec { capacity: node.has, ..MachineSpec::with_cores(1.0) }));
         let machines: Vec<_> = match described {

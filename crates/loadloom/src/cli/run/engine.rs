@@ -7,6 +7,7 @@ use std::time::Duration;
 use clap::ValueEnum;
 use loadloom_core::{Cluster, Outcome, Policy, Shape, Sharing, Workload};
 use loadloom_formats::values::Decimal;
+use loadloom_formats::{Problem, WorkloadFile};
 use loadloom_live::{
     Backend, Interrupted, Local, Plan, Settings, Site, Slurm, Stop, Store, control, rounded_up, this_machine,
 };
@@ -89,7 +90,7 @@ impl Engine {
         Self { site: None, host: None, cluster: described.unwrap_or_else(|| Arc::new(this_machine(cores))) }
     }
 
-    pub(super) fn slurm(site: Site, described: Option<&Cluster>) -> Result<Self, Error> {
+    pub(super) fn slurm(mut site: Site, described: Option<&Cluster>) -> Result<Self, Error> {
         Ok(Self { cluster: Arc::new(site.discover(described).map_err(Error::live)?), site: Some(site), host: None })
     }
 
@@ -100,6 +101,17 @@ impl Engine {
     /// What a request becomes here.
     pub(super) fn grant(&self) -> fn(Shape) -> Shape {
         if self.site.is_some() { rounded_up } else { |shape| shape }
+    }
+
+    /// Refuses a task that may not run in the partition of this run, since it would be sent there all the same.
+    pub(super) fn check_partitions(&self, file: &WorkloadFile) -> Result<(), Error> {
+        let Some(own) = self.site.as_ref().and_then(|site| site.partition.as_ref()) else { return Ok(()) };
+        let mut asked = file.workload.ids().map(|task| (task, &file.workload.constraint(task).partitions));
+        asked.find(|(_, names)| !names.is_empty() && !names.contains(own)).map_or(Ok(()), |(task, names)| {
+            let cause = format!("the task's partition is `{}`, and this run is in `{own}`", names.join(","));
+            let cure = "give --partition; a run has only one, so put the tasks for each in a file of their own";
+            Err(Error::file(file.fail(Some(task), Problem::new(console::tame(&cause), cure))))
+        })
     }
 
     /// Says what Slurm cannot do as it was asked.

@@ -142,6 +142,7 @@ impl<'a> Setup<'a> {
             Some(site) => Engine::slurm(site, described.as_deref())?,
             None => Engine::local(described.clone(), args.cores.map(f64::from)),
         };
+        engine.check_partitions(&file)?;
         engine.note_limits(&file.workload, described.as_deref());
         let unsuited = |task, cause, cure| Error::file(file.fail(task, Problem::new(cause, cure)));
         spec.check(&file.workload, &engine.cluster).map_err(|fault| unsuited(fault.task, fault.cause, fault.cure))?;

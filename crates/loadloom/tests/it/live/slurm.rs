@@ -113,6 +113,9 @@ fn use_comes_from_the_accounting_and_every_kind_of_end_is_told_apart() {
     finish(&mut slurm.aimed(folder.command("run tasks --on slurm")), b"").ok();
     assert_contained(&folder);
     slurm.start(&folder, "--partition mian").end().refused(&["no partition `mian`", "did you mean `main`"]);
+    let folder = with_tasks("id,partition,command\na,gpu main,touch ran\nb,gpu,touch ran");
+    slurm.start(&folder, "").end().refused(&[":3:", "partition is `gpu`, and this run is in `main`", "--partition"]);
+    assert!(!folder.path("ran").exists());
 }
 
 #[test]
