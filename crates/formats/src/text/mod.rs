@@ -4,6 +4,7 @@ pub(crate) mod batches;
 pub(crate) mod columns;
 mod dates;
 pub(crate) mod dialect;
+mod guard;
 mod header;
 pub(crate) mod json;
 pub(crate) mod limits;

@@ -36,7 +36,7 @@ struct Rows {
 }
 
 fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, Problem> {
-    super::unpack::guarded(|| read().map_err(damaged))
+    super::guard::guarded(|| read().map_err(damaged))
 }
 
 pub(super) fn rows(input: Whole) -> Result<impl Read, Problem> {

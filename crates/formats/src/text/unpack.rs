@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use super::guard::guarded;
 use super::limits::{Bounded, MAX_BYTES};
 use super::workbook;
 use crate::Problem;
@@ -54,12 +54,6 @@ pub(super) enum Whole {
 pub(super) fn damaged(error: impl std::fmt::Display) -> Problem {
     let cause: String = error.to_string().chars().take(200).collect();
     Problem::new(format!("the file or archive is truncated or damaged ({cause})"), "download or copy it again")
-}
-
-/// Calls a library that panics on some damage, and on some types that it does not know.
-pub(super) fn guarded<T>(read: impl FnOnce() -> Result<T, Problem>) -> Result<T, Problem> {
-    let unknown = |_| Problem::new("the file is damaged, or holds what cannot be read", "save it as CSV");
-    catch_unwind(AssertUnwindSafe(read)).map_err(unknown)?
 }
 
 /// The problem behind a failed read: a limit, or else damage.

@@ -221,10 +221,9 @@ fn faults_in_a_workbook_have_their_row() {
 fn a_range_that_ends_before_it_begins_is_no_crash() {
     let book = workbook(&[("S", rows("work\n<><f t=\"shared\" si=\"0\" ref=\"B3:A1\">1</f><v>1</v>"))], NO_STRINGS);
     // Only a build with overflow checks notices it.
-    match Workload::parse(book) {
-        Ok(workload) => assert_eq!(workload.task_count(), 1),
-        Err(error) => assert!(error.to_string().contains("damaged"), "{error}"),
-    }
+    let output = Sandbox::new().with("b", book).run("convert b");
+    let is_refused = output.stderr.contains("damaged") && !output.stderr.contains("panicked");
+    assert!(is_refused || output.stdout == "id,work\n1,1\n", "{output:?}");
 }
 
 #[test]
