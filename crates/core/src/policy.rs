@@ -22,11 +22,29 @@ pub trait Policy {
         Findings::default()
     }
 
+    /// Why a built-in policy, which has just decided nothing more, leaves `task` waiting although there is room for it.
+    /// No part of the promised API.
+    #[doc(hidden)]
+    fn hold(&self, _task: TaskId, _view: &View<'_>) -> Option<Hold> {
+        None
+    }
+
     /// The name that results and errors carry.
     fn name(&self) -> String {
         let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
         path.rsplit("::").next().unwrap_or_default().to_owned()
     }
+}
+
+/// Why a policy does not start a task that has room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Hold {
+    /// It may not pass this task, which does not fit.
+    Behind(TaskId),
+    /// It might delay this task's reservation.
+    Reservation(TaskId),
+    /// For this reason, which ends the words "there was room, but".
+    Rule(&'static str),
 }
 
 /// Something that happened.

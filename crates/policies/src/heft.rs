@@ -11,7 +11,7 @@ use crate::parts::planner::{Heuristic, Planner};
 
 pub(crate) const ENTRY: Entry = Entry {
     online: false,
-    holds_back: Some("the plan has it on another machine, or after other tasks"),
+    holds_back: Some(crate::parts::planner::PLANNED),
     relevant: |workload| workload.edge_count() > 0,
     ..Entry::new(
         "heft",

@@ -15,7 +15,7 @@ const MAX_COLUMNS: usize = 64;
 
 pub(crate) const ENTRY: Entry = Entry {
     online: false,
-    holds_back: Some("the plan has it on another machine, or after other tasks"),
+    holds_back: Some(crate::parts::planner::PLANNED),
     relevant: |workload| workload.edge_count() > 0,
     ..Entry::new(
         "peft",

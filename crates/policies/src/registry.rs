@@ -56,7 +56,7 @@ pub struct Entry {
     pub online: bool,
     /// Whether the workload has what the policy is about. If not, a comparison leaves it out unless asked.
     pub relevant: fn(&Workload) -> bool,
-    /// Why it may hold a ready task back although there is room, if not for a task ahead in its queue.
+    /// Why it may hold a ready task back although there is room, where the policy itself does not tell.
     pub holds_back: Option<&'static str>,
     pub(crate) check: fn(&PolicySpec, &Workload, &Cluster) -> Result<(), Unsuited>,
     pub(crate) build: fn(&PolicySpec, u64) -> Box<dyn Policy>,

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use loadloom_core::{Cluster, Decision, Event, Findings, Policy, View, Workload, closest, did_you_mean};
+use loadloom_core::{Cluster, Decision, Event, Findings, Hold, Policy, TaskId, View, Workload, closest, did_you_mean};
 
 use crate::{Entry, Guest, POLICIES, Param, Unsuited};
 
@@ -159,6 +159,10 @@ impl<P: Policy> Policy for Named<P> {
 
     fn findings(&self) -> Findings {
         self.policy.findings()
+    }
+
+    fn hold(&self, task: TaskId, view: &View<'_>) -> Option<Hold> {
+        self.policy.hold(task, view)
     }
 
     fn name(&self) -> String {

@@ -45,6 +45,18 @@ fn a_task_with_room_is_behind_another_or_held_for_its_reservation() {
 }
 
 #[test]
+fn loom_and_multifactor_name_the_task_that_room_is_kept_for() {
+    // wide waits from 1 s for a, which ends at 100 s. long comes at 2 s, and would still run then.
+    let tasks = "id,submit,work,cores\na,0,100,3\nwide,1,10,4\nlong,2,500,1\n";
+    let kept = |cause| json!([[cause, 98.0, [], ["wide"]], ["no_room", 10.0, ["cores"], ["wide"]]]);
+    for (policy, cause) in
+        [("loom", "reservation"), ("multifactor", "reservation"), ("multifactor:backfill=none", "behind")]
+    {
+        assert_eq!(causes(tasks, FOUR_CORES, &format!("-t long -p {policy}")), kept(cause), "{policy}");
+    }
+}
+
+#[test]
 fn time_for_data_is_a_cause_of_its_own() {
     let (tasks, machines) =
         ("id,work,cores,after,machine\np,1,1,,a\nc,1,2,p:50,b\n", "name,cores,bandwidth\na,1,10\nb,2,10\n");
@@ -148,7 +160,9 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
             };
             let together = to.min(own.start) - from.max(own.ready);
             prop_assert!(obstacle.task != task && obstacle.seconds <= together + 1e-9, "{}: {:?}", spec, wait);
-            prop_assert!(wait.cause != Cause::Behind || other.placed <= own.placed, "{}: {:?}", spec, wait);
+            // Priorities change with time, so under multifactor a task can come to pass the one that it was behind.
+            let keeps_order = wait.cause == Cause::Behind && spec.entry().name != "multifactor";
+            prop_assert!(!keeps_order || other.placed <= own.placed, "{}: {:?}", spec, wait);
         }
     }
     Ok(())

@@ -13,7 +13,7 @@ use super::place::Placer;
 use super::{Part, Settings};
 use crate::parts::backfill::Gap;
 use crate::parts::dag::PerTask;
-use crate::parts::queue::first_fitting;
+use crate::parts::queue::{entry, first_fitting};
 use crate::parts::reservation::Reservation;
 
 /// A task is overdue after this part of the longest wait. If an overdue task starts within D, the longest wait settles
@@ -37,20 +37,26 @@ pub(super) struct GuardedQueue {
     joined: PerTask<f64>,
     longest_wait: f64,
     reservation: Reservation,
+    /// The overdue task for which room was kept at the last choice.
+    pub(super) kept_for: Option<TaskId>,
 }
 
 fn seniority(task: TaskId, [priority, first, second]: Rank, view: &View<'_>) -> Seniority {
     ([priority, sortable(view.task(task).submit()), first, second], task)
 }
 
-fn entry(task: TaskId, rank: Rank, view: &View<'_>) -> Waiting {
-    Waiting::new(task, rank, Internals::of(view).demand(task), view.task(task).estimate())
-}
-
 impl GuardedQueue {
     pub(super) fn new(settings: Settings, view: &View<'_>) -> Self {
         let (waiting, seniors, joined) = Default::default();
-        Self { settings, waiting, seniors, joined, longest_wait: 0.0, reservation: Reservation::new(view) }
+        Self {
+            settings,
+            waiting,
+            seniors,
+            joined,
+            longest_wait: 0.0,
+            reservation: Reservation::new(view),
+            kept_for: None,
+        }
     }
 
     #[inline]
@@ -80,6 +86,7 @@ impl GuardedQueue {
     fn choose(&mut self, placer: &Placer, view: &View<'_>) -> Option<(Waiting, Placement)> {
         let anywhere =
             |waiting: Waiting, placement| Some((waiting, placer.improve(waiting.task(), placement, |_| true, view)));
+        self.kept_for = None;
         if let Some(overdue) = self.overdue(view) {
             let task = overdue.task();
             if let Some(placement) = view.place(task, Prefer::Fastest) {
@@ -89,7 +96,8 @@ impl GuardedQueue {
                 (Internals::of(view).demand(task), self.joined.get(task) + PROMISED * self.longest_wait);
             self.reservation.hold_from(promised, task, demand, view);
             if self.reservation.time() < view.now() + HORIZON {
-                return self.backfill(task, placer, view).filter(|_| self.settings.has(Part::Backfill));
+                self.kept_for = Some(task);
+                return self.settings.has(Part::Backfill).then(|| self.backfill(task, placer, view))?;
             }
         }
         let (waiting, placement) = first_fitting(&mut self.waiting, Prefer::Fastest, view)?;

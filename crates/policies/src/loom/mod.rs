@@ -12,13 +12,15 @@ mod place;
 mod plan;
 mod power;
 
-use loadloom_core::{Cluster, Decision, Event, Internals, Policy, TaskId, View, Workload};
+use loadloom_core::{Cluster, Decision, Event, Hold, Internals, Policy, TaskId, View, Workload};
 
 use self::guard::GuardedQueue;
 use self::order::Order;
 use self::place::Placer;
 use self::plan::Plan;
 use self::power::Switchboard;
+use crate::parts::planner::PLANNED;
+use crate::search::objective::{Figures, Objective};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
 
 const OBJECTIVE: Param = Param {
@@ -28,44 +30,40 @@ const OBJECTIVE: Param = Param {
     help: "What to make small: the time that tasks take to come back, the time until the last does, or the energy",
 };
 
+macro_rules! parts {
+    ($($part:ident $word:literal)*) => {
+        #[derive(Clone, Copy)]
+        enum Part { $($part),* }
+
+        /// `none`, and then the word for each part.
+        const PARTS: &[&str] = &["none", $($word),*];
+    };
+}
+
+parts! {
+    Order "order" Learning "learning" Rank "rank" Guard "guard" Backfill "backfill" Slowdown "slowdown"
+    Packing "packing" Power "power" PowerOff "power-off" Plan "plan" Search "search"
+}
+
 const WITHOUT: Param = Param {
     name: "without",
-    kind: Kind::Choice(&[
-        "none",
-        "order",
-        "learning",
-        "rank",
-        "guard",
-        "backfill",
-        "slowdown",
-        "packing",
-        "power",
-        "power-off",
-        "plan",
-        "search",
-    ]),
+    kind: Kind::Choice(PARTS),
     default: "none",
     help: "A part to leave out, to see what it is worth",
 };
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[OBJECTIVE, WITHOUT],
-    holds_back: Some("the room is kept for a task that has waited long, or the plan has it elsewhere or later"),
+    holds_back: Some("the room is kept for a task that has waited long"),
     check,
     ..Entry::new("loom", "Small tasks first, none left waiting for long, each where it costs least", |spec, seed| {
         spec.boxed(Loom { settings: Settings::of(spec), seed, parts: None })
     })
 };
 
-fn check(spec: &PolicySpec, _: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
-    if Settings::of(spec).goal == Goal::Energy && cluster.specs().iter().all(|spec| spec.power.watts(1.0).is_none()) {
-        let (cause, cure) = (
-            "the objective is `energy`, and no machine has `peak_watts`",
-            "add that column, or choose another objective",
-        );
-        return Err(Unsuited { task: None, cause: cause.to_owned(), cure: cure.to_owned() });
-    }
-    Ok(())
+fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
+    let energy = if Settings::of(spec).goal == Goal::Energy { 1.0 } else { 0.0 };
+    Objective(Figures { energy, ..Figures::default() }).check(workload, cluster)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,26 +73,10 @@ enum Goal {
     Energy,
 }
 
-/// In the order of the values of [`WITHOUT`], after `none`.
-#[derive(Clone, Copy)]
-enum Part {
-    Order = 1,
-    Learning,
-    Rank,
-    Guard,
-    Backfill,
-    Slowdown,
-    Packing,
-    Power,
-    PowerOff,
-    Plan,
-    Search,
-}
-
 #[derive(Clone, Copy)]
 struct Settings {
     goal: Goal,
-    left_out: usize,
+    left_out: Option<usize>,
 }
 
 impl Settings {
@@ -104,12 +86,11 @@ impl Settings {
             "energy" => Goal::Energy,
             _ => Goal::Response,
         };
-        let Kind::Choice(parts) = WITHOUT.kind else { unreachable!("`without` is a choice") };
-        Self { goal, left_out: parts.iter().position(|&part| part == spec.word(&WITHOUT)).unwrap_or(0) }
+        Self { goal, left_out: PARTS[1..].iter().position(|&part| part == spec.word(&WITHOUT)) }
     }
 
     fn has(self, part: Part) -> bool {
-        self.left_out != part as usize
+        self.left_out != Some(part as usize)
     }
 }
 
@@ -190,5 +171,10 @@ impl Policy for Loom {
         }
         let start = parts.queue.take(&parts.placer, view).map(|(task, placement)| Decision::Start(task, placement));
         start.or_else(|| parts.switchboard.as_mut()?.decide(view))
+    }
+
+    fn hold(&self, _: TaskId, _: &View<'_>) -> Option<Hold> {
+        let parts = self.parts.as_ref()?;
+        if parts.plan.is_some() { Some(Hold::Rule(PLANNED)) } else { parts.queue.kept_for.map(Hold::Reservation) }
     }
 }

@@ -7,6 +7,7 @@ use loadloom_core::index::{Rooms, sortable};
 use loadloom_core::{Decision, Event, Internals, MachineId, Power, PowerState, Resource, TaskId, View};
 
 use super::{Goal, Part, Settings};
+use crate::parts::due_by;
 use crate::parts::ranking::affected_machines;
 
 /// How much of the room beside a task later tasks are expected to use. They then bear that part of the idle watts.
@@ -133,7 +134,7 @@ impl Switchboard {
         loop {
             let &Reverse((bits, machine)) = self.timers.peek()?;
             let (due, is_current) = (f64::from_bits(bits), self.due[machine.index()].to_bits() == bits);
-            if is_current && due > view.now() * (1.0 + 128.0 * f64::EPSILON) {
+            if is_current && due > due_by(view) {
                 let is_set = self.alarm > view.now() && self.alarm <= due;
                 return (!is_set).then(|| {
                     self.alarm = due;

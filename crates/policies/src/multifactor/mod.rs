@@ -15,7 +15,7 @@ mod lines;
 mod slurm_conf;
 
 use loadloom_core::index::{Need, Waiting};
-use loadloom_core::{Amounts, Decision, Event, Internals, Placement, Policy, Prefer, Scope, View};
+use loadloom_core::{Amounts, Decision, Event, Hold, Internals, Placement, Policy, Prefer, Scope, TaskId, View};
 
 use self::factors::{AGE, FAIRSHARE, FAVOR_SMALL, Factors, HALF_LIFE, MAX_AGE, RELATIVE_TO_TIME, SIZE};
 use self::lines::Queue;
@@ -127,5 +127,14 @@ impl Policy for Multifactor {
         };
         self.queue.remove(line, &waiting);
         Some(Decision::Start(waiting.task(), placement))
+    }
+
+    /// Of the partitions' first tasks, it names the earliest that waits for a machine on which `task` has room.
+    fn hold(&self, task: TaskId, view: &View<'_>) -> Option<Hold> {
+        let (internals, room) = (Internals::of(view), view.place(task, PREFER)?);
+        let contends = |first: &Waiting| room.machines().any(|machine| internals.allows(first.scope(), machine));
+        let firsts = self.queue.firsts().into_iter().map(|(_, first)| first);
+        let first = firsts.take_while(|first| first.task() != task).find(contends)?.task();
+        Some(if self.backfill == Backfill::Easy { Hold::Reservation(first) } else { Hold::Behind(first) })
     }
 }

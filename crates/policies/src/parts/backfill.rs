@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{
-    Amounts, Decision, Demand, Event, Internals, MachineId, Placement, Policy, Prefer, Scope, Span, TaskId, View,
+    Amounts, Decision, Demand, Event, Hold, Internals, MachineId, Placement, Policy, Prefer, Scope, Span, TaskId, View,
 };
 
 use super::queue::{Queueing, live_head};
@@ -51,6 +51,10 @@ impl Policy for Easy {
         };
         self.waiting.remove(&waiting);
         Some(Decision::Start(waiting.task(), placement))
+    }
+
+    fn hold(&self, _: TaskId, _: &View<'_>) -> Option<Hold> {
+        self.waiting.head().map(|first| Hold::Reservation(first.task()))
     }
 }
 

@@ -13,3 +13,8 @@ pub(crate) mod queue;
 pub(crate) mod ranking;
 pub(crate) mod reservation;
 pub(crate) mod vacancy;
+
+/// The latest alarm that is due now. An engine may take a time a few units in the last place earlier for the same instant.
+pub(crate) fn due_by(view: &loadloom_core::View<'_>) -> f64 {
+    view.now() * (1.0 + 128.0 * f64::EPSILON)
+}

@@ -18,6 +18,9 @@ use super::dag::{MeanCosts, PerTask, Workflows};
 use super::dispatch::must_span;
 use super::queue::Greedy;
 
+/// Why a task that has room waits under a plan.
+pub(crate) const PLANNED: &str = "the plan has it on another machine, or after other tasks";
+
 /// What tells one list scheduler from another.
 pub(crate) trait Heuristic {
     /// Sets the rank of each task of a workflow, given with parents before children. A higher rank is planned first.

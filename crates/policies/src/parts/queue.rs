@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use loadloom_core::index::{Backlog, Rank, Waiting, sortable};
-use loadloom_core::{Decision, Event, Internals, Placement, Policy, Prefer, TaskId, View};
+use loadloom_core::{Decision, Event, Hold, Internals, Placement, Policy, Prefer, TaskId, View};
 
 use super::backfill::Easy;
 use super::vacancy::Vacancy;
@@ -106,7 +106,7 @@ impl Queueing {
 
     #[inline]
     pub(crate) fn waiting(&self, task: TaskId, view: &View<'_>) -> Waiting {
-        Waiting::new(task, self.rank(task, view), Internals::of(view).demand(task), view.task(task).estimate())
+        entry(task, self.rank(task, view), view)
     }
 }
 
@@ -134,6 +134,16 @@ impl Policy for Strict {
             self.waiting.pop();
         }
     }
+
+    fn hold(&self, _: TaskId, _: &View<'_>) -> Option<Hold> {
+        self.waiting.peek().map(|&Reverse((_, first))| Hold::Behind(first))
+    }
+}
+
+/// A task's entry in a backlog.
+#[inline]
+pub(crate) fn entry(task: TaskId, rank: Rank, view: &View<'_>) -> Waiting {
+    Waiting::new(task, rank, Internals::of(view).demand(task), view.task(task).estimate())
 }
 
 /// The first task, after taking out those at the front that have been dropped.

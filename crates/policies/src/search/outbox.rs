@@ -10,6 +10,7 @@ use loadloom_core::{Decision, Event, Findings, Internals, MachineId, Policy, Tas
 
 use super::batch::share;
 use crate::parts::dispatch::must_span;
+use crate::parts::due_by;
 use crate::parts::queue::Greedy;
 
 /// Why a task waits here although some machine has room.
@@ -175,8 +176,7 @@ impl<P: Planner> Policy for Outbox<P> {
                 self.planner.unsettle();
                 self.recall();
             }
-            // An engine may take a time a few units in the last place before the alarm for the same instant.
-            Event::Woken => self.deliver(view.now() * (1.0 + 128.0 * f64::EPSILON)),
+            Event::Woken => self.deliver(due_by(view)),
             _ => {}
         }
     }

@@ -3,7 +3,6 @@
 //! The run is played with a witness beside the policy, which looks at the ledger at the end of each instant of the
 //! task's wait. So the causes are what held at the time, and their seconds add up to the wait.
 
-mod line;
 mod witness;
 
 use std::collections::BTreeMap;

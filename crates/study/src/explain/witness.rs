@@ -1,12 +1,12 @@
 //! Runs a policy unchanged, and notes at each instant why one task has not started.
 
 use loadloom_core::{
-    Amounts, Decision, Demand, Event, Findings, Internals, MachineId, Policy, Prefer, Resource, Sharing, TaskId, View,
+    Amounts, Decision, Demand, Event, Findings, Hold, Internals, MachineId, Policy, Prefer, Resource, Sharing, TaskId,
+    View,
 };
 use loadloom_policies::PolicySpec;
 
 use super::Cause;
-use super::line::Line;
 
 /// A stretch of the wait with one cause. Times are on the run's clock.
 pub(super) struct Spell {
@@ -20,7 +20,7 @@ pub(super) struct Spell {
 pub(super) struct Witness {
     policy: Box<dyn Policy>,
     task: TaskId,
-    line: Option<Line>,
+
     rule: Option<&'static str>,
     /// Known from when the task is ready.
     pub(super) demand: Option<Demand>,
@@ -33,11 +33,9 @@ pub(super) struct Witness {
 
 impl Witness {
     pub(super) fn new(spec: &PolicySpec, seed: u64, task: TaskId) -> Self {
-        let (policy, line) = (spec.build(seed), Line::of(spec));
         Self {
-            policy,
+            policy: spec.build(seed),
             task,
-            line,
             rule: spec.entry().holds_back,
             demand: None,
             supply: None,
@@ -68,8 +66,12 @@ impl Witness {
         if !fits(self.task) {
             return Some((Cause::NoRoom(supply.short(demand, view)), None));
         }
-        let blocked = |line: &Line| Some((line.rule.clone(), Some(line.first().filter(|&first| !fits(first))?)));
-        Some(self.line.as_ref().and_then(blocked).unwrap_or((self.rule.map_or(Cause::Held, Cause::Rule), None)))
+        Some(match self.policy.hold(self.task, view).or(self.rule.map(Hold::Rule)) {
+            Some(Hold::Behind(first)) => (Cause::Behind, Some(first)),
+            Some(Hold::Reservation(first)) => (Cause::Reservation, Some(first)),
+            Some(Hold::Rule(rule)) => (Cause::Rule(rule), None),
+            None => (Cause::Held, None),
+        })
     }
 
     fn extend_spell(&mut self, now: f64) {
@@ -105,7 +107,6 @@ impl Policy for Witness {
             }
             _ => {}
         }
-        self.line.iter_mut().for_each(|line| line.observe(event, view));
         self.policy.observe(event, view);
     }
 
