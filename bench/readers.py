@@ -35,6 +35,18 @@ def tasks(count: int) -> Lines:
         yield f"t{i},{i / 4},{i % 977}.5,{1 + i % 8},{512 << i % 4},{f't{i - 1}' if i % 10 else ''}"
 
 
+def scrambled(number: int) -> str:
+    """A name in no order, as a hash is."""
+    return f"{number * 0x9E3779B1 % 2**32:08x}"
+
+
+def tasks_unordered(count: int) -> Lines:
+    yield "id,submit,work,cores,memory,after"
+    for i in range(count):
+        parent = scrambled(i - 1 - i * 7 % min(i, 100)) if i % 10 else ""
+        yield f"{scrambled(i)},{i / 4},{i % 977}.5,{1 + i % 8},{512 << i % 4},{parent}"
+
+
 def spreadsheet(count: int) -> Lines:
     yield "ID;Submit;Work (min);Memory"
     for i in range(count):
@@ -45,6 +57,12 @@ def cluster(count: int) -> Lines:
     yield "name,cores,speed,memory"
     for i in range(count):
         yield f"node{i},{4 << i % 4},{1 + i % 7 / 10},{1 + i % 5}GiB"
+
+
+def cluster_unordered(count: int) -> Lines:
+    yield "name,cores,speed,memory"
+    for i in range(count):
+        yield f"{scrambled(i)},{4 << i % 4},{1 + i % 7 / 10},{1 + i % 5}GiB"
 
 
 def cluster_toml(count: int) -> Lines:
@@ -166,11 +184,13 @@ def as_xlsx(path: Path, lines: Lines) -> None:
 # Each reader's name, its input, how that is stored, and the smaller number of tasks or machines.
 READERS: list[tuple[str, Callable[[int], Lines], Callable[[Path, Lines], None], int]] = [
     ("tasks", tasks, as_text, 200_000),
+    ("tasks-unordered", tasks_unordered, as_text, 200_000),
     ("tasks-gzip", tasks, as_gzip, 200_000),
     ("tasks-spelled", spreadsheet, as_text, 30_000),
     ("tasks-xlsx", tasks, as_xlsx, 20_000),
     ("tasks-parquet", tasks, as_parquet, 50_000),
     ("cluster", cluster, as_text, 100_000),
+    ("cluster-unordered", cluster_unordered, as_text, 100_000),
     ("cluster-toml", cluster_toml, as_text, 18_000),
     ("swf", swf, as_text, 100_000),
     ("nextflow", nextflow, as_text, 50_000),

@@ -1,6 +1,7 @@
 //! Compact storage for millions of short strings and repeated values.
 
 use std::hash::{BuildHasher, Hash};
+use std::sync::OnceLock;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -50,38 +51,63 @@ impl Texts {
     }
 }
 
+/// Whether `a` comes before `b` by length, and then by bytes. Numbered names do, and while they do, none is a repeat.
+#[inline]
+pub(crate) fn ascends(a: &[u8], b: &[u8]) -> bool {
+    (a.len(), a) < (b.len(), b)
+}
+
 /// Finds values by content in a list that is stored elsewhere. Numbers come from the list, so hash order never shows.
+///
+/// Each number is kept with its hash. So the table grows, and passes over other values, without a look at the list,
+/// which in a long one would miss the cache every time.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Lookup {
-    table: HashTable<u32>,
+    table: HashTable<(u32, u32)>,
     hasher: RandomState,
 }
 
+/// The table takes its place from the low bits, and a tag from the high ones.
+#[inline]
+fn spread(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
 impl Lookup {
-    pub(crate) fn with_capacity(capacity: usize) -> Self {
-        Self { table: HashTable::with_capacity(capacity), hasher: RandomState::default() }
+    /// Numbers all of `texts`. The error has the numbers of the first that is a repeat, the earlier one first.
+    pub(crate) fn of(texts: &Texts) -> Result<Self, [usize; 2]> {
+        let mut lookup = Self { table: HashTable::with_capacity(texts.len()), hasher: RandomState::default() };
+        for (next, hash) in lookup.hashes(texts).into_iter().enumerate() {
+            if let Some(first) = lookup.claim(hash, next, |i| texts.bytes(i) == texts.bytes(next)) {
+                return Err([first as usize, next]);
+            }
+        }
+        Ok(lookup)
     }
 
     #[inline]
-    pub(crate) fn find<'a, T>(&self, value: &T, list: impl Fn(usize) -> &'a T) -> Option<u32>
-    where
-        T: Hash + Eq + ?Sized + 'a,
-    {
-        self.table.find(self.hasher.hash_one(value), |&i| list(i as usize) == value).copied()
+    pub(crate) fn hash(&self, value: &(impl Hash + ?Sized)) -> u32 {
+        self.hasher.hash_one(value) as u32
     }
 
-    /// The number that `value` already has; or else `None`, and from now on it has `next`.
+    /// With these at hand, a loop over the table is so short that the processor waits for several misses at once.
+    pub(crate) fn hashes(&self, texts: &Texts) -> Vec<u32> {
+        (0..texts.len()).map(|i| self.hash(texts.bytes(i))).collect()
+    }
+
+    /// The number of the value with this hash for which `is_it` holds.
     #[inline]
-    pub(crate) fn claim<'a, T>(&mut self, value: &T, next: usize, list: impl Fn(usize) -> &'a T) -> Option<u32>
-    where
-        T: Hash + Eq + ?Sized + 'a,
-    {
-        let hasher = &self.hasher;
-        let rehash = |&i: &u32| hasher.hash_one(list(i as usize));
-        match self.table.entry(hasher.hash_one(value), |&i| list(i as usize) == value, rehash) {
-            Entry::Occupied(entry) => Some(*entry.get()),
+    pub(crate) fn find(&self, hash: u32, is_it: impl Fn(usize) -> bool) -> Option<u32> {
+        self.table.find(spread(hash), |&(own, i)| own == hash && is_it(i as usize)).map(|&(_, i)| i)
+    }
+
+    /// Like [`Self::find`]. A value that is not there has the number `next` from now on.
+    #[inline]
+    fn claim(&mut self, hash: u32, next: usize, is_it: impl Fn(usize) -> bool) -> Option<u32> {
+        match self.table.entry(spread(hash), |&(own, i)| own == hash && is_it(i as usize), |&(own, _)| spread(own)) {
+            Entry::Occupied(entry) => Some(entry.get().1),
             Entry::Vacant(entry) => {
-                entry.insert(next as u32);
+                entry.insert((hash, next as u32));
                 None
             }
         }
@@ -92,26 +118,36 @@ impl Lookup {
 #[derive(Clone, Debug, Default)]
 pub struct Symbols {
     texts: Texts,
-    lookup: Lookup,
+    /// Not made for as long as the strings come in ascending order, and none is searched for.
+    lookup: OnceLock<Lookup>,
 }
 
 impl Symbols {
     /// The number of `text`, which is added if it is new.
     #[inline]
     pub fn intern(&mut self, text: &str) -> Result<u32, TextFull> {
-        if let Some(known) = self.find(text) {
+        let next = self.texts.len();
+        let last = next.checked_sub(1).map(|last| self.texts.bytes(last));
+        if last == Some(text.as_bytes()) {
+            return Ok(next as u32 - 1);
+        }
+        let is_new = self.lookup.get().is_none() && last.is_none_or(|last| ascends(last, text.as_bytes()));
+        if !is_new && let Some(known) = self.find(text) {
             return Ok(known);
         }
-        let next = self.texts.len();
         self.texts.push(text)?;
-        self.lookup.claim(text.as_bytes(), next, |i| self.texts.bytes(i));
+        if let Some(lookup) = self.lookup.get_mut() {
+            lookup.claim(lookup.hash(text.as_bytes()), next, |_| false);
+        }
         Ok(next as u32)
     }
 
     /// The number of `text`, if it is known.
     #[inline]
     pub fn find(&self, text: &str) -> Option<u32> {
-        self.lookup.find(text.as_bytes(), |i| self.texts.bytes(i))
+        let distinct = || Lookup::of(&self.texts).unwrap_or_else(|_| unreachable!("ascending strings are distinct"));
+        let lookup = self.lookup.get_or_init(distinct);
+        lookup.find(lookup.hash(text.as_bytes()), |i| self.texts.bytes(i) == text.as_bytes())
     }
 
     /// The string with this number.
@@ -150,11 +186,41 @@ impl<T: Hash + Eq> Distinct<T> {
     pub(crate) fn intern(&mut self, value: T) -> u32 {
         if self.values.get(self.last as usize) != Some(&value) {
             let next = self.values.len();
-            self.last = self.lookup.claim(&value, next, |i| &self.values[i]).unwrap_or_else(|| {
-                self.values.push(value);
-                next as u32
-            });
+            self.last =
+                self.lookup.claim(self.lookup.hash(&value), next, |i| self.values[i] == value).unwrap_or_else(|| {
+                    self.values.push(value);
+                    next as u32
+                });
         }
         self.last
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn symbols_number_strings_by_first_appearance(
+            mut texts in prop::collection::vec("[ab]{0,4}", 0..40),
+            ascending in 0..40usize,
+        ) {
+            let ascending = ascending.min(texts.len());
+            texts[..ascending].sort_by_key(|text| (text.len(), text.clone()));
+            let (mut symbols, mut seen) = (Symbols::default(), Vec::new());
+            for text in &texts {
+                seen.extend((!seen.contains(&text)).then_some(text));
+                prop_assert_eq!(seen[symbols.intern(text).unwrap() as usize], text);
+            }
+            prop_assert!(symbols.iter().eq(&seen.into_iter().cloned().collect::<Vec<_>>()));
+            prop_assert!(symbols.iter().zip(0..).all(|(text, number)| symbols.find(text) == Some(number)));
+            prop_assert_eq!(symbols.find("c"), None);
+        }
     }
 }

@@ -81,7 +81,7 @@ impl Parser {
                 return Err(Problem::new("the workflow has a sub-workflow", "flatten it into jobs"));
             }
             (1, "child", ..) => self.child = Some(required(element, "ref")?),
-            (2, "parent", _, Some(child)) => self.workflow.link(child, &required(element, "ref")?, line),
+            (2, "parent", _, Some(child)) => self.workflow.link(child, &required(element, "ref")?, line)?,
             (2, "profile", Some(_), _) => self.profile = attribute(element, "key")?,
             (2, "uses", Some(job), _) => {
                 let name = attribute(element, "file")?.map_or_else(|| required(element, "name"), Ok)?;

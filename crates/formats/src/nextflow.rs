@@ -1,10 +1,8 @@
 //! Nextflow's trace file, with raw values (milliseconds and bytes) or with values for people (`1m 20s`, `14.2 MB`).
 
-use std::collections::HashSet;
+use loadloom_core::{Amounts, Resource, Symbols, TaskRow};
 
-use loadloom_core::{Amounts, Resource, TaskRow};
-
-use crate::loaded::Collector;
+use crate::loaded::{Collector, too_large};
 use crate::text::lines::Lines;
 use crate::text::table::{Schema, Table};
 use crate::values::{Decimal, date, looks_like_date};
@@ -72,7 +70,7 @@ fn task<'a>(decimal: Decimal, cells: [&'a str; 11]) -> Result<Option<TaskRow<'a>
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     let name = lines.name();
-    let (mut table, mut tasks, mut ids) = (Table::open(lines, &SCHEMA)?, Collector::default(), HashSet::new());
+    let (mut table, mut tasks, mut ids) = (Table::open(lines, &SCHEMA)?, Collector::default(), Symbols::default());
     let timed = table.columns.iter().any(|&(_, column)| SCHEMA.names[column] == "submit");
     while table.advance()? {
         let mut cells = [""; 11];
@@ -84,10 +82,15 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             Some(row) if timed && row.submit.is_nan() => "a task with no submit time",
             Some(row) => {
                 // Traces of several runs, put together, repeat their ids.
-                let id = if ids.contains(row.id) { format!("{}@{}", row.id, table.line) } else { row.id.to_owned() };
-                let row = TaskRow { id: &id, submit: if timed { row.submit } else { 0.0 }, ..row };
+                let known = ids.count();
+                let is_repeat = (ids.intern(row.id).map_err(|_| table.fail(too_large()))? as usize) < known;
+                let again = is_repeat.then(|| format!("{}@{}", row.id, table.line));
+                let row = TaskRow {
+                    id: again.as_deref().unwrap_or(row.id),
+                    submit: if timed { row.submit } else { 0.0 },
+                    ..row
+                };
                 tasks.push(&row, table.line).map_err(|problem| table.fail(problem))?;
-                ids.insert(id);
                 continue;
             }
         };

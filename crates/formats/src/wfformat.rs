@@ -4,6 +4,7 @@
 //! are two lists, joined by id. File sizes are bytes in every version, whatever the schema of 1.3 says, and `memory` is
 //! thousands of bytes.
 
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -151,9 +152,8 @@ fn add(
             .iter()
             .try_for_each(|name| workflow.uses(name, writes, sizes.get(&name[..]).copied().unwrap_or(0.0), line))?;
     }
-    task.parents.iter().for_each(|parent| workflow.link(id, parent, line));
-    task.children.iter().for_each(|child| workflow.link(child, id, line));
-    Ok(())
+    task.parents.iter().try_for_each(|parent| workflow.link(id, parent, line))?;
+    task.children.iter().try_for_each(|child| workflow.link(child, id, line))
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
@@ -163,7 +163,9 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         || Problem::new("this JSON has no `workflow`", "give a WfCommons WfFormat file, version 1.0 to 1.5");
     let body = root.workflow.ok_or_else(|| no_workflow().at(file, 1))?;
     let execution = body.execution.unwrap_or_default();
-    let runs: HashMap<Option<&str>, &Task> = execution.tasks.iter().map(|run| (run.id.as_deref(), run)).collect();
+    // Most files have the runs in the order of the tasks, and never need this.
+    let runs = LazyCell::new(|| execution.tasks.iter().map(|run| (run.id.as_deref(), run)).collect::<HashMap<_, _>>());
+    let mut in_order = execution.tasks.iter();
     let sizes =
         body.specification.iter().flat_map(|part| part.files.iter()).map(|file| (file.name(), file.bytes())).collect();
 
@@ -173,7 +175,8 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         let line = counter.line_at(raw.get().as_ptr().addr() - text.as_ptr().addr());
         let task: Task = parse(raw.get(), file, line)?;
         let id = task.id.as_deref().filter(|_| body.specification.is_some()).unwrap_or(&task.name);
-        let run = runs.get(&Some(id)).copied().unwrap_or(&task);
+        let beside = in_order.next().filter(|run| run.id.as_deref() == Some(id));
+        let run = beside.or_else(|| runs.get(&Some(id)).copied()).unwrap_or(&task);
         add(&mut workflow, id, &task, run, &sizes, line).map_err(|problem| problem.at(file, line))?;
     }
     let mut read = workflow.finish(file, Format::WfFormat)?;

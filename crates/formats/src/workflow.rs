@@ -1,11 +1,9 @@
 //! What the workflow formats have in common: tasks that read and write files, and dependencies stated apart from those.
 
-use std::collections::HashMap;
-
 use loadloom_core::{Amounts, MAX_SECONDS, Resource, Symbols, TaskId, TaskRow};
 
 use crate::error::quoted;
-use crate::loaded::Collector;
+use crate::loaded::{Collector, too_large};
 use crate::{Error, Format, Notes, Problem, WorkloadFile};
 
 /// The largest workflow file. It is held in memory while it is read.
@@ -68,8 +66,11 @@ pub(crate) struct Workflow {
     writers: Vec<Vec<(TaskId, f64)>>,
     /// By task: the files that it reads.
     inputs: Vec<Vec<u32>>,
+    /// The ids of tasks, and those that links name, each with its task if there is one so far.
+    ids: Symbols,
+    task_of: Vec<Option<TaskId>>,
     /// The ids of a child and its parent, and the line that says so.
-    links: Vec<(String, String, u64)>,
+    links: Vec<([u32; 2], u64)>,
     negative_times: Negatives,
     negative_sizes: Negatives,
 }
@@ -104,7 +105,8 @@ impl Workflow {
         let mut row = TaskRow { id: step.id, job: &self.name, kind: step.kind, work, used_cores, ..TaskRow::default() };
         row.shape.request[Resource::Cores] = Amounts::ticks(Resource::Cores, cores);
         row.shape.request[Resource::Memory] = Amounts::ticks(Resource::Memory, self.negative_sizes.clamp(memory, line));
-        self.tasks.push(&row, line)?;
+        let (task, id) = (self.tasks.push(&row, line)?, self.id(step.id)?);
+        self.task_of[id as usize] = Some(task);
         self.inputs.push(Vec::new());
         Ok(())
     }
@@ -127,25 +129,30 @@ impl Workflow {
         Ok(())
     }
 
-    pub(crate) fn link(&mut self, child: &str, parent: &str, line: u64) {
-        self.links.push((child.to_owned(), parent.to_owned(), line));
+    fn id(&mut self, text: &str) -> Result<u32, Problem> {
+        let id = self.ids.intern(text).map_err(|_| too_large())?;
+        self.task_of.resize(self.ids.count(), None);
+        Ok(id)
+    }
+
+    pub(crate) fn link(&mut self, child: &str, parent: &str, line: u64) -> Result<(), Problem> {
+        let ids = [self.id(child)?, self.id(parent)?];
+        self.links.push((ids, line));
+        Ok(())
     }
 
     /// An edge carries the files that the parent writes and the child reads, at the sizes that the parent gives them.
     pub(crate) fn finish(mut self, file: &str, format: Format) -> Result<WorkloadFile, Error> {
-        let names: Vec<String> = self.tasks.builder.names().map(str::to_owned).collect();
-        let ids: HashMap<&str, TaskId> =
-            names.iter().enumerate().map(|(at, name)| (&name[..], TaskId::from_index(at))).collect();
         let mut edges = Vec::with_capacity(self.links.len());
-        for (child, parent, line) in &self.links {
-            let find = |role: &str, name: &str| {
+        for &([child, parent], line) in &self.links {
+            let find = |role: &str, id: u32| {
                 let missing = || {
                     Problem::new(
-                        format!("the {role} {} is missing: no task has that id", quoted(name)),
+                        format!("the {role} {} is missing: no task has that id", quoted(self.ids.get(id))),
                         "add it, or correct the id",
                     )
                 };
-                ids.get(name).copied().ok_or_else(|| missing().at(file, *line))
+                self.task_of[id as usize].ok_or_else(|| missing().at(file, line))
             };
             edges.push((find("child", child)?, find("parent", parent)?, 0.0));
         }
@@ -157,8 +164,11 @@ impl Workflow {
             inputs.dedup();
             inputs.iter().for_each(|&input| add_sizes(parents, &self.writers[input as usize]));
         }
+        let mut id_of = vec![0; self.inputs.len()];
+        self.task_of.iter().zip(0..).for_each(|(task, id)| task.iter().for_each(|task| id_of[task.index()] = id));
         for (child, parent, size) in edges {
-            self.tasks.link(child, &names[parent.index()], Some(size)).map_err(|problem| problem.at(file, None))?;
+            let parent = self.ids.get(id_of[parent.index()]);
+            self.tasks.link(child, parent, Some(size)).map_err(|problem| problem.at(file, None))?;
         }
         let mut notes = Notes::default();
         for (what, Negatives(found)) in [("run time(s)", self.negative_times), ("size(s)", self.negative_sizes)] {

@@ -2,8 +2,9 @@
 
 use super::column::Numbers;
 use super::graph::{Edge, Graph};
+use super::ids::IdIndex;
 use super::{MAX_TASKS, Shape, Workload};
-use crate::text::{Distinct, Lookup, TextFull, Texts};
+use crate::text::{Distinct, TextFull, Texts, ascends};
 use crate::{Constraint, TaskId};
 
 /// The most dependencies in a workload.
@@ -75,7 +76,7 @@ pub struct WorkloadBuilder {
     parent_names: Texts,
     /// For each parent name, the child and the edge's own data size.
     links: Vec<(TaskId, Option<f64>)>,
-    /// Whether some id did not come after the one before, by length and then by bytes. Until then, all are distinct.
+    /// Whether the ids have ceased to ascend.
     ids_unordered: bool,
 }
 
@@ -99,8 +100,7 @@ impl WorkloadBuilder {
             return Err(WorkloadError::TooLarge);
         }
         if !self.ids_unordered && task.index() > 0 {
-            let previous = tasks.ids.bytes(task.index() - 1);
-            self.ids_unordered = (previous.len(), previous) >= (row.id.len(), row.id.as_bytes());
+            self.ids_unordered = !ascends(tasks.ids.bytes(task.index() - 1), row.id.as_bytes());
         }
         tasks.append(row, self.shapes.intern(row.shape))?;
         self.output.set(task, row.output);
@@ -138,6 +138,27 @@ impl WorkloadBuilder {
         Ok(())
     }
 
+    /// Checks that the ids are distinct, and gives each link as a child with the edge to its parent.
+    fn edges(&self, split: impl Fn(&str) -> Option<(&str, f64)>) -> Result<Vec<(TaskId, Edge)>, WorkloadError> {
+        let repeated = |[first, second]: [TaskId; 2]| WorkloadError::DuplicateId {
+            name: self.tasks.name(first).to_owned(),
+            first,
+            second,
+        };
+        let index = IdIndex::new(&self.tasks.ids, !self.ids_unordered).map_err(repeated)?;
+        let hints = index.hints(&self.parent_names, self.links.iter().map(|&(child, _)| child));
+        let mut edges = Vec::with_capacity(self.links.len());
+        for (at, (&(child, data), hint)) in self.links.iter().zip(hints).enumerate() {
+            let name = self.parent_names.get(at);
+            let sized = || split(name).and_then(|(id, size)| Some((index.find(id, hint)?, Some(size))));
+            let Some((parent, data)) = index.find(name, hint).map(|parent| (parent, data)).or_else(sized) else {
+                return Err(WorkloadError::MissingParent { child, parent: name.to_owned() });
+            };
+            edges.push((child, Edge { task: parent, data: data.or(self.output.get(parent)).unwrap_or(0.0) }));
+        }
+        Ok(edges)
+    }
+
     /// Checks the tasks and returns them.
     pub fn build(self) -> Result<Workload, WorkloadError> {
         self.build_with(|_| None)
@@ -146,6 +167,8 @@ impl WorkloadBuilder {
     /// Like [`Self::build`]. A parent name that is no task's id is given to `split`, which may read it as an id and a
     /// data size. So an id that looks like both is an id.
     pub fn build_with(self, split: impl Fn(&str) -> Option<(&str, f64)>) -> Result<Workload, WorkloadError> {
+        let edges = self.edges(split)?;
+        drop((self.links, self.parent_names));
         let mut tasks = self.tasks;
         tasks.shapes = self.shapes.values;
         if !self.constraint_of.is_empty() {
@@ -157,22 +180,8 @@ impl WorkloadBuilder {
                 pairs.values.iter().map(|&(shape, constraint)| (tasks.shapes[shape as usize], constraint)).unzip();
             tasks.constraints = self.constraints.values;
         }
-        if self.ids_unordered || !self.links.is_empty() {
-            let lookup = index_ids(&tasks)?;
-            let find = |name: &str| lookup.find(name, |i| tasks.ids.get(i)).map(|i| TaskId::from_index(i as usize));
-            let mut edges = Vec::with_capacity(self.links.len());
-            for (i, &(child, data)) in self.links.iter().enumerate() {
-                let name = self.parent_names.get(i);
-                let sized = || split(name).and_then(|(id, size)| Some((find(id)?, Some(size))));
-                let Some((parent, data)) = find(name).map(|parent| (parent, data)).or_else(sized) else {
-                    return Err(WorkloadError::MissingParent { child, parent: name.to_owned() });
-                };
-                edges.push((child, Edge { task: parent, data: data.or(self.output.get(parent)).unwrap_or(0.0) }));
-            }
-            let named =
-                |cycle: Vec<TaskId>| cycle.into_iter().map(|task| (task, tasks.name(task).to_owned())).collect();
-            tasks.graph = Graph::new(tasks.count(), edges).map_err(|cycle| WorkloadError::Cycle(named(cycle)))?;
-        }
+        let named = |cycle: Vec<TaskId>| cycle.into_iter().map(|task| (task, tasks.name(task).to_owned())).collect();
+        tasks.graph = Graph::new(tasks.count(), edges).map_err(|cycle| WorkloadError::Cycle(named(cycle)))?;
         if !tasks.submit.is_sorted() {
             let mut keyed: Vec<_> = tasks.ids().map(|task| (tasks.submit(task).to_bits(), task)).collect();
             keyed.sort_unstable();
@@ -212,16 +221,4 @@ impl Workload {
         self.shapes.extend((shape as usize == self.shapes.len()).then_some(row.shape));
         self.append(row, shape)
     }
-}
-
-fn index_ids(tasks: &Workload) -> Result<Lookup, WorkloadError> {
-    let mut lookup = Lookup::with_capacity(tasks.count());
-    for second in tasks.ids() {
-        let name = tasks.name(second);
-        if let Some(first) = lookup.claim(name, second.index(), |i| tasks.ids.get(i)) {
-            let first = TaskId::from_index(first as usize);
-            return Err(WorkloadError::DuplicateId { name: name.to_owned(), first, second });
-        }
-    }
-    Ok(lookup)
 }

@@ -1,5 +1,7 @@
 //! Dependencies in both directions, and an order that respects them.
 
+use std::sync::OnceLock;
+
 use crate::TaskId;
 
 /// A dependency, seen from one of its ends.
@@ -51,8 +53,9 @@ impl Adjacency {
 pub(super) struct Graph {
     pub(super) parents: Adjacency,
     pub(super) children: Adjacency,
-    /// Parents before children. Empty if there are no edges.
-    pub(super) order: Vec<TaskId>,
+    /// Whether each parent stands before its children in the file. Then there is no cycle, and the order can wait.
+    pub(super) parents_come_first: bool,
+    order: OnceLock<Vec<TaskId>>,
 }
 
 impl Graph {
@@ -74,8 +77,26 @@ impl Graph {
         let parents = Adjacency::new(tasks, edges.iter().copied());
         let children =
             Adjacency::new(tasks, edges.iter().map(|&(child, edge)| (edge.task, Edge { task: child, ..edge })));
+        let parents_come_first = edges.iter().all(|(child, edge)| edge.task < *child);
+        let graph = Self { parents, children, parents_come_first, order: OnceLock::new() };
+        if parents_come_first {
+            return Ok(graph);
+        }
+        match graph.walk() {
+            (order, unmet) if order.len() < tasks => Err(find_cycle(&graph.parents, &unmet)),
+            (order, _) => Ok(Self { order: order.into(), ..graph }),
+        }
+    }
 
-        let ids = (0..tasks).map(TaskId::from_index);
+    /// Parents before children, breadth first. Empty if there are no edges.
+    pub(super) fn order(&self) -> &[TaskId] {
+        self.order.get_or_init(|| self.walk().0)
+    }
+
+    /// The tasks that no cycle holds up, in order, and for each task how many of its parents are held up.
+    fn walk(&self) -> (Vec<TaskId>, Vec<u32>) {
+        let Self { parents, children, .. } = self;
+        let ids = (0..parents.starts.len().saturating_sub(1)).map(TaskId::from_index);
         let mut unmet: Vec<u32> = ids.clone().map(|task| parents.of(task).len() as u32).collect();
         let mut order: Vec<TaskId> = ids.filter(|task| unmet[task.index()] == 0).collect();
         let mut next = 0;
@@ -88,7 +109,7 @@ impl Graph {
                 }
             }
         }
-        if order.len() < tasks { Err(find_cycle(&parents, &unmet)) } else { Ok(Self { parents, children, order }) }
+        (order, unmet)
     }
 }
 

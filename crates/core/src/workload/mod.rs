@@ -3,6 +3,7 @@
 mod builder;
 mod column;
 mod graph;
+mod ids;
 mod precedent;
 
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
@@ -283,7 +284,8 @@ impl Workload {
 
     /// The tasks, each after all its parents.
     pub fn topological(&self) -> impl DoubleEndedIterator<Item = TaskId> + '_ {
-        self.ids().map(|task| self.graph.order.get(task.index()).copied().unwrap_or(task))
+        let order = self.graph.order();
+        self.ids().map(|task| order.get(task.index()).copied().unwrap_or(task))
     }
 
     /// The sum of all work.
@@ -309,7 +311,9 @@ impl Workload {
     /// For each task, the most work on a chain that ends with it.
     fn chain_lengths(&self) -> Vec<f64> {
         let mut end = vec![0.0; self.count()];
-        for task in self.topological() {
+        // The order of the file is the quicker to walk.
+        let order = if self.graph.parents_come_first { &[] } else { self.graph.order() };
+        for task in self.ids().map(|task| order.get(task.index()).copied().unwrap_or(task)) {
             let start = self.parents(task).iter().map(|edge| end[edge.task.index()]).fold(0.0, f64::max);
             end[task.index()] = start + self.work(task);
         }
