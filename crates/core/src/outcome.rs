@@ -274,6 +274,12 @@ impl Outcome {
         self.records.earlier.iter().filter(|(_, earlier)| !earlier.is_empty()).map(|(&task, _)| task)
     }
 
+    /// The seconds that the task was ready and not running, over all its attempts. `last` is its [`Self::attempt`].
+    #[inline]
+    pub fn wait(&self, task: TaskId, last: &Attempt<'_>) -> f64 {
+        (last.start - last.ready - self.lost_seconds(task)).max(0.0)
+    }
+
     /// The seconds that the task ran before its last attempt.
     #[inline]
     pub fn lost_seconds(&self, task: TaskId) -> f64 {

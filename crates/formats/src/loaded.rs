@@ -197,11 +197,11 @@ impl Collector {
         split: impl Fn(&str) -> Option<(&str, f64)>,
     ) -> Result<WorkloadFile, Error> {
         if self.builder.count() == 0 {
-            let (cause, line) = match notes.skipped.first() {
-                Some(first) => (format!("no row is a usable task; this one is {}", first.reason), first.first_line),
-                None => ("the file has no tasks".to_owned(), 1),
+            let Some(first) = notes.skipped.first() else {
+                return Err(Problem::new("the file has no tasks", "add a row for each task").at(name, 1));
             };
-            return Err(Problem::new(cause, "add a row for each task").at(name, line));
+            let cause = format!("no row is a usable task; this one is {}", first.reason);
+            return Err(Problem::new(cause, "give a file with tasks that have run").at(name, first.first_line));
         }
         let lines = self.lines;
         let workload = self.builder.build_with(split).map_err(|error| {

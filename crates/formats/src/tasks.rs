@@ -257,9 +257,21 @@ fn doubt_about_clock(workload: &Workload) -> Option<&'static str> {
             "is read as seconds, but looks like a spreadsheet's numbers for dates; \
              if it is, format the cells as dates, or call the column `submit (days)`",
         )
+    } else if workload.ids().all(|task| is_compact_date(workload.submit(task))) {
+        Some("is read as seconds, but looks like dates without separators; if it is, write them like 2024-03-01 08:00")
     } else if first == 0.0 && last >= 1e9 && workload.ids().all(|task| !(1e-9..1e9).contains(&workload.submit(task))) {
         Some("is empty or 0 for some tasks, which puts them decades before the others")
     } else {
         None
     }
+}
+
+/// Whether a number reads as YYYYMMDD, with or without HHMM or HHMMSS after it.
+fn is_compact_date(number: f64) -> bool {
+    let is_day = |day: u64| {
+        (1990..2100).contains(&(day / 10_000))
+            && (1..=12).contains(&(day / 100 % 100))
+            && (1..=31).contains(&(day % 100))
+    };
+    number.fract() == 0.0 && [1, 10_000, 1_000_000].into_iter().any(|clock| is_day(number as u64 / clock))
 }

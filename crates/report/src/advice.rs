@@ -2,7 +2,7 @@
 
 use loadloom_study::{Baseline, Comparison, Gain, Log, Metric, Offer};
 
-use crate::units::{self, duration, percent};
+use crate::units::{self, counted, duration, percent};
 
 /// What follows the verdict on a log.
 #[derive(Clone, Debug)]
@@ -25,6 +25,14 @@ impl Advice {
             Some(baseline) => distance(comparison.objective, log, baseline) + &winner(comparison, best, baseline),
             None => "Add the policy multifactor, which stands for Slurm, to see how far a replay is from the log."
                 .to_owned(),
+        };
+        let trust = match log.left_out {
+            0 => trust,
+            some => format!(
+                "{trust} But {} of the log did not finish in the replay, whose machines are the less busy for that; \
+                 neither its figures nor the logged ones count them.",
+                counted(some, "task")
+            ),
         };
         let slurm = slurm(comparison.objective, best, offer.as_ref(), baseline.as_ref());
         Some(Self { trust, slurm, settings: offer.map(|offer| offer.settings).unwrap_or_default() })

@@ -91,9 +91,15 @@ pub fn unfinished(outcome: &Outcome) -> Vec<String> {
         | (Reason::AncestorRejected(_), Reason::AncestorRejected(_)) => true,
         _ => a == b,
     };
+    let partitions = |task, reason: &Reason| match reason {
+        Reason::NoMachineAllowed | Reason::TooLargeWhereAllowed => &outcome.workload().constraint(task).partitions[..],
+        _ => &[],
+    };
     let (mut groups, mut others) = (Vec::<(TaskId, &Reason, usize)>::new(), 0);
     for (task, reason) in outcome.unfinished() {
-        match groups.iter().position(|(_, known, _)| same(known, reason)) {
+        let is_like =
+            |&(first, known, _): &_| same(known, reason) && partitions(first, known) == partitions(task, reason);
+        match groups.iter().position(is_like) {
             Some(at) => groups[at].2 += 1,
             None if groups.len() < REASONS_SHOWN => groups.push((task, reason, 1)),
             None => others += 1,
@@ -102,7 +108,11 @@ pub fn unfinished(outcome: &Outcome) -> Vec<String> {
     let workload = outcome.workload();
     let lines = groups.into_iter().map(|(task, reason, tasks)| {
         let more = if tasks > 1 { format!(" (and {} more like it)", count(tasks - 1)) } else { String::new() };
-        format!("task `{}` {}{more}: {}", workload.name(task), reason.state().as_str(), reason.describe(workload))
+        let (name, state, why) = (workload.name(task), reason.state().as_str(), reason.describe(workload));
+        match partitions(task, reason) {
+            [] => format!("task `{name}` {state}{more}: {why}"),
+            names => format!("task `{name}` of the partition `{}` {state}{more}: {why}", names.join(",")),
+        }
     });
     lines
         .chain((others > 0).then(|| format!("{} did not finish for other reasons", counted(others, "more task"))))

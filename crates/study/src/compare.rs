@@ -1,5 +1,7 @@
 //! Runs several policies on one scenario, and ranks them.
 
+use std::sync::OnceLock;
+
 use loadloom_policies::{Entry, POLICIES, PolicySpec};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -82,8 +84,14 @@ pub fn compare(
     progress: &(dyn Fn(usize) + Sync),
     inspect: &(dyn Fn(&Run) -> Result<(), String> + Sync),
 ) -> Comparison {
+    let (reference, log) = (Log::baseline_among(policies).or(policies.first()), OnceLock::new());
     let run = |spec: &PolicySpec| {
         let run = scenario.run(spec.build(scenario.options.seed).as_mut(), progress).map_err(|error| error.to_string());
+        if let Ok(run) = &run
+            && reference.is_some_and(|reference| std::ptr::eq(reference, spec))
+        {
+            log.get_or_init(|| Log::of(scenario, policies, Some(&run.outcome)));
+        }
         run.and_then(|run| inspect(&run).map(|()| run.metrics))
             .map_err(|error| Failure { policy: spec.to_string(), error })
     };
@@ -94,5 +102,6 @@ pub fn compare(
             Err(failure) => failures.push(failure),
         }
     }
-    Comparison { log: Log::of(scenario, policies), ..Comparison::rank(objective, runs, failures) }
+    let log = log.into_inner().unwrap_or_else(|| Log::of(scenario, policies, None));
+    Comparison { log, ..Comparison::rank(objective, runs, failures) }
 }

@@ -1,5 +1,6 @@
 //! What really happened, as a log has it, and how far a comparison of replays can be trusted beside that.
 
+use loadloom_core::{Outcome, State};
 use loadloom_policies::{PolicySpec, slurm_settings};
 use serde::Serialize;
 
@@ -17,6 +18,8 @@ const TUNINGS: [&str; 2] =
 pub struct Log {
     /// The figures that follow from the logged waits. The tasks that have one count as finished.
     pub metrics: Metrics,
+    /// How many logged tasks they leave out, because the replay did not finish them.
+    pub left_out: usize,
     /// The policy that stands for the scheduler that made the log.
     baseline: Option<String>,
     /// Whether the replay is of the same tasks under the same conditions, so that it should give what was logged.
@@ -44,14 +47,21 @@ pub fn with_baseline(
 }
 
 impl Log {
-    /// `None` if no task that is measured has a logged wait.
-    pub(crate) fn of(scenario: &Scenario, policies: &[PolicySpec]) -> Option<Self> {
+    /// The policy among these that stands for the scheduler that made the log.
+    pub(crate) fn baseline_among(policies: &[PolicySpec]) -> Option<&PolicySpec> {
+        policies.iter().find(|spec| spec.entry().name == BASELINE)
+    }
+
+    /// Of the tasks that finished in `replay`, so that both have the same. `None` if none of them has a logged wait.
+    pub(crate) fn of(scenario: &Scenario, policies: &[PolicySpec], replay: Option<&Outcome>) -> Option<Self> {
         let (workload, options) = (&scenario.workload, &scenario.options);
-        let from = workload.submit_range().0 + options.warm_up;
-        let measured = || workload.ids().filter(|&task| workload.submit(task) >= from);
+        if workload.logged_wait_count() == 0 {
+            return None;
+        }
+        let all = workload.ids().filter(scenario.measures()).filter(|&task| workload.logged_wait(task).is_some());
+        let measured = || all.clone().filter(|&task| replay.is_none_or(|run| run.state(task) == State::Finished));
         let logged = || measured().filter_map(|task| Some((workload.logged_wait(task)?, workload.work(task))));
-        let count =
-            Some(workload.logged_wait_count()).filter(|&any| any > 0).map(|_| logged().count()).filter(|&n| n > 0)?;
+        let count = Some(logged().count()).filter(|&count| count > 0)?;
         let waits = Spread::of(logged().map(|(wait, _)| wait), count);
         let responses = Spread::of(logged().map(|(wait, work)| wait + work), count);
         let ([p50_wait, p95_wait, p99_wait, max_wait], [p50_response, p95_response, p99_response, _]) =
@@ -74,7 +84,8 @@ impl Log {
         };
         Some(Self {
             metrics,
-            baseline: policies.iter().find(|spec| spec.entry().name == BASELINE).map(PolicySpec::to_string),
+            left_out: all.clone().count() - count,
+            baseline: Self::baseline_among(policies).map(PolicySpec::to_string),
             faithful: options.load == 1.0 && !options.right_size && options.mtbf.is_none(),
             longest_estimate: workload.ids().filter_map(|task| workload.estimate(task)).fold(0.0, f64::max),
         })

@@ -73,7 +73,7 @@ fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics 
         in_time += usize::from(workload.deadline(task).is_some_and(met));
         (workload.submit(task) >= from).then(|| {
             slowdown += bounded_slowdown(delay, alone);
-            (attempt.start - attempt.ready - outcome.lost_seconds(task)).max(0.0)
+            outcome.wait(task, &attempt)
         })
     });
     let Spread { mean: mean_wait, percentiles: [p50_wait, p95_wait, p99_wait, max_wait] } = Spread::of(waits, count);

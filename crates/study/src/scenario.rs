@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, Findings, Outcome, Policy, Workload};
+use loadloom_core::{Cluster, Findings, Outcome, Policy, State, TaskId, Workload};
 use loadloom_sim::{Error, Options, simulate};
 
 use crate::Metrics;
@@ -31,7 +31,25 @@ pub struct Run {
     pub findings: Findings,
 }
 
+impl Run {
+    /// The finished tasks that were submitted after the warm-up, each with its wait and its response.
+    pub fn timings(&self) -> impl Iterator<Item = (TaskId, f64, f64)> {
+        let outcome = &self.outcome;
+        let measured = outcome.workload().arrivals().skip(self.metrics.warm_up_tasks);
+        measured.filter(|&task| outcome.state(task) == State::Finished).filter_map(|task| {
+            let last = outcome.attempt(task)?;
+            Some((task, outcome.wait(task, &last), last.finish - outcome.submit(task)))
+        })
+    }
+}
+
 impl Scenario {
+    /// Whether a task is submitted after the warm-up.
+    pub(crate) fn measures(&self) -> impl Fn(&TaskId) -> bool + Copy {
+        let from = self.workload.submit_range().0 + self.options.warm_up;
+        move |&task| self.workload.submit(task) >= from
+    }
+
     /// Simulates and measures. `progress` is told now and then how many more tasks are over.
     pub fn run(&self, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Run, Error> {
         let outcome = simulate(&self.workload, &self.cluster, policy, &self.options, progress)?;

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use loadloom_core::{Amounts, Attempt, Outcome, Placement, Resource, Shape, TaskId};
 
+use crate::Run;
+
 /// The equal parts into which a [`Profile`] divides a run.
 const SLICES: usize = 240;
 
@@ -32,9 +34,14 @@ pub struct Stint<'a> {
     pub finished: bool,
 }
 
-/// The task's last stint, if it ran. Reports and explanations read attempts only through this and [`stints`].
+/// The task's stints, from first to last.
+pub fn stints_of(outcome: &Outcome, task: TaskId) -> impl Iterator<Item = Stint<'_>> {
+    outcome.attempts(task).map(move |attempt| Stint::of(outcome, task, attempt))
+}
+
+/// The task's last stint, if it ran.
 pub fn stint(outcome: &Outcome, task: TaskId) -> Option<Stint<'_>> {
-    outcome.attempts(task).last().map(|attempt| Stint::of(outcome, task, attempt))
+    stints_of(outcome, task).last()
 }
 
 impl<'a> Stint<'a> {
@@ -143,21 +150,21 @@ pub struct Profile {
     pub waiting: Vec<f64>,
     /// The tasks that had finished.
     pub finished: Vec<f64>,
-    /// The waits of finished tasks.
+    /// The waits of finished tasks, after the warm-up.
     pub waits: Distribution,
-    /// The responses of finished tasks.
+    /// Their responses.
     pub responses: Distribution,
 }
 
 impl Profile {
     /// Measures a run.
-    pub fn of(outcome: &Outcome) -> Self {
+    pub fn of(run: &Run) -> Self {
+        let outcome = &run.outcome;
         let span = stints(outcome).map(|stint| stint.end).fold(0.0, f64::max);
         let measure = |resource| (resource, outcome.cluster().total(resource), Means::new(span, SLICES));
         let mut held: Vec<_> = contested(outcome).into_iter().map(measure).collect();
-        let (mut waiting, mut waits, mut responses) = (Means::new(span, SLICES), Vec::new(), Vec::new());
-        let mut done = Means::new(span, SLICES);
-        for Stint { task, ready, start, end, finished, shape, .. } in stints(outcome) {
+        let (mut waiting, mut done) = (Means::new(span, SLICES), Means::new(span, SLICES));
+        for Stint { ready, start, end, finished, shape, .. } in stints(outcome) {
             let request = shape.request;
             for (resource, total, means) in &mut held {
                 means.add(start, end, request.get(*resource) / *total);
@@ -165,11 +172,10 @@ impl Profile {
             waiting.add(ready, start, 1.0);
             if finished {
                 done.add(end, span, 1.0);
-                waits.push(start - ready);
-                responses.push(end - (outcome.submit(task) - outcome.timeline().start()));
             }
         }
         let held = held.into_iter().map(|(resource, _, means)| (resource, means.values())).collect();
+        let (waits, responses): (Vec<_>, Vec<_>) = run.timings().map(|(_, wait, response)| (wait, response)).unzip();
         let [waits, responses] = [waits, responses].map(|values| Distribution::of(&values));
         Self { span, held, waiting: waiting.values(), finished: done.values(), waits, responses }
     }

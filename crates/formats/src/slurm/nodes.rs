@@ -28,6 +28,7 @@ const NODE_KEYS: &[&str] = &[
     "CoresPerSocket",
     "ThreadsPerCore",
     "CoreSpecCount",
+    "CpuSpecList",
     "RealMemory",
     "MemSpecLimit",
     "Gres",
@@ -37,7 +38,7 @@ const NODE_KEYS: &[&str] = &[
     "Features",
 ];
 
-const GROUP_KEYS: &[&str] = &["Nodes", "Feature"];
+const GROUP_KEYS: &[&str] = &["Nodes", "Feature", "PriorityTier", "OverSubscribe"];
 
 /// What a line defines, by the key that it begins with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -137,10 +138,11 @@ impl Conf {
 fn spec(file: &str, node: &Settings, books_memory: bool) -> Result<MachineSpec, Error> {
     let count = |key| node.get(file, key, values::count);
     let or_one = |key| count(key).map(|count| count.unwrap_or(1.0));
-    let sockets = count("Sockets")?.unwrap_or(or_one("Boards")? * or_one("SocketsPerBoard")?);
+    let sockets = or_one("Boards")? * or_one("SocketsPerBoard")?;
     let threads = or_one("ThreadsPerCore")?;
     let all = count("CPUTot")?.or(count("CPUs")?).unwrap_or(sockets * or_one("CoresPerSocket")? * threads);
-    let for_jobs = all - count("CoreSpecCount")?.unwrap_or(0.0) * threads;
+    let listed = node.get(file, "CpuSpecList", |list| values::cores_of(list, threads as u64))?;
+    let for_jobs = all - count("CoreSpecCount")?.or(listed).unwrap_or(0.0) * threads;
     let cores = node.get(file, "CfgTRES", |list| values::count(tres(list, "cpu")))?.unwrap_or(for_jobs);
     let mut spec = MachineSpec::with_cores(cores.clamp(1.0, Amounts::limit(Resource::Cores)));
 
@@ -196,6 +198,8 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
         );
     }
     scheduler::note(file, &conf.global, &mut notes)?;
+    let partitions = conf.records.iter().filter(|record| record.subject == Subject::Partition);
+    scheduler::note_partitions(file, partitions.map(|record| (&record.settings, record.line)), &mut notes);
 
     let partitions = Partitions::of(file, &conf.records, &names, &defined_by, &mut notes)?;
     let select = "SelectTypeParameters";

@@ -10,6 +10,9 @@ use super::{MAX_TITLE_LINES, is_content};
 use crate::text::lines::Lines;
 use crate::{Error, Notes, Problem};
 
+pub(super) const UNCLEAR: &str =
+    "a row whose fields cannot be told apart, because of delimiters or line breaks in its text";
+
 /// The most cells in a row, stray ones included, and the most lines that it may run over.
 const MAX_CELLS: usize = 2000;
 const MAX_ROW_LINES: u64 = 1000;
@@ -225,8 +228,6 @@ impl Layout {
         notes: &mut Notes,
         mut visit: impl FnMut(&Cells<'_>, u64, &mut Notes) -> Result<(), Problem>,
     ) -> Result<(), Error> {
-        const UNCLEAR: &str =
-            "a row whose fields cannot be told apart, because of delimiters or line breaks in its text";
         let (name, width) = (lines.name(), self.columns.len());
         let (mut cut, mut open, mut short) = (Cut::default(), None::<Cut>, None);
         while let Some(range) = lines.advance()? {

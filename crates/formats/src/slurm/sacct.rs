@@ -1,12 +1,12 @@
 //! What `sacct --parsable2` and `--parsable` print. Each job that ran is a task, with what its steps used.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use loadloom_core::{Amounts, Cluster, Constraint, MAX_SECONDS, MachineSpec, Resource, Shape, Span, Symbols, TaskRow};
 
 use super::columns::Field::{self, *};
-use super::rows::{Cells, Layout};
+use super::rows::{Cells, Layout, UNCLEAR};
 use super::values::{self, tres};
 use crate::cluster::partition_names;
 use crate::error::quoted;
@@ -248,6 +248,16 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     check_columns(&layout).map_err(|problem| lines.fail(problem))?;
     let (mut dump, mut notes) = (Dump::default(), Notes::default());
     layout.for_each_row(lines, &mut notes, |cells, line, notes| dump.add(&Row(cells), &layout, line, notes))?;
+
+    if let Some(first) = notes.skipped.iter().find(|skipped| skipped.reason == UNCLEAR && dump.entries.is_empty()) {
+        let cure = "run sacct again without --delimiter, and with JobName last";
+        return Err(Problem::new(format!("no row can be read; this one is {UNCLEAR}"), cure).at(name, first.first_line));
+    }
+    let clusters: HashSet<u32> = dump.latest.keys().map(|&(cluster, _)| cluster).collect();
+    if let several @ 2.. = clusters.into_iter().filter(|&cluster| !dump.labels.get(cluster).is_empty()).count() {
+        let cure = "give sacct one with --clusters";
+        notes.warn(name, None, format!("the jobs are of {several} clusters, and are replayed on one; {cure}"));
+    }
 
     let (mut tasks, mut runs) = (Collector::default(), vec![0u32; dump.ids.count()]);
     for entry in &dump.entries {

@@ -67,3 +67,24 @@ pub(super) fn note(file: &str, conf: &Settings, notes: &mut Notes) -> Result<(),
     }
     Ok(())
 }
+
+/// Warns of the settings of partitions, each with its line, that change who runs when.
+pub(super) fn note_partitions<'a>(
+    file: &str,
+    mut partitions: impl Iterator<Item = (&'a Settings, u64)> + Clone,
+    notes: &mut Notes,
+) {
+    let tier = |(settings, _): (&'a Settings, u64)| {
+        Some(settings.text("PriorityTier")).filter(|&tier| !["", "1"].contains(&tier))
+    };
+    let first = partitions.clone().next().map(tier);
+    if let Some((_, line)) = partitions.clone().find(|&partition| Some(tier(partition)) != first) {
+        notes.warn(file, line, "a replay does not follow PriorityTier");
+    }
+    let is_set = |(settings, _): &(&Settings, u64)| {
+        ["FORCE", "EXCLUSIVE"].iter().any(|word| settings.mentions("OverSubscribe", word))
+    };
+    if let Some((_, line)) = partitions.find(is_set) {
+        notes.warn(file, line, "a replay does not follow OverSubscribe");
+    }
+}

@@ -74,7 +74,12 @@ impl Settings {
     /// Keeps the value if its key is one of those wanted, and says whether it is.
     pub(super) fn offer(&mut self, key: &str, value: &str, line: u64) -> bool {
         let Some(&key) = self.keys.iter().find(|known| known.eq_ignore_ascii_case(key)) else { return false };
-        let key = if key == "Procs" { "CPUs" } else { key };
+        let key = match key {
+            "Procs" => "CPUs",
+            // Beside `Boards`, that is what it means.
+            "Sockets" => "SocketsPerBoard",
+            key => key,
+        };
         if !self.has(key) {
             self.values.push((key, value.into(), line));
         }

@@ -88,6 +88,25 @@ pub(super) fn count(text: &str) -> Result<Option<f64>, Problem> {
     count.map(positive).ok_or_else(|| wrong(text, "a count up to 1e9", "write one like 12"))
 }
 
+/// How many cores the CPUs in a list such as `0-3,8` are on. Slurm numbers the threads of a core one after another.
+pub(super) fn cores_of(list: &str, threads: u64) -> Result<Option<f64>, Problem> {
+    if is_blank(list) {
+        return Ok(None);
+    }
+    let core = |cpu: &str| cpu.trim().parse::<u32>().ok().map(|cpu| u64::from(cpu) / threads);
+    let range = |part: &str| {
+        let (first, last) = part.split_once('-').unwrap_or((part, part));
+        Some((core(first)?, core(last)? + 1))
+    };
+    let ranges: Option<Vec<_>> = list.split(',').map(range).collect();
+    let mut ranges = ranges.ok_or_else(|| wrong(list, "a list of CPUs", "write one like 0-3,8"))?;
+    ranges.sort_unstable();
+    let (cores, _) = ranges
+        .into_iter()
+        .fold((0, 0), |(cores, seen), (first, end)| (cores + end.saturating_sub(first.max(seen)), end.max(seen)));
+    Ok(Some(cores as f64))
+}
+
 fn positive(value: f64) -> Option<f64> {
     (value > 0.0).then_some(value)
 }

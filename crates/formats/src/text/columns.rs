@@ -121,7 +121,9 @@ impl Columns {
         let spelling = match if unit.is_empty() { &rename.unit[..] } else { unit } {
             // `duration_ms` and `Memory GB` end in their units.
             "" => {
-                name.rsplit_once('_').and_then(|(_, last)| Spelling::of(&rename.ours, last)).or(Some(Spelling::Plain))
+                // So does `Hours`; but a single letter is more likely a column's letter.
+                let last = name.rsplit('_').next().filter(|_| name.len() > 1);
+                last.and_then(|last| Spelling::of(&rename.ours, last)).or(Some(Spelling::Plain))
             }
             unit => Spelling::of(&rename.ours, unit),
         };

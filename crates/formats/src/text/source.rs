@@ -77,9 +77,9 @@ impl Source<'_> {
                     surveyed = Surveyed::new(bytes, size.is_some().then_some(&count), &total);
                     &mut surveyed
                 }
-                Origin::Table { part, remark } => {
+                Origin::Table { part, remarks: own } => {
                     name.extend(part.map(|part| format!("[{part}]")));
-                    remarks.extend(remark);
+                    remarks = own;
                     bytes
                 }
             };

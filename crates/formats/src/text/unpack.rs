@@ -35,7 +35,7 @@ pub(super) enum Origin {
     Table {
         /// Which of several tables it is.
         part: Option<String>,
-        remark: Option<String>,
+        remarks: Vec<String>,
     },
 }
 
@@ -109,7 +109,7 @@ impl<T> Layer<'_, '_, T> {
                 Whole::Memory(bytes) => self.unzip(Cursor::new(bytes)),
             },
             [b'P', b'A', b'R', b'1', ..32, ..] => {
-                let origin = Origin::Table { part: None, remark: None };
+                let origin = Origin::Table { part: None, remarks: Vec::new() };
                 let mut rows = parquet_rows(self.whole(&mut input)?)?;
                 Ok((self.consume)(Text { bytes: &mut rows, origin }))
             }

@@ -79,7 +79,7 @@ impl Contest {
             let lines = loadloom_report::unfinished(&run.outcome);
             unfinished.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), lines);
             if outputs.wanted() {
-                let profile = Profile::of(&run.outcome);
+                let profile = Profile::of(run);
                 profiles.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), profile);
             }
             if self.check { check(run, scenario.options.enforce) } else { Ok(()) }
@@ -124,7 +124,9 @@ fn note_baseline(simulation: &Simulation, scenario: &Scenario, policies: &[Polic
     match (site, baseline.filter(|_| scenario.workload.logged_wait_count() > 0)) {
         (Some(file), Some(_)) => console::note(format!("the baseline has the priority settings of {}", file.name)),
         (None, Some(spec)) if spec.to_string() == spec.entry().name => {
-            console::note("for a baseline with your own priority settings, give slurm.conf as --cluster");
+            console::note(
+                "for a baseline with your own priority settings, give as --cluster a slurm.conf that has them",
+            );
         }
         _ => {}
     }

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, Subcommand, ValueHint};
 use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
-use loadloom_formats::write::{self, OutputFile};
+use loadloom_formats::write::{self, Encoding};
 use loadloom_formats::{Problem, Source, read_workload};
 
 use super::console;
+use super::outputs::Target;
 use super::progress::with_progress;
 use super::reading::Reading;
 use crate::Error;
@@ -183,14 +184,14 @@ impl<R: Recipe> Request<R> {
         &self,
         mut recipe: R,
         build: fn(&R, u64) -> Result<T, Problem>,
-        write: fn(&T, &mut dyn std::io::Write) -> std::io::Result<()>,
+        write: fn(Encoding, &T, &mut dyn std::io::Write) -> std::io::Result<()>,
     ) -> Result<(), Error> {
         for (key, text) in &self.settings.0 {
             recipe.set(key, text).map_err(|problem| Error::problem(problem.within(&format!("--{}", flag(key)))))?;
         }
-        let output = OutputFile::new(&self.output).map_err(Error::file)?;
+        let Target(output, encoding) = Target::new(&self.output, None)?;
         let built = with_progress("generating", 0, |_| build(&recipe, self.seed)).map_err(Error::problem)?;
-        output.write(|out| write(&built, out)).map_err(Error::output)
+        output.write(|out| write(encoding, &built, out)).map_err(Error::output)
     }
 }
 
@@ -203,8 +204,8 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
                 console::warn(file.notes.messages(&file.name));
                 recipe.add_template(file.workload);
             }
-            request.serve(recipe, TaskRecipe::build, write::tasks)
+            request.serve(recipe, TaskRecipe::build, write::tasks_as)
         }
-        What::Cluster(request) => request.serve(ClusterRecipe::default(), ClusterRecipe::build, write::cluster),
+        What::Cluster(request) => request.serve(ClusterRecipe::default(), ClusterRecipe::build, write::cluster_as),
     }
 }

@@ -11,6 +11,7 @@ mod explain;
 mod generate;
 mod history;
 mod inspect;
+mod outputs;
 mod pods;
 mod policies;
 mod progress;
@@ -25,7 +26,7 @@ mod sweep;
 
 use std::ffi::OsString;
 
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::{Error, ErrorKind};
 
@@ -77,8 +78,10 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     if arguments.get(1).is_some_and(|first| first == run::KEEPER) {
         return u8::from(loadloom_live::keep().is_err());
     }
-    let result = match Cli::try_parse_from(arguments) {
-        Ok(cli) => run(cli.command),
+    let mut command = Cli::command();
+    let matches = command.try_get_matches_from_mut(arguments);
+    let result = match matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
+        Ok((cli, matches)) => outputs::check_distinct(&command, &matches).and_then(|()| run(cli.command)),
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { 2 } else { 0 };

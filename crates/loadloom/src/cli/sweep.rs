@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use loadloom_formats::write::OutputFile;
-use loadloom_report::sweep::{cautions, claims_text, page, text};
+use loadloom_report::sweep::{assumptions, cautions, claims_text, page, text};
 use loadloom_report::units::{count, counted};
 use loadloom_study::sweep::{Journal, Results, Study};
 
@@ -103,6 +103,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
             None => {}
         }
         let (results, journal) = conduct(study, &folder)?;
+        assumptions(&results).into_iter().for_each(console::note);
         outputs.write(|| page(&results))?;
         journal.remove();
         console::note(format!("the results are in {}", folder.display()));

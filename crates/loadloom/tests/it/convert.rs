@@ -141,6 +141,17 @@ fn mistakes_are_refused_before_anything_is_written() {
     assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 3);
 }
 
+#[test]
+fn no_command_writes_over_its_input_or_under_a_misleading_name() {
+    let sandbox = Sandbox::new().with("t", "work,command\n1,true").with("m", "cores\n1");
+    for command in ["simulate t --schedule t", "compare t -c m --report ./m", "run t --schedule t"] {
+        sandbox.run(command).refused(&["is an input, and would be overwritten"]);
+    }
+    sandbox.run("simulate t --schedule out --report out").refused(&["same place"]);
+    sandbox.run("generate tasks -o t.csv.gz").refused(&["not as .gz"]);
+    assert_eq!(sandbox.read("t"), "work,command\n1,true");
+}
+
 #[cfg(not(feature = "parquet"))]
 #[test]
 fn a_build_without_parquet_says_how_to_get_it() {

@@ -137,6 +137,19 @@ fn a_run_is_bound_by_a_chain_or_by_a_resource() {
 }
 
 #[test]
+fn the_wait_of_a_retried_task_is_that_of_all_its_attempts() {
+    // a waits 1,000 s for first, and is lost after 60 s; its machine is then away for 10 s.
+    let sandbox = Sandbox::new().with("t", "id,work\nfirst,1000\na,100").with("m", "name,cores\nm,1");
+    let sandbox = sandbox.with("e", "time,machine,event\n1060,m,fail\n1070,m,return");
+    let run = |options: &str| sandbox.run(&format!("explain t -c m --events e -p fcfs --json {options}")).json();
+    let story = run("-t a");
+    let causes: Value =
+        story["waits"].as_array().unwrap().iter().map(|it| json!([it["cause"], it["seconds"]])).collect();
+    assert_eq!((&story["wait"], causes), (&json!(1010.0), json!([["no_room", 1000.0], ["down", 10.0]])));
+    assert_eq!(run("")["longest_waits"], json!([{ "id": "a", "wait": 1010.0 }]));
+}
+
+#[test]
 fn an_unknown_task_is_refused_with_a_near_one() {
     explain(BLOCKED, FOUR_CORES, "-t lnog").refused(&["there is no task `lnog`", "did you mean `long`?"]);
 }
@@ -147,7 +160,11 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
     prop_assert_eq!(&run.metrics, &scenario.run(spec.build(1).as_mut(), &|_| {}).unwrap().metrics);
     let Some(own) = stint(&run.outcome, task) else { return Ok(()) };
     let explained: f64 = explanation.waits.iter().map(|wait| wait.seconds).sum();
-    prop_assert!((explained - (own.start - own.ready)).abs() < 1e-9, "{}: {:?} of {:?}", spec, explanation, own);
+    let waited = run.outcome.wait(task, &run.outcome.attempt(task).unwrap());
+    prop_assert!(!own.finished || (explained - waited).abs() < 1e-9, "{}: {:?} of {}", spec, explanation, waited);
+    if scenario.options.mtbf.is_some() {
+        return Ok(());
+    }
     for wait in &explanation.waits {
         // Every built-in policy has a known reason, and where that is other tasks, they are named.
         let impersonal = matches!(wait.cause, Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_));
@@ -175,10 +192,12 @@ proptest! {
     fn the_causes_add_up_to_the_wait_and_agree_with_the_schedule(
         (tasks, machines) in input(),
         chosen in any::<[Index; 3]>(),
+        mtbf in prop::option::weighted(0.3, 10.0..100.0),
     ) {
         let workload = read_workload(&Source::Bytes("tasks", tasks.as_bytes()), None).unwrap().workload;
         let cluster = read_cluster(&Source::Bytes("machines", machines.as_bytes())).unwrap().cluster;
-        let scenario = Scenario { workload, cluster, options: Default::default(), skipped: 0 };
+        let options = loadloom_sim::Options { mtbf, ..Default::default() };
+        let scenario = Scenario { workload, cluster, options, skipped: 0 };
         for spec in specs() {
             for task in chosen.map(|index| TaskId::from_index(index.index(scenario.workload.count()))) {
                 check_explanation(&scenario, &spec.parse().unwrap(), task)?;

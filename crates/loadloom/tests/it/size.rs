@@ -76,13 +76,20 @@ fn machines(types: &[Type], counts: &[u32]) -> String {
 }
 
 /// The price and counts of the best mix, from running every one.
-fn exhaustive(tasks: &str, types: &[Type], policy: &str, metric: &str, limit: f64) -> Option<(u32, Vec<u32>)> {
+fn exhaustive(
+    tasks: &str,
+    warm_up: u32,
+    types: &[Type],
+    policy: &str,
+    metric: &str,
+    limit: f64,
+) -> Option<(u32, Vec<u32>)> {
     let mut mixes = vec![Vec::new()];
     for &(most, ..) in types {
         mixes = mixes.iter().flat_map(|mix| (0..=most).map(move |count| [&mix[..], &[count]].concat())).collect();
     }
     let meeting = mixes.into_iter().skip(1).filter(|counts| {
-        let run = simulation(tasks, &machines(types, counts)).run(policy).unwrap();
+        let run = simulation(tasks, &machines(types, counts)).warm_up(warm_up.into()).run(policy).unwrap();
         let figures: Value = serde_json::from_str(&run.to_json()).unwrap();
         run.metrics().tasks.rejected == 0 && figures[metric].as_f64().unwrap() <= limit
     });
@@ -101,17 +108,20 @@ proptest! {
         policy in prop::sample::select(&["fcfs", "easy", "round-robin", "random", "sjf"][..]),
         metric in prop::sample::select(&["makespan", "p50_wait", "p95_wait", "mean_wait", "p95_response"][..]),
         limit in 0..120_u32,
+        warm_up in prop::sample::select(&[0, 0, 10, 20][..]),
     ) {
+        let submits = || tasks.iter().map(|task| task.0);
+        let warm_up = (submits().max().unwrap() - submits().min().unwrap()).min(warm_up);
         let rows: String = tasks.iter().map(|(submit, work, cores)| format!("{submit},{work},{cores}\n")).collect();
         let (tasks, all) = (format!("submit,work,cores\n{rows}"), Vec::from_iter(types.iter().map(|kind| kind.0)));
         let sandbox = Sandbox::new().with("t.csv", &tasks).with("c.csv", machines(&types, &all));
-        let output = sandbox.run(&format!("size t.csv -c c.csv -p {policy} -g {metric}<={limit} --json"));
+        let output = sandbox.run(&format!("size t.csv -c c.csv -p {policy} -g {metric}<={limit} --warm-up {warm_up} --json"));
         let found: Value = serde_json::from_str(&output.stdout).unwrap();
         let best = found["best"]["price_per_hour"].as_f64().map(|price| {
             let count = |at| found["best"]["machines"][format!("t{at}")].as_u64().unwrap() as u32;
             (price as u32, (0..types.len()).map(count).collect())
         });
-        prop_assert_eq!(best, exhaustive(&tasks, &types, policy, metric, limit.into()));
+        prop_assert_eq!(best, exhaustive(&tasks, warm_up, &types, policy, metric, limit.into()));
         prop_assert_eq!(&found["proven"], true);
     }
 }

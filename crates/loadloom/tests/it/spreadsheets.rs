@@ -163,6 +163,8 @@ fn what_is_ambiguous_or_out_of_place_is_named() {
         ("id;work\na;5.400", "`5.400` is taken as a decimal one"),
         ("id;work\na;5,400", "`5,400` is taken as a decimal one"),
         ("submit,work\n45296.5,1", "numbers for dates"),
+        ("submit,work\n20240301,1\n20240401,1", "dates without separators"),
+        ("submit,work\n20240301080000,1", "dates without separators"),
         ("submit,work\n1706709900000,1", "milliseconds"),
         ("submit,work\n1706709900,1\n,1", "decades"),
     ] {
@@ -198,6 +200,22 @@ fn one_workbook_can_hold_the_tasks_and_the_machines() {
     let output = Sandbox::new().with("b.xlsx", book).run("simulate b.xlsx --cluster b.xlsx --json");
     assert!(output.stderr.contains("b.xlsx[May]: only this sheet is read, though `June`"), "{output:?}");
     assert_eq!(output.json()["makespan"], 10.0);
+}
+
+#[test]
+fn cells_merged_over_rows_count_for_each() {
+    let merges = ["A1:C1", "A3:A4", "C3:C5"].map(|range| format!(r#"<mergeCell ref="{range}"/>"#)).concat();
+    let sheet = rows("Title\nuser|work|cores\nx|1|4\n|2\n|3\n|4") + "</sheetData>";
+    let book = workbook(&[("S", format!("{sheet}<mergeCells>{merges}</mergeCells><sheetData>"))], NO_STRINGS);
+    let table = Sandbox::new().with("b", book).run("convert b").ok().stdout;
+    assert_eq!(table, "id,user,work,cores\n1,x,1,4\n2,x,2,4\n3,,3,4\n4,,4,1\n");
+}
+
+#[test]
+fn a_mapped_name_may_be_its_unit_unless_it_is_one_letter() {
+    let table =
+        Sandbox::new().with("t", "Hours,GiB,D\n2,1,3").run("convert t --columns work=Hours,memory=GiB,deadline=D");
+    assert_eq!(table.ok().stdout, "id,work,memory,deadline\n1,7200,1024,3\n");
 }
 
 #[test]

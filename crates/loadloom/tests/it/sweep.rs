@@ -266,3 +266,15 @@ fn the_example_studies_run() {
         assert!(Sandbox::new().with("s.toml", study).run("sweep s.toml").ok().stdout.contains("Verdict: "));
     }
 }
+
+#[test]
+fn assumed_estimates_and_a_metric_that_no_run_has_are_said() {
+    let study = "metrics = [\"energy_joules\"]\npolicies = [\"sjf\"]\nseeds = 2\n[[workload]]\ncount = 7";
+    let sandbox = Sandbox::new().with("s.toml", study);
+    let said = sandbox.run("sweep s.toml").ok().stderr;
+    assert!(
+        said.contains("no run has a value of `energy_joules`") && said.contains("in 2 runs, tasks without"),
+        "{said}"
+    );
+    assert!(sandbox.read("s-results/runs.csv").lines().skip(1).all(|row| row.ends_with(",7,")));
+}

@@ -1,7 +1,7 @@
 //! What bounds a run.
 
 use loadloom_core::{Outcome, Resource, TaskId};
-use loadloom_study::series::{Stint, stints};
+
 use loadloom_study::{Limit, Run, SCHEMA, lower_bound};
 use serde_json::{Value, json};
 
@@ -13,15 +13,15 @@ use crate::units::{above_bound, count, duration, percent};
 pub struct RunStory<'a> {
     run: &'a Run,
     limit: Limit,
-    pub(crate) longest_waits: Vec<Stint<'a>>,
+    pub(crate) longest_waits: Vec<(TaskId, f64)>,
 }
 
-/// The stints with the longest waits, longest first; ties in file order.
-fn longest_waits(outcome: &Outcome) -> Vec<Stint<'_>> {
-    let mut longest: Vec<Stint<'_>> = Vec::new();
-    for stint in stints(outcome).filter(|stint| stint.start > stint.ready) {
-        let place = longest.partition_point(|other| other.start - other.ready >= stint.start - stint.ready);
-        longest.insert(place, stint);
+/// The tasks with the longest waits, longest first; ties in file order.
+fn longest_waits(outcome: &Outcome) -> Vec<(TaskId, f64)> {
+    let mut longest: Vec<(TaskId, f64)> = Vec::new();
+    let waits = outcome.workload().ids().filter_map(|task| Some((task, outcome.wait(task, &outcome.attempt(task)?))));
+    for (task, wait) in waits.filter(|&(_, wait)| wait > 0.0) {
+        longest.insert(longest.partition_point(|&(_, other)| other >= wait), (task, wait));
         longest.truncate(NAMED);
     }
     longest
@@ -91,13 +91,11 @@ impl<'a> RunStory<'a> {
         let mut lines = vec![self.bound(), String::new()];
         let heading = "The longest waits, which `--task ID` explains:";
         lines.push(if self.longest_waits.is_empty() { "No task that ran had to wait." } else { heading }.to_owned());
-        lines.extend(self.longest_waits.iter().map(|stint| {
-            format!(
-                "  `{}` waited {}",
-                self.run.outcome.workload().name(stint.task),
-                duration(stint.start - stint.ready)
-            )
-        }));
+        lines.extend(
+            self.longest_waits.iter().map(|&(task, wait)| {
+                format!("  `{}` waited {}", self.run.outcome.workload().name(task), duration(wait))
+            }),
+        );
         lines
     }
 
@@ -114,8 +112,7 @@ impl<'a> RunStory<'a> {
                 "kind": "resource", "resource": resources::key(*resource), "from": outcome.timeline().absolute(*from),
             }),
         };
-        let waits =
-            self.longest_waits.iter().map(|stint| json!({ "id": name(stint.task), "wait": stint.start - stint.ready }));
+        let waits = self.longest_waits.iter().map(|&(task, wait)| json!({ "id": name(task), "wait": wait }));
         json!({
             "schema": SCHEMA, "policy": metrics.policy, "seed": metrics.seed, "makespan": metrics.makespan,
             "makespan_lower_bound": metrics.makespan_lower_bound, "bound": bound,

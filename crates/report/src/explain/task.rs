@@ -2,7 +2,7 @@
 
 use loadloom_core::{Amounts, Resource, TaskId};
 use loadloom_study::explain::{Cause, Explanation, Obstacle, Wait};
-use loadloom_study::series::{Stint, stint};
+use loadloom_study::series::{Stint, stint, stints_of};
 use loadloom_study::{Run, SCHEMA};
 use serde_json::{Value, json};
 
@@ -43,6 +43,14 @@ impl<'a> TaskStory<'a> {
         self.run.outcome.timeline().absolute(self.run.outcome.submit(self.task))
     }
 
+    fn first(&self) -> Option<Stint<'a>> {
+        stints_of(&self.run.outcome, self.task).next()
+    }
+
+    fn waited(&self) -> Option<f64> {
+        Some(self.run.outcome.wait(self.task, &self.run.outcome.attempt(self.task)?))
+    }
+
     /// The parent that ended last, if the task had to wait for it, and how long it did.
     fn last_parent(&self) -> Option<(TaskId, f64)> {
         let outcome = &self.run.outcome;
@@ -69,10 +77,12 @@ impl<'a> TaskStory<'a> {
         let (workload, submit) = (outcome.workload(), moment(self.submit()));
         let request = amounts(&workload.shape(self.task).request);
         let mut lines = vec![format!("Task `{name}` asks for {request}, and was submitted at {submit}.")];
-        if let Some(stint) = &self.stint {
+        if let Some(stint) = &self.first() {
             lines.push(self.readiness(stint));
-            lines.push(match stint.start - stint.ready {
+            let attempts = outcome.attempts(self.task).count();
+            lines.push(match self.waited().unwrap_or(0.0) {
                 0.0 => "It did not wait for a machine.".to_owned(),
+                wait if attempts > 1 => format!("Over its {} attempts, it waited {}:", count(attempts), duration(wait)),
                 wait => format!("It then waited {}:", duration(wait)),
             });
         }
@@ -83,6 +93,11 @@ impl<'a> TaskStory<'a> {
             let later = if overtaken_by == 0 { "none".to_owned() } else { count(overtaken_by) };
             lines.push(format!("Meanwhile {all} started, of which {later} had become ready after it."));
         }
+        let earlier = outcome.attempts(self.task).count().saturating_sub(1);
+        lines.extend(self.stint.iter().filter(|_| earlier > 0).map(|last| {
+            let (earlier, ready) = (counted(earlier, "attempt"), moment(self.absolute(last.ready)));
+            format!("After {earlier} that did not finish, it was ready again at {ready}.")
+        }));
         lines.extend(self.stint.iter().map(|stint| self.running(stint)));
         lines.extend(
             outcome
@@ -93,14 +108,6 @@ impl<'a> TaskStory<'a> {
     }
 
     fn readiness(&self, stint: &Stint<'_>) -> String {
-        let earlier = self.run.outcome.attempts(self.task).count() - 1;
-        if earlier > 0 {
-            return format!(
-                "After {} that did not finish, it was ready again at {}.",
-                counted(earlier, "attempt"),
-                moment(self.absolute(stint.ready))
-            );
-        }
         let Some((parent, seconds)) = self.last_parent() else { return "It was ready at once.".to_owned() };
         let which = match self.run.outcome.workload().parents(self.task).len() {
             1 => "its parent".to_owned(),
@@ -195,11 +202,11 @@ impl<'a> TaskStory<'a> {
             "reason": outcome.reason(self.task).map(|reason| reason.describe(outcome.workload())),
             "submit": self.submit(),
             "last_parent": self.last_parent().map(|(parent, _)| self.name(parent)),
-            "ready": stint.map(|stint| self.absolute(stint.ready)),
+            "ready": self.first().map(|stint| self.absolute(stint.ready)),
             "start": stint.map(|stint| self.absolute(stint.start)),
             "finish": stint.map(|stint| self.absolute(stint.end)),
             "machines": self.machines(),
-            "wait": stint.map(|stint| stint.start - stint.ready),
+            "wait": self.waited(),
             "waits": self.explanation.waits.iter().map(|wait| self.wait_json(wait)).collect::<Vec<_>>(),
             "overtaken_by": self.explanation.overtaken_by,
             "slowed_by": stint.map(|stint| self.slowed(stint)),

@@ -35,7 +35,7 @@ struct Plotted<'a> {
 
 /// The report of one run.
 pub fn run_page(title: &str, scenario: &Scenario, run: &Run) -> Page {
-    let profile = Profile::of(&run.outcome);
+    let profile = Profile::of(run);
     let page = Page::new(title, summary(run)).notes(settings(scenario)).notes(cautions(run));
     let page = page.section(Section::new("Figures").table(tables::metrics(&run.metrics)));
     with_details(page, scenario, &[Plotted { policy: &run.metrics.policy, profile: &profile, hidden: false }], run)
@@ -90,7 +90,7 @@ fn settings(scenario: &Scenario) -> Option<String> {
         (options.load != 1.0).then(|| format!("tasks arrive {} times as fast as in the file", options.load)),
         (options.warm_up > 0.0).then(|| {
             format!(
-                "tasks of the first {} are left out of the tables' waits, responses and slowdowns",
+                "tasks of the first {} are left out of the waits, responses and slowdowns",
                 duration(options.warm_up)
             )
         }),

@@ -1,7 +1,7 @@
 //! The tables of the reports.
 
-use loadloom_core::Outcome;
-use loadloom_study::series::Stint;
+use loadloom_core::{Outcome, TaskId};
+use loadloom_study::series::{stint, stints_of};
 use loadloom_study::{Comparison, METRICS, Metric, Metrics, Ranked, Unit};
 
 use crate::capitalised;
@@ -51,14 +51,15 @@ pub(super) fn metrics(run: &Metrics) -> Table {
         .rows(rows.map(|(label, value)| vec![Cell::text(capitalised(label)), value]))
 }
 
-pub(super) fn longest_waits(outcome: &Outcome, stints: &[Stint<'_>]) -> Table {
+pub(super) fn longest_waits(outcome: &Outcome, waits: &[(TaskId, f64)]) -> Table {
     let workload = outcome.workload();
-    let row = |stint: &Stint<'_>| {
-        let texts = [Cell::text(workload.name(stint.task)), Cell::text(amounts(&workload.shape(stint.task).request))];
-        let times = [stint.ready, stint.start - stint.ready, stint.end - stint.start];
-        texts.into_iter().chain(times.map(|seconds| Cell::value(Unit::Seconds, Some(seconds)))).collect()
+    let row = |&(task, wait): &(TaskId, f64)| {
+        let texts = [Cell::text(workload.name(task)), Cell::text(amounts(&workload.shape(task).request))];
+        let ready = stints_of(outcome, task).next().map(|first| first.ready);
+        let times = [ready, Some(wait), stint(outcome, task).map(|last| last.end - last.start)];
+        texts.into_iter().chain(times.map(|seconds| Cell::value(Unit::Seconds, seconds))).collect()
     };
     Table::new("Longest waits", ["Task", "Request", "Ready after", "Waited", "Ran"])
         .caption("`loadloom explain WORKLOAD --task ID`, with the options of this run, says why a task waited.")
-        .rows(stints.iter().map(row))
+        .rows(waits.iter().map(row))
 }

@@ -127,7 +127,24 @@ pub fn cautions(results: &Results) -> Vec<String> {
         let (cells, name) = (counted(1 + dropping.count(), "combination"), cell_name(results, first));
         format!("tasks did not finish in {cells}, the first being {name}; means are over the tasks that did")
     }));
+    let cells = || (0..results.study.cells.len()).filter(|&cell| results.failed_runs(cell) < results.runs(cell).len());
+    let is_unknown =
+        |metric: &&&Metric| cells().count() > 0 && cells().all(|cell| results.estimate(cell, metric).is_none());
+    notes.extend(results.study.metrics.iter().filter(is_unknown).map(|metric| {
+        let needs = "power figures, prices, deadlines, or tasks that finish after the warm-up";
+        format!("no run has a value of `{}`: the input lacks what it is made of, such as {needs}", metric.key)
+    }));
     notes
+}
+
+/// What the runs assumed that the input did not state.
+pub fn assumptions(results: &Results) -> Option<String> {
+    let runs = Some(results.runs_with_assumed_estimates()).filter(|&runs| runs > 0)?;
+    Some(format!(
+        "in {}, tasks without an estimate got the true run time as one, which flatters policies that go by estimates; \
+         see `missing_estimates`",
+        counted(runs, "run")
+    ))
 }
 
 /// The share of tasks that did not finish in a cell's completed runs, if any did not.
@@ -221,7 +238,7 @@ fn provenance<'a>(all: impl IntoIterator<Item = &'a Results>) -> Section {
 
 /// The report of a sweep.
 pub fn page(results: &Results) -> Page {
-    let notes = cautions(results).into_iter().map(|note| format!("Note: {note}."));
+    let notes = cautions(results).into_iter().chain(assumptions(results)).map(|note| format!("Note: {note}."));
     let page = Page::new(headline(results), lead(results)).notes(notes);
     let page = page.section(claims::section(std::slice::from_ref(results)));
     page.section(figures(results, "Results", "")).section(provenance([results]))

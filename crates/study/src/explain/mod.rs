@@ -11,7 +11,7 @@ use loadloom_core::{Amounts, Demand, MachineId, Outcome, Resource, TaskId};
 use loadloom_policies::PolicySpec;
 use loadloom_sim::Error;
 
-use crate::series::{Stint, stint, stints};
+use crate::series::{Stint, stints, stints_of};
 use crate::{Run, Scenario};
 use witness::{Spell, Witness};
 
@@ -68,7 +68,7 @@ pub struct Wait {
     pub obstacles: Vec<Obstacle>,
 }
 
-/// What a task waited for after it was ready for its last attempt.
+/// What a task waited for over all its attempts.
 #[derive(Clone, Debug)]
 pub struct Explanation {
     /// The causes, longest first.
@@ -99,7 +99,7 @@ pub fn explain(
     }
     let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &witness.demand?));
     let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
-    for (cause, seconds) in stint(outcome, task).iter().flat_map(|own| staging(outcome, own)) {
+    for (cause, seconds) in stints_of(outcome, task).flat_map(|own| staging(outcome, &own)) {
         match waits.iter_mut().find(|wait| wait.cause == cause) {
             Some(wait) => wait.seconds += seconds,
             None => waits.extend((seconds > 0.0).then(|| Wait { cause, seconds, obstacles: Vec::new() })),
@@ -108,8 +108,9 @@ pub fn explain(
     waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
 
     let (mut earlier_started, mut overtaken_by) = (0, 0);
-    if let Some(own) = stint(outcome, task) {
-        for other in stints(outcome).filter(|other| (own.ready..own.start).contains(&other.start)) {
+    for own in stints_of(outcome, task) {
+        for other in stints(outcome).filter(|other| other.task != task && (own.ready..own.start).contains(&other.start))
+        {
             *if other.ready > own.ready { &mut overtaken_by } else { &mut earlier_started } += 1;
         }
     }

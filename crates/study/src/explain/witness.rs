@@ -27,7 +27,9 @@ pub(super) struct Witness {
     /// Present while the task waits.
     supply: Option<Supply>,
     queued_on: Option<MachineId>,
-    was_placed: bool,
+
+    /// Whether the last of the spells still goes on.
+    in_spell: bool,
     pub(super) spells: Vec<Spell>,
 }
 
@@ -40,7 +42,8 @@ impl Witness {
             demand: None,
             supply: None,
             queued_on: None,
-            was_placed: false,
+
+            in_spell: false,
             spells: Vec::new(),
         }
     }
@@ -75,14 +78,14 @@ impl Witness {
     }
 
     fn extend_spell(&mut self, now: f64) {
-        if let (Some(_), Some(spell)) = (&self.supply, self.spells.last_mut()) {
+        if let Some(spell) = self.spells.last_mut().filter(|_| self.in_spell) {
             spell.until = now;
         }
     }
 
     fn end_wait(&mut self, now: f64) {
         self.extend_spell(now);
-        self.supply = None;
+        (self.supply, self.in_spell) = (None, false);
     }
 }
 
@@ -90,17 +93,11 @@ impl Policy for Witness {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         match (event, &mut self.supply) {
             (Event::Ready(task), _) if task == self.task => {
-                if std::mem::take(&mut self.was_placed) {
-                    self.spells.clear();
-                }
                 self.queued_on = None;
                 self.demand = Some(*Internals::of(view).demand(task));
                 self.supply = Some(Supply::new(view));
             }
-            (Event::Started(task) | Event::Dropped(task), _) if task == self.task => {
-                self.was_placed = matches!(event, Event::Started(_));
-                self.end_wait(view.now());
-            }
+            (Event::Started(task) | Event::Dropped(task), _) if task == self.task => self.end_wait(view.now()),
             (Event::MachineDown(machine) | Event::MachineUp(machine), Some(supply)) => supply.changed.push(machine),
             (Event::Started(task) | Event::Ended(task), Some(supply)) => {
                 supply.changed.extend(view.task(task).placement().iter().flat_map(|placement| placement.machines()));
@@ -119,8 +116,10 @@ impl Policy for Witness {
             None => {
                 self.extend_spell(now);
                 if let Some((cause, ahead)) = self.diagnose(view)
-                    && self.spells.last().is_none_or(|last| (&last.cause, last.ahead) != (&cause, ahead))
+                    && (!self.in_spell
+                        || self.spells.last().is_some_and(|last| (&last.cause, last.ahead) != (&cause, ahead)))
                 {
+                    self.in_spell = true;
                     self.spells.push(Spell { from: now, until: now, cause, ahead });
                 }
             }

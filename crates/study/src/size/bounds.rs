@@ -91,5 +91,7 @@ fn window(scenario: &Scenario, types: &[MachineType], goal: &Goal) -> Option<(us
         }
         _ => return None,
     };
-    (seconds > 0.0).then(|| (workload.count() - rank(percent, workload.count()), seconds))
+    let is_makespan = matches!(goal.measure, Measure::Metric(_));
+    let counted = if is_makespan { workload.count() } else { workload.ids().filter(scenario.measures()).count() };
+    (seconds > 0.0).then(|| (workload.count() - rank(percent, counted), seconds))
 }

@@ -45,10 +45,20 @@ pub struct Goal {
     pub floor: bool,
 }
 
-/// Reads a value of a metric: a duration, a number or a percentage.
+/// The units of energy, in lower case. One that ends another comes after it.
+const JOULES: [(&str, f64); 7] =
+    [("kwh", 3.6e6), ("mwh", 3.6e9), ("wh", 3.6e3), ("kj", 1e3), ("mj", 1e6), ("gj", 1e9), ("j", 1.0)];
+
+/// Reads a value of a metric: a duration, an energy, a number or a percentage.
 pub(crate) fn quantity(unit: Unit, text: &str) -> Result<f64, Problem> {
     match (unit, text.strip_suffix('%')) {
         (Unit::Seconds, _) => Decimal::Point.duration(text),
+        (Unit::Joules, _) => {
+            let lower = text.to_ascii_lowercase();
+            let scaled = JOULES.iter().find_map(|&(unit, joules)| Some((lower.strip_suffix(unit)?, joules)));
+            let (number, joules) = scaled.unwrap_or((text, 1.0));
+            Ok(Decimal::Point.number(number.trim())? * joules)
+        }
         (Unit::Fraction, Some(percent)) => Ok(Decimal::Point.number(percent.trim())? / 100.0),
         (Unit::Fraction, None) if Decimal::Point.number(text)? > 1.0 => {
             Err(Problem::new(format!("`{text}` is more than the whole"), format!("write `{text}%`")))
@@ -129,14 +139,9 @@ impl Goal {
             Measure::Metric(metric) => return (metric.of)(&run.metrics),
             Measure::Percentile { percent, response } => (percent, response),
         };
-        let outcome = &run.outcome;
-        let times = outcome.workload().ids().map(|task| {
-            let attempt = outcome.attempt(task)?;
-            Some(if response { attempt.finish - outcome.submit(task) } else { attempt.start - attempt.ready })
-        });
-        let mut times: Vec<f64> = times.collect::<Option<_>>()?;
+        let mut times: Vec<f64> = run.timings().map(|(_, wait, whole)| if response { whole } else { wait }).collect();
         let at = rank(percent, times.len()) - 1;
-        Some(*times.select_nth_unstable_by(at, f64::total_cmp).1)
+        (at < times.len()).then(|| *times.select_nth_unstable_by(at, f64::total_cmp).1)
     }
 }
 
@@ -153,6 +158,7 @@ mod tests {
         assert_eq!(read("max_wait < 2h"), ("longest wait".to_owned(), 7200.0));
         assert_eq!(read("mean response below 30s"), ("mean response".to_owned(), 30.0));
         assert_eq!(read("utilisation at least 50%"), ("utilisation".to_owned(), 0.5));
+        assert_eq!(["5kWh", "18 MJ", "18000000"].map(|limit| read(&format!("energy_joules<{limit}")).1), [18e6; 3]);
     }
 
     #[test]

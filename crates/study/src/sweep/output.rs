@@ -75,11 +75,13 @@ impl Results {
     /// Writes `runs.csv`: a row for each run.
     pub fn write_runs(&self, out: &mut dyn Write) -> io::Result<()> {
         let metrics = recorded().map(|metric| metric.key);
-        let columns: Vec<&str> = Figures::TASK_COLUMNS.into_iter().chain(metrics).chain(["error"]).collect();
+        let columns: Vec<&str> =
+            Figures::TASK_COLUMNS.into_iter().chain(metrics).chain(["assumed_estimates", "error"]).collect();
         self.write_each_run(out, &columns, |rows, record| {
             let run = record.result.as_ref().ok();
             (0..Figures::TASK_COLUMNS.len()).try_for_each(|at| rows.number(run.map(|run| run.tasks[at])))?;
             (0..recorded().count()).try_for_each(|at| rows.number(run.and_then(|run| run.values[at])))?;
+            rows.number(run.map(|run| run.assumed_estimates))?;
             rows.text(record.result.as_ref().err().map_or("", String::as_str))
         })
     }

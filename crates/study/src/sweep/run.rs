@@ -17,6 +17,8 @@ use crate::{METRICS, Metric, Run, Scenario};
 pub struct Figures {
     /// How many tasks finished, failed, were rejected, and were skipped in the file.
     pub(super) tasks: [usize; 4],
+    /// How many were given their true run time as their estimate.
+    pub(super) assumed_estimates: usize,
     /// In the order of [`recorded`].
     pub(super) values: Vec<Option<f64>>,
 }
@@ -28,7 +30,8 @@ impl Figures {
         let tasks = [metrics.tasks.finished, metrics.tasks.failed, metrics.tasks.rejected, metrics.tasks.skipped];
         let values = METRICS.iter().map(|metric| (metric.of)(metrics));
         let values = values.chain(FINDINGS.iter().map(|finding| findings.numbers.get(finding.key).copied()));
-        Self { tasks, values: values.map(|value| value.filter(|value| value.is_finite())).collect() }
+        let values = values.map(|value| value.filter(|value| value.is_finite())).collect();
+        Self { tasks, assumed_estimates: metrics.assumed_estimates, values }
     }
 
     /// The fraction of tasks that did not finish.

@@ -82,6 +82,11 @@ impl Results {
         self.runs(cell).iter().map(|record| record.result.as_ref().ok())
     }
 
+    /// How many runs had tasks that were given their true run time as their estimate.
+    pub fn runs_with_assumed_estimates(&self) -> usize {
+        self.records.iter().filter(|record| record.result.as_ref().is_ok_and(|run| run.assumed_estimates > 0)).count()
+    }
+
     /// How many of a cell's runs could not be completed.
     pub fn failed_runs(&self, cell: usize) -> usize {
         self.figures(cell).filter(Option::is_none).count()

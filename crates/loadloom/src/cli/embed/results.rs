@@ -80,7 +80,7 @@ impl Ranking {
     pub fn including(&self, record: &Arc<Record>) -> Self {
         let (mut ranking, run) = (self.clone(), &record.run);
         ranking.comparison = ranking.comparison.with(run);
-        ranking.profiles.insert(run.metrics().policy.clone(), Arc::new(Profile::of(&run.run.outcome)));
+        ranking.profiles.insert(run.metrics().policy.clone(), Arc::new(Profile::of(&run.run)));
         ranking.guests.push(Arc::clone(record));
         ranking
     }

@@ -148,7 +148,7 @@ impl Setup {
     ) -> Result<Ranking, Error> {
         let (profiles, policies) = (Mutex::new(BTreeMap::new()), Vec::from_iter(policies.iter().map(String::as_str)));
         let comparison = self.simulation.rank(&self.scenario, &policies, objective, progress, &|run| {
-            let profile = Arc::new(Profile::of(&run.outcome));
+            let profile = Arc::new(Profile::of(run));
             profiles.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), profile);
             Ok(())
         })?;

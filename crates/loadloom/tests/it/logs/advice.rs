@@ -67,6 +67,17 @@ fn only_a_replay_of_a_log_as_it_was_has_a_distance() {
 }
 
 #[test]
+fn the_logged_figures_leave_out_the_tasks_that_the_replay_cannot_run() {
+    let sandbox = Sandbox::new().with("t", "id,work,partition,logged_wait\na,600,new,0\nb,600,old,36000");
+    let sandbox = sandbox.with("c", "cores,partitions\n4,new");
+    let answer = sandbox.run("compare t -c c -p easy -p multifactor --json").json();
+    assert_eq!((&answer["logged"]["tasks"], &answer["baseline"]["mean_wait_distance"]), (&1.into(), &0.0.into()));
+    let output = sandbox.run("compare t -c c -p multifactor").ok();
+    assert!(output.stderr.contains("`b` of the partition `old` rejected"), "{output:?}");
+    assert!(output.stdout.replace('\n', " ").contains("1 task of the log did not finish in the replay"), "{output:?}");
+}
+
+#[test]
 fn tasks_of_the_warm_up_run_and_are_not_measured() {
     let folder = log([0, 100, 200]);
     let got = folder.run("compare log --json -p fcfs --warm-up 1s").json();

@@ -180,6 +180,38 @@ fn slurm_conf_gives_nodes_partitions_and_the_baseline() {
 }
 
 #[test]
+fn boards_multiply_sockets_and_cpus_kept_for_the_system_take_their_whole_cores() {
+    // Slurm's manual: beside Boards, Sockets is per board; and a CpuSpecList grows to whole cores.
+    for (node, cores) in [
+        ("Boards=2 SocketsPerBoard=3", 24),
+        ("Boards=2", 16),
+        ("CpuSpecList=0-3,2", 4),
+        ("ThreadsPerCore=2 CpuSpecList=1-2,5", 10),
+    ] {
+        let conf = format!("NodeName=DEFAULT Sockets=2 CoresPerSocket=4\nNodeName=a {node}");
+        assert_eq!(inspect(&conf, "").json()["cores"], f64::from(cores), "{node}");
+    }
+}
+
+#[test]
+fn what_a_replay_does_not_follow_is_said() {
+    let two = "Cluster|JobID|Submit|Elapsed|NCPUS\na|1|2024-03-01T00:00:00|01:00|4\nb|1|2024-03-01T00:00:00|02:00|8";
+    for (content, words) in [
+        (
+            "NodeName=a\nPartitionName=x Nodes=a\nPartitionName=y Nodes=a PriorityTier=9",
+            ":3: a replay does not follow Pri",
+        ),
+        ("NodeName=a\nPartitionName=x Nodes=a OverSubscribe=FORCE:4", ":2: a replay does not follow OverSubscribe"),
+        (two, "the jobs are of 2 clusters"),
+    ] {
+        let output = inspect(content, "").ok();
+        assert!(output.stderr.contains(words), "{output:?}");
+    }
+    let commas = "JobID,Submit,Elapsed,AllocTRES,JobName\n1,2024-03-01T00:00:00,10:00,billing=4,cpu=4,node=1,foo";
+    inspect(commas, "").refused(&[":2:", "without --delimiter"]);
+}
+
+#[test]
 fn a_task_runs_only_in_its_partitions() {
     let tasks = "work,cores,partition\n10,2,small\n10,2,small\n10,2,\"small,gpu\"\n10,2,\n";
     let table = "name,cores,partitions\nn01,2,all\nn02,2,all small\ng1,4,\"all,gpu\"\n";
