@@ -72,8 +72,12 @@ pub enum Reason {
     MemoryLimit,
     /// It used more memory than right-sizing had left it.
     Outgrown,
+    /// It ran past its time limit on the fewer cores that right-sizing had left it.
+    Squeezed,
     /// A machine that it ran on failed.
     MachineLost,
+    /// Time and again, its machine went down while its data was on the way.
+    DataLost,
     /// The machines that could take it have gone for good.
     NoMachineLeft,
     /// It really ran, and failed as this says.
@@ -89,6 +93,7 @@ impl Reason {
             | Self::TimeLimit
             | Self::MemoryLimit
             | Self::Outgrown
+            | Self::Squeezed
             | Self::MachineLost => State::Failed,
             _ => State::Rejected,
         }
@@ -116,6 +121,8 @@ impl Reason {
             Self::TimeLimit => "it ran past its time limit".to_owned(),
             Self::MemoryLimit => "it used more memory than it asked for".to_owned(),
             Self::Outgrown => "it outgrew its lowered memory request".to_owned(),
+            Self::Squeezed => "it ran past its time limit on its lowered request for cores".to_owned(),
+            Self::DataLost => "time and again, its machine went down before its data was there".to_owned(),
             Self::MachineLost => "its machine failed, and it could not be retried".to_owned(),
             Self::NoMachineLeft => "the machines that could run it have gone".to_owned(),
         }

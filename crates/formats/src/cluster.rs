@@ -158,6 +158,9 @@ impl MachineRow {
                 "give all of watts_0, watts_10, ..., watts_100",
             ));
         }
+        if self.spec.power.idle_watts.zip(self.spec.power.peak_watts).is_some_and(|(idle, peak)| idle > peak) {
+            return Err(Problem::new("`idle_watts` is above `peak_watts`", "check whether the two are swapped"));
+        }
         if self.name.is_empty() {
             self.name = format!("{}{number}", if self.is_host { 'h' } else { 'm' });
         }

@@ -114,7 +114,9 @@ impl Plan {
         let known: Vec<f64> = tasks.iter().filter_map(|task| task.estimate).collect();
         let guess = if known.is_empty() { BLIND_GUESS } else { known.iter().sum::<f64>() / known.len() as f64 };
         let overhead = engine.map_or(0.0, |engine| self.past.overhead(engine));
-        tasks.iter_mut().for_each(|task| task.work = task.estimate.unwrap_or(guess) + overhead);
+        for task in &mut tasks {
+            task.work = task.estimate.unwrap_or(guess).min(task.time_limit.unwrap_or(f64::INFINITY)) + overhead;
+        }
         let left: HashSet<&str> = tasks.iter().map(|task| task.id.as_str()).collect();
         let workload = assemble(&tasks, |parent| left.contains(parent));
         let workload = workload.unwrap_or_else(|error| unreachable!("a part of a workload is one too: {error:?}"));

@@ -134,6 +134,10 @@ impl Engine<'_> {
             while let Some(transfer) = self.ledger.next_transfer() {
                 network.begin(transfer, now);
             }
+            let forsaken = self.ledger.take_forsaken();
+            if !forsaken.is_empty() {
+                network.stop(&forsaken, now, |transfer| self.ledger.wants(transfer));
+            }
             network.settle(now, &mut self.physics.timers);
         }
         Ok(true)

@@ -112,6 +112,18 @@ impl<'a> Network<'a> {
         self.changed.extend(links);
     }
 
+    /// Stops the transfers to these machines that are not `wanted`.
+    pub(crate) fn stop(&mut self, machines: &[MachineId], now: f64, wanted: impl Fn(&Transfer) -> bool) {
+        let stays = |&Reverse((_, at)): &Reverse<(u64, usize)>| wanted(&self.transfers[at]);
+        self.delayed.retain(stays);
+        for &id in machines.iter().flat_map(|machine| &self.links[2 * machine.index() + 1].routes) {
+            let route = &mut self.routes[id];
+            route.advance(now);
+            route.marks.retain(stays);
+            self.changed.extend(route.links);
+        }
+    }
+
     /// The transfers that end by `horizon`, in the file order of their tasks.
     pub(crate) fn take_delivered(&mut self, now: f64, horizon: f64) -> Vec<Transfer> {
         let mut delivered = Vec::new();

@@ -227,6 +227,7 @@ impl<'a> Physics<'a> {
         let failure = match cause {
             Cause::Done => self.memory_cutoff(ledger, task).map(|(_, reason)| reason),
             Cause::Lost => Some(Reason::MachineLost),
+            Cause::TimeLimit if ledger.squeeze(task) > 1.0 => Some(Reason::Squeezed),
             Cause::TimeLimit => Some(Reason::TimeLimit),
         };
         ledger.end(task, failure);

@@ -4,6 +4,10 @@ use super::{DecisionError, Ledger};
 use crate::records::Stage;
 use crate::{Edge, MachineId, PowerState, State, TaskId};
 
+/// How often a task's machine may go down while its data is on the way. Data that takes much longer than a machine lasts
+/// would otherwise be sent for ever.
+const MAX_CUTS: u8 = 100;
+
 /// Data to be moved for a task.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Transfer {
@@ -25,6 +29,8 @@ pub(crate) struct Inputs {
     to: Option<MachineId>,
     choice: u32,
     under_way: u32,
+    /// How often its machine has gone down before the data was there.
+    cuts: u8,
 }
 
 impl Ledger<'_> {
@@ -38,9 +44,10 @@ impl Ledger<'_> {
     /// any is under way.
     #[inline]
     pub(super) fn fetch(&mut self, task: TaskId, machine: MachineId) -> bool {
-        let Some(inputs) = self.inputs.get_mut(task.index()) else { return false };
+        let Some(inputs) = self.inputs.get(task.index()) else { return false };
         if inputs.to != Some(machine) {
-            *inputs = Inputs { to: Some(machine), choice: inputs.choice.wrapping_add(1), under_way: 0 };
+            self.forget_inputs(task);
+            self.inputs[task.index()].to = Some(machine);
             for edge in self.workload.parents(task) {
                 if self.records.get(edge.task).stage == Stage::Over(State::Finished) {
                     self.forward(edge.task, &Edge { task, ..*edge });
@@ -69,12 +76,27 @@ impl Ledger<'_> {
         self.transfers.pop()
     }
 
+    /// The machines to which data is going that is no longer [wanted](Self::wants), and is to be stopped.
+    #[inline]
+    pub fn take_forsaken(&mut self) -> Vec<MachineId> {
+        let mut machines = std::mem::take(&mut self.forsaken);
+        machines.sort_unstable();
+        machines.dedup();
+        machines
+    }
+
+    /// Whether the task is still to run where the transfer goes.
+    #[inline]
+    pub fn wants(&self, transfer: &Transfer) -> bool {
+        self.inputs[transfer.task.index()].choice == transfer.choice
+    }
+
     /// The data has arrived. Returns whether that sets going a task that had already taken its place.
     pub fn delivered(&mut self, transfer: &Transfer) -> Result<bool, Box<DecisionError>> {
-        let (task, inputs) = (transfer.task, &mut self.inputs[transfer.task.index()]);
-        if inputs.choice != transfer.choice {
+        if !self.wants(transfer) {
             return Ok(false);
         }
+        let (task, inputs) = (transfer.task, &mut self.inputs[transfer.task.index()]);
         inputs.under_way -= 1;
         if inputs.under_way == 0 && self.records.get(task).stage == Stage::Inbound {
             self.machines.slot_mut(transfer.to).inbound -= 1;
@@ -96,10 +118,19 @@ impl Ledger<'_> {
         can_run
     }
 
-    /// Another attempt fetches its data anew.
+    /// Gives up the data that the task has or is getting. Wherever it goes next, it fetches anew.
     pub(super) fn forget_inputs(&mut self, task: TaskId) {
         if let Some(inputs) = self.inputs.get_mut(task.index()) {
-            *inputs = Inputs { choice: inputs.choice.wrapping_add(1), ..Inputs::default() };
+            self.forsaken.extend(inputs.to.filter(|_| inputs.under_way > 0));
+            *inputs = Inputs { choice: inputs.choice.wrapping_add(1), cuts: inputs.cuts, ..Inputs::default() };
         }
+    }
+
+    /// The same for a task that has lost its place. Returns false if that has cut its data short too often.
+    pub(super) fn cut_inputs(&mut self, task: TaskId) -> bool {
+        let Some(inputs) = self.inputs.get_mut(task.index()) else { return true };
+        inputs.cuts += u8::from(inputs.under_way > 0);
+        self.forget_inputs(task);
+        self.inputs[task.index()].cuts < MAX_CUTS
     }
 }

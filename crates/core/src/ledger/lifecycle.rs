@@ -24,7 +24,7 @@ impl Ledger<'_> {
         }
     }
 
-    /// The running task has finished or, with a reason, failed. A task that outgrew a lowered request is tried again,
+    /// The running task has finished or, with a reason, failed. A task whose lowered request was too small is tried again,
     /// and so is one that lost its machine, within the limit.
     #[inline]
     pub fn end(&mut self, task: TaskId, failure: Option<Reason>) {
@@ -80,7 +80,7 @@ impl Ledger<'_> {
     fn fail(&mut self, task: TaskId, reason: Reason) {
         let before =
             self.records.earlier.get(&task).into_iter().flatten().filter(|earlier| earlier.reason == reason).count();
-        if reason != Reason::Outgrown
+        if !matches!(reason, Reason::Outgrown | Reason::Squeezed)
             && (reason != Reason::MachineLost || before >= self.rules.retries.unwrap_or(0).into())
         {
             return self.give_up(task, reason);
@@ -152,7 +152,10 @@ impl Ledger<'_> {
     fn prepare(&mut self, task: TaskId) -> bool {
         if self.records.get(task).stage == Stage::Retrying {
             self.records.unplace(task);
-            self.forget_inputs(task);
+            if !self.cut_inputs(task) {
+                self.drop_task(task, Reason::DataLost);
+                return false;
+            }
         }
         if let Some(reason) = self.misfit(task) {
             self.drop_task(task, reason.clone());
@@ -196,6 +199,7 @@ impl Ledger<'_> {
     fn close(&mut self, task: TaskId, reason: Reason) {
         let stage = std::mem::replace(&mut self.records.get_mut(task).stage, Stage::Over(reason.state()));
         self.records.reasons.insert(task, reason);
+        self.forget_inputs(task);
         self.open -= 1;
         self.known -= usize::from(stage != Stage::Unsubmitted);
     }

@@ -77,6 +77,8 @@ pub struct Ledger<'a> {
     /// By task. Empty if no data can take time to move.
     inputs: Vec<Inputs>,
     transfers: Vec<Transfer>,
+    /// The machines to which data is going that is no longer wanted.
+    forsaken: Vec<MachineId>,
     pub(crate) rules: Rules,
     /// Kept from when a policy first asks for a load.
     monitor: OnceCell<Monitor>,
@@ -160,6 +162,7 @@ impl<'a> Ledger<'a> {
                 if cluster.has_network() && workload.has_data() { workload.count() } else { 0 }
             ],
             transfers: Vec::new(),
+            forsaken: Vec::new(),
             newly_ready: Vec::new(),
             freed: Vec::new(),
             events: Vec::new(),

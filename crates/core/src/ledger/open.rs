@@ -116,6 +116,7 @@ impl Ledger<'_> {
             unmet: self.unmet,
             inputs: self.inputs,
             transfers: self.transfers,
+            forsaken: self.forsaken,
             rules: self.rules,
             monitor: self.monitor,
             outages: self.outages,

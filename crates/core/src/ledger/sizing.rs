@@ -90,7 +90,8 @@ impl Ledger<'_> {
 
     /// Sets the task's request by what has been learned so far; on a `machine`, only if it can start there with that.
     ///
-    /// After outgrowing its memory it gets at least twice as much, and after a second time all that it asked for.
+    /// After outgrowing its memory it gets at least twice as much, and after a second time all that it asked for. After
+    /// running out of time on fewer cores, it gets them all.
     #[inline]
     pub(super) fn resize(&mut self, task: TaskId, machine: Option<MachineId>) {
         if self.sizer.is_some() {
@@ -103,9 +104,11 @@ impl Ledger<'_> {
         let Some(sizer) = &self.sizer else { return };
         let (workload, own) = (self.workload, self.workload.shape(task));
         let mut shape = Shape { request: sizer.advice(workload, task), ..*own };
-        let outgrown =
-            self.records.earlier.get(&task).into_iter().flatten().filter(|earlier| earlier.reason == Reason::Outgrown);
-        for (times, earlier) in outgrown.enumerate() {
+        let before = || self.records.earlier.get(&task).into_iter().flatten();
+        if before().any(|earlier| earlier.reason == Reason::Squeezed) {
+            shape.request[Resource::Cores] = own.request[Resource::Cores];
+        }
+        for (times, earlier) in before().filter(|earlier| earlier.reason == Reason::Outgrown).enumerate() {
             let floor = if times == 0 {
                 2 * self.records.shape(workload, earlier.size).request[Resource::Memory]
             } else {

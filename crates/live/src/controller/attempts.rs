@@ -106,6 +106,12 @@ impl Controller<'_> {
                 .note(format!("task `{name}` outgrew the {lowered} MiB that it was left, and is retried with more"));
             return self.ledger.end(task, Some(Reason::Outgrown));
         }
+        let cores =
+            [self.ledger.request(task), &self.workload.shape(task).request].map(|request| request[Resource::Cores]);
+        if matches!(ending, Ending::TimeLimit) && cores[0] < cores[1] {
+            self.watcher.note(format!("task `{name}` ran out of time on fewer cores, and is retried with its own"));
+            return self.ledger.end(task, Some(Reason::Squeezed));
+        }
         let setbacks = self.setbacks.entry(task).or_default();
         let (count, allowed) = match ending {
             Ending::Lost(_) if setbacks.losses < LOSSES_FORGIVEN => (&mut setbacks.losses, LOSSES_FORGIVEN),

@@ -146,9 +146,9 @@ impl Keeper {
         shell.args(["-c", "--", &job.command]).envs(job.variables.iter().map(|(name, value)| (name, value)));
         match shell.stdin(Stdio::null()).stdout(out).stderr(err).process_group(0).spawn() {
             Ok(shell) => {
-                let (ending, at) = self.watch(Pid::from_child(&shell), job, &mut meter);
+                let ending = self.watch(Pid::from_child(&shell), job, &mut meter);
                 let after = Reaped::read();
-                let usage = meter.finish((at - meter.began).as_secs_f64(), &after, self.inherited);
+                let usage = meter.finish(meter.began.elapsed().as_secs_f64(), &after, self.inherited);
                 // The kernel's peak never falls again, so it would hide that of a later, smaller task.
                 Report::Ended { ending, usage, spent: after.largest > self.inherited || self.must_go() }
             }
@@ -160,15 +160,15 @@ impl Keeper {
     }
 
     /// Returns when no process of the task is left.
-    fn watch(&mut self, shell: Pid, job: &Job, meter: &mut Meter) -> (Ending, Instant) {
+    fn watch(&mut self, shell: Pid, job: &Job, meter: &mut Meter) -> Ending {
         let mut tree = Tree { shell: Some(shell), ending: None, warned: Vec::new() };
         let limit = job.time_limit.and_then(|limit| meter.began.checked_add(Duration::try_from_secs_f64(limit).ok()?));
         loop {
             let next = limit.map_or(meter.next_sample, |limit| limit.min(meter.next_sample));
             self.listen(if tree.ending.is_some() { SWEEP_GAP } else { next.saturating_duration_since(Instant::now()) });
             if !tree.reap() {
-                let unseen = || (Ending::Lost("its exit code was not seen".to_owned()), Instant::now());
-                return tree.ending.unwrap_or_else(unseen);
+                let unseen = || Ending::Lost("its exit code was not seen".to_owned());
+                return tree.ending.map_or_else(unseen, |(ending, _)| ending);
             }
             if tree.ending.is_none()
                 && let Some(ending) = self.cause_to_end(job, meter, limit)

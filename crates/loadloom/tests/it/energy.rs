@@ -119,3 +119,8 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_machine_that_draws_less_when_busy_is_refused() {
+    Sandbox::new().with("c", "cores,idle_watts,peak_watts\n1,100,50").run("inspect c").refused(&["c:2:", "swapped"]);
+}

@@ -150,6 +150,18 @@ fn the_wait_of_a_retried_task_is_that_of_all_its_attempts() {
 }
 
 #[test]
+fn data_that_was_sent_in_vain_is_a_cause_too() {
+    // b's data goes to y from 1 s to 2 s, and then to z for 10 s.
+    let sandbox = Sandbox::new().with("t", "id,work,after,output,cores,gpus\na,1,,100,1,1\nb,1,a,,2,0");
+    let sandbox = sandbox.with("m", "name,cores,gpus,bandwidth\nx,1,1,10\ny,2,0,10\nz,2,0,10");
+    let story = sandbox.with("e", "time,machine,event\n2,y,fail").run("explain t -c m --events e -t b --json").json();
+    assert_eq!(
+        json!([story["wait"], story["waits"][0]["cause"], story["waits"][0]["seconds"]]),
+        json!([11.0, "data", 11.0])
+    );
+}
+
+#[test]
 fn an_unknown_task_is_refused_with_a_near_one() {
     explain(BLOCKED, FOUR_CORES, "-t lnog").refused(&["there is no task `lnog`", "did you mean `long`?"]);
 }

@@ -47,6 +47,33 @@ fn a_pinned_task_waits_for_its_machine_unless_that_has_gone_for_good() {
 }
 
 #[test]
+fn data_for_a_machine_that_has_gone_stops_using_the_link() {
+    // From 1 s, b's data goes to y. From 2 s it goes to z, and 100 MiB at 10 MiB/s take until 12 s.
+    let sandbox = Sandbox::new().with("t", "id,work,after,output,cores,gpus\na,1,,100,1,1\nb,1,a,,2,0");
+    let sandbox = sandbox.with("c", "name,cores,gpus,bandwidth\nx,1,1,10\ny,2,0,10\nz,2,0,10");
+    let sandbox = sandbox.with("fail", "time,machine,event\n2,y,fail").with("leave", "time,machine,event\n2,y,leave");
+    for options in ["fail -p loom", "leave -p fcfs", "fail -p round-robin", "fail -p heft"] {
+        let schedule = sandbox.run(&format!("simulate t -c c --check --schedule - --events {options}")).ok().stdout;
+        assert!(schedule.ends_with("b,1,finished,z,0,12,13\n"), "{options}: {schedule}");
+    }
+}
+
+#[test]
+fn data_that_takes_far_longer_than_a_machine_lasts_rejects_its_task() {
+    let sandbox = Sandbox::new().with("c", "name,cores,gpus,bandwidth\nx,1,1,10\ny,2,0,10");
+    // Against 60 s between failures, 100 s succeed one time in five, and 10,000 s never.
+    let tasks = |mib| format!("id,work,after,output,cores,gpus\na,0,,{mib},1,1\nb,0,a,,2,0");
+    let sandbox = sandbox.with("short", tasks(1000)).with("long", tasks(100_000));
+    for (policy, (file, rejected)) in
+        ["loom", "heft", "sjf"].into_iter().flat_map(|it| [(it, ("short", 0)), (it, ("long", 1))])
+    {
+        let output = sandbox.run(&format!("simulate {file} -c c -p {policy} --mtbf 60 --mttr 10 --check --json"));
+        assert_eq!(output.stderr.contains("went down before its data was there"), rejected == 1, "{output:?}");
+        assert_eq!(output.json()["tasks"]["rejected"], rejected, "{policy}");
+    }
+}
+
+#[test]
 fn random_failures_strike_at_their_rate() {
     // A task of 1 s on a machine with an MTBF of 10 s needs exp(0.1) attempts on average: 0.105 retries.
     let set_up =

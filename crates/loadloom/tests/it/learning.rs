@@ -86,6 +86,14 @@ fn lowered_cores_let_more_tasks_run_and_slow_one_that_uses_more() {
 }
 
 #[test]
+fn a_task_that_runs_out_of_time_on_lowered_cores_is_retried_with_its_own() {
+    // On 1.1 of the 4 cores that it uses, b would take 36 s.
+    let tasks = "id,kind,submit,work,cores,used_cores,time_limit\na,k,0,10,4,1,15\nb,k,20,10,4,4,15";
+    let output = Sandbox::new().with("t", tasks).run("simulate t --right-size --enforce --check --schedule -").ok();
+    assert!(output.stdout.ends_with("b,1,failed,node-1,20,20,35\nb,2,finished,node-1,20,35,45\n"), "{output:?}");
+}
+
+#[test]
 fn a_nextflow_trace_reads_the_same_raw_and_for_people() {
     let header = "task_id\tname\tsubmit\trealtime\tcpus\t%cpu\tmemory\tpeak_rss\textra\n";
     let raw = "1\tA (x)\t86400000\t80000\t2\t150\t2147483648\t1073741824.0\tz\n2\tB\t86400000\t-\t-\t-\t-\t-\t-";

@@ -99,7 +99,9 @@ pub fn explain(
     }
     let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &witness.demand?));
     let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
-    for (cause, seconds) in stints_of(outcome, task).flat_map(|own| staging(outcome, &own)) {
+    let mut staged: Vec<_> = stints_of(outcome, task).flat_map(|own| staging(outcome, &own)).collect();
+    staged.extend(witness.lost_a_place.then(|| in_vain(outcome, task, &waits, &staged)).flatten());
+    for (cause, seconds) in staged {
         match waits.iter_mut().find(|wait| wait.cause == cause) {
             Some(wait) => wait.seconds += seconds,
             None => waits.extend((seconds > 0.0).then(|| Wait { cause, seconds, obstacles: Vec::new() })),
@@ -125,6 +127,16 @@ fn staging(outcome: &Outcome, own: &Stint<'_>) -> [(Cause, f64); 2] {
         changes.filter(|&(time, machine)| time <= own.start && own.placement.machines().any(|own| own == machine));
     let on = boots.map(|(time, _)| time).fold(own.placed, f64::max);
     [(Cause::Boot, on - own.placed), (Cause::Data, own.start - on)]
+}
+
+/// What is left of the wait: the time that the task held a place on a machine that went down before it could start.
+fn in_vain(outcome: &Outcome, task: TaskId, waits: &[Wait], staged: &[(Cause, f64)]) -> Option<(Cause, f64)> {
+    let last = outcome.attempt(task)?;
+    let known: f64 = waits.iter().map(|wait| wait.seconds).chain(staged.iter().map(|&(_, seconds)| seconds)).sum();
+    let gets_data =
+        outcome.cluster().has_network() && outcome.workload().parents(task).iter().any(|edge| edge.data > 0.0);
+    let left = Some(outcome.wait(task, &last) - known).filter(|&left| left > 1e-9 * last.start)?;
+    Some((if gets_data { Cause::Data } else { Cause::Boot }, left))
 }
 
 /// Sums up spells of one cause, which are in order of time.

@@ -28,6 +28,8 @@ pub(super) struct Witness {
     supply: Option<Supply>,
     queued_on: Option<MachineId>,
 
+    /// Whether it has been ready more than once.
+    pub(super) lost_a_place: bool,
     /// Whether the last of the spells still goes on.
     in_spell: bool,
     pub(super) spells: Vec<Spell>,
@@ -43,6 +45,7 @@ impl Witness {
             supply: None,
             queued_on: None,
 
+            lost_a_place: false,
             in_spell: false,
             spells: Vec::new(),
         }
@@ -93,7 +96,7 @@ impl Policy for Witness {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         match (event, &mut self.supply) {
             (Event::Ready(task), _) if task == self.task => {
-                self.queued_on = None;
+                (self.queued_on, self.lost_a_place) = (None, self.demand.is_some());
                 self.demand = Some(*Internals::of(view).demand(task));
                 self.supply = Some(Supply::new(view));
             }

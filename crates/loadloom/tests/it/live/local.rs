@@ -108,6 +108,19 @@ fn priorities_submit_times_limits_and_sizes_are_honoured() {
 }
 
 #[test]
+fn a_task_lasts_until_its_last_process_is_gone() {
+    // The process ignores SIGTERM, and so has the two seconds until SIGKILL.
+    let folder = with_tasks("sh -c 'trap \"\" TERM; touch set; sleep 30' & until [ -e set ]; do sleep 0.01; done");
+    let run = folder.run("run tasks --json").json();
+    assert!(figure(&run["mean_response"]) - figure(&run["mean_wait"]) >= 2.0, "{run}");
+}
+
+#[test]
+fn a_dry_run_expects_no_task_to_pass_its_time_limit() {
+    assert_eq!(with_tasks("time_limit,command\n3s,sleep 5").run("run tasks --dry-run --json").json()["makespan"], 3.0);
+}
+
+#[test]
 fn no_more_tasks_run_at_once_than_there_are_cores() {
     // Each fails if another holds the lock.
     let task = "flock -n lock sleep 0.05\n";
