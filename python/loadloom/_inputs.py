@@ -67,24 +67,38 @@ def spelled(value: Any) -> str:
     if value is None or pandas and (value is pandas.NA or value is pandas.NaT):
         return ""
     if isinstance(value, datetime.timedelta):
-        return spelled(value.total_seconds())
+        # With its unit, which goes before one in the heading.
+        return f"{value.total_seconds():.6f}s"
     if isinstance(value, datetime.date):
         return value.isoformat()
     if isinstance(value, os.PathLike | bytes):
         return os.fsdecode(value)
     if is_list(value):
-        return " ".join(map(spelled, value))
+        names = [spelled(one) for one in value]
+        if spaced := [name for name in names if len(name.split()) > 1]:
+            raise InputError(f"`{spaced[0]}` has a space, which would part it in two in a list; rename it")
+        return " ".join(names)
     if type(value).__module__ == "numpy":
+        if value.dtype.kind == "f":
+            # The shortest digits for its own precision: widened, a float32 of 0.2 would be a little more.
+            return spelled(float(str(value)))
         unit = {"M": "datetime64[us]", "m": "timedelta64[us]"}.get(value.dtype.kind)
         return spelled((value.astype(unit) if unit else value).item())
     return str(value)
+
+
+def _cells(column: Any) -> list[Any]:
+    if str(column.dtype).lower() in ("float32", "float[pyarrow]"):
+        return list(column.to_numpy("float32", na_value=float("nan")))
+    cells: list[Any] = column.tolist()
+    return cells
 
 
 def _columns(table: Any, what: str) -> list[tuple[object, list[Any]]]:
     if is_frame(table):
         levels = [name for name in table.index.names if name is not None and name not in table.columns]
         return [(name, table.index.get_level_values(name).tolist()) for name in levels] + [
-            (name, column.tolist()) for name, column in table.items()
+            (name, _cells(column)) for name, column in table.items()
         ]
     rows = list(table) if is_list(table) else None
     if rows is None or not all(isinstance(row, Mapping) for row in rows):

@@ -102,13 +102,17 @@ def own(policy: object, *, copied: bool = False) -> Own:
     return Own(_name(policy), begin)
 
 
+def listed(policies: Any) -> list[Any]:
+    """One policy, several or none as a list."""
+    single = isinstance(policies, str | Policy) or callable(policies)
+    return [policies] if single else [] if policies is None else list(policies)
+
+
 def split(policies: AnyPolicy | Iterable[AnyPolicy] | None, *, copied: bool = False) -> tuple[list[str], list[Own]]:
     """The specs of the built-in policies, and the policies of the user's own."""
-    single = isinstance(policies, str | Policy) or callable(policies)
-    listed: Any = [policies] if single else [] if policies is None else policies
-    listed = list(listed)
-    specs = [policy for policy in listed if isinstance(policy, str)]
-    return specs, [own(policy, copied=copied) for policy in listed if not isinstance(policy, str)]
+    every = listed(policies)
+    specs = [policy for policy in every if isinstance(policy, str)]
+    return specs, [own(policy, copied=copied) for policy in every if not isinstance(policy, str)]
 
 
 def renamed(policies: list[Own], taken: Iterable[str]) -> list[Own]:

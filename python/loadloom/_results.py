@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from . import _native
 from ._inputs import PathLike
+from ._snapshot import Call, Snapshot
 
 if TYPE_CHECKING:
     import pandas
@@ -28,6 +29,8 @@ def _loads(text: str) -> dict[str, Any]:
 
 class _Result:
     _inner: _native.Record | _native.Ranking | _native.Survey
+    # What a pickle keeps, beside the text and the JSON.
+    _kept: ClassVar[list[Call]] = []
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -41,8 +44,22 @@ class _Result:
     def __repr__(self) -> str:
         return self._inner.text()
 
-    def _repr_html_(self) -> str:
+    def __getstate__(self) -> dict[str, object]:
+        return {"_inner": Snapshot(self._inner, [("text",), ("json",), *self._kept])}
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin._inner = self._inner
+        return twin
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.__copy__()
+
+    def _repr_html_(self) -> str | None:
         import html
+
+        if isinstance(self._inner, Snapshot):
+            return None
 
         # A frame keeps the page's styles and scripts apart from the notebook's.
         return (
@@ -56,6 +73,7 @@ class Run(_Result):
 
     __module__ = "loadloom"
     _inner: _native.Record
+    _kept: ClassVar[list[Call]] = [("schedule",), *(("json", by) for by in ("machine", "host", "job", "task"))]
 
     def __init__(self, record: _native.Record) -> None:
         self._inner = record
@@ -111,6 +129,7 @@ class Sweep(_Result):
 
     __module__ = "loadloom"
     _inner: _native.Survey
+    _kept: ClassVar[list[Call]] = [("runs_csv",), ("summary_csv",)]
 
     def __init__(self, survey: _native.Survey) -> None:
         self._inner = survey

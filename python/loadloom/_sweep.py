@@ -10,7 +10,7 @@ from . import _native
 from ._errors import InputError
 from ._inputs import Input, Recipe, at_row, csv_of, is_list, settings, spelled
 from ._options import option_text
-from ._policy import AnyPolicy, renamed, split
+from ._policy import AnyPolicy, listed, renamed, split
 from ._results import Sweep
 
 # The options that a study has in its [[workload]] and [[cluster]] tables, with their keys there.
@@ -70,7 +70,7 @@ def sweep(
     *,
     seeds: int | Iterable[int] | None = None,
     metrics: Iterable[str] | None = None,
-    baseline: str | None = None,
+    baseline: AnyPolicy | None = None,
     **options: object,
 ) -> Sweep:
     """Runs every combination of policies, inputs, options and seeds, with confidence intervals, as `loadloom sweep` does.
@@ -82,13 +82,21 @@ def sweep(
         policies: As for `compare`. An object of your own is copied for each run.
         seeds: A count (30 is the seeds 1 to 30), or the seeds. By default 1.
         metrics: What the text and the report show. The first decides which policy is best.
-        baseline: The name of the policy that the others are compared with. By default the first built-in one.
+        baseline: The policy that the others are compared with, or its name. By default the first; or the first
+            built-in one, if `policies` has none.
         **options: The keys of a study's `[replay]` table. A list makes an axis, as in `load=[0.8, 1.0]`.
     """
     import tempfile
 
-    specs, mine = split(policies, copied=True)
+    asked = listed(policies)
+    specs, mine = split(asked, copied=True)
     mine = renamed(mine, specs)
+    baseline = asked[0] if baseline is None and specs and not isinstance(asked[0], str) else baseline
+    if not isinstance(baseline, str | None):
+        objects = [policy for policy in asked if not isinstance(policy, str)]
+        if baseline not in objects:
+            raise InputError("the baseline is not among the policies; add it to them")
+        baseline = mine[objects.index(baseline)].name
     top = {"seeds": seeds, "metrics": metrics, "baseline": baseline, "policies": specs or None}
     top = {key: value for key, value in top.items() if value is not None}
     with tempfile.TemporaryDirectory(prefix="loadloom-", ignore_cleanup_errors=True) as scratch:

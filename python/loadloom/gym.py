@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._calls import replay
-from ._errors import InputError, LoadloomWarning
+from ._errors import InputError, LoadloomWarning, warn
 from ._inputs import Input, Recipe
 from ._options import Options
 from ._results import Run
@@ -20,6 +20,7 @@ from ._results import Run
 try:
     import gymnasium
     from gymnasium import spaces
+    from gymnasium.utils import EzPickle
 except ModuleNotFoundError as error:
     error.add_note("loadloom.gym needs Gymnasium: pip install gymnasium")
     raise
@@ -36,7 +37,7 @@ _Observation: TypeAlias = dict[str, NDArray[np.float32]]
 _LARGEST = float(np.finfo(np.float32).max)
 
 
-class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex]):
+class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex], EzPickle):
     """An episode is one run. Each step shows a ready task and the machines, and the action is the index of a machine.
 
     The task waits there, or shares it. `action_masks()` and `info["action_mask"]` say which machines can hold the
@@ -51,6 +52,8 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex]):
         reward: A metric, as for `objective`. An episode's rewards add up to minus its value, or to its value if more
             is better. The mean response, mean wait, mean bounded slowdown and makespan are paid as they accrue, and
             others at the end. Or a function from the `Run` to the reward at the end.
+        failure_cost: What each task that fails takes from the last reward. A metric counts only finished tasks, so
+            without this an agent can gain by getting tasks killed, and an episode in which one fails gives a warning.
     """
 
     def __init__(
@@ -58,8 +61,12 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex]):
         workload: Input,
         cluster: Input | None = None,
         reward: str | Callable[[Run], float] = "mean_response",
+        *,
+        failure_cost: float | None = None,
         **options: Unpack[Options],
     ) -> None:
+        EzPickle.__init__(self, workload, cluster, reward, failure_cost=failure_cost, **options)
+        self._failure_cost = failure_cost
         self._request = replay(workload, cluster, options)
         self._drawn = isinstance(workload, Recipe) or isinstance(cluster, Recipe)
         self._setup = self._request.set_up(1)
@@ -120,7 +127,8 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex]):
             "machines": np.zeros((count, len(MACHINE_FEATURES)), dtype=np.float32),
         }
         info = {"action_mask": self._mask.astype(np.int8), "masked": machine != asked, "run": run}
-        return observation, reward if isinstance(self._reward, str) else float(self._reward(run)), True, False, info
+        reward = reward if isinstance(self._reward, str) else float(self._reward(run))
+        return observation, reward - self._charge(run), True, False, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which machines can hold the task."""
@@ -129,6 +137,12 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex]):
     def close(self) -> None:
         """Ends the episode."""
         self._episode = None
+
+    def _charge(self, run: Run) -> float:
+        failed: int = run.metrics["tasks"]["failed"]
+        if failed and self._failure_cost is None and isinstance(self._reward, str):
+            warn("tasks failed, which the reward does not count against the agent; set `failure_cost`")
+        return failed * (self._failure_cost or 0.0)
 
     def _pose(self, question: _native._Question) -> tuple[_Observation, dict[str, Any]]:
         task, machines, self._mask, name, now = question

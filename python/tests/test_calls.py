@@ -1,9 +1,11 @@
 """simulate, compare and sweep with the built-in policies."""
 
+import copy
 import datetime
 import html
 import multiprocessing
 import os
+import pickle
 import re
 import threading
 from pathlib import Path
@@ -177,3 +179,42 @@ def test_a_forked_process_can_go_on_simulating():
     expected = [both_kinds(1), both_kinds(2)]
     with multiprocessing.get_context("fork").Pool(2) as pool:
         assert pool.map_async(both_kinds, [1, 2]).get(60) == expected
+
+
+def test_a_timedelta_keeps_its_unit_and_a_float32_its_digits():
+    machines = [{"cores": 2}]
+    assert loadloom.simulate(pd.DataFrame({"Work (min)": pd.to_timedelta(["90min"])}), machines).metrics["makespan"] == 5400
+    for dtype in ("float32", "Float32"):
+        tasks = pd.DataFrame({"work": 1, "cores": pd.Series([0.2] * 10, dtype=dtype)})
+        assert loadloom.simulate(tasks, machines).metrics["makespan"] == 1
+
+
+def test_an_id_in_a_list_is_not_parted_at_its_space():
+    with pytest.raises(loadloom.InputError, match="`a b` has a space"):
+        loadloom.simulate([{"id": name, "work": 1} for name in ("a b", "a", "b")] + [{"work": 1, "after": ["a b"]}])
+
+
+def test_results_keep_their_figures_and_tables_in_a_pickle():
+    tasks = [{"work": 3}, {"work": 5}]
+    run, comparison, sweep = loadloom.simulate(tasks), loadloom.compare(tasks), loadloom.sweep(tasks, seeds=2)
+    for result, frames in ((run, ["schedule"]), (comparison, ["table"]), (sweep, ["runs", "summary"])):
+        twin = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(result))))
+        assert (twin.metrics, repr(twin)) == (result.metrics, repr(result))
+        assert all(getattr(twin, name).equals(getattr(result, name)) for name in frames)
+    twin = pickle.loads(pickle.dumps(run))
+    assert twin.by("machine").equals(run.by("machine"))
+    with pytest.raises(loadloom.Error, match="was pickled"):
+        twin.check()
+    copy.deepcopy(run).check()
+
+
+def test_the_baseline_of_a_sweep_is_the_first_policy_or_the_one_given():
+    def mine(task, machines):
+        return 0
+
+    for policies, baseline, expected in (
+        ([mine, "easy"], None, "mine"),
+        (["easy", mine], mine, "mine"),
+        (["easy", mine], None, "easy"),
+    ):
+        assert loadloom.sweep([{"work": 1}], None, policies, baseline=baseline).metrics["baseline"] == expected

@@ -1,6 +1,7 @@
 """The Gymnasium environment."""
 
 import os
+import pickle
 import time
 
 import gymnasium
@@ -119,3 +120,23 @@ def test_what_cannot_be_an_episode_is_refused():
     env.reset()
     with pytest.raises(IndexError, match="0 to 2"):
         env.step(3)
+
+
+def test_an_episode_ends_in_another_process():
+    envs = gymnasium.make_vec("loadloom/Scheduling-v0", 2, "async", workload=[{"work": 7}], cluster=[{"cores": 1}])
+    envs.reset(seed=1)
+    _, rewards, over, _, info = envs.step([0, 0])
+    envs.close()
+    assert (list(rewards), list(over), info["run"][1].metrics["makespan"]) == ([-7, -7], [True, True], 7)
+
+
+def test_a_failed_task_costs_what_was_set_or_gives_a_warning():
+    def last_reward(**options):
+        env = SchedulingEnv([{"work": 1}, {"work": 9, "time_limit": 2}], [{"cores": 2}], enforce=True, **options)
+        env = pickle.loads(pickle.dumps(env))
+        env.reset(seed=1)
+        return env.step(0)[1] + env.step(0)[1]
+
+    assert last_reward(failure_cost=100) == -101
+    with pytest.warns(loadloom.LoadloomWarning, match="set `failure_cost`"):
+        assert last_reward() == -1

@@ -126,14 +126,24 @@ impl Symbols {
     /// The number of `text`, which is added if it is new.
     #[inline]
     pub fn intern(&mut self, text: &str) -> Result<u32, TextFull> {
-        let next = self.texts.len();
-        let last = next.checked_sub(1).map(|last| self.texts.bytes(last));
-        if last == Some(text.as_bytes()) {
-            return Ok(next as u32 - 1);
+        match self.lookup.get().and_then(|lookup| self.find_in(lookup, text)) {
+            Some(known) => Ok(known),
+            None => self.intern_slowly(text),
         }
-        let is_new = self.lookup.get().is_none() && last.is_none_or(|last| ascends(last, text.as_bytes()));
-        if !is_new && let Some(known) = self.find(text) {
-            return Ok(known);
+    }
+
+    fn intern_slowly(&mut self, text: &str) -> Result<u32, TextFull> {
+        let next = self.texts.len();
+        if self.lookup.get().is_none() && next > 0 {
+            let last = self.texts.bytes(next - 1);
+            if last == text.as_bytes() {
+                return Ok(next as u32 - 1);
+            }
+            if !ascends(last, text.as_bytes())
+                && let Some(known) = self.find(text)
+            {
+                return Ok(known);
+            }
         }
         self.texts.push(text)?;
         if let Some(lookup) = self.lookup.get_mut() {
@@ -146,7 +156,11 @@ impl Symbols {
     #[inline]
     pub fn find(&self, text: &str) -> Option<u32> {
         let distinct = || Lookup::of(&self.texts).unwrap_or_else(|_| unreachable!("ascending strings are distinct"));
-        let lookup = self.lookup.get_or_init(distinct);
+        self.find_in(self.lookup.get_or_init(distinct), text)
+    }
+
+    #[inline(always)]
+    fn find_in(&self, lookup: &Lookup, text: &str) -> Option<u32> {
         lookup.find(lookup.hash(text.as_bytes()), |i| self.texts.bytes(i) == text.as_bytes())
     }
 

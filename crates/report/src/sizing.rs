@@ -1,10 +1,12 @@
 //! What to buy, for the terminal and as a page.
 
+use loadloom_study::Scenario;
 use loadloom_study::size::{Goal, Sizing, Trial};
 use loadloom_study::{Metric, Unit};
 
 use crate::chart::{Axis, Chart, Point, Series};
 use crate::page::{Cell, Page, Section, Table};
+use crate::runs::{assumed, settings};
 use crate::terminal;
 use crate::units::{self, count, counted};
 
@@ -137,7 +139,7 @@ fn chart(sizing: &Sizing, (label, unit, of): &Figure, goal: Option<&Goal>) -> Ch
 }
 
 /// The report of a search.
-pub fn page(title: &str, sizing: &Sizing) -> Page {
+pub fn page(title: &str, scenario: &Scenario, sizing: &Sizing) -> Page {
     let figures = figures(sizing);
     let rows = sizing.frontier().into_iter().map(|trial| {
         let texts = [Cell::text(mix(sizing, trial)), Cell::text(standing(sizing, trial))];
@@ -148,7 +150,8 @@ pub fn page(title: &str, sizing: &Sizing) -> Page {
     let table = table.caption("Of the mixes that were simulated, those that do better than every cheaper one.");
     let known = figures.iter().enumerate().filter(|(_, (.., of))| sizing.trials.iter().any(|t| of(t).is_some()));
     let charts = known.map(|(at, figure)| chart(sizing, figure, sizing.goals.get(at)));
-    Page::new(title, lead(sizing)).section(Section::new("What money buys").choice(charts).table(table))
+    let page = Page::new(title, lead(sizing)).notes(settings(scenario)).notes(assumed(scenario.assumed_estimates()));
+    page.section(Section::new("What money buys").choice(charts).table(table))
 }
 
 #[cfg(test)]

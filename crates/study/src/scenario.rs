@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, Findings, Outcome, Policy, State, TaskId, Workload};
+use loadloom_core::{Cluster, Findings, MissingEstimates, Outcome, Policy, State, TaskId, Workload};
 use loadloom_sim::{Error, Options, simulate};
 
 use crate::Metrics;
@@ -44,6 +44,12 @@ impl Run {
 }
 
 impl Scenario {
+    /// How many tasks state no estimate, and get their true run time as one.
+    pub fn assumed_estimates(&self) -> usize {
+        let exact = self.options.missing_estimates == MissingEstimates::Exact;
+        if exact { self.workload.count() - self.workload.estimate_count() } else { 0 }
+    }
+
     /// Whether a task is submitted after the warm-up.
     pub(crate) fn measures(&self) -> impl Fn(&TaskId) -> bool + Copy {
         let from = self.workload.submit_range().0 + self.options.warm_up;

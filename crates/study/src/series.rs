@@ -139,7 +139,7 @@ impl Distribution {
     }
 }
 
-/// What the charts show of each run. Every series has a mean for each equal slice of `span`.
+/// What the charts show of each run. Every series has a value for each equal slice of `span`.
 #[derive(Clone, Debug)]
 pub struct Profile {
     /// The seconds from the first submit to the last end.
@@ -148,7 +148,7 @@ pub struct Profile {
     pub held: Vec<(Resource, Vec<f64>)>,
     /// The tasks that were ready and had not started.
     pub waiting: Vec<f64>,
-    /// The tasks that had finished.
+    /// The tasks that had finished by the end of each slice.
     pub finished: Vec<f64>,
     /// The waits of finished tasks, after the warm-up.
     pub waits: Distribution,
@@ -163,7 +163,7 @@ impl Profile {
         let span = stints(outcome).map(|stint| stint.end).fold(0.0, f64::max);
         let measure = |resource| (resource, outcome.cluster().total(resource), Means::new(span, SLICES));
         let mut held: Vec<_> = contested(outcome).into_iter().map(measure).collect();
-        let (mut waiting, mut done) = (Means::new(span, SLICES), Means::new(span, SLICES));
+        let (mut waiting, mut done) = (Means::new(span, SLICES), vec![0.0; SLICES]);
         for Stint { ready, start, end, finished, shape, .. } in stints(outcome) {
             let request = shape.request;
             for (resource, total, means) in &mut held {
@@ -171,13 +171,14 @@ impl Profile {
             }
             waiting.add(ready, start, 1.0);
             if finished {
-                done.add(end, span, 1.0);
+                done[((end / span * SLICES as f64).ceil() as usize).clamp(1, SLICES) - 1] += 1.0;
             }
         }
+        (1..SLICES).for_each(|slice| done[slice] += done[slice - 1]);
         let held = held.into_iter().map(|(resource, _, means)| (resource, means.values())).collect();
         let (waits, responses): (Vec<_>, Vec<_>) = run.timings().map(|(_, wait, response)| (wait, response)).unzip();
         let [waits, responses] = [waits, responses].map(|values| Distribution::of(&values));
-        Self { span, held, waiting: waiting.values(), finished: done.values(), waits, responses }
+        Self { span, held, waiting: waiting.values(), finished: done, waits, responses }
     }
 }
 

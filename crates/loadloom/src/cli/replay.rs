@@ -162,8 +162,7 @@ pub(super) fn note_assumptions(simulation: &Simulation, scenario: &Scenario) {
     console::warn(
         unmatched.iter().take(10).map(|kind| format!("the column `work.{kind}` is ignored: no machine has that name")),
     );
-    let missing = scenario.workload.count() - scenario.workload.estimate_count();
-    if missing > 0 && scenario.options.missing_estimates == MissingEstimates::Exact {
+    if let missing @ 1.. = scenario.assumed_estimates() {
         console::note(format!(
             "{} without an estimate got the true run time as one, which flatters policies that go by estimates; \
              see --missing-estimates",

@@ -80,7 +80,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let sizing = args.threads.install(search)?;
     let tasks = counted(scenario.workload.count(), "task");
     let headline = format!("{}: {tasks}, with the goal of a {}", simulation.workload.0.name, goals(&sizing));
-    outputs.write(|| page(&headline, &sizing))?;
+    outputs.write(|| page(&headline, &scenario, &sizing))?;
     match args.json {
         true => console::print(crate::results::json(&to_json(&sizing)))?,
         false => console::print(format!("{}\n\n{}", console::tame(&headline), text(&sizing, console::tame)))?,

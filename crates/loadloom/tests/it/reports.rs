@@ -125,3 +125,16 @@ fn a_bad_place_for_a_report_is_refused_before_the_input_is_read() {
     sandbox.run("compare absent.csv --export file").refused(&["file: cannot make the folder"]);
     sandbox.run("demo --report -").refused(&["standard output"]);
 }
+
+#[test]
+fn the_count_of_finished_tasks_reaches_those_that_end_last() {
+    let workload =
+        loadloom_formats::read_workload(&loadloom_formats::Source::Bytes("t", b"work\n10\n10\n5"), None).unwrap();
+    let (cluster, options) = (workload.default_cluster().0, Default::default());
+    let scenario = loadloom_study::Scenario { workload: workload.workload, cluster, options, skipped: 0 };
+    let policy: loadloom_policies::PolicySpec = "fcfs".parse().unwrap();
+    let run = scenario.run(policy.build(1).as_mut(), &|_| {}).unwrap();
+    let mut counts = loadloom_study::series::Profile::of(&run).finished;
+    counts.dedup();
+    assert_eq!(counts, [0.0, 1.0, 3.0]);
+}

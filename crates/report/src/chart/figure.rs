@@ -45,6 +45,8 @@ pub(super) struct Trace {
     pub(super) y: Vec<f64>,
     /// Empty, or one for each point.
     pub(super) intervals: Vec<Option<[f64; 2]>>,
+    /// The same around each x.
+    pub(super) across: Vec<Option<[f64; 2]>>,
     /// Empty, or one for each point. A label without a side has no room.
     pub(super) labels: Vec<(String, Option<Side>)>,
 }
@@ -74,7 +76,7 @@ impl Figure {
         let (mut xs, mut ys) = (Vec::new(), Vec::new());
         for series in chart.series.iter().filter(|series| !series.hidden) {
             for point in &series.points {
-                xs.push(point.x);
+                xs.extend(point.across.into_iter().flatten().chain([point.x]));
                 ys.push(point.y);
                 let ends = point.interval.into_iter().flatten();
                 if series.mark == Mark::Bars { xs.extend(ends.chain([0.0])) } else { ys.extend(ends) }
@@ -107,11 +109,18 @@ impl Trace {
         let few = *mark == Mark::Line && points.len() <= FEW_POINTS;
         let value = if *mark == Mark::Bars { x } else { y };
         // An interval that reaches zero on a logarithmic axis runs to the edge.
-        let end = |end: f64| if value.log && end <= 0.0 { value.range[0] } else { shown(value, end) };
-        let interval = |point: &Point| point.interval.map(|ends| ends.map(end)).filter(|[a, b]| (a + b).is_finite());
+        let end = |scale: &Scale, end: f64| if scale.log && end <= 0.0 { scale.range[0] } else { shown(scale, end) };
+        let intervals = |scale: &Scale, of: fn(&Point) -> Option<[f64; 2]>| {
+            let interval =
+                |point| of(point).map(|ends| ends.map(|at| end(scale, at))).filter(|[a, b]| (a + b).is_finite());
+            if points.iter().any(|point| of(point).is_some()) {
+                points.iter().map(interval).collect()
+            } else {
+                Vec::new()
+            }
+        };
         let label = |point: &Point| (point.label.clone().unwrap_or_default(), None);
-        let (intervals, labels) =
-            (points.iter().any(|p| p.interval.is_some()), points.iter().any(|p| p.label.is_some()));
+        let labels = points.iter().any(|point| point.label.is_some());
         Self {
             name: name.clone(),
             mark: *mark,
@@ -122,7 +131,8 @@ impl Trace {
             symbol: (few || *mark == Mark::Dots).then_some(SYMBOLS[nth % SYMBOLS.len()]),
             x: points.iter().map(|point| shown(x, point.x)).collect(),
             y: points.iter().map(|point| shown(y, point.y)).collect(),
-            intervals: if intervals { points.iter().map(interval).collect() } else { Vec::new() },
+            intervals: intervals(value, |point| point.interval),
+            across: intervals(x, |point| point.across),
             labels: if labels { points.iter().map(label).collect() } else { Vec::new() },
         }
     }

@@ -16,19 +16,26 @@ pub(crate) struct Point {
     x: f64,
     y: f64,
     interval: Option<[f64; 2]>,
+    across: Option<[f64; 2]>,
     label: Option<String>,
 }
 
 impl Point {
     /// A plain point.
     pub(crate) fn new(x: f64, y: f64) -> Self {
-        Self { x, y, interval: None, label: None }
+        Self { x, y, interval: None, across: None, label: None }
     }
 
     /// Adds an interval around the value, such as a confidence interval.
     #[must_use]
     pub(crate) fn interval(self, low: f64, high: f64) -> Self {
         Self { interval: Some([low, high]), ..self }
+    }
+
+    /// Takes its x, and an interval around that, from the value of `other`.
+    #[must_use]
+    pub(crate) fn against(self, other: &Self) -> Self {
+        Self { x: other.y, across: other.interval, ..self }
     }
 
     /// Adds text, which is written beside the point if there is room, and shown under the pointer.

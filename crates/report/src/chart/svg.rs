@@ -53,11 +53,13 @@ pub(super) fn draw(title: &str, figure: &Figure) -> String {
     )
 }
 
+/// Without its middle, since names often differ only at the end.
 fn short(name: &str) -> String {
-    match name.char_indices().nth(LONGEST_NAME) {
-        Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.to_owned(),
+    let (letters, half) = (name.chars().collect::<Vec<_>>(), LONGEST_NAME / 2);
+    if letters.len() <= LONGEST_NAME {
+        return name.to_owned();
     }
+    letters[..half].iter().chain(&['…']).chain(&letters[letters.len() - half..]).collect()
 }
 
 /// The colour at `share` of the way along the ramp.
@@ -186,6 +188,10 @@ impl Canvas<'_> {
             if let Some(Some(ends)) = trace.intervals.get(nth) {
                 let [low, high] = ends.map(|end| self.y(end));
                 put!(whiskers, "M{x:.1} {low:.1}m-4 0h8m-4 0V{high:.1}m-4 0h8");
+            }
+            if let Some(Some(ends)) = trace.across.get(nth) {
+                let [low, high] = ends.map(|end| self.x(end));
+                put!(whiskers, "M{low:.1} {y:.1}m0 -4v8m0 -4H{high:.1}m0 -4v8");
             }
             trace.symbol.iter().for_each(|symbol| self.symbol([x, y], symbol, trace.colour));
             if let Some((label, Some(side))) = trace.labels.get(nth) {

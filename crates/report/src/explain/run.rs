@@ -1,6 +1,6 @@
 //! What bounds a run.
 
-use loadloom_core::{Outcome, Resource, TaskId};
+use loadloom_core::{Outcome, Resource, State, TaskId};
 
 use loadloom_study::{Limit, Run, SCHEMA, lower_bound};
 use serde_json::{Value, json};
@@ -16,10 +16,11 @@ pub struct RunStory<'a> {
     pub(crate) longest_waits: Vec<(TaskId, f64)>,
 }
 
-/// The tasks with the longest waits, longest first; ties in file order.
+/// The finished tasks with the longest waits, longest first; ties in file order.
 fn longest_waits(outcome: &Outcome) -> Vec<(TaskId, f64)> {
     let mut longest: Vec<(TaskId, f64)> = Vec::new();
-    let waits = outcome.workload().ids().filter_map(|task| Some((task, outcome.wait(task, &outcome.attempt(task)?))));
+    let finished = outcome.workload().ids().filter(|&task| outcome.state(task) == State::Finished);
+    let waits = finished.filter_map(|task| Some((task, outcome.wait(task, &outcome.attempt(task)?))));
     for (task, wait) in waits.filter(|&(_, wait)| wait > 0.0) {
         longest.insert(longest.partition_point(|&(_, other)| other >= wait), (task, wait));
         longest.truncate(NAMED);
@@ -90,7 +91,9 @@ impl<'a> RunStory<'a> {
     pub fn lines(&self) -> Vec<String> {
         let mut lines = vec![self.bound(), String::new()];
         let heading = "The longest waits, which `--task ID` explains:";
-        lines.push(if self.longest_waits.is_empty() { "No task that ran had to wait." } else { heading }.to_owned());
+        lines.push(
+            if self.longest_waits.is_empty() { "No task that finished had to wait." } else { heading }.to_owned(),
+        );
         lines.extend(
             self.longest_waits.iter().map(|&(task, wait)| {
                 format!("  `{}` waited {}", self.run.outcome.workload().name(task), duration(wait))

@@ -5,12 +5,14 @@ const INK = "#1f2933";
 /** Plotly reads a few HTML tags in its labels, links among them. */
 const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+/** Without its middle, since names often differ only at the end. */
+const short = (name, most) => (name.length > most ? `${name.slice(0, most / 2)}…${name.slice(-most / 2)}` : name);
+
 /** As many of an axis's own ticks between `ends` as have room. */
 function ticksWithin(scale, ends, most) {
   const inside = scale.ticks.filter(([at]) => at >= Math.min(...ends) && at <= Math.max(...ends));
   const ticks = inside.filter((_, nth) => nth % Math.ceil(inside.length / most) === 0);
-  const short = (name) => (name.length > 48 ? `${name.slice(0, 48)}…` : name);
-  return { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, name]) => plain(short(name))) };
+  return { tickvals: ticks.map(([at]) => at), ticktext: ticks.map(([, name]) => plain(short(name, 48))) };
 }
 
 const mostTicks = (figure) => Math.floor((figure.height - 80) / 16);
@@ -34,12 +36,12 @@ function axisOf(scale, most) {
 
 const hoverOf = (scale, letter) => (scale.named ? `%{${letter}}` : `%{${letter}:,.4~r} ${scale.unit}`);
 
-function errorBars(trace, values, color) {
-  const reach = (end) => trace.intervals.map((ends, nth) => ends && Math.abs(ends[end] - values[nth]));
+function errorBars(intervals, values, color) {
+  const reach = (end) => intervals.map((ends, nth) => ends && Math.abs(ends[end] - values[nth]));
   return { type: "data", symmetric: false, arrayminus: reach(0), array: reach(1), color, thickness: 1.2, width: 4 };
 }
 
-function traceOf(trace, figure, nth) {
+function traceOf(trace, figure) {
   const labelled = trace.labels.length > 0;
   const common = {
     name: plain(trace.name),
@@ -53,12 +55,11 @@ function traceOf(trace, figure, nth) {
   };
   const intervals = trace.intervals.length > 0;
   if (trace.mark === "bars") {
-    return { ...common, type: "bar", orientation: "h", ...(intervals && { error_x: errorBars(trace, trace.x, INK) }) };
+    return { ...common, type: "bar", orientation: "h", ...(intervals && { error_x: errorBars(trace.intervals, trace.x, INK) }) };
   }
   return {
     ...common,
     type: "scatter",
-    zorder: figure.traces.length - nth,
     mode: [trace.mark !== "dots" && "lines", trace.symbol && "markers", labelled && "text"].filter(Boolean).join("+"),
     line: { color: trace.colour, width: 1.7, dash: trace.dash || "solid", shape: trace.mark === "steps" ? "hv" : "linear" },
     zorder: trace.mark === "links" ? -1 : 0,
@@ -66,7 +67,8 @@ function traceOf(trace, figure, nth) {
     text: trace.labels.map(([text, side]) => (side ? plain(text) : "")),
     textposition: trace.labels.map(([, side]) => side ?? "middle right"),
     cliponaxis: !trace.symbol,
-    ...(intervals && { error_y: errorBars(trace, trace.y, trace.colour) }),
+    ...(intervals && { error_y: errorBars(trace.intervals, trace.y, trace.colour) }),
+    ...(trace.across.length > 0 && { error_x: errorBars(trace.across, trace.x, trace.colour) }),
   };
 }
 
@@ -87,9 +89,14 @@ function heatOf({ heat, x, y }) {
 }
 
 async function drawChart(plot, figure) {
-  const traces = figure.traces.map((trace, nth) => traceOf(trace, figure, nth));
+  const traces = figure.traces.map((trace) => traceOf(trace, figure));
   if (figure.heat) traces.push(heatOf(figure));
   if (figure.gantt) traces.push(...ganttLegend(figure.gantt));
+  // Each entry of a legend gets the width of the longest, so long names make it tall. It then stands beside the plot.
+  const longest = Math.max(0, ...figure.traces.map((trace) => trace.name.length));
+  const beside = longest * figure.traces.length > 400;
+  const above = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" };
+  if (beside) traces.forEach((trace, nth) => Object.assign(trace, { name: plain(short(figure.traces[nth].name, 40)) }));
   const layout = {
     height: figure.height,
     margin: { l: 60, r: 34, t: 30, b: 50 },
@@ -97,7 +104,7 @@ async function drawChart(plot, figure) {
     xaxis: axisOf(figure.x, 20),
     yaxis: axisOf(figure.y, mostTicks(figure)),
     showlegend: traces.some((trace) => trace.showlegend),
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", ...(figure.gantt && { itemclick: false, itemdoubleclick: false }) },
+    legend: { ...(beside ? { x: 1.04, font: { size: 11 } } : above), ...(figure.gantt && { itemclick: false, itemdoubleclick: false }) },
     hovermode: "closest",
     hoverlabel: { namelength: -1 },
     bargap: 0.25,

@@ -86,6 +86,8 @@ pub(super) fn chart(outcome: &Outcome) -> Chart {
         let early = cut.map(|time| format!(", in the first {}", duration(time)));
         let part: String = some.into_iter().chain(early).collect();
         caption += &format!(" To keep the file small, it shows {} of {} tasks{part}.", count(fitted), count(all));
+    } else if machines.len() < cluster.count() {
+        caption += &format!(" The {} machines that ran no task are left out.", count(cluster.count() - machines.len()));
     }
     let (y, offsets) = lane_axis(outcome, &machines, &lanes);
     let tile =

@@ -84,7 +84,7 @@ fn plotted<'a>(comparison: &'a Comparison, profile: impl Fn(&str) -> Option<&'a 
 }
 
 /// The options that changed the replay, if any did.
-fn settings(scenario: &Scenario) -> Option<String> {
+pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
     let options = &scenario.options;
     let changes = [
         (options.load != 1.0).then(|| format!("tasks arrive {} times as fast as in the file", options.load)),
@@ -160,12 +160,14 @@ fn cautions(run: &Run) -> Vec<String> {
     let metrics = &run.metrics;
     let skipped = (metrics.tasks.skipped > 0)
         .then(|| format!("Left out: {} of the file with no usable task.", counted(metrics.tasks.skipped, "row")));
-    let assumed = (metrics.assumed_estimates > 0).then(|| {
-        let tasks = counted(metrics.assumed_estimates, "task");
-        format!(
-            "{tasks} without an estimate got the true run time as one, which flatters policies that go by estimates."
-        )
-    });
     let unfinished = unfinished(&run.outcome).into_iter().map(|line| format!("Under {}, {line}.", metrics.policy));
-    unfinished.chain(skipped).chain(assumed).collect()
+    unfinished.chain(skipped).chain(assumed(metrics.assumed_estimates)).collect()
+}
+
+/// The caution for so many tasks whose estimate was assumed.
+pub(crate) fn assumed(tasks: usize) -> Option<String> {
+    let tasks = counted(Some(tasks).filter(|&tasks| tasks > 0)?, "task");
+    Some(format!(
+        "{tasks} without an estimate got the true run time as one, which flatters policies that go by estimates."
+    ))
 }

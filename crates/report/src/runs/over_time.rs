@@ -13,20 +13,25 @@ pub(super) fn time_axis(span: f64) -> Axis {
     Axis::new("time since the first submit", Unit::Seconds).range(0.0, span)
 }
 
-/// A line for each policy, of the means that `pick` takes from its profile.
-fn chart(title: &str, y: Axis, about: &str, profiles: &[Plotted<'_>], pick: impl Fn(&Profile) -> &[f64]) -> Chart {
+/// A line for each policy, through the `levels` at the bounds of its slices.
+fn steps(title: &str, y: Axis, about: &str, profiles: &[Plotted<'_>], levels: impl Fn(&Profile) -> Vec<f64>) -> Chart {
     let line = |&Plotted { policy, profile, hidden }: &Plotted<'_>| {
-        let means = pick(profile);
-        let levels = means.iter().chain(means.last()).enumerate();
-        let points = levels.map(|(slice, &mean)| Point::new(profile.span * slice as f64 / means.len() as f64, mean));
+        let (levels, slice) = (levels(profile), profile.span / profile.waiting.len() as f64);
+        let points = levels.into_iter().enumerate().map(|(nth, level)| Point::new(slice * nth as f64, level));
         Series::steps(policy, points).hidden(hidden)
     };
     let span = profiles.iter().filter(|line| !line.hidden).map(|line| line.profile.span).fold(0.0, f64::max);
-    let slice = profiles.first().map_or(0.0, |Plotted { profile, .. }| profile.span / pick(profile).len() as f64);
+    let slice = profiles.first().map_or(0.0, |Plotted { profile, .. }| profile.span / profile.waiting.len() as f64);
     let more = if profiles.len() > 1 { " Click a name to show or hide its policy." } else { "" };
     Chart::new(title, time_axis(span), y)
-        .caption(format!("{about} Each step is the mean over about {}.{more}", duration(slice)))
+        .caption(format!("{about} about {}.{more}", duration(slice)))
         .series(profiles.iter().map(line))
+}
+
+/// The same, of the means that `pick` takes from a profile.
+fn chart(title: &str, y: Axis, about: &str, profiles: &[Plotted<'_>], pick: impl Fn(&Profile) -> &[f64]) -> Chart {
+    let levels = |profile: &Profile| pick(profile).iter().chain(pick(profile).last()).copied().collect();
+    steps(title, y, &format!("{about} Each step is the mean over"), profiles, levels)
 }
 
 /// A chart for each contested resource.
@@ -47,6 +52,7 @@ pub(super) fn queue(profiles: &[Plotted<'_>]) -> Chart {
 }
 
 pub(super) fn finished(profiles: &[Plotted<'_>]) -> Chart {
-    let about = "The tasks that had done all their work.";
-    chart("Tasks finished", Axis::number("tasks finished"), about, profiles, |profile| &profile.finished)
+    let about = "The tasks that had done all their work, counted at intervals of";
+    let levels = |profile: &Profile| [&[0.0], &profile.finished[..]].concat();
+    steps("Tasks finished", Axis::number("tasks finished"), about, profiles, levels)
 }

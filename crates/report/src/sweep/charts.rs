@@ -145,7 +145,7 @@ pub(super) fn trade_offs(results: &Results, prefix: &str) -> Vec<Chart> {
     let chart = |(setting, all): (String, Vec<usize>)| {
         let cells = &all[..all.len().min(MAX_SERIES)];
         let points = cells.iter().filter_map(|&cell| {
-            let point = point(results, cell, second, results.estimate(cell, first)?.mean)?;
+            let point = point(results, cell, second, 0.0)?.against(&point(results, cell, first, 0.0)?);
             Some(point.label(&results.study.cells[cell].policy))
         });
         let axis = |metric| Axis::metric(metric).log_if_wide(means(results, cells, metric));
