@@ -147,6 +147,11 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
                 lines.fail(Problem::new("the file is empty", "check the path, and that it was written in full"))
             );
         }
+        if lines.preview().starts_with("apiVersion:") {
+            return Err(
+                lines.fail(Problem::new("this is Kubernetes' YAML, which is not read", "give kubectl `-o json`"))
+            );
+        }
         let format = format.unwrap_or_else(|| detect(lines.preview(), lines.columns(), expected));
         let is_no_table = [
             Format::Swf,

@@ -212,10 +212,15 @@ impl Nodes {
 
     /// Whether a pod that is counted on a node would still be let on.
     pub(crate) fn still_takes(&mut self, name: &str, seeker: &Seeker<'_>) -> bool {
+        self.takes_without(name, seeker, &[seeker.needs])
+    }
+
+    /// Whether a pod would be let on a node, if some that are counted there were not.
+    pub(crate) fn takes_without(&mut self, name: &str, seeker: &Seeker<'_>, others: &[&Needs]) -> bool {
         let Some(site) = self.sites.get_mut(name) else { return false };
-        site.now.remove(seeker.needs);
+        others.iter().for_each(|needs| site.now.remove(needs));
         let takes = site.takes(seeker, Horizon::Now);
-        site.now.add(seeker.needs);
+        others.iter().for_each(|needs| site.now.add(needs));
         takes
     }
 

@@ -309,3 +309,27 @@ fn what_is_kept_stays_bounded() {
     }
     assert_eq!([most, world.gauge("learned_pods"), world.gauge("pods")], [20_001, 10_000, 0]);
 }
+
+#[test]
+fn a_nomination_keeps_room_only_from_pods_of_no_higher_priority() {
+    for policy in ["loom", "fcfs", "best-fit", "round-robin"] {
+        let mut world = World::new(policy, &[4000]);
+        let nominee = Guest { foreign: true, ..guest(4000) };
+        world.scheduler.put_pod(pod("nominee", &nominee, json!({"nominatedNodeName": "n0"})));
+        world.put("equal", guest(4000));
+        assert_eq!(world.step(1.0), [""; 0], "{policy}");
+        world.put("higher", Guest { priority: 1, ..guest(1000) });
+        assert_eq!(world.step(1.0), ["higher n0"], "{policy}");
+    }
+}
+
+#[test]
+fn a_pod_that_was_held_too_long_leaves_the_node_that_the_first_waits_for() {
+    let mut world = World::new("fcfs", &[4000]);
+    world.put_node("zoned", Host { millis: 4000, pods: 110, zone: 1 });
+    for (name, millis, zone) in [("job", 3000, Some(1)), ("wide", 4000, Some(1)), ("small", 1000, None)] {
+        world.put(name, Guest { zone, ..guest(millis) });
+        world.step(1.0);
+    }
+    assert_eq!(world.step(MAX_HOLD + 2.0), ["small n0"]);
+}

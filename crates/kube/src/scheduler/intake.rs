@@ -100,12 +100,16 @@ impl Scheduler {
             return self.retire(&uid, &pod);
         }
         let (needs, listing) = (self.share(std::mem::take(&mut pod.needs)), self.listings[Kind::Pods as usize]);
+        let nominee = (!ours && pod.node.is_none()).then(|| (Rc::clone(&uid), pod.priority));
         let known = self.pods.get_mut(&uid);
         let (turn, is_news) = (known.as_ref().and_then(|record| Some(record.own.as_ref()?.turn)), known.is_none());
         if let Some(record) = known.filter(|record| Rc::ptr_eq(&record.needs, &needs)) {
             record.listing = listing;
             match record.own.as_deref_mut() {
-                None if record.site == node => return,
+                None if record.site == node => {
+                    self.nominees.remove(&uid);
+                    return self.nominees.extend(nominee);
+                }
                 Some(own) if node.is_some() && record.site == node => {
                     own.pod = pod;
                     return self.set_stage(&uid, Stage::Bound);
@@ -124,6 +128,7 @@ impl Scheduler {
             None => (node, stage_of(&pod)),
         };
         self.forget(&uid, None);
+        self.nominees.extend(nominee);
         if ours && is_news && stage != Stage::Bound {
             pod.hints
                 .faults
@@ -176,7 +181,8 @@ impl Scheduler {
         Some(Precedent { kind: pod.hints.kind.clone(), request, used, work })
     }
 
-    fn forget(&mut self, uid: &Name, finished: Option<&Precedent>) {
+    pub(super) fn forget(&mut self, uid: &Name, finished: Option<&Precedent>) {
+        self.nominees.remove(uid);
         self.vacate(uid, finished);
         if let Some(own) = self.pods.remove(uid).and_then(|record| record.own) {
             self.waiting.remove(&own.turn);

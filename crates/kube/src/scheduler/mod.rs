@@ -119,6 +119,8 @@ pub struct Scheduler {
     needs: HashSet<Rc<Needs>>,
     /// The pods that are new, offered or aside, and those that have a constraint that we do not implement.
     waiting: BTreeMap<Turn, Name>,
+    /// Other schedulers' pods that are only nominated for the node on which they count, with their priorities.
+    nominees: BTreeMap<Name, i32>,
     arrivals: u64,
     /// The number of the present listing of nodes, and of pods.
     listings: [u64; 2],
@@ -147,6 +149,7 @@ impl Scheduler {
             pods: HashMap::new(),
             needs: HashSet::new(),
             waiting: BTreeMap::new(),
+            nominees: BTreeMap::new(),
             arrivals: 0,
             listings: [0; 2],
             has_listed_pods: false,

@@ -1,6 +1,6 @@
 //! Looks after the pods that are left waiting: says why, and keeps a policy from holding one back for ever.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use loadloom_formats::kubernetes::Pod;
@@ -130,8 +130,14 @@ impl Scheduler {
                 }
                 Prospect::Blocked { why, hopeless } => {
                     own.held_since = None;
+                    let is_offered = own.stage == Stage::Offered;
+                    if self.outrank_nominees(&uid) {
+                        prospects.clear();
+                        (acted, self.unsettled) = (true, true);
+                        continue;
+                    }
                     // It would block a strict queue, or hold a reservation, for room that is not going to come.
-                    if hopeless && own.stage == Stage::Offered {
+                    if hopeless && is_offered {
                         self.set_aside(&uid, Horizon::Eventually);
                         acted = true;
                     }
@@ -145,7 +151,35 @@ impl Scheduler {
         acted
     }
 
-    fn overrule(&mut self, uid: &Name, node: Name) {
+    /// Ceases to count the nominees of lower priority on a node, if that lets the pod on. Returns whether it did.
+    fn outrank_nominees(&mut self, uid: &Name) -> bool {
+        let Some(Record { needs, own: Some(own), .. }) = self.pods.get(uid) else { return false };
+        let mut by_node = BTreeMap::<&Name, Vec<&Name>>::new();
+        for (nominee, _) in self.nominees.iter().filter(|&(_, &priority)| priority < own.pod.priority) {
+            self.pods[nominee].site.iter().for_each(|node| by_node.entry(node).or_default().push(nominee));
+        }
+        let outranked = by_node.into_iter().find(|(node, nominees)| {
+            let (seeker, theirs) =
+                (self.nodes.seeker(&own.pod, needs), nominees.iter().map(|&it| &*self.pods[it].needs));
+            self.nodes.takes_without(node, &seeker, &theirs.collect::<Vec<_>>())
+        });
+        let outranked: Vec<Name> = outranked.into_iter().flat_map(|(_, nominees)| nominees).cloned().collect();
+        outranked.iter().for_each(|nominee| self.forget(nominee, None));
+        !outranked.is_empty()
+    }
+
+    /// A node that takes the pod, and that the first pod in turn cannot be waiting for.
+    fn out_of_the_way(&self, uid: &Name) -> Option<Name> {
+        let seeker = |uid: &Name| Some(self.nodes.seeker(&self.pods[uid].own.as_ref()?.pod, &self.pods[uid].needs));
+        let (own, first) = (seeker(uid)?, seeker(self.waiting.values().next()?)?);
+        let mut sites = self.nodes.present();
+        let found =
+            sites.find(|(_, site, _)| site.takes(&own, Horizon::Now) && !site.takes(&first, Horizon::Eventually));
+        found.map(|(name, ..)| Rc::clone(name))
+    }
+
+    fn overrule(&mut self, uid: &Name, fullest: Name) {
+        let node = self.out_of_the_way(uid).unwrap_or(fullest);
         self.vacate(uid, None);
         self.assume(uid, Rc::clone(&node));
         self.adopt(uid);

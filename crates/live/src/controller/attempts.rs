@@ -123,7 +123,8 @@ impl Controller<'_> {
             return self.ledger.withdraw(task);
         }
         let [_, errors] = self.journal.output_of(name);
-        self.watcher.warn(format!("task `{name}` failed: {why}; see {}", errors.display()));
+        let hint = if errors.exists() { format!("; see {}", errors.display()) } else { String::new() };
+        self.watcher.warn(format!("task `{name}` failed: {why}{hint}"));
         self.ledger.end(task, Some(Reason::Engine(why)));
     }
 }

@@ -63,29 +63,42 @@ impl Site {
     /// What `sbatch` gets. The command is an argument of the script, and so passes through no shell but its own.
     pub(super) fn arguments(&self, launch: &Launch, cluster: &Cluster, ticket: &Path, script: &Path) -> Vec<OsString> {
         let nodes: Vec<_> = launch.shares.iter().map(|&(machine, _)| cluster.name(machine)).collect();
-        let most = |resource| launch.shares.iter().map(|(_, share)| share.get(resource)).fold(0.0, f64::max).ceil();
-        let unless_zero = |option: &str, value: f64| (value > 0.0).then(|| format!("{option}{value}"));
         let options = [
             format!("--job-name={}", ticket.file_name().unwrap_or_default().display()),
             format!("--comment={}", launch.task.chars().filter(|c| !c.is_control()).take(200).collect::<String>()),
             format!("--nodelist={}", nodes.join(",")),
             format!("--nodes={}", nodes.len()),
-            format!("--cpus-per-task={}", most(Resource::Cores)),
         ];
-        let fixed =
-            ["--ntasks-per-node=1", "--no-requeue", "--output=/dev/null", "--error=/dev/null"].map(String::from);
+        let fixed = ["--no-requeue", "--output=/dev/null", "--error=/dev/null"].map(String::from);
         let optional = [
-            unless_zero("--mem=", most(Resource::Memory)),
-            unless_zero("--gres=gpu:", most(Resource::Gpus)),
             launch.time_limit.map(|seconds| format!("--time={}", (seconds / 60.0).ceil().clamp(1.0, 5e7))),
             self.partition.as_ref().map(|partition| format!("--partition={partition}")),
             self.account.as_ref().map(|account| format!("--account={account}")),
         ];
-        let options = options.into_iter().chain(fixed).chain(optional.into_iter().flatten()).map(OsString::from);
+        let options = options.into_iter().chain(request(launch)).chain(fixed).chain(optional.into_iter().flatten());
         let script = [script.into(), ticket.into(), launch.command.clone().into()];
         let variables = launch.variables(cluster).map(|(name, value)| format!("{name}={value}").into());
-        options.chain(script).chain(launch.output.clone().map(Into::into)).chain(variables).collect()
+        options
+            .map(OsString::from)
+            .chain(script)
+            .chain(launch.output.clone().map(Into::into))
+            .chain(variables)
+            .collect()
     }
+}
+
+/// The options for a job's size. Slurm cannot be told unequal shares, only to spread the whole over the nodes.
+fn request(launch: &Launch) -> impl Iterator<Item = String> {
+    let each = |resource| launch.shares.iter().map(move |(_, share)| share.get(resource));
+    let [cores, memory, gpus] = [Resource::Cores, Resource::Memory, Resource::Gpus].map(each);
+    let options = if launch.shares.windows(2).all(|pair| pair[0].1 == pair[1].1) {
+        let [cores, memory, gpus] = [cores, memory, gpus].map(|shares| shares.fold(0.0, f64::max).ceil());
+        vec![("--ntasks-per-node=", 1.0), ("--cpus-per-task=", cores), ("--mem=", memory), ("--gres=gpu:", gpus)]
+    } else {
+        let [cores, memory, gpus] = [cores, memory, gpus].map(|shares| shares.sum::<f64>().round());
+        vec![("--ntasks=", cores), ("--mem-per-cpu=", (memory / cores).floor().max(memory.min(1.0))), ("--gpus=", gpus)]
+    };
+    options.into_iter().filter(|&(_, value)| value > 0.0).map(|(option, value)| format!("{option}{value}"))
 }
 
 fn narrowed(name: &str, stated: &MachineSpec, nodes: &[&Node]) -> Result<(String, MachineSpec), Error> {

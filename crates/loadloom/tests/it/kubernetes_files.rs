@@ -152,3 +152,8 @@ fn the_lists_of_alibaba_load_with_the_reference_figures() {
     let pods = Workload::read(folder.join(name("pod_list_default"))).unwrap();
     assert_eq!(checked(&Simulation::new(&pods).cluster(&cluster), "best-fit").metrics().tasks.finished, 7255);
 }
+
+#[test]
+fn yaml_is_refused_with_the_flag_for_json() {
+    Sandbox::new().with("p", "apiVersion: v1\nitems: []\nkind: List").run("inspect p").refused(&["YAML", "-o json"]);
+}

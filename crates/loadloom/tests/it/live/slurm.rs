@@ -119,6 +119,16 @@ fn use_comes_from_the_accounting_and_every_kind_of_end_is_told_apart() {
 }
 
 #[test]
+fn a_task_spans_nodes_in_unequal_parts() {
+    let Some(slurm) = Cluster::take() else { return };
+    // The nodes have 2, 3 and 4 cores.
+    let rows = [5, 9].map(|cores| format!("{cores},any,90,echo $SLURM_NTASKS >>got\n")).concat();
+    let folder = with_tasks(format!("cores,nodes,memory,command\n{rows}"));
+    slurm.start(&folder, "-p fcfs").end().ok();
+    assert_eq!(folder.read("got"), "5\n9\n");
+}
+
+#[test]
 fn a_drained_node_is_avoided_and_a_job_left_pending_is_placed_anew() {
     let Some(slurm) = Cluster::take() else { return };
     slurm.ask("scontrol update node=n1 state=drain reason=test");
