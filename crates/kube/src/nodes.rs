@@ -210,11 +210,6 @@ impl Nodes {
         Seeker { pod, needs, barred: domains.collect() }
     }
 
-    /// Whether a pod that is counted on a node would still be let on.
-    pub(crate) fn still_takes(&mut self, name: &str, seeker: &Seeker<'_>) -> bool {
-        self.takes_without(name, seeker, &[seeker.needs])
-    }
-
     /// Whether a pod would be let on a node, if some that are counted there were not.
     pub(crate) fn takes_without(&mut self, name: &str, seeker: &Seeker<'_>, others: &[&Needs]) -> bool {
         let Some(site) = self.sites.get_mut(name) else { return false };

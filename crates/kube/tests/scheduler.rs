@@ -316,10 +316,11 @@ fn a_nomination_keeps_room_only_from_pods_of_no_higher_priority() {
         let mut world = World::new(policy, &[4000]);
         let nominee = Guest { foreign: true, ..guest(4000) };
         world.scheduler.put_pod(pod("nominee", &nominee, json!({"nominatedNodeName": "n0"})));
-        world.put("equal", guest(4000));
+        world.put("equal", guest(3000));
         assert_eq!(world.step(1.0), [""; 0], "{policy}");
         world.put("higher", Guest { priority: 1, ..guest(1000) });
         assert_eq!(world.step(1.0), ["higher n0"], "{policy}");
+        assert_eq!(world.step(2.0 * MAX_HOLD), [""; 0], "{policy}");
     }
 }
 

@@ -4,8 +4,8 @@ use super::{DecisionError, Ledger};
 use crate::records::Stage;
 use crate::{Edge, MachineId, PowerState, State, TaskId};
 
-/// How often a task's machine may go down while its data is on the way. Data that takes much longer than a machine lasts
-/// would otherwise be sent for ever.
+/// How often in a row a task's machine may go down while its data is on the way. Data that takes much longer than a
+/// machine lasts would otherwise be sent for ever.
 const MAX_CUTS: u8 = 100;
 
 /// Data to be moved for a task.
@@ -29,7 +29,7 @@ pub(crate) struct Inputs {
     to: Option<MachineId>,
     choice: u32,
     under_way: u32,
-    /// How often its machine has gone down before the data was there.
+    /// How often in a row its machine has gone down before the data was there.
     cuts: u8,
 }
 
@@ -129,7 +129,7 @@ impl Ledger<'_> {
     /// The same for a task that has lost its place. Returns false if that has cut its data short too often.
     pub(super) fn cut_inputs(&mut self, task: TaskId) -> bool {
         let Some(inputs) = self.inputs.get_mut(task.index()) else { return true };
-        inputs.cuts += u8::from(inputs.under_way > 0);
+        inputs.cuts = if inputs.under_way > 0 { inputs.cuts + 1 } else { 0 };
         self.forget_inputs(task);
         self.inputs[task.index()].cuts < MAX_CUTS
     }

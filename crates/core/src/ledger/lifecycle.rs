@@ -173,7 +173,11 @@ impl Ledger<'_> {
     /// Ends a task that has no place. If it has run before, it fails for the reason that it did then.
     pub(super) fn drop_task(&mut self, task: TaskId, reason: Reason) {
         self.events.push(Event::Dropped(task));
-        let reason = self.records.restore_last(task).unwrap_or(reason);
+        let reason = match (self.records.restore_last(task), reason) {
+            // More retries would not have helped, as the earlier reason would say.
+            (Some(_), Reason::DataLost) => Reason::Engine(Reason::DataLost.describe(self.workload)),
+            (earlier, reason) => earlier.unwrap_or(reason),
+        };
         self.give_up(task, reason);
     }
 

@@ -43,13 +43,14 @@ impl Scheduler {
     pub fn next_binding(&mut self) -> Option<Binding> {
         loop {
             let uid = self.outbox.pop_front()?;
-            let Some(Record { needs, site: Some(node), own: Some(own), .. }) = self.pods.get(&uid) else { continue };
+            let Some(Record { site: Some(node), own: Some(own), .. }) = self.pods.get(&uid) else { continue };
             if own.stage != Stage::Assumed {
                 continue;
             }
-            let (leaving, seeker) = (own.pod.leaving, self.nodes.seeker(&own.pod, needs));
-            if !leaving && self.nodes.still_takes(node, &seeker) {
-                return Some(Binding { id: own.pod.id.clone(), uid: own.pod.uid.clone(), node: node.to_string() });
+            let binding = Binding { id: own.pod.id.clone(), uid: own.pod.uid.clone(), node: node.to_string() };
+            let (leaving, node) = (own.pod.leaving, node.clone());
+            if !leaving && self.takes_by_rank(&uid, &node) {
+                return Some(binding);
             }
             self.vacate(&uid, None);
             self.set_stage(&uid, if leaving { Stage::Barred } else { Stage::New });

@@ -181,7 +181,7 @@ impl Scheduler {
         Some(Precedent { kind: pod.hints.kind.clone(), request, used, work })
     }
 
-    pub(super) fn forget(&mut self, uid: &Name, finished: Option<&Precedent>) {
+    fn forget(&mut self, uid: &Name, finished: Option<&Precedent>) {
         self.nominees.remove(uid);
         self.vacate(uid, finished);
         if let Some(own) = self.pods.remove(uid).and_then(|record| record.own) {

@@ -1,6 +1,6 @@
 //! Looks after the pods that are left waiting: says why, and keeps a policy from holding one back for ever.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use loadloom_formats::kubernetes::Pod;
@@ -114,7 +114,7 @@ impl Scheduler {
                 Prospect::Fits(node)
                     if self.now - *own.held_since.get_or_insert(self.now) >= self.settings.max_hold =>
                 {
-                    self.overrule(&uid, node);
+                    self.overrule(&uid, self.out_of_the_way(&uid).unwrap_or(node));
                     prospects.clear();
                     acted = true;
                 }
@@ -131,9 +131,10 @@ impl Scheduler {
                 Prospect::Blocked { why, hopeless } => {
                     own.held_since = None;
                     let is_offered = own.stage == Stage::Offered;
-                    if self.outrank_nominees(&uid) {
+                    if let Some(node) = self.outranking(&uid) {
+                        self.overrule(&uid, node);
                         prospects.clear();
-                        (acted, self.unsettled) = (true, true);
+                        acted = true;
                         continue;
                     }
                     // It would block a strict queue, or hold a reservation, for room that is not going to come.
@@ -151,21 +152,22 @@ impl Scheduler {
         acted
     }
 
-    /// Ceases to count the nominees of lower priority on a node, if that lets the pod on. Returns whether it did.
-    fn outrank_nominees(&mut self, uid: &Name) -> bool {
-        let Some(Record { needs, own: Some(own), .. }) = self.pods.get(uid) else { return false };
-        let mut by_node = BTreeMap::<&Name, Vec<&Name>>::new();
-        for (nominee, _) in self.nominees.iter().filter(|&(_, &priority)| priority < own.pod.priority) {
-            self.pods[nominee].site.iter().for_each(|node| by_node.entry(node).or_default().push(nominee));
-        }
-        let outranked = by_node.into_iter().find(|(node, nominees)| {
-            let (seeker, theirs) =
-                (self.nodes.seeker(&own.pod, needs), nominees.iter().map(|&it| &*self.pods[it].needs));
-            self.nodes.takes_without(node, &seeker, &theirs.collect::<Vec<_>>())
-        });
-        let outranked: Vec<Name> = outranked.into_iter().flat_map(|(_, nominees)| nominees).cloned().collect();
-        outranked.iter().for_each(|nominee| self.forget(nominee, None));
-        !outranked.is_empty()
+    /// Whether the node would take our pod, but for the nominees of lower priority there, and the pod itself.
+    pub(super) fn takes_by_rank(&mut self, uid: &Name, node: &Name) -> bool {
+        let Some(Record { needs, own: Some(own), site, .. }) = self.pods.get(uid) else { return false };
+        let lower = self.nominees.iter().filter(|&(_, &priority)| priority < own.pod.priority);
+        let there = lower.map(|(nominee, _)| &self.pods[nominee]).filter(|record| record.site.as_ref() == Some(node));
+        let ignored: Vec<_> = there.map(|record| &*record.needs).chain(site.iter().map(|_| &**needs)).collect();
+        let seeker = self.nodes.seeker(&own.pod, needs);
+        self.nodes.takes_without(node, &seeker, &ignored)
+    }
+
+    /// A node from which only nominees of lower priority keep the pod.
+    fn outranking(&mut self, uid: &Name) -> Option<Name> {
+        let own = self.pods[uid].own.as_ref()?.pod.priority;
+        let lower = self.nominees.iter().filter(|&(_, &priority)| priority < own);
+        let nodes: BTreeSet<Name> = lower.filter_map(|(nominee, _)| self.pods[nominee].site.clone()).collect();
+        nodes.into_iter().find(|node| self.takes_by_rank(uid, node))
     }
 
     /// A node that takes the pod, and that the first pod in turn cannot be waiting for.
@@ -178,8 +180,7 @@ impl Scheduler {
         found.map(|(name, ..)| Rc::clone(name))
     }
 
-    fn overrule(&mut self, uid: &Name, fullest: Name) {
-        let node = self.out_of_the_way(uid).unwrap_or(fullest);
+    fn overrule(&mut self, uid: &Name, node: Name) {
         self.vacate(uid, None);
         self.assume(uid, Rc::clone(&node));
         self.adopt(uid);

@@ -53,10 +53,12 @@ pub(super) struct Conditions {
 
     /// The price of a kWh: a number, or a table with the columns time and value
     #[arg(long, value_name = "PRICE|FILE")]
+    #[arg(value_hint = ValueHint::FilePath)]
     electricity_price: Option<String>,
 
     /// The grams of CO2 in a kWh: a number, or such a table
     #[arg(long, value_name = "GRAMS|FILE")]
+    #[arg(value_hint = ValueHint::FilePath)]
     carbon_intensity: Option<String>,
 
     /// Project the energy to this many machines [default: as many as there are]

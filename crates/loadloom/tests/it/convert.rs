@@ -144,7 +144,12 @@ fn mistakes_are_refused_before_anything_is_written() {
 #[test]
 fn no_command_writes_over_its_input_or_under_a_misleading_name() {
     let sandbox = Sandbox::new().with("t", "work,command\n1,true").with("m", "cores\n1");
-    for command in ["simulate t --schedule t", "compare t -c m --report ./m", "run t --schedule t"] {
+    for command in [
+        "simulate t --schedule t",
+        "compare t -c m --report ./m",
+        "run t --schedule t",
+        "simulate t --carbon-intensity m --report m",
+    ] {
         sandbox.run(command).refused(&["is an input, and would be overwritten"]);
     }
     sandbox.run("simulate t --schedule out --report out").refused(&["same place"]);

@@ -162,6 +162,18 @@ fn data_that_was_sent_in_vain_is_a_cause_too() {
 }
 
 #[test]
+fn a_task_that_ran_and_never_got_its_data_again_says_so() {
+    // b has its data at 11 s, and is lost at 12 s. From then on its machine fails every 2 s.
+    let events: String = (6..120).map(|half| format!("{},y,fail\n{},y,return\n", 2 * half, 2 * half + 1)).collect();
+    let sandbox = Sandbox::new().with("t", "id,work,after,output,machine\na,1,,100,x\nb,9,a,,y");
+    let sandbox =
+        sandbox.with("m", "name,cores,bandwidth\nx,1,10\ny,1,10").with("e", format!("time,machine,event\n{events}"));
+    let story = sandbox.run("explain t -c m --events e -p pinned -t b --json").json();
+    assert!(story["reason"].as_str().unwrap().contains("before its data was there"), "{story}");
+    assert_eq!(json!([story["state"], story["wait"], story["waits"][0]["seconds"]]), json!(["failed", 10.0, 10.0]));
+}
+
+#[test]
 fn an_unknown_task_is_refused_with_a_near_one() {
     explain(BLOCKED, FOUR_CORES, "-t lnog").refused(&["there is no task `lnog`", "did you mean `long`?"]);
 }
@@ -173,7 +185,7 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
     let Some(own) = stint(&run.outcome, task) else { return Ok(()) };
     let explained: f64 = explanation.waits.iter().map(|wait| wait.seconds).sum();
     let waited = run.outcome.wait(task, &run.outcome.attempt(task).unwrap());
-    prop_assert!(!own.finished || (explained - waited).abs() < 1e-9, "{}: {:?} of {}", spec, explanation, waited);
+    prop_assert!((explained - waited).abs() < 1e-9, "{}: {:?} of {}", spec, explanation, waited);
     if scenario.options.mtbf.is_some() {
         return Ok(());
     }

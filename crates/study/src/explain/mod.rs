@@ -91,7 +91,9 @@ pub fn explain(
     let outcome = &run.outcome;
 
     let mut groups: Vec<Vec<&Spell>> = Vec::new();
-    for spell in witness.spells.iter().filter(|spell| spell.until > spell.from) {
+    // A task that is given up after an attempt has waited only until that began.
+    let end = outcome.attempt(task).map_or(f64::INFINITY, |last| last.start);
+    for spell in witness.spells.iter().filter(|spell| spell.until > spell.from && spell.from < end) {
         match groups.iter_mut().find(|group| group[0].cause == spell.cause) {
             Some(group) => group.push(spell),
             None => groups.push(vec![spell]),

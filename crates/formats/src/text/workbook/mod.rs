@@ -52,7 +52,10 @@ pub(super) fn sheet(
             quoted(next)
         )
     });
-    let unit = survey.shown_unit.map(|unit| {
+    let is_in_header = |unit: &String| {
+        csv.lines().take(20).any(|line| line.contains(&format!("({unit})")) || line.contains(&format!("[{unit}]")))
+    };
+    let unit = survey.shown_unit.filter(|unit| !is_in_header(unit)).map(|unit| {
         format!(
             "a cell format shows {} after numbers, and is not read; put the unit in the header, like `work (min)`",
             quoted(&unit)
