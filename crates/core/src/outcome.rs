@@ -289,7 +289,7 @@ impl Outcome {
 
     /// The seconds that the task ran before its last attempt.
     #[inline]
-    pub fn lost_seconds(&self, task: TaskId) -> f64 {
+    fn lost_seconds(&self, task: TaskId) -> f64 {
         if self.records.get(task).attempt == 0 {
             return 0.0;
         }

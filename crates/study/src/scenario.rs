@@ -32,13 +32,13 @@ pub struct Run {
 }
 
 impl Run {
-    /// The finished tasks that were submitted after the warm-up, each with its wait and its response.
-    pub fn timings(&self) -> impl Iterator<Item = (TaskId, f64, f64)> {
+    /// The wait and the response of each finished task that was submitted after the warm-up.
+    pub fn timings(&self) -> impl Iterator<Item = (f64, f64)> {
         let outcome = &self.outcome;
         let measured = outcome.workload().arrivals().skip(self.metrics.warm_up_tasks);
         measured.filter(|&task| outcome.state(task) == State::Finished).filter_map(|task| {
             let last = outcome.attempt(task)?;
-            Some((task, outcome.wait(task, &last), last.finish - outcome.submit(task)))
+            Some((outcome.wait(task, &last), last.finish - outcome.submit(task)))
         })
     }
 }

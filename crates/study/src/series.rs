@@ -176,7 +176,7 @@ impl Profile {
         }
         (1..SLICES).for_each(|slice| done[slice] += done[slice - 1]);
         let held = held.into_iter().map(|(resource, _, means)| (resource, means.values())).collect();
-        let (waits, responses): (Vec<_>, Vec<_>) = run.timings().map(|(_, wait, response)| (wait, response)).unzip();
+        let (waits, responses): (Vec<_>, Vec<_>) = run.timings().unzip();
         let [waits, responses] = [waits, responses].map(|values| Distribution::of(&values));
         Self { span, held, waiting: waiting.values(), finished: done, waits, responses }
     }

@@ -11,7 +11,7 @@ use parquet::record::reader::RowIter;
 use parquet::schema::types::Type;
 
 use super::limits::check_totals;
-use super::unpack::{Whole, damaged};
+use super::unpack::{Whole, damaged, push_cell};
 use crate::Problem;
 use crate::error::quoted;
 use crate::write::spreadsheet_text;
@@ -115,14 +115,9 @@ fn text_of(field: &Field, integers: Integers) -> String {
 fn line(cells: impl Iterator<Item = String>) -> Vec<u8> {
     let mut line = String::new();
     for (at, cell) in cells.enumerate() {
-        line.extend((at > 0).then_some(','));
         // The reader takes one such apostrophe off.
         let cell = if cell.starts_with('\'') { spreadsheet_text(&cell) } else { cell.as_str().into() };
-        if cell.contains([',', '"', '\n', '\r']) {
-            line.extend(["\"", &cell.replace('"', "\"\""), "\""]);
-        } else {
-            line.push_str(&cell);
-        }
+        push_cell(&mut line, at == 0, &cell);
     }
     (line + "\n").into_bytes()
 }

@@ -56,6 +56,16 @@ pub(super) fn damaged(error: impl std::fmt::Display) -> Problem {
     Problem::new(format!("the file or archive is truncated or damaged ({cause})"), "download or copy it again")
 }
 
+/// Adds a cell to the CSV that a table is made into, after a comma unless it is the first of its row.
+pub(super) fn push_cell(csv: &mut String, is_first: bool, text: &str) {
+    csv.extend((!is_first).then_some(','));
+    if text.contains([',', '"', '\n', '\r']) {
+        csv.extend(["\"", &text.replace('"', "\"\""), "\""]);
+    } else {
+        csv.push_str(text);
+    }
+}
+
 /// The problem behind a failed read: a limit, or else damage.
 pub(super) fn unreadable(error: io::Error) -> Problem {
     error.downcast().unwrap_or_else(damaged)

@@ -20,14 +20,12 @@ pub(super) struct Spell {
 pub(super) struct Witness {
     policy: Box<dyn Policy>,
     task: TaskId,
-
     rule: Option<&'static str>,
     /// Known from when the task is ready.
     pub(super) demand: Option<Demand>,
     /// Present while the task waits.
     supply: Option<Supply>,
     queued_on: Option<MachineId>,
-
     /// Whether it has been ready more than once.
     pub(super) lost_a_place: bool,
     /// Whether the last of the spells still goes on.
@@ -44,7 +42,6 @@ impl Witness {
             demand: None,
             supply: None,
             queued_on: None,
-
             lost_a_place: false,
             in_spell: false,
             spells: Vec::new(),

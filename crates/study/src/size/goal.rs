@@ -139,7 +139,7 @@ impl Goal {
             Measure::Metric(metric) => return (metric.of)(&run.metrics),
             Measure::Percentile { percent, response } => (percent, response),
         };
-        let mut times: Vec<f64> = run.timings().map(|(_, wait, whole)| if response { whole } else { wait }).collect();
+        let mut times: Vec<f64> = run.timings().map(|(wait, whole)| if response { whole } else { wait }).collect();
         let at = rank(percent, times.len()) - 1;
         (at < times.len()).then(|| *times.select_nth_unstable_by(at, f64::total_cmp).1)
     }

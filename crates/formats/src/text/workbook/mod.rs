@@ -9,7 +9,7 @@ use std::ops::Range;
 use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use self::survey::{MAX_BYTES, survey, too_large};
-use super::unpack::{Origin, Wanted, damaged};
+use super::unpack::{Origin, Wanted, damaged, push_cell};
 use crate::Problem;
 use crate::error::quoted;
 
@@ -88,17 +88,8 @@ impl Merged {
     fn fill(&self, csv: &mut String, row: u32, columns: Range<u32>, enough: usize) {
         for column in columns {
             let begun = self.begun.get(&column).filter(|(last, _)| row <= *last && csv.len() <= enough);
-            push_cell(csv, column, begun.map_or("", |(_, text)| text));
+            push_cell(csv, column == 0, begun.map_or("", |(_, text)| text));
         }
-    }
-}
-
-fn push_cell(csv: &mut String, column: u32, text: &str) {
-    csv.extend((column > 0).then_some(','));
-    if text.contains([',', '"', '\n', '\r']) {
-        csv.extend(["\"", &text.replace('"', "\"\""), "\""]);
-    } else {
-        csv.push_str(text);
     }
 }
 
@@ -126,7 +117,7 @@ fn as_csv(book: &mut Xlsx<impl Read + Seek>, name: &str, mut merged: Merged, eno
             next = 0;
         }
         merged.fill(&mut csv, cell.pos.0, next..cell.pos.1, enough);
-        push_cell(&mut csv, cell.pos.1, &text);
+        push_cell(&mut csv, cell.pos.1 == 0, &text);
         merged.see(cell.pos, &text);
         width = width.max(cell.pos.1 + 1);
     }
