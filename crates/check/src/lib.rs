@@ -111,8 +111,8 @@ pub struct Task<'a> {
 pub struct Schedule<'a> {
     /// The machines.
     pub machines: Vec<Machine<'a>>,
-    /// The cores of each host.
-    pub host_cores: Vec<f64>,
+    /// The cores of each host, and its speed if it states one.
+    pub hosts: Vec<(f64, Option<f64>)>,
     /// The tasks.
     pub tasks: Vec<Task<'a>>,
     /// Whether tasks were killed at their limits.

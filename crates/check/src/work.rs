@@ -11,18 +11,19 @@ fn slowed_by(task: &Task<'_>, part: &Part) -> usize {
 struct Loads<'a> {
     schedule: &'a Schedule<'a>,
     machines: &'a [History<'a>],
-    /// The cores that each host's VMs keep busy.
+    /// The cores of each host that its VMs keep busy. A VM at half the host's speed takes half as many.
     hosts: Vec<Steps<f64>>,
 }
 
 impl<'a> Loads<'a> {
     fn new(schedule: &'a Schedule<'a>, machines: &'a [History<'a>]) -> Self {
-        let mut changes = vec![Vec::new(); schedule.host_cores.len()];
+        let mut changes = vec![Vec::new(); schedule.hosts.len()];
         for (machine, history) in schedule.machines.iter().zip(machines) {
             let Some(host) = machine.host else { continue };
             let mut before = 0.0;
             for (&time, used) in history.used.times.iter().zip(&history.used.values) {
-                let busy = used[0].min(machine.capacity[0]);
+                let busy =
+                    used[0].min(machine.capacity[0]) * schedule.hosts[host].1.map_or(1.0, |own| machine.speed / own);
                 changes[host].push((time, busy - std::mem::replace(&mut before, busy)));
             }
         }
@@ -47,7 +48,7 @@ impl<'a> Loads<'a> {
         let (machine, used) = (&self.schedule.machines[at], self.machines[at].used.at(time));
         let slowing = (0..GPUS).filter(|i| resources >> i & 1 == 1 && machine.capacity[*i] > 0.0);
         let own = slowing.map(|i| used[i] / machine.capacity[i]).fold(1.0, f64::max);
-        let host = machine.host.map_or(1.0, |host| self.hosts[host].at(time) / self.schedule.host_cores[host]);
+        let host = machine.host.map_or(1.0, |host| self.hosts[host].at(time) / self.schedule.hosts[host].0);
         1.0 / own / host.max(1.0)
     }
 

@@ -42,7 +42,7 @@ fn schedule() -> Schedule<'static> {
         task("c", 10.0, 1, 0.0, 20.0),
         task("d", 11.0, 1, 0.0, 21.0),
     ];
-    Schedule { machines: vec![machine("space"), machine("time")], host_cores: vec![1.0], tasks, enforce: false }
+    Schedule { machines: vec![machine("space"), machine("time")], hosts: vec![(1.0, None)], tasks, enforce: false }
 }
 
 #[track_caller]

@@ -164,7 +164,8 @@ impl ClusterBuilder {
         let (names, spec_of, marks, marks_of) = (self.names, self.spec_of, self.marks.values, self.marks_of);
         let has_partitions = marks.iter().any(|marks| !marks.partitions.is_empty());
         let has_labels = marks.iter().any(|marks| !marks.labels.is_empty());
-        Ok(Cluster { names, specs, totals, spec_of, hosts: None, marks, marks_of, has_partitions, has_labels })
+        let (hosts, time_limits) = Default::default();
+        Ok(Cluster { names, specs, totals, spec_of, hosts, marks, marks_of, has_partitions, has_labels, time_limits })
     }
 }
 
@@ -182,6 +183,8 @@ pub struct Cluster {
     marks_of: Vec<u32>,
     has_partitions: bool,
     has_labels: bool,
+    /// The seconds that a task may run in each partition, as far as that is known; infinite if there is no limit.
+    time_limits: BTreeMap<String, f64>,
 }
 
 impl Cluster {
@@ -196,6 +199,38 @@ impl Cluster {
     #[must_use]
     pub fn on_hosts(self, hosts: Hosts) -> Self {
         Self { hosts: Some(Box::new(hosts)), ..self }
+    }
+
+    /// Says how long a task may run in each partition.
+    #[must_use]
+    pub fn with_time_limits(self, time_limits: BTreeMap<String, f64>) -> Self {
+        Self { time_limits, ..self }
+    }
+
+    /// The longest that a task may run in any of these partitions, or of all if none is named.
+    pub fn time_limit(&self, partitions: &[String]) -> Option<f64> {
+        let own = self.time_limits.iter().filter(|(name, _)| partitions.is_empty() || partitions.contains(name));
+        own.map(|(_, &limit)| limit).reduce(f64::max).filter(|limit| limit.is_finite())
+    }
+
+    /// Whether any partition limits the run time.
+    pub fn has_time_limits(&self) -> bool {
+        self.time_limits.values().any(|limit| limit.is_finite())
+    }
+
+    /// The machines for which `keep` holds. They must not be VMs.
+    pub fn only(&self, keep: impl Fn(MachineId) -> bool) -> Result<Self, ClusterError> {
+        let mut kept = ClusterBuilder::default();
+        for machine in self.ids().filter(|&machine| keep(machine)) {
+            kept.add_marked(self.name(machine), 1, *self.spec(machine), self.marks(machine).clone())?;
+        }
+        Ok(Self { has_partitions: self.has_partitions, ..kept.build()?.with_time_limits(self.time_limits.clone()) })
+    }
+
+    /// How much of a core of its host a busy core of this machine takes: its speed over the one that the host states.
+    #[inline]
+    pub fn host_share(&self, vm: MachineId) -> f64 {
+        self.hosts().and_then(|hosts| hosts.speed(hosts.of(vm))).map_or(1.0, |speed| self.spec(vm).speed / speed)
     }
 
     /// The same machines, with no time for transfers or for booting.

@@ -46,5 +46,6 @@ pub use text::Symbols;
 pub use timeline::Timeline;
 pub use view::{Internals, MachineView, Prefer, TaskView, View};
 pub use workload::{
-    Edge, Labels, MAX_SECONDS, MAX_TASKS, Precedent, Shape, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+    DATED, Edge, Fallback, Labels, MAX_SECONDS, MAX_TASKS, Precedent, Shape, TaskRow, Workload, WorkloadBuilder,
+    WorkloadError, YEAR,
 };

@@ -80,6 +80,8 @@ pub enum Reason {
     DataLost,
     /// The machines that could take it have gone for good.
     NoMachineLeft,
+    /// It was still waiting when the replay was over for the endless tasks.
+    NeverRoom,
     /// It really ran, and failed as this says.
     Engine(String),
 }
@@ -122,6 +124,7 @@ impl Reason {
             Self::MemoryLimit => "it used more memory than it asked for".to_owned(),
             Self::Outgrown => "it outgrew its lowered memory request".to_owned(),
             Self::Squeezed => "it ran past its time limit on its lowered request for cores".to_owned(),
+            Self::NeverRoom => "it would wait for ever, behind tasks that never end".to_owned(),
             Self::DataLost => "time and again, its machine went down before its data was there".to_owned(),
             Self::MachineLost => "its machine failed, and it could not be retried".to_owned(),
             Self::NoMachineLeft => "the machines that could run it have gone".to_owned(),

@@ -90,6 +90,11 @@ impl Series {
         (!steps.is_empty()).then_some(Self { steps })
     }
 
+    /// The times and the values, in order.
+    pub fn steps(&self) -> &[(f64, f64)] {
+        &self.steps
+    }
+
     /// The mean value from one time to a later one.
     pub fn mean(&self, from: f64, to: f64) -> f64 {
         let steps = &self.steps[self.steps.partition_point(|&(time, _)| time <= from).saturating_sub(1)..];

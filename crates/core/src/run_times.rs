@@ -16,6 +16,11 @@ fn as_column(name: &str) -> String {
     name.to_lowercase().replace([' ', '-'], "_")
 }
 
+/// The name of the row with a `count` that would make a machine of this name.
+fn row_of(name: &str) -> Option<&str> {
+    name.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(row, _)| row)
+}
+
 impl RunTimes {
     /// A machine's type is its own name, or else the name of the row with a `count` that made it.
     pub fn new(workload: &Workload, cluster: &Cluster) -> Self {
@@ -25,8 +30,7 @@ impl RunTimes {
         }
         let type_of = |machine| {
             let name = cluster.name(machine);
-            let row = name.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok()).map(|(row, _)| row);
-            [Some(name), row]
+            [Some(name), row_of(name)]
                 .into_iter()
                 .flatten()
                 .find_map(|name| types.find(name).or_else(|| types.find(&as_column(name))))
@@ -56,9 +60,19 @@ impl RunTimes {
             .collect()
     }
 
-    /// The time that the task states for the machine's type.
+    /// The names of the machines that have no type, as they would stand in a column's name, without a row's number.
+    pub fn untyped<'a>(&'a self, cluster: &'a Cluster) -> impl Iterator<Item = String> + 'a {
+        let untyped = cluster.ids().zip(&self.type_of).filter(|(_, kind)| kind.is_none());
+        untyped.map(|(machine, _)| as_column(row_of(cluster.name(machine)).unwrap_or(cluster.name(machine))))
+    }
+
+    /// The task's time on the machine, where that does not follow from the speed: it is endless, or states one for
+    /// the machine's type.
     #[inline]
     pub fn stated(&self, workload: &Workload, task: TaskId, machine: MachineId) -> Option<f64> {
+        if workload.is_endless(task) {
+            return Some(workload.work(task));
+        }
         workload.run_time(task, (*self.type_of.get(machine.index())?)?)
     }
 
@@ -77,9 +91,12 @@ impl RunTimes {
         }
     }
 
-    /// If times are typed: the task's shortest time on any machine, and the least work that it amounts to on any.
+    /// If the task's times do not follow from speeds: the shortest on any machine, and the least work that it amounts to.
     #[inline]
     pub fn least(&self, workload: &Workload, cluster: &Cluster, task: TaskId) -> Option<(f64, f64)> {
+        if workload.is_endless(task) {
+            return Some((workload.work(task), 0.0));
+        }
         let each = self
             .samples
             .iter()

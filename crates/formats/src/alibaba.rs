@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, MachineSpec, Resource, Span, Symbols, TaskRow};
+use loadloom_core::{Amounts, Cluster, Fallback, MachineSpec, Resource, Span, Symbols, TaskRow};
 
 use crate::loaded::Collector;
 use crate::text::dialect::Dialect;
@@ -13,23 +13,12 @@ use crate::values::Decimal;
 use crate::{Columns, Error, Format, Notes, Problem, WorkloadFile};
 
 /// In the order of the published file, which has no header.
+const NAMES: [&str; 9] =
+    ["task_name", "instance_num", "job_name", "task_type", "status", "start_time", "end_time", "plan_cpu", "plan_mem"];
+
 const SCHEMA: Schema<9> = Schema {
-    names: [
-        "task_name",
-        "instance_num",
-        "job_name",
-        "task_type",
-        "status",
-        "start_time",
-        "end_time",
-        "plan_cpu",
-        "plan_mem",
-    ],
-    aliases: &[("inst_num", "instance_num")],
-    required: "task_name",
-    per_type: false,
-    open: true,
-    required_meaning: "each task's name, like M3_1_2",
+    aliases: &[("instance_num", "instnum")],
+    ..Schema::open(NAMES, "task_name", "each task's name, like M3_1_2")
 };
 
 const OPTIONAL: [&str; 3] = ["task_type", "status", "plan_mem"];
@@ -176,7 +165,8 @@ impl Jobs<'_> {
         let mut added = Vec::with_capacity(rows.len());
         for (row, id) in rows.iter().zip(&ids) {
             let (job, kind) = (texts.get(row.job), texts.get(row.kind));
-            let mut task = TaskRow { id, job, kind, submit, work: row.work, ..TaskRow::default() };
+            let mut task =
+                TaskRow { id, job, kind, submit, work: row.work, fallback: Fallback::Learned, ..TaskRow::default() };
             task.shape.request[Resource::Cores] = Amounts::ticks(Resource::Cores, row.cores);
             task.shape.request[Resource::Memory] = Amounts::ticks(Resource::Memory, row.memory);
             task.shape.span = if row.spans { Span::Any } else { Span::One };

@@ -2,19 +2,22 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, ClusterBuilder, Constraint, MachineSpec, Marks, Requirement, Resource, TaskRow, Test};
+use loadloom_core::{
+    Amounts, ClusterBuilder, Constraint, Fallback, MachineSpec, Marks, Requirement, Resource, TaskRow, Test,
+};
 
-use crate::cluster::explain;
+use crate::cluster::{explain, is_sums_row};
 use crate::loaded::Collector;
 use crate::text::dialect::Dialect;
 use crate::text::lines::Lines;
-use crate::text::table::{Schema, SumsRow, Table};
+use crate::text::sums::SUMS_ROW;
+use crate::text::table::{Schema, Table};
 use crate::values::Decimal;
 use crate::{ClusterFile, Error, Format, Input, Problem, WorkloadFile};
 
 /// The columns of both lists.
-const SCHEMA: Schema<12> = Schema {
-    names: [
+const SCHEMA: Schema<12> = Schema::open(
+    [
         "cpu_milli",
         "memory_mib",
         "sn",
@@ -28,18 +31,12 @@ const SCHEMA: Schema<12> = Schema {
         "scheduled_time",
         "deletion_time",
     ],
-    aliases: &[],
-    required: "cpu_milli",
-    per_type: false,
-    open: true,
-    required_meaning: "thousandths of a core",
-};
+    "cpu_milli",
+    "thousandths of a core",
+);
 
 /// The label for a node's model of GPU.
 const MODEL: &str = "gpu-model";
-
-/// How long each pod runs in a list that has no times.
-const ASSUMED_SECONDS: f64 = 3600.0;
 
 /// Whether a table that begins like this is one of the lists.
 pub(crate) fn is_list(preview: &str) -> bool {
@@ -98,20 +95,24 @@ fn add_node(table: &Table<'_, '_>, cluster: &mut ClusterBuilder) -> Result<(), P
 }
 
 fn nodes(name: &str, mut table: Table<'_, '_>) -> Result<ClusterFile, Error> {
-    let (mut cluster, mut sums) = (ClusterBuilder::default(), SumsRow::default());
+    let mut cluster = ClusterBuilder::default();
     while table.advance()? {
-        add_node(&table, &mut cluster).map_err(|problem| table.fail(problem))?;
-        sums.see(text(&table, "sn"), table.line);
+        match is_sums_row(text(&table, "sn")) {
+            true => table.notes.skip(SUMS_ROW, table.line),
+            false => add_node(&table, &mut cluster).map_err(|problem| table.fail(problem))?,
+        }
     }
-    sums.warn(&mut table.notes, name, "machine");
     let cluster = Arc::new(cluster.build().map_err(|error| explain(error).at(name, 1))?);
     Ok(ClusterFile { name: name.to_owned(), format: Format::AlibabaGpu, cluster, notes: table.notes })
 }
 
 /// Adds the pod of a row, or says why it is left out.
 fn add_pod(table: &Table<'_, '_>, timed: bool, tasks: &mut Collector) -> Result<Option<&'static str>, Problem> {
-    let mut row = TaskRow { id: text(table, "name"), work: ASSUMED_SECONDS, ..TaskRow::default() };
-    if row.id.is_empty() {
+    let fallback = if timed { Fallback::Learned } else { Fallback::Limit };
+    let mut row = TaskRow { id: text(table, "name"), fallback, endless: !timed, ..TaskRow::default() };
+    if is_sums_row(row.id) {
+        return Ok(Some(SUMS_ROW));
+    } else if row.id.is_empty() {
         return Err(Problem::new("the pod has no `name`", "give it one"));
     }
     // Only a pod with one GPU can ask for a part of it.
@@ -137,16 +138,10 @@ fn add_pod(table: &Table<'_, '_>, timed: bool, tasks: &mut Collector) -> Result<
 
 fn pods(name: &str, mut table: Table<'_, '_>) -> Result<WorkloadFile, Error> {
     let (timed, mut tasks) = (has(&table, "scheduled_time") || has(&table, "deletion_time"), Collector::default());
-    if !timed {
-        table.notes.warn(name, None, "the list has no times, so all pods arrive together and each runs for an hour");
-    }
-    let mut sums = SumsRow::default();
     while table.advance()? {
-        sums.see(text(&table, "name"), table.line);
         if let Some(reason) = add_pod(&table, timed, &mut tasks).map_err(|problem| table.fail(problem))? {
             table.notes.skip(reason, table.line);
         }
     }
-    sums.warn(&mut table.notes, name, "task");
     tasks.finish(name, Format::AlibabaGpu, table.notes, |_| None)
 }

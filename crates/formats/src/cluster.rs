@@ -10,9 +10,11 @@ use crate::error::quoted;
 use crate::hosting::Assembly;
 use crate::text::limits::no_memory;
 use crate::text::lines::Lines;
-use crate::text::table::{Schema, SumsRow, Table};
+use crate::text::sums::{Label, SUMS_ROW};
+use crate::text::table::{Schema, Table};
 use crate::toml::{self, Document, Item};
 use crate::values::{Decimal, without_currency};
+use crate::vocabulary::{CLUSTER_ALIASES, CLUSTER_HINTS};
 use crate::write::plain_text;
 use crate::{ClusterFile, Error, Format, Notes, Problem};
 
@@ -21,8 +23,8 @@ pub(crate) const MIN_SPEED: f64 = 1e-9;
 
 pub(crate) const SCHEMA: Schema<34> = Schema {
     names: [
-        "name",
         "role",
+        "name",
         "host",
         "count",
         "cores",
@@ -56,10 +58,12 @@ pub(crate) const SCHEMA: Schema<34> = Schema {
         "boot_time",
         "price_per_hour",
     ],
-    aliases: &[("partition", "partitions")],
+    aliases: CLUSTER_ALIASES,
+    hints: CLUSTER_HINTS,
     required: "cores",
-    per_type: false,
+    is_timed: false,
     open: false,
+    option: "--cluster-columns",
     required_meaning: "each machine's number of cores",
 };
 
@@ -201,21 +205,34 @@ fn finish(name: &str, format: Format, cluster: Assembly, notes: Notes) -> Result
     Ok(ClusterFile { name: name.to_owned(), format, cluster, notes })
 }
 
-pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
+/// How the tables begin that commit 761ceed wrote for hosts. They have the speed 1 for a host that states none.
+const FIRST_RELEASE: [&str; 5] = ["name", "role", "host", "cores", "speed"];
+
+/// `option` is the one with which the user can name the columns.
+pub(crate) fn read_table(lines: &mut Lines<'_>, option: &'static str) -> Result<ClusterFile, Error> {
     let name = lines.name();
-    let mut table = Table::open(lines, &SCHEMA)?;
+    let mut table = Table::open(lines, &Schema { option, ..SCHEMA })?;
+    read_rows(name, &mut table).map_err(|error| table.with_alias(error))
+}
+
+fn read_rows(name: &str, table: &mut Table<'_, '_>) -> Result<ClusterFile, Error> {
+    let place = |key| table.columns.iter().find(|&&(_, column)| SCHEMA.names[column] == key).map(|&(at, _)| at);
     // Hosts may stand below their VMs, which then have to wait.
-    let has_roles = table.columns.iter().any(|&(_, column)| SCHEMA.names[column] == "role");
+    let (has_roles, label) = (place("role").is_some(), place("name").unwrap_or(0));
+    let one_is_no_speed = table.header().iter().take(FIRST_RELEASE.len()).eq(FIRST_RELEASE);
     let (mut cluster, mut number, mut vms) = (Assembly::default(), 0, Vec::new());
-    let mut sums = SumsRow::default();
     while table.advance()? {
+        if number > 0 && [label, 0].into_iter().any(|at| is_sums_row(table.cell(at))) {
+            table.notes.skip(SUMS_ROW, table.line);
+            continue;
+        }
         let mut row = MachineRow::default();
         for &(at, column) in &table.columns {
             let key = SCHEMA.names[column];
             row.set(key, table.cell(at), table.decimal).map_err(|problem| table.fail(problem.within(key)))?;
         }
         number += 1;
-        sums.see(&row.name, table.line);
+        row.has_speed &= !(one_is_no_speed && row.is_host && row.spec.speed == 1.0);
         let row = row.complete(number).map_err(|problem| table.fail(problem))?;
         if has_roles && !row.is_host && vms.len() <= MAX_MACHINES {
             vms.try_reserve(1).map_err(|_| table.fail(no_memory(size_of_val(&vms[..]) >> 20)))?;
@@ -225,8 +242,12 @@ pub(crate) fn read_table(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
         }
     }
     vms.iter().try_for_each(|(row, line)| cluster.add(row).map_err(|problem| problem.at(name, *line)))?;
-    sums.warn(&mut table.notes, name, "machine");
-    finish(name, Format::Cluster, cluster, table.notes)
+    finish(name, Format::Cluster, cluster, std::mem::take(&mut table.notes))
+}
+
+/// Whether a row of this name, below others, holds their sums. Nobody calls a machine that.
+pub(crate) fn is_sums_row(name: &str) -> bool {
+    Label::of(name) == Some(Label::Total) || ["sum", "average"].iter().any(|word| name.eq_ignore_ascii_case(word))
 }
 
 pub(crate) fn read_toml(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {

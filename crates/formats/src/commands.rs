@@ -19,9 +19,9 @@ const ID_TEXT: usize = 32;
 
 /// Reads tasks that all have a command. Where no `work` is given, it is 0.
 pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
-    let schema = Schema { required: "command", required_meaning: "what each task executes", per_type: false, ..SCHEMA };
+    let schema = Schema { required: "command", required_meaning: "what each task executes", is_timed: false, ..SCHEMA };
     let has_commands = |preview: &str| {
-        Dialect::sniff_with(preview, source.columns(), |name| schema.has(name)).header.iter().any(|it| it == "command")
+        schema.is_met_by(&Dialect::sniff_with(preview, source.columns(), |name| schema.has(name)).header)
     };
     let file = source.with_lines(&has_commands, |lines| {
         let as_table = lines.is_table || !lines.columns().is_empty() || is_table(lines.preview());
@@ -43,6 +43,9 @@ pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
             Some(command) if command.contains('\0') || workload.name(task).contains('\0') => {
                 Problem::new("the command or the id holds a zero byte", "remove it")
             }
+            Some(_) if workload.is_endless(task) => {
+                Problem::new("the task is `endless`, which is only for replays", "leave that cell empty")
+            }
             Some(_) => continue,
         };
         return Err(file.fail(Some(task), problem));
@@ -52,20 +55,26 @@ pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
 
 /// A table that is taken for a list would have its rows executed, so whatever looks like a header makes a table.
 fn is_table(preview: &str) -> bool {
-    let known = |name: &str| SCHEMA.position(name).is_some();
-    let Dialect { header, above, delimiter, .. } = Dialect::sniff(preview, known);
+    // Many other names of columns are also those of programs, so they count only beside one for the command.
+    let known = |name: &str| SCHEMA.position(name).is_some() && !["start", "end"].contains(&name) || name == "runtime";
+    let is_command = |name: &str| SCHEMA.may_be(name, "command");
+    let Dialect { header, above, delimiter, .. } = Dialect::sniff(preview, |name| known(name) || is_command(name));
     let is_first = preview.lines().take(above).all(|line| line.trim().is_empty() || line.starts_with('#'));
     let line = preview.lines().nth(above).unwrap_or_default();
     if line.contains(['$', '<', '>', '&', '\'', '`']) || line.contains(" -") {
         return false;
     }
     let names = header.iter().filter(|name| known(name)).count();
-    let has_command = header.iter().any(|name| closest(name, ["command"]).is_some() || name == "cmd");
+    let has_command = header.iter().any(|name| closest(name, ["command"]).is_some() || is_command(name));
+    let is_beside_ours =
+        header.iter().filter(|name| SCHEMA.has(name)).count() > 1 && header.iter().any(|it| is_command(it));
     // `;` and `|` also join commands, and `id`, `output` or `after` may be programs.
     let enough = if matches!(delimiter, b';' | b'|') || !is_first { 2 } else { 1 };
     match header.len() {
-        1 => is_first && header[0] == "command",
-        _ => names > 0 && has_command || names >= enough && (known(&header[0]) || !line.contains(' ')),
+        1 => is_first && is_command(&header[0]),
+        _ => {
+            is_beside_ours || names > 0 && has_command || names >= enough && (known(&header[0]) || !line.contains(' '))
+        }
     }
 }
 
@@ -100,7 +109,43 @@ fn read_list(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::sample::select;
+    use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+
     use super::*;
+
+    const COMMANDS: [&str; 12] = [
+        "true",
+        "sleep 1",
+        "./fit --threads 2 data,1",
+        "echo \"a, b\"; date",
+        "sort -k1,2 in | uniq >out",
+        "time make",
+        "start server",
+        "python3 run.py name,duration,cpus",
+        "X=1 env",
+        "echo\té\t1",
+        "cd a && make",
+        "task build",
+    ];
+
+    proptest::proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_list_gives_its_commands_however_it_is_saved(
+            commands in proptest::collection::vec(select(&COMMANDS[..]), 1..6),
+            opening in select(&["", "\u{feff}", "#!/bin/sh\n", "\n# id,command\n"][..]),
+            between in select(&["\n", "\r\n", "\n\n", "\n  "][..]),
+            is_wide: bool,
+        ) {
+            let text = format!("{opening}{}", commands.join(between));
+            let wide = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
+            let bytes = if is_wide { wide.encode_utf16().flat_map(u16::to_le_bytes).collect() } else { text.into_bytes() };
+            let tasks = read_commands(&Source::Bytes("list", &bytes)).unwrap().workload;
+            assert_eq!(Vec::from_iter(tasks.ids().filter_map(|task| tasks.commands().get(task))), commands);
+        }
+    }
 
     #[test]
     fn a_header_makes_a_table_and_a_command_does_not() {

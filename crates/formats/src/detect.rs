@@ -135,8 +135,8 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
     // A workbook may have a sheet of tasks, one of machines, and others.
     let wanted = |preview: &str| match (expected, detect(preview, source.columns(), Format::ClusterToml)) {
         (Format::Cluster, Format::ClusterToml) => {
-            let Dialect { header, .. } = Dialect::sniff_with(preview, source.columns(), |name| name == "cores");
-            header.iter().any(|name| name == "cores")
+            let is_cores = |name: &str| cluster::SCHEMA.may_be(name, "cores");
+            cluster::SCHEMA.is_met_by(&Dialect::sniff_with(preview, source.columns(), is_cores).header)
         }
         (Format::Cluster, found) => [Format::Cluster, Format::AlibabaGpu].contains(&found),
         (_, found) => ![Format::Cluster, Format::ClusterToml].contains(&found),
@@ -179,7 +179,10 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             Format::Alibaba2018 => Input::Workload(alibaba::read(lines)?),
             Format::AlibabaGpu => alibaba_gpu::read(lines)?,
             Format::Kubernetes => kubernetes::read(lines, expected == Format::Cluster)?,
-            Format::Cluster => Input::Cluster(cluster::read_table(lines)?),
+            Format::Cluster if expected == Format::Cluster => {
+                Input::Cluster(cluster::read_table(lines, cluster::SCHEMA.option)?)
+            }
+            Format::Cluster => Input::Cluster(cluster::read_table(lines, tasks::SCHEMA.option)?),
             Format::ClusterToml => Input::Cluster(cluster::read_toml(lines)?),
         };
         let (Input::Workload(WorkloadFile { notes, .. }) | Input::Cluster(ClusterFile { notes, .. })) = &mut input;
@@ -205,13 +208,18 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
         tasks::SCHEMA.has(name) || cluster::SCHEMA.has(name) || nextflow::SCHEMA.has(name)
     })
     .header;
-    let count = |known: &dyn Fn(&str) -> bool| header.iter().filter(|name| known(name)).count();
-    let (in_tasks, in_cluster) =
-        (|name: &str| tasks::SCHEMA.position(name), |name: &str| cluster::SCHEMA.position(name));
-    let has_work = count(&|name| tasks::SCHEMA.is_required(name)) > 0;
-    let only_tasks = count(&|name| in_tasks(name).is_some() && in_cluster(name).is_none());
-    let only_cluster = count(&|name| in_cluster(name).is_some() && in_tasks(name).is_none());
-    let no_table = !has_work && count(&|name| in_tasks(name).or(in_cluster(name)).is_some()) == 0;
+    let count = |known: &dyn Fn(&str) -> bool| header.iter().take(1000).filter(|name| known(name)).count();
+    let (in_tasks, in_cluster) = (|name: &str| tasks::SCHEMA.has(name), |name: &str| cluster::SCHEMA.has(name));
+    let has_work =
+        count(&|name| ["work", "runtime", "run_time"].contains(&name) || tasks::SCHEMA.type_in(name).is_some()) > 0;
+    // Our own name for a column counts for more than what people also call one of the other table.
+    let is_only = |own: bool, other: bool, read: bool, also: bool| read && (!also || own && !other);
+    let exactly = |name: &str| (tasks::SCHEMA.has_exactly(name), cluster::SCHEMA.has_exactly(name));
+    let only_tasks = count(&|name| is_only(exactly(name).0, exactly(name).1, in_tasks(name), in_cluster(name)));
+    let only_cluster = count(&|name| is_only(exactly(name).1, exactly(name).0, in_cluster(name), in_tasks(name)));
+    let no_table =
+        count(&|name| !name.starts_with(['[', ';']) && !name.contains('=') && (in_tasks(name) || in_cluster(name)))
+            == 0;
 
     if !has_work && given.is_empty() && alibaba_gpu::is_list(preview) {
         return Format::AlibabaGpu;
@@ -227,7 +235,9 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
         Format::Tasks
     } else if count(&|name| ["realtime", "native_id", "peak_rss"].contains(&name)) > 0 {
         Format::Nextflow
-    } else if only_cluster > only_tasks && (only_cluster > 1 || count(&|name| name == "cores") > 0) {
+    } else if tasks::SCHEMA.is_met_by(&header) && (expected != Format::Cluster || only_tasks > only_cluster) {
+        Format::Tasks
+    } else if only_cluster > only_tasks && (only_cluster > 1 || cluster::SCHEMA.is_met_by(&header)) {
         Format::Cluster
     } else {
         expected

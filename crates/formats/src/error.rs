@@ -25,6 +25,12 @@ impl Problem {
         Self { cause: format!("in `{name}`, {}", self.cause), ..self }
     }
 
+    /// Adds another cure.
+    #[cold]
+    pub(crate) fn or(self, cure: &str) -> Self {
+        Self { cure: format!("{}, or {cure}", self.cure), ..self }
+    }
+
     /// Gives the fault a place. Lines count from 1.
     #[cold]
     pub fn at(self, file: &str, line: impl Into<Option<u64>>) -> Error {
@@ -53,6 +59,16 @@ impl Error {
     pub fn message(&self) -> String {
         let Located { file, line, problem } = &*self.0;
         format!("{file}{}: {}", line.map(|line| format!(":{line}")).unwrap_or_default(), problem.cause)
+    }
+
+    pub(crate) fn cause(&self) -> &str {
+        &self.0.problem.cause
+    }
+
+    /// Adds another cure.
+    pub(crate) fn or(mut self, cure: impl fmt::Display) -> Self {
+        self.0.problem.cure = format!("{}; {cure}", self.0.problem.cure).replace("?; or ", "? Or ");
+        self
     }
 
     /// What to do about it.

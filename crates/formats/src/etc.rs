@@ -14,10 +14,11 @@ use crate::{Error, Format, Notes, Problem, WorkloadFile};
 /// The most machines in a matrix.
 const MAX_COLUMNS: usize = 100_000;
 
-/// Whether a file's first line is the two counts, perhaps with the 0 that published files have after them.
+/// Whether a file's first line is the two counts, perhaps with the matrix's kind of consistency after them.
 pub(crate) fn is_header(line: &str) -> bool {
     let words: Vec<&str> = line.split_whitespace().take(4).collect();
-    matches!(words[..], [_, _] | [_, _, "0"]) && words.iter().all(|word| word.bytes().all(|byte| byte.is_ascii_digit()))
+    matches!(words[..], [_, _] | [_, _, "0" | "1" | "2"])
+        && words.iter().all(|word| word.bytes().all(|byte| byte.is_ascii_digit()))
 }
 
 /// The counts of tasks and machines.

@@ -16,6 +16,8 @@ const MAX_NAME_BYTES: usize = 256 << 20;
 #[derive(Default)]
 pub(crate) struct Assembly {
     hosts: Option<ClusterBuilder>,
+    /// By host: the speed that it states.
+    speeds: Vec<Option<f64>>,
     placer: Option<HostPlacer>,
     machines: ClusterBuilder,
     name_bytes: usize,
@@ -29,10 +31,12 @@ impl Assembly {
             return Err(Problem::new(cause, "shorten the name, or lower the `count`"));
         }
         if row.is_host {
-            return self.hosts.get_or_insert_default().add(&row.name, row.count, row.spec).map_err(explain);
+            self.hosts.get_or_insert_default().add(&row.name, row.count, row.spec).map_err(explain)?;
+            self.speeds.extend(std::iter::repeat_n(row.has_speed.then_some(row.spec.speed), row.count));
+            return Ok(());
         }
         if let Some(hosts) = self.hosts.take() {
-            self.placer = hosts.build().ok().map(HostPlacer::new);
+            self.placer = hosts.build().ok().map(|hosts| HostPlacer::new(hosts, std::mem::take(&mut self.speeds)));
         }
         let Some(placer) = &mut self.placer else {
             if !row.host.is_empty() {
@@ -44,7 +48,9 @@ impl Assembly {
         let rule = rule(&row.host, placer.hosts())?;
         for number in 1..=row.count {
             let name = if row.count == 1 { row.name.clone() } else { format!("{}-{number}", row.name) };
-            let host = placer.place(&row.spec.capacity, rule).ok_or_else(|| misfit(&name, &row.spec, rule, placer))?;
+            let needed = if row.has_speed { row.spec.speed } else { 0.0 };
+            let host = placer.place(&row.spec.capacity, needed, rule);
+            let host = host.ok_or_else(|| misfit(&name, &row.spec, needed, rule, placer))?;
             let speed = if row.has_speed { row.spec.speed } else { placer.hosts().spec(host).speed };
             self.machines
                 .add_marked(&name, 1, MachineSpec { speed, ..row.spec }, row.marks.clone())
@@ -79,7 +85,17 @@ fn rule(text: &str, hosts: &Cluster) -> Result<HostRule, Problem> {
     })
 }
 
-fn misfit(name: &str, vm: &MachineSpec, rule: HostRule, placer: &HostPlacer) -> Problem {
+fn misfit(name: &str, vm: &MachineSpec, speed: f64, rule: HostRule, placer: &HostPlacer) -> Problem {
+    let allowed = placer.hosts().ids().filter(|&host| !matches!(rule, HostRule::Named(named) if named != host));
+    let speed_of = |host| placer.speed(host).unwrap_or(f64::INFINITY);
+    let fastest = allowed.clone().map(speed_of).fold(0.0, f64::max);
+    if fastest < speed {
+        let cause = format!(
+            "the VM {} has a speed of {speed}, and is faster than its host, whose speed is at most {fastest}",
+            quoted(name)
+        );
+        return Problem::new(cause, "lower the VM's `speed`, or raise the host's; a host without one limits none");
+    }
     let stated =
         || Amounts::RESOURCES.into_iter().filter(|&resource| (1..Amounts::UNLIMITED).contains(&vm.capacity[resource]));
     let list = |amounts: &Amounts| {
@@ -91,8 +107,13 @@ fn misfit(name: &str, vm: &MachineSpec, rule: HostRule, placer: &HostPlacer) -> 
             (format!("does not fit its host {}", quoted(placer.hosts().name(host))), placer.room(host))
         }
         _ => (
-            "fits no host".to_owned(),
-            placer.hosts().ids().fold(Amounts::ZERO, |most, host| most.zip(&placer.room(host), u64::max)),
+            format!(
+                "fits no host{}",
+                if placer.hosts().ids().any(|host| speed_of(host) < speed) { " of its speed" } else { "" }
+            ),
+            allowed
+                .filter(|&host| speed_of(host) >= speed)
+                .fold(Amounts::ZERO, |most, host| most.zip(&placer.room(host), u64::max)),
         ),
     };
     let cause = format!(

@@ -4,6 +4,7 @@
 
 mod alibaba;
 mod alibaba_gpu;
+mod clock;
 mod cluster;
 mod commands;
 mod dax;
@@ -20,6 +21,7 @@ mod swf;
 mod tasks;
 mod text;
 mod timetables;
+mod vocabulary;
 mod wfformat;
 mod workflow;
 pub mod write;

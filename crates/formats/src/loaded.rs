@@ -1,12 +1,18 @@
 //! What a reader returns: the content, and what it has to say about the file.
 
+use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, Cluster, MAX_TASKS, MachineSpec, Resource, Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+    Amounts, Cluster, DATED, MAX_TASKS, MachineId, MachineSpec, Resource, RunTimes, Span, Symbols, TaskId, TaskRow,
+    Workload, WorkloadBuilder, WorkloadError,
 };
 
+use crate::clock::Clock;
 use crate::error::quoted;
+use crate::slurm::hostlist::HostList;
+use crate::text::schema::is_slip;
 use crate::{Error, Format, Problem};
 
 /// The cluster for a workload that comes with none.
@@ -15,6 +21,9 @@ const DEFAULT_CORES: f64 = 8.0;
 
 /// How many tasks of a cycle an error names.
 const CYCLE_SHOWN: usize = 50;
+
+/// How many skipped tasks an error can name as a missing parent.
+const LEFT_OUT_KEPT: usize = 100_000;
 
 /// Rows left out for one reason.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -36,6 +45,18 @@ pub struct Notes {
     pub warnings: Vec<String>,
     /// The spec of the policy that a cluster's own settings come to, if its file has them.
     pub scheduler: Option<String>,
+    /// The other files that were read as parts of this one.
+    pub included: Vec<PathBuf>,
+    /// The machines that a cluster's file has as down or drained, in order.
+    pub down: Vec<MachineId>,
+    /// The machines on which a log's tasks ran, as far as it says, in lists such as `n[1-4],gpu1`.
+    pub node_lists: Symbols,
+    /// Whether the tasks have only run times per machine type, so that their work is a mere mean.
+    pub work_is_mean: bool,
+    /// The line of the first task that may not share a machine with some others, which a replay leaves out.
+    pub kept_apart: Option<u64>,
+    /// Why the tasks can be described and not replayed: they are of several clusters.
+    pub mixed: Option<Error>,
 }
 
 impl Notes {
@@ -79,6 +100,51 @@ pub struct ClusterFile {
     pub notes: Notes,
 }
 
+impl ClusterFile {
+    /// The machines that a replay of `workload` has. Those that are down are left out, unless its tasks ran on them or
+    /// `has_events` holds.
+    pub fn working(
+        &self,
+        workload: &WorkloadFile,
+        has_events: impl Fn(MachineId) -> bool,
+    ) -> Result<Arc<Cluster>, Error> {
+        let mut unused: HashSet<&str> = self.notes.down.iter().map(|&machine| self.cluster.name(machine)).collect();
+        let lists = &workload.notes.node_lists;
+        for nth in 0..lists.count() {
+            if unused.is_empty() {
+                break;
+            }
+            let list = HostList::parse(lists.get(nth as u32)).ok().filter(|list| list.count <= self.cluster.count());
+            list.iter().for_each(|list| list.for_each(|name| _ = unused.remove(name)));
+        }
+        self.without_down(|machine| !unused.contains(self.cluster.name(machine)) || has_events(machine))
+    }
+
+    /// Says which machines `working` leaves out, if any.
+    pub fn down_note(&self, working: &Cluster) -> Option<String> {
+        let names = self.notes.down.iter().map(|&machine| self.cluster.name(machine));
+        let mut gone = names.filter(|name| working.find(name).is_none());
+        let first = quoted(gone.next()?);
+        let nodes = match gone.count() {
+            0 => format!("the node {first} is"),
+            more => format!("the nodes {first} and {more} more are"),
+        };
+        Some(format!("{}: {nodes} down or drained, and left out: no NodeList shows a job there", self.name))
+    }
+
+    /// The machines that are not down, and those for which `keep` holds.
+    pub fn without_down(&self, keep: impl Fn(MachineId) -> bool) -> Result<Arc<Cluster>, Error> {
+        let works = |machine| self.notes.down.binary_search(&machine).is_err() || keep(machine);
+        if self.notes.down.iter().copied().all(works) {
+            return Ok(Arc::clone(&self.cluster));
+        }
+        let cure =
+            "change their `State` in the file, or add NodeList to the dump of sacct to show that jobs ran on them";
+        let none = |_| Problem::new("every node is down or drained", cure).at(&self.name, None);
+        self.cluster.only(works).map(Arc::new).map_err(none)
+    }
+}
+
 /// The line of each task: the tasks at which lines stop following one by one, with their lines.
 #[derive(Clone, Debug, Default)]
 struct LineMap(Vec<(TaskId, u64)>);
@@ -110,19 +176,21 @@ pub struct WorkloadFile {
     pub notes: Notes,
     /// The machines that the file describes, and where it does so.
     pub(crate) own_cluster: Option<(Arc<Cluster>, &'static str)>,
+    pub(crate) clock: Clock,
     lines: LineMap,
 }
 
 impl WorkloadFile {
     /// Wraps tasks that come from no file.
     pub fn generated(name: &str, workload: Workload) -> Self {
-        let (notes, lines) = (Notes::default(), LineMap::default());
+        let (notes, lines, (first_submit, _)) = (Notes::default(), LineMap::default(), workload.submit_range());
         Self {
             name: name.to_owned(),
             format: Format::Tasks,
             workload: Arc::new(workload),
             notes,
             own_cluster: None,
+            clock: Clock { first_submit, is_dated: first_submit >= DATED, local: None },
             lines,
         }
     }
@@ -130,6 +198,29 @@ impl WorkloadFile {
     /// The error for a fault in this workload, at the line of `task`.
     pub fn fail(&self, task: Option<TaskId>, problem: Problem) -> Error {
         problem.at(&self.name, task.and_then(|task| self.lines.line(task)))
+    }
+
+    /// Refuses the tasks of several clusters; and run times that are plainly meant for machines of `cluster` and match
+    /// none, so that those would get other times.
+    pub fn check_replay(&self, cluster: &Cluster) -> Result<(), Error> {
+        self.notes.mixed.clone().map_or(Ok(()), Err)?;
+        let times = RunTimes::new(&self.workload, cluster);
+        let untyped: Vec<String> = times.untyped(cluster).take(1000).collect();
+        for kind in times.unmatched(&self.workload).into_iter().take(1000) {
+            let digits = |name: &str| name.replace(|c: char| !c.is_ascii_digit(), "");
+            let near = untyped.iter().map(String::as_str).find(|name| {
+                let [name, kind] = [name, kind].map(|name| name.replace(|c: char| !c.is_alphanumeric(), ""));
+                digits(&name) == digits(&kind) && is_slip(&kind, &name)
+            });
+            if let Some(machine) = near.or(untyped.first().map(String::as_str).filter(|_| self.notes.work_is_mean)) {
+                let (column, machine) = (quoted(&format!("work.{kind}")), quoted(machine));
+                let cause = format!("the column {column} is for no machine, and the machine {machine} has no column");
+                let cure =
+                    "give a --cluster whose machines are named as the columns are after `work.`; or remove the column";
+                return Err(Problem::new(cause, cure).at(&self.name, 1));
+            }
+        }
+        Ok(())
     }
 
     /// Whether the file says what machines its tasks ran on.
@@ -163,6 +254,8 @@ impl WorkloadFile {
 pub(crate) struct Collector {
     pub(crate) builder: WorkloadBuilder,
     lines: LineMap,
+    /// The ids and lines of the first tasks that were skipped.
+    left_out: HashMap<String, u64>,
 }
 
 pub(crate) fn too_large() -> Problem {
@@ -178,6 +271,14 @@ impl Collector {
         let task = self.builder.push(row).map_err(|_| too_large())?;
         self.lines.record(task, line);
         Ok(task)
+    }
+
+    /// Notes the id of a task that is skipped, in case another waits for it.
+    #[cold]
+    pub(crate) fn leave_out(&mut self, id: &str, line: u64) {
+        if self.left_out.len() < LEFT_OUT_KEPT {
+            self.left_out.insert(id.chars().take(1000).collect(), line);
+        }
     }
 
     pub(crate) fn set_run_time(&mut self, task: TaskId, machine_type: &str, seconds: f64) -> Result<(), Problem> {
@@ -205,19 +306,23 @@ impl Collector {
         }
         let lines = self.lines;
         let workload = self.builder.build_with(split).map_err(|error| {
-            let (task, problem) = explain(error, &lines);
+            let (task, problem) = explain(error, &lines, &self.left_out);
             problem.at(name, task.and_then(|task| lines.line(task)))
         })?;
         Ok(WorkloadFile { format, notes, lines, ..WorkloadFile::generated(name, workload) })
     }
 }
 
-fn explain(error: WorkloadError, lines: &LineMap) -> (Option<TaskId>, Problem) {
+fn explain(error: WorkloadError, lines: &LineMap, left_out: &HashMap<String, u64>) -> (Option<TaskId>, Problem) {
     match error {
         WorkloadError::DuplicateId { name, first, second } => {
             let cause =
                 format!("duplicate id {}: it is also on line {}", quoted(&name), lines.line(first).unwrap_or(1));
             (Some(second), Problem::new(cause, "give each task its own id"))
+        }
+        WorkloadError::MissingParent { child, parent } if left_out.contains_key(&parent) => {
+            let cause = format!("the parent {}, on line {}, has no run time", quoted(&parent), left_out[&parent]);
+            (Some(child), Problem::new(cause, "give it one, which may be 0; or remove this dependency"))
         }
         WorkloadError::MissingParent { child, parent } => {
             let cause = format!("the parent {} is missing: no task has that id", quoted(&parent));

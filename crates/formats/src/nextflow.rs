@@ -1,6 +1,8 @@
 //! Nextflow's trace file, with raw values (milliseconds and bytes) or with values for people (`1m 20s`, `14.2 MB`).
 
-use loadloom_core::{Amounts, Resource, Symbols, TaskRow};
+use std::collections::HashSet;
+
+use loadloom_core::{Amounts, Fallback, Resource, Symbols, TaskRow};
 
 use crate::loaded::{Collector, too_large};
 use crate::text::lines::Lines;
@@ -9,14 +11,30 @@ use crate::values::{Decimal, date, looks_like_date};
 use crate::workflow::BYTES_PER_MIB;
 use crate::{Error, Format, Problem, WorkloadFile};
 
-pub(crate) const SCHEMA: Schema<11> = Schema {
-    names: ["realtime", "task_id", "hash", "process", "name", "submit", "time", "cpus", "%cpu", "memory", "peak_rss"],
-    aliases: &[],
-    required: "realtime",
-    per_type: false,
-    open: true,
-    required_meaning: "each task's run time",
-};
+pub(crate) const SCHEMA: Schema<12> = Schema::open(
+    [
+        "realtime", "task_id", "hash", "process", "name", "submit", "time", "cpus", "%cpu", "memory", "peak_rss",
+        "status",
+    ],
+    "realtime",
+    "each task's run time",
+);
+
+/// The columns that Nextflow writes with their line breaks and tabs.
+const FREE_TEXT: [&str; 2] = ["script", "env"];
+
+/// The least that a task is taken to ask for, where only its use is known.
+const LEAST_CORES: f64 = 0.01;
+
+/// The decimal mark of a value. Nextflow writes no thousands, and those with units each in a way of their own.
+fn mark(table: Decimal, text: &str) -> Decimal {
+    match (text.contains(','), text.contains('.')) {
+        _ if text.ends_with(|c: char| c.is_ascii_digit()) => table,
+        (true, false) => Decimal::Comma,
+        (false, true) => Decimal::Point,
+        _ => table,
+    }
+}
 
 fn is_raw(text: &str) -> bool {
     !text.ends_with(char::is_alphabetic)
@@ -41,16 +59,20 @@ fn mebibytes(decimal: Decimal, text: &str) -> Result<f64, Problem> {
 }
 
 /// The task of a row, unless it has no run time.
-fn task<'a>(decimal: Decimal, cells: [&'a str; 11]) -> Result<Option<TaskRow<'a>>, Problem> {
+fn task<'a>(decimal: Decimal, cells: [&'a str; 12]) -> Result<Option<TaskRow<'a>>, Problem> {
     let read = |column: usize, read: &dyn Fn(Decimal, &str) -> Result<f64, Problem>| {
         let text = Some(cells[column]).filter(|text| !text.is_empty());
-        text.map(|text| read(decimal, text).map_err(|problem| problem.within(SCHEMA.names[column]))).transpose()
+        text.map(|text| read(mark(decimal, text), text).map_err(|problem| problem.within(SCHEMA.names[column])))
+            .transpose()
     };
     let Some(work) = read(0, &seconds)? else { return Ok(None) };
     let [_, id, hash, process, name, ..] = cells;
     let (limit, positive) = (read(6, &seconds)?, |value: Option<f64>| value.filter(|&value| value > 0.0));
     let cores = positive(read(7, &|decimal, text| decimal.amount(Resource::Cores, text))?);
     let percent = read(8, &|decimal, text| decimal.amount(Resource::Cores, text.trim_end_matches('%')))?;
+    // What a task used stands for a request that the trace does not have.
+    let (used_cores, memory, peak) =
+        (percent.map(|percent| percent / 100.0), read(9, &mebibytes)?, read(10, &mebibytes)?);
     let mut row = TaskRow {
         id: [id, hash, name].into_iter().find(|text| !text.is_empty()).unwrap_or("task"),
         // A name is the process, and then the tag in brackets.
@@ -58,22 +80,28 @@ fn task<'a>(decimal: Decimal, cells: [&'a str; 11]) -> Result<Option<TaskRow<'a>
         submit: read(5, &seconds)?.unwrap_or(f64::NAN),
         work,
         estimate: positive(limit),
+        fallback: Fallback::Learned,
         time_limit: positive(limit),
-        used_cores: percent.map(|percent| percent / 100.0),
-        used_memory: read(10, &mebibytes)?,
+        used_cores: cores.and(used_cores),
+        used_memory: memory.and(peak),
         ..TaskRow::default()
     };
-    row.shape.request[Resource::Cores] = Amounts::ticks(Resource::Cores, cores.unwrap_or(1.0));
-    row.shape.request[Resource::Memory] = Amounts::ticks(Resource::Memory, read(9, &mebibytes)?.unwrap_or(0.0));
+    let cores = cores.or(used_cores.map(|used| used.max(LEAST_CORES))).unwrap_or(1.0);
+    row.shape.request[Resource::Cores] = Amounts::ticks(Resource::Cores, cores);
+    row.shape.request[Resource::Memory] = Amounts::ticks(Resource::Memory, memory.or(peak).unwrap_or(0.0));
     Ok(Some(row))
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     let name = lines.name();
     let (mut table, mut tasks, mut ids) = (Table::open(lines, &SCHEMA)?, Collector::default(), Symbols::default());
+    let free =
+        || table.header().iter().enumerate().filter(|(_, name)| FREE_TEXT.contains(&&name[..])).map(|(at, _)| at);
+    table.free_text = free().next().zip(free().next_back());
     let timed = table.columns.iter().any(|&(_, column)| SCHEMA.names[column] == "submit");
+    let (mut seen, mut cached, mut began) = (HashSet::new(), Vec::new(), [None; 2]);
     while table.advance()? {
-        let mut cells = [""; 11];
+        let mut cells = [""; 12];
         table.columns.iter().for_each(|&(at, column)| {
             cells[column] = Some(table.cell(at)).filter(|&text| text != "-").unwrap_or_default()
         });
@@ -81,20 +109,32 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             None => "a task with no run time",
             Some(row) if timed && row.submit.is_nan() => "a task with no submit time",
             Some(row) => {
-                // Traces of several runs, put together, repeat their ids.
-                let known = ids.count();
-                let is_repeat = (ids.intern(row.id).map_err(|_| table.fail(too_large()))? as usize) < known;
-                let again = is_repeat.then(|| format!("{}@{}", row.id, table.line));
-                let row = TaskRow {
-                    id: again.as_deref().unwrap_or(row.id),
-                    submit: if timed { row.submit } else { 0.0 },
-                    ..row
-                };
-                tasks.push(&row, table.line).map_err(|problem| table.fail(problem))?;
-                continue;
+                // A task that a later run takes from the cache has another id there, and the same hash.
+                let [_, id, hash, _, own_name, .., status] = cells;
+                let identity = if hash.is_empty() { [id, own_name] } else { [hash, own_name] }.join("\n");
+                let is_named = !id.is_empty() || !hash.is_empty();
+                if is_named && !seen.insert((identity, row.submit.to_bits(), row.work.to_bits())) {
+                    "a task that an earlier row has too"
+                } else {
+                    // Traces of several runs, put together, repeat their ids.
+                    let known = ids.count();
+                    let is_repeat = (ids.intern(row.id).map_err(|_| table.fail(too_large()))? as usize) < known;
+                    let again = is_repeat.then(|| format!("{}@{}", row.id, table.line));
+                    let submit = if timed { row.submit } else { 0.0 };
+                    let row = TaskRow { id: again.as_deref().unwrap_or(row.id), submit, ..row };
+                    let task = tasks.push(&row, table.line).map_err(|problem| table.fail(problem))?;
+                    let is_cached = status.eq_ignore_ascii_case("cached");
+                    cached.extend(is_cached.then_some(task));
+                    let first: &mut Option<f64> = &mut began[usize::from(is_cached)];
+                    *first = Some(first.map_or(submit, |first| first.min(submit)));
+                    continue;
+                }
             }
         };
         table.notes.skip(skipped, table.line);
     }
+    // A cached task has the times of an earlier run. In this one it was there from the start.
+    let start = began[0].or(began[1]).unwrap_or(0.0);
+    cached.into_iter().for_each(|task| tasks.builder.set_submit(task, start));
     tasks.finish(name, Format::Nextflow, table.notes, |_| None)
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, MAX_SECONDS, MachineSpec, Resource, Shape, Span, TaskRow};
+use loadloom_core::{Amounts, Cluster, Fallback, MAX_SECONDS, MachineSpec, Resource, Shape, Span, TaskRow};
 
 use crate::error::quoted;
 use crate::loaded::Collector;
@@ -146,6 +146,7 @@ impl<'a> Job<'a> {
             work,
             shape: Shape { request, span: Span::Any },
             estimate: limit,
+            fallback: Fallback::Learned,
             time_limit: limit,
             used_cores: cpu_time.map(|seconds| cores * (seconds / work).min(1.0)),
             used_memory,

@@ -18,8 +18,6 @@ use crate::text::lines::Lines;
 use crate::workflow::{self, BYTES_PER_MIB, LineCounter, Step, Workflow};
 use crate::{Error, Format, Problem, WorkloadFile};
 
-const VERSIONS: [&str; 6] = ["1.0", "1.1", "1.2", "1.3", "1.4", "1.5"];
-
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Root<'a> {
@@ -181,12 +179,11 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     }
     let mut read = workflow.finish(file, Format::WfFormat)?;
     let version = root.schema_version.map(|version| version.to_string().replace('"', "")).unwrap_or_default();
-    if !VERSIONS.contains(&&version[..]) {
-        read.notes.warn(
-            file,
-            None,
-            format!("the `schemaVersion` {} is not 1.0 to 1.5, and is read as the nearest of those", quoted(&version)),
-        );
+    // Within version 1, a field that changed its unit also changed its name.
+    if !["", "0", "1"].contains(&version.split('.').next().unwrap_or_default()) {
+        let cause =
+            format!("the `schemaVersion` is {}, whose fields may mean other things than in 1.x", quoted(&version));
+        return Err(Problem::new(cause, "convert the file to WfFormat 1.5").at(file, 1));
     }
     let machines = cluster(body.machines.iter().chain(execution.machines.iter()), &read.workload);
     read.own_cluster = machines.map(|cluster| (Arc::new(cluster), "the workflow's own"));

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use loadloom_core::{
     Amounts, ClusterBuilder, Constraint, Decision, Internals, Ledger, MachineId, OpenLedger, Policy, Precedent, Reason,
-    Resource, Scope, TaskId, TaskRow, Workload,
+    Resource, Scope, TaskId, TaskRow, Workload, YEAR,
 };
 use loadloom_formats::kubernetes::{Needs, Pod};
 use loadloom_live::{Error, Prompter};
@@ -19,9 +19,6 @@ use crate::nodes::{Name, Nodes};
 /// Ticks added to each machine's cores, far below the thousandth of a core in which pods count. Every task takes at
 /// least one, and a pod that asks for no CPU must still fit a node that has none left.
 const SLACK: u64 = 100_000;
-
-/// The estimate of a service that states none.
-const YEAR: f64 = 365.0 * 86_400.0;
 
 /// What other pods do to a machine.
 #[derive(Clone, Copy, Default, PartialEq)]

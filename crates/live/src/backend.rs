@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::Error;
 
 /// One try at a task. It is the row's number in the store, and is never used twice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AttemptId(pub i64);
 
 /// An attempt to be started.
@@ -66,6 +66,12 @@ pub enum Ending {
 impl Ending {
     pub(crate) fn of_exit(code: i32) -> Self {
         if code == 0 { Self::Finished } else { Self::Failed(format!("its command exited with {code}")) }
+    }
+
+    /// Of a command that exited with 0 while work that it had started went on.
+    pub(crate) fn unwaited() -> Self {
+        let cure = "end the command with `wait`, or stop them in it";
+        Self::Failed(format!("its command exited and left processes in the background, which were ended; {cure}"))
     }
 
     pub(crate) fn of_signal(signal: i32) -> Self {

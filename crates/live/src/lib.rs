@@ -24,4 +24,4 @@ pub use plan::{Forecast, Plan, replayable};
 pub use prompter::Prompter;
 pub use slurm::{Site, Slurm, rounded_up};
 pub use stop::{Interrupted, Stop};
-pub use store::{Entry, Measured, RunInfo, Status, Store};
+pub use store::{Entry, Measured, RunInfo, RunKey, Status, Store};

@@ -3,15 +3,12 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use loadloom_core::{Shape, TaskId, Workload};
+use loadloom_core::{DATED, Shape, TaskId, Workload};
 
 use crate::backend::wall_clock;
 use crate::definition::{Definition, assemble};
 use crate::past::Past;
 use crate::{Entry, Error, Local, RunInfo, Status, Store};
-
-/// A submit time above this many seconds, about three years, is a date.
-const DATED: f64 = 1e8;
 
 /// The seconds assumed for a task when nothing is known of any.
 const BLIND_GUESS: f64 = 60.0;
@@ -39,8 +36,6 @@ pub struct Forecast {
     pub positions: Vec<TaskId>,
     /// How many have neither history nor an estimate.
     pub unknown: usize,
-    /// The work assumed for those.
-    pub guess: f64,
 }
 
 /// By task: its attempts, and whether the last is current.
@@ -124,7 +119,6 @@ impl Plan {
             workload: Arc::new(workload.with_precedents(self.past.precedents())),
             positions,
             unknown: tasks.len() - known.len(),
-            guess,
         }
     }
 }

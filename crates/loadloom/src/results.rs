@@ -54,6 +54,11 @@ impl Run {
         &self.run.metrics
     }
 
+    /// Why tasks did not finish, and which [events](crate::Simulation::events) lie outside the run.
+    pub fn warnings(&self) -> Vec<String> {
+        loadloom_report::warnings(&self.run)
+    }
+
     /// A row for each attempt, in file order, and one for each task that never ran.
     pub fn schedule(&self) -> impl Iterator<Item = ScheduleRow<'_>> {
         let outcome = &self.run.outcome;
@@ -152,7 +157,7 @@ impl Comparison {
             slurm: Option<Offer<'a>>,
         }
         let loadloom_study::Comparison { objective, results, failures, log } = &self.0;
-        let best = self.results().next().filter(|best| best.tasks.finished > 0).map(|best| best.policy.as_str());
+        let best = self.0.pick().map(|best| best.policy.as_str());
         let (advice, logged, baseline, slurm) = (self.advice(), log.as_ref(), self.0.baseline(), self.0.offer());
         json(&Json {
             schema: SCHEMA,

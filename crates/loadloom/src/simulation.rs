@@ -1,14 +1,15 @@
 //! Sets up runs.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use loadloom_core::{MissingEstimates, Policy, Series};
+use loadloom_core::{MachineChange, MissingEstimates, Policy, Series};
 use loadloom_formats::{Problem, Source, read_machine_changes};
 use loadloom_policies::PolicySpec;
 use loadloom_report::units::duration;
 use loadloom_sim::Options;
-use loadloom_study::{Metric, Scenario, applicable, with_baseline};
+use loadloom_study::{Lacks, Metric, Scenario, aimed, applicable, with_baseline};
 
 use crate::{Cluster, Comparison, Error, Run, Workload};
 
@@ -58,9 +59,10 @@ impl Simulation {
         self
     }
 
-    /// Says where the estimates of tasks that state none come from.
+    /// Says where the estimates of tasks that state none come from. By default they are learned in a log, and the
+    /// stated work in a table or a workflow.
     pub fn missing_estimates(mut self, source: MissingEstimates) -> Self {
-        self.options.missing_estimates = source;
+        self.options.missing_estimates = Some(source);
         self
     }
 
@@ -133,7 +135,7 @@ impl Simulation {
     /// Runs built-in policies in parallel and ranks them: those given, or every one that applies if none are.
     ///
     /// `objective` is a key of [`Metrics`](crate::Metrics), such as `"mean_wait"`. By default it is the mean bounded
-    /// slowdown where tasks arrive over time, and the makespan otherwise.
+    /// slowdown where tasks arrive over time, and the makespan otherwise. Each policy that can aim at it is run so.
     pub fn compare(&self, policies: &[&str], objective: Option<&str>) -> Result<Comparison, Error> {
         self.rank(&self.scenario()?, policies, objective, &|_| {}, &|_| Ok(()))
     }
@@ -148,27 +150,43 @@ impl Simulation {
         inspect: &(dyn Fn(&loadloom_study::Run) -> Result<(), String> + Sync),
     ) -> Result<Comparison, Error> {
         let policies = policies.iter().map(|policy| policy.parse().map_err(Error::spec)).collect::<Result<_, _>>()?;
-        let objective = objective_for(scenario, objective.map(metric).transpose()?)?;
-        let policies = self.contenders(scenario, policies, objective)?;
+        let (policies, objective) = self.contenders(scenario, policies, objective.map(metric).transpose()?)?;
         Ok(Comparison(loadloom_study::compare(scenario, &policies, objective, progress, inspect)))
     }
 
-    /// What the reader of the file of [events](Self::events) ignored, and why.
+    /// What the reader of the file of [events](Self::events) ignored, and what each setting without an effect lacks.
     pub fn warnings(&self) -> Result<Vec<String>, Error> {
-        self.clone().read_events()
+        let mut ready = self.clone();
+        Ok([ready.read_events()?, idle_options(&ready.scenario()?, |key| format!("`{key}`"))].concat())
     }
 
     /// Reads the file of events now instead of for each run, and returns the warnings. The cluster must be final.
     pub(crate) fn read_events(&mut self) -> Result<Vec<String>, Error> {
         let Some(path) = &self.events else { return Ok(Vec::new()) };
         let source = Source::Path(path.clone());
-        let (changes, notes) = read_machine_changes(&source, &self.machines()).map_err(Error::file)?;
+        let (changes, notes) =
+            read_machine_changes(&source, &self.machines(), &self.workload.0).map_err(Error::file)?;
         self.options.machine_changes = changes.into();
         Ok(notes.messages(&source.name()))
     }
 
+    /// All machines, those that are down too.
     fn machines(&self) -> Arc<loadloom_core::Cluster> {
         self.cluster.as_ref().map_or_else(|| self.workload.0.default_cluster().0, |given| Arc::clone(&given.0.cluster))
+    }
+
+    /// The machines without those that are down throughout. It numbers the machines of `events` anew.
+    fn working(&self, events: &mut Arc<[MachineChange]>) -> Result<Arc<loadloom_core::Cluster>, Error> {
+        let Some(Cluster(given)) = self.cluster.as_ref().filter(|given| !given.0.notes.down.is_empty()) else {
+            return Ok(self.machines());
+        };
+        let named: HashSet<_> = events.iter().map(|event| event.machine).collect();
+        let working = given.working(&self.workload.0, |machine| named.contains(&machine)).map_err(Error::file)?;
+        let renumbered = |event: &MachineChange| {
+            Some(MachineChange { machine: working.find(given.cluster.name(event.machine))?, ..*event })
+        };
+        *events = events.iter().filter_map(renumbered).collect();
+        Ok(working)
     }
 
     pub(crate) fn scenario(&self) -> Result<Scenario, Error> {
@@ -176,7 +194,9 @@ impl Simulation {
         if ready.options.machine_changes.is_empty() {
             ready.read_events()?;
         }
-        let (file, cluster, options) = (&self.workload.0, self.machines(), ready.options);
+        let (file, mut options) = (&self.workload.0, ready.options);
+        let cluster = self.working(&mut options.machine_changes)?;
+        file.check_replay(&cluster).map_err(Error::file)?;
         options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
         let (first, last) = file.workload.submit_range();
         if first + options.warm_up > last {
@@ -195,19 +215,33 @@ impl Simulation {
         }
     }
 
-    /// The policies asked for, or all that apply; and for a log, its baseline.
+    /// The policies asked for, or all that apply; for a log, its baseline too; and the metric to rank them by.
     pub(crate) fn contenders(
         &self,
         scenario: &Scenario,
         asked: Vec<PolicySpec>,
-        objective: &Metric,
-    ) -> Result<Vec<PolicySpec>, Error> {
-        let chosen = !asked.is_empty();
+        objective: Option<&'static Metric>,
+    ) -> Result<(Vec<PolicySpec>, &'static Metric), Error> {
+        let (chosen, metric) = (!asked.is_empty(), objective_for(scenario, objective)?);
         let suited = asked.into_iter().map(|spec| self.suited(scenario, spec));
-        let policies = if chosen { suited.collect::<Result<_, _>>()? } else { applicable(scenario, objective) };
+        let mut policies = if chosen { suited.collect::<Result<_, _>>()? } else { applicable(scenario, metric) };
+        if chosen && objective.is_some() {
+            for form in policies.clone().iter().flat_map(|spec| aimed(spec, scenario, metric)) {
+                if policies.iter().all(|spec| spec.to_string() != form.to_string()) {
+                    policies.push(form);
+                }
+            }
+        }
         let site = self.cluster.as_ref().and_then(|given| given.0.notes.scheduler.as_deref());
-        Ok(with_baseline(scenario, policies, site, chosen))
+        Ok((with_baseline(scenario, policies, site, chosen), metric))
     }
+}
+
+/// A line for each option that can have no effect, as `spelled` calls it, and for each total that machines lack.
+pub(crate) fn idle_options(scenario: &Scenario, spelled: fn(&str) -> String) -> Vec<String> {
+    let lacks = Lacks::of(&scenario.workload, &scenario.cluster);
+    let line = |(key, lack): (&str, Option<&str>)| Some(format!("{} has no effect without {}", spelled(key), lack?));
+    lacks.of_options(&scenario.options).filter_map(line).chain(lacks.of_machines()).collect()
 }
 
 pub(crate) fn metric(key: &str) -> Result<&'static Metric, Error> {
@@ -216,21 +250,12 @@ pub(crate) fn metric(key: &str) -> Result<&'static Metric, Error> {
 
 /// The metric asked for, if the scenario can have it, or else the default.
 pub(crate) fn objective_for(scenario: &Scenario, asked: Option<&'static Metric>) -> Result<&'static Metric, Error> {
-    if asked == Some(&Metric::MISS_RATE) && scenario.workload.deadline_count() == 0 {
-        return Err(Error::input(
-            "no task has a deadline to miss",
-            "add a `deadline` column, or rank by another metric",
-        ));
+    let Some(metric) = asked else { return Ok(Metric::default_for(&scenario.workload)) };
+    match Lacks::of(&scenario.workload, &scenario.cluster).of_metric(metric, &scenario.options) {
+        Some(lack) => Err(Error::input(
+            format!("there is no {} without {lack}", metric.label),
+            "add that, or go by another metric",
+        )),
+        None => Ok(metric),
     }
-    let metered = |cluster: &loadloom_core::Cluster| cluster.specs().iter().all(|spec| spec.power.watts(0.0).is_some());
-    if asked == Some(&Metric::ENERGY)
-        && !metered(&scenario.cluster)
-        && !scenario.cluster.hosts().is_some_and(|hosts| metered(hosts.cluster()))
-    {
-        return Err(Error::input(
-            "not every machine has power figures",
-            "add `idle_watts` and `peak_watts` to the cluster",
-        ));
-    }
-    Ok(asked.unwrap_or_else(|| Metric::default_for(&scenario.workload)))
 }

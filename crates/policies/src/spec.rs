@@ -52,6 +52,14 @@ impl PolicySpec {
         (self.entry.check)(self, workload, cluster)
     }
 
+    /// The same policy with this `objective`, if it takes that one and the user has named no other.
+    pub fn aimed_at(&self, objective: &str) -> Option<Self> {
+        let param = self.entry.params.iter().find(|param| param.name == "objective" && !self.gives(param))?;
+        let mut aimed = self.clone();
+        aimed.given.extend((objective != param.default).then(|| (param.name, objective.to_owned())));
+        param.check(objective).is_ok().then_some(aimed)
+    }
+
     /// A fresh instance for one run.
     pub fn build(&self, seed: u64) -> Box<dyn Policy> {
         self.guest.as_ref().map_or_else(|| (self.entry.build)(self, seed), |guest| (guest.build)(seed))

@@ -16,10 +16,10 @@ pub struct Advice {
 }
 
 impl Advice {
-    /// `None` unless the comparison is of a log, and some task has finished.
+    /// `None` unless the comparison is of a log, and has a run to recommend.
     pub fn of(comparison: &Comparison) -> Option<Self> {
         let log = comparison.log.as_ref()?;
-        let best = &comparison.results.first().filter(|best| best.metrics.tasks.finished > 0)?.metrics.policy;
+        let best = &comparison.pick()?.policy;
         let (baseline, offer) = (comparison.baseline(), comparison.offer());
         let trust = match &baseline {
             Some(baseline) => distance(comparison.objective, log, baseline) + &winner(comparison, best, baseline),

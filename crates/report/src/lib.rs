@@ -17,8 +17,8 @@ mod verdict;
 
 pub use advice::Advice;
 pub use portrait::portrait;
-pub use runs::{comparison_page, run_page};
-pub use verdict::{unfinished, verdict};
+pub use runs::{comparison_page, endless, run_page};
+pub use verdict::{unfinished, verdict, warnings};
 
 /// `text` with its first letter as a capital.
 pub fn capitalised(text: &str) -> String {

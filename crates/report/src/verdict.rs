@@ -1,7 +1,7 @@
 //! Which policy to pick, and what did not finish, in sentences.
 
 use loadloom_core::{Outcome, Reason, TaskId};
-use loadloom_study::{Comparison, Metric, Metrics, Ranked};
+use loadloom_study::{Comparison, Metric, Metrics, Ranked, Run};
 
 use crate::units::{self, above_bound, count, counted, duration, number, percent};
 
@@ -20,6 +20,18 @@ pub fn verdict(comparison: &Comparison) -> String {
     let Some(best) = results.first().map(|best| &best.metrics).filter(|best| best.tasks.finished > 0) else {
         return "No policy finished any task, so there is nothing to pick.".to_owned();
     };
+    if let Some((used, wait)) = comparison.log.as_ref().and_then(|log| log.partial.zip(log.metrics.mean_wait)) {
+        return format!(
+            "There is no advice: this log is only a part of what its cluster ran. Its tasks use {} of the cores, and yet \
+             they waited {} on average, so they waited for jobs or limits that it lacks. Give the jobs of all users and \
+             partitions (sacct --allusers), or only the nodes that these jobs could use.",
+            percent(used),
+            duration(wait)
+        );
+    }
+    if comparison.pick().is_none() {
+        return format!("No run has a {}, so there is nothing to pick. Rank by another metric.", objective.label);
+    }
     let (name, label, score) = (&best.policy, objective.label, units::metric(objective, best));
     let is_close = |result: &&Ranked| {
         let values = (objective.of)(best).zip((objective.of)(&result.metrics));
@@ -84,8 +96,13 @@ fn starvation(comparison: &Comparison, best: &Metrics) -> Option<String> {
     ))
 }
 
-/// A line for each reason for which tasks did not finish, with the first such task.
-pub fn unfinished(outcome: &Outcome) -> Vec<String> {
+/// What a user must hear about a run: why tasks did not finish, and which events lie outside it.
+pub fn warnings(run: &Run) -> Vec<String> {
+    [unfinished(&run.outcome, |_| true), run.stray_events.clone()].concat()
+}
+
+/// A line for each `wanted` reason for which tasks did not finish, with the first such task.
+pub fn unfinished(outcome: &Outcome, wanted: impl Fn(&Reason) -> bool) -> Vec<String> {
     let same = |a: &Reason, b: &Reason| match (a, b) {
         (Reason::AncestorFailed(_), Reason::AncestorFailed(_))
         | (Reason::AncestorRejected(_), Reason::AncestorRejected(_)) => true,
@@ -96,7 +113,7 @@ pub fn unfinished(outcome: &Outcome) -> Vec<String> {
         _ => &[],
     };
     let (mut groups, mut others) = (Vec::<(TaskId, &Reason, usize)>::new(), 0);
-    for (task, reason) in outcome.unfinished() {
+    for (task, reason) in outcome.unfinished().filter(|(_, reason)| wanted(reason)) {
         let is_like =
             |&(first, known, _): &_| same(known, reason) && partitions(first, known) == partitions(task, reason);
         match groups.iter().position(is_like) {

@@ -33,7 +33,7 @@ pub fn simulate(
     progress: &dyn Fn(usize),
 ) -> Result<Outcome, Error> {
     let timeline = Timeline::new(workload, options.load);
-    let estimates = Estimates::new(workload, options.missing_estimates, options.estimate_error, options.seed);
+    let estimates = Estimates::new(workload, cluster, options.missing_estimates, options.estimate_error, options.seed);
     let upkeep = Upkeep::new(cluster, options, &timeline);
     let mut engine = Engine {
         workload,
@@ -185,6 +185,9 @@ impl Engine<'_> {
         let before = self.fruitless;
         loop {
             self.tell();
+            if self.ledger.is_over() {
+                return Ok(());
+            }
             let Some(decision) = self.policy.decide(&self.ledger.view()) else { return Ok(()) };
             let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
             let alarm = if let Decision::WakeAt(time) = decision { Some(time) } else { None };

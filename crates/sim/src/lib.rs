@@ -27,8 +27,8 @@ pub struct Options {
     pub enforce: bool,
     /// The largest factor by which estimates are off.
     pub estimate_error: f64,
-    /// Where missing estimates come from.
-    pub missing_estimates: MissingEstimates,
+    /// Where missing estimates come from; by default, each task's own fallback.
+    pub missing_estimates: Option<MissingEstimates>,
     /// The seconds between machines' reports of their load; 0 if loads are always fresh.
     pub monitor_period: f64,
     /// When machines join, leave and fail, in order of time.
@@ -60,7 +60,7 @@ impl Default for Options {
             load: 1.0,
             enforce: false,
             estimate_error: 1.0,
-            missing_estimates: MissingEstimates::Exact,
+            missing_estimates: None,
             monitor_period: 0.0,
             machine_changes: Arc::new([]),
             mtbf: None,

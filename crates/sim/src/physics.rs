@@ -257,7 +257,7 @@ impl<'a> Physics<'a> {
         }
     }
 
-    /// Slows all VMs of a host alike, by the cores that they keep busy over the cores that it has.
+    /// Slows all VMs of a host alike, by the cores of it that they keep busy over those that it has.
     #[inline(never)]
     fn share_hosts(&mut self, hosts: &Hosts, now: f64) {
         let mut changed: Vec<MachineId> =
@@ -265,7 +265,8 @@ impl<'a> Physics<'a> {
         changed.sort_unstable();
         changed.dedup();
         for host in changed {
-            let busy: f64 = hosts.guests(host).iter().map(|vm| self.shared[vm.index()].busy_cores()).sum();
+            let taken = |&vm: &MachineId| self.shared[vm.index()].busy_cores() * self.cluster.host_share(vm);
+            let busy: f64 = hosts.guests(host).iter().map(taken).sum();
             let stretch = (busy / hosts.cluster().spec(host).capacity[Resource::Cores] as f64).max(1.0);
             for &vm in hosts.guests(host) {
                 if self.shared[vm.index()].host_stretch != stretch {

@@ -110,7 +110,8 @@ pub(crate) fn counted_cores(outcome: &Outcome, task: TaskId, attempt: &Attempt<'
 /// The machines, in file order.
 pub fn machines<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&Energy>) -> Vec<MachineFigures<'a>> {
     let cluster = outcome.cluster();
-    let mut machines = tally(outcome, cluster, makespan, energy.filter(|energy| !energy.on_hosts), |machine| machine);
+    let mut machines =
+        tally(outcome, cluster, makespan, energy.filter(|energy| !energy.on_hosts), |machine| (machine, 1.0));
     if let Some(hosts) = cluster.hosts() {
         machines
             .iter_mut()
@@ -123,8 +124,8 @@ pub fn machines<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<
 /// The hosts, in file order; none if the machines are not VMs.
 pub fn hosts<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&Energy>) -> Vec<MachineFigures<'a>> {
     let Some(hosts) = outcome.cluster().hosts() else { return Vec::new() };
-    let mut figures =
-        tally(outcome, hosts.cluster(), makespan, energy.filter(|energy| energy.on_hosts), |vm| hosts.of(vm));
+    let owner = |vm| (hosts.of(vm), outcome.cluster().host_share(vm));
+    let mut figures = tally(outcome, hosts.cluster(), makespan, energy.filter(|energy| energy.on_hosts), owner);
     figures
         .iter_mut()
         .zip(hosts.cluster().ids())
@@ -132,13 +133,14 @@ pub fn hosts<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&En
     figures
 }
 
-/// Adds up each task's work under the one of `owners` that `owner` gives for its machine.
+/// Adds up each task's work under the one of `owners` that `owner` gives for its machine, with how much of a core
+/// there each of the machine's counts for.
 fn tally<'a>(
     outcome: &Outcome,
     owners: &'a Cluster,
     makespan: Option<f64>,
     energy: Option<&Energy>,
-    owner: impl Fn(MachineId) -> MachineId,
+    owner: impl Fn(MachineId) -> (MachineId, f64),
 ) -> Vec<MachineFigures<'a>> {
     // For each: its tasks, its core-seconds, and its use.
     let mut sums = vec![(0, 0.0, [0.0; 4]); owners.count()];
@@ -147,8 +149,10 @@ fn tally<'a>(
         let (core_seconds, used) =
             (counted_cores(outcome, task, &attempt) * seconds, delivered(outcome, task, &attempt));
         for (machine, share) in attempt.placement.shares() {
-            let sum = &mut sums[owner(machine).index()];
-            *sum = (sum.0 + 1, sum.1 + core_seconds * share, std::array::from_fn(|i| sum.2[i] + used[i] * share));
+            let (owner, weight) = owner(machine);
+            let (sum, shares) = (&mut sums[owner.index()], [share * weight, share, share, share]);
+            *sum =
+                (sum.0 + 1, sum.1 + core_seconds * shares[0], std::array::from_fn(|i| sum.2[i] + used[i] * shares[i]));
         }
     }
     let figures = |(id, (tasks, core_seconds, used)): (MachineId, (usize, f64, [f64; 4]))| {

@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use loadloom_policies::{Entry, POLICIES, PolicySpec};
+use loadloom_policies::{POLICIES, PolicySpec};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -61,19 +61,41 @@ impl Comparison {
         results.sort_by_key(|result| result.rank);
         Self { objective, results, failures, log: None }
     }
+
+    /// The run to recommend. There is none if it has no value of the objective, or the log is only a part of its cluster's.
+    pub fn pick(&self) -> Option<&Metrics> {
+        let best = &self.results.first()?.metrics;
+        let is_partial = self.log.as_ref().is_some_and(|log| log.partial.is_some());
+        (best.tasks.finished > 0 && (self.objective.of)(best).is_some() && !is_partial).then_some(best)
+    }
 }
 
-/// Every registered policy that has something to do in the scenario, and can run it. `loom` aims at `objective`.
-pub fn applicable(scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
-    let suits = |spec: &PolicySpec| spec.check(&scenario.workload, &scenario.cluster).is_ok();
-    let aimed = match objective.key {
-        "makespan" | "utilisation" => "loom:objective=makespan",
-        "energy_joules" | "energy_cost" | "carbon_grams" | "machine_cost" | "cost" => "loom:objective=energy",
-        _ => "loom",
+/// The forms of `spec` that aim at `objective`, or as near to it as the policy can. None if it takes no aim.
+pub fn aimed(spec: &PolicySpec, scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
+    let aims: &[&str] = match objective.key {
+        "makespan" | "utilisation" | "core_use" | "memory_use" | "io_use" => &["makespan"],
+        "energy_joules" | "energy_cost" | "carbon_grams" => &["energy"],
+        // Both fall when machines are on for less time, and either may be the larger part of the bill.
+        "machine_cost" | "cost" => &["cost", "energy"],
+        "deadline_miss_rate" | "job_deadline_miss_rate" => &["misses"],
+        "max_wait" | "p99_wait" | "p95_wait" | "p99_response" | "p95_response" => &["response", "makespan"],
+        _ if objective.is_timing() => &["response"],
+        _ => &[],
     };
-    let aimed: Option<PolicySpec> = aimed.parse().ok().filter(suits);
-    let spec = |entry: &'static Entry| aimed.clone().filter(|_| entry.name == "loom").unwrap_or(PolicySpec::of(entry));
-    POLICIES.iter().filter(|entry| (entry.relevant)(&scenario.workload)).map(spec).filter(suits).collect()
+    // With arrivals, a short makespan does nothing for the longest waits.
+    let aims = aims.iter().filter(|&&aim| aim != "makespan" || !objective.is_timing() || scenario.is_batch());
+    aims.filter_map(|aim| spec.aimed_at(aim)).filter(|spec| scenario.suits(spec)).collect()
+}
+
+/// Every registered policy that has something to do in the scenario, and can run it. Those that can aim at
+/// `objective` do.
+pub fn applicable(scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
+    let relevant = POLICIES.iter().filter(|entry| (entry.relevant)(&scenario.workload)).map(PolicySpec::of);
+    let forms = |spec: PolicySpec| match aimed(&spec, scenario, objective) {
+        forms if forms.is_empty() => vec![spec],
+        forms => forms,
+    };
+    relevant.flat_map(forms).filter(|spec| scenario.suits(spec)).collect()
 }
 
 /// Runs the policies on all cores. `inspect` sees each completed run before its schedule is dropped, and may fail it.
@@ -90,7 +112,7 @@ pub fn compare(
         if let Ok(run) = &run
             && reference.is_some_and(|reference| std::ptr::eq(reference, spec))
         {
-            log.get_or_init(|| Log::of(scenario, policies, Some(&run.outcome)));
+            log.get_or_init(|| Log::of(scenario, policies, Some(run)));
         }
         run.and_then(|run| inspect(&run).map(|()| run.metrics))
             .map_err(|error| Failure { policy: spec.to_string(), error })

@@ -33,6 +33,11 @@ impl<'a> Meters<'a> {
         self.outcome.cluster().hosts().filter(|_| self.on_hosts).map_or(machine, |hosts| hosts.of(machine))
     }
 
+    /// How much of its meter's cores and memory each core and MiB of a machine counts for.
+    fn weights(&self, machine: MachineId) -> [f64; 2] {
+        [if self.on_hosts { self.outcome.cluster().host_share(machine) } else { 1.0 }, 1.0]
+    }
+
     /// Each meter's changes up to `end`, in order of time: of power states, and of use too if asked.
     fn changes(&self, end: f64, with_use: bool) -> Vec<Vec<(f64, MachineId, Step)>> {
         let mut changes = vec![Vec::new(); self.metered.count()];
@@ -73,14 +78,12 @@ impl Meter {
         let cluster = meters.outcome.cluster();
         let own = [id];
         let machines = cluster.hosts().filter(|_| meters.on_hosts).map_or(&own[..], |hosts| hosts.guests(id));
-        let background = |resource| {
-            machines
-                .iter()
-                .map(|&m| cluster.spec(m))
-                .map(|spec| spec.background.get(resource).min(spec.capacity.get(resource)))
-                .sum()
+        let background = |i: usize, machine: MachineId| {
+            let spec = cluster.spec(machine);
+            spec.background.get(DRAWING[i]).min(spec.capacity.get(DRAWING[i])) * meters.weights(machine)[i]
         };
-        Self { counts: [machines.len(), 0, 0], tasks: [0.0; 2], busy: DRAWING.map(background) }
+        let busy = std::array::from_fn(|i| machines.iter().map(|&machine| background(i, machine)).sum());
+        Self { counts: [machines.len(), 0, 0], tasks: [0.0; 2], busy }
     }
 
     fn state(&self) -> PowerState {
@@ -155,15 +158,15 @@ impl Energy {
                 match step {
                     Some((machine, Step::State(state))) => meter.switch(&mut states[machine.index()], state),
                     Some((machine, Step::Use(task, change))) => {
-                        let own = cluster.spec(machine);
+                        let (own, weights) = (cluster.spec(machine), meters.weights(machine));
                         for (i, resource) in DRAWING.into_iter().enumerate() {
                             let within =
                                 |tasks: f64| (tasks + own.background.get(resource)).min(own.capacity.get(resource));
                             let tasks = &mut used[machine.index()][i];
-                            meter.busy[i] += within(*tasks + change[i]) - within(*tasks);
-                            meter.tasks[i] += change[i];
+                            meter.busy[i] += (within(*tasks + change[i]) - within(*tasks)) * weights[i];
+                            meter.tasks[i] += change[i] * weights[i];
                             *tasks += change[i];
-                            energy.by_task[task.index()] -= change[i] * rates[i];
+                            energy.by_task[task.index()] -= change[i] * weights[i] * rates[i];
                         }
                     }
                     None => energy.by_meter.push(joules),

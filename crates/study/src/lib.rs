@@ -5,6 +5,7 @@ pub mod breakdown;
 mod compare;
 pub mod energy;
 pub mod explain;
+mod lacks;
 mod logged;
 mod measure;
 mod metric;
@@ -20,7 +21,8 @@ mod usage;
 mod verify;
 
 pub use bound::{Limit, lower_bound};
-pub use compare::{Comparison, Failure, Ranked, applicable, compare};
+pub use compare::{Comparison, Failure, Ranked, aimed, applicable, compare};
+pub use lacks::Lacks;
 pub use logged::{Baseline, Gain, Log, Offer, with_baseline};
 pub use metric::{METRICS, Metric, Unit};
 pub use metrics::{Metrics, Projection, SCHEMA, TaskCounts};

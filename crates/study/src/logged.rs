@@ -1,17 +1,23 @@
 //! What really happened, as a log has it, and how far a comparison of replays can be trusted beside that.
 
-use loadloom_core::{Outcome, State};
+use loadloom_core::State;
 use loadloom_policies::{PolicySpec, slurm_settings};
 use serde::Serialize;
 
 use crate::measure::{Spread, bounded_slowdown};
-use crate::{Comparison, Metric, Metrics, Scenario, TaskCounts};
+use crate::{Comparison, Metric, Metrics, Run, Scenario, TaskCounts};
 
 const BASELINE: &str = "multifactor";
 
 /// Other things that Slurm can be set to, so that the best of them is worth offering.
 const TUNINGS: [&str; 2] =
     ["multifactor:size=10000,favor_small=true", "multifactor:age=10000,size=1000000,relative_to_time=true"];
+
+/// A log is only a part of what its cluster ran if it uses less than this share of the cores, and yet its mean wait is
+/// over so many seconds and so many times that of a replay.
+const PARTIAL_USE: f64 = 0.1;
+const PARTIAL_WAIT: f64 = 600.0;
+const PARTIAL_RATIO: f64 = 4.0;
 
 /// What a comparison knows about its log.
 #[derive(Clone, Debug)]
@@ -20,6 +26,8 @@ pub struct Log {
     pub metrics: Metrics,
     /// How many logged tasks they leave out, because the replay did not finish them.
     pub left_out: usize,
+    /// The share of the cores that it uses, if its tasks plainly waited for others that it lacks.
+    pub partial: Option<f64>,
     /// The policy that stands for the scheduler that made the log.
     baseline: Option<String>,
     /// Whether the replay is of the same tasks under the same conditions, so that it should give what was logged.
@@ -53,13 +61,14 @@ impl Log {
     }
 
     /// Of the tasks that finished in `replay`, so that both have the same. `None` if none of them has a logged wait.
-    pub(crate) fn of(scenario: &Scenario, policies: &[PolicySpec], replay: Option<&Outcome>) -> Option<Self> {
+    pub(crate) fn of(scenario: &Scenario, policies: &[PolicySpec], replay: Option<&Run>) -> Option<Self> {
         let (workload, options) = (&scenario.workload, &scenario.options);
         if workload.logged_wait_count() == 0 {
             return None;
         }
         let all = workload.ids().filter(scenario.measures()).filter(|&task| workload.logged_wait(task).is_some());
-        let measured = || all.clone().filter(|&task| replay.is_none_or(|run| run.state(task) == State::Finished));
+        let measured =
+            || all.clone().filter(|&task| replay.is_none_or(|run| run.outcome.state(task) == State::Finished));
         let logged = || measured().filter_map(|task| Some((workload.logged_wait(task)?, workload.work(task))));
         let count = Some(logged().count()).filter(|&count| count > 0)?;
         let waits = Spread::of(logged().map(|(wait, _)| wait), count);
@@ -82,8 +91,14 @@ impl Log {
             mean_bounded_slowdown: Some(slowdowns / count as f64),
             ..Metrics::default()
         };
+        let is_unexplained = |run: &&Run| {
+            let both = run.metrics.mean_wait.zip(waits.mean);
+            both.is_some_and(|(replayed, logged)| logged > PARTIAL_WAIT.max(PARTIAL_RATIO * replayed))
+        };
+        let used = replay.filter(is_unexplained).and_then(|run| run.metrics.utilisation);
         Some(Self {
             metrics,
+            partial: used.filter(|&used| used < PARTIAL_USE),
             left_out: all.clone().count() - count,
             baseline: Self::baseline_among(policies).map(PolicySpec::to_string),
             faithful: options.load == 1.0 && !options.right_size && options.mtbf.is_none(),
@@ -93,8 +108,7 @@ impl Log {
 
     /// The value of a metric, if the log can tell it.
     pub fn value(&self, metric: &Metric) -> Option<f64> {
-        let is_timing = ["_wait", "_response", "_slowdown"].iter().any(|end| metric.key.ends_with(end));
-        (metric.of)(&self.metrics).filter(|_| is_timing)
+        (metric.of)(&self.metrics).filter(|_| metric.is_timing())
     }
 }
 
@@ -151,7 +165,7 @@ impl Comparison {
 
     /// For a log, the baseline, if it is among the runs.
     pub fn baseline(&self) -> Option<Baseline<'_>> {
-        let log = self.log.as_ref()?;
+        let log = self.pick().and(self.log.as_ref())?;
         let run =
             self.results.iter().map(|result| &result.metrics).find(|run| Some(&run.policy) == log.baseline.as_ref())?;
         let from_log = |metric: &Metric| Some(((metric.of)(run)? - log.value(metric)?).abs()).filter(|_| log.faithful);
@@ -162,7 +176,7 @@ impl Comparison {
 
     /// For a log, the best run that Slurm can be set to. Among equals that is the baseline, which needs no change.
     pub fn offer(&self) -> Option<Offer<'_>> {
-        let (log, baseline) = (self.log.as_ref()?, self.baseline());
+        let (log, baseline) = (self.pick().and(self.log.as_ref())?, self.baseline());
         let settable = self.results.iter().filter(|result| result.metrics.tasks.finished > 0).filter_map(|result| {
             Some((result, slurm_settings(&result.metrics.policy.parse().ok()?, log.longest_estimate)?))
         });

@@ -110,6 +110,13 @@ fn project(energy: &Energy, makespan: f64, fleet: Option<usize>) -> Option<Proje
 }
 
 impl Metrics {
+    /// What became of the tasks, with no other figure.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn counts_only(self) -> Self {
+        Self { schema: self.schema, policy: self.policy, seed: self.seed, tasks: self.tasks, ..Self::default() }
+    }
+
     /// Measures a run. `skipped` counts the rows of its workload's file that were no usable task.
     pub(crate) fn measure(outcome: &Outcome, policy: String, options: &Options, skipped: usize) -> Self {
         let failed = outcome.unfinished().filter(|(_, reason)| reason.state() == State::Failed).count();

@@ -118,6 +118,11 @@ impl Metric {
         if last > first { &Self::SLOWDOWN } else { &Self::MAKESPAN }
     }
 
+    /// Whether it is of waits, responses or slowdowns.
+    pub fn is_timing(&self) -> bool {
+        ["_wait", "_response", "_slowdown"].iter().any(|end| self.key.ends_with(end))
+    }
+
     /// The value in a run, turned so that less is better and an unknown one is worst.
     pub fn badness(&self, metrics: &Metrics) -> f64 {
         (self.of)(metrics).map_or(f64::INFINITY, |value| if self.maximise { -value } else { value })

@@ -1,8 +1,10 @@
 //! A workload on a cluster, ready to be run under any policy.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, Findings, MissingEstimates, Outcome, Policy, State, TaskId, Workload};
+use loadloom_core::{Change, Cluster, Findings, MachineChange, Outcome, Policy, State, TaskId, Timeline, Workload};
+use loadloom_policies::PolicySpec;
 use loadloom_sim::{Error, Options, simulate};
 
 use crate::Metrics;
@@ -29,6 +31,8 @@ pub struct Run {
     pub metrics: Metrics,
     /// What the policy has to tell.
     pub findings: Findings,
+    /// What there is to say about events that lie outside it.
+    pub stray_events: Vec<String>,
 }
 
 impl Run {
@@ -46,8 +50,43 @@ impl Run {
 impl Scenario {
     /// How many tasks state no estimate, and get their true run time as one.
     pub fn assumed_estimates(&self) -> usize {
-        let exact = self.options.missing_estimates == MissingEstimates::Exact;
-        if exact { self.workload.count() - self.workload.estimate_count() } else { 0 }
+        self.workload.assumed_estimates(self.options.missing_estimates)
+    }
+
+    /// Whether all tasks are submitted at once.
+    pub(crate) fn is_batch(&self) -> bool {
+        let (first, last) = self.workload.submit_range();
+        first == last
+    }
+
+    pub(crate) fn suits(&self, spec: &PolicySpec) -> bool {
+        spec.check(&self.workload, &self.cluster).is_ok()
+    }
+
+    /// A line for the events before a run of this makespan, and one for those after it. It is only natural that a
+    /// machine joins before the run, or returns after it.
+    pub fn stray_events(&self, makespan: Option<f64>) -> Vec<String> {
+        let timeline = Timeline::new(&self.workload, self.options.load);
+        let (mut seen, mut before, mut after) = (HashSet::new(), Vec::new(), Vec::new());
+        for event in self.options.machine_changes.iter() {
+            let (is_first, time) = (seen.insert(event.machine), timeline.submit(event.time) - timeline.start());
+            let is_up = event.change == Change::Up;
+            if time < 0.0 && !(is_up && is_first) {
+                before.push(event);
+            } else if makespan.is_some_and(|makespan| time > makespan) && (is_first || !is_up) {
+                after.push(event);
+            }
+        }
+        let line = |(events, when): (Vec<&MachineChange>, &str)| {
+            let machine = self.cluster.name(events.first()?.machine);
+            let more = if events.len() > 1 { format!(" (and {} more)", events.len() - 1) } else { String::new() };
+            Some(format!("an event of `{machine}`{more} is outside the run: it comes {when}"))
+        };
+        let sides = [
+            (before, "before the first submit, and only settles which machines are up at the start"),
+            (after, "after the last task has ended"),
+        ];
+        sides.into_iter().filter_map(line).collect()
     }
 
     /// Whether a task is submitted after the warm-up.
@@ -70,6 +109,6 @@ impl Scenario {
     /// The same for a policy that has no findings, by its name.
     pub fn measure_as(&self, outcome: Outcome, policy: String) -> Run {
         let metrics = Metrics::measure(&outcome, policy, &self.options, self.skipped);
-        Run { metrics, findings: Findings::default(), outcome }
+        Run { stray_events: self.stray_events(metrics.makespan), metrics, findings: Findings::default(), outcome }
     }
 }

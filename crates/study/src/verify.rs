@@ -1,7 +1,7 @@
 //! Hands a run to the independent checker, as plain numbers.
 
 use loadloom_check::{End, Machine, Part, Quantities, Schedule, Stay, Task, Violation};
-use loadloom_core::{Amounts, Attempt, Hosts, MachineId, Outcome, PowerState, Resource, Sharing, Span, State, TaskId};
+use loadloom_core::{Amounts, Attempt, MachineId, Outcome, PowerState, Resource, Sharing, Span, State, TaskId};
 
 fn quantities(amounts: &Amounts) -> Quantities {
     Amounts::RESOURCES.map(|resource| amounts.get(resource))
@@ -44,9 +44,9 @@ pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
             dark,
         }
     });
-    let hosts = cluster.hosts().map(Hosts::cluster);
-    let host_cores =
-        hosts.iter().flat_map(|hosts| hosts.ids().map(|host| hosts.spec(host).capacity.get(Resource::Cores)));
+    let hosts = cluster.hosts().into_iter().flat_map(|hosts| {
+        hosts.cluster().ids().map(|host| (hosts.cluster().spec(host).capacity.get(Resource::Cores), hosts.speed(host)))
+    });
     let (mut tasks, mut earlier) = (Vec::new(), Vec::new());
     for id in outcome.workload().ids() {
         let mut attempts: Vec<_> = outcome.attempts(id).collect();
@@ -55,7 +55,7 @@ pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
             .extend(attempts.into_iter().map(|attempt| Task { end: End::Failed, ..task(outcome, id, Some(attempt)) }));
     }
     tasks.append(&mut earlier);
-    loadloom_check::check(&Schedule { machines: machines.collect(), host_cores: host_cores.collect(), tasks, enforce })
+    loadloom_check::check(&Schedule { machines: machines.collect(), hosts: hosts.collect(), tasks, enforce })
 }
 
 fn task<'a>(outcome: &'a Outcome, id: TaskId, attempt: Option<Attempt<'_>>) -> Task<'a> {

@@ -2,7 +2,7 @@
 
 use rand::Rng;
 
-use crate::{Stream, TaskId, Workload, seeded};
+use crate::{Cluster, Fallback, Stream, TaskId, Workload, YEAR, seeded};
 
 /// What is assumed before any task has ended, in seconds at speed 1.
 const FIRST_GUESS: f64 = 3600.0;
@@ -19,6 +19,17 @@ pub enum MissingEstimates {
     Exact,
     /// Finished tasks of the same kind, or else of the same user, or else all.
     Learned,
+}
+
+impl Workload {
+    /// How many tasks get their true work as their estimate. Without a choice, each goes by its own fallback.
+    pub fn assumed_estimates(&self, choice: Option<MissingEstimates>) -> usize {
+        match choice {
+            None => self.fallback_count(Fallback::Work),
+            Some(MissingEstimates::Exact) => self.count() - self.estimate_count(),
+            Some(MissingEstimates::Learned) => 0,
+        }
+    }
 }
 
 /// A mean that follows the recent values.
@@ -47,15 +58,28 @@ struct Learner {
 /// The estimate of each task.
 #[derive(Clone, Debug)]
 pub struct Estimates {
+    /// What holds for all tasks, in place of each one's own fallback.
+    missing: Option<MissingEstimates>,
     learner: Option<Learner>,
+    /// By constraint: the longest that a task may run there. Empty if no task needs it.
+    limits: Vec<f64>,
     /// A factor per task; empty without noise.
     noise: Vec<f64>,
 }
 
 impl Estimates {
     /// With an `error` above 1, each estimate is off by a factor between `1 / error` and `error`, log-uniformly.
-    pub fn new(workload: &Workload, missing: MissingEstimates, error: f64, seed: u64) -> Self {
-        let learner = (missing == MissingEstimates::Learned).then(|| Learner {
+    pub fn new(
+        workload: &Workload,
+        cluster: &Cluster,
+        missing: Option<MissingEstimates>,
+        error: f64,
+        seed: u64,
+    ) -> Self {
+        let needs = |fallback| missing.is_none() && workload.fallback_count(fallback) > 0;
+        let constraints = if needs(Fallback::Limit) { workload.constraints() } else { &[] };
+        let limits = constraints.iter().map(|own| cluster.time_limit(&own.partitions).unwrap_or(YEAR)).collect();
+        let learner = (missing == Some(MissingEstimates::Learned) || needs(Fallback::Learned)).then(|| Learner {
             by_kind: vec![Recent::default(); workload.kinds().symbols().count()],
             by_user: vec![Recent::default(); workload.users().symbols().count()],
             overall: Recent::default(),
@@ -63,12 +87,17 @@ impl Estimates {
         });
         let mut rng = seeded(seed, Stream::Estimates);
         let noisy = if error > 1.0 { workload.count() } else { 0 };
-        Self { learner, noise: (0..noisy).map(|_| libm::pow(error, rng.random_range(-1.0..1.0))).collect() }
+        let noise = (0..noisy).map(|_| libm::pow(error, rng.random_range(-1.0..1.0))).collect();
+        Self { missing, learner, limits, noise }
     }
 
     #[inline]
     pub(crate) fn of(&self, workload: &Workload, task: TaskId) -> f64 {
-        let missing = || self.learner.as_ref().map_or(workload.work(task), |learner| learner.guesses[task.index()]);
+        let missing = || match (self.missing, workload.fallback(task), &self.learner) {
+            (None, Fallback::Limit, _) => self.limits[workload.constraint_index(workload.shape_index(task))],
+            (None, Fallback::Work, _) | (.., None) => workload.work(task),
+            (.., Some(learner)) => learner.guesses[task.index()],
+        };
         workload.estimate(task).unwrap_or_else(missing) * self.noise.get(task.index()).unwrap_or(&1.0)
     }
 
@@ -90,7 +119,7 @@ impl Estimates {
     }
 
     pub(super) fn assumed(&self, workload: &Workload) -> usize {
-        if self.learner.is_some() { 0 } else { workload.count() - workload.estimate_count() }
+        workload.assumed_estimates(self.missing)
     }
 
     /// Brings the task's guess up to date with the tasks that have finished.

@@ -36,6 +36,9 @@ impl Ledger<'_> {
         self.records.get_mut(task).stage = Stage::Over(State::Finished);
         self.open -= 1;
         self.known -= 1;
+        if self.workload.is_endless(task) {
+            self.end_waiting();
+        }
         if self.estimates.learns() {
             self.estimates.learn(self.workload, task, self.true_work(task));
         }
@@ -50,6 +53,34 @@ impl Ledger<'_> {
             if self.unmet[child.index()] == 0 && self.records.get(child).stage == Stage::AwaitingParents {
                 self.newly_ready.push(child);
             }
+        }
+    }
+
+    /// Whether an endless task has reached the end of the replay, after which there is nothing to decide.
+    #[inline]
+    pub fn is_over(&self) -> bool {
+        self.is_over
+    }
+
+    /// The replay is over for an endless task. It would never have made room, so nothing starts from now on.
+    #[cold]
+    fn end_waiting(&mut self) {
+        if std::mem::replace(&mut self.is_over, true) {
+            return;
+        }
+        for task in self.workload.ids() {
+            match self.records.get(task).stage {
+                Stage::Ready => self.drop_task(task, Reason::NeverRoom),
+                Stage::Queued | Stage::Inbound => {
+                    self.note(task, Load::Unsent);
+                    self.take_back(task);
+                }
+                _ => {}
+            }
+        }
+        for machine in self.cluster.ids() {
+            let slot = self.machines.slot_mut(machine);
+            (slot.queued, slot.inbound, slot.queue) = (0, 0, None);
         }
     }
 
@@ -137,7 +168,7 @@ impl Ledger<'_> {
         self.newly_ready.sort_unstable();
         for at in 0..self.newly_ready.len() {
             let task = self.newly_ready[at];
-            if (self.outages.is_some() || self.sizer.is_some()) && !self.prepare(task) {
+            if (self.outages.is_some() || self.sizer.is_some() || self.is_over) && !self.prepare(task) {
                 continue;
             }
             self.records.get_mut(task).stage = Stage::Ready;
@@ -157,8 +188,8 @@ impl Ledger<'_> {
                 return false;
             }
         }
-        if let Some(reason) = self.misfit(task) {
-            self.drop_task(task, reason.clone());
+        if let Some(reason) = self.misfit(task).cloned().or(self.is_over.then_some(Reason::NeverRoom)) {
+            self.drop_task(task, reason);
             return false;
         }
         self.resize(task, None);

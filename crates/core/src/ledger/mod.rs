@@ -93,6 +93,8 @@ pub struct Ledger<'a> {
     newly_ready: Vec<TaskId>,
     /// Whether any of `newly_ready` has had a place before.
     retrying: bool,
+    /// Whether an endless task has reached the end of the replay.
+    is_over: bool,
     /// Machines with a queue on which a task has just ended.
     freed: Vec<MachineId>,
     events: Vec<Event>,
@@ -178,6 +180,7 @@ impl<'a> Ledger<'a> {
             booting: BTreeMap::new(),
             power_changes: Vec::new(),
             retrying: false,
+            is_over: false,
         }
     }
 

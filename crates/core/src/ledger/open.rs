@@ -34,7 +34,7 @@ impl OpenLedger {
     /// A run without tasks. Estimates and policies learn from the `precedents`, oldest first.
     pub fn new(cluster: Arc<Cluster>, precedents: Vec<Precedent>) -> Self {
         let workload = Arc::new(Workload::default().with_precedents(precedents).with_their_kinds());
-        let mut estimates = Estimates::new(&workload, MissingEstimates::Learned, 1.0, 0);
+        let mut estimates = Estimates::new(&workload, &cluster, Some(MissingEstimates::Learned), 1.0, 0);
         estimates.recall(&workload);
         let ledger = Ledger::tracking(&workload, &cluster, Timeline::new(&workload, 1.0), estimates, limited(&cluster));
         let parked = Some(ledger.with_rules(Rules { retries: Some(0), ..Rules::default() }).park());
@@ -127,6 +127,7 @@ impl Ledger<'_> {
             power_changes: self.power_changes,
             newly_ready: self.newly_ready,
             retrying: self.retrying,
+            is_over: self.is_over,
             freed: self.freed,
             events: self.events,
             taken: self.taken,

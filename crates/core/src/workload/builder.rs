@@ -3,7 +3,7 @@
 use super::column::Numbers;
 use super::graph::{Edge, Graph};
 use super::ids::IdIndex;
-use super::{MAX_TASKS, Shape, Workload};
+use super::{Fallback, MAX_TASKS, Shape, Workload, YEAR};
 use crate::text::{Distinct, TextFull, Texts, ascends};
 use crate::{Constraint, TaskId};
 
@@ -24,6 +24,8 @@ pub struct TaskRow<'a> {
     pub work: f64,
     pub shape: Shape,
     pub estimate: Option<f64>,
+    pub fallback: Fallback,
+    pub endless: bool,
     pub used_cores: Option<f64>,
     pub used_memory: Option<f64>,
     pub time_limit: Option<f64>,
@@ -107,6 +109,11 @@ impl WorkloadBuilder {
         Ok(task)
     }
 
+    /// Changes when a task is submitted.
+    pub fn set_submit(&mut self, task: TaskId, submit: f64) {
+        self.tasks.submit[task.index()] = submit;
+    }
+
     /// Gives the task added last a run time on machines of one type.
     pub fn set_run_time(&mut self, task: TaskId, machine_type: &str, seconds: f64) -> Result<(), WorkloadError> {
         let at = self.tasks.machine_types.intern(machine_type)? as usize;
@@ -187,6 +194,10 @@ impl WorkloadBuilder {
             keyed.sort_unstable();
             tasks.arrivals = keyed.into_iter().map(|(_, task)| task).collect();
         }
+        let (_, last) = tasks.submit_range();
+        for task in &tasks.endless {
+            tasks.work[task.index()] = last - tasks.submit[task.index()] + YEAR;
+        }
         Ok(tasks)
     }
 }
@@ -202,6 +213,13 @@ impl Workload {
         self.work.push(row.work + 0.0);
         self.shape_of.push(shape);
         self.estimate.set(task, row.estimate);
+        if row.fallback != Fallback::Work && row.estimate.is_none() {
+            self.fallback.resize(task.index(), Fallback::Work);
+            self.fallback.push(row.fallback);
+        }
+        if row.endless {
+            self.endless.push(task);
+        }
         self.used_cores.set(task, row.used_cores);
         self.used_memory.set(task, row.used_memory);
         self.time_limit.set(task, row.time_limit);

@@ -22,6 +22,24 @@ pub const MAX_TASKS: usize = 100_000_000;
 /// The largest time or amount of work that input may state.
 pub const MAX_SECONDS: f64 = 1e18;
 
+/// A year in seconds: what Slurm assumes of a job without a limit, and how long a replay goes on for endless tasks.
+pub const YEAR: f64 = 365.0 * 86_400.0;
+
+/// A time from here on, which is about three years, counts from 1970.
+pub const DATED: f64 = 1e8;
+
+/// What a policy is told, by default, about a task that states no estimate.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fallback {
+    /// Its work, where that is stated input, as in a table or a workflow.
+    #[default]
+    Work,
+    /// What finished tasks like it took. The work in a log was known only afterwards.
+    Learned,
+    /// The time limit of its partition, or else a year: it was submitted without a limit.
+    Limit,
+}
+
 /// A request, and how it may spread. Workloads have few distinct ones, so tasks share them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Shape {
@@ -49,6 +67,10 @@ pub struct Workload {
     constraints: Vec<Constraint>,
     constraint_of: Vec<u32>,
     estimate: Numbers,
+    /// By task, and only as long as the last that has not the default.
+    fallback: Vec<Fallback>,
+    /// The tasks that never end by themselves, in order.
+    endless: Vec<TaskId>,
     used_cores: Numbers,
     used_memory: Numbers,
     time_limit: Numbers,
@@ -125,6 +147,33 @@ impl Workload {
     #[inline]
     pub fn estimate(&self, task: TaskId) -> Option<f64> {
         self.estimate.get(task)
+    }
+
+    /// What stands in for the task's estimate, if it states none.
+    #[inline]
+    pub fn fallback(&self, task: TaskId) -> Fallback {
+        self.fallback.get(task.index()).copied().unwrap_or_default()
+    }
+
+    /// How many tasks state no estimate and have this fallback.
+    pub fn fallback_count(&self, fallback: Fallback) -> usize {
+        let count = |wanted: &dyn Fn(Fallback) -> bool| self.fallback.iter().filter(|&&own| wanted(own)).count();
+        match fallback {
+            Fallback::Work => self.count() - self.estimate_count() - count(&|own| own != Fallback::Work),
+            _ => count(&|own| own == fallback),
+        }
+    }
+
+    /// Whether the task never ends by itself, like a service. Its work lasts, on any machine, until a year after the
+    /// last submit.
+    #[inline]
+    pub fn is_endless(&self, task: TaskId) -> bool {
+        !self.endless.is_empty() && self.endless.binary_search(&task).is_ok()
+    }
+
+    /// How many tasks are endless.
+    pub fn endless_count(&self) -> usize {
+        self.endless.len()
     }
 
     /// The machine types for which some task states a run time.

@@ -32,6 +32,8 @@ pub(super) fn add_job(
             work: workflow.work(task),
             shape,
             estimate: workflow.estimate(task),
+            fallback: workflow.fallback(task),
+            endless: workflow.is_endless(task),
             used_cores: used(Resource::Cores),
             used_memory: used(Resource::Memory),
             time_limit: workflow.time_limit(task),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, ClusterBuilder, Constraint, Resource, TaskRow, Toleration};
+use loadloom_core::{Amounts, Cluster, ClusterBuilder, Constraint, Fallback, Resource, TaskRow, Toleration};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -18,9 +18,6 @@ use crate::{ClusterFile, Error, Format, Input, Notes, Problem, WorkloadFile};
 
 /// The largest file. It is held in memory.
 const MAX_BYTES: usize = 3 << 30;
-
-/// How many faulty annotations get a warning each.
-const FAULTS_SHOWN: usize = 20;
 
 const COMMANDS: &str = "save the output of `kubectl get nodes -o json` or `kubectl get pods -A -o json`";
 
@@ -42,10 +39,9 @@ fn parse<'a, T: Deserialize<'a>>(text: &'a str, file: &str, line: u64) -> Result
     json::parse(text, (file, line), "Kubernetes JSON", COMMANDS)
 }
 
-fn warn_of(faults: &[Problem], file: &str, line: u64, notes: &mut Notes) {
-    for fault in faults.iter().take(FAULTS_SHOWN.saturating_sub(notes.warnings.len())) {
-        notes.warn(file, line, format!("ignored an annotation: {fault}"));
-    }
+/// A live scheduler must go on without a faulty annotation. A replay would give figures that lack it.
+fn check_annotations(faults: &[Problem], file: &str, line: u64) -> Result<(), Error> {
+    faults.first().map_or(Ok(()), |fault| Err(fault.clone().at(file, line).or("or remove the annotation")))
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, Error> {
@@ -96,7 +92,7 @@ pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, 
 fn machines(nodes: Vec<(Node, u64)>, file: &str, notes: &mut Notes) -> Result<Cluster, Error> {
     let mut cluster = ClusterBuilder::default();
     for (node, line) in nodes {
-        warn_of(&node.faults, file, line, notes);
+        check_annotations(&node.faults, file, line)?;
         if node.name.is_empty() {
             return Err(Problem::new("the node has no name", COMMANDS).at(file, line));
         } else if node.spec.capacity[Resource::Cores] == 0 {
@@ -111,41 +107,52 @@ fn machines(nodes: Vec<(Node, u64)>, file: &str, notes: &mut Notes) -> Result<Cl
 struct Listed {
     pod: Pod,
     line: u64,
-    last_seen: f64,
+    /// When it was stopped, if its conditions say.
+    stopped: Option<f64>,
+    /// Whether it says that it is restarted whenever it ends.
+    restarts: bool,
+    /// Whether it may not share a node with some other pods, or must.
+    kept_apart: bool,
 }
 
 impl Listed {
     fn new(object: PodObject, line: u64) -> Self {
         let is_static = object.metadata.owner_references.iter().any(|owner| owner.kind == "Node");
-        let (last_seen, mut pod) = (object.last_seen(), Pod::from(object));
+        let (stopped, restarts) = (object.stopped(), object.spec.restart_policy == "Always");
+        let (has_rules, mut pod) = (object.spec.rule_on_other_pods().is_some(), Pod::from(object));
         // A node runs its static pods by itself, whatever its taints.
         if let Some(node) = pod.node.as_deref().filter(|_| is_static) {
             let tolerations = vec![Toleration { key: None, value: None, effect: None }];
             pod.constraint = Constraint { required: vec![equals(NAME, node)], tolerations, ..Constraint::default() };
         }
-        Self { pod, line, last_seen }
+        Self { kept_apart: has_rules || !pod.needs.ports.is_empty(), pod, line, stopped, restarts }
     }
 }
 
 /// `now` is the latest time in the file.
 fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<WorkloadFile, Error> {
-    let (mut tasks, mut running, mut simplified) = (Collector::default(), Vec::new(), Vec::new());
+    let (mut tasks, mut simplified) = (Collector::default(), Vec::new());
     let first = pods.iter().filter_map(|listed| listed.pod.created).reduce(f64::min).unwrap_or(0.0);
-    for Listed { pod, line, last_seen } in pods {
-        warn_of(&pod.hints.faults, file, line, &mut notes);
+    for Listed { pod, line, stopped, restarts, kept_apart } in pods {
+        check_annotations(&pod.hints.faults, file, line)?;
+        // The work is infinite for a pod of which nothing says that it ends.
         let work = match (pod.started, pod.hints.estimate) {
-            (Some(start), _) if pod.phase != Phase::Open => pod.finished.unwrap_or(last_seen) - start,
+            (Some(start), _) if pod.phase != Phase::Open => {
+                let end = pod.finished.filter(|&end| end >= start).or(stopped.filter(|&end| end > start));
+                end.map(|end| end - start).ok_or("a pod that ended with no record of having run")
+            }
+            (None, _) if pod.phase != Phase::Open => Err("a pod that ended with no record of having run"),
             (Some(start), estimate) => {
-                running.push(line);
-                (now - start).max(estimate.unwrap_or(0.0))
+                let ends = [estimate, pod.time_limit].into_iter().flatten().filter(|&length| start + length > now);
+                Ok(ends.fold(f64::INFINITY, f64::min))
             }
-            (None, Some(estimate)) => estimate,
-            (None, None) => {
-                notes.skip("a pod that never started and has no `loadloom/estimate`", line);
-                continue;
-            }
+            (None, Some(estimate)) => Ok(estimate),
+            (None, None) if restarts => Ok(pod.time_limit.unwrap_or(f64::INFINITY)),
+            (None, None) => Err("a pod that never started and has no `loadloom/estimate`"),
         };
-        simplified.extend((pod.unsupported.is_some() || !pod.needs.ports.is_empty()).then_some(line));
+        let Ok(work) = work.inspect_err(|reason| notes.skip(reason, line)) else { continue };
+        simplified.extend((pod.unsupported.is_some() || kept_apart).then_some(line));
+        notes.kept_apart = notes.kept_apart.or(kept_apart.then_some(line));
         let mut row = TaskRow {
             id: &pod.id,
             job: &pod.hints.job,
@@ -153,7 +160,9 @@ fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<Wo
             user: pod.namespace(),
             machine: pod.node.as_deref().unwrap_or_default(),
             submit: pod.created.unwrap_or(first),
-            work: work.max(0.0),
+            work: if work.is_finite() { work } else { 0.0 },
+            endless: work.is_infinite(),
+            fallback: if pod.service { Fallback::Limit } else { Fallback::Learned },
             estimate: pod.hints.estimate,
             deadline: pod.hints.deadline,
             time_limit: pod.time_limit,
@@ -166,13 +175,9 @@ fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<Wo
         let task = tasks.push(&row, line).map_err(|problem| problem.at(file, line))?;
         tasks.builder.constrain(task, pod.constraint);
     }
-    for (lines, what) in [
-        (running, "have not ended: each runs up to the latest time in the file, or for its estimate if that is longer"),
-        (simplified, "have host ports, or rules on other pods, volumes or claims, which a simulation leaves out"),
-    ] {
-        if let Some(&line) = lines.first() {
-            notes.warn(file, line, format!("{} pod(s), the first here, {what}", lines.len()));
-        }
+    if let Some(&line) = simplified.first() {
+        let what = "have host ports, or rules on other pods, volumes or claims, which a simulation leaves out";
+        notes.warn(file, line, format!("{} pod(s), the first here, {what}", simplified.len()));
     }
     tasks.finish(file, Format::Kubernetes, notes, |_| None)
 }

@@ -174,6 +174,13 @@ impl PodObject {
         times.chain(self.last_end()).fold(0.0, f64::max)
     }
 
+    /// When it was last marked as disrupted or no longer ready.
+    pub(super) fn stopped(&self) -> Option<f64> {
+        let stops =
+            self.status.conditions.iter().filter(|own| own.status == "False" || own.r#type == "DisruptionTarget");
+        stops.filter_map(|own| seconds(own.last_transition_time)).reduce(f64::max)
+    }
+
     fn last_end(&self) -> Option<f64> {
         let statuses = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
         statuses.filter_map(|status| seconds(status.state.terminated.as_ref()?.finished_at)).reduce(f64::max)

@@ -83,21 +83,28 @@ impl PodSpec {
         }
     }
 
-    /// The first hard constraint that Loadloom does not implement.
-    pub(super) fn unsupported(&self) -> Option<&'static str> {
+    /// The first of its hard constraints on where other pods are.
+    pub(super) fn rule_on_other_pods(&self) -> Option<&'static str> {
         let [near, far] = [&self.affinity.pod_affinity, &self.affinity.pod_anti_affinity]
             .map(|own| !own.required_during_scheduling_ignored_during_execution.is_empty());
         let spread = self.topology_spread_constraints.iter().any(|own| own.when_unsatisfiable != "ScheduleAnyway");
-        let attached = self.volumes.iter().any(|volume| ATTACHED.iter().any(|&kind| volume.contains_key(kind)));
         let found = [
             (near, "required pod affinity"),
             (far, "required pod anti-affinity"),
             (spread, "topology spread with DoNotSchedule"),
+        ];
+        found.into_iter().find_map(|(has, name)| has.then_some(name))
+    }
+
+    /// The first hard constraint that Loadloom does not implement.
+    pub(super) fn unsupported(&self) -> Option<&'static str> {
+        let attached = self.volumes.iter().any(|volume| ATTACHED.iter().any(|&kind| volume.contains_key(kind)));
+        let found = [
             (attached, "volume topology, which a claimed or attached volume needs"),
             (!self.resource_claims.is_empty(), "resource claims"),
             (self.workload_ref.is_some() || self.scheduling_group.is_some(), "pod groups"),
         ];
-        found.into_iter().find_map(|(has, name)| has.then_some(name))
+        self.rule_on_other_pods().or_else(|| found.into_iter().find_map(|(has, name)| has.then_some(name)))
     }
 }
 

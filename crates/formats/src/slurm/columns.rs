@@ -56,6 +56,7 @@ fields! {
     Timelimit Duration  TimelimitRaw Number  TotalCPU Duration
     NCPUS Count  AllocCPUS Count  ReqCPUS Count  NNodes Count  AllocNodes Count  NTasks Count
     AllocTRES List  ReqTRES List  ReqGRES List  ReqMem Memory  MaxRSS Memory  TRESUsageInTot List
+    NodeList List  Suspended Duration
 }
 
 /// Columns that are not read, and whose cells may hold the delimiter.
@@ -109,8 +110,7 @@ pub(super) fn column(name: &str) -> (Option<Field>, Holds) {
     match FIELDS.iter().find(|(_, known, _)| is_among(&[known], name)) {
         Some(&(field, _, holds)) => (Some(field), holds),
         None if is_among(&UNREAD_TEXT, name) => (None, Holds::Text),
-        None if is_among(&["NodeList"], name) => (None, Holds::List),
-        None if is_among(&["CPUTime", "Suspended", "SystemCPU", "UserCPU"], name) => (None, Holds::Duration),
+        None if is_among(&["CPUTime", "SystemCPU", "UserCPU"], name) => (None, Holds::Duration),
         None if is_among(&["CPUTimeRAW", "GID", "Priority"], name) => (None, Holds::Number),
         None => (None, Holds::Other),
     }
@@ -120,7 +120,7 @@ pub(super) fn column(name: &str) -> (Option<Field>, Holds) {
 pub(super) fn are_sacct<'a>(names: impl Iterator<Item = &'a str> + Clone, piped: bool) -> bool {
     let count = |among: &[&str]| names.clone().filter(|name| is_among(among, name)).count();
     let signs = count(&TELLING) + count(&["JobID"]) + usize::from(piped);
-    signs >= 2 && count(&["work", "runtime", "run_time", "command"]) == 0
+    signs >= 2 && count(&["work", "runtime", "run_time", "duration", "command"]) == 0
 }
 
 /// The delimiter of a line that is the header of a dump; a space for sacct's padded columns.

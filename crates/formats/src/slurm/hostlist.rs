@@ -27,10 +27,10 @@ struct Pattern<'a> {
 
 /// A list that has been checked and counted, and not yet spelled out.
 #[derive(Debug)]
-pub(super) struct HostList<'a> {
+pub(crate) struct HostList<'a> {
     patterns: Vec<Pattern<'a>>,
     /// At most [`MAX_MACHINES`].
-    pub(super) count: usize,
+    pub(crate) count: usize,
 }
 
 impl Range {
@@ -92,7 +92,7 @@ impl<'a> Pattern<'a> {
 }
 
 impl<'a> HostList<'a> {
-    pub(super) fn parse(text: &'a str) -> Result<Self, Problem> {
+    pub(crate) fn parse(text: &'a str) -> Result<Self, Problem> {
         let mut inside = false;
         let between_names = |c: char| {
             inside = c == '[' || inside && c != ']';
@@ -119,7 +119,15 @@ impl<'a> HostList<'a> {
     }
 
     /// Calls `visit` with each name, in order.
-    pub(super) fn try_for_each<E>(&self, mut visit: impl FnMut(&str) -> Result<(), E>) -> Result<(), E> {
+    pub(crate) fn for_each(&self, mut visit: impl FnMut(&str)) {
+        let Ok(()) = self.try_for_each(|name| {
+            visit(name);
+            Ok::<(), std::convert::Infallible>(())
+        });
+    }
+
+    /// The same, until `visit` fails.
+    pub(crate) fn try_for_each<E>(&self, mut visit: impl FnMut(&str) -> Result<(), E>) -> Result<(), E> {
         self.patterns.iter().try_for_each(|pattern| pattern.spell(0, &mut String::new(), &mut visit))
     }
 }

@@ -1,7 +1,10 @@
 //! Slurm's own files: what `sacct` and `scontrol` print, and slurm.conf.
 
 mod columns;
-mod hostlist;
+mod conf;
+pub(crate) mod hostlist;
+mod job;
+mod local_time;
 pub(crate) mod nodes;
 mod partitions;
 mod rows;
@@ -9,6 +12,8 @@ pub(crate) mod sacct;
 mod scheduler;
 mod settings;
 mod values;
+
+pub(crate) use values::gres_gpus;
 
 use crate::{Columns, Format};
 
@@ -37,7 +42,9 @@ pub(crate) fn detect(preview: &str, given: &Columns) -> Option<Format> {
         .take(MAX_TITLE_LINES)
         .take_while(|line| !line.contains(',') || is_setting(line))
         .any(is_setting);
-    (has_settings && content.any(settings::is_telling)).then_some(Format::SlurmNodes)
+    let includes = |line| conf::included(line).is_some();
+    let is_conf = has_settings && content.clone().any(|line| settings::is_telling(line) || includes(line));
+    (is_conf || content.all(includes)).then_some(Format::SlurmNodes)
 }
 
 fn is_setting(line: &str) -> bool {

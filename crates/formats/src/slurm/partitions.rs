@@ -1,15 +1,14 @@
-//! Which nodes the partitions of slurm.conf have.
+//! Which nodes the partitions of slurm.conf have, and how long their jobs may run.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use loadloom_core::Symbols;
-
+use super::conf::{ASK_SLURM, Conf, Record, Subject};
 use super::hostlist::HostList;
-use super::nodes::{Record, Subject};
-use super::values::is_blank;
+use super::nodes::Nodes;
+use super::values::{is_blank, period};
 use crate::cluster::partition_names;
 use crate::error::quoted;
-use crate::{Error, Notes, Problem};
+use crate::{Error, Problem};
 
 /// The most nodes that all partitions and sets may list between them.
 const MAX_LISTED: usize = 10_000_000;
@@ -22,12 +21,12 @@ pub(super) struct Partitions<'a>(Vec<(u32, &'a str)>);
 
 /// Spells out lists of nodes, within the limit.
 struct Lister<'a> {
-    names: &'a Symbols,
+    nodes: &'a Nodes<'a>,
     /// Sets of nodes by name.
     sets: HashMap<&'a str, Vec<u32>>,
     listed: usize,
-    /// The first name that is no node's.
-    unknown: Option<(String, u64)>,
+    /// Whether the nodes are as scontrol prints them, which leaves out those that are not there yet.
+    is_printed: bool,
 }
 
 impl Lister<'_> {
@@ -43,19 +42,20 @@ impl Lister<'_> {
     fn nodes(&mut self, record: &Record) -> Result<Vec<u32>, Problem> {
         let text = record.settings.text("Nodes");
         if text.eq_ignore_ascii_case("all") {
-            Self::count(&mut self.listed, self.names.count())?;
-            return Ok((0..self.names.count() as u32).collect());
+            Self::count(&mut self.listed, self.nodes.names.count())?;
+            return Ok((0..self.nodes.names.count() as u32).collect());
         }
         let (list, mut nodes) = (HostList::parse(if is_blank(text) { "" } else { text })?, Vec::new());
         Self::count(&mut self.listed, list.count)?;
         list.try_for_each(|name| {
-            if let Some(node) = self.names.find(name) {
+            if let Some(node) = self.nodes.names.find(name) {
                 nodes.push(node);
             } else if let Some(set) = self.sets.get(name) {
                 Self::count(&mut self.listed, set.len())?;
                 nodes.extend(set);
-            } else {
-                self.unknown.get_or_insert_with(|| (quoted(name), record.line));
+            } else if !self.is_printed && self.nodes.future.find(name).is_none() {
+                let cause = format!("{} is not among the nodes", quoted(name));
+                return Err(Problem::new(cause, "add its `NodeName` line, take it off this list").or(ASK_SLURM));
             }
             Ok::<(), Problem>(())
         })?;
@@ -63,52 +63,42 @@ impl Lister<'_> {
     }
 
     /// The nodes of a set: those that it lists, and those that have its feature.
-    fn set(&mut self, record: &Record, defined_by: &[&Record]) -> Result<Vec<u32>, Problem> {
+    fn set(&mut self, record: &Record) -> Result<Vec<u32>, Problem> {
         let (mut nodes, feature, mut first) = (self.nodes(record)?, record.settings.text("Feature"), 0);
         if feature.is_empty() {
             return Ok(nodes);
         }
-        Self::count(&mut self.listed, defined_by.len())?;
-        for alike in defined_by.chunk_by(|a, b| a.line == b.line) {
-            let lists = ["Feature", "Features"].map(|key| alike[0].settings.text(key));
+        Self::count(&mut self.listed, self.nodes.names.count())?;
+        for (group, count) in self.nodes.groups() {
+            let lists = ["Feature", "Features"].map(|key| group.settings.text(key));
             if lists.iter().flat_map(|list| list.split(',')).any(|own| own == feature) {
-                nodes.extend(first..first + alike.len() as u32);
+                nodes.extend(first..first + count as u32);
             }
-            first += alike.len() as u32;
+            first += count as u32;
         }
         Ok(nodes)
     }
 }
 
 impl<'a> Partitions<'a> {
-    /// `names` are the nodes, and `defined_by` has the definition of each.
-    pub(super) fn of(
-        file: &str,
-        records: &'a [Record],
-        names: &Symbols,
-        defined_by: &[&Record],
-        notes: &mut Notes,
-    ) -> Result<Self, Error> {
-        let (mut lister, mut members) = (Lister { names, sets: HashMap::new(), listed: 0, unknown: None }, Vec::new());
-        let about = |subject| records.iter().filter(move |record| record.subject == subject);
-        for set in about(Subject::Set) {
-            let nodes = lister.set(set, defined_by).map_err(|problem| problem.at(file, set.line))?;
+    pub(super) fn of(conf: &'a Conf, nodes: &Nodes<'_>) -> Result<Self, Error> {
+        let is_printed = nodes.groups().all(|(record, _)| record.settings.has("CPUTot"));
+        let (mut lister, mut members) = (Lister { nodes, sets: HashMap::new(), listed: 0, is_printed }, Vec::new());
+        for set in conf.about(Subject::Set) {
+            let nodes = lister.set(set).map_err(|problem| set.place.fail(problem))?;
             lister.sets.insert(&set.name, nodes);
         }
-        for partition in about(Subject::Partition) {
+        for partition in conf.about(Subject::Partition) {
             if partition.name.len() > MAX_NAME {
                 let cause = format!("the partition's name is over the limit of {MAX_NAME} bytes");
-                return Err(Problem::new(cause, "shorten it").at(file, partition.line));
+                return Err(partition.place.fail(Problem::new(cause, "shorten it")));
             }
             if !partition_names(&partition.name).eq([partition.name.as_str()]) {
                 let cause = format!("{} cannot stand in a list of partitions", quoted(&partition.name));
-                return Err(Problem::new(cause, "give it a name without commas or spaces").at(file, partition.line));
+                return Err(partition.place.fail(Problem::new(cause, "give it a name without commas or spaces")));
             }
-            let nodes = lister.nodes(partition).map_err(|problem| problem.at(file, partition.line))?;
+            let nodes = lister.nodes(partition).map_err(|problem| partition.place.fail(problem))?;
             members.extend(nodes.into_iter().map(|node| (node, partition.name.as_str())));
-        }
-        if let Some((name, line)) = lister.unknown {
-            notes.warn(file, line, format!("{name} is not among the nodes, and is left out with any others like it"));
         }
         members.sort_unstable();
         members.dedup();
@@ -120,4 +110,14 @@ impl<'a> Partitions<'a> {
         let rest = &self.0[self.0.partition_point(|&(other, _)| (other as usize) < node)..];
         rest.iter().take_while(move |&&(other, _)| other as usize == node).map(|&(_, name)| name)
     }
+}
+
+/// The `MaxTime` of each partition in seconds; infinite if it has none.
+pub(super) fn time_limits(conf: &Conf) -> Result<BTreeMap<String, f64>, Error> {
+    let read = |text: &str| (!is_blank(text) && text != "-1").then(|| period(text)).transpose();
+    let limit = |partition: &Record| {
+        let seconds = partition.settings.get("MaxTime", read)?.filter(|&seconds| seconds > 0.0);
+        Ok((partition.name.clone(), seconds.unwrap_or(f64::INFINITY)))
+    };
+    conf.about(Subject::Partition).map(limit).collect()
 }

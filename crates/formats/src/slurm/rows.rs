@@ -199,8 +199,9 @@ impl Layout {
     /// lists of columns have been put together.
     fn lacks_little(&self, cut: &Cut) -> bool {
         let (present, missing) = self.columns.split_at(cut.cells.len());
-        missing.iter().all(|&(field, _)| field.is_none_or(|field| field == Field::Partition))
-            && present.last().is_some_and(|&(_, holds)| holds != Holds::Text)
+        missing.iter().all(|&(field, _)| {
+            field.is_none_or(|field| matches!(field, Field::Partition | Field::NodeList | Field::Suspended))
+        }) && present.last().is_some_and(|&(_, holds)| holds != Holds::Text)
             && self.admits(cut, 0..present.len(), 0)
     }
 

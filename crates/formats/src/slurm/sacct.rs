@@ -1,13 +1,15 @@
 //! What `sacct --parsable2` and `--parsable` print. Each job that ran is a task, with what its steps used.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, Constraint, MAX_SECONDS, MachineSpec, Resource, Shape, Span, Symbols, TaskRow};
+use loadloom_core::{Amounts, Cluster, Constraint, MachineSpec, Resource, Symbols, TaskRow};
 
 use super::columns::Field::{self, *};
-use super::rows::{Cells, Layout, UNCLEAR};
-use super::values::{self, tres};
+use super::job::{Job, NO_RUN_TIME, Row};
+use super::rows::{Layout, UNCLEAR};
+use super::{local_time, values};
+use crate::clock::LocalTime;
 use crate::cluster::partition_names;
 use crate::error::quoted;
 use crate::loaded::{Collector, too_large};
@@ -34,112 +36,6 @@ fn check_columns(layout: &Layout) -> Result<(), Problem> {
     Err(Problem::new(cause, format!("run sacct again with {} added to its --format", names.join(","))))
 }
 
-type Reading = Result<Option<f64>, Problem>;
-
-struct Row<'a>(&'a Cells<'a>);
-
-impl<'a> Row<'a> {
-    fn text(&self, field: Field) -> &'a str {
-        self.0[field as usize]
-    }
-
-    fn either(&self, first: Field, second: Field) -> &'a str {
-        self.text(if self.text(first).is_empty() { second } else { first })
-    }
-
-    fn get(&self, field: Field, read: impl Fn(&str) -> Reading) -> Reading {
-        read(self.text(field)).map_err(|problem| problem.within(field.name()))
-    }
-
-    /// The value of the first of `fields` that has one. In a list of trackable resources it is called `name`.
-    fn count(&self, name: &str, fields: &[Field]) -> Reading {
-        let count = |&field: &Field| match field {
-            AllocTRES | ReqTRES => self.get(field, |list| values::count(tres(list, name))),
-            _ => self.get(field, values::count),
-        };
-        fields.iter().map(count).find_map(Result::transpose).transpose()
-    }
-
-    fn nodes(&self) -> Reading {
-        self.count("node", &[AllocTRES, AllocNodes, NNodes])
-    }
-
-    /// What a job held, which may be more than it asked for.
-    fn shape(&self, cores: f64, nodes: Option<f64>) -> Result<Shape, Problem> {
-        let in_list = |list: &str| values::memory(tres(list, "mem"));
-        let requested = self.get(ReqMem, |text| values::requested(text, cores, nodes.unwrap_or(1.0)))?;
-        let memory = self.get(AllocTRES, in_list)?.or(requested).or(self.get(ReqTRES, in_list)?);
-        let by_node = self.get(ReqGRES, values::gres_gpus)?.map(|gpus| gpus * nodes.unwrap_or(1.0));
-        let gpus = self.get(AllocTRES, values::tres_gpus)?.or(self.get(ReqTRES, values::tres_gpus)?).or(by_node);
-        let mut request = Amounts::ZERO;
-        for (resource, amount) in [(Resource::Cores, Some(cores)), (Resource::Memory, memory), (Resource::Gpus, gpus)] {
-            if amount.is_some_and(|amount| amount > Amounts::limit(resource)) {
-                return Err(Problem::new("the job has over 1e9 GPUs or 1e12 MiB of memory", "check its request"));
-            }
-            request[resource] = Amounts::ticks(resource, amount.unwrap_or(0.0));
-        }
-        // sacct does not say how a job's CPUs were spread, and equal parts need not fit the nodes that it ran on.
-        Ok(Shape { request, span: if nodes == Some(1.0) { Span::One } else { Span::Any } })
-    }
-
-    /// The MiB that a step used on each of its nodes. `MaxRSS` is that of its largest task.
-    fn step_memory(&self) -> Reading {
-        let nodes = self.nodes()?.unwrap_or(1.0);
-        let tasks = self.get(NTasks, values::count)?.unwrap_or(nodes);
-        let total = self.get(TRESUsageInTot, |list| values::measured(tres(list, "mem")))?;
-        Ok(total.or(self.get(MaxRSS, values::measured)?.map(|most| most * tasks)).map(|total| total / nodes))
-    }
-
-    /// The job, or else why it is no usable one.
-    fn job(&self, layout: &Layout, labels: &mut Symbols) -> Result<Result<Job, &'static str>, Problem> {
-        let (start, end) = (self.get(Start, values::time)?, self.get(End, values::time)?);
-        // Until it is eligible, a job is held or waits for others, and no policy could start it.
-        let eligible = self.get(Eligible, values::time)?.filter(|&time| start.is_none_or(|start| time <= start));
-        let submit = eligible.into_iter().chain(self.get(Submit, values::time)?).reduce(f64::max);
-        let between = start.zip(end).map(|(start, end)| end - start);
-        let work = self.get(ElapsedRaw, values::number)?.or(self.get(Elapsed, values::duration)?).or(between);
-        let cores = self.count("cpu", &[AllocTRES, NCPUS, AllocCPUS, ReqCPUS, ReqTRES])?;
-        let (submit, work, cores) = match (submit, work.filter(|&work| work > 0.0), cores) {
-            _ if start.is_none() && layout.has(Start) => return Ok(Err("a job that has not started")),
-            (_, None, _) => return Ok(Err("a job with no run time")),
-            (None, ..) => return Ok(Err("a job with no submit time")),
-            (.., None) => return Ok(Err("a job with no CPUs")),
-            (Some(submit), Some(work), Some(cores)) => (submit, work, cores),
-        };
-        let minutes = self.get(TimelimitRaw, values::number)?.map(|minutes| (minutes * 60.0).min(MAX_SECONDS));
-        let nodes = self.nodes()?;
-        let mut label = |text| labels.intern(text).map_err(|_| too_large());
-        Ok(Ok(Job {
-            submit: start.map_or(submit, |start| submit.min(start)),
-            start,
-            work,
-            limit: self.get(Timelimit, values::duration)?.or(minutes).filter(|&limit| limit > 0.0),
-            cpu_time: self.get(TotalCPU, values::duration)?.filter(|&seconds| seconds > 0.0),
-            shape: self.shape(cores, nodes)?,
-            nodes: nodes.unwrap_or(1.0),
-            running: ["RUNNING", "SUSPENDED"].contains(&self.text(State)),
-            user: label(self.either(User, UID))?,
-            name: label(self.text(JobName))?,
-            partition: label(self.text(Partition))?,
-        }))
-    }
-}
-
-/// One run of a job. Its texts are numbers in [`Dump::labels`].
-struct Job {
-    submit: f64,
-    start: Option<f64>,
-    work: f64,
-    limit: Option<f64>,
-    cpu_time: Option<f64>,
-    shape: Shape,
-    nodes: f64,
-    running: bool,
-    user: u32,
-    name: u32,
-    partition: u32,
-}
-
 /// What the rows so far say of one run of a job.
 struct Entry {
     id: u32,
@@ -157,10 +53,13 @@ struct Dump {
     ids: Symbols,
     labels: Symbols,
     entries: Vec<Entry>,
+    clusters: Symbols,
+    /// The fault of having several of those, with its line.
+    mixed: Option<(Problem, u64)>,
     /// The entry that steps belong to, by cluster and id.
     latest: HashMap<(u32, u32), usize>,
     /// The entries of earlier runs, by cluster, id and start. A job runs again when it is requeued.
-    earlier: HashMap<((u32, u32), Option<u64>), usize>,
+    earlier: HashMap<((u32, u32), u64), usize>,
 }
 
 impl Dump {
@@ -171,8 +70,7 @@ impl Dump {
             return Err(Problem::new(cause, "check that the columns are named in their order"));
         }
         let (id, is_step) = id.split_once('.').map_or((id, false), |(job, _)| (job, true));
-        let intern = |symbols: &mut Symbols, text| symbols.intern(text).map_err(|_| too_large());
-        let key = (intern(&mut self.labels, row.text(Field::Cluster))?, intern(&mut self.ids, id)?);
+        let key = (self.cluster(row.text(Field::Cluster), line)?, self.ids.intern(id).map_err(|_| too_large())?);
         let fresh = |entries: &mut Vec<Entry>| {
             entries.push(Entry { id: key.1, line, job: Err(ORPHAN), node_memory: None });
             entries.len() - 1
@@ -180,7 +78,10 @@ impl Dump {
         let at = self.latest.entry(key).or_insert_with(|| fresh(&mut self.entries));
         if !is_step {
             let job = row.job(layout, &mut self.labels)?;
-            let start = |job: &Result<Job, _>| job.as_ref().ok().map(|job| job.start.map(f64::to_bits));
+            let start = |job: &Result<Job, _>| job.as_ref().ok().map(|job| job.start().to_bits());
+            if job.is_ok() {
+                notes.node_lists.intern(row.text(NodeList)).map_err(|_| too_large())?;
+            }
             match (start(&self.entries[*at].job), start(&job)) {
                 (Some(old), Some(new)) if old != new => {
                     self.earlier.insert((key, old), *at);
@@ -203,6 +104,38 @@ impl Dump {
         Ok(())
     }
 
+    /// The number of a row's cluster. The first row of a second one is noted.
+    fn cluster(&mut self, name: &str, line: u64) -> Result<u32, Problem> {
+        let number = self.clusters.intern(name).map_err(|_| too_large())?;
+        let other = self.clusters.iter().find(|other| !other.is_empty()).filter(|&other| other != name);
+        if let Some(other) = other.filter(|_| !name.is_empty() && self.mixed.is_none()) {
+            let (own, other) = (quoted(name), quoted(other));
+            let cause = format!("the dump has several clusters: this job is of {own}, and those above are of {other}");
+            let cure = "to replay one, run sacct with --clusters NAME, or keep the header and that one's rows";
+            self.mixed = Some((Problem::new(cause, cure), line));
+        }
+        Ok(number)
+    }
+
+    /// Takes the jumps out of a local clock, and returns its zone if it has any.
+    fn even_clock(&mut self, file: &str) -> Result<Option<LocalTime>, Error> {
+        let jobs = self.entries.iter().filter_map(|entry| Some((entry.job.as_ref().ok()?, entry.line)));
+        let jobs = jobs.filter(|(job, _)| job.is_local).map(|(job, line)| (job.times, line));
+        let zone = local_time::zone(jobs, std::env::var("TZ").ok().as_deref());
+        let (local, mut previous) = (zone.map_err(|(problem, line)| problem.at(file, line))?, 0.0);
+        for entry in &mut self.entries {
+            let Ok(job) = &mut entry.job else { continue };
+            if let Some(local) = local.as_ref().filter(|_| job.is_local) {
+                job.times = job.times.even(local, previous).0;
+                previous = job.times.submit;
+            }
+            if job.work() <= 0.0 {
+                entry.job = Err(NO_RUN_TIME);
+            }
+        }
+        Ok(local)
+    }
+
     fn jobs(&self) -> impl Iterator<Item = &Job> + Clone {
         self.entries.iter().filter_map(|entry| entry.job.as_ref().ok())
     }
@@ -215,14 +148,15 @@ impl Dump {
             job: id.split_once(['_', '+']).map_or("", |(array, _)| array),
             kind: self.labels.get(job.name),
             user: self.labels.get(job.user),
-            submit: job.submit,
-            work: job.work,
+            submit: job.submit(),
+            work: job.work(),
             shape: job.shape,
             estimate: job.limit,
+            fallback: job.fallback,
             time_limit: job.limit,
-            used_cores: used(Resource::Cores, job.cpu_time.map(|seconds| seconds / job.work)),
+            used_cores: used(Resource::Cores, job.cpu_time.map(|seconds| seconds / job.work())),
             used_memory: used(Resource::Memory, entry.node_memory.map(|mib| mib * job.nodes)),
-            logged_wait: job.start.map(|start| start - job.submit),
+            logged_wait: job.times.start.map(|start| start - job.submit()),
             ..TaskRow::default()
         }
     }
@@ -232,10 +166,7 @@ impl Dump {
         let mut pool = MachineSpec::with_cores(1.0);
         for resource in [Resource::Cores, Resource::Gpus] {
             let held = self.jobs().map(|job| (job, job.shape.request.get(resource))).filter(|&(_, held)| held > 0.0);
-            let changes = held.clone().flat_map(|(job, held)| {
-                let start = job.start.unwrap_or(job.submit);
-                [(start, held), (start + job.work, -held)]
-            });
+            let changes = held.clone().flat_map(|(job, held)| [(job.start(), held), (job.start() + job.work(), -held)]);
             let most = held.map(|(_, held)| held).fold(peak(changes.collect()), f64::max);
             pool.capacity[resource] = Amounts::ticks(resource, most.min(Amounts::limit(resource)));
         }
@@ -253,11 +184,8 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         let cure = "run sacct again without --delimiter, and with JobName last";
         return Err(Problem::new(format!("no row can be read; this one is {UNCLEAR}"), cure).at(name, first.first_line));
     }
-    let clusters: HashSet<u32> = dump.latest.keys().map(|&(cluster, _)| cluster).collect();
-    if let several @ 2.. = clusters.into_iter().filter(|&cluster| !dump.labels.get(cluster).is_empty()).count() {
-        let cure = "give sacct one with --clusters";
-        notes.warn(name, None, format!("the jobs are of {several} clusters, and are replayed on one; {cure}"));
-    }
+    notes.mixed = dump.mixed.take().map(|(problem, line)| problem.at(name, line));
+    let local = dump.even_clock(name)?;
 
     let (mut tasks, mut runs) = (Collector::default(), vec![0u32; dump.ids.count()]);
     for entry in &dump.entries {
@@ -272,9 +200,14 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     }
     let running = dump.jobs().filter(|job| job.running).count();
     if running > 0 {
-        notes.warn(name, None, format!("{running} of the jobs had not ended; they run for as long as they had so far"));
+        notes.warn(
+            name,
+            None,
+            format!("{running} of the jobs had not ended; the replay has the part of them that lies within the dump"),
+        );
     }
     let mut file = tasks.finish(name, Format::Sacct, notes, |_| None)?;
+    file.clock.local = local;
     let pool = Cluster::uniform("pool", 1, dump.pool()).ok();
     file.own_cluster = pool.map(|pool| (Arc::new(pool), "the log's peak use, as it states no size"));
     Ok(file)

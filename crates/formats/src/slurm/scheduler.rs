@@ -1,5 +1,6 @@
 //! The policy that stands for the settings in slurm.conf.
 
+use super::conf::Record;
 use super::settings::Settings;
 use super::values;
 use crate::{Error, Notes};
@@ -39,11 +40,11 @@ pub(super) fn note(file: &str, conf: &Settings, notes: &mut Notes) -> Result<(),
     }
     let (basic, mut params) = (conf.mentions("PriorityType", "BASIC"), Vec::new());
     for (param, key) in WEIGHTS {
-        let weight = conf.get(file, key, values::number)?.filter(|_| !basic).unwrap_or(0.0);
+        let weight = conf.get(key, values::number)?.filter(|_| !basic).unwrap_or(0.0);
         params.push(format!("{param}={}", weight.min(u32::MAX.into()).round()));
     }
     for (param, key) in PERIODS {
-        match conf.get(file, key, |text| values::period(text).map(Some))?.filter(|&seconds| seconds != 7.0 * DAY) {
+        match conf.get(key, |text| values::period(text).map(Some))?.filter(|&seconds| seconds != 7.0 * DAY) {
             Some(seconds) if seconds % DAY == 0.0 => params.push(format!("{param}={}d", seconds / DAY)),
             Some(seconds) => params.push(format!("{param}={seconds}s")),
             None => {}
@@ -68,23 +69,19 @@ pub(super) fn note(file: &str, conf: &Settings, notes: &mut Notes) -> Result<(),
     Ok(())
 }
 
-/// Warns of the settings of partitions, each with its line, that change who runs when.
-pub(super) fn note_partitions<'a>(
-    file: &str,
-    mut partitions: impl Iterator<Item = (&'a Settings, u64)> + Clone,
-    notes: &mut Notes,
-) {
-    let tier = |(settings, _): (&'a Settings, u64)| {
-        Some(settings.text("PriorityTier")).filter(|&tier| !["", "1"].contains(&tier))
+/// Warns of the settings of partitions that change who runs when.
+pub(super) fn note_partitions<'a>(mut partitions: impl Iterator<Item = &'a Record> + Clone, notes: &mut Notes) {
+    let tier = |partition: &'a Record| {
+        Some(partition.settings.text("PriorityTier")).filter(|&tier| !["", "1"].contains(&tier))
     };
     let first = partitions.clone().next().map(tier);
-    if let Some((_, line)) = partitions.clone().find(|&partition| Some(tier(partition)) != first) {
-        notes.warn(file, line, "a replay does not follow PriorityTier");
+    if let Some(partition) = partitions.clone().find(|&partition| Some(tier(partition)) != first) {
+        partition.place.warn(notes, "a replay does not follow PriorityTier");
     }
-    let is_set = |(settings, _): &(&Settings, u64)| {
-        ["FORCE", "EXCLUSIVE"].iter().any(|word| settings.mentions("OverSubscribe", word))
+    let is_set = |partition: &&Record| {
+        ["FORCE", "EXCLUSIVE"].iter().any(|word| partition.settings.mentions("OverSubscribe", word))
     };
-    if let Some((_, line)) = partitions.find(is_set) {
-        notes.warn(file, line, "a replay does not follow OverSubscribe");
+    if let Some(partition) = partitions.find(is_set) {
+        partition.place.warn(notes, "a replay does not follow OverSubscribe");
     }
 }

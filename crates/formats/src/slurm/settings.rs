@@ -3,13 +3,33 @@
 use std::rc::Rc;
 
 use crate::text::lines::Lines;
-use crate::{Error, Problem};
+use crate::{Error, Notes, Problem};
 
 /// The longest line, with those that continue it.
 const MAX_LINE: usize = 16 << 20;
 
 /// Keys by which a text is known to be Slurm's.
 const TELLING: [&str; 5] = ["NodeName", "PartitionName", "SlurmctldHost", "SlurmUser", "ClusterName"];
+
+/// What scontrol prints before a text that someone typed.
+const TYPED: [&str; 3] = [" Reason=", " Comment=", " Extra="];
+
+/// A line of slurm.conf, or of a file that it includes.
+#[derive(Clone, Debug)]
+pub(super) struct Place {
+    pub(super) file: Rc<str>,
+    pub(super) line: u64,
+}
+
+impl Place {
+    pub(super) fn fail(&self, problem: Problem) -> Error {
+        problem.at(&self.file, self.line)
+    }
+
+    pub(super) fn warn(&self, notes: &mut Notes, warning: impl AsRef<str>) {
+        notes.warn(&self.file, self.line, warning);
+    }
+}
 
 pub(super) fn is_telling(line: &str) -> bool {
     let key = line.split_once('=').map_or("", |(key, _)| key.trim());
@@ -18,12 +38,11 @@ pub(super) fn is_telling(line: &str) -> bool {
 
 /// The pairs of a line. Words that are no pair, as in `OS=Linux 6.1 #1 SMP`, are passed over.
 pub(super) fn pairs(line: &str) -> impl Iterator<Item = (&str, &str)> {
-    let content = line.split('#').next().unwrap_or_default();
+    let is_typed = TYPED.iter().any(|key| line.trim_start().starts_with(key.trim_start()));
+    let content = if is_typed { "" } else { line.split('#').next().unwrap_or_default() };
     // A node on one line of scontrol has no comment, and ends in texts that someone typed.
     let mut rest = match content.contains(" CPUTot=") {
-        true => {
-            [" Reason=", " Comment=", " Extra="].iter().fold(line, |line, key| line.split(key).next().unwrap_or(line))
-        }
+        true => TYPED.iter().fold(line, |line, key| line.split(key).next().unwrap_or(line)),
         false => content,
     };
     std::iter::from_fn(move || {
@@ -59,11 +78,11 @@ pub(super) fn next_line(lines: &mut Lines<'_>, text: &mut String) -> Result<Opti
     Ok(first)
 }
 
-/// The values of some keys, with their lines. Keys are the same in any case, and the first value of each counts.
+/// The values of some keys, with their places. Keys are the same in any case, and the last value of each counts.
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
     keys: &'static [&'static str],
-    values: Vec<(&'static str, Rc<str>, u64)>,
+    values: Vec<(&'static str, Rc<str>, Place)>,
 }
 
 impl Settings {
@@ -72,7 +91,7 @@ impl Settings {
     }
 
     /// Keeps the value if its key is one of those wanted, and says whether it is.
-    pub(super) fn offer(&mut self, key: &str, value: &str, line: u64) -> bool {
+    pub(super) fn offer(&mut self, key: &str, value: &str, place: &Place) -> bool {
         let Some(&key) = self.keys.iter().find(|known| known.eq_ignore_ascii_case(key)) else { return false };
         let key = match key {
             "Procs" => "CPUs",
@@ -80,9 +99,8 @@ impl Settings {
             "Sockets" => "SocketsPerBoard",
             key => key,
         };
-        if !self.has(key) {
-            self.values.push((key, value.into(), line));
-        }
+        self.values.retain(|(own, ..)| *own != key);
+        self.values.push((key, value.into(), place.clone()));
         true
     }
 
@@ -92,7 +110,7 @@ impl Settings {
         self.values.extend(missing);
     }
 
-    fn find(&self, key: &str) -> Option<&(&'static str, Rc<str>, u64)> {
+    fn find(&self, key: &str) -> Option<&(&'static str, Rc<str>, Place)> {
         self.values.iter().find(|(own, ..)| *own == key)
     }
 
@@ -110,15 +128,14 @@ impl Settings {
         self.text(key).to_ascii_uppercase().contains(word)
     }
 
-    /// The value as `read` takes it. A fault is one at the value's line of `file`.
+    /// The value as `read` takes it. A fault is one at the value's place.
     pub(super) fn get(
         &self,
-        file: &str,
         key: &str,
         read: impl Fn(&str) -> Result<Option<f64>, Problem>,
     ) -> Result<Option<f64>, Error> {
-        let Some((_, value, line)) = self.find(key) else { return Ok(None) };
-        read(value).map_err(|problem| problem.within(key).at(file, *line))
+        let Some((_, value, place)) = self.find(key) else { return Ok(None) };
+        read(value).map_err(|problem| place.fail(problem.within(key)))
     }
 }
 

@@ -33,7 +33,17 @@ fn scaled(text: &str) -> Option<(f64, Option<f64>)> {
     }
 }
 
-/// Seconds since 1970. Slurm prints no zone, so times are taken as UTC.
+/// Whether the text says that a job has no time limit of its own.
+pub(super) fn is_unlimited(text: &str) -> bool {
+    ["UNLIMITED", "INFINITE", "Partition_Limit"].iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// Whether the text is a time of day in no stated zone, as sacct prints by default.
+pub(super) fn is_local(text: &str) -> bool {
+    text.split_once(':').is_some_and(|(_, rest)| !rest.contains(['+', '-', 'Z', 'U']))
+}
+
+/// Seconds since 1970. A time in no stated zone is taken as UTC.
 pub(super) fn time(text: &str) -> Result<Option<f64>, Problem> {
     let cure = "run sacct with SLURM_TIME_FORMAT unset, so that it prints times like 2024-03-31T14:05:00";
     match text {
@@ -134,7 +144,16 @@ pub(super) fn measured(text: &str) -> Result<Option<f64>, Problem> {
 pub(super) fn requested(text: &str, cores: f64, nodes: f64) -> Result<Option<f64>, Problem> {
     let per = |suffix, times| Some((text.strip_suffix(suffix)?, times));
     let (size, times) = per('c', cores).or(per('n', nodes)).or(per('?', 1.0)).unwrap_or((text, 1.0));
-    Ok(memory(size)?.map(|mib| mib * times))
+    // Slurm marks an amount as per CPU in its highest bit, of 32 or of 64, and some versions print the mark too.
+    const MARK: f64 = (1u64 << 31) as f64;
+    let wide = size.trim_end_matches('M').parse::<u64>().ok().and_then(|marked| marked.checked_sub(1 << 63));
+    Ok(match wide {
+        Some(mib) => positive(mib as f64 * cores),
+        None => memory(size)?.and_then(|mib| match (MARK..1.01 * MARK).contains(&mib) {
+            true => positive((mib - MARK) * cores),
+            false => Some(mib * times),
+        }),
+    })
 }
 
 /// One entry of a list of trackable resources, such as `cpu=2,mem=4G`; empty if it has none.
@@ -149,7 +168,7 @@ pub(super) fn tres_gpus(list: &str) -> Result<Option<f64>, Problem> {
 }
 
 /// The GPUs in a list of generic resources, such as `gpu:a100:4(S:0,1),mps:400`.
-pub(super) fn gres_gpus(list: &str) -> Result<Option<f64>, Problem> {
+pub(crate) fn gres_gpus(list: &str) -> Result<Option<f64>, Problem> {
     sum(list.split(',').filter_map(|entry| {
         let mut parts = entry.split('(').next()?.split(':');
         parts.next().filter(|name| name.eq_ignore_ascii_case("gpu"))?;
@@ -189,6 +208,14 @@ mod tests {
         // Six cores on two nodes.
         let read = ["100M", "2048K", "1.5Gn", "500Mc", "0n", "0?"].map(|text| requested(text, 6.0, 2.0).unwrap());
         assert_eq!(read, [Some(100.0), Some(2.0), Some(3072.0), Some(3000.0), None, None]);
+    }
+
+    #[test]
+    fn the_highest_bit_marks_memory_per_cpu() {
+        // 2^31 + 3,000 and 2^63 + 3,000, for each of eight CPUs.
+        for text in ["2147486648Mn", "2147486648M", "2147486648", "9223372036854778808Mn"] {
+            assert_eq!(requested(text, 8.0, 2.0), Ok(Some(24_000.0)), "{text}");
+        }
     }
 
     #[test]

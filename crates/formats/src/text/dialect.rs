@@ -1,14 +1,10 @@
-//! Tells, from a table's first lines, its delimiter, its header row and its decimal mark.
+//! Tells, from a table's first lines, its delimiter and its header row.
 
 use super::columns::Columns;
 use super::limits::MAX_CELLS;
-use super::values::Decimal;
 
 /// How many lines may stand above the header.
 const MAX_TITLE_LINES: usize = 100;
-
-/// How many rows are looked at for the decimal mark.
-const SAMPLE_ROWS: usize = 2000;
 
 /// How many characters of a header cell count.
 const LONGEST_NAME: usize = 1000;
@@ -39,9 +35,6 @@ pub(crate) struct Dialect {
     pub(crate) above: usize,
     /// The names of the columns, with ours in place of the user's.
     pub(crate) header: Vec<String>,
-    pub(crate) decimal: Decimal,
-    /// A number that could have either mark, if no other shows which the file has.
-    pub(super) doubt: Option<String>,
 }
 
 impl Dialect {
@@ -74,13 +67,7 @@ impl Dialect {
                 (above, delimiter, rough_cells(line, delimiter).map(name).collect())
             }
         };
-        let rows = preview.lines().skip(above + usize::from(given.header().is_none())).take(SAMPLE_ROWS);
-        let textual =
-            ["id", "name", "job", "kind", "user", "machine", "host", "after", "command", "partition", "partitions"];
-        let numeric: Vec<bool> = header.iter().map(|name| known(name) && !textual.contains(&&name[..])).collect();
-        let cells = rows.flat_map(|row| rough_cells(row, delimiter).zip(&numeric));
-        let (decimal, doubt) = Decimal::judge(cells.filter(|cell| *cell.1).map(|(cell, _)| cell), delimiter == b';');
-        Self { delimiter, above, header, decimal, doubt: doubt.map(str::to_owned) }
+        Self { delimiter, above, header }
     }
 }
 
@@ -104,8 +91,14 @@ fn find_header<'a>(
             }
         }
         // Rows of data can hold such words too, so the search ends at the first line that is clearly a header.
+        // One such word beside one other cell may still be a title, like `Owner,Ann`.
         let ((score, _), _, delimiter, line) = best;
-        if score > 2 || score == 2 && rough_cells(line, delimiter).filter(|cell| !cell.is_empty()).count() > 1 {
+        let cells = || rough_cells(line, delimiter).filter(|cell| !cell.is_empty());
+        if score > 2
+            || score == 2
+                && (cells().count() > 2
+                    || cells().any(|cell| ["work", "cores"].contains(&&name(cell)[..])) && cells().count() > 1)
+        {
             break;
         }
     }

@@ -2,99 +2,23 @@
 
 use std::collections::HashSet;
 
-use loadloom_core::{closest, did_you_mean};
+use loadloom_core::did_you_mean;
 
-use super::columns::{Columns, Heading, Spelling};
+use super::columns::{Columns, Heading, IGNORE, Spelling};
 use super::dialect::column_name;
+use super::sample::Sample;
+use super::schema::{AMOUNTS, Meaning, Schema};
 use crate::Problem;
 use crate::error::quoted;
 
 /// The most columns that get a warning each.
 const MAX_WARNINGS: usize = 100;
 
-/// The columns that a kind of table has.
-pub(crate) struct Schema<const N: usize> {
-    pub(crate) names: [&'static str; N],
-    /// Other names, each with the one that it stands for.
-    pub(crate) aliases: &'static [(&'static str, &'static str)],
-    pub(crate) required: &'static str,
-    /// Whether the required column can be given per machine type too, or instead, as `NAME.TYPE`.
-    pub(crate) per_type: bool,
-    /// Whether other columns are to be expected, and so get no warning.
-    pub(crate) open: bool,
-    /// What the required column holds.
-    pub(crate) required_meaning: &'static str,
-}
+/// The most columns that a table may have and we not read.
+const MAX_UNKNOWN: usize = 10_000;
 
-impl<const N: usize> Schema<N> {
-    /// `TimeLimit` is `time_limit` too.
-    pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        let name = self.aliases.iter().find(|(alias, _)| *alias == name).map_or(name, |(_, meant)| meant);
-        self.names.iter().position(|&own| own == name || own.bytes().filter(|&byte| byte != b'_').eq(name.bytes()))
-    }
-
-    /// The machine type that a column is for.
-    pub(crate) fn type_in<'n>(&self, name: &'n str) -> Option<&'n str> {
-        let (column, kind) = name.split_once('.').filter(|_| self.per_type)?;
-        (self.position(column) == self.position(self.required) && !kind.is_empty()).then_some(kind)
-    }
-
-    /// Whether a column is the required one, in either form.
-    pub(crate) fn is_required(&self, name: &str) -> bool {
-        self.position(name) == self.position(self.required) || self.type_in(name).is_some()
-    }
-
-    pub(crate) fn has(&self, name: &str) -> bool {
-        self.position(name).is_some() || self.type_in(name).is_some()
-    }
-
-    fn nearest(&self, name: &str) -> Option<&'static str> {
-        closest(name, self.names.into_iter().chain(self.aliases.iter().map(|(alias, _)| *alias)))
-    }
-
-    /// Checks that what the user named is there, both among our columns and among the file's.
-    fn check_renames(&self, given: &Columns, cells: &[&str], headings: &[Heading<'_>]) -> Result<(), Problem> {
-        for rename in given.renames() {
-            let (ours, theirs) = (&rename.ours, &rename.theirs);
-            if !self.has(ours) {
-                let cure = match self.has(&column_name(theirs)) {
-                    true => format!("our name comes first: write `{theirs}={ours}`"),
-                    false => did_you_mean(ours, self.names),
-                };
-                return Err(Problem::new(
-                    format!("the columns given have {}, which is none of ours", quoted(ours)),
-                    cure,
-                ));
-            }
-            if !headings.iter().any(|heading| heading.renamed == Some(rename)) {
-                let cause = format!("there is no column {} to read as `{ours}`", quoted(theirs));
-                let names = cells.iter().copied().filter(|cell| (1..=100).contains(&cell.len()));
-                return Err(Problem::new(cause, did_you_mean(theirs, names.take(1000))));
-            }
-        }
-        Ok(())
-    }
-
-    fn missing(&self, headings: &[Heading<'_>]) -> Problem {
-        let Self { required, required_meaning, .. } = self;
-        let is_near =
-            |name: &&String| self.nearest(name).and_then(|near| self.position(near)) == self.position(required);
-        let cure = match headings.iter().take(1000).map(|heading| &heading.name).find(is_near) {
-            Some(name) => format!("there is a column {}: did you mean `{required}`?", quoted(name)),
-            None => {
-                let option = match *required {
-                    "work" | "command" => format!("; or say which it is, as in --columns {required}=NAME"),
-                    "cores" => {
-                        "; or say which it is, as in --cluster-columns cores=NAME (--columns for `inspect`)".into()
-                    }
-                    _ => String::new(),
-                };
-                format!("the first row must name the columns, with `{required}` for {required_meaning}{option}")
-            }
-        };
-        Problem::new(format!("the column `{required}` is missing"), cure)
-    }
-}
+/// The columns that only name things. Which of two headings is taken for one changes no amount and no time.
+pub(super) const LABELS: [&str; 7] = ["id", "name", "job", "kind", "user", "machine", "host"];
 
 /// Where the columns of a schema are in a table's rows.
 #[derive(Default)]
@@ -103,61 +27,253 @@ pub(super) struct Layout {
     pub(super) columns: Vec<(usize, usize)>,
     /// The position and the machine type of each column that is for one.
     pub(super) typed: Vec<(usize, String)>,
-    /// The positions, in order, whose cells need their heading to be understood, each with its column's name.
+    /// The positions whose cells need their heading to be understood, each with its column's name.
     pub(super) spellings: Vec<(usize, String, Spelling)>,
+    /// The columns that were found under another name, with that name.
+    pub(super) aliased: Vec<(&'static str, String)>,
     pub(super) warnings: Vec<String>,
 }
 
+/// A header, while its headings are given their columns.
+struct Matching<'a, const N: usize> {
+    schema: &'a Schema<N>,
+    headings: Vec<Heading<'a>>,
+    /// By heading; none for one that is dealt with.
+    meanings: Vec<Vec<Meaning>>,
+    layout: Layout,
+}
+
 impl Layout {
-    pub(super) fn new<const N: usize>(cells: &[&str], given: &Columns, schema: &Schema<N>) -> Result<Self, Problem> {
+    pub(super) fn new<const N: usize>(
+        cells: &[&str],
+        given: &Columns,
+        schema: &Schema<N>,
+        sample: &Sample<'_>,
+    ) -> Result<Self, Problem> {
         let headings: Vec<Heading<'_>> = cells.iter().map(|cell| given.heading(cell)).collect();
-        schema.check_renames(given, cells, &headings)?;
-        if !headings.iter().any(|heading| schema.is_required(&heading.name)) {
-            return Err(schema.missing(&headings));
+        let mut matching = Matching { schema, headings, meanings: Vec::new(), layout: Self::default() };
+        matching.check_renames(given)?;
+        let mut rest = matching.take_ours(given)?;
+        matching.take_aliases(&rest, sample)?;
+        rest.retain(|&at| matching.layout.columns.iter().all(|&(taken, _)| taken != at));
+        if matching.lacks(schema.required) {
+            return Err(matching.missing(&rest));
         }
-        let (mut layout, mut kinds) = (Self::default(), HashSet::new());
-        for (at, (Heading { name, spelling, renamed }, cell)) in headings.iter().zip(cells).enumerate() {
-            let column = schema.position(name);
-            let mut renames = given.renames().iter().filter(|_| renamed.is_none());
-            if let Some(other) =
-                renames.find(|it| it.ours == *name || column.is_some() && schema.position(&it.ours) == column)
-            {
-                layout
-                    .warn(|| format!("the column {} is ignored in favour of {}", quoted(cell), quoted(&other.theirs)));
-                continue;
-            }
-            match (column, schema.type_in(name)) {
-                (Some(column), _) if layout.columns.iter().any(|&(_, taken)| taken == column) => {
-                    let cause = format!("there are two columns for `{}`", schema.names[column]);
-                    return Err(Problem::new(cause, "remove or rename one"));
-                }
-                (Some(column), _) => layout.columns.push((at, column)),
-                (_, Some(kind)) if kinds.insert(kind) => layout.typed.push((at, kind.to_owned())),
-                (_, Some(_)) => {
-                    return Err(Problem::new(format!("there are two columns {}", quoted(name)), "remove one"));
-                }
-                _ if name.is_empty() || schema.open => continue,
-                _ => {
-                    layout.warn(|| {
-                        let hint = schema.nearest(name).map(|near| format!("; did you mean `{near}`?"));
-                        format!("unknown column {} is ignored{}", quoted(name), hint.unwrap_or_default())
-                    });
-                    continue;
-                }
-            }
-            match spelling {
-                Some(Spelling::Plain) => {}
-                Some(spelling) => layout.spellings.push((at, name.clone(), spelling.clone())),
-                None => layout
-                    .warn(|| format!("the brackets of {} hold no unit of `{name}`, and are ignored", quoted(cell))),
-            }
-        }
-        Ok(layout)
+        matching.leave_out(&rest)?;
+        matching.layout.columns.sort_unstable();
+        Ok(matching.layout)
     }
 
     fn warn(&mut self, warning: impl FnOnce() -> String) {
         if self.warnings.len() < MAX_WARNINGS {
             self.warnings.push(warning());
         }
+    }
+}
+
+/// `--columns` with these pairs, as it is typed in a shell.
+pub(crate) fn option_with<'a>(option: &str, pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let pair = |(ours, theirs): (&str, &str)| {
+        let theirs: String = theirs.chars().take(100).collect();
+        if theirs.contains(',') { format!("\"{ours}={theirs}\"") } else { format!("{ours}={theirs}") }
+    };
+    format!("{option} '{}'", pairs.into_iter().map(pair).collect::<Vec<_>>().join(",").replace('\'', r"'\''"))
+}
+
+impl<const N: usize> Matching<'_, N> {
+    fn holder(&self, ours: &str) -> Option<&Heading<'_>> {
+        let found = self.layout.columns.iter().find(|&&(_, column)| self.schema.names[column] == ours);
+        found.map(|&(at, _)| &self.headings[at])
+    }
+
+    /// Whether the table has neither this column nor others that stand for it.
+    fn lacks(&self, ours: &str) -> bool {
+        let has = |ours| self.holder(ours).is_some();
+        !match ours {
+            "work" if self.schema.is_timed => has(ours) || !self.layout.typed.is_empty() || has("start") && has("end"),
+            "deadline" | "due" => has("deadline") || has("due"),
+            "idle_watts" | "peak_watts" => has(ours) || has("watts_0"),
+            _ => has(ours),
+        }
+    }
+
+    /// Checks that what the user named is there, both among our columns and among the file's.
+    fn check_renames(&self, given: &Columns) -> Result<(), Problem> {
+        for rename in given.renames() {
+            let (ours, theirs) = (&rename.ours, &rename.theirs);
+            if ours != IGNORE && !self.schema.has(ours) {
+                let cure = match self.schema.has_exactly(&column_name(theirs)) {
+                    true => format!("our name comes first: write `{theirs}={ours}`"),
+                    false => did_you_mean(ours, self.schema.names),
+                };
+                let cause = format!("the columns given have {}, which is none of ours", quoted(ours));
+                return Err(Problem::new(cause, cure));
+            }
+            if !self.headings.iter().any(|heading| heading.renamed == Some(rename)) {
+                let purpose = if ours == IGNORE { "to ignore".to_owned() } else { format!("to read as `{ours}`") };
+                let cause = format!("there is no column {} {purpose}", quoted(theirs));
+                let cells = self.headings.iter().map(|heading| heading.cell);
+                let cure = match self.schema.has_exactly(&column_name(theirs)) && !self.schema.has_exactly(ours) {
+                    true => format!("our name comes first: write `{theirs}={ours}`"),
+                    false => did_you_mean(theirs, cells.filter(|cell| (1..=100).contains(&cell.len())).take(1000)),
+                };
+                return Err(Problem::new(cause, cure));
+            }
+        }
+        Ok(())
+    }
+
+    /// Notes how the cells at a position are spelled. `suffix` is the unit that the heading ends in.
+    fn spell(&mut self, at: usize, ours: &str, suffix: &str) -> Result<(), Problem> {
+        let heading = &self.headings[at];
+        let spelling = match heading.spelling(ours, suffix) {
+            Some(Spelling::Plain) if ours == "after" && heading.name != ours => Spelling::List,
+            Some(spelling) => spelling,
+            None => {
+                let cause = format!("the brackets of {} hold no unit of `{ours}`", quoted(heading.cell));
+                let mut cure = "put a unit such as (s), (min) or (GiB) there, or remove them".to_owned();
+                if !self.schema.option.is_empty() {
+                    let example = ["s", "MiB"].into_iter().find(|unit| Spelling::of(ours, unit).is_some());
+                    let theirs = example.map_or(heading.base.to_owned(), |unit| format!("{} ({unit})", heading.base));
+                    cure += &format!("; or say so, as in {}", option_with(self.schema.option, [(ours, &theirs[..])]));
+                }
+                return Err(Problem::new(cause, cure));
+            }
+        };
+        self.layout.spellings.extend((spelling != Spelling::Plain).then(|| (at, ours.to_owned(), spelling)));
+        Ok(())
+    }
+
+    /// Takes the headings that the user has named, and those that are our own names. Returns the positions of the rest.
+    fn take_ours(&mut self, given: &Columns) -> Result<Vec<usize>, Problem> {
+        let (schema, mut kinds, mut rest) = (self.schema, HashSet::new(), Vec::new());
+        let column_of = |name: &str| schema.position(name).or_else(|| Some(schema.meanings(name).first()?.column));
+        for at in 0..self.headings.len() {
+            let Heading { cell, base, name, renamed, .. } = self.headings[at].clone();
+            self.meanings.push(Vec::new());
+            let kind = schema.type_in(&name);
+            let column = if renamed.is_some() && kind.is_none() { column_of(&name) } else { schema.position(&name) };
+            let mut renames = given.renames().iter().filter(|_| renamed.is_none());
+            if name.is_empty() {
+                continue;
+            } else if let Some(other) =
+                renames.find(|it| it.ours == name || column.is_some() && column_of(&it.ours) == column)
+            {
+                let warning =
+                    || format!("the column {} is ignored in favour of {}", quoted(cell), quoted(&other.theirs));
+                self.layout.warn(warning);
+            } else if let Some(column) = column {
+                if self.holder(schema.names[column]).is_some() {
+                    let cause = format!("there are two columns for `{}`", schema.names[column]);
+                    return Err(Problem::new(cause, "remove or rename one"));
+                }
+                self.layout.columns.push((at, column));
+                self.spell(at, schema.names[column], "")?;
+            } else if let Some(kind) = kind {
+                if !kinds.insert(kind.to_owned()) {
+                    return Err(Problem::new(format!("there are two columns {}", quoted(&name)), "remove one"));
+                }
+                self.layout.typed.push((at, kind.to_owned()));
+                self.spell(at, &name, "")?;
+            } else if rest.len() == MAX_UNKNOWN {
+                let cause = format!("the header has more than {MAX_UNKNOWN} columns that are none of ours");
+                return Err(Problem::new(cause, "check that it is the right file"));
+            } else {
+                self.meanings[at] = schema.meanings(base);
+                rest.push(at);
+            }
+        }
+        Ok(rest)
+    }
+
+    /// Gives each column that is still missing the heading that is the best known name for it.
+    fn take_aliases(&mut self, rest: &[usize], sample: &Sample<'_>) -> Result<(), Problem> {
+        for &at in rest {
+            self.meanings[at].retain(|it| !(AMOUNTS.contains(&self.schema.names[it.column]) && sample.has_words(at)));
+        }
+        let mut offers: Vec<(Meaning, usize)> =
+            rest.iter().flat_map(|&at| self.meanings[at].iter().map(move |meaning| (meaning.clone(), at))).collect();
+        offers.sort_by_key(|(meaning, _)| meaning.rank);
+        for (Meaning { column, unit, .. }, at) in offers {
+            let (ours, has_choice) = (self.schema.names[column], self.meanings[at].len() > 1);
+            let is_free = self.holder(ours).is_none() && (!has_choice || self.lacks(ours));
+            let is_taken = self.layout.columns.iter().any(|&(taken, _)| taken == at);
+            if is_free && !is_taken && !(["id", "name"].contains(&ours) && sample.repeats(at)) {
+                self.layout.columns.push((at, column));
+                self.layout.aliased.push((ours, self.headings[at].cell.to_owned()));
+                self.spell(at, ours, &unit)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn missing(&self, rest: &[usize]) -> Problem {
+        let Schema { required, required_meaning, option, .. } = *self.schema;
+        let suggests = |heading: &&Heading<'_>| {
+            self.schema.suggested_by(heading.base).iter().any(|&column| self.schema.names[column] == required)
+        };
+        let near = rest.iter().take(1000).map(|&at| &self.headings[at]).find(suggests).map(|heading| heading.cell);
+        let mut cure = match near {
+            Some(cell) => format!("there is a column {}: did you mean `{required}`? Rename it", quoted(cell)),
+            None => format!("the first row must name the columns, with `{required}` for {required_meaning}"),
+        };
+        if !option.is_empty() {
+            cure += &match near {
+                Some(cell) => format!(", or give {}", option_with(option, [(required, cell)])),
+                None => format!("; or say which it is, as in {option} {required}=NAME"),
+            };
+        }
+        Problem::new(format!("the column `{required}` is missing"), cure)
+    }
+
+    /// Passes over the headings that have no column, unless the result could hang on one.
+    fn leave_out(&mut self, rest: &[usize]) -> Result<(), Problem> {
+        let (schema, mut doubts) = (self.schema, Vec::new());
+        for &at in rest.iter().filter(|_| !schema.open) {
+            let Heading { cell, base, .. } = self.headings[at];
+            let meant = self.meanings[at].first().map(|meaning| schema.names[meaning.column]);
+            let rival = meant.and_then(|ours| Some((ours, self.holder(ours)?)));
+            let suggested = schema.suggested_by(base).into_iter().map(|column| schema.names[column]);
+            match (
+                rival,
+                suggested.filter(|_| meant.is_none()).find(|ours| self.lacks(ours) || schema.option.is_empty()),
+            ) {
+                (Some((ours, holder)), _) if holder.renamed.is_none() && !LABELS.contains(&ours) => {
+                    let cause =
+                        format!("there are two columns for `{ours}`: {} and {}", quoted(holder.cell), quoted(cell));
+                    let cure = match schema.option {
+                        "" => "remove one".to_owned(),
+                        option => {
+                            format!("remove one, or choose, as in {}", option_with(option, [(ours, holder.cell)]))
+                        }
+                    };
+                    return Err(Problem::new(cause, cure));
+                }
+                (Some((_, holder)), _) => {
+                    let warning =
+                        format!("the column {} is ignored in favour of {}", quoted(cell), quoted(holder.cell));
+                    self.layout.warn(|| warning);
+                }
+                (None, Some(ours)) => doubts.push((ours, cell)),
+                (None, None) => {
+                    self.layout.warn(|| format!("unknown column {} is ignored", quoted(&column_name(cell))))
+                }
+            }
+        }
+        doubts.truncate(20);
+        let Some(&(ours, cell)) = doubts.first() else { return Ok(()) };
+        if schema.option.is_empty() {
+            let cure = format!("the columns are {}; put what it says into rows of those", schema.names.join(", "));
+            return Err(Problem::new(format!("the column {} would not be read", quoted(cell)), cure));
+        }
+        let others = doubts[1..].iter().map(|(ours, cell)| format!(" And {} may mean `{ours}`.", quoted(cell)));
+        let cause =
+            format!("the column {} is none of ours: did you mean `{ours}`?{}", quoted(cell), String::from_iter(others));
+        let cure = format!(
+            "rename it; or read it with {}, or leave it out with {}",
+            option_with(schema.option, [(ours, cell)]),
+            option_with(schema.option, doubts.iter().map(|&(_, cell)| (IGNORE, cell))),
+        );
+        Err(Problem::new(cause, cure))
     }
 }

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 use std::io::Read;
 use std::ops::Range;
+use std::path::PathBuf;
 
 use super::columns::Columns;
 use super::limits::{MAX_LINE, check_memory, check_totals, no_memory};
@@ -39,6 +40,10 @@ pub(crate) struct Lines<'a> {
     pub(crate) is_table: bool,
     /// What there is to say about how the text was come by.
     pub(super) remarks: Vec<String>,
+    /// The units that a workbook's cell formats show after numbers.
+    pub(super) shown_units: Vec<String>,
+    /// The file, if the text is one's.
+    pub(crate) path: Option<PathBuf>,
 }
 
 impl<'a> Lines<'a> {
@@ -65,6 +70,8 @@ impl<'a> Lines<'a> {
             recoded: false,
             is_table: false,
             remarks: Vec::new(),
+            shown_units: Vec::new(),
+            path: None,
         };
         lines.refill()?;
         lines.next = if lines.block.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
@@ -128,6 +135,14 @@ impl<'a> Lines<'a> {
         }
         self.number += 1;
         Ok(Some(start..end))
+    }
+
+    /// The line that [`Self::advance`] will give next. Earlier ranges no longer hold.
+    pub(crate) fn peek(&mut self) -> Result<Option<&str>, Error> {
+        if self.next == self.block.len() {
+            self.refill()?;
+        }
+        Ok(self.preview().lines().next())
     }
 
     /// The rest of the text, if it is at most `limit` bytes.

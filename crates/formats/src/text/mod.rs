@@ -5,13 +5,16 @@ pub(crate) mod columns;
 mod dates;
 pub(crate) mod dialect;
 mod guard;
-mod header;
+pub(crate) mod header;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lines;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod sample;
+pub(crate) mod schema;
 pub(crate) mod source;
+pub(crate) mod sums;
 pub(crate) mod table;
 pub mod toml;
 mod unpack;

@@ -41,6 +41,14 @@ impl Source<'_> {
         if let Self::WithColumns(_, columns) = self { columns } else { &NONE }
     }
 
+    fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) => Some(path),
+            Self::WithColumns(source, _) => source.path(),
+            Self::Stdin | Self::Bytes(..) => None,
+        }
+    }
+
     /// The name in messages.
     pub fn name(&self) -> String {
         match self {
@@ -69,7 +77,7 @@ impl Source<'_> {
         };
         let consume = |Text { bytes, origin }: Text<'_>| {
             let mut surveyed;
-            let (mut name, mut remarks) = (name.clone(), Vec::new());
+            let (mut name, mut remarks, mut shown_units) = (name.clone(), Vec::new(), Vec::new());
             let is_table = matches!(origin, Origin::Table { .. });
             let bytes: &mut dyn Read = match origin {
                 Origin::Plain if size.is_some_and(|size| size <= MAX_LINES) => bytes,
@@ -77,14 +85,15 @@ impl Source<'_> {
                     surveyed = Surveyed::new(bytes, size.is_some().then_some(&count), &total);
                     &mut surveyed
                 }
-                Origin::Table { part, remarks: own } => {
+                Origin::Table { part, remarks: own, shown_units: units } => {
                     name.extend(part.map(|part| format!("[{part}]")));
-                    remarks = own;
+                    (remarks, shown_units) = (own, units);
                     bytes
                 }
             };
             let mut lines = Lines::new(&name, bytes, self.columns(), &total)?;
-            (lines.remarks, lines.is_table) = (remarks, is_table);
+            (lines.remarks, lines.shown_units, lines.is_table) = (remarks, shown_units, is_table);
+            lines.path = self.path().filter(|_| size.is_some()).map(Path::to_owned);
             read(&mut lines)
         };
         self.open(wanted, Box::new(consume)).map_err(|problem| problem.at(&name, None))?

@@ -5,13 +5,13 @@
 
 use std::ops::Range;
 
-use super::columns::{Columns, Spelling, is_time};
-use super::dates::Order;
-use super::dialect::{Dialect, column_name, rough_cells};
-use super::header::Layout;
-pub(crate) use super::header::Schema;
+use super::columns::{Columns, IGNORE, Spelling, is_text};
+use super::dialect::{Dialect, column_name};
+use super::header::{Layout, option_with};
 use super::limits::{MAX_CELLS, MAX_LINE};
 use super::lines::Lines;
+use super::sample::{Sample, check_shown_units};
+pub(crate) use super::schema::Schema;
 use super::values::Decimal;
 use crate::error::quoted;
 use crate::{Error, Notes, Problem};
@@ -19,17 +19,8 @@ use crate::{Error, Notes, Problem};
 /// What a spreadsheet has in place of a value that it cannot give. These are no comments.
 const SHEET_ERRORS: [&str; 8] = ["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#NOT-CALCULATED"];
 
-/// The column of dates, if one of its first rows shows the order of day and month.
-fn date_order<'a>(
-    rows: impl Iterator<Item = &'a str> + Clone,
-    delimiter: u8,
-    header: &[String],
-) -> Option<(usize, String, Spelling)> {
-    let at = header.iter().position(|name| is_time(name))?;
-    let mut cells = rows.filter_map(|row| rough_cells(row, delimiter).nth(at));
-    cells.clone().take(10).any(super::dates::looks_like_date).then_some(())?;
-    Some((at, header[at].clone(), Spelling::Dates(cells.find_map(Order::shown_by)?)))
-}
+/// How many rows are looked at for the decimal mark.
+const SAMPLE_ROWS: usize = 2000;
 
 /// The top bit of each of the first eight bytes that equals `wanted`, found for all of them at once.
 #[inline]
@@ -49,40 +40,6 @@ pub(super) fn trimmed(text: &str) -> &str {
     }
 }
 
-/// Notices a last row that is named like a spreadsheet's sums. It is read all the same, since the name may be meant.
-#[derive(Default)]
-pub(crate) struct SumsRow(Option<u64>);
-
-impl SumsRow {
-    #[inline(always)]
-    pub(crate) fn see(&mut self, name: &str, line: u64) {
-        self.0 = Self::is_named(name).then_some(line);
-    }
-
-    #[inline(always)]
-    fn is_named(name: &str) -> bool {
-        let name = name.strip_suffix(':').unwrap_or(name);
-        name.ends_with(|c: char| !c.is_ascii_digit())
-            && ["total", "totals", "grand total", "sum"].iter().any(|word| name.eq_ignore_ascii_case(word))
-    }
-
-    /// The fault of a row whose first cell is `first`.
-    #[cold]
-    pub(crate) fn explain(first: &str, problem: Problem) -> Problem {
-        if Self::is_named(first) {
-            Problem { cure: "remove the row, if it holds the sums".into(), ..problem }
-        } else {
-            problem
-        }
-    }
-
-    pub(crate) fn warn(self, notes: &mut Notes, file: &str, read_as: &str) {
-        if let Some(line) = self.0 {
-            notes.warn(file, line, format!("the last row is read as a {read_as}; remove it if it holds the sums"));
-        }
-    }
-}
-
 pub(crate) struct Table<'l, 'a> {
     lines: &'l mut Lines<'a>,
     delimiter: u8,
@@ -93,6 +50,11 @@ pub(crate) struct Table<'l, 'a> {
     /// The position and the machine type of each column that is for one.
     pub(crate) typed: Vec<(usize, String)>,
     spellings: Vec<(usize, String, Spelling)>,
+    /// The columns that were found under another name, with that name; and the option that names columns.
+    aliased: Vec<(&'static str, String)>,
+    option: &'static str,
+    /// The first and the last position of cells that hold any text, line breaks too, without quotes.
+    pub(crate) free_text: Option<(usize, usize)>,
     /// The position and the name of the column that must have a number, and the header's line.
     measure: Option<(usize, &'static str, u64)>,
     cells: Vec<Range<usize>>,
@@ -117,9 +79,7 @@ impl<'l, 'a> Table<'l, 'a> {
         given: &Columns,
         schema: &Schema<N>,
     ) -> Result<Self, Error> {
-        let Dialect { delimiter, above, decimal, header, doubt } =
-            Dialect::sniff_with(lines.preview(), given, |name| schema.has(name));
-        let dates = date_order(lines.preview().lines().skip(above), delimiter, &header);
+        let Dialect { delimiter, above, .. } = Dialect::sniff_with(lines.preview(), given, |name| schema.has(name));
         let mut notes = Notes::default();
         for _ in 0..above {
             let Some(line) = lines.advance()? else { break };
@@ -132,17 +92,19 @@ impl<'l, 'a> Table<'l, 'a> {
                 );
             }
         }
-        let (header, columns, cells) = (Vec::new(), Vec::new(), Vec::new());
         let mut table = Self {
             lines,
             delimiter,
-            decimal,
-            header,
-            columns,
+            decimal: Decimal::Point,
+            header: Vec::new(),
+            columns: Vec::new(),
             typed: Vec::new(),
             spellings: Vec::new(),
+            aliased: Vec::new(),
+            option: schema.option,
+            free_text: None,
             measure: None,
-            cells,
+            cells: Vec::new(),
             unquoted: None,
             line: 1,
             short_rows: None,
@@ -153,20 +115,47 @@ impl<'l, 'a> Table<'l, 'a> {
             None => table.split_next().map(|_| (0..table.cells.len()).map(|at| table.cell(at)).collect())?,
         };
         let header = names.iter().map(|name| column_name(name)).collect();
-        let Layout { columns, typed, mut spellings, mut warnings } =
-            Layout::new(&names, given, schema).map_err(|problem| table.fail(problem))?;
-        if let Some(dates) = dates.filter(|(at, ..)| spellings.iter().all(|other| other.0 != *at)) {
-            spellings.insert(spellings.partition_point(|other| other.0 < dates.0), dates);
-        }
-        warnings.extend(doubt.map(|number| {
-            let cure = "if it separates thousands, save the numbers without it";
-            format!("the mark in numbers such as {} is taken as a decimal one; {cure}", quoted(&number))
-        }));
+        let sample = Sample { text: table.lines.preview(), delimiter };
+        let laid_out = Layout::new(&names, given, schema, &sample).and_then(|mut layout| {
+            let named: Vec<_> = layout.columns.iter().map(|&(at, column)| (at, schema.names[column])).collect();
+            sample.settle_dates(&named, &mut layout.spellings);
+            check_shown_units(&table.lines.shown_units, &named, &layout.spellings)?;
+            let numbers = named.iter().filter(|(_, name)| !is_text(name)).map(|&(at, _)| at);
+            let numbers = numbers.chain(layout.typed.iter().map(|&(at, _)| at)).collect();
+            Ok((given.decimal.map_or_else(|| sample.decimal(&numbers, SAMPLE_ROWS, schema.option), Ok)?, layout))
+        });
+        let (decimal, Layout { columns, typed, mut spellings, aliased, warnings }) =
+            laid_out.map_err(|problem| table.fail(problem))?;
+        spellings.sort_by_key(|&(at, ..)| at);
         warnings.into_iter().for_each(|warning| table.notes.warn(table.lines.name(), table.line, warning));
         let required = columns.iter().find(|&&(_, column)| schema.names[column] == schema.required);
         let measure = required.filter(|_| ["work", "cores"].contains(&schema.required));
         let measure = measure.map(|&(at, _)| (at, schema.required, table.line));
-        Ok(Self { header, columns, typed, spellings, measure, ..table })
+        Ok(Self { decimal, header, columns, typed, spellings, aliased, measure, ..table })
+    }
+
+    /// The names in the header.
+    pub(crate) fn header(&self) -> &[String] {
+        &self.header
+    }
+
+    /// Adds to a fault in a column that was found under another name how to leave that column out.
+    #[cold]
+    pub(crate) fn with_alias(&self, error: Error) -> Error {
+        let is_about = |ours: &str| {
+            let cause = error.cause();
+            cause.starts_with(&format!("in `{ours}`"))
+                || ours == "id" && cause.starts_with("duplicate id")
+                || ours == "name" && cause.starts_with("there is already")
+                || ours == "after" && cause.starts_with("the parent")
+        };
+        match self.aliased.iter().find(|(ours, _)| is_about(ours)).filter(|_| !self.option.is_empty()) {
+            Some((ours, theirs)) => {
+                let option = option_with(self.option, [(IGNORE, &theirs[..])]);
+                error.or(format!("if the column {} is not `{ours}`, leave it out with {option}", quoted(theirs)))
+            }
+            None => error,
+        }
     }
 
     /// The error for a fault in the present row.
@@ -234,6 +223,10 @@ impl<'l, 'a> Table<'l, 'a> {
         Ok(())
     }
 
+    fn has_no_digit(&self) -> bool {
+        (0..self.cells.len()).all(|at| !self.cell(at).contains(|c: char| c.is_ascii_digit()))
+    }
+
     #[cold]
     fn is_data(&mut self) -> Result<bool, Error> {
         let (width, expected) = (self.cells.len(), self.header.len());
@@ -259,7 +252,7 @@ impl<'l, 'a> Table<'l, 'a> {
         }
         if let Some((at, name, _)) = self.measure.filter(|&(.., line)| line + 1 == self.line) {
             let unit = self.cell(at).trim_matches(['(', ')', '[', ']']);
-            if unit == "-" || !unit.is_empty() && Spelling::of(name, unit).is_some() {
+            if !unit.is_empty() && Spelling::of(name, unit).is_some() || unit == "-" && self.has_no_digit() {
                 let cause =
                     format!("the row below the header has {} for `{name}`, not a number", quoted(self.cell(at)));
                 return Err(
@@ -288,6 +281,9 @@ impl<'l, 'a> Table<'l, 'a> {
         self.unquoted = None;
         let Some(line) = self.lines.advance()? else { return Ok(false) };
         self.line = self.lines.number();
+        if let Some(free) = self.free_text.filter(|&(first, _)| !self.is_quoted(line.clone(), first)) {
+            return self.split_free(line, free).map(|()| true);
+        }
         let (block, mut start) = (self.lines.block().as_bytes(), line.start);
         // Only the careful way counts the cells.
         if line.len() >= MAX_CELLS || self.lines.block_has_quotes() && block[line.clone()].contains(&b'"') {
@@ -307,6 +303,46 @@ impl<'l, 'a> Table<'l, 'a> {
         }
         self.cells.push(start..line.end);
         Ok(true)
+    }
+
+    /// Whether a spreadsheet has put quotes around a cell of this line, up to the one at `last`.
+    fn is_quoted(&self, line: Range<usize>, last: usize) -> bool {
+        self.lines.block()[line].split(char::from(self.delimiter)).take(last + 1).any(|cell| cell.starts_with('"'))
+    }
+
+    /// Splits a row whose free text may go on over more lines. Any delimiters too many are taken to be in its last part.
+    #[inline(never)]
+    fn split_free(&mut self, line: Range<usize>, (first, last): (usize, usize)) -> Result<(), Error> {
+        let (delimiter, width) = (char::from(self.delimiter), self.header.len());
+        let is_numbered = self.header[0] == "task_id";
+        let begins_row = |line: &str| {
+            let is_id = |cell: &str| cell.trim_matches('"').parse::<u64>().is_ok();
+            let fits = |cell: &str| {
+                cell == self.header[0]
+                    || if is_numbered { is_id(cell) } else { cell == cell.trim() && !cell.is_empty() }
+            };
+            line.split(delimiter).nth(first).is_some() && line.split(delimiter).next().is_some_and(fits)
+        };
+        let mut text = self.lines.block()[line].to_owned();
+        let mut count = text.split(delimiter).count();
+        while count > first
+            && let Some(next) = self.lines.peek()?.filter(|next| count < width || !begins_row(next))
+        {
+            if text.len() + next.len() > MAX_LINE {
+                let cause = format!("the row is over the limit of {} MiB", MAX_LINE >> 20);
+                return Err(Problem::new(cause, "check that it is the right file").at(self.lines.name(), self.line));
+            }
+            count += next.matches(delimiter).count();
+            text.extend(["\n", next]);
+            self.lines.advance()?;
+        }
+        let (surplus, mut start) = (last..last + count.saturating_sub(width), 0);
+        let ends = text.match_indices(delimiter).map(|(at, _)| at).chain([text.len()]).enumerate();
+        for (_, end) in ends.filter(|(nth, _)| !surplus.contains(nth)) {
+            self.cells.push(std::mem::replace(&mut start, end + 1)..end);
+        }
+        self.unquoted = Some(text);
+        Ok(())
     }
 
     /// Splits a row that has quotes, and so may go on over more lines.

@@ -36,6 +36,8 @@ pub(super) enum Origin {
         /// Which of several tables it is.
         part: Option<String>,
         remarks: Vec<String>,
+        /// The units that cell formats show after numbers.
+        shown_units: Vec<String>,
     },
 }
 
@@ -119,7 +121,7 @@ impl<T> Layer<'_, '_, T> {
                 Whole::Memory(bytes) => self.unzip(Cursor::new(bytes)),
             },
             [b'P', b'A', b'R', b'1', ..32, ..] => {
-                let origin = Origin::Table { part: None, remarks: Vec::new() };
+                let origin = Origin::Table { part: None, remarks: Vec::new(), shown_units: Vec::new() };
                 let mut rows = parquet_rows(self.whole(&mut input)?)?;
                 Ok((self.consume)(Text { bytes: &mut rows, origin }))
             }

@@ -13,6 +13,13 @@ pub(crate) fn without_currency(text: &str) -> &str {
     text.trim_matches(|c: char| "$€£¥₹".contains(c) || c.is_whitespace())
 }
 
+/// Whether a cell is one of the usual ways of saying that its value is not known.
+pub(crate) fn is_unknown(text: &str) -> bool {
+    ["", "-", "?", "-1", "-1.0", "-1,0", "na", "n/a", "null", "none", "unknown"]
+        .iter()
+        .any(|it| text.eq_ignore_ascii_case(it))
+}
+
 /// The decimal mark of a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decimal {
@@ -21,6 +28,10 @@ pub enum Decimal {
     Point,
     /// `1,5`
     Comma,
+    /// The user has said that it is the point, so `1,234` is thousands.
+    StatedPoint,
+    /// The user has said that it is the comma, so `1.234` is thousands.
+    StatedComma,
 }
 
 /// Whether `text` is digits in groups of three, like `1,234,567`.
@@ -65,30 +76,25 @@ pub(crate) fn plain_number(bytes: &[u8]) -> Option<f64> {
 }
 
 impl Decimal {
-    /// The mark that `cells` show. Where none is clear, a file with semicolons between its cells has a decimal comma if
-    /// it has commas at all, and a number that leaves this in doubt is returned too.
-    pub(crate) fn judge<'a>(cells: impl Iterator<Item = &'a str>, semicolons: bool) -> (Self, Option<&'a str>) {
-        let (mut comma, mut point) = (None, None);
+    /// The mark that `cells` show. A file with semicolons between its cells can have either, so if all its marks could
+    /// also separate thousands, the error is one such number.
+    pub(crate) fn judge<'a>(cells: impl Iterator<Item = &'a str>, semicolons: bool) -> Result<Self, &'a str> {
+        let mut doubtful = None;
         for number in
             cells.map(|cell| split_unit(without_currency(cell)).0).filter(|number| !number.contains([':', '/']))
         {
             let Some(last) = number.rfind(['.', ',']) else { continue };
             let (mark, decimal) = if number[last..].starts_with(',') { (',', Self::Comma) } else { ('.', Self::Point) };
             match (number.matches(mark).count(), is_grouped(number, mark), decimal) {
-                (1, false, _) => return (decimal, None),
-                (1, true, Self::Comma) => comma = comma.or(Some(number)),
-                (1, true, Self::Point) => point = point.or(Some(number)),
+                (1, false, _) => return Ok(decimal),
+                (1, true, _) => doubtful = doubtful.or(Some(number)),
                 // `1.234.567` can only be thousands.
-                (_, true, Self::Point) => return (Self::Comma, None),
-                (_, true, Self::Comma) => return (Self::Point, None),
+                (_, true, Self::Point) => return Ok(Self::Comma),
+                (_, true, Self::Comma) => return Ok(Self::Point),
                 _ => {}
             }
         }
-        match comma {
-            _ if !semicolons => (Self::Point, None),
-            Some(_) => (Self::Comma, comma),
-            None => (Self::Point, point),
-        }
+        doubtful.filter(|_| semicolons).map_or(Ok(Self::Point), Err)
     }
 
     /// A finite number of either sign.
@@ -103,9 +109,10 @@ impl Decimal {
     }
 
     fn spelled(self, text: &str) -> Result<f64, Problem> {
-        let (mark, group) = if self == Self::Point { ('.', ',') } else { (',', '.') };
+        let (mark, group) = if matches!(self, Self::Point | Self::StatedPoint) { ('.', ',') } else { (',', '.') };
+        let is_stated = matches!(self, Self::StatedPoint | Self::StatedComma);
         let (whole, fraction) = text.split_once(mark).map_or((text, None), |(whole, fraction)| (whole, Some(fraction)));
-        if fraction.is_none() && whole.matches(group).count() == 1 && is_grouped(whole, group) {
+        if !is_stated && fraction.is_none() && whole.matches(group).count() == 1 && is_grouped(whole, group) {
             let cause = format!("{} could be thousands or a decimal fraction", quoted(text));
             return Err(Problem::new(
                 cause,
@@ -117,10 +124,7 @@ impl Decimal {
         fraction.into_iter().for_each(|fraction| plain.extend([".", fraction]));
         match plain.replace('−', "-").parse::<f64>() {
             Ok(value) if value.is_finite() => Ok(value),
-            Ok(_) => Err(Problem::new(
-                format!("{} is not a finite number", quoted(text)),
-                "write a number, or leave it empty",
-            )),
+            Ok(_) => Err(Problem::new(format!("{} is not a finite number", quoted(text)), "write a number")),
             Err(_) if text.is_empty() => Err(Problem::new("the value is empty", "write a number")),
             Err(_) => {
                 Err(Problem::new(format!("{} is not a number", quoted(text)), format!("write one like 12 or 0{mark}5")))
@@ -183,9 +187,11 @@ impl Decimal {
         while !rest.is_empty() {
             let (number, after) = split_unit(rest);
             let (unit, after) = after.split_at(after.find(|c: char| !c.is_alphabetic()).unwrap_or(after.len()));
-            let value = self.number(number)?;
+            let value = in_range(number, self.signed(number)?, f64::MAX)?;
             total += match unit.to_lowercase().as_str() {
-                "ms" => value / 1000.0,
+                "ns" | "nanoseconds" => value / 1e9,
+                "us" | "µs" | "microseconds" => value / 1e6,
+                "ms" | "msec" | "millis" | "milliseconds" => value / 1000.0,
                 "s" | "sec" | "secs" | "second" | "seconds" => value,
                 "m" | "min" | "mins" | "minute" | "minutes" => value * 60.0,
                 "h" | "hr" | "hrs" | "hour" | "hours" => value * 3600.0,
@@ -195,11 +201,6 @@ impl Decimal {
             rest = after.trim_start();
         }
         Ok(total)
-    }
-
-    /// A time on a workload's clock: seconds, a duration or a date.
-    pub(crate) fn time(self, text: &str) -> Result<f64, Problem> {
-        if looks_like_date(text) { date(text) } else { self.duration(text) }
     }
 
     /// MiB, from a bare number or from `4GiB`, `4G` (both binary) or `4GB` (decimal).
@@ -239,6 +240,7 @@ impl Decimal {
         let spelled = || match resource {
             Resource::Memory => self.size(text),
             Resource::Io => self.rate(text),
+            Resource::Gpus if text.starts_with("gpu:") => Ok(crate::slurm::gres_gpus(text)?.unwrap_or(0.0)),
             _ => self.number(text),
         };
         in_range(text, self.plain(text).map_or_else(spelled, Ok)?, Amounts::limit(resource))
@@ -248,10 +250,7 @@ impl Decimal {
 #[inline]
 fn in_range(text: &str, value: f64, most: f64) -> Result<f64, Problem> {
     if value < 0.0 {
-        Err(Problem::new(
-            format!("{} is negative", quoted(text)),
-            "write zero or more, or leave it empty if it is unknown",
-        ))
+        Err(Problem::new(format!("{} is negative", quoted(text)), "write zero or more"))
     } else if value > most {
         Err(Problem::new(format!("{} is over the limit of {most:e}", quoted(text)), "check the value and its unit"))
     } else {

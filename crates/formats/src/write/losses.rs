@@ -56,5 +56,6 @@ pub fn cluster_losses(cluster: &Cluster) -> Vec<String> {
             "the labels and taints of {marked} machine(s) have no column, so any task may use those, even if cordoned"
         )
     });
-    changed.into_iter().chain(marked).collect()
+    let limits = "the partitions' time limits have no column, so a job without a limit is expected to take a year";
+    changed.into_iter().chain(marked).chain(cluster.has_time_limits().then(|| limits.to_owned())).collect()
 }

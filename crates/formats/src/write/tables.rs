@@ -101,7 +101,10 @@ pub fn tasks(workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
 pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
     let ids = Ids::new(workload);
     let typed: Vec<String> = workload.machine_types().iter().map(|kind| format!("work.{kind}")).collect();
-    let names: Vec<&str> = tasks::SCHEMA.names.into_iter().chain(typed.iter().map(String::as_str)).collect();
+    let mut names: Vec<&str> = tasks::SCHEMA.names.into_iter().chain(typed.iter().map(String::as_str)).collect();
+    if tasks::doubt_about_clock(workload, "submit").is_some() {
+        names[Column::Submit as usize] = "submit (s)";
+    }
     table(encoding, out, &names, workload.ids(), |task, column| match COLUMNS.get(column) {
         Some(&column) => task_cell(workload, &ids, task, column),
         None => Cell::number(workload.run_time(task, (column - COLUMNS.len()) as u32)),
@@ -138,8 +141,13 @@ fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column:
         Column::Deadline => Cell::number(workload.deadline(task)),
         Column::Priority => Cell::Number(workload.priority(task), !workload.has_priorities()),
         Column::After if !workload.parents(task).is_empty() => Cell::Text(ids.parents(task).into()),
-        // Sizes are written on the edges.
-        Column::After | Column::Output => Cell::Empty,
+        Column::MissingEstimate => {
+            let word = tasks::FALLBACKS[1..].iter().find(|&&(_, fallback)| fallback == workload.fallback(task));
+            Cell::text(word.map(|&(word, _)| word))
+        }
+        Column::Endless => Cell::text(workload.is_endless(task).then_some("true")),
+        // Sizes are written on the edges, and times as lengths.
+        Column::After | Column::Output | Column::Start | Column::End | Column::Due => Cell::Empty,
     }
 }
 
@@ -163,6 +171,9 @@ pub fn cluster_as(encoding: Encoding, cluster: &Cluster, out: &mut dyn Write) ->
                 Cell::text(Some(if owner.hosts().is_some() { "vm" } else { "host" }))
             }
             "host" => Cell::text(owner.hosts().map(|hosts| hosts.cluster().name(hosts.of(machine)))),
+            "speed" if cluster.hosts().is_some() && owner.hosts().is_none() => {
+                Cell::number(cluster.hosts().and_then(|hosts| hosts.speed(machine)))
+            }
             key => machine_cell(owner, machine, key),
         },
     )

@@ -78,13 +78,12 @@ impl Controller<'_> {
         Ok(())
     }
 
-    pub(super) fn end(&mut self, ended: Ended) -> Result<(), Error> {
-        self.journal.close(&ended)?;
+    pub(super) fn end(&mut self, ended: Ended) {
+        self.journal.close(&ended);
         match self.running.contains_key(&ended.attempt) {
             true => self.account(ended.attempt, &ended.ending),
             false => drop(self.early.insert(ended.attempt, ended.ending)),
         }
-        Ok(())
     }
 
     /// Tells the ledger of an end that is in the journal.
@@ -119,7 +118,7 @@ impl Controller<'_> {
         };
         if *count < allowed {
             *count += 1;
-            self.watcher.warn(format!("task `{name}` is tried again: {why}"));
+            self.watcher.warn(format!("task `{name}` is tried again ({count} of {allowed}): {why}"));
             return self.ledger.withdraw(task);
         }
         let [_, errors] = self.journal.output_of(name);

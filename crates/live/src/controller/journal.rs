@@ -40,15 +40,14 @@ impl<'a> Journal<'a> {
         store: &'a Store,
         settings: &Settings,
     ) -> Result<Self, Error> {
-        let left_open = store.open_attempts(&settings.source)?;
+        let left_open = store.open_attempts(&settings.key)?;
         if let Some(entry) =
             left_open.iter().find(|entry| ![crate::Local::NAME, backend.name()].contains(&&*entry.engine))
         {
             let cause = format!("task `{}` may still be running on {}", entry.task, entry.engine);
             return Err(Error::input(cause, format!("resume with --on {} first", entry.engine)));
         }
-        let run = plan.run.clone().map_or_else(|| store.add_run(&settings.source), Ok)?;
-        store.save_run(&run, &plan.tasks)?;
+        let run = store.save_run(plan.run.clone(), &settings.key, &plan.tasks)?;
         let output = store.folder().join("output").join(run.id.to_string());
         fs::create_dir_all(&output).map_err(|error| Error::unwritable(&output, error))?;
         let clock = (Instant::now(), (wall_clock() - run.origin).max(0.0));
@@ -75,7 +74,7 @@ impl<'a> Journal<'a> {
             match task {
                 _ if !alive => {
                     let ending = if began { Ending::Cancelled } else { Ending::Withdrawn };
-                    self.close(&Ended { attempt, ending, at, usage: Usage::default(), handle: None })?;
+                    self.close(&Ended { attempt, ending, at, usage: Usage::default(), handle: None });
                 }
                 Some(task) => drop(self.survivors.insert(task, attempt)),
                 None => self.backend.cancel(attempt),
@@ -104,7 +103,7 @@ impl<'a> Journal<'a> {
         if earlier > 0 {
             set_aside(&self.output, &entry.task, earlier)?;
         }
-        self.store.add_attempt(&mut entry)?;
+        self.store.add_attempt(&mut entry);
         let attempt = entry.id;
         self.open.insert(attempt, (entry, Some(task)));
         self.launch(attempt, launch);
@@ -120,20 +119,19 @@ impl<'a> Journal<'a> {
     }
 
     /// Writes down the end of an attempt.
-    pub(super) fn close(&mut self, ended: &Ended) -> Result<(), Error> {
-        let Some((mut entry, task)) = self.open.remove(&ended.attempt) else { return Ok(()) };
+    pub(super) fn close(&mut self, ended: &Ended) {
+        let Some((mut entry, task)) = self.open.remove(&ended.attempt) else { return };
         // An attempt of another run has its own clock, on which only its length is known.
         let now = if entry.run == self.run.id { self.now() } else { entry.start + ended.usage.seconds };
         entry.close(ended, self.run.origin, now);
         if task.is_none_or(|task| self.survivors.contains_key(&task)) {
             entry.measured.overhead = 0.0;
         }
-        self.store.close_attempt(&entry)?;
+        self.store.close_attempt(&entry);
         self.closed.push(entry.id);
         if let Some(task) = task.filter(|_| entry.status != Status::Withdrawn) {
             self.plan.attempts[task.index()].push(entry);
         }
-        Ok(())
     }
 
     /// Commits, and only then lets the back end act on what was written.
@@ -155,7 +153,10 @@ impl<'a> Journal<'a> {
             written = written.and(self.backend.wait(TICK, &mut updates));
             for update in updates.drain(..) {
                 match update {
-                    Update::Ended(ended) if written.is_ok() => written = self.close(&ended).and_then(|()| self.flush()),
+                    Update::Ended(ended) if written.is_ok() => {
+                        self.close(&ended);
+                        written = self.flush();
+                    }
                     Update::Warning(text) => watcher.warn(text),
                     _ => {}
                 }

@@ -16,7 +16,7 @@ use loadloom_core::{
 
 pub use progress::{MachineState, Progress, Watcher};
 
-use crate::{AttemptId, Backend, Ending, Error, Plan, Prompter, Stop, Store, Update};
+use crate::{AttemptId, Backend, Ending, Error, Plan, Prompter, RunKey, Stop, Store, Update};
 use attempts::Setbacks;
 use journal::Journal;
 
@@ -29,8 +29,8 @@ const STALL: Duration = Duration::from_secs(10);
 /// How to run.
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
-    /// The task file, as [`Store::source`] names it.
-    pub source: String,
+    /// What the run is found again by.
+    pub key: RunKey,
     /// How often a task that fails is tried again.
     pub retries: u8,
     /// Whether requests are lowered to what like tasks have used.
@@ -63,7 +63,7 @@ pub fn control(
     // Tasks exchange files by themselves, and no machine here is ever off.
     let plain = Arc::new(cluster.without_delays());
     let rules = Rules { retries: Some(0), right_size: settings.right_size, ..Rules::default() };
-    let estimates = Estimates::new(workload, MissingEstimates::Learned, 1.0, 0);
+    let estimates = Estimates::new(workload, cluster, Some(MissingEstimates::Learned), 1.0, 0);
     let mut ledger = Ledger::new(workload, &plain, timeline, estimates).with_rules(rules);
     ledger.make_real(backend.has_whole_cores());
     let journal = Journal::begin(plan, backend, store, settings)?;
@@ -182,7 +182,7 @@ impl Controller<'_> {
 
     fn take_in(&mut self, update: Update) -> Result<(), Error> {
         match update {
-            Update::Ended(ended) => self.end(ended)?,
+            Update::Ended(ended) => self.end(ended),
             Update::Using(attempt, used) => {
                 self.running.get(&attempt).into_iter().for_each(|&task| self.ledger.sample(task, used));
             }

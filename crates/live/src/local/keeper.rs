@@ -22,7 +22,7 @@ use super::meter::{Meter, Reaped};
 use super::procfs::{Family, own_peak};
 use crate::{Ending, Usage};
 
-/// The time from SIGTERM to SIGKILL.
+/// The time from SIGTERM to SIGKILL, and that which processes have to end by themselves after a command has succeeded.
 const GRACE: Duration = Duration::from_secs(2);
 
 /// How often to look for more processes while a task is being ended.
@@ -74,6 +74,8 @@ struct Keeper {
 struct Tree {
     /// The shell, until it is reaped.
     shell: Option<Pid>,
+    /// When the shell exited with 0. The task has finished once its other processes are gone too.
+    succeeded: Option<Instant>,
     /// The first thing that ended the task, and when.
     ending: Option<(Ending, Instant)>,
     /// The children that have had their SIGTERM.
@@ -92,7 +94,10 @@ impl Tree {
                 Ok(Some((pid, status))) if self.shell == Some(pid) => {
                     self.shell = None;
                     let exited = || Ending::of_exit(status.exit_status().unwrap_or(-1));
-                    self.end(status.terminating_signal().map_or_else(exited, Ending::of_signal));
+                    match status.terminating_signal().map_or_else(exited, Ending::of_signal) {
+                        Ending::Finished => self.succeeded = Some(Instant::now()),
+                        ending => self.end(ending),
+                    }
                 }
                 Ok(Some(_)) | Err(rustix::io::Errno::INTR) => {}
                 Ok(None) => return true,
@@ -161,14 +166,19 @@ impl Keeper {
 
     /// Returns when no process of the task is left.
     fn watch(&mut self, shell: Pid, job: &Job, meter: &mut Meter) -> Ending {
-        let mut tree = Tree { shell: Some(shell), ending: None, warned: Vec::new() };
+        let mut tree = Tree { shell: Some(shell), succeeded: None, ending: None, warned: Vec::new() };
         let limit = job.time_limit.and_then(|limit| meter.began.checked_add(Duration::try_from_secs_f64(limit).ok()?));
         loop {
             let next = limit.map_or(meter.next_sample, |limit| limit.min(meter.next_sample));
-            self.listen(if tree.ending.is_some() { SWEEP_GAP } else { next.saturating_duration_since(Instant::now()) });
+            let is_ending = tree.ending.is_some() || tree.succeeded.is_some();
+            self.listen(if is_ending { SWEEP_GAP } else { next.saturating_duration_since(Instant::now()) });
             if !tree.reap() {
                 let unseen = || Ending::Lost("its exit code was not seen".to_owned());
-                return tree.ending.map_or_else(unseen, |(ending, _)| ending);
+                let finished = tree.succeeded.map(|_| Ending::Finished);
+                return tree.ending.map(|(ending, _)| ending).or(finished).unwrap_or_else(unseen);
+            }
+            if tree.succeeded.is_some_and(|since| since.elapsed() > GRACE) {
+                tree.end(Ending::unwaited());
             }
             if tree.ending.is_none()
                 && let Some(ending) = self.cause_to_end(job, meter, limit)

@@ -155,6 +155,8 @@ pub(super) struct Notes {
     pub(super) began: Option<f64>,
     /// The exit code, and when.
     pub(super) ended: Option<(i32, f64)>,
+    /// Whether the command left processes in the background.
+    pub(super) unwaited: bool,
 }
 
 /// A last line without its end is still being written, and does not count.
@@ -165,6 +167,7 @@ pub(super) fn notes(text: &str) -> Notes {
     for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             ["began", job, at] => (notes.job, notes.began) = (Some(job.to_owned()), time(at)),
+            ["unwaited"] => notes.unwaited = true,
             ["ended", code, at] => notes.ended = code.parse().ok().zip(time(at)),
             _ => {}
         }

@@ -67,6 +67,9 @@ impl Job {
             return None;
         }
         let ending = match (ended.map(|(code, _)| code), &self.doom, state) {
+            (Some(0), None, _) | (Some(0), _, Some("COMPLETED")) if notes.is_some_and(|notes| notes.unwaited) => {
+                Ending::unwaited()
+            }
             (Some(0), None, _) | (Some(0), _, Some("COMPLETED")) => Ending::Finished,
             (_, Some(doom), _) => doom.clone(),
             (_, _, Some("CANCELLED")) => Ending::Failed("its job was cancelled by someone else".to_owned()),

@@ -3,12 +3,14 @@
 use loadloom_core::{Amounts, Resource};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Params, Row, params};
+use serde::{Deserialize, Serialize};
 
-use super::Store;
+use super::runs::OF_KEY;
+use super::{RunKey, Store};
 use crate::{AttemptId, Ended, Ending, Error};
 
 /// Where an attempt stands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Status {
     /// It may be running.
     Open,
@@ -51,7 +53,7 @@ impl FromSql for Status {
 }
 
 /// What was measured of an attempt that is over. What could not be is `None`.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Measured {
     /// Its run time alone, at speed 1.
     pub work: f64,
@@ -65,8 +67,9 @@ pub struct Measured {
     pub overhead: f64,
 }
 
-/// An attempt in the journal. Times are on its run's clock.
-#[derive(Clone, Debug)]
+/// An attempt in the journal. Times are on its run's clock. Its JSON is stored, so fields may be added with a
+/// default, but not renamed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the fields are the columns in schema.sql")]
 pub struct Entry {
     pub id: AttemptId,
@@ -175,9 +178,12 @@ impl Store {
         self.select("run = ifnull(?, run) AND state != 'withdrawn' ORDER BY id", [run])
     }
 
-    /// The attempts that may be running, in any run of this task file.
-    pub(crate) fn open_attempts(&self, source: &str) -> Result<Vec<Entry>, Error> {
-        self.select("state = 'open' AND run IN (SELECT id FROM runs WHERE source = ?) ORDER BY id", [source])
+    /// The attempts that may be running, in any run of this key.
+    pub(crate) fn open_attempts(&self, key: &RunKey) -> Result<Vec<Entry>, Error> {
+        self.select(
+            &format!("state = 'open' AND run IN (SELECT id FROM runs WHERE {OF_KEY}) ORDER BY id"),
+            key.params(),
+        )
     }
 
     /// The last `count` attempts that finished, oldest first.
@@ -187,27 +193,40 @@ impl Store {
         Ok(entries)
     }
 
-    /// Adds an open attempt, and gives it its id.
-    pub(crate) fn add_attempt(&self, entry: &mut Entry) -> Result<(), Error> {
-        let machines = serde_json::json!(entry.machines).to_string();
-        let Entry { run, task, kind, command, fingerprint, engine, speed, time_shared, .. } = &*entry;
-        let Entry { cores, memory, estimate, held_cores, held_memory, start, .. } = &*entry;
-        let insert = "INSERT INTO attempts (run, task, kind, command, fingerprint, engine, machines, speed, time_shared, \
-                      cores, memory, estimate, held_cores, held_memory, start, state) \
-                      VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'open')";
-        let what = params![run, task, kind, command, fingerprint, engine, machines, speed, time_shared];
-        let sizes = params![cores, memory, estimate, held_cores, held_memory, start];
-        entry.id = AttemptId(self.change(|db| db.prepare_cached(insert)?.insert(&*[what, sizes].concat()))?);
-        Ok(())
+    /// Adds an open attempt, and gives it its id. It counts after [`Self::commit`].
+    pub(crate) fn add_attempt(&self, entry: &mut Entry) {
+        let mut recent = self.recent().borrow_mut();
+        recent.last_id += 1;
+        entry.id = AttemptId(recent.last_id);
+        recent.push(entry.clone());
     }
 
-    /// Writes the end of an attempt.
-    pub(crate) fn close_attempt(&self, entry: &Entry) -> Result<(), Error> {
-        let Entry { id, start, status, finish, reason, handle, measured, .. } = entry;
-        let Measured { work, cpu, memory, io, overhead } = measured;
-        let update = "UPDATE attempts SET (start, state, finish, reason, handle, work, cpu, peak_memory, io, overhead) \
-                      = (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) WHERE id = ?";
-        let values = params![start, status.as_str(), finish, reason, handle, work, cpu, memory, io, overhead, id.0];
-        self.change(|db| db.prepare_cached(update)?.execute(values).map(drop))
+    /// Adds the end of an attempt, which counts after [`Self::commit`].
+    pub(crate) fn close_attempt(&self, entry: &Entry) {
+        self.recent().borrow_mut().push(entry.clone());
+    }
+
+    /// Puts entries into the database, but for those whose attempt is over there, or whose run it does not have.
+    pub(super) fn put_attempts(&self, entries: &[Entry]) -> Result<(), Error> {
+        let put = format!(
+            "INSERT OR REPLACE INTO attempts SELECT ?1, ?2{} WHERE EXISTS (SELECT 1 FROM runs WHERE id = ?2) \
+             AND NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1 AND state != 'open')",
+            ", ?".repeat(23)
+        );
+        self.change(|db| {
+            let mut put = db.prepare_cached(&put)?;
+            entries.iter().try_for_each(|entry| {
+                let Entry { id, run, task, kind, command, fingerprint, engine, speed, time_shared, .. } = entry;
+                let Entry { cores, memory, estimate, held_cores, held_memory, start, finish, reason, handle, .. } =
+                    entry;
+                let (machines, state) = (serde_json::json!(entry.machines).to_string(), entry.status.as_str());
+                let Measured { work, cpu, memory: peak, io, overhead } = entry.measured;
+                let [work, overhead] = [work, overhead].map(|value| finish.and(Some(value)));
+                let what = params![id.0, run, task, kind, command, fingerprint, engine, machines, speed, time_shared];
+                let sizes = params![cores, memory, estimate, held_cores, held_memory];
+                let result = params![start, state, finish, reason, handle, work, cpu, peak, io, overhead];
+                put.execute(&*[what, sizes, result].concat()).map(drop)
+            })
+        })
     }
 }

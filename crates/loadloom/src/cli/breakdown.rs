@@ -6,7 +6,7 @@ use loadloom_report::breakdown as tables;
 use loadloom_sim::Options;
 use loadloom_study::breakdown::{self, JobFigures, MachineFigures, TaskFigures};
 use loadloom_study::energy::Energy;
-use loadloom_study::{Metrics, Run};
+use loadloom_study::{Metrics, Run, Scenario};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -19,6 +19,22 @@ pub(super) enum By {
     Host,
     Job,
     Task,
+}
+
+impl By {
+    /// Says what the scenario lacks for this list, if it would be empty.
+    pub(super) fn lack(self, scenario: &Scenario) -> Option<String> {
+        let lack = match self {
+            Self::Host if scenario.cluster.hosts().is_none() => {
+                "--by host has no effect without machines that are hosts"
+            }
+            Self::Job if scenario.workload.jobs().count() == 0 => {
+                "--by job has no effect without tasks that have a `job`"
+            }
+            _ => return None,
+        };
+        Some(lack.to_owned())
+    }
 }
 
 /// A run's metrics, with the lists that were asked for. A cluster with hosts lists machines and hosts without asking.

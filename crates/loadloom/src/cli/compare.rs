@@ -14,7 +14,7 @@ use super::progress::with_progress;
 use super::replay::{Offering, Replay, headline, note_assumptions};
 use super::reporting::Reporting;
 use crate::results::check;
-use crate::simulation::{metric, objective_for};
+use crate::simulation::metric;
 use crate::{Comparison, Error, Simulation};
 
 /// Replay a workload under many policies, rank them, and say which to pick
@@ -40,7 +40,7 @@ pub(super) struct Contest {
     #[arg(short, long, value_name = "SPEC", value_parser = Offering::policies(), hide_possible_values = true)]
     policy: Vec<String>,
 
-    /// The metric to rank by [default: mean_bounded_slowdown if tasks arrive over time, or else makespan]
+    /// The metric to rank by, and to aim at for the policies that can [default: mean_bounded_slowdown if tasks arrive over time, or else makespan]
     #[arg(long, value_name = "METRIC", value_parser = Offering(METRICS.iter().map(|metric| metric.key).collect()))]
     objective: Option<String>,
 
@@ -69,14 +69,13 @@ impl Contest {
         let outputs = self.reporting.open()?;
         let simulation = load()?;
         let scenario = simulation.scenario()?;
-        let objective = objective_for(&scenario, objective)?;
-        let policies = simulation.contenders(&scenario, policies, objective)?;
+        let (policies, objective) = simulation.contenders(&scenario, policies, objective)?;
         note_assumptions(&simulation, &scenario);
         note_baseline(&simulation, &scenario, &policies);
 
         let (unfinished, profiles) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::new()));
         let inspect = |run: &Run| {
-            let lines = loadloom_report::unfinished(&run.outcome);
+            let lines = loadloom_report::warnings(run);
             unfinished.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), lines);
             if outputs.wanted() {
                 let profile = Profile::of(run);

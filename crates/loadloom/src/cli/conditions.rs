@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use clap::ValueHint;
 use loadloom_core::Series;
-use loadloom_formats::read_series;
 use loadloom_formats::values::Decimal;
+use loadloom_formats::{WorkloadFile, read_series};
 
 use super::console;
 use super::replay::read;
@@ -66,22 +66,22 @@ pub(super) struct Conditions {
     fleet: Option<u32>,
 }
 
-fn series(text: Option<&str>) -> Result<Option<Arc<Series>>, Error> {
+fn series(text: Option<&str>, workload: &WorkloadFile) -> Result<Option<Arc<Series>>, Error> {
     let Some(text) = text else { return Ok(None) };
     if text.parse::<f64>().is_ok() {
         return Ok(Some(Arc::new(Series::constant(Decimal::Point.number(text).map_err(Error::problem)?))));
     }
-    let (series, notes) = read(Path::new(text), read_series)?;
+    let (series, notes) = read(Path::new(text), |source| read_series(source, workload))?;
     console::warn(notes.messages(text));
     Ok(Some(Arc::new(series)))
 }
 
 impl Conditions {
     pub(super) fn apply(&self, mut simulation: Simulation) -> Result<Simulation, Error> {
-        let options = &mut simulation.options;
+        let (options, workload) = (&mut simulation.options, &simulation.workload.0);
         (options.mtbf, options.mttr, options.power_off_after) = (self.mtbf, self.mttr, self.power_off_after);
-        options.electricity_price = series(self.electricity_price.as_deref())?;
-        options.carbon_intensity = series(self.carbon_intensity.as_deref())?;
+        options.electricity_price = series(self.electricity_price.as_deref(), workload)?;
+        options.carbon_intensity = series(self.carbon_intensity.as_deref(), workload)?;
         options.fleet = self.fleet.map(|machines| machines as usize);
         simulation.events.clone_from(&self.events);
         Ok(simulation

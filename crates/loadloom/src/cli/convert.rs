@@ -60,7 +60,9 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         }
         Input::Cluster(file) => {
             console::warn(file.notes.messages(&file.name));
-            write_cluster(&target, &file.cluster)?;
+            let working = file.without_down(|_| false).map_err(Error::file)?;
+            write_cluster(&target, &working)?;
+            console::warn(file.down_note(&working));
             tell(Vec::from_iter(file.notes.scheduler.map(|policy| {
                 format!(
                     "the scheduler's settings in slurm.conf have no column; to replay them, use the policy `{policy}`"
@@ -72,6 +74,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
 }
 
 fn write_tasks(file: &WorkloadFile, target: &Target, machines: Option<&Target>) -> Result<(), Error> {
+    file.notes.mixed.clone().map_or(Ok(()), Err).map_err(Error::file)?;
     console::warn(file.notes.messages(&file.name));
     let mut losses = write::task_losses(file, target.1);
     if machines.is_none() && file.describes_machines() {

@@ -47,12 +47,13 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         let (run, explanation) =
             with_progress("simulating", total, |progress| explain(&scenario, &spec, task, progress))
                 .map_err(Error::run)?;
+        console::warn(run.stray_events.clone());
         let story = TaskStory::of(&run, task, &explanation);
         (story.lines(), story.json())
     } else {
         let mut policy = spec.build(scenario.options.seed);
         let run = with_progress("simulating", total, |progress| Run::of(&scenario, policy.as_mut(), progress))?;
-        console::warn(loadloom_report::unfinished(&run.run.outcome));
+        console::warn(run.warnings());
         let story = RunStory::of(&run.run);
         (story.lines(), story.json())
     };

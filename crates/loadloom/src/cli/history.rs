@@ -162,10 +162,10 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         Error::input(format!("{}: there is no history here", args.state.display()), cure)
     };
     let store = Store::read(&args.state).map_err(Error::live)?.ok_or_else(nothing)?;
-    let last = store.last_run(None, None).map_err(Error::live)?.ok_or_else(nothing)?;
+    let last = store.run(None).map_err(Error::live)?.ok_or_else(nothing)?;
     let asked = args.run.map(i64::from);
     let no_such = || Error::input("there is no run of that number", format!("give --run from 1 to {}", last.id));
-    let run = store.last_run(asked, None).map_err(Error::live)?.ok_or_else(no_such)?;
+    let run = store.run(asked).map_err(Error::live)?.ok_or_else(no_such)?;
     if let Some(path) = &args.export {
         return export(&store, &run, path);
     }

@@ -15,6 +15,7 @@ use super::conditions::Conditions;
 use super::console;
 use super::progress::with_progress;
 use super::reading::{self, Reading};
+use crate::simulation::idle_options;
 use crate::{Error, Simulation, Workload};
 
 /// Takes any text, and offers these words to shell completion. The command checks the text, with better messages.
@@ -82,9 +83,9 @@ pub(super) struct Replay {
     #[arg(long, value_name = "FACTOR", default_value_t = 1.0, allow_negative_numbers = true, help_heading = "Replay")]
     estimate_error: f64,
 
-    /// The estimate of a task that states none: its exact work, or one learned from finished tasks
-    #[arg(long, value_name = "SOURCE", value_enum, default_value = "exact", help_heading = "Replay")]
-    missing_estimates: Missing,
+    /// The estimate of a task that states none: its exact work, or one learned from finished tasks [default: for a log, what its scheduler assumes, or else learned; for a table or a workflow, exact]
+    #[arg(long, value_name = "SOURCE", value_enum, help_heading = "Replay")]
+    missing_estimates: Option<Missing>,
 
     #[command(flatten)]
     conditions: Conditions,
@@ -127,13 +128,13 @@ impl Replay {
         let cluster = reading::cluster(cluster, self.cluster_columns.as_ref())?;
         let workload = Workload::new(self.reading.read(workload, read_workload)?);
         console::warn(workload.warnings());
-        let missing = match self.missing_estimates {
+        let missing = self.missing_estimates.map(|source| match source {
             Missing::Exact => MissingEstimates::Exact,
             Missing::Learned => MissingEstimates::Learned,
-        };
+        });
         let simulation = Simulation { cluster, ..Simulation::new(&workload) }.seed(self.seed).load(self.load);
-        let simulation =
-            simulation.enforce(self.enforce).estimate_error(self.estimate_error).missing_estimates(missing);
+        let mut simulation = simulation.enforce(self.enforce).estimate_error(self.estimate_error);
+        simulation.options.missing_estimates = missing;
         let mut simulation = self.conditions.apply(simulation)?;
         console::warn(simulation.read_events()?);
         Ok(simulation)
@@ -151,13 +152,16 @@ pub(super) fn headline(simulation: &Simulation, scenario: &Scenario) -> String {
     console::tame(&format!("{}: {} on {machines}{origin}", file.name, counted(file.workload.count(), "task")))
 }
 
-/// Says what the run assumed that the input did not state.
+/// Says what the run assumed that the input did not state, and what of the input it has no use for.
 pub(super) fn note_assumptions(simulation: &Simulation, scenario: &Scenario) {
     if simulation.cluster.is_none() && !simulation.workload.0.describes_machines() {
         let cores = amount(scenario.cluster.specs()[0].capacity.get(Resource::Cores));
         let machines = counted(scenario.cluster.count(), "machine");
         console::note(format!("there is no --cluster, so the default is used: {machines} of {cores} cores"));
     }
+    console::warn(simulation.cluster.as_ref().and_then(|given| given.0.down_note(&scenario.cluster)));
+    console::warn(idle_options(scenario, |key| format!("--{}", key.replace('_', "-"))));
+    loadloom_report::endless(&scenario.workload).into_iter().for_each(console::note);
     let unmatched = RunTimes::new(&scenario.workload, &scenario.cluster).unmatched(&scenario.workload);
     console::warn(
         unmatched.iter().take(10).map(|kind| format!("the column `work.{kind}` is ignored: no machine has that name")),

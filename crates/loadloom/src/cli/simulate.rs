@@ -64,11 +64,12 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let simulation = args.replay.load()?;
     let scenario = simulation.scenario()?;
     note_assumptions(&simulation, &scenario);
+    console::warn(args.by.iter().filter_map(|by| by.lack(&scenario)));
     let mut policy = simulation.suited(&scenario, spec)?.build(scenario.options.seed);
     let run = with_progress("simulating", scenario.workload.count(), |progress| {
         Run::of(&scenario, policy.as_mut(), progress)
     })?;
-    console::warn(loadloom_report::unfinished(&run.run.outcome));
+    console::warn(run.warnings());
     if args.check {
         run.check()?;
         console::note("the checker accepts the schedule");

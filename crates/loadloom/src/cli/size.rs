@@ -1,5 +1,6 @@
 //! `loadloom size`
 
+use loadloom_formats::Problem;
 use loadloom_policies::PolicySpec;
 use loadloom_report::sizing::{goals, lead, page, text};
 use loadloom_report::units::counted;
@@ -68,6 +69,12 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
             "`size` takes no hosts, no --events, and no run times per machine type",
             "give plain machine types with a `speed`",
         ));
+    }
+    if let Some(line) = simulation.workload.0.notes.kept_apart {
+        let cause =
+            "this pod may not share a machine with some others, which `size` cannot follow: it would buy too few";
+        let cure = "to size by requests alone, `loadloom convert` the pods first";
+        return Err(Error::file(Problem::new(cause, cure).at(&simulation.workload.0.name, line)));
     }
     let policy = simulation.suited(&scenario, policy)?;
     wanted.iter().try_for_each(|goal| objective_for(&scenario, goal.metric()).map(drop))?;

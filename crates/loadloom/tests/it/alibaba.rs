@@ -15,11 +15,11 @@ M2_Stg1,1,j_1,1,Terminated,101,104,100,101
 #[test]
 fn names_give_the_dependencies_and_instances_the_request() {
     let expected = "\
-id,job,kind,submit,work,cores,memory,nodes,after
-j_1.R3_1_2,j_1,1,100,2,1,512,1,j_1.M1 j_1.M2_Stg1
-j_1.M1,j_1,1,100,10,2,1024,any,
-j_1.M2_Stg1,j_1,1,100,3,1,0,1,
-j_2.task_MTI_3==,j_2,12,200,1,0.5,0,1,
+id,job,kind,submit,work,cores,memory,nodes,after,missing_estimate
+j_1.R3_1_2,j_1,1,100,2,1,512,1,j_1.M1 j_1.M2_Stg1,learned
+j_1.M1,j_1,1,100,10,2,1024,any,,learned
+j_1.M2_Stg1,j_1,1,100,3,1,0,1,,learned
+j_2.task_MTI_3==,j_2,12,200,1,0.5,0,1,,learned
 ";
     let header = "task_name,instance_num,job_name,task_type,status,start_time,end_time,plan_cpu,plan_mem\n";
     for content in [TRACE.to_owned(), header.to_owned() + &TRACE.replace(",4,", ",4.0,")] {

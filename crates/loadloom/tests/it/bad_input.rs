@@ -20,7 +20,7 @@ fn faults_in_a_workload() {
         ("id,work\r\n\r\na,1\r\nb,-2\r\n", ["t:4:", "negative"]),
         ("id,work\na,NaN", ["t:2:", "not a finite number"]),
         ("id,work,memory\na,1,inf", ["t:2:", "`memory`"]),
-        ("id,work\na,\n", ["t:2:", "empty"]),
+        ("id,work\na,\n", ["t:2:", "no run time"]),
         ("id,work,cores\na,1,0", ["t:2:", "no cores"]),
         ("id,work,nodes\na,1,1.5", ["t:2:", "`any`"]),
         ("id,work\nb,1\na,1\n\nb,1", ["t:5: duplicate id `b`", "line 2"]),
@@ -98,7 +98,7 @@ fn faults_in_the_arguments() {
         ("simulate t --policy esay", "did you mean `easy`?"),
         ("compare t --policy sjf:backfil=easy", "did you mean `backfill`?"),
         ("compare t --objective mean_wiat", "did you mean `mean_wait`?"),
-        ("compare t --objective deadline_miss_rate", "no task has a deadline"),
+        ("compare t --objective deadline_miss_rate", "without tasks with a `deadline`"),
         ("simulate t --cluster c --policy pinned", "t:3: the task is pinned to `m22`"),
         ("simulate t --load 0", "load cannot be 0"),
         ("simulate t --load NaN", "load cannot be NaN"),
@@ -142,7 +142,7 @@ proptest! {
 #[test]
 fn of_two_faults_deep_in_a_long_table_the_first_is_shown() {
     let rows = |from: u32| (from..from + 30_000).map(|i| format!("{i},1\n")).collect::<String>();
-    for (first, second, cause) in [("x,-1", "y,1,1", "negative"), ("x,1,1", "y,-1", "3 cells")] {
+    for (first, second, cause) in [("x,-2", "y,1,1", "negative"), ("x,1,1", "y,-2", "3 cells")] {
         let table = format!("id,work\n{}{first}\n{second}\n{}", rows(0), rows(30_000));
         Sandbox::new().with("t", table).run("inspect t").refused(&["t:30002:", cause]);
     }

@@ -37,7 +37,9 @@ pub(crate) fn assert_converts(file: &Path, replays: &[&str]) -> Vec<String> {
         let own = if is_workload { format!("--cluster-output own.{ending}") } else { String::new() };
         let output = run(&sandbox, &format!("convert -o out.{ending} {own}"), file);
         named = losses(&output).into_iter().filter(|loss| !loss.contains("skipped")).map(str::to_owned).collect();
-        for flags in replays.iter().filter(|_| named.is_empty()) {
+        // A matrix is for its own machines alone.
+        let is_matrix = matches!(&input, Input::Workload(file) if file.notes.work_is_mean);
+        for flags in replays.iter().filter(|flags| named.is_empty() && !(is_matrix && flags.contains("--cluster"))) {
             let (source, converted) = if is_workload {
                 let cluster =
                     if flags.contains("--cluster") { String::new() } else { format!("--cluster own.{ending}") };

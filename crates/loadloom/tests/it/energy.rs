@@ -92,7 +92,7 @@ fn unknown_energy_is_null_and_cannot_be_ranked_by() {
         sandbox.run("simulate t -c c -p kmeans --power-off-after 0 --json").json()["energy_joules"],
         Value::Null
     );
-    sandbox.run("compare t -c c --objective energy_joules").refused(&["power figures"]);
+    sandbox.run("compare t -c c --objective energy_joules").refused(&["`idle_watts` and `peak_watts`"]);
 }
 
 #[test]

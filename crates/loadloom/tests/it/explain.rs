@@ -220,7 +220,7 @@ proptest! {
     ) {
         let workload = read_workload(&Source::Bytes("tasks", tasks.as_bytes()), None).unwrap().workload;
         let cluster = read_cluster(&Source::Bytes("machines", machines.as_bytes())).unwrap().cluster;
-        let options = loadloom_sim::Options { mtbf, ..Default::default() };
+        let options = loadloom_sim::Options { mtbf, mttr: 20.0, ..Default::default() };
         let scenario = Scenario { workload, cluster, options, skipped: 0 };
         for spec in specs() {
             for task in chosen.map(|index| TaskId::from_index(index.index(scenario.workload.count()))) {

@@ -24,7 +24,7 @@ const ELSEWHERE: &[(&str, &str, &str)] = &[
     ("sudo .ci/slurm-cluster.sh install", ".ci/run", ".ci/slurm-cluster.sh install"),
     ("eval \"$(.ci/slurm-cluster.sh up ", ".ci/run", ".ci/slurm-cluster.sh up "),
     (".ci/slurm-cluster.sh down ", ".ci/run", ".ci/slurm-cluster.sh down "),
-    ("sacct --allusers ", SLURM_GUIDE_TEST, "docs/slurm.md"),
+    ("SLURM_TIME_FORMAT=%s sacct ", SLURM_GUIDE_TEST, "docs/slurm.md"),
     ("(scontrol show config; ", SLURM_GUIDE_TEST, "docs/slurm.md"),
     ("loadloom compare jobs.psv --cluster \"${SLURM_CONF", SLURM_GUIDE_TEST, "docs/slurm.md"),
     ("kubectl ", KUBERNETES_GUIDE_TEST, "docs/kubernetes.md"),

@@ -77,18 +77,18 @@ fn requests_add_up_as_in_kubernetes() {
 }
 
 #[test]
-fn pods_that_have_not_ended_are_counted_and_told_of() {
+fn a_pod_that_still_runs_has_no_end_unless_it_states_one() {
     let [done, mut running, mut pending, mut estimated] = ["a", "b", "c", "d"].map(|name| pod(name, json!({})));
     running["status"] = json!({"phase": "Running", "startTime": "1970-01-01T00:01:00Z"});
     (pending["status"], estimated["status"]) = (json!({}), json!({}));
-    estimated["metadata"]["annotations"] = json!({"loadloom/estimate": "10s", "loadloom/dedline": "1h"});
-    let output = Sandbox::new().with("pods", list(&[done, running, pending, estimated])).run("inspect pods --json");
-    for words in ["have not ended", "never started", "did you mean `deadline`?"] {
-        assert!(output.stderr.contains(words), "{output:?}");
-    }
-    // 60 s, then the 300 s up to the last time in the file, and the estimate.
-    let facts = output.json();
-    assert_eq!(["tasks", "skipped", "total_work"].map(|key| facts[key].as_f64().unwrap()), [3.0, 1.0, 370.0]);
+    estimated["metadata"]["annotations"] = json!({"loadloom/estimate": "10s"});
+    let pods = list(&[done, running, pending, estimated]);
+    let run = crate::support::run(&pods, "cores\n8", "fcfs");
+    let lengths: Vec<f64> = run.schedule().map(|row| row.finish.unwrap() - row.start.unwrap()).collect();
+    // The pending pod never started and has no estimate. All were created at once, so the running one stays for a year.
+    assert_eq!((lengths, run.metrics().tasks.skipped), (vec![60.0, 365.0 * 86_400.0, 10.0], 1));
+    let misspelled = Sandbox::new().with("pods", pods.replace("loadloom/estimate", "loadloom/estimat"));
+    misspelled.run("inspect pods").refused(&["did you mean `estimate`?"]);
 }
 
 #[test]

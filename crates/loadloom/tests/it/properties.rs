@@ -80,10 +80,10 @@ const TASK_COLUMNS: &[(&str, &[&str])] = &[
 /// Tasks and machines as tables.
 pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
     let links = prop::collection::vec((any::<Index>(), prop::collection::vec(any::<Index>(), 0..3), 0..3), 40);
-    (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links, 0..4).prop_map(
+    (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links, 0..6usize).prop_map(
         |((columns, tasks), (keys, machines), links, hosted)| {
-            // One cluster in four is of VMs on a time-shared host.
-            let host = if hosted == 0 { "\n8,,,,10,time,,,,,,,,,host" } else { "" };
+            // One cluster in three is of VMs on a time-shared host, which may state a speed.
+            let host = ["\n8,,,,10,time,,,,,,,,,host", "\n8,3,,,10,time,,,,,,,,,host"].get(hosted).unwrap_or(&"");
             let rows = tasks.iter().zip(links).enumerate().map(|(i, (row, (pin, parents, linked)))| {
                 // Parents come later in the file, so that file order is no topological order.
                 let later = tasks.len() - i - 1;
@@ -159,6 +159,16 @@ proptest! {
         let set_up = simulation(&tasks, &cluster).events(sandbox.path("events"));
         for spec in POLICIES.iter().map(|entry| entry.name).chain(["first-fit:cap=0.8"]) {
             check_policy(&set_up, spec, tasks.lines().count() - 1)?;
+        }
+    }
+
+    #[test]
+    fn tasks_without_an_end_or_an_estimate_leave_no_policy_stuck((tasks, cluster) in input(), marks in prop::collection::vec((0..6, select(&["exact", "learned", "limit"][..])), 40)) {
+        let cells = marks.iter().map(|&(draw, fallback)| format!("{},{fallback}", draw == 0));
+        let rows = tasks.lines().zip(["endless,missing_estimate".to_owned()].into_iter().chain(cells));
+        let tasks: String = rows.map(|(row, cells)| format!("{row},{cells}\n")).collect();
+        for entry in POLICIES {
+            check_policy(&simulation(&tasks, &cluster), entry.name, tasks.lines().count() - 1)?;
         }
     }
 

@@ -89,22 +89,6 @@ fn an_id_that_looks_like_an_id_with_a_size_is_an_id() {
 }
 
 #[test]
-fn an_unknown_column_gets_a_warning_with_the_likely_name() {
-    let warnings = Workload::parse("work,memroy\n1,5").unwrap().warnings();
-    assert_eq!(warnings, ["<workload>:1: unknown column `memroy` is ignored; did you mean `memory`?"]);
-}
-
-#[test]
-fn a_last_row_that_may_hold_the_sums_gets_a_warning() {
-    let warnings = |text| Workload::parse(text).unwrap().warnings();
-    let expected = "<workload>:4: the last row is read as a task; remove it if it holds the sums";
-    assert_eq!(warnings("id,work\na,1\nb,2\nTotal:,3\n,"), [expected]);
-    assert!(warnings("id,work\nsum,1\nb,2").is_empty());
-    let warnings = loadloom::Cluster::parse("name,cores\na,2\nTOTAL,2").unwrap().warnings();
-    assert_eq!(warnings, ["<cluster>:3: the last row is read as a machine; remove it if it holds the sums"]);
-}
-
-#[test]
 fn a_cluster_reads_the_same_from_toml_and_from_a_table() {
     let toml = "# two kinds\n[[machine]]\nname = \"n\"\ncount = 2\ncores = 1\nmemory = \"4GiB\"\n\n[[machine]]\nname = \"f\"\ncores = 1\nspeed = 2.5\nmemory = 1_000\n";
     for cluster in [toml, "name,count,cores,speed,memory\nn,2,1,,4GiB\nf,,1,2.5,1000"] {

@@ -74,7 +74,7 @@ fn runs_with_little_to_show_still_have_a_report() {
         ("work,cores\n10,99\n", "", "finished"),
         ("work\n0\n", "", "1 task"),
         ("work,submit\n1e-9,1700000000.5\n0,1700000000.5\n", "", "Gantt chart"),
-        ("work,submit\n1e17,0\n1,1e17\n", "", "Gantt chart"),
+        ("work,submit (s)\n1e17,0\n1,1e17\n", "", "Gantt chart"),
         ("work,time_limit\n10,5\n", "--enforce", "tasks are killed at their limits"),
     ];
     for (tasks, options, words) in cases {

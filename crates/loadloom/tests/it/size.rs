@@ -52,7 +52,7 @@ fn threads_do_not_change_the_answer() {
 fn bad_goals_and_missing_prices_are_refused() {
     six().run("size t.csv -c c.csv --goal soon").refused(&["`soon` is not a goal", "95% wait under 10min"]);
     six().run("size t.csv -c c.csv --goal makespn<5").refused(&["did you mean `makespan`?"]);
-    six().run("size t.csv -c c.csv --goal deadline_miss_rate<5%").refused(&["no task has a deadline"]);
+    six().run("size t.csv -c c.csv --goal deadline_miss_rate<5%").refused(&["without tasks with a `deadline`"]);
     six().run("size t.csv --goal makespan<5").refused(&["--cluster"]);
     let divided = six().with("c.csv", "name,count,cores,price_per_hour,partitions\nnode,2,1,1,short");
     divided.run("size t.csv -c c.csv --goal makespan<5").refused(&["c.csv", "one partition at a time"]);

@@ -87,12 +87,12 @@ fn a_users_names_stand_for_ours() {
 
 #[test]
 fn names_that_do_not_fit_are_refused_with_the_cause() {
-    let sandbox = Sandbox::new().with("t", "Name;Duration\na;1").with("etc", "1 1\n5");
+    let sandbox = Sandbox::new().with("t", "Name;Duration\na;1").with("u", "Name;Took\na;1").with("etc", "1 1\n5");
     for (arguments, words) in [
-        ("inspect t", ["t:1:", "--columns work=NAME"]),
+        ("inspect u", ["u:1:", "--columns work=NAME"]),
         ("inspect t --columns work=Duraton", ["no column `Duraton`", "did you mean `Duration`?"]),
         ("inspect t --columns work=Elapsed", ["no column `Elapsed`", "choose from Name, Duration"]),
-        ("inspect t --columns Duration=work", ["none of ours", "write `work=duration`"]),
+        ("inspect t --columns Duration=work", ["our name comes first", "write `work=duration`"]),
         ("inspect t --columns wrok=Duration", ["`wrok`", "did you mean `work`?"]),
         ("inspect t --columns work=Duration,id", ["`id`", "not a pair"]),
         ("inspect t --columns work=Duration,work=Name", ["work=Name", "a second time"]),
@@ -106,10 +106,10 @@ fn names_that_do_not_fit_are_refused_with_the_cause() {
 fn every_command_and_study_files_take_the_names() {
     let study = "policies = 'fcfs'\n[[workload]]\nfile = 't'\ncolumns = 'work=Took'\n[[cluster]]\nfile = 'c'\ncolumns = 'cores=CPUs'";
     let sandbox = Sandbox::new()
-        .with("t", "Took,Script\n7,true\n7,true\n7,true")
+        .with("t", "Took,Line\n7,true\n7,true\n7,true")
         .with("c", "Name,CPUs\nn,2")
         .with("study.toml", study);
-    let names = "--columns work=Took,command=Script --cluster c --cluster-columns cores=CPUs";
+    let names = "--columns work=Took,command=Line --cluster c --cluster-columns cores=CPUs";
     assert_eq!(sandbox.run(&format!("simulate t {names} --json")).json()["makespan"], 14.0);
     assert_eq!(sandbox.run(&format!("compare t {names} -p fcfs --json")).json()["results"][0]["makespan"], 14.0);
     assert_eq!(sandbox.run(&format!("run t {names} --dry-run --json")).json()["tasks"]["finished"], 3);
@@ -123,7 +123,7 @@ fn every_command_and_study_files_take_the_names() {
 fn a_unit_in_the_header_is_that_of_bare_numbers() {
     let content = "ID,Work (h),Estimate (h:mm),TimeLimit (mm:ss),Memory [GiB],Cores (vCPU)\na,1.5,1:30,1:30,2,4\nb,90s,,,512MiB,1";
     assert_eq!(table(content, ""), "id,work,estimate,cores,memory,time_limit\na,5400,5400,4,2048,90\nb,90,,1,512,\n");
-    assert!(warnings("work,memory (apples)\n1,2").contains("unknown column `memory_(apples)`"));
+    Sandbox::new().with("t", "work,memory (apples)\n1,2").run("inspect t").refused(&["no unit of `memory`"]);
     let machines = "cores;peak_watts;Price per hour (€)\n2;250 W;0,5 €";
     assert_eq!(table(machines, ""), "name,cores,peak_watts,price_per_hour\nm1,2,250,0.5\n");
 }
@@ -151,7 +151,6 @@ fn what_is_ambiguous_or_out_of_place_is_named() {
         ("submit,work\n13/02/2024,1\n02/13/2024,1", ["t:3:", "with the day first"]),
         ("work\n\"1,234\"", ["t:2:", "thousands"]),
         ("id,work\n,min\na,1", ["t:2:", "if it holds units"]),
-        ("id,submit,work\na,2024-01-01,1\nTotal,,1", ["t:3:", "holds the sums"]),
         ("work\n1\n#DIV/0!", ["t:3:", "`#DIV/0!`"]),
         ("[[machine]]\ncores\u{a0}= 1", ["t:2:", "no-break space"]),
         ("[[machine]]\nname = “a”", ["t:2:", "curly quotes"]),
@@ -159,16 +158,19 @@ fn what_is_ambiguous_or_out_of_place_is_named() {
     ] {
         Sandbox::new().with("t", content).run("inspect t").refused(&words);
     }
+    for (mark, work) in [("point", "5.4"), ("comma", "5400")] {
+        assert_eq!(table("id;work\na;5.400", &format!("decimal={mark}")), format!("id,work\na,{work}\n"));
+    }
     for (content, words) in [
-        ("id;work\na;5.400", "`5.400` is taken as a decimal one"),
-        ("id;work\na;5,400", "`5,400` is taken as a decimal one"),
+        ("id;work\na;5.400", "decimal="),
+        ("id;work\na;5,400", "decimal="),
         ("submit,work\n45296.5,1", "numbers for dates"),
         ("submit,work\n20240301,1\n20240401,1", "dates without separators"),
         ("submit,work\n20240301080000,1", "dates without separators"),
         ("submit,work\n1706709900000,1", "milliseconds"),
         ("submit,work\n1706709900,1\n,1", "decades"),
     ] {
-        assert!(warnings(content).contains(words), "{content}");
+        Sandbox::new().with("t", content).run("inspect t").refused(&[words]);
     }
     assert_eq!(warnings("id;work\na;5,400\nb;0,5"), "");
     assert_eq!(table("```csv\nwork,priority\n1,−2\n```", ""), "id,work,priority\n1,1,-2\n");
@@ -222,7 +224,7 @@ fn a_mapped_name_may_be_its_unit_unless_it_is_one_letter() {
 fn faults_in_a_workbook_have_their_row() {
     let book = |text| workbook(&[("S", rows(text))], NO_STRINGS);
     for (content, words) in [
-        (book("work\n\n1\n-1"), ["b:4:", "negative"]),
+        (book("work\n\n1\n-2"), ["b:4:", "negative"]),
         (book("work|cores\n1|<><f>1+1</f><v/>"), ["b:2:", "open and save the workbook"]),
         (book("work|cores\n1|<t=\"e\"><v>#REF!</v>"), ["b:2:", "#REF!"]),
         (book(""), ["b:", "no visible sheet"]),

@@ -103,6 +103,14 @@ impl Sandbox {
         Self(TempDir::new().unwrap())
     }
 
+    /// With a copy of all that is in this folder of `crates/loadloom/tests`.
+    pub(crate) fn of(folder: &str) -> Self {
+        let sandbox = Self::new();
+        let from = project("crates/loadloom/tests").join(folder).join(".");
+        assert!(Command::new("cp").arg("-R").arg(from).arg(sandbox.0.path()).status().unwrap().success());
+        sandbox
+    }
+
     pub(crate) fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
         std::fs::write(self.path(name), content).unwrap();
         self
@@ -119,7 +127,7 @@ impl Sandbox {
     /// The command, with `arguments` split at spaces.
     pub(crate) fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_loadloom"));
-        command.args(arguments.split_whitespace()).current_dir(self.0.path());
+        command.args(arguments.split_whitespace()).current_dir(self.0.path()).env_remove("TZ");
         command
     }
 

@@ -95,7 +95,12 @@ fn the_public_files_convert_to_tables_that_simulate_alike() {
     for (name, entry) in &facts {
         // The longest logs take long in a test build, and are no different.
         let is_long = entry["facts"]["rows"].as_u64().is_some_and(|rows| rows > 30_000);
-        if !is_long && entry["columns"].is_null() && expected(name, &entry["facts"]).is_ok() {
+        // That one is of two clusters.
+        if !is_long
+            && !name.contains("buffalo-multiline")
+            && entry["columns"].is_null()
+            && expected(name, &entry["facts"]).is_ok()
+        {
             let losses = assert_converts(&folder.join(name), &["-p easy --enforce"]);
             assert!(
                 losses.iter().all(|loss| loss.contains("labels") || loss.contains("slurm.conf")),

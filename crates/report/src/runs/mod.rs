@@ -13,7 +13,7 @@ mod search;
 mod tables;
 mod trade_off;
 
-use loadloom_core::MissingEstimates;
+use loadloom_core::{MissingEstimates, Workload};
 use loadloom_study::series::Profile;
 use loadloom_study::{Comparison, Metric, Metrics, Run, Scenario};
 
@@ -21,7 +21,7 @@ use crate::explain::RunStory;
 use crate::page::{Page, Section};
 use crate::resources::listed;
 use crate::units::{count, counted, duration};
-use crate::{Advice, unfinished, verdict};
+use crate::{Advice, verdict, warnings};
 
 /// How many policies a chart shows at first. The others are in its legend, and appear on a click.
 const SHOWN_AT_FIRST: usize = 4;
@@ -97,7 +97,8 @@ pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
         options.enforce.then(|| "tasks are killed at their limits".to_owned()),
         (options.estimate_error != 1.0)
             .then(|| format!("estimates are off by a factor of up to {}", options.estimate_error)),
-        (options.missing_estimates == MissingEstimates::Learned).then(|| "missing estimates are learned".to_owned()),
+        (options.missing_estimates == Some(MissingEstimates::Learned))
+            .then(|| "missing estimates are learned".to_owned()),
         (options.monitor_period > 0.0)
             .then(|| format!("loads are reported every {}", duration(options.monitor_period))),
         options.mtbf.map(|mtbf| format!("machines fail after {} on average", duration(mtbf))),
@@ -160,8 +161,17 @@ fn cautions(run: &Run) -> Vec<String> {
     let metrics = &run.metrics;
     let skipped = (metrics.tasks.skipped > 0)
         .then(|| format!("Left out: {} of the file with no usable task.", counted(metrics.tasks.skipped, "row")));
-    let unfinished = unfinished(&run.outcome).into_iter().map(|line| format!("Under {}, {line}.", metrics.policy));
-    unfinished.chain(skipped).chain(assumed(metrics.assumed_estimates)).collect()
+    let warnings = warnings(run).into_iter().map(|line| format!("Under {}, {line}.", metrics.policy));
+    let endless = endless(run.outcome.workload()).map(|note| format!("{note}."));
+    warnings.chain(skipped).chain(assumed(metrics.assumed_estimates)).chain(endless).collect()
+}
+
+/// Says how long the tasks that do not end are held, if there are any.
+pub fn endless(workload: &Workload) -> Option<String> {
+    let tasks = counted(Some(workload.endless_count()).filter(|&tasks| tasks > 0)?, "task");
+    Some(format!(
+        "{tasks} with no end, such as a service that still runs, will stay until a year after the last submit"
+    ))
 }
 
 /// The caution for so many tasks whose estimate was assumed.

@@ -30,6 +30,10 @@ fn may_time_share(kind: &MachineType) -> bool {
     kind.spec.switchable || kind.spec.sharing != Sharing::Space
 }
 
+fn slowest(types: &[MachineType]) -> f64 {
+    types.iter().map(|kind| kind.spec.speed).fold(f64::INFINITY, f64::min)
+}
+
 fn bits(members: impl Iterator<Item = bool>) -> u64 {
     members.enumerate().map(|(at, member)| u64::from(member) << at).sum()
 }
@@ -45,7 +49,9 @@ impl Needs {
         let one_of: BTreeSet<u64> = homes.iter().copied().collect();
 
         let cores = |task| workload.shape(task).request.zip(&workload.used(task), u64::min).get(Resource::Cores);
-        let tasks = workload.ids().map(|task| (cores(task) * workload.work(task), homes[workload.shape_index(task)]));
+        // An endless task lasts as long on any machine, so it takes the least throughput on the slowest.
+        let work = |task| workload.work(task) * if workload.is_endless(task) { slowest(types) } else { 1.0 };
+        let tasks = workload.ids().map(|task| (cores(task) * work(task), homes[workload.shape_index(task)]));
         let mut tasks: Vec<(f64, u64)> = tasks.collect();
         tasks.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
         let windows: Vec<_> = goals.iter().filter_map(|goal| window(scenario, types, goal)).collect();
@@ -86,8 +92,9 @@ fn window(scenario: &Scenario, types: &[MachineType], goal: &Goal) -> Option<(us
                 && scenario.options.mtbf.is_none()
                 && !types.iter().any(may_time_share) =>
         {
-            let slowest = types.iter().map(|kind| kind.spec.speed).fold(f64::INFINITY, f64::min);
-            (percent, latest(&|task| since_start(task) + workload.work(task) / slowest) + goal.limit)
+            let slowest = slowest(types);
+            let longest = |task| workload.work(task) / if workload.is_endless(task) { 1.0 } else { slowest };
+            (percent, latest(&|task| since_start(task) + longest(task)) + goal.limit)
         }
         _ => return None,
     };

@@ -1,6 +1,6 @@
 //! Reads a study file. Every mistake that can be known without running is found here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use loadloom_core::did_you_mean;
@@ -15,7 +15,7 @@ use super::axes::{Settings, Variant, check_size, entry, nonempty, text, twice};
 use super::inputs::{InputHash, Machines, Reader, Table, Tasks, sha256};
 use super::policies::{self, Contender};
 use super::{Cell, Claim, Point, Study, extras, replay};
-use crate::{Metric, applicable};
+use crate::{Lacks, Metric, applicable};
 
 /// The version of the study file's format.
 const SCHEMA: &str = "1";
@@ -96,8 +96,10 @@ impl Study {
     ) -> Result<(), Error> {
         check_size(&top, set_ups.len() * replays.len() * asked.len().max(1))?;
         let tried: Vec<_> = set_ups.par_iter().map(|set_up| try_out(set_up, self.seeds[0], asked, top)).collect();
+        // What each option lacks, if it does so at every point that has it.
+        let mut idle = BTreeMap::new();
         for (set_up, tried) in set_ups.iter().zip(tried) {
-            let (mut contenders, objective) = tried?;
+            let (mut contenders, objective, lacks) = tried?;
             for guest in guests.iter().map(|guest| Contender::plain(guest.clone(), top)) {
                 if contenders.iter().any(|contender| contender.label == guest.label) {
                     let cause = format!("two policies are named `{}`", guest.label);
@@ -109,6 +111,9 @@ impl Study {
                 self.metrics = vec![objective, &Metric::MEAN_WAIT, &Metric::MEAN_RESPONSE];
             }
             for replay in replays {
+                for (key, lack) in lacks.of_options(&replay.value) {
+                    idle.entry(key).and_modify(|others| *others = lack.and(*others)).or_insert(lack);
+                }
                 let (settings, first) = (set_up.settings.clone().and(&replay.settings), self.cells.len());
                 self.cells.extend(contenders.iter().map(|contender| Cell {
                     point: self.points.len(),
@@ -123,6 +128,8 @@ impl Study {
                 self.points.push(Point { settings, cells, workload, cluster, options: replay.value.clone() });
             }
         }
+        let line = |(key, lack): (&str, Option<&str>)| Some(format!("`{key}` has no effect without {}", lack?));
+        self.warnings.extend(idle.into_iter().filter_map(line));
         for (axis, _) in self.cells.iter().flat_map(|cell| cell.settings.iter()) {
             if !self.axes.iter().any(|known| known == axis) {
                 self.axes.push(axis.to_owned());
@@ -140,13 +147,13 @@ impl Study {
     }
 }
 
-/// Builds a set-up once, and gives the policies to run on it and the metric that suits it.
+/// Builds a set-up once, and gives the policies to run on it, the metric that suits it, and what it lacks.
 fn try_out<'a>(
     set_up: &Point,
     seed: u64,
     asked: &[Contender<'a>],
     top: Item<'a>,
-) -> Result<(Vec<Contender<'a>>, &'static Metric), Error> {
+) -> Result<(Vec<Contender<'a>>, &'static Metric, Lacks), Error> {
     let scenario = set_up.scenario(seed)?;
     for Contender { spec, place, .. } in asked {
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| {
@@ -159,7 +166,7 @@ fn try_out<'a>(
         [] => applicable(&scenario, metric).into_iter().map(|spec| Contender::plain(spec, top)).collect(),
         _ => asked.to_vec(),
     };
-    Ok((contenders, metric))
+    Ok((contenders, metric, Lacks::of(&scenario.workload, &scenario.cluster)))
 }
 
 /// Each workload on each of its clusters, as points without options or cells.

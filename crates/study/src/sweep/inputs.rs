@@ -8,7 +8,9 @@ use std::sync::Arc;
 use loadloom_core::Cluster;
 use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
 use loadloom_formats::toml::Item;
-use loadloom_formats::{Columns, Error, Problem, Source, WorkloadFile, read_cluster, read_machines, read_workload};
+use loadloom_formats::{
+    ClusterFile, Columns, Error, Problem, Source, WorkloadFile, read_cluster, read_machines, read_workload,
+};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
@@ -56,7 +58,7 @@ impl Tasks {
 pub(super) enum Machines {
     /// Those that the workload describes, or else the default ones.
     Own,
-    Given(Arc<Cluster>),
+    Given(Arc<ClusterFile>),
     Recipe(Arc<ClusterRecipe>, Place),
 }
 
@@ -64,7 +66,7 @@ impl Machines {
     pub(super) fn build(&self, workload: &WorkloadFile, seed: u64) -> Result<Arc<Cluster>, Error> {
         match self {
             Self::Own => Ok(workload.default_cluster().0),
-            Self::Given(cluster) => Ok(Arc::clone(cluster)),
+            Self::Given(file) => file.working(workload, |_| false),
             Self::Recipe(recipe, Place { file, line }) => {
                 recipe.build(seed).map(Arc::new).map_err(|problem| problem.at(file, *line))
             }
@@ -102,7 +104,7 @@ impl Reader<'_> {
             let format = format.map(|item| item.parse(str::parse)).transpose()?;
             self.files(&file, "workload_file", &columns, settings, |source| {
                 let file = read_workload(source, format)?;
-                Ok((file.notes.messages(&file.name), Tasks::File(Arc::new(file))))
+                Ok((file.notes.messages(&file.name), Vec::new(), Tasks::File(Arc::new(file))))
             })?
         } else if let Some(format) = format {
             return Err(format.fail(Problem::new("there is a `format` but no `file`", "name the file")));
@@ -122,11 +124,19 @@ impl Reader<'_> {
         let variants = if let Some(file) = entry(&entries, "file") {
             alone(&file, &entries, &[&["machine"], &keys[..]].concat())?;
             self.files(&file, "cluster_file", &columns, settings, |source| {
-                read_cluster(source).map(|file| (file.notes.messages(&file.name), Machines::Given(file.cluster)))
+                let file = read_cluster(source)?;
+                let mut warnings = file.notes.messages(&file.name);
+                warnings.extend(file.notes.down.first().map(|_| {
+                    format!(
+                        "{}: nodes that are down or drained are left out, unless a NodeList shows jobs there",
+                        file.name
+                    )
+                }));
+                Ok((warnings, file.notes.included.clone(), Machines::Given(Arc::new(file))))
             })?
         } else if let Some(rows) = entry(&entries, "machine") {
             alone(&rows, &entries, &keys)?;
-            vec![Variant { value: Machines::Given(read_machines(self.name, &nonempty(&rows)?)?.cluster), settings }]
+            vec![Variant { value: Machines::Given(Arc::new(read_machines(self.name, &nonempty(&rows)?)?)), settings }]
         } else {
             let recipes = recipes(&entries, &keys, "cluster", settings, ClusterRecipe::set)?;
             self.placed(recipes, &place, Machines::Recipe)
@@ -140,14 +150,14 @@ impl Reader<'_> {
         recipes.0.into_iter().map(wrap).collect()
     }
 
-    /// Hashes and reads each file that `item` names. `read` also gives the warnings.
+    /// Hashes and reads each file that `item` names. `read` also gives the warnings, and the files that it includes.
     fn files<T>(
         &mut self,
         item: &Item<'_>,
         axis: &str,
         columns: &Columns,
         settings: Settings,
-        read: impl Fn(&Source<'_>) -> Result<(Vec<String>, T), Error>,
+        read: impl Fn(&Source<'_>) -> Result<(Vec<String>, Vec<PathBuf>, T), Error>,
     ) -> Result<Vec<Variant<T>>, Error> {
         let mut names = Grid::new(String::new(), settings);
         names.set(item, axis, |name, text| {
@@ -157,16 +167,23 @@ impl Reader<'_> {
         let mut variants = Vec::new();
         for (Variant { value: file, settings }, place) in names.0.into_iter().zip(item.elements()) {
             let path: PathBuf = self.folder.join(&file);
-            let sha256 = hash_file(&path).map_err(|error| {
-                let cause = format!("cannot read `{}`: {error}", path.display());
-                place.fail(Problem::new(cause, "check the path, which counts from the study file's folder"))
-            })?;
-            let (warnings, value) = read(&Source::Path(path).with_columns(columns.clone()))?;
+            let hashed = |path: &Path| {
+                hash_file(path).map_err(|error| {
+                    let cause = format!("cannot read `{}`: {error}", path.display());
+                    place.fail(Problem::new(cause, "check the path, which counts from the study file's folder"))
+                })
+            };
+            let sha256 = hashed(&path)?;
+            let (warnings, included, value) = read(&Source::Path(path).with_columns(columns.clone()))?;
             variants.push(Variant { value, settings });
             let hash = InputHash { file, sha256 };
             if !self.hashes.contains(&hash) {
                 self.hashes.push(hash);
                 self.warnings.extend(warnings);
+                for path in &included {
+                    let file = path.strip_prefix(self.folder).unwrap_or(path).display().to_string();
+                    self.hashes.push(InputHash { file, sha256: hashed(path)? });
+                }
             }
         }
         Ok(variants)

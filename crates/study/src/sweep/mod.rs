@@ -88,6 +88,7 @@ impl Point {
     fn scenario(&self, seed: u64) -> Result<Scenario, Error> {
         let (file, options) = (self.workload.build(seed)?, Options { seed, ..self.options.clone() });
         let cluster = self.cluster.build(&file, seed)?;
+        file.check_replay(&cluster)?;
         Ok(Scenario { workload: file.workload.clone(), cluster, options, skipped: file.notes.skipped_count() })
     }
 }

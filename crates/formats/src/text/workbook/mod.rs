@@ -52,17 +52,8 @@ pub(super) fn sheet(
             quoted(next)
         )
     });
-    let is_in_header = |unit: &String| {
-        csv.lines().take(20).any(|line| line.contains(&format!("({unit})")) || line.contains(&format!("[{unit}]")))
-    };
-    let unit = survey.shown_unit.filter(|unit| !is_in_header(unit)).map(|unit| {
-        format!(
-            "a cell format shows {} after numbers, and is not read; put the unit in the header, like `work (min)`",
-            quoted(&unit)
-        )
-    });
-    let remarks = other_sheet.into_iter().chain(unit).collect();
-    Ok((csv.into_bytes(), Origin::Table { part: (filled.len() > 1).then(|| name.clone()), remarks }))
+    let (part, remarks) = ((filled.len() > 1).then(|| name.clone()), other_sheet.into_iter().collect());
+    Ok((csv.into_bytes(), Origin::Table { part, remarks, shown_units: survey.shown_units }))
 }
 
 /// Cells that are merged over several rows. Only the first has the value, which stands for all those rows.

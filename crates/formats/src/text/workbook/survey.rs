@@ -28,8 +28,8 @@ pub(super) fn too_large() -> Problem {
 #[derive(Default)]
 pub(super) struct Survey {
     pub(super) has_merged_cells: bool,
-    /// A unit that a format shows after numbers.
-    pub(super) shown_unit: Option<String>,
+    /// The units that formats show after numbers.
+    pub(super) shown_units: Vec<String>,
 }
 
 /// It checks the sizes that a workbook states, since calamine would allocate whatever they say.
@@ -46,14 +46,16 @@ pub(super) fn survey(archive: &mut zip::ZipArchive<impl Read + Seek>) -> Result<
             return Err(Problem::new(cause, "save the sheet as CSV"));
         }
         survey.has_merged_cells |= memchr::memmem::find(&xml, b"mergeCells").is_some();
-        survey.shown_unit = survey.shown_unit.or_else(|| is_styles.then(|| shown_unit(&xml))?);
+        if is_styles {
+            let mut reader = quick_xml::Reader::from_str(str::from_utf8(&xml).unwrap_or_default());
+            survey.shown_units.extend(std::iter::from_fn(|| shown_unit(&mut reader)).take(100));
+        }
     }
     Ok(survey)
 }
 
-/// The first unit of time or size in a format such as `0 "min"`.
-fn shown_unit(styles: &[u8]) -> Option<String> {
-    let mut reader = quick_xml::Reader::from_str(str::from_utf8(styles).ok()?);
+/// The next unit of time or size in a format such as `0 "min"`.
+fn shown_unit(reader: &mut quick_xml::Reader<&[u8]>) -> Option<String> {
     loop {
         let element = match reader.read_event().ok()? {
             Event::Start(element) | Event::Empty(element) => element,
@@ -89,7 +91,8 @@ mod tests {
 
     #[test]
     fn only_a_unit_after_a_number_is_shown_as_one() {
-        let unit = |code: &str| shown_unit(format!("<s><numFmt formatCode='{code}'/></s>").as_bytes());
+        let unit =
+            |code: &str| shown_unit(&mut quick_xml::Reader::from_str(&format!("<s><numFmt formatCode='{code}'/></s>")));
         assert_eq!(["0 &quot;min&quot;", r#"#,##0.0" GB""#].map(unit), ["min", "GB"].map(|unit| Some(unit.to_owned())));
         assert_eq!([r#"0 "jobs""#, r#"h "h" mm"#, "0.00"].map(unit), [None, None, None]);
     }

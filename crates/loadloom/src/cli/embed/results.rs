@@ -35,9 +35,9 @@ impl Record {
         &self.run
     }
 
-    /// Why tasks did not finish.
+    /// Why tasks did not finish, and which events lie outside the run.
     pub fn warnings(&self) -> Vec<String> {
-        loadloom_report::unfinished(&self.run.run.outcome).iter().map(|line| tame(line)).collect()
+        self.run.warnings().iter().map(|line| tame(line)).collect()
     }
 
     /// The value of a metric, negated if more is better.

@@ -135,7 +135,7 @@ impl Setup {
     }
 
     fn record(&self, run: loadloom_study::Run) -> Record {
-        console::warn(loadloom_report::unfinished(&run.outcome));
+        console::warn(loadloom_report::warnings(&run));
         Record::new(self.title(), self.scenario.clone(), run)
     }
 
@@ -153,6 +153,7 @@ impl Setup {
             Ok(())
         })?;
         console::warn(comparison.failures().map(|(policy, error)| format!("{policy} failed: {error}")));
+        console::warn(self.scenario.stray_events(comparison.results().filter_map(|run| run.makespan).reduce(f64::max)));
         let profiles = profiles.into_inner().unwrap_or_else(PoisonError::into_inner);
         Ok(Ranking { setup: self.clone(), comparison, profiles, guests: Vec::new() })
     }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use loadloom_core::{Resource, TaskRow, WorkloadBuilder};
-use loadloom_live::{Plan, Settings, Site, Store};
+use loadloom_live::{Plan, RunKey, Settings, Site, Store};
 use loadloom_policies::PolicySpec;
 use loadloom_report::units::counted;
 use loadloom_study::sweep::{Journal, Study};
@@ -51,8 +51,8 @@ pub(in crate::cli) fn farm_out(
         tasks.push(&TaskRow { id: &id, command: &command, ..TaskRow::default() }).map_err(unsound)?;
     }
     let store = Store::open(&state, &|warning| console::warn([warning])).map_err(Error::live)?;
-    let settings = Settings { source: "sweep".to_owned(), retries: 1, ..Settings::default() };
-    let run = store.last_run(None, Some(&settings.source)).map_err(Error::live)?;
+    let settings = Settings { key: RunKey::named("sweep"), retries: 1, ..Settings::default() };
+    let run = store.last_run(&settings.key).map_err(Error::live)?;
     let plan = Plan::new(&tasks.build().map_err(unsound)?, Some(&store), run, engine.grant()).map_err(Error::live)?;
     let mut policy = "first-fit".parse::<PolicySpec>().map_err(Error::spec)?.build(1);
     let failed = engine.execute(plan, store, policy.as_mut(), &settings)?.unfinished().count();

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use clap::ValueHint;
-use loadloom_core::{MissingEstimates, Resource};
+use loadloom_core::{MissingEstimates, Reason, Resource};
 use loadloom_formats::write::{self, OutputFile};
 use loadloom_formats::{Columns, Problem, Source, WorkloadFile, read_commands};
 use loadloom_live::{Interrupted, Plan, Settings, Store};
@@ -150,14 +150,15 @@ impl<'a> Setup<'a> {
     }
 
     fn plan(&self, store: Option<&Store>, again: bool) -> Result<Plan, Error> {
-        let last = store.filter(|_| !again).map(|store| store.last_run(None, Some(&store.source(&self.args.tasks))));
+        let last = store.filter(|_| !again).map(|store| store.last_run(&store.key(&self.args.tasks)?));
         let last = last.transpose().map_err(Error::live)?.flatten();
         Plan::new(&self.file.workload, store, last, self.engine.grant()).map_err(Error::live)
     }
 
     fn scenario(&self, workload: Arc<loadloom_core::Workload>, cluster: Arc<loadloom_core::Cluster>) -> Scenario {
         let Args { seed, right_size, .. } = *self.args;
-        let options = Options { seed, right_size, missing_estimates: MissingEstimates::Learned, ..Options::default() };
+        let options =
+            Options { seed, right_size, missing_estimates: Some(MissingEstimates::Learned), ..Options::default() };
         Scenario { workload, cluster, options, skipped: self.file.notes.skipped_count() }
     }
 
@@ -169,12 +170,20 @@ impl<'a> Setup<'a> {
             plan = self.plan(store.as_ref(), true)?;
         }
         let forecast = plan.forecast(Some(self.engine.name()));
-        if forecast.unknown > 0 {
-            let (tasks, guess) = (counted(forecast.unknown, "task"), duration(forecast.guess));
-            console::warn([format!("{guess} is a mere guess for {tasks} with no history and no estimate")]);
-        }
         let scenario = self.scenario(forecast.workload, Arc::new(self.engine.cluster.without_delays()));
-        let run = scenario.run(self.spec.build(self.args.seed).as_mut(), &|_| {}).map_err(Error::run)?;
+        let mut run = scenario.run(self.spec.build(self.args.seed).as_mut(), &|_| {}).map_err(Error::run)?;
+        if forecast.unknown > 0 {
+            let cause = format!(
+                "no time can be predicted: there is no history and no estimate for {}",
+                counted(forecast.unknown, "task")
+            );
+            let cure = "add an `estimate` column, or run one task of each kind first";
+            if self.args.schedule.is_some() || self.args.reporting.is_asked() {
+                return Err(Error::input(cause, cure));
+            }
+            console::warn([format!("{cause}; {cure}")]);
+            run.metrics = run.metrics.counts_only();
+        }
         Ok((scenario, run))
     }
 
@@ -189,7 +198,7 @@ impl<'a> Setup<'a> {
             }
         }
         let Args { retries, right_size, .. } = *self.args;
-        let settings = Settings { source: store.source(&self.args.tasks), retries, right_size };
+        let settings = Settings { key: store.key(&self.args.tasks).map_err(Error::live)?, retries, right_size };
         let mut policy = self.spec.build(self.args.seed);
         let outcome = self.engine.execute(plan, store, policy.as_mut(), &settings)?;
         let (workload, cluster) = outcome.input();
@@ -240,7 +249,8 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let setup = Setup::new(args, &Source::from_argument(&args.tasks), cluster.as_ref())?;
     let (scenario, run) = if args.dry_run { setup.predict() } else { setup.execute() }?;
     let (headline, metrics) = (setup.headline(&scenario), &run.metrics);
-    console::warn(loadloom_report::unfinished(&run.outcome));
+    // The controller has told of each command that failed.
+    console::warn(loadloom_report::unfinished(&run.outcome, |reason| !matches!(reason, Reason::Engine(_))));
     schedule.iter().try_for_each(|file| file.write(|out| write::schedule(&run.outcome, out))).map_err(Error::output)?;
     let caveat = metrics.energy_joules.map(|_| ESTIMATED_ENERGY.to_owned());
     outputs.write(|| loadloom_report::run_page(&headline, &scenario, &run).notes(caveat.clone()))?;

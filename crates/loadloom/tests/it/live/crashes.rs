@@ -85,8 +85,12 @@ fn a_resume_waits_for_the_last_process_of_a_killed_run() {
 }
 
 #[test]
-fn what_a_task_leaves_in_the_background_ends_with_it() {
+fn what_a_task_leaves_in_the_background_ends_with_it_and_fails_it() {
     let folder = with_tasks(format!("exec 9>held.lock; flock 9; setsid sh -c '{GATE}' &"));
-    folder.run("run tasks").ok();
+    let output = folder.run("run tasks");
+    assert!(
+        output.code == Some(1) && output.stderr.matches("left processes in the background").count() == 1,
+        "{output:?}"
+    );
     assert!(is_free(&folder, "held.lock"));
 }

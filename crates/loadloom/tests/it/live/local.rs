@@ -109,15 +109,25 @@ fn priorities_submit_times_limits_and_sizes_are_honoured() {
 
 #[test]
 fn a_task_lasts_until_its_last_process_is_gone() {
-    // The process ignores SIGTERM, and so has the two seconds until SIGKILL.
-    let folder = with_tasks("sh -c 'trap \"\" TERM; touch set; sleep 30' & until [ -e set ]; do sleep 0.01; done");
-    let run = folder.run("run tasks --json").json();
-    assert!(figure(&run["mean_response"]) - figure(&run["mean_wait"]) >= 2.0, "{run}");
+    let folder = with_tasks("id,after,command\na,,sleep 0.2 && touch done &\nb,a,test -e done");
+    assert_eq!(folder.run("run tasks --json").json()["tasks"]["finished"], 2);
+}
+
+#[test]
+fn a_dry_run_gives_no_time_that_rests_on_a_guess() {
+    let folder = with_tasks("estimate,command\n5s,sleep 5\n,true");
+    let output = folder.run("run tasks --dry-run").ok();
+    assert!(output.stderr.contains("no estimate for 1 task") && !output.stdout.contains("would end"), "{output:?}");
+    assert!(folder.run("run tasks --dry-run --json").json()["makespan"].is_null());
+    folder.run("run tasks --dry-run --schedule s").refused(&["no time can be predicted", "`estimate`"]);
 }
 
 #[test]
 fn a_dry_run_expects_no_task_to_pass_its_time_limit() {
-    assert_eq!(with_tasks("time_limit,command\n3s,sleep 5").run("run tasks --dry-run --json").json()["makespan"], 3.0);
+    assert_eq!(
+        with_tasks("estimate,time_limit,command\n5s,3s,sleep 5").run("run tasks --dry-run --json").json()["makespan"],
+        3.0
+    );
 }
 
 #[test]

@@ -210,3 +210,14 @@ fn a_sweep_gives_the_same_bytes_as_here() {
         assert!(folder.read(&format!("here{file}")) == folder.read(&format!("there{file}")), "{file}");
     }
 }
+
+#[test]
+fn work_in_the_background_ends_in_time_or_fails_its_task() {
+    let Some(cluster) = Cluster::take() else { return };
+    let folder = with_tasks(format!("id,command\nshort,sleep 0.2 && touch done &\nlong,({GATE}) &"));
+    failed(&cluster.start(&folder, "").end());
+    touch(&folder, "go");
+    let attempts = latest(&folder);
+    assert!(attempts["short"]["state"] == "finished" && folder.path("done").exists());
+    assert!(attempts["long"]["reason"].as_str().unwrap().contains("in the background"), "{attempts:?}");
+}

@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use super::{Controller, GATE, attempts, lines, touch, until, with_tasks};
-use crate::support::finish;
+use crate::support::{Sandbox, finish};
 
 const STORE: &str = ".loadloom/store.sqlite";
 
@@ -66,4 +66,74 @@ fn a_store_of_version_1_is_resumed() {
     assert_eq!(folder.run("history --export -").ok().stdout.lines().count(), 2);
     assert_eq!(folder.run("run tasks --json").json()["tasks"]["finished"], 2);
     assert_eq!(lines(&folder, "ran"), ["b"]);
+}
+
+#[test]
+fn a_run_from_another_folder_is_another_run() {
+    let folder = with_tasks("echo x >>ran");
+    for (place, runs) in [("a", 1), ("b", 1), ("a", 1)] {
+        fs::create_dir_all(folder.path(place)).unwrap();
+        finish(folder.command("run ../tasks --state ../state").current_dir(folder.path(place)), b"").ok();
+        assert_eq!(lines(&folder, &format!("{place}/ran")).len(), runs, "{place}");
+    }
+}
+
+#[test]
+fn a_run_resumes_after_a_move_of_its_folder_or_of_its_state() {
+    let folder = Sandbox::new();
+    fs::create_dir(folder.path("old")).unwrap();
+    let folder = folder.with("old/tasks", "echo x >>ran");
+    let run = |place, flags| finish(folder.command(&format!("run tasks {flags}")).current_dir(folder.path(place)), b"");
+    run("old", "").ok();
+    fs::rename(folder.path("old"), folder.path("new")).unwrap();
+    run("new", "").ok();
+    fs::rename(folder.path("new/.loadloom"), folder.path("state")).unwrap();
+    run("new", "--state ../state").ok();
+    assert_eq!(lines(&folder, "new/ran").len(), 1);
+}
+
+/// When a folder last changed, and the name and the content of each file in it.
+fn contents(folder: &std::path::Path) -> impl PartialEq + use<> {
+    let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files: std::collections::BTreeMap<_, _> = files.map(|path| (path.clone(), fs::read(path).ok())).collect();
+    (fs::metadata(folder).unwrap().modified().unwrap(), files)
+}
+
+#[test]
+fn history_and_a_dry_run_write_nothing() {
+    let fresh = Sandbox::of("released/761ceed");
+    fresh.run("run commands.csv --state state");
+    for folder in [Sandbox::of("released/761ceed"), fresh] {
+        let before = contents(&folder.path("state"));
+        for command in ["history", "history --export -", "run commands.csv --dry-run"] {
+            folder.run(&format!("{command} --state state")).ok();
+            assert!(contents(&folder.path("state")) == before, "{command} has written");
+        }
+    }
+}
+
+#[test]
+fn the_store_has_no_write_ahead_log_and_keeps_the_last_moments_of_a_killed_run() {
+    let folder = with_tasks(format!("id,after,command\na,,echo a >>ran\nb,a,touch began; {GATE}"));
+    let controller = Controller::start(&folder, folder.command("run tasks"));
+    until("the second task has started", || folder.path("began").exists());
+    drop(controller);
+    // Bytes 18 and 19 of SQLite's header are 1 for a rollback journal, and 2 for a write-ahead log.
+    assert_eq!(fs::read(folder.path(STORE)).unwrap()[18..20], [1, 1]);
+    // A line that was cut short is passed over.
+    let recent = folder.read(".loadloom/recent.jsonl");
+    let folder = folder.with(".loadloom/recent.jsonl", recent + "{\"id\":3,\"ru").with("go", "");
+    assert_eq!(attempts(&folder)[0]["state"], "finished");
+    folder.run("run tasks").ok();
+    assert_eq!(lines(&folder, "ran"), ["a"]);
+    assert!(!folder.path(".loadloom/recent.jsonl").exists());
+}
+
+#[test]
+fn a_failure_is_told_once() {
+    let told = with_tasks("exit 3").run("run tasks --retries 2").stderr;
+    let warnings: Vec<&str> = told.lines().filter(|line| line.starts_with("warning")).collect();
+    let counts =
+        ["(1 of 2)", "(2 of 2)", "failed"].map(|words| warnings.iter().filter(|it| it.contains(words)).count());
+    assert_eq!((counts, warnings.len()), ([1; 3], 3), "{told}");
 }

@@ -1,7 +1,9 @@
 //! Public cluster logs against independently computed figures. The modules are about Slurm's logs, and advice from logs.
 
 mod advice;
+mod local_time;
 mod multifactor;
+mod slurm_conf;
 pub(crate) mod slurm_files;
 
 use loadloom::{Simulation, Workload};
@@ -15,6 +17,8 @@ fn fcfs_and_easy_give_the_reference_waits() {
     assert!(!logs.is_empty());
     for (name, entry) in logs {
         let simulation = Simulation::new(&Workload::read(folder.join(name)).unwrap());
+        // The reference gives a job without an estimate its run time.
+        let simulation = simulation.missing_estimates(loadloom::MissingEstimates::Exact);
         for policy in ["fcfs", "easy"] {
             let run = checked(&simulation, policy);
             let m = run.metrics();

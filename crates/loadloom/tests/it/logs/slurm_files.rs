@@ -164,10 +164,7 @@ PartitionName=small Nodes=n02
 #[test]
 fn slurm_conf_gives_nodes_partitions_and_the_baseline() {
     let output = inspect(CONF, "");
-    assert!(
-        output.stderr.contains("does not follow PriorityWeightQOS")
-            && output.stderr.contains("2 of the nodes are down")
-    );
+    assert!(output.stderr.contains("does not follow PriorityWeightQOS"));
     let got = output.json();
     let figures = ["machines", "skipped", "cores", "memory", "gpus"].map(|key| got[key].as_f64().unwrap());
     assert_eq!(figures, [3.0, 9.0, 8.0, 23_000.0, 3.0]);
@@ -195,14 +192,12 @@ fn boards_multiply_sockets_and_cpus_kept_for_the_system_take_their_whole_cores()
 
 #[test]
 fn what_a_replay_does_not_follow_is_said() {
-    let two = "Cluster|JobID|Submit|Elapsed|NCPUS\na|1|2024-03-01T00:00:00|01:00|4\nb|1|2024-03-01T00:00:00|02:00|8";
     for (content, words) in [
         (
             "NodeName=a\nPartitionName=x Nodes=a\nPartitionName=y Nodes=a PriorityTier=9",
             ":3: a replay does not follow Pri",
         ),
         ("NodeName=a\nPartitionName=x Nodes=a OverSubscribe=FORCE:4", ":2: a replay does not follow OverSubscribe"),
-        (two, "the jobs are of 2 clusters"),
     ] {
         let output = inspect(content, "").ok();
         assert!(output.stderr.contains(words), "{output:?}");
@@ -215,7 +210,7 @@ fn what_a_replay_does_not_follow_is_said() {
 fn a_task_runs_only_in_its_partitions() {
     let tasks = "work,cores,partition\n10,2,small\n10,2,small\n10,2,\"small,gpu\"\n10,2,\n";
     let table = "name,cores,partitions\nn01,2,all\nn02,2,all small\ng1,4,\"all,gpu\"\n";
-    for cluster in [CONF, table] {
+    for cluster in [&CONF.replace("DRAIN", "IDLE"), table] {
         let run = run(tasks, cluster, "first-fit");
         assert_eq!(
             (machines(&run), starts(&run)),
@@ -231,7 +226,11 @@ fn too_many_nodes_are_refused_before_they_are_spelled_out() {
     for (content, line) in [("NodeName=n[1-99999999999] CPUs=1", "file:1"), (&many, "file:2"), (&listed, "file:2")] {
         inspect(content, "").refused(&[line, "limit of 5000000"]);
     }
-    inspect("ClusterName=lab\nInclude nodes.conf\n", "").refused(&["file:2", "`Include`", "scontrol show nodes"]);
+    inspect("ClusterName=lab\nInclude nodes.conf\n", "").refused(&[
+        "file:2",
+        "`nodes.conf` is not there",
+        "scontrol show nodes",
+    ]);
     inspect("NodeName=a\nNodeName= CPUs=2\n", "").refused(&["file:2", "is empty"]);
     inspect("NodeName=a\nNodeName=b CPUs=many\n", "").refused(&["file:2", "`CPUs`"]);
 }

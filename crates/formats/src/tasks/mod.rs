@@ -1,0 +1,252 @@
+//! The task table.
+
+mod cells;
+mod times;
+
+use std::fmt::Write;
+
+use loadloom_core::{Constraint, Resource, TaskRow};
+
+pub(crate) use self::cells::FALLBACKS;
+use self::cells::{Cells, Rest};
+pub(crate) use self::times::doubt_about_clock;
+use crate::clock::Time;
+use crate::cluster::partition_names;
+use crate::loaded::Collector;
+use crate::text::batches::{Row, for_each_row};
+use crate::text::limits::{MAX_RUN_TIMES, check_memory};
+use crate::text::lines::Lines;
+use crate::text::sums::{Label, SUMS_ROW, Sums};
+use crate::text::table::{Schema, Table};
+use crate::values::is_unknown;
+use crate::vocabulary::{TASK_ALIASES, TASK_HINTS};
+use crate::{Error, Format, Notes, Problem, WorkloadFile};
+
+macro_rules! columns {
+    ($($variant:ident $name:literal)*) => {
+        /// A column of the task table.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub(crate) enum Column { $($variant),* }
+
+        /// The columns, in the order of the schema.
+        pub(crate) const COLUMNS: &[Column] = &[$(Column::$variant),*];
+
+        pub(crate) const SCHEMA: Schema<{ COLUMNS.len() }> = Schema {
+            names: [$($name),*],
+            aliases: TASK_ALIASES,
+            hints: TASK_HINTS,
+            required: "work",
+            required_meaning: "each task's run time in seconds",
+            is_timed: true,
+            open: false,
+            option: "--columns",
+        };
+    };
+}
+
+columns! {
+    Id "id" Job "job" Kind "kind" User "user" Submit "submit" Work "work" Estimate "estimate"
+    Cores "cores" Memory "memory" Io "io" Gpus "gpus" Nodes "nodes" TimeLimit "time_limit"
+    UsedCores "used_cores" UsedMemory "used_memory" Deadline "deadline" Priority "priority"
+    After "after" Output "output" Machine "machine" Command "command" Partition "partition" LoggedWait "logged_wait"
+    MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due"
+}
+
+/// Turns rows into tasks. A row has the cells of `columns`, then those of `types`, and then the table's first.
+struct Reader {
+    columns: Vec<Column>,
+    types: Vec<String>,
+    cells: Cells,
+    /// Which of a row's cells names it.
+    label: usize,
+    has_times: bool,
+    has_submit: bool,
+    has_work: bool,
+    needs_work: bool,
+    tasks: Collector,
+    notes: Notes,
+    /// How many rows there have been.
+    rows: usize,
+    number: String,
+    run_times: Vec<Option<f64>>,
+    sums: Sums,
+    /// The row and the line of one that is named like the sums, and may be a task.
+    doubtful_total: Option<(usize, u64)>,
+}
+
+impl Reader {
+    fn place(&self, column: Column) -> Option<usize> {
+        self.columns.iter().position(|&own| own == column)
+    }
+
+    /// Fills `row`, whose work stays NaN if it is not known.
+    #[inline(always)]
+    fn parse<'a>(&mut self, given: &Row<'a>, row: &mut TaskRow<'a>, rest: &mut Rest<'a>) -> Result<(), Problem> {
+        for (nth, &column) in self.columns.iter().enumerate() {
+            if !self.cells.read_plain(column, given, nth, row) {
+                let read = self.cells.read(column, given.text(nth), row, rest);
+                read.map_err(|problem| problem.within(SCHEMA.names[column as usize]))?;
+            }
+        }
+        if !self.types.is_empty() {
+            self.read_run_times(given, row)?;
+        }
+        if self.has_times { self.read_times(row, rest) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn read_times(&mut self, row: &mut TaskRow<'_>, Rest { times, .. }: &mut Rest<'_>) -> Result<(), Problem> {
+        times.lacks_submit |= self.cells.has_start && !self.has_submit;
+        match times.start.filter(|_| times.lacks_submit) {
+            Some(start) => row.submit = self.cells.submit_at(start).map_err(|problem| problem.within("start"))?,
+            None if times.lacks_submit && self.cells.first_submit.is_some_and(Time::is_dated) => row.work = f64::NAN,
+            None => {}
+        }
+        times.apply(Time { seconds: row.submit, ..self.cells.first_submit.unwrap_or_default() }, row)
+    }
+
+    /// Reads the run times per machine type. Without a `work`, the task's work is their mean.
+    #[inline(never)]
+    fn read_run_times(&mut self, given: &Row<'_>, row: &mut TaskRow<'_>) -> Result<(), Problem> {
+        if self.rows * self.types.len() > MAX_RUN_TIMES {
+            let cause = format!("the `work.TYPE` columns are over the limit of {MAX_RUN_TIMES} cells");
+            return Err(Problem::new(cause, "split the table"));
+        }
+        self.run_times.clear();
+        for (kind, nth) in self.types.iter().zip(self.columns.len()..) {
+            let time = Some(given.text(nth)).filter(|text| !is_unknown(text)).map(|it| self.cells.decimal.duration(it));
+            self.run_times.push(time.transpose().map_err(|problem| problem.within(&format!("work.{kind}")))?);
+        }
+        if row.work.is_nan() && self.run_times.iter().any(Option::is_some) {
+            if let Some(at) = self.run_times.iter().position(Option::is_none) {
+                let problem =
+                    Problem::new("the value is empty or unknown", "write a run time, or give the task a `work`");
+                return Err(problem.within(&format!("work.{}", self.types[at])));
+            }
+            row.work = self.run_times.iter().flatten().sum::<f64>() / self.types.len() as f64;
+        }
+        Ok(())
+    }
+
+    /// Whether a row that is named like one of sums holds them. `work` is its work, if all its cells could be read.
+    #[cold]
+    fn is_summary(&mut self, label: Label, given: &Row<'_>, work: Option<f64>) -> bool {
+        let cell = |column| self.place(column).map_or("", |nth| given.text(nth));
+        if !cell(Column::After).is_empty() || !cell(Column::Command).is_empty() {
+            return false;
+        }
+        let is_named = !given.text(self.label).is_empty();
+        let Some(work) =
+            work.or_else(|| self.cells.decimal.duration(cell(Column::Work)).ok()).filter(|it| !it.is_nan())
+        else {
+            return label == Label::Total;
+        };
+        // An empty first cell is nothing unusual, unless it is the id.
+        let found = (is_named || self.place(Column::Id).is_some()) && self.sums.is_summary(label, work);
+        if !found && label == Label::Total && self.sums.could_be_sum(work) {
+            self.doubtful_total = Some((self.rows, given.line));
+        }
+        found
+    }
+
+    #[inline(always)]
+    fn take(&mut self, given: &Row<'_>) -> Result<(), Problem> {
+        self.rows += 1;
+        let (mut row, mut rest) = (TaskRow { work: f64::NAN, ..TaskRow::default() }, Rest::default());
+        let parsed = self.parse(given, &mut row, &mut rest);
+        if let Some(label) = Label::of(given.text(self.label))
+            && self.is_summary(label, given, parsed.is_ok().then_some(row.work))
+        {
+            self.notes.skip(SUMS_ROW, given.line);
+            return Ok(());
+        }
+        parsed?;
+        if row.id.is_empty() {
+            self.number.clear();
+            let _ = write!(self.number, "{}", self.rows);
+            row.id = &self.number;
+        }
+        if row.work.is_nan() {
+            if self.needs_work && !row.endless {
+                self.notes.skip("a task with no run time", given.line);
+                self.tasks.leave_out(row.id, given.line);
+                return Ok(());
+            }
+            row.work = 0.0;
+        }
+        self.sums.add(row.work);
+        let task = self.tasks.push(&row, given.line)?;
+        for (kind, seconds) in self.types.iter().zip(&self.run_times) {
+            seconds.map_or(Ok(()), |seconds| self.tasks.set_run_time(task, kind, seconds))?;
+        }
+        if !rest.partitions.is_empty() {
+            self.tasks.builder.constrain(task, Constraint::in_partitions(partition_names(rest.partitions)));
+        }
+        if rest.after.is_empty() {
+            return Ok(());
+        }
+        rest.after.split_whitespace().zip(1usize..).try_for_each(|(parent, number)| {
+            // One line can have more parents than there is memory for.
+            if number % (1 << 20) == 0 { check_memory() } else { Ok(()) }?;
+            self.tasks.link(task, parent, None)
+        })
+    }
+
+    fn finish(self, name: &str, mut notes: Notes) -> Result<WorkloadFile, Error> {
+        if let Some((_, line)) = self.doubtful_total.filter(|&(row, _)| row == self.rows) {
+            let cause = "the last row is named like the sums, and its run time is not the sum of those above";
+            return Err(Problem::new(cause, "remove it if it holds sums, or give the task another name").at(name, line));
+        }
+        notes.skipped.extend(self.notes.skipped);
+        let Cells { decimal, first_submit, .. } = self.cells;
+        let mut file = self.tasks.finish(name, Format::Tasks, notes, |parent| {
+            let (id, size) = parent.rsplit_once(':')?;
+            Some((id, decimal.amount(Resource::Memory, size).ok()?))
+        })?;
+        let column = if self.has_submit { "submit" } else { "start" };
+        let doubt = first_submit.filter(|first| first.is_bare).and_then(|_| doubt_about_clock(&file.workload, column));
+        if let Some(problem) = doubt {
+            return Err(file.fail(file.workload.arrivals().next(), problem));
+        }
+        file.clock.is_dated |= first_submit.is_some_and(|first| first.is_date);
+        file.notes.work_is_mean = !self.has_work && !self.types.is_empty();
+        Ok(file)
+    }
+}
+
+pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
+    read_as(lines, &SCHEMA)
+}
+
+/// Reads a table whose `schema` may require another column than `work`, which can then be left empty.
+pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>) -> Result<WorkloadFile, Error> {
+    let name = lines.name();
+    let mut table = Table::open(lines, schema)?;
+    let columns: Vec<Column> = table.columns.iter().map(|&(_, column)| COLUMNS[column]).collect();
+    let numeric = |column| [Column::Submit, Column::Work, Column::Cores].contains(&COLUMNS[column]);
+    let wanted = table.columns.iter().map(|&(at, column)| (at, numeric(column)));
+    let mut wanted: Vec<_> = wanted.chain(table.typed.iter().map(|&(at, _)| (at, false))).collect();
+    let label = columns.iter().position(|&column| column == Column::Id);
+    let label = label.or_else(|| wanted.iter().position(|&(at, _)| at == 0)).unwrap_or(wanted.len());
+    wanted.extend((label == wanted.len()).then_some((0, false)));
+    let has = |column| columns.contains(&column);
+    let mut reader = Reader {
+        types: table.typed.iter().map(|(_, kind)| kind.clone()).collect(),
+        cells: Cells { decimal: table.decimal, first_submit: None, has_start: has(Column::Start) },
+        label,
+        has_times: [Column::Start, Column::Due, Column::Deadline].into_iter().any(has),
+        has_submit: has(Column::Submit),
+        has_work: has(Column::Work),
+        needs_work: schema.required == SCHEMA.required,
+        tasks: Collector::default(),
+        notes: Notes::default(),
+        rows: 0,
+        number: String::new(),
+        run_times: Vec::new(),
+        sums: Sums::default(),
+        doubtful_total: None,
+        columns,
+    };
+    let read = for_each_row(&mut table, name, &wanted, |given| reader.take(given));
+    read.and_then(|()| reader.finish(name, std::mem::take(&mut table.notes))).map_err(|error| table.with_alias(error))
+}

@@ -1,0 +1,97 @@
+//! What an option or a metric needs of the input, and whether the input has it.
+
+use loadloom_core::{Cluster, Power, Resource, Workload};
+use loadloom_sim::Options;
+
+use crate::Metric;
+
+const WATTS: &str = "`idle_watts` and `peak_watts` for every machine";
+const PRICES: &str = "a `price_per_hour` for every machine";
+
+/// For each thing that an option may need: what to add to the input, if it is not there.
+#[derive(Clone, Copy, Debug)]
+pub struct Lacks {
+    watts: Option<&'static str>,
+    prices: Option<&'static str>,
+    arrivals: Option<&'static str>,
+    deadlines: Option<&'static str>,
+    measured_use: Option<&'static str>,
+    limits: Option<&'static str>,
+    open_estimates: Option<&'static str>,
+    /// Whether some machines have a price, or power figures.
+    any_price: bool,
+    any_watts: bool,
+}
+
+fn unless(is_there: bool, what: &'static str) -> Option<&'static str> {
+    (!is_there).then_some(what)
+}
+
+impl Lacks {
+    /// Looks the input over.
+    pub fn of(workload: &Workload, cluster: &Cluster) -> Self {
+        let levels = || [cluster].into_iter().chain(cluster.hosts().map(|hosts| hosts.cluster()));
+        let all = |has: fn(&Power) -> bool| levels().any(|level| level.specs().iter().all(|spec| has(&spec.power)));
+        let any = |has: fn(&Power) -> bool| levels().flat_map(Cluster::specs).any(|spec| has(&spec.power));
+        let (has_watts, has_price) =
+            (|power: &Power| power.watts(0.0).is_some(), |power: &Power| power.price_per_hour.is_some());
+        let is_measured = |resource| workload.ids().any(|task| workload.measured(task, resource).is_some());
+        let (memory, (first, last)) = (is_measured(Resource::Memory), workload.submit_range());
+        let has_limit = memory || workload.ids().any(|task| workload.time_limit(task).is_some());
+        Self {
+            watts: unless(all(has_watts), WATTS),
+            prices: unless(all(has_price), PRICES),
+            arrivals: unless(last > first, "tasks with different `submit` times"),
+            deadlines: unless(workload.deadline_count() > 0, "tasks with a `deadline`"),
+            measured_use: unless(memory || is_measured(Resource::Cores), "tasks with `used_cores` or `used_memory`"),
+            limits: unless(has_limit, "tasks with a `time_limit` or `used_memory`"),
+            open_estimates: unless(workload.estimate_count() < workload.count(), "tasks without an `estimate`"),
+            any_price: any(has_price),
+            any_watts: any(has_watts),
+        }
+    }
+
+    /// Each option that is set, by its key in a study file, with what it lacks to have an effect.
+    pub fn of_options(&self, options: &Options) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+        let default = Options::default();
+        let outages = options.mtbf.is_some() || !options.machine_changes.is_empty();
+        let savings = unless(self.any_watts || self.any_price, "machines with `idle_watts` or a `price_per_hour`");
+        let all = [
+            ("electricity_price", options.electricity_price.is_some(), self.watts),
+            ("carbon_intensity", options.carbon_intensity.is_some(), self.watts),
+            ("fleet", options.fleet.is_some(), self.watts),
+            ("power_off_after", options.power_off_after.is_some(), savings),
+            ("load", options.load != default.load, self.arrivals),
+            ("right_size", options.right_size, self.measured_use),
+            ("enforce", options.enforce, self.limits),
+            ("missing_estimates", options.missing_estimates.is_some(), self.open_estimates),
+            ("retries", options.retries != default.retries, unless(outages, "machines that fail: an MTBF, or events")),
+            ("mttr", options.mttr != default.mttr, unless(options.mtbf.is_some(), "an MTBF")),
+        ];
+        all.into_iter().filter(|&(_, is_set, _)| is_set).map(|(key, _, lack)| (key, lack))
+    }
+
+    /// A line for each figure that only some machines have, so that there is no total.
+    pub fn of_machines(&self) -> impl Iterator<Item = String> {
+        let partly = [("energy", self.watts, self.any_watts), ("machine cost", self.prices, self.any_price)];
+        let line = |(total, lack, any): (&str, Option<&str>, bool)| {
+            lack.filter(|_| any).map(|lack| format!("there is no {total} without {lack}"))
+        };
+        partly.into_iter().filter_map(line)
+    }
+
+    /// What runs with these options lack to have a value of `metric`.
+    pub fn of_metric(&self, metric: &Metric, options: &Options) -> Option<&'static str> {
+        let energy_cost = self.watts.or(unless(options.electricity_price.is_some(), "an electricity price"));
+        match metric.key {
+            "deadline_miss_rate" | "job_deadline_miss_rate" => self.deadlines,
+            "energy_joules" => self.watts,
+            "energy_cost" => energy_cost,
+            "carbon_grams" => self.watts.or(unless(options.carbon_intensity.is_some(), "a carbon intensity")),
+            "machine_cost" => self.prices,
+            "cost" if self.any_price => self.prices,
+            "cost" => energy_cost.map(|_| "a `price_per_hour` for every machine, or watts and an electricity price"),
+            _ => None,
+        }
+    }
+}
