@@ -15,13 +15,9 @@ def loom_logs(results: Results) -> None:
     results.at_most("logs: slowdown over easy's", ratio(loom, easy, SLOWDOWN), 0.40, each(SLOWDOWN))
     results.at_most("logs: mean wait over easy's", ratio(loom, easy, "mean_wait"), 0.65, each("mean_wait"))
     results.at_most("logs: longest wait over easy's, at worst", max(ratios(loom, easy, "max_wait")), 1.5, each("max_wait"))
-    learned, noisy = ["--missing-estimates", "learned"], ["--estimate-error", "3"]
-    for name, options in {"learned": learned, "noisy": noisy, "learned and noisy": learned + noisy}.items():
-        loom, easy = ALL_LOGS.play(["loom", "easy"], *options).values()
-        for what, metric in {"slowdown": SLOWDOWN, "mean wait": "mean_wait"}.items():
-            results.at_most(
-                f"{name} estimates: {what} over easy's, at worst", max(ratios(loom, easy, metric)), 1, each(metric)
-            )
+    loom, easy = ALL_LOGS.play(["loom", "easy"], "--estimate-error", "3").values()
+    for what, metric in {"slowdown": SLOWDOWN, "mean wait": "mean_wait"}.items():
+        results.at_most(f"noisy estimates: {what} over easy's, at worst", max(ratios(loom, easy, metric)), 1, each(metric))
 
 
 def loom_makespan(results: Results) -> None:

@@ -8,6 +8,11 @@ use loadloom_core::DATED;
 use crate::Problem;
 use crate::values::{Decimal, date, looks_like_date};
 
+const DAY: f64 = 86_400.0;
+
+/// A spreadsheet's number for the first day of 1970.
+const SHEET_EPOCH: f64 = 25_569.0;
+
 /// A time as a cell has it.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Time {
@@ -15,6 +20,8 @@ pub(crate) struct Time {
     pub(crate) is_date: bool,
     /// Whether it is a number without a unit.
     pub(crate) is_bare: bool,
+    /// Whether it is written as a time of day could be, like `08:00:00`.
+    pub(crate) is_clock: bool,
 }
 
 impl Time {
@@ -25,7 +32,7 @@ impl Time {
         // Nanoseconds since 1970 are past the limit on times, which would be a poor thing to say of them.
         let nanoseconds = decimal.signed(text).ok().filter(|&number| is_bare && epoch_unit(number).is_some());
         let seconds = if is_date { date(text) } else { nanoseconds.map_or_else(|| decimal.duration(text), Ok) }?;
-        Ok(Self { seconds, is_date, is_bare })
+        Ok(Self { seconds, is_date, is_bare, is_clock: !is_date && text.contains(':') && seconds < DAY })
     }
 
     /// Whether it counts from 1970.
@@ -100,13 +107,35 @@ pub(crate) struct Clock {
     /// Whether it counts from 1970.
     pub(crate) is_dated: bool,
     pub(crate) local: Option<LocalTime>,
+    /// When its zero was, in seconds since 1970, if it has no dates and a header says so.
+    pub(crate) epoch: Option<f64>,
 }
 
 impl Clock {
+    /// What else than a duration a time could be, that would put it within a workload of these dates.
+    fn other_reading(&self, time: Time) -> Option<&'static str> {
+        let (began, days) = (self.first_submit % DAY, time.seconds - SHEET_EPOCH - self.first_submit / DAY);
+        let near = if time.seconds.fract() == 0.0 { -1.0..1.0 } else { -31.0..366.0 };
+        let is_time_of_day = time.is_clock && began > 0.0 && time.seconds >= began;
+        is_time_of_day
+            .then_some("a time of day")
+            .or((time.is_bare && near.contains(&days)).then_some("a spreadsheet's number for a date"))
+    }
+
     /// Puts a time from another file on this clock. Beside a dated workload, a duration counts from the first submit.
     pub(crate) fn place(&self, time: Time) -> Result<f64, Problem> {
         if let Some(unit) = time.epoch_unit().filter(|_| epoch_unit(self.first_submit).is_none()) {
             return Err(unit.problem("time"));
+        }
+        if let Some(epoch) = self.epoch.filter(|_| time.is_dated() && !self.is_dated) {
+            return Ok(time.seconds - epoch);
+        }
+        if let Some(other) = self.other_reading(time).filter(|_| self.is_dated) {
+            let cause = format!("the time could be a duration since the first submit, or {other}");
+            return Err(Problem::new(
+                cause,
+                "write a date and a time, like `2024-03-14 08:00`; or a duration with its unit, like `8h`",
+            ));
         }
         match (self.is_dated, &self.local) {
             (true, Some(local)) if time.is_date => Ok(local.even(time.seconds).0[0]),

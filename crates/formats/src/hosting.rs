@@ -122,5 +122,9 @@ fn misfit(name: &str, vm: &MachineSpec, speed: f64, rule: HostRule, placer: &Hos
         list(&vm.capacity),
         list(&room)
     );
-    Problem::new(cause, "add hosts or shrink the VMs; a host with `sharing` = time lets its VMs share its cores")
+    let order = if place.ends_with("speed") { "list faster VMs first, or name each one's `host`; or " } else { "" };
+    Problem::new(
+        cause,
+        format!("{order}add hosts or shrink the VMs; a host with `sharing` = time lets its VMs share its cores"),
+    )
 }

@@ -1,6 +1,6 @@
 //! What a reader returns: the content, and what it has to say about the file.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -11,7 +11,6 @@ use loadloom_core::{
 
 use crate::clock::Clock;
 use crate::error::quoted;
-use crate::slurm::hostlist::HostList;
 use crate::text::schema::is_slip;
 use crate::{Error, Format, Problem};
 
@@ -55,6 +54,8 @@ pub struct Notes {
     pub work_is_mean: bool,
     /// The line of the first task that may not share a machine with some others, which a replay leaves out.
     pub kept_apart: Option<u64>,
+    /// For pods among which some run on every node: the others, and what those take of each node.
+    pub without_daemons: Option<(Arc<Workload>, Amounts)>,
     /// Why the tasks can be described and not replayed: they are of several clusters.
     pub mixed: Option<Error>,
 }
@@ -84,64 +85,6 @@ impl Notes {
     pub(crate) fn warn(&mut self, file: &str, line: impl Into<Option<u64>>, warning: impl AsRef<str>) {
         let line = line.into().map(|line| format!(":{line}")).unwrap_or_default();
         self.warnings.push(format!("{file}{line}: {}", warning.as_ref()));
-    }
-}
-
-/// A cluster, as read from a file.
-#[derive(Clone, Debug)]
-pub struct ClusterFile {
-    /// The file's name in messages.
-    pub name: String,
-    /// Its format.
-    pub format: Format,
-    /// The machines.
-    pub cluster: Arc<Cluster>,
-    /// What the reader has to say.
-    pub notes: Notes,
-}
-
-impl ClusterFile {
-    /// The machines that a replay of `workload` has. Those that are down are left out, unless its tasks ran on them or
-    /// `has_events` holds.
-    pub fn working(
-        &self,
-        workload: &WorkloadFile,
-        has_events: impl Fn(MachineId) -> bool,
-    ) -> Result<Arc<Cluster>, Error> {
-        let mut unused: HashSet<&str> = self.notes.down.iter().map(|&machine| self.cluster.name(machine)).collect();
-        let lists = &workload.notes.node_lists;
-        for nth in 0..lists.count() {
-            if unused.is_empty() {
-                break;
-            }
-            let list = HostList::parse(lists.get(nth as u32)).ok().filter(|list| list.count <= self.cluster.count());
-            list.iter().for_each(|list| list.for_each(|name| _ = unused.remove(name)));
-        }
-        self.without_down(|machine| !unused.contains(self.cluster.name(machine)) || has_events(machine))
-    }
-
-    /// Says which machines `working` leaves out, if any.
-    pub fn down_note(&self, working: &Cluster) -> Option<String> {
-        let names = self.notes.down.iter().map(|&machine| self.cluster.name(machine));
-        let mut gone = names.filter(|name| working.find(name).is_none());
-        let first = quoted(gone.next()?);
-        let nodes = match gone.count() {
-            0 => format!("the node {first} is"),
-            more => format!("the nodes {first} and {more} more are"),
-        };
-        Some(format!("{}: {nodes} down or drained, and left out: no NodeList shows a job there", self.name))
-    }
-
-    /// The machines that are not down, and those for which `keep` holds.
-    pub fn without_down(&self, keep: impl Fn(MachineId) -> bool) -> Result<Arc<Cluster>, Error> {
-        let works = |machine| self.notes.down.binary_search(&machine).is_err() || keep(machine);
-        if self.notes.down.iter().copied().all(works) {
-            return Ok(Arc::clone(&self.cluster));
-        }
-        let cure =
-            "change their `State` in the file, or add NodeList to the dump of sacct to show that jobs ran on them";
-        let none = |_| Problem::new("every node is down or drained", cure).at(&self.name, None);
-        self.cluster.only(works).map(Arc::new).map_err(none)
     }
 }
 
@@ -190,7 +133,7 @@ impl WorkloadFile {
             workload: Arc::new(workload),
             notes,
             own_cluster: None,
-            clock: Clock { first_submit, is_dated: first_submit >= DATED, local: None },
+            clock: Clock { first_submit, is_dated: first_submit >= DATED, ..Clock::default() },
             lines,
         }
     }

@@ -26,6 +26,9 @@ const FREE_TEXT: [&str; 2] = ["script", "env"];
 /// The least that a task is taken to ask for, where only its use is known.
 const LEAST_CORES: f64 = 0.01;
 
+/// A task that keeps some whole cores busy measures up to this many times as much.
+const NOISE: f64 = 1.05;
+
 /// The decimal mark of a value. Nextflow writes no thousands, and those with units each in a way of their own.
 fn mark(table: Decimal, text: &str) -> Decimal {
     match (text.contains(','), text.contains('.')) {
@@ -86,7 +89,9 @@ fn task<'a>(decimal: Decimal, cells: [&'a str; 12]) -> Result<Option<TaskRow<'a>
         used_memory: memory.and(peak),
         ..TaskRow::default()
     };
-    let cores = cores.or(used_cores.map(|used| used.max(LEAST_CORES))).unwrap_or(1.0);
+    let cores = cores
+        .or(used_cores.map(|used| if used <= used.floor() * NOISE { used.floor() } else { used }.max(LEAST_CORES)))
+        .unwrap_or(1.0);
     row.shape.request[Resource::Cores] = Amounts::ticks(Resource::Cores, cores);
     row.shape.request[Resource::Memory] = Amounts::ticks(Resource::Memory, memory.or(peak).unwrap_or(0.0));
     Ok(Some(row))

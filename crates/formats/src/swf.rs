@@ -39,11 +39,12 @@ pub(crate) fn is_job(line: &str) -> bool {
     line.split_ascii_whitespace().take(5).filter(|field| field.parse::<f64>().is_ok()).count() == 5
 }
 
-/// The machine's size, as the header comments give it.
+/// The machine's size and the log's start, as the header comments give them.
 #[derive(Default)]
 struct Header {
     processors: Option<f64>,
     nodes: Option<f64>,
+    epoch: Option<f64>,
 }
 
 impl Header {
@@ -53,6 +54,7 @@ impl Header {
         match key.trim() {
             "MaxProcs" => self.processors = self.processors.or(size.filter(|&size| size > 0.0)),
             "MaxNodes" => self.nodes = self.nodes.or(size.filter(|&size| size > 0.0)),
+            "UnixStartTime" => self.epoch = Decimal::Point.number(value.trim()).ok().filter(|&epoch| epoch > 0.0),
             _ => {}
         }
     }
@@ -211,6 +213,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         }
     };
     let mut file = tasks.finish(lines.name(), Format::Swf, notes, |_| None)?;
+    file.clock.epoch = header.epoch;
     file.own_cluster =
         Cluster::uniform("pool", 1, MachineSpec::with_cores(cores)).ok().map(|pool| (Arc::new(pool), origin));
     Ok(file)

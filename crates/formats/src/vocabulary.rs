@@ -19,7 +19,7 @@ pub(crate) const TASK_ALIASES: Words = &[
         "submit",
         "arrival submittime arrivaltime submitted submittedat submitdate submitts submission submissiontime \
                 arrive arrived arrivedat arrivaldate release releasetime releasedate queued queuedat created \
-                createdat creationtime enqueued",
+                createdat creationtime enqueued enqueuetime readytime",
     ),
     ("submit", "timestamp datetime dt"),
     (
@@ -61,20 +61,23 @@ pub(crate) const TASK_ALIASES: Words = &[
     ("machine", "node host hostname vm vmid"),
     ("command", "cmd cmdline commandline"),
     ("partition", "partitions queue queuename"),
-    ("logged_wait", "waittime waitingtime wait queuewait"),
+    ("logged_wait", "waittime waitingtime wait queuewait queuetime"),
 ];
 
 pub(crate) const TASK_HINTS: Words = &[
     ("work", "runtime duration elapsed cpu+time exec execution =time =seconds =secs =minutes =hours"),
-    ("submit", "submit submitted submission arrival arrivals interarrival release queued created =time =date =day"),
+    (
+        "submit",
+        "submit submitted submission arrival arrivals interarrival release queued created enqueue eligible =at =time =date =day",
+    ),
     ("used_cores", "cpu+usage cpu+used cpu+util cpu+utilization cpu+utilisation cpu+percent cpu+pct %+cpu"),
     ("used_memory", "mem+usage memory+usage ram+usage ram+used rss"),
     (
         "cores",
         "cpu cpus core cores vcpu vcpus millicores proc procs processor processors thread threads ranks \
-               parallelism =width =size",
+               parallelism ppn workers =width =size",
     ),
-    ("memory", "mem memory ram"),
+    ("memory", "mem memory ram vmem maxvmem"),
     ("gpus", "gpu gpus accelerators"),
     ("nodes", "nodes"),
     ("io", "io"),
@@ -115,13 +118,13 @@ pub(crate) const CLUSTER_HINTS: Words = &[
     ("cores", "cpu cpus core cores vcpu vcpus processors threads slots"),
     ("memory", "mem memory ram"),
     ("gpus", "gpu gpus accelerators"),
-    ("count", "count quantity qty replicas nodes machines instances"),
+    ("count", "count quantity qty replicas nodes machines instances =n =units =amount"),
     ("speed", "speed speedup mips ghz mhz clock frequency freq flops gflops tflops"),
-    ("bandwidth", "bandwidth =network"),
+    ("bandwidth", "bandwidth gbps =network"),
     ("idle_watts", "idle"),
     ("peak_watts", "watt watts wattage power tdp kw"),
     ("boot_time", "boot startup"),
-    ("price_per_hour", "price cost usd eur hourly"),
+    ("price_per_hour", "price cost usd eur hourly =rate =hr =h"),
 ];
 
 const TIME: (&str, &str) = ("time", "timestamp datetime date when at from start starttime");

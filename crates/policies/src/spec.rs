@@ -52,12 +52,12 @@ impl PolicySpec {
         (self.entry.check)(self, workload, cluster)
     }
 
-    /// The same policy with this `objective`, if it takes that one and the user has named no other.
-    pub fn aimed_at(&self, objective: &str) -> Option<Self> {
-        let param = self.entry.params.iter().find(|param| param.name == "objective" && !self.gives(param))?;
-        let mut aimed = self.clone();
-        aimed.given.extend((objective != param.default).then(|| (param.name, objective.to_owned())));
-        param.check(objective).is_ok().then_some(aimed)
+    /// The same policy with this value of a parameter, if it takes that value and the user has given no other.
+    pub fn with(&self, key: &str, value: &str) -> Option<Self> {
+        let param = self.entry.params.iter().find(|param| param.name == key && !self.gives(param))?;
+        let mut spec = self.clone();
+        spec.given.extend((value != param.default).then(|| (param.name, value.to_owned())));
+        param.check(value).is_ok().then_some(spec)
     }
 
     /// A fresh instance for one run.

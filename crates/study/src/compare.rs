@@ -2,6 +2,7 @@
 
 use std::sync::OnceLock;
 
+use loadloom_core::Resource;
 use loadloom_policies::{POLICIES, PolicySpec};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -75,7 +76,6 @@ pub fn aimed(spec: &PolicySpec, scenario: &Scenario, objective: &Metric) -> Vec<
     let aims: &[&str] = match objective.key {
         "makespan" | "utilisation" | "core_use" | "memory_use" | "io_use" => &["makespan"],
         "energy_joules" | "energy_cost" | "carbon_grams" => &["energy"],
-        // Both fall when machines are on for less time, and either may be the larger part of the bill.
         "machine_cost" | "cost" => &["cost", "energy"],
         "deadline_miss_rate" | "job_deadline_miss_rate" => &["misses"],
         "max_wait" | "p99_wait" | "p95_wait" | "p99_response" | "p95_response" => &["response", "makespan"],
@@ -84,7 +84,21 @@ pub fn aimed(spec: &PolicySpec, scenario: &Scenario, objective: &Metric) -> Vec<
     };
     // With arrivals, a short makespan does nothing for the longest waits.
     let aims = aims.iter().filter(|&&aim| aim != "makespan" || !objective.is_timing() || scenario.is_batch());
-    aims.filter_map(|aim| spec.aimed_at(aim)).filter(|spec| scenario.suits(spec)).collect()
+    let price = mean_electricity_price(scenario).filter(|_| *objective == Metric::COST).map(|price| price.to_string());
+    let form = |&aim: &&str| {
+        let aimed = spec.with("objective", aim)?;
+        let priced = price.as_ref().filter(|_| aim == "cost").and_then(|price| aimed.with("electricity_price", price));
+        Some(priced.unwrap_or(aimed)).filter(|spec| scenario.suits(spec))
+    };
+    // A policy that cannot aim at the cost aims at the energy, which also falls when machines are on for less time.
+    aims.filter_map(form).take(if objective.is_timing() { 2 } else { 1 }).collect()
+}
+
+/// Over the time that the work would keep all cores busy, to six decimals.
+fn mean_electricity_price(scenario: &Scenario) -> Option<f64> {
+    let (first, last) = scenario.workload.submit_range();
+    let busy = scenario.workload.total_work() / scenario.cluster.total(Resource::Cores);
+    Some((scenario.options.electricity_price.as_ref()?.mean(first, last + busy.max(1.0)) * 1e6).round() / 1e6)
 }
 
 /// Every registered policy that has something to do in the scenario, and can run it. Those that can aim at

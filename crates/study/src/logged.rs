@@ -14,10 +14,12 @@ const TUNINGS: [&str; 2] =
     ["multifactor:size=10000,favor_small=true", "multifactor:age=10000,size=1000000,relative_to_time=true"];
 
 /// A log is only a part of what its cluster ran if it uses less than this share of the cores, and yet its mean wait is
-/// over so many seconds and so many times that of a replay.
+/// over so many seconds and so many times that of a replay. So is one whose hours of waiting all but vanish in a replay.
 const PARTIAL_USE: f64 = 0.1;
 const PARTIAL_WAIT: f64 = 600.0;
-const PARTIAL_RATIO: f64 = 4.0;
+const PARTIAL_RATIO: f64 = 2.0;
+const VANISHED_WAIT: f64 = 6.0 * 3600.0;
+const VANISHED_RATIO: f64 = 100.0;
 
 /// What a comparison knows about its log.
 #[derive(Clone, Debug)]
@@ -92,13 +94,17 @@ impl Log {
             ..Metrics::default()
         };
         let is_unexplained = |run: &&Run| {
-            let both = run.metrics.mean_wait.zip(waits.mean);
-            both.is_some_and(|(replayed, logged)| logged > PARTIAL_WAIT.max(PARTIAL_RATIO * replayed))
+            let Some((replayed, logged)) = run.metrics.mean_wait.zip(waits.mean) else { return false };
+            let is_idle = run.metrics.utilisation.is_some_and(|used| used < PARTIAL_USE);
+            is_idle && logged > PARTIAL_WAIT.max(PARTIAL_RATIO * replayed)
+                || logged > VANISHED_WAIT.max(VANISHED_RATIO * replayed)
         };
-        let used = replay.filter(is_unexplained).and_then(|run| run.metrics.utilisation);
         Some(Self {
             metrics,
-            partial: used.filter(|&used| used < PARTIAL_USE),
+            partial: replay
+                .filter(|_| options.load >= 1.0)
+                .filter(is_unexplained)
+                .and_then(|run| run.metrics.utilisation),
             left_out: all.clone().count() - count,
             baseline: Self::baseline_among(policies).map(PolicySpec::to_string),
             faithful: options.load == 1.0 && !options.right_size && options.mtbf.is_none(),

@@ -1,5 +1,6 @@
 //! The output of `kubectl get nodes -o json` as a cluster, and that of `kubectl get pods -o json` as a workload.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use loadloom_core::{Amounts, Cluster, ClusterBuilder, Constraint, Fallback, Resource, TaskRow, Toleration};
@@ -113,11 +114,14 @@ struct Listed {
     restarts: bool,
     /// Whether it may not share a node with some other pods, or must.
     kept_apart: bool,
+    /// Whether a DaemonSet puts one like it on every node.
+    is_daemon: bool,
 }
 
 impl Listed {
     fn new(object: PodObject, line: u64) -> Self {
         let is_static = object.metadata.owner_references.iter().any(|owner| owner.kind == "Node");
+        let is_daemon = object.metadata.owner_references.iter().any(|owner| owner.kind == "DaemonSet");
         let (stopped, restarts) = (object.stopped(), object.spec.restart_policy == "Always");
         let (has_rules, mut pod) = (object.spec.rule_on_other_pods().is_some(), Pod::from(object));
         // A node runs its static pods by itself, whatever its taints.
@@ -125,15 +129,17 @@ impl Listed {
             let tolerations = vec![Toleration { key: None, value: None, effect: None }];
             pod.constraint = Constraint { required: vec![equals(NAME, node)], tolerations, ..Constraint::default() };
         }
-        Self { kept_apart: has_rules || !pod.needs.ports.is_empty(), pod, line, stopped, restarts }
+        Self { kept_apart: has_rules || !pod.needs.ports.is_empty(), pod, line, stopped, restarts, is_daemon }
     }
 }
 
 /// `now` is the latest time in the file.
 fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<WorkloadFile, Error> {
     let (mut tasks, mut simplified) = (Collector::default(), Vec::new());
+    let mut others = pods.iter().any(|listed| listed.is_daemon).then(Collector::default);
+    let mut daemons = BTreeMap::<String, Amounts>::new();
     let first = pods.iter().filter_map(|listed| listed.pod.created).reduce(f64::min).unwrap_or(0.0);
-    for Listed { pod, line, stopped, restarts, kept_apart } in pods {
+    for Listed { pod, line, stopped, restarts, kept_apart, is_daemon } in pods {
         check_annotations(&pod.hints.faults, file, line)?;
         // The work is infinite for a pod of which nothing says that it ends.
         let work = match (pod.started, pod.hints.estimate) {
@@ -152,7 +158,7 @@ fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<Wo
         };
         let Ok(work) = work.inspect_err(|reason| notes.skip(reason, line)) else { continue };
         simplified.extend((pod.unsupported.is_some() || kept_apart).then_some(line));
-        notes.kept_apart = notes.kept_apart.or(kept_apart.then_some(line));
+        notes.kept_apart = notes.kept_apart.or((kept_apart && !is_daemon).then_some(line));
         let mut row = TaskRow {
             id: &pod.id,
             job: &pod.hints.job,
@@ -173,11 +179,20 @@ fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<Wo
         // A task cannot ask for no CPU at all, so it asks for the least that a pod can.
         row.shape.request[Resource::Cores] = row.shape.request[Resource::Cores].max(Amounts::ONE / 1000);
         let task = tasks.push(&row, line).map_err(|problem| problem.at(file, line))?;
+        if is_daemon && row.endless {
+            let most = daemons.entry(pod.hints.job.clone()).or_insert(Amounts::ZERO);
+            *most = most.zip(&row.shape.request, u64::max);
+        } else if let Some(others) = &mut others {
+            others.push(&row, line).map_err(|problem| problem.at(file, line))?;
+        }
         tasks.builder.constrain(task, pod.constraint);
     }
     if let Some(&line) = simplified.first() {
         let what = "have host ports, or rules on other pods, volumes or claims, which a simulation leaves out";
         notes.warn(file, line, format!("{} pod(s), the first here, {what}", simplified.len()));
     }
+    let each_node = daemons.into_values().fold(Amounts::ZERO, |sum, own| sum.zip(&own, u64::saturating_add));
+    let others = others.and_then(|others| others.finish(file, Format::Kubernetes, Notes::default(), |_| None).ok());
+    notes.without_daemons = others.map(|others| (others.workload, each_node));
     tasks.finish(file, Format::Kubernetes, notes, |_| None)
 }

@@ -98,6 +98,7 @@ impl<'a> Row<'a> {
             cpu_time: self.get(TotalCPU, values::duration)?.filter(|&seconds| seconds > 0.0),
             shape: self.shape(cores, nodes)?,
             nodes: nodes.unwrap_or(1.0),
+            requeued: self.text(State) == "REQUEUED",
             running: ["RUNNING", "SUSPENDED"].contains(&self.text(State)),
             user: label(self.either(User, UID))?,
             name: label(self.text(JobName))?,
@@ -117,6 +118,7 @@ pub(super) struct Job {
     pub(super) cpu_time: Option<f64>,
     pub(super) shape: Shape,
     pub(super) nodes: f64,
+    requeued: bool,
     pub(super) running: bool,
     pub(super) user: u32,
     pub(super) name: u32,
@@ -128,7 +130,18 @@ impl Job {
         self.times.submit.min(self.start())
     }
 
-    /// Or else the submit. It tells one run of a job from another.
+    /// What tells one run of a job from another.
+    pub(super) fn run_key(&self) -> [u64; 2] {
+        [self.start(), if self.requeued && self.times.start.is_none() { self.work() } else { 0.0 }].map(f64::to_bits)
+    }
+
+    /// Whether it ran for another user at the same time as `other`, which no two runs of one job do.
+    pub(super) fn clashes(&self, other: &Self) -> bool {
+        self.user != other.user
+            && (self.start() + self.work()).min(other.start() + other.work()) > self.start().max(other.start())
+    }
+
+    /// Or else the submit.
     pub(super) fn start(&self) -> f64 {
         self.times.start.unwrap_or(self.times.submit)
     }

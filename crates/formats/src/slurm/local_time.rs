@@ -1,5 +1,7 @@
 //! sacct prints local time and no zone, so its clock may jump by an hour. This tells the zone, and evens the clock.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use jiff::tz::{Offset, TimeZone};
 
@@ -73,8 +75,8 @@ struct Candidate {
     local: LocalTime,
     /// The jobs whose times agree only in this zone, less those that agree only on an even clock.
     support: i64,
-    /// The line of the first job whose wait or run time it would change, and when that job came.
-    moved: Option<(u64, f64)>,
+    /// By line, the jobs whose wait or run time it would change: when each came, and those two as it has them.
+    moved: BTreeMap<u64, (f64, [Option<f64>; 2])>,
 }
 
 impl Candidate {
@@ -85,7 +87,7 @@ impl Candidate {
         let changes = changes.map(|change| as_read(change.timestamp(), change.offset()));
         let changes: Vec<f64> = changes.take_while(|&at| at <= to + HOUR).filter(|&at| at >= from - HOUR).collect();
         changes.first()?;
-        let mut candidate = Self { local: LocalTime { zone, first_offset }, support: 0, moved: None };
+        let mut candidate = Self { local: LocalTime { zone, first_offset }, support: 0, moved: BTreeMap::new() };
         for (times, line) in jobs {
             let (first, last) = times.range();
             if changes.get(changes.partition_point(|&at| at < first - HOUR)).is_some_and(|&at| at <= last + HOUR) {
@@ -93,9 +95,9 @@ impl Candidate {
                 candidate.support += i64::from(agree) - i64::from(times.agree());
                 let spans = |times: Times| {
                     let run = times.end.zip(times.start).filter(|_| times.length.is_none());
-                    (times.start.map(|start| start - times.submit), run.map(|(end, start)| end - start))
+                    [times.start.map(|start| start - times.submit), run.map(|(end, start)| end - start)]
                 };
-                candidate.moved = candidate.moved.or((spans(even) != spans(times)).then_some((line, times.submit)));
+                candidate.moved.extend((spans(even) != spans(times)).then(|| (line, (times.submit, spans(even)))));
             }
         }
         Some(candidate)
@@ -118,21 +120,26 @@ pub(super) fn zone(
     let others = ZONES.map(|name| find(name).and_then(weigh));
     let best = others.iter().flatten().rev().max_by_key(|other| other.support).filter(|best| best.support > 0);
     let own = own.as_ref().filter(|own| own.support >= best.map_or(0, |best| best.support));
-    if let Some(chosen) = own.or(best) {
-        return Ok(Some(chosen.local.clone()));
+    if let Some(own) = own {
+        return Ok(Some(own.local.clone()));
     }
+    // The first job on which a zone that fits as well differs from the best, or from an even clock.
     let doubt = |(name, other): (&&str, &Option<Candidate>)| {
-        let (line, submit) = other.as_ref().filter(|other| other.support == 0 && named.is_none())?.moved?;
+        let support = best.map_or(0, |best| best.support);
+        let other = other.as_ref().filter(|other| other.support == support && (best.is_some() || named.is_none()))?;
+        let mut jobs = other.moved.iter().chain(best.iter().flat_map(|best| &best.moved));
+        let (&line, &(submit, _)) =
+            jobs.find(|(line, _)| other.moved.get(line) != best.and_then(|best| best.moved.get(line)))?;
         let cause = format!(
-            "the times have no zone, and if the cluster is in one like {name}, the clocks changed while this job of {} \
-             waited or ran",
+            "the times have no zone, and how long this job of {} waited or ran depends on whether the clocks changed as \
+             in {name}",
             civil(submit)?.date()
         );
         let cure = format!(
-            "name the cluster's zone in the environment, as in TZ={name} or TZ=UTC; or run sacct again with \
+            "name the cluster's zone in the environment, as in TZ={name}; or run sacct again with \
              SLURM_TIME_FORMAT=%s"
         );
         Some((Problem::new(cause, cure), line))
     };
-    ZONES.iter().zip(&others).take(COMMON).find_map(doubt).map_or(Ok(None), Err)
+    ZONES.iter().zip(&others).take(COMMON).find_map(doubt).map_or(Ok(best.map(|best| best.local.clone())), Err)
 }

@@ -46,6 +46,8 @@ struct Entry {
     node_memory: Option<f64>,
 }
 
+const ONE_CLUSTER: &str = "to replay one, run sacct with --clusters NAME, or keep the header and that one's rows";
+
 const ORPHAN: &str = "the steps of a job that is not in the dump";
 
 #[derive(Default)]
@@ -58,8 +60,8 @@ struct Dump {
     mixed: Option<(Problem, u64)>,
     /// The entry that steps belong to, by cluster and id.
     latest: HashMap<(u32, u32), usize>,
-    /// The entries of earlier runs, by cluster, id and start. A job runs again when it is requeued.
-    earlier: HashMap<((u32, u32), u64), usize>,
+    /// The entries of earlier runs, by cluster, id and key of the run. A job runs again when it is requeued.
+    earlier: HashMap<((u32, u32), [u64; 2]), usize>,
 }
 
 impl Dump {
@@ -78,7 +80,13 @@ impl Dump {
         let at = self.latest.entry(key).or_insert_with(|| fresh(&mut self.entries));
         if !is_step {
             let job = row.job(layout, &mut self.labels)?;
-            let start = |job: &Result<Job, _>| job.as_ref().ok().map(|job| job.start().to_bits());
+            let start = |job: &Result<Job, _>| job.as_ref().ok().map(Job::run_key);
+            if let (Ok(old), Ok(new), None) = (&self.entries[*at].job, &job, &self.mixed)
+                && old.clashes(new)
+            {
+                let cause = "the dump has several clusters: a job of another user has this id at the same time";
+                self.mixed = Some((Problem::new(cause, ONE_CLUSTER), line));
+            }
             if job.is_ok() {
                 notes.node_lists.intern(row.text(NodeList)).map_err(|_| too_large())?;
             }
@@ -111,8 +119,7 @@ impl Dump {
         if let Some(other) = other.filter(|_| !name.is_empty() && self.mixed.is_none()) {
             let (own, other) = (quoted(name), quoted(other));
             let cause = format!("the dump has several clusters: this job is of {own}, and those above are of {other}");
-            let cure = "to replay one, run sacct with --clusters NAME, or keep the header and that one's rows";
-            self.mixed = Some((Problem::new(cause, cure), line));
+            self.mixed = Some((Problem::new(cause, ONE_CLUSTER), line));
         }
         Ok(number)
     }

@@ -92,6 +92,7 @@ impl Cells {
             Column::Priority if text.starts_with("-1") => row.priority = Some(decimal.signed(text)?),
             _ if is_unknown(text) => {}
             Column::Work => {
+                rest.times.work_has_unit = text.contains(|c: char| c.is_alphabetic() || c == ':');
                 row.work = decimal.duration(text).map_err(|problem| problem.or("leave it empty to skip the task"))?
             }
             Column::Start => rest.times.start = time()?,

@@ -9,7 +9,8 @@ use loadloom_core::{Constraint, Resource, TaskRow};
 
 pub(crate) use self::cells::FALLBACKS;
 use self::cells::{Cells, Rest};
-pub(crate) use self::times::doubt_about_clock;
+use self::times::Doubts;
+pub(crate) use self::times::{deadlines_follow_submits, doubt_about_clock};
 use crate::clock::Time;
 use crate::cluster::partition_names;
 use crate::loaded::Collector;
@@ -72,6 +73,11 @@ struct Reader {
     sums: Sums,
     /// The row and the line of one that is named like the sums, and may be a task.
     doubtful_total: Option<(usize, u64)>,
+    /// The line and the work of a first row that is named so.
+    opening_total: Option<(u64, f64)>,
+    /// The line of the first task that has neither a submit nor a start, in a table of starts.
+    untimed: Option<u64>,
+    doubts: Doubts,
 }
 
 impl Reader {
@@ -97,11 +103,10 @@ impl Reader {
     #[inline(never)]
     fn read_times(&mut self, row: &mut TaskRow<'_>, Rest { times, .. }: &mut Rest<'_>) -> Result<(), Problem> {
         times.lacks_submit |= self.cells.has_start && !self.has_submit;
-        match times.start.filter(|_| times.lacks_submit) {
-            Some(start) => row.submit = self.cells.submit_at(start).map_err(|problem| problem.within("start"))?,
-            None if times.lacks_submit && self.cells.first_submit.is_some_and(Time::is_dated) => row.work = f64::NAN,
-            None => {}
+        if let Some(start) = times.start.filter(|_| times.lacks_submit) {
+            row.submit = self.cells.submit_at(start).map_err(|problem| problem.within("start"))?;
         }
+        self.doubts.note(times, row.work);
         times.apply(Time { seconds: row.submit, ..self.cells.first_submit.unwrap_or_default() }, row)
     }
 
@@ -143,7 +148,9 @@ impl Reader {
         };
         // An empty first cell is nothing unusual, unless it is the id.
         let found = (is_named || self.place(Column::Id).is_some()) && self.sums.is_summary(label, work);
-        if !found && label == Label::Total && self.sums.could_be_sum(work) {
+        if self.rows == 1 && label == Label::Total {
+            self.opening_total = Some((given.line, work));
+        } else if !found && label == Label::Total && self.sums.could_be_sum(work) {
             self.doubtful_total = Some((self.rows, given.line));
         }
         found
@@ -174,6 +181,13 @@ impl Reader {
             }
             row.work = 0.0;
         }
+        if rest.times.lacks_submit && rest.times.start.is_none() {
+            if row.work == 0.0 && self.needs_work && !row.endless {
+                self.notes.skip("a task that never started", given.line);
+                return Ok(());
+            }
+            self.untimed.get_or_insert(given.line);
+        }
         self.sums.add(row.work);
         let task = self.tasks.push(&row, given.line)?;
         for (kind, seconds) in self.types.iter().zip(&self.run_times) {
@@ -197,6 +211,16 @@ impl Reader {
             let cause = "the last row is named like the sums, and its run time is not the sum of those above";
             return Err(Problem::new(cause, "remove it if it holds sums, or give the task another name").at(name, line));
         }
+        if let Some((line, _)) = self.opening_total.filter(|&(_, work)| self.sums.is_half(work)) {
+            let cause = "the first row is named like the sums, and its run time is the sum of those below";
+            return Err(Problem::new(cause, "remove it, or give the task another name").at(name, line));
+        }
+        if let Some(line) = self.untimed.filter(|_| self.cells.first_submit.is_some_and(Time::is_dated)) {
+            let cure = "give it one or remove it; or, for all tasks to come at once, give --columns ignore=start";
+            return Err(
+                Problem::new("the task has no submit time and no start, and others have dates", cure).at(name, line)
+            );
+        }
         notes.skipped.extend(self.notes.skipped);
         let Cells { decimal, first_submit, .. } = self.cells;
         let mut file = self.tasks.finish(name, Format::Tasks, notes, |parent| {
@@ -207,6 +231,9 @@ impl Reader {
         let doubt = first_submit.filter(|first| first.is_bare).and_then(|_| doubt_about_clock(&file.workload, column));
         if let Some(problem) = doubt {
             return Err(file.fail(file.workload.arrivals().next(), problem));
+        }
+        if let Some(problem) = self.doubts.problem(&file.workload) {
+            return Err(file.fail(file.workload.ids().next(), problem));
         }
         file.clock.is_dated |= first_submit.is_some_and(|first| first.is_date);
         file.notes.work_is_mean = !self.has_work && !self.types.is_empty();
@@ -245,6 +272,9 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
         run_times: Vec::new(),
         sums: Sums::default(),
         doubtful_total: None,
+        opening_total: None,
+        untimed: None,
+        doubts: Doubts::default(),
         columns,
     };
     let read = for_each_row(&mut table, name, &wanted, |given| reader.take(given));

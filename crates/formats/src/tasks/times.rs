@@ -13,6 +13,7 @@ const ROUNDING: f64 = 1.0;
 pub(super) struct Times {
     /// Whether the start stands for the submit.
     pub(super) lacks_submit: bool,
+    pub(super) work_has_unit: bool,
     pub(super) start: Option<Time>,
     pub(super) end: Option<Time>,
     pub(super) due: Option<Time>,
@@ -26,7 +27,7 @@ fn between((first, from): (&str, Time), (second, to): (&str, Time)) -> Result<f6
         unit.problem(second)
     } else if from.is_dated() != to.is_dated() && (from.is_date || to.is_date || seconds.abs() > 5.0 * DATED) {
         let cause = format!("the time is not on the clock of `{first}`: one is a date and the other is not");
-        Problem::new(cause, "use dates in both columns, or seconds in both")
+        Problem::new(cause, format!("use dates in both columns, or seconds in both; or give --columns ignore={second}"))
     } else if seconds < -ROUNDING {
         Problem::new(
             format!("the time is before `{first}`"),
@@ -66,6 +67,61 @@ impl Times {
         };
         Ok(())
     }
+}
+
+/// The units that a bare `work` may really be in, each with its seconds.
+const WORK_UNITS: [(&str, f64); 3] = [("ms", 1e-3), ("min", 60.0), ("h", 3600.0)];
+
+/// What the rows so far say about columns whose clock or unit may not be ours.
+#[derive(Default)]
+pub(super) struct Doubts {
+    /// The rows that have a bare work, a start and an end; and for each unit, those in which these agree in it.
+    timed: usize,
+    agreeing: [usize; WORK_UNITS.len()],
+    /// Whether some deadline has a unit, or is a date.
+    deadline_is_clear: bool,
+}
+
+impl Doubts {
+    /// `work` is the row's own.
+    pub(super) fn note(&mut self, times: &Times, work: f64) {
+        self.deadline_is_clear |= times.deadline.is_some_and(|time| !time.is_bare) || times.due.is_some();
+        let span = times.start.zip(times.end).map(|(start, end)| end.seconds - start.seconds);
+        if let Some(span) = span.filter(|&span| span > 0.0 && work > 0.0 && !times.work_has_unit) {
+            self.timed += 1;
+            for (count, (_, seconds)) in self.agreeing.iter_mut().zip(WORK_UNITS) {
+                *count += usize::from((work * seconds / span - 1.0).abs() < 0.1);
+            }
+        }
+    }
+
+    pub(super) fn problem(&self, workload: &Workload) -> Option<Problem> {
+        if let Some((_, (unit, _))) = self.agreeing.iter().zip(WORK_UNITS).find(|(count, _)| 2 * **count > self.timed) {
+            return Some(Problem::new(
+                format!("`work` has no unit, and by `start` and `end` it is in {unit}"),
+                format!(
+                    "call the column `work ({unit})`, in the header or in --columns; or `work (s)` if it is seconds"
+                ),
+            ));
+        }
+        (!self.deadline_is_clear && deadlines_follow_submits(workload)).then(|| {
+            Problem::new(
+                "the deadlines follow the submit times, so they could be points in time, or lengths",
+                "for points in time, call the column `due`, in the header or in --columns; for the time that a task \
+                 has after its submit, call it `deadline (s)`",
+            )
+        })
+    }
+}
+
+/// Whether each deadline is just past its task's submit, for how far apart those are.
+pub(crate) fn deadlines_follow_submits(workload: &Workload) -> bool {
+    if workload.deadline_count() < 2 {
+        return false;
+    }
+    let pairs = || workload.ids().filter_map(|task| Some((workload.submit(task), workload.deadline(task)?)));
+    let (first, last) = pairs().fold((f64::INFINITY, 0.0f64), |(first, last), (at, _)| (first.min(at), last.max(at)));
+    pairs().all(|(submit, deadline)| deadline > submit && 2.0 * (deadline - submit) <= last - first)
 }
 
 /// Why bare numbers, as the submit times of this workload, may not be seconds. `column` is where they stand.

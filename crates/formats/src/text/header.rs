@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use loadloom_core::did_you_mean;
 
-use super::columns::{Columns, Heading, IGNORE, Spelling};
+use super::columns::{Columns, Heading, IGNORE, Spelling, is_time};
 use super::dialect::column_name;
 use super::sample::Sample;
-use super::schema::{AMOUNTS, Meaning, Schema};
+use super::schema::{AMOUNTS, Meaning, Schema, needs_converting, words};
 use crate::Problem;
 use crate::error::quoted;
 
@@ -19,6 +19,12 @@ const MAX_UNKNOWN: usize = 10_000;
 
 /// The columns that only name things. Which of two headings is taken for one changes no amount and no time.
 pub(super) const LABELS: [&str; 7] = ["id", "name", "job", "kind", "user", "machine", "host"];
+
+/// Whether a heading can hardly mean anything but one of our columns, even beside that column's own name.
+fn is_synonym(heading: &str) -> bool {
+    ["runtime", "duration", "arrival", "cpus", "mem", "ram", "dependson", "dependencies", "parents"]
+        .contains(&&words(heading).concat()[..])
+}
 
 /// Where the columns of a schema are in a table's rows.
 #[derive(Default)]
@@ -59,6 +65,7 @@ impl Layout {
         if matching.lacks(schema.required) {
             return Err(matching.missing(&rest));
         }
+        matching.check_split_dates(&rest, sample)?;
         matching.leave_out(&rest)?;
         matching.layout.columns.sort_unstable();
         Ok(matching.layout)
@@ -68,6 +75,19 @@ impl Layout {
         if self.warnings.len() < MAX_WARNINGS {
             self.warnings.push(warning());
         }
+    }
+}
+
+/// What one of our columns holds, for those who must work theirs into it.
+fn content(ours: &str) -> &'static str {
+    match ours {
+        "cores" | "used_cores" | "gpus" => "as a count, in all",
+        "after" => "as the ids of the tasks that each waits for",
+        "price_per_hour" => "as the price of an hour",
+        "value" => "for one kWh",
+        "submit" => "as the time at which each task comes",
+        _ if ours.contains("watts") => "in watts",
+        _ => "in all, and in its own unit",
     }
 }
 
@@ -131,10 +151,15 @@ impl<const N: usize> Matching<'_, N> {
             Some(spelling) => spelling,
             None => {
                 let cause = format!("the brackets of {} hold no unit of `{ours}`", quoted(heading.cell));
-                let mut cure = "put a unit such as (s), (min) or (GiB) there, or remove them".to_owned();
+                let Some(unit) = ["s", "MiB"].into_iter().find(|unit| Spelling::of(ours, unit).is_some()) else {
+                    return Err(Problem::new(
+                        cause,
+                        format!("give the values {}, without the brackets", content(ours)),
+                    ));
+                };
+                let mut cure = format!("put a unit such as ({unit}) there");
                 if !self.schema.option.is_empty() {
-                    let example = ["s", "MiB"].into_iter().find(|unit| Spelling::of(ours, unit).is_some());
-                    let theirs = example.map_or(heading.base.to_owned(), |unit| format!("{} ({unit})", heading.base));
+                    let theirs = format!("{} ({unit})", heading.base);
                     cure += &format!("; or say so, as in {}", option_with(self.schema.option, [(ours, &theirs[..])]));
                 }
                 return Err(Problem::new(cause, cure));
@@ -226,6 +251,25 @@ impl<const N: usize> Matching<'_, N> {
         Problem::new(format!("the column `{required}` is missing"), cure)
     }
 
+    /// Refuses a time of day whose date is in a column of its own, and a date whose time of day is.
+    fn check_split_dates(&self, rest: &[usize], sample: &Sample<'_>) -> Result<(), Problem> {
+        let subject = |at: usize| {
+            let mut words = words(self.headings[at].base);
+            words.retain(|word| !["date", "day", "time"].contains(&&word[..]));
+            words
+        };
+        let times =
+            self.layout.columns.iter().filter(|&&(_, column)| !self.schema.open && is_time(self.schema.names[column]));
+        for (at, &other) in times.flat_map(|&(at, _)| rest.iter().take(1000).map(move |other| (at, other))) {
+            if subject(at) == subject(other) && sample.are_date_and_time([at, other]) {
+                let [own, other] = [at, other].map(|at| quoted(self.headings[at].cell));
+                let cause = format!("{own} and {other} are a date and its time of day");
+                return Err(Problem::new(cause, "join them in one column, like `2024-03-01 08:00`"));
+            }
+        }
+        Ok(())
+    }
+
     /// Passes over the headings that have no column, unless the result could hang on one.
     fn leave_out(&mut self, rest: &[usize]) -> Result<(), Problem> {
         let (schema, mut doubts) = (self.schema, Vec::new());
@@ -238,7 +282,11 @@ impl<const N: usize> Matching<'_, N> {
                 rival,
                 suggested.filter(|_| meant.is_none()).find(|ours| self.lacks(ours) || schema.option.is_empty()),
             ) {
-                (Some((ours, holder)), _) if holder.renamed.is_none() && !LABELS.contains(&ours) => {
+                (Some((ours, holder)), _)
+                    if holder.renamed.is_none()
+                        && !LABELS.contains(&ours)
+                        && (holder.name != ours || is_synonym(base)) =>
+                {
                     let cause =
                         format!("there are two columns for `{ours}`: {} and {}", quoted(holder.cell), quoted(cell));
                     let cure = match schema.option {
@@ -269,11 +317,12 @@ impl<const N: usize> Matching<'_, N> {
         let others = doubts[1..].iter().map(|(ours, cell)| format!(" And {} may mean `{ours}`.", quoted(cell)));
         let cause =
             format!("the column {} is none of ours: did you mean `{ours}`?{}", quoted(cell), String::from_iter(others));
-        let cure = format!(
-            "rename it; or read it with {}, or leave it out with {}",
-            option_with(schema.option, [(ours, cell)]),
-            option_with(schema.option, doubts.iter().map(|&(_, cell)| (IGNORE, cell))),
-        );
+        let taking = match needs_converting(cell, ours) {
+            true => format!("make a column `{ours}` of it, with the values {}", content(ours)),
+            false => format!("rename it; or read it with {}", option_with(schema.option, [(ours, cell)])),
+        };
+        let ignoring = option_with(schema.option, doubts.iter().map(|&(_, cell)| (IGNORE, cell)));
+        let cure = format!("{taking}, or leave it out with {ignoring}");
         Err(Problem::new(cause, cure))
     }
 }

@@ -36,6 +36,12 @@ impl<'a> Sample<'a> {
         cells.peek().is_some() && cells.all(is_word)
     }
 
+    /// Whether one of two positions begins with a date alone, and the other with a time of day alone.
+    pub(super) fn are_date_and_time(&self, places: [usize; 2]) -> bool {
+        let kinds = places.map(|at| self.column(at).next().map(|cell| (looks_like_date(cell), cell.contains(':'))));
+        kinds.contains(&Some((true, false))) && kinds.contains(&Some((false, true)))
+    }
+
     /// Gives the columns of dates the order of day and month that a heading states, or that any date shows.
     pub(super) fn settle_dates(&self, columns: &[(usize, &str)], spellings: &mut Vec<Spelled>) {
         let is_dated = |&&(at, name): &&(usize, &str)| {

@@ -16,6 +16,17 @@ pub(super) const AMOUNTS: [&str; 5] = ["cores", "memory", "gpus", "nodes", "io"]
 /// A heading with one of these words describes a thing, and is not its amount.
 const DESCRIBING: [&str; 8] = ["type", "model", "name", "arch", "vendor", "id", "center", "centre"];
 
+/// A heading with one of these words is in another unit than the column that it suggests, or runs the other way.
+const CONVERTED: &str = "per ppn milli millicores time hours seconds percent pct % kw month day year sockets successor \
+                         successors child children downstream blocks before interarrival";
+
+/// Whether a heading's values would need to be worked into those of the column `ours`.
+pub(super) fn needs_converting(heading: &str, ours: &str) -> bool {
+    let is_span = |word: &str| ["time", "hours", "seconds", "day"].contains(&word);
+    let is_timed = super::columns::Spelling::of(ours, "s").is_some();
+    words(heading).iter().any(|word| CONVERTED.split(' ').any(|it| it == word) && !(is_timed && is_span(word)))
+}
+
 /// Words that are one slip away from a column, and no slip.
 const NO_SLIPS: [&str; 9] = ["notes", "codes", "modes", "scores", "stores", "county", "country", "spend", "stars"];
 
@@ -123,7 +134,7 @@ impl<const N: usize> Schema<N> {
         if !found.is_empty() || self.open {
             return found;
         }
-        let owned = without(key, OWNERS).flat_map(|rest| self.named(rest));
+        let owned = OWNERS.split(' ').filter_map(|owner| key.strip_prefix(owner)).flat_map(|rest| self.named(rest));
         let once = || without(key, COUNTING).chain(without(key, OWNERS));
         let counted = once().chain(once().flat_map(|rest| without(rest, COUNTING))).flat_map(|rest| self.named(rest));
         let found = owned.chain(counted.filter(|&(column, _)| AMOUNTS.contains(&self.names[column])));

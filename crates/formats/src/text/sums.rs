@@ -38,7 +38,9 @@ impl Label {
         } else if among(name, &["", "sum", "sums", "all", "overall"]) {
             Some(Self::Sum)
         } else {
-            among(name, &["average", "avg", "mean", "min", "minimum", "max", "maximum"]).then_some(Self::Statistic)
+            let figures =
+                ["average", "avg", "mean", "median", "min", "minimum", "max", "maximum", "std", "stdev", "count"];
+            among(name, &figures).then_some(Self::Statistic)
         }
     }
 }
@@ -77,10 +79,15 @@ impl Sums {
             Label::Sum => is(self.sum) && self.count > 1.0,
             // Tasks can be called `min` and `max` too, so one alone says too little.
             Label::Statistic if self.subtotal.is_none() => is(self.sum / self.count) && self.least < self.most,
-            Label::Statistic => [self.sum / self.count, self.least, self.most].into_iter().any(is),
+            Label::Statistic => self.subtotal == Some(self.sum),
         };
         self.subtotal = if found { Some(self.sum) } else { self.subtotal };
         found
+    }
+
+    /// Whether a value, which is among the rows, is the sum of the others.
+    pub(crate) fn is_half(&self, value: f64) -> bool {
+        self.count > 2.0 && value > 0.0 && (self.sum - 2.0 * value).abs() <= ROUNDING * value
     }
 
     /// Whether a value could be a sum that is out of date.

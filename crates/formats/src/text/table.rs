@@ -307,7 +307,10 @@ impl<'l, 'a> Table<'l, 'a> {
 
     /// Whether a spreadsheet has put quotes around a cell of this line, up to the one at `last`.
     fn is_quoted(&self, line: Range<usize>, last: usize) -> bool {
-        self.lines.block()[line].split(char::from(self.delimiter)).take(last + 1).any(|cell| cell.starts_with('"'))
+        // A script may itself begin with a word in quotes, which then closes before the cell does.
+        let is_own = |cell: &str| cell.matches('"').count().is_multiple_of(2) && !cell.ends_with('"');
+        let mut cells = self.lines.block()[line].split(char::from(self.delimiter)).take(last + 1);
+        cells.any(|cell| cell.starts_with('"') && !is_own(cell))
     }
 
     /// Splits a row whose free text may go on over more lines. Any delimiters too many are taken to be in its last part.

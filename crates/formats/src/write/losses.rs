@@ -27,6 +27,10 @@ pub fn task_losses(file: &WorkloadFile, encoding: Encoding) -> Vec<String> {
             "what {count} task(s) ask of machines' labels and taints, such as a model of GPU, has no column"
         ));
     }
+    if file.notes.node_lists.iter().any(|list| !list.is_empty()) {
+        losses
+            .push("NodeList has no column, so nothing shows jobs on the nodes that slurm.conf has as down".to_owned());
+    }
     let mut check = |column: &str, labels: &Labels, is_kept: &dyn Fn(&str) -> bool| {
         let changed = labels.symbols().iter().find(|text| !is_kept(text));
         losses

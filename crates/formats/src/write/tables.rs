@@ -105,6 +105,9 @@ pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) ->
     if tasks::doubt_about_clock(workload, "submit").is_some() {
         names[Column::Submit as usize] = "submit (s)";
     }
+    if tasks::deadlines_follow_submits(workload) {
+        names[Column::Deadline as usize] = "deadline (s)";
+    }
     table(encoding, out, &names, workload.ids(), |task, column| match COLUMNS.get(column) {
         Some(&column) => task_cell(workload, &ids, task, column),
         None => Cell::number(workload.run_time(task, (column - COLUMNS.len()) as u32)),

@@ -47,7 +47,7 @@ impl<'a> Journal<'a> {
             let cause = format!("task `{}` may still be running on {}", entry.task, entry.engine);
             return Err(Error::input(cause, format!("resume with --on {} first", entry.engine)));
         }
-        let run = store.save_run(plan.run.clone(), &settings.key, &plan.tasks)?;
+        let run = store.save_run(plan.run.clone(), &settings.key, &plan.tasks, plan.done_count() < plan.tasks.len())?;
         let output = store.folder().join("output").join(run.id.to_string());
         fs::create_dir_all(&output).map_err(|error| Error::unwritable(&output, error))?;
         let clock = (Instant::now(), (wall_clock() - run.origin).max(0.0));

@@ -23,6 +23,8 @@ pub struct RunInfo {
     pub source: String,
     /// Zero on its clock, in seconds since 1970.
     pub(crate) origin: f64,
+    /// Whether its working folder is known, which it is not in a store of version 1.
+    pub has_folder: bool,
 }
 
 /// What a run is found again by: its task file, and the folder in which its commands work.
@@ -67,9 +69,10 @@ impl Store {
     }
 
     fn last_where(&self, condition: &str, values: impl Params) -> Result<Option<RunInfo>, Error> {
-        let query = format!("SELECT id, source, origin FROM runs WHERE {condition} ORDER BY id DESC LIMIT 1");
+        let query =
+            format!("SELECT id, source, origin, folder NOT NULL FROM runs WHERE {condition} ORDER BY id DESC LIMIT 1");
         let found = self.with(|db| db.query_row(&query, values, |row| row.try_into()).optional())?;
-        Ok(found.map(|(id, source, origin)| RunInfo { id, source, origin }))
+        Ok(found.map(|(id, source, origin, has_folder)| RunInfo { id, source, origin, has_folder }))
     }
 
     /// The run of this number, or else the last.
@@ -82,17 +85,27 @@ impl Store {
         self.last_where(OF_KEY, key.params())
     }
 
-    /// Keeps the run's key, clock and tasks as they are now. Without a `run`, it adds one.
-    pub(crate) fn save_run(&self, run: Option<RunInfo>, key: &RunKey, tasks: &[Definition]) -> Result<RunInfo, Error> {
+    /// Keeps the run's key, clock and tasks as they are now. Without a `run`, it adds one. A run whose folder is
+    /// not known gets this one only if it `has_work` to do here.
+    pub(crate) fn save_run(
+        &self,
+        run: Option<RunInfo>,
+        key: &RunKey,
+        tasks: &[Definition],
+        has_work: bool,
+    ) -> Result<RunInfo, Error> {
         self.change(|db| {
             let (source, origin) = (key.source().to_owned(), run.as_ref().map_or_else(wall_clock, |run| run.origin));
             let insert = || db.prepare("INSERT INTO runs (source, origin) VALUES (?, ?)")?.insert((&source, origin));
+            let has_folder = has_work || run.as_ref().is_none_or(|run| run.has_folder);
             let id = run.map_or_else(insert, |run| Ok(run.id))?;
             db.execute("UPDATE runs SET origin = ? WHERE id = ?", (origin, id))?;
             // Earlier runs of this key move along, so that no other folder takes one for its own.
             let paths = "(file, relative_file, folder, relative_folder) = (?1, ?2, ?3, ?4)";
-            db.execute(&format!("UPDATE runs SET {paths} WHERE id = {id} OR {OF_KEY}"), key.params())?;
-            save_tasks(db, id, tasks).map(|()| RunInfo { id, source, origin })
+            if has_folder {
+                db.execute(&format!("UPDATE runs SET {paths} WHERE id = {id} OR {OF_KEY}"), key.params())?;
+            }
+            save_tasks(db, id, tasks).map(|()| RunInfo { id, source, origin, has_folder })
         })
     }
 

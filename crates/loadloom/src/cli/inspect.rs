@@ -45,6 +45,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         }
         Input::Cluster(file) => {
             console::warn(file.notes.messages(&file.name));
+            console::warn(file.down_count_note());
             let machines = Machines::of(&file);
             console::print(if args.json { json(&machines) } else { machines.describe(&file) })
         }

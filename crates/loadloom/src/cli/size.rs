@@ -60,7 +60,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let wanted = args.goal.iter().map(|goal| goal.parse().map_err(Error::problem)).collect::<Result<Vec<Goal>, _>>()?;
     let outputs = args.reporting.open()?;
     let simulation = args.replay.load()?;
-    let scenario = simulation.scenario()?;
+    let mut scenario = simulation.scenario()?;
     if scenario.cluster.hosts().is_some()
         || scenario.workload.machine_types().count() > 0
         || simulation.events.is_some()
@@ -79,7 +79,12 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let policy = simulation.suited(&scenario, policy)?;
     wanted.iter().try_for_each(|goal| objective_for(&scenario, goal.metric()).map(drop))?;
     let offer = simulation.cluster.as_ref().map_or("", |cluster| &cluster.0.name);
-    let types = MachineType::all_in(&scenario.cluster).map_err(|problem| Error::file(problem.at(offer, None)))?;
+    let mut types = MachineType::all_in(&scenario.cluster).map_err(|problem| Error::file(problem.at(offer, None)))?;
+    if let Some((others, each_node)) = &simulation.workload.0.notes.without_daemons {
+        console::note("every machine is taken to run a pod of each DaemonSet");
+        scenario.workload = others.clone();
+        types.iter_mut().for_each(|kind| kind.reserve(each_node));
+    }
     note_assumptions(&simulation, &scenario);
 
     let runs = args.max_runs as usize;

@@ -93,3 +93,36 @@ fn an_event_outside_the_run_is_told_of() {
         assert_eq!(folder.read("r").contains("outside the run"), words.is_some());
     }
 }
+
+#[test]
+fn what_could_be_a_duration_or_a_point_in_time_is_refused() {
+    for (time, words) in [("09:00:00", "a time of day"), ("45365.375", "a spreadsheet's number")] {
+        let folder = Sandbox::new().with("t", "submit,work\n2024-03-14 08:00,2h").with("c", MACHINES);
+        let folder = folder.with("e", format!("time,machine,event\n{time},a,fail"));
+        folder.run("simulate t -c c --events e").refused(&["e:2:", words]);
+    }
+}
+
+#[test]
+fn the_header_of_a_log_puts_dates_on_its_clock() {
+    let log = format!("; UnixStartTime: {DAY}\n1 0 0 3600 1 -1 -1 1 -1 -1 1 1 1 1 1 1 -1 -1");
+    let prices = "time,value\n2024-03-14 00:00,1\n2024-03-14 00:30,3";
+    let folder = Sandbox::new().with("t", log).with("c", MACHINES).with("p", prices);
+    // 1.5 kWh at a mean of 2.
+    assert_eq!(folder.run("simulate t -c c --electricity-price p --json").json()["energy_cost"], 3.0);
+}
+
+#[test]
+fn columns_that_may_be_on_another_clock_are_refused_and_the_cures_work() {
+    let deadlines = "\n1000,100,1050\n2000,100,2050\n3000,100,3200\n4000,100,4200";
+    let misses = |name| Sandbox::new().with("t", format!("submit,work,{name}{deadlines}")).run("simulate t --json");
+    misses("deadline").refused(&["`due`", "`deadline (s)`"]);
+    assert_eq!([misses("due"), misses("deadline (s)")].map(|run| run.json()["deadline_miss_rate"].clone()), [0.5, 0.0]);
+    let total =
+        |name| Sandbox::new().with("t", format!("start,end,{name}\n0,5400,90\n60,180,2")).run("inspect t --json");
+    total("duration").refused(&["`work (min)`"]);
+    assert_eq!([total("work (min)"), total("work (s)")].map(|run| run.json()["total_work"].clone()), [5520.0, 92.0]);
+    let split = Sandbox::new().with("t", "Day,Time,work\n2024-03-01,08:00:00,1");
+    split.run("inspect t --columns submit=Time").refused(&["one column"]);
+    Sandbox::new().with("t", "work,start\n1,\n1,2024-03-01").run("inspect t").refused(&["t:2:", "no submit"]);
+}

@@ -36,7 +36,11 @@ pub(crate) fn assert_converts(file: &Path, replays: &[&str]) -> Vec<String> {
         let is_workload = matches!(input, Input::Workload(_));
         let own = if is_workload { format!("--cluster-output own.{ending}") } else { String::new() };
         let output = run(&sandbox, &format!("convert -o out.{ending} {own}"), file);
-        named = losses(&output).into_iter().filter(|loss| !loss.contains("skipped")).map(str::to_owned).collect();
+        named = losses(&output)
+            .into_iter()
+            .filter(|loss| !loss.contains("skipped") && !loss.contains("NodeList"))
+            .map(str::to_owned)
+            .collect();
         // A matrix is for its own machines alone.
         let is_matrix = matches!(&input, Input::Workload(file) if file.notes.work_is_mean);
         for flags in replays.iter().filter(|flags| named.is_empty() && !(is_matrix && flags.contains("--cluster"))) {

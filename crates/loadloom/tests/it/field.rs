@@ -111,6 +111,12 @@ fn a_trace_without_requests_asks_for_what_was_used() {
 }
 
 #[test]
+fn use_a_little_over_whole_cores_asks_for_those_and_a_script_may_begin_with_a_quote() {
+    let trace = "task_id\trealtime\t%cpu\tscript\n1\t10m\t803.0%\t\"$JAVA\" -jar x\n2\t10m\t150.0%\ttrue";
+    assert_eq!(Sandbox::new().with("t", trace).run("inspect t --json").json()["core_seconds"], 600.0 * 9.5);
+}
+
+#[test]
 fn a_cached_task_is_not_submitted_at_the_time_of_an_earlier_run() {
     let makespan = case("nextflow-cached-submit").run("simulate trace.txt --json").json()["makespan"].as_f64();
     assert!(makespan.is_some_and(|makespan| makespan <= 900.0), "{makespan:?}");
@@ -123,5 +129,19 @@ fn size_holds_all_services_at_once() {
         let folder = case("kubernetes-services");
         let sizing = finish(folder.command("size pods.json -c types.csv --json -g").arg(goal), b"").json();
         assert_eq!(sizing["best"]["machines"]["std"], 3, "{goal}");
+    }
+}
+
+#[test]
+fn size_counts_a_daemon_on_every_machine() {
+    // One of the ten pods is now on every node, which leaves room for three of the other nine on each.
+    let folder = case("kubernetes-services");
+    let owner = r#""ownerReferences": [{"kind": "DaemonSet", "name": "agent"}], "name": "web-0""#;
+    let pods = folder.read("pods.json").replace(r#""name": "web-0""#, owner);
+    let folder = folder.with("pods.json", pods);
+    for (cores, machines) in [(8, 3), (6, 5)] {
+        std::fs::write(folder.path("types.csv"), format!("name,count,cores,price_per_hour\nstd,10,{cores},1")).unwrap();
+        let sizing = folder.run("size pods.json -c types.csv --json -g max_wait<1min").json();
+        assert_eq!(sizing["best"]["machines"]["std"], machines);
     }
 }

@@ -48,6 +48,20 @@ fn a_doubtful_heading_is_refused_and_both_cures_work() {
 }
 
 #[test]
+fn a_column_in_another_unit_or_direction_is_not_offered_as_it_stands() {
+    for content in ["work,successors\n1,", "work,cpu_milli\n1,500", "work,ppn\n1,8", "cores,Power (kW)\n8,0.4"] {
+        let output = Sandbox::new().with("t", content).run("inspect t");
+        assert_eq!(output.stderr.matches("--columns").count(), output.stderr.matches("'ignore=").count(), "{output:?}");
+        output.refused(&["the values"]);
+    }
+}
+
+#[test]
+fn our_own_heading_settles_what_another_may_mean() {
+    assert_eq!(converted("submit,work,timestamp,length,start_node\n1,2,3,4,5"), "id,submit,work\n1,1,2\n");
+}
+
+#[test]
 fn two_headings_for_one_amount_are_refused() {
     Sandbox::new().with("t", "work,cpus,threads\n1,2,4").run("inspect t").refused(&["two columns for `cores`"]);
 }
@@ -64,7 +78,7 @@ fn a_row_of_sums_is_no_task_and_no_machine() {
     for (content, tasks) in [
         ("id,work\na,1\nb,2\nTotal:,3\n,", 2),
         ("id,submit,work\na,2024-01-01,1\nTotal,,1", 1),
-        ("id,work\na,1\nb,3\nSum,4\nAverage,2", 2),
+        ("id,work\na,1\nb,3\nSum,4\nAverage,2\nMedian,2\nStd,1.4", 2),
         // These are tasks: one comes first, and the other has parents.
         ("id,work\nsum,1\nb,2", 2),
         ("id,work,after\na,1,\nb,2,\ntotal,3,a b", 3),
@@ -73,6 +87,7 @@ fn a_row_of_sums_is_no_task_and_no_machine() {
     }
     assert_eq!(Cluster::parse("name,cores\na,2\nb,4\nTOTAL,6").unwrap().machine_count(), 2);
     Sandbox::new().with("t", "id,work\na,1\nb,2\nTotal,9").run("inspect t").refused(&["t:4:", "not the sum"]);
+    Sandbox::new().with("t", "id,work\nTotal,3\na,1\nb,2").run("inspect t").refused(&["t:2:", "those below"]);
 }
 
 #[test]

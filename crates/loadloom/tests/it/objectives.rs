@@ -28,6 +28,15 @@ fn every_policy_that_can_aim_at_the_objective_does() {
 }
 
 #[test]
+fn the_cost_that_is_aimed_at_has_the_machines_and_their_electricity() {
+    // An hour costs 0.01 + 0.3, 0.28 + 0.015 and 0.06 + 0.06 on these. The tasks take one in all.
+    let machines = "cores,idle_watts,price_per_hour\n1,1000,0.01\n1,50,0.28\n1,200,0.06";
+    let flags = "--power-off-after 0 --electricity-price 0.3 --objective cost --json";
+    let comparison = priced().with("c", machines).run(&format!("compare t -c c {flags}")).json();
+    assert!((comparison["results"][0]["cost"].as_f64().unwrap() - 0.12).abs() < 1e-9, "{comparison}");
+}
+
+#[test]
 fn a_named_policy_runs_as_it_was_typed_and_aimed() {
     let flags = "-p genetic -p anneal:objective=makespan -p fcfs --power-off-after 0 --objective energy --json";
     let comparison = priced().run(&format!("compare t -c c {flags}")).json();

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::Sandbox;
+use crate::support::{Sandbox, finish};
 
 const RELEASE: &str = "released/761ceed";
 
@@ -41,6 +41,19 @@ fn the_run_resumes() {
         folder.run("run commands.csv --state state").ok();
         assert_eq!(folder.read("ran.txt"), "fit-2\nplot\n");
     }
+}
+
+#[test]
+fn a_look_from_another_folder_does_not_take_a_run_away_from_its_own() {
+    let folder = Sandbox::of(RELEASE);
+    let finished: String = folder.read("commands.csv").lines().take(3).map(|line| format!("{line}\n")).collect();
+    let folder = folder.with("commands.csv", finished);
+    std::fs::create_dir(folder.path("other")).unwrap();
+    let mut elsewhere = folder.command("run ../commands.csv --state ../state");
+    let told = finish(elsewhere.current_dir(folder.path("other")), b"").ok().stderr;
+    assert!(told.contains("no record of its working folder"), "{told}");
+    folder.run("run commands.csv --state state").ok();
+    assert!(!folder.path("ran.txt").exists());
 }
 
 #[test]

@@ -5,7 +5,7 @@ use loadloom_core::{Cluster, Workload};
 use super::levels::Levels;
 use super::shape::Shape;
 use crate::search::genetic::{Genetic, MUTATION, POPULATION, TOURNAMENT};
-use crate::search::objective::{OBJECTIVE, Objective};
+use crate::search::objective::{ELECTRICITY_PRICE, OBJECTIVE, Objective};
 use crate::search::{Genes, STEPS};
 use crate::{Kind, Param, PolicySpec, Unsuited};
 
@@ -78,6 +78,7 @@ pub(super) const PARAMS: &[Param] = &[
     LEVELS,
     LATENCY,
     OBJECTIVE,
+    ELECTRICITY_PRICE,
     STEPS,
     POPULATION,
     GENERATIONS,

@@ -63,7 +63,7 @@ pub(crate) const ENTRY: Entry = Entry {
 
 fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
     let energy = if Settings::of(spec).goal == Goal::Energy { 1.0 } else { 0.0 };
-    Objective(Figures { energy, ..Figures::default() }).check(workload, cluster)
+    Objective(Figures { energy, ..Figures::default() }, 0.0).check(workload, cluster)
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use super::assignment::{Assignment, greedy, pairs};
 use super::balance::{Balance, Market};
 use super::batch::Batch;
 use super::genetic::{Genetic, MUTATION, POPULATION, TOURNAMENT};
-use super::objective::{OBJECTIVE, Objective};
+use super::objective::{ELECTRICITY_PRICE, OBJECTIVE, Objective};
 use super::outbox::{Backlogs, HOLDS_BACK, Outbox, Plan, Planner};
 use super::{Diary, Found, Genes, Problem, STEPS, swarm};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
@@ -42,21 +42,21 @@ const CHAINS: Param = Param {
 };
 
 pub(crate) const GENETIC: Entry = Entry {
-    params: &[OBJECTIVE, STEPS, START, POPULATION, TOURNAMENT, MUTATION.defaulting_to("auto")],
+    params: &[OBJECTIVE, ELECTRICITY_PRICE, STEPS, START, POPULATION, TOURNAMENT, MUTATION.defaulting_to("auto")],
     ..entry("genetic", "A genetic algorithm places the tasks that are ready together", |spec, seed| {
         Direct::boxed(spec, seed, Method::Genetic(Genetic::of(spec)))
     })
 };
 
 pub(crate) const ANNEAL: Entry = Entry {
-    params: &[OBJECTIVE, STEPS, START, CHAINS],
+    params: &[OBJECTIVE, ELECTRICITY_PRICE, STEPS, START, CHAINS],
     ..entry("anneal", "Simulated annealing places the tasks that are ready together", |spec, seed| {
         Direct::boxed(spec, seed, Method::Anneal { chains: spec.count(&CHAINS) })
     })
 };
 
 pub(crate) const SWARM: Entry = Entry {
-    params: &[OBJECTIVE, STEPS, START, POPULATION],
+    params: &[OBJECTIVE, ELECTRICITY_PRICE, STEPS, START, POPULATION],
     ..entry("swarm", "A particle swarm places the tasks that are ready together", |spec, seed| {
         Direct::boxed(spec, seed, Method::Swarm { particles: spec.number(&POPULATION) as usize })
     })

@@ -16,6 +16,15 @@ pub(crate) const OBJECTIVE: Param = Param {
     help: "What the search minimises",
 };
 
+pub(crate) const ELECTRICITY_PRICE: Param = Param {
+    name: "electricity_price",
+    kind: Kind::Number { least: 0.0, most: 1e9 },
+    default: "0",
+    help: "The price of a kWh, which the objective `cost` adds to that of the machines",
+};
+
+const JOULES_PER_KWH: f64 = 3.6e6;
+
 /// What a plan is expected to give.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Figures {
@@ -36,9 +45,9 @@ impl Figures {
     }
 }
 
-/// A weight for each figure.
+/// A weight for each figure, and the price of a joule.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Objective(pub(crate) Figures);
+pub(crate) struct Objective(pub(crate) Figures, pub(crate) f64);
 
 impl Objective {
     /// The error is the cure.
@@ -55,11 +64,13 @@ impl Objective {
     }
 
     fn weighted([makespan, response, misses, energy, cost]: [f64; 5]) -> Self {
-        Self(Figures { makespan, response, misses, energy, cost })
+        Self(Figures { makespan, response, misses, energy, cost }, 0.0)
     }
 
     pub(crate) fn of(spec: &PolicySpec) -> Self {
-        Self::parse(spec.word(&OBJECTIVE)).unwrap_or_else(|cure| unreachable!("the spec was checked: {cure}"))
+        let parsed = Self::parse(spec.word(&OBJECTIVE));
+        let Self(weights, _) = parsed.unwrap_or_else(|cure| unreachable!("the spec was checked: {cure}"));
+        Self(weights, spec.number(&ELECTRICITY_PRICE) / JOULES_PER_KWH)
     }
 
     /// The name of its one figure, or `mix`.
@@ -79,11 +90,15 @@ impl Objective {
     /// A single figure keeps its unit. In a mix, each counts relative to its value in a plain plan.
     pub(crate) fn relative_to(self, plain: impl FnOnce() -> Figures) -> Self {
         let weights = self.0.values();
-        if self.name() != "mix" {
-            return Self::weighted(weights.map(|weight| f64::from(weight > 0.0)));
-        }
-        let plain = plain().values();
-        Self::weighted(std::array::from_fn(|at| weights[at] / if plain[at] > 0.0 { plain[at] } else { 1.0 }))
+        let mut scaled = if self.name() == "mix" {
+            let plain = plain();
+            let plain = Figures { cost: plain.cost + self.1 * plain.energy, ..plain }.values();
+            Self::weighted(std::array::from_fn(|at| weights[at] / if plain[at] > 0.0 { plain[at] } else { 1.0 }))
+        } else {
+            Self::weighted(weights.map(|weight| f64::from(weight > 0.0)))
+        };
+        scaled.0.energy += scaled.0.cost * self.1;
+        scaled
     }
 
     #[inline]

@@ -4,7 +4,7 @@ mod bounds;
 mod goal;
 mod search;
 
-use loadloom_core::{Cluster, MachineSpec};
+use loadloom_core::{Amounts, Cluster, MachineSpec};
 use loadloom_formats::Problem;
 
 pub use goal::Goal;
@@ -52,6 +52,11 @@ impl MachineType {
             types.push(Self { name, most: 1, price, spec });
         }
         Ok(types)
+    }
+
+    /// Counts in what every machine has to run besides the workload.
+    pub fn reserve(&mut self, amounts: &Amounts) {
+        self.spec.background = self.spec.background.zip(amounts, u64::saturating_add);
     }
 }
 

@@ -126,12 +126,7 @@ impl Reader<'_> {
             self.files(&file, "cluster_file", &columns, settings, |source| {
                 let file = read_cluster(source)?;
                 let mut warnings = file.notes.messages(&file.name);
-                warnings.extend(file.notes.down.first().map(|_| {
-                    format!(
-                        "{}: nodes that are down or drained are left out, unless a NodeList shows jobs there",
-                        file.name
-                    )
-                }));
+                warnings.extend(file.down_count_note());
                 Ok((warnings, file.notes.included.clone(), Machines::Given(Arc::new(file))))
             })?
         } else if let Some(rows) = entry(&entries, "machine") {

@@ -152,6 +152,12 @@ impl<'a> Setup<'a> {
     fn plan(&self, store: Option<&Store>, again: bool) -> Result<Plan, Error> {
         let last = store.filter(|_| !again).map(|store| store.last_run(&store.key(&self.args.tasks)?));
         let last = last.transpose().map_err(Error::live)?.flatten();
+        if let Some(run) = last.as_ref().filter(|run| !run.has_folder) {
+            console::note(format!(
+                "run {} has no record of its working folder, and is taken to be of this one; if it is not, give --again",
+                run.id
+            ));
+        }
         Plan::new(&self.file.workload, store, last, self.engine.grant()).map_err(Error::live)
     }
 

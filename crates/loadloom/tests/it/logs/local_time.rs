@@ -36,6 +36,14 @@ fn a_start_before_its_submit_tells_that_the_clocks_went_back() {
 }
 
 #[test]
+fn zones_that_fit_alike_and_give_other_waits_are_not_chosen_between() {
+    // The clocks went back at 02:00 in London, and at 03:00 in Berlin.
+    let jobs = [["10-26T22:00", "10-26T22:00", "10-27T05:00", "08:00"], ["10-27T00:30", "10-27T02:30", "", "00:10"]];
+    inspect(&jobs, None).refused(&["d:3:", "TZ="]);
+    assert_eq!(longest_wait(&jobs, Some("Europe/London")), 180.0);
+}
+
+#[test]
 fn a_wait_that_may_be_an_hour_off_is_refused_until_the_zone_is_named() {
     inspect(&[WAITER], None).refused(&["d:2:", "the clocks changed", "TZ=", "SLURM_TIME_FORMAT=%s"]);
     assert_eq!(longest_wait(&[WAITER], Some("Europe/Berlin")), 180.0);

@@ -56,6 +56,25 @@ fn a_node_that_is_down_works_only_if_the_dump_or_an_event_says_so() {
 }
 
 #[test]
+fn a_job_that_ran_shows_that_the_only_nodes_which_hold_it_worked() {
+    let conf =
+        "NodeName=n[1-2]\nNodeName=g1,n3 State=DRAIN\nPartitionName=cpu Nodes=n[1-3]\nPartitionName=gpu Nodes=g1";
+    let dump = "JobID|Partition|Submit|Elapsed|NCPUS\n1|cpu|1714557600|01:00|2\n2|gpu|1714557600|01:00|1";
+    let output = Sandbox::new().with("c", conf).with("d", dump).run("simulate d -c c --json");
+    assert!(output.stderr.contains("the node `n3` is down"), "{output:?}");
+    assert_eq!(output.json()["tasks"]["finished"], 2);
+}
+
+#[test]
+fn one_id_for_two_users_at_once_is_of_two_clusters_and_for_one_user_a_requeue() {
+    let dump =
+        "JobID|User|State|Submit|Elapsed|NCPUS\n7|a|REQUEUED|1714557600|10:00|1\n7|a|COMPLETED|1714557600|20:00|1";
+    assert_eq!(Sandbox::new().with("d", dump).run("inspect d --json").json()["total_work"], 1800.0);
+    let two = "JobID|User|Submit|Elapsed|NCPUS\n7|a|1714557600|10:00|1\n7|b|1714557700|10:00|1";
+    Sandbox::new().with("d", two).run("simulate d").refused(&["d:3:", "several clusters"]);
+}
+
+#[test]
 fn a_dump_of_several_clusters_is_described_and_not_replayed() {
     let two = "Cluster|JobID|Submit|Elapsed|NCPUS\na|1|2024-03-01T00:00:00|01:00|4\nb|1|2024-03-01T00:00:00|02:00|8";
     let folder = Sandbox::new().with("d", two).with("s.toml", "[[workload]]\nfile = 'd'");
@@ -74,6 +93,7 @@ fn a_dump_that_is_only_a_part_of_its_cluster_gets_no_advice() {
     let folder = Sandbox::new()
         .with("d", format!("JobID|Submit|Start|Elapsed|NCPUS\n{rows}"))
         .with("c", "NodeName=n[1-9] CPUs=64");
+    assert!(folder.run("compare d --json").json()["best"].is_null());
     let comparison = folder.run("compare d -c c --json --report r").json();
     assert!(["best", "slurm", "baseline"].iter().all(|key| comparison[key].is_null()), "{comparison}");
     for text in [comparison["advice"].as_str().unwrap(), &folder.read("r")] {
