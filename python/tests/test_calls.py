@@ -38,10 +38,10 @@ def test_the_schedule_is_a_frame():
 
 def test_a_path_a_frame_rows_and_a_recipe_give_what_the_command_gives(command):
     command(f"{GENERATE} --seed 7 -o t.csv")
-    expected = command("simulate t.csv --seed 7 --load 1.5 --mtbf 5h --right-size --schedule s.csv --json")
+    expected = command("simulate t.csv --seed 7 --load 1.5 --mtbf 5h --retries 9 --schedule s.csv --json")
     frame = pd.read_csv("t.csv")
     for workload in ("t.csv", Path("t.csv"), frame, frame.set_index("id"), frame.to_dict("records"), STREAM):
-        run = loadloom.simulate(workload, seed=7, load=1.5, mtbf=datetime.timedelta(hours=5), right_size=True, enforce=False)
+        run = loadloom.simulate(workload, seed=7, load=1.5, mtbf=datetime.timedelta(hours=5), retries=9, enforce=False)
         assert run.metrics == expected
     written = pd.read_csv("s.csv", dtype={"id": str})
     pd.testing.assert_frame_equal(run.schedule.drop(columns="reason"), written, check_dtype=False)
@@ -101,7 +101,7 @@ def test_columns_can_have_other_names():
         (dict(workload="nowhere.csv"), InputError, "nowhere.csv"),
         (dict(workload=[]), InputError, "workload is empty"),
         (dict(workload=[{"work": 1}, {}]), InputError, "row 1 of the workload"),
-        (dict(workload=[{"job": "a\nb", "work": 1}, {"work": -1}]), InputError, "row 1 of the workload"),
+        (dict(workload=[{"job": "a\nb", "work": 1}, {"work": -2}]), InputError, "row 1 of the workload"),
         (dict(workload=[{"id": 1, "work": float("nan")}]), InputError, "row 0 of the workload"),
         (dict(workload=[{"id": 1, "wrok": 1}]), InputError, "`work`"),
         (dict(workload={"work": [1, 2]}), TypeError, "a list of dicts"),
@@ -218,3 +218,8 @@ def test_the_baseline_of_a_sweep_is_the_first_policy_or_the_one_given():
         (["easy", mine], None, "easy"),
     ):
         assert loadloom.sweep([{"work": 1}], None, policies, baseline=baseline).metrics["baseline"] == expected
+
+
+def test_an_option_without_an_effect_says_what_it_lacks():
+    with pytest.warns(loadloom.LoadloomWarning, match="right-size has no effect without"):
+        loadloom.simulate([{"work": 1, "estimate": 1}], right_size=True)

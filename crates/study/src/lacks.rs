@@ -18,9 +18,10 @@ pub struct Lacks {
     measured_use: Option<&'static str>,
     limits: Option<&'static str>,
     open_estimates: Option<&'static str>,
-    /// Whether some machines have a price, or power figures.
+    /// Whether some machines have a price, power figures, and a time to boot.
     any_price: bool,
     any_watts: bool,
+    any_boot_time: bool,
 }
 
 fn unless(is_there: bool, what: &'static str) -> Option<&'static str> {
@@ -38,16 +39,22 @@ impl Lacks {
         let is_measured = |resource| workload.ids().any(|task| workload.measured(task, resource).is_some());
         let (memory, (first, last)) = (is_measured(Resource::Memory), workload.submit_range());
         let has_limit = memory || workload.ids().any(|task| workload.time_limit(task).is_some());
+        // Without measurements a task uses what it asks for, which may still be less than another of its kind asks for.
+        let kinds_may_differ = workload.kinds().count() > 0 && workload.shapes().len() > 1;
         Self {
             watts: unless(all(has_watts), WATTS),
             prices: unless(all(has_price), PRICES),
             arrivals: unless(last > first, "tasks with different `submit` times"),
             deadlines: unless(workload.deadline_count() > 0, "tasks with a `deadline`"),
-            measured_use: unless(memory || is_measured(Resource::Cores), "tasks with `used_cores` or `used_memory`"),
+            measured_use: unless(
+                memory || is_measured(Resource::Cores) || kinds_may_differ,
+                "tasks with `used_cores` or `used_memory`",
+            ),
             limits: unless(has_limit, "tasks with a `time_limit` or `used_memory`"),
             open_estimates: unless(workload.estimate_count() < workload.count(), "tasks without an `estimate`"),
             any_price: any(has_price),
             any_watts: any(has_watts),
+            any_boot_time: any(|power| power.boot_time.is_some()),
         }
     }
 
@@ -55,7 +62,10 @@ impl Lacks {
     pub fn of_options(&self, options: &Options) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
         let default = Options::default();
         let outages = options.mtbf.is_some() || !options.machine_changes.is_empty();
-        let savings = unless(self.any_watts || self.any_price, "machines with `idle_watts` or a `price_per_hour`");
+        let savings = unless(
+            self.any_watts || self.any_price || self.any_boot_time,
+            "machines with `idle_watts` or a `price_per_hour`",
+        );
         let all = [
             ("electricity_price", options.electricity_price.is_some(), self.watts),
             ("carbon_intensity", options.carbon_intensity.is_some(), self.watts),
