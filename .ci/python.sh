@@ -13,7 +13,7 @@ ruff check .
 ruff format --check .
 mypy
 
-# In the profile of the tests, which have built most of the dependencies.
+# In the profile that is quickest to build.
 MATURIN_PEP517_ARGS='--profile dev' pip install ./python
 (cd "$scratch" && echo loadloom._native.__all__ >allowed && python3 -m mypy.stubtest --allowlist allowed loadloom._native)
 pytest -q -p no:cacheprovider
