@@ -35,7 +35,7 @@ pub use ids::{MachineId, TaskId};
 pub use ledger::{DecisionError, Estimates, Ledger, MissingEstimates, OpenLedger, PowerChange, Rules, Transfer};
 pub use outcome::{Attempt, Outcome, Reason, State};
 pub use policy::{Decision, Event, Hold, Policy};
-pub use power::{CURVE_POINTS, Power, PowerState, Series};
+pub use power::{CURVE_POINTS, JOULES_PER_KWH, Power, PowerState, Series};
 pub use random::{Stream, seeded};
 pub use recorded::Stay;
 pub use resources::{Amounts, Resource};

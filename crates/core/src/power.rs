@@ -2,6 +2,9 @@
 
 use std::hash::Hash;
 
+/// The joules in a kWh.
+pub const JOULES_PER_KWH: f64 = 3.6e6;
+
 /// A measured curve has a point at idle and at every tenth of full use.
 pub const CURVE_POINTS: usize = 11;
 

@@ -30,7 +30,8 @@ impl Time {
         let is_date = looks_like_date(text);
         let is_bare = !is_date && !text.contains(':') && text.ends_with(|c: char| c.is_ascii_digit());
         // Nanoseconds since 1970 are past the limit on times, which would be a poor thing to say of them.
-        let nanoseconds = decimal.signed(text).ok().filter(|&number| is_bare && epoch_unit(number).is_some());
+        let nanoseconds =
+            is_bare.then(|| decimal.signed(text).ok()).flatten().filter(|&number| epoch_unit(number).is_some());
         let seconds = if is_date { date(text) } else { nanoseconds.map_or_else(|| decimal.duration(text), Ok) }?;
         Ok(Self { seconds, is_date, is_bare, is_clock: !is_date && text.contains(':') && seconds < DAY })
     }

@@ -102,15 +102,13 @@ fn misfit(name: &str, vm: &MachineSpec, speed: f64, rule: HostRule, placer: &Hos
         let limited = stated().filter(|&resource| amounts.get(resource) <= Amounts::limit(resource));
         limited.map(|resource| Amounts::describe(resource, amounts.get(resource))).collect::<Vec<_>>().join(", ")
     };
+    let skips_hosts = allowed.clone().any(|host| speed_of(host) < speed);
     let (place, room) = match rule {
         HostRule::Named(host) => {
             (format!("does not fit its host {}", quoted(placer.hosts().name(host))), placer.room(host))
         }
         _ => (
-            format!(
-                "fits no host{}",
-                if placer.hosts().ids().any(|host| speed_of(host) < speed) { " of its speed" } else { "" }
-            ),
+            format!("fits no host{}", if skips_hosts { " of its speed" } else { "" }),
             allowed
                 .filter(|&host| speed_of(host) >= speed)
                 .fold(Amounts::ZERO, |most, host| most.zip(&placer.room(host), u64::max)),
@@ -122,7 +120,7 @@ fn misfit(name: &str, vm: &MachineSpec, speed: f64, rule: HostRule, placer: &Hos
         list(&vm.capacity),
         list(&room)
     );
-    let order = if place.ends_with("speed") { "list faster VMs first, or name each one's `host`; or " } else { "" };
+    let order = if skips_hosts { "list faster VMs first, or name each one's `host`; or " } else { "" };
     Problem::new(
         cause,
         format!("{order}add hosts or shrink the VMs; a host with `sharing` = time lets its VMs share its cores"),

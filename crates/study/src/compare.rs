@@ -83,11 +83,12 @@ pub fn aimed(spec: &PolicySpec, scenario: &Scenario, objective: &Metric) -> Vec<
         _ => &[],
     };
     // With arrivals, a short makespan does nothing for the longest waits.
-    let aims = aims.iter().filter(|&&aim| aim != "makespan" || !objective.is_timing() || scenario.is_batch());
-    let price = mean_electricity_price(scenario).filter(|_| *objective == Metric::COST).map(|price| price.to_string());
+    let aims =
+        aims.iter().filter(|&&aim| aim != "makespan" || !objective.is_timing() || !scenario.workload.has_arrivals());
     let form = |&aim: &&str| {
         let aimed = spec.with("objective", aim)?;
-        let priced = price.as_ref().filter(|_| aim == "cost").and_then(|price| aimed.with("electricity_price", price));
+        let price = (aim == "cost" && *objective == Metric::COST).then(|| mean_electricity_price(scenario)).flatten();
+        let priced = price.and_then(|price| aimed.with("electricity_price", &price.to_string()));
         Some(priced.unwrap_or(aimed)).filter(|spec| scenario.suits(spec))
     };
     // A policy that cannot aim at the cost aims at the energy, which also falls when machines are on for less time.

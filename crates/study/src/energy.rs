@@ -1,9 +1,9 @@
 //! Energy, carbon and money, integrated exactly over a finished run, from its first submit to its last end.
 
-use loadloom_core::{Amounts, Cluster, MachineId, Outcome, Power, PowerState, Resource, Series, TaskId};
+use loadloom_core::{
+    Amounts, Cluster, JOULES_PER_KWH, MachineId, Outcome, Power, PowerState, Resource, Series, TaskId,
+};
 use loadloom_sim::Options;
-
-pub(crate) const JOULES_PER_KWH: f64 = 3.6e6;
 
 /// Cores and memory, which are what power goes by.
 const DRAWING: [Resource; 2] = [Resource::Cores, Resource::Memory];

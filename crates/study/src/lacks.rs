@@ -37,14 +37,14 @@ impl Lacks {
         let (has_watts, has_price) =
             (|power: &Power| power.watts(0.0).is_some(), |power: &Power| power.price_per_hour.is_some());
         let is_measured = |resource| workload.ids().any(|task| workload.measured(task, resource).is_some());
-        let (memory, (first, last)) = (is_measured(Resource::Memory), workload.submit_range());
+        let memory = is_measured(Resource::Memory);
         let has_limit = memory || workload.ids().any(|task| workload.time_limit(task).is_some());
         // Without measurements a task uses what it asks for, which may still be less than another of its kind asks for.
         let kinds_may_differ = workload.kinds().count() > 0 && workload.shapes().len() > 1;
         Self {
             watts: unless(all(has_watts), WATTS),
             prices: unless(all(has_price), PRICES),
-            arrivals: unless(last > first, "tasks with different `submit` times"),
+            arrivals: unless(workload.has_arrivals(), "tasks with different `submit` times"),
             deadlines: unless(workload.deadline_count() > 0, "tasks with a `deadline`"),
             measured_use: unless(
                 memory || is_measured(Resource::Cores) || kinds_may_differ,

@@ -1,10 +1,10 @@
 //! Takes the figures of a run.
 
-use loadloom_core::{Attempt, Outcome, Resource, State, TaskId};
+use loadloom_core::{Attempt, JOULES_PER_KWH, Outcome, Resource, State, TaskId};
 use loadloom_sim::Options;
 
 use crate::bound::makespan_lower_bound;
-use crate::energy::{Energy, JOULES_PER_KWH, machine_cost};
+use crate::energy::{Energy, machine_cost};
 use crate::usage::{Usage, fraction};
 use crate::{Metrics, Projection, SCHEMA, TaskCounts, breakdown};
 

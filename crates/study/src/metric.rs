@@ -114,8 +114,7 @@ impl Metric {
 
     /// Mean bounded slowdown where tasks arrive over time, and makespan otherwise.
     pub fn default_for(workload: &Workload) -> &'static Self {
-        let (first, last) = workload.submit_range();
-        if last > first { &Self::SLOWDOWN } else { &Self::MAKESPAN }
+        if workload.has_arrivals() { &Self::SLOWDOWN } else { &Self::MAKESPAN }
     }
 
     /// Whether it is of waits, responses or slowdowns.

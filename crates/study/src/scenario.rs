@@ -53,12 +53,6 @@ impl Scenario {
         self.workload.assumed_estimates(self.options.missing_estimates)
     }
 
-    /// Whether all tasks are submitted at once.
-    pub(crate) fn is_batch(&self) -> bool {
-        let (first, last) = self.workload.submit_range();
-        first == last
-    }
-
     pub(crate) fn suits(&self, spec: &PolicySpec) -> bool {
         spec.check(&self.workload, &self.cluster).is_ok()
     }

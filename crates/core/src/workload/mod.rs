@@ -149,6 +149,12 @@ impl Workload {
         self.estimate.get(task)
     }
 
+    /// Whether tasks arrive over time, rather than all at once.
+    pub fn has_arrivals(&self) -> bool {
+        let (first, last) = self.submit_range();
+        last > first
+    }
+
     /// What stands in for the task's estimate, if it states none.
     #[inline]
     pub fn fallback(&self, task: TaskId) -> Fallback {

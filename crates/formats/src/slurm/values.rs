@@ -10,9 +10,8 @@ const MIB: f64 = 1024.0 * 1024.0;
 
 /// Whether the text stands for no value.
 pub(super) fn is_blank(text: &str) -> bool {
-    ["", "None", "Unknown", "N/A", "(null)", "INVALID", "UNLIMITED", "INFINITE", "Partition_Limit"]
-        .iter()
-        .any(|word| text.eq_ignore_ascii_case(word))
+    ["", "None", "Unknown", "N/A", "(null)", "INVALID"].iter().any(|word| text.eq_ignore_ascii_case(word))
+        || is_unlimited(text)
 }
 
 fn wrong(text: &str, what: &str, cure: &str) -> Problem {

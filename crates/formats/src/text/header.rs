@@ -78,6 +78,10 @@ impl Layout {
     }
 }
 
+fn superseded(cell: &str, by: &str) -> String {
+    format!("the column {} is ignored in favour of {}", quoted(cell), quoted(by))
+}
+
 /// What one of our columns holds, for those who must work theirs into it.
 fn content(ours: &str) -> &'static str {
     match ours {
@@ -184,9 +188,7 @@ impl<const N: usize> Matching<'_, N> {
             } else if let Some(other) =
                 renames.find(|it| it.ours == name || column.is_some() && column_of(&it.ours) == column)
             {
-                let warning =
-                    || format!("the column {} is ignored in favour of {}", quoted(cell), quoted(&other.theirs));
-                self.layout.warn(warning);
+                self.layout.warn(|| superseded(cell, &other.theirs));
             } else if let Some(column) = column {
                 if self.holder(schema.names[column]).is_some() {
                     let cause = format!("there are two columns for `{}`", schema.names[column]);
@@ -298,8 +300,7 @@ impl<const N: usize> Matching<'_, N> {
                     return Err(Problem::new(cause, cure));
                 }
                 (Some((_, holder)), _) => {
-                    let warning =
-                        format!("the column {} is ignored in favour of {}", quoted(cell), quoted(holder.cell));
+                    let warning = superseded(cell, holder.cell);
                     self.layout.warn(|| warning);
                 }
                 (None, Some(ours)) => doubts.push((ours, cell)),

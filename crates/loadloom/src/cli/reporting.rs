@@ -36,10 +36,6 @@ pub(super) fn make_folder(folder: &Path) -> Result<(), Error> {
 }
 
 impl Reporting {
-    pub(super) fn is_asked(&self) -> bool {
-        self.report.is_some() || self.export.is_some()
-    }
-
     /// Checks the places, so that a mistake shows before a long run.
     pub(super) fn open(&self) -> Result<Outputs<'_>, Error> {
         if [&self.report, &self.export].into_iter().flatten().any(|path| path == Path::new("-")) {

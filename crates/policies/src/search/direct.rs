@@ -69,8 +69,7 @@ const fn entry(name: &'static str, summary: &'static str, build: fn(&PolicySpec,
 
 /// Whether all tasks are ready at once.
 pub(crate) fn is_batch(workload: &Workload) -> bool {
-    let (first, last) = workload.submit_range();
-    first == last && workload.edge_count() == 0
+    !workload.has_arrivals() && workload.edge_count() == 0
 }
 
 fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {

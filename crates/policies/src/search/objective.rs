@@ -1,6 +1,6 @@
 //! What a search minimises: one figure, or a weighted mix such as `0.7*makespan+0.3*energy`.
 
-use loadloom_core::{Cluster, Power, Workload, did_you_mean};
+use loadloom_core::{Cluster, JOULES_PER_KWH, Power, Workload, did_you_mean};
 
 use crate::{Kind, Param, PolicySpec, Unsuited};
 
@@ -22,8 +22,6 @@ pub(crate) const ELECTRICITY_PRICE: Param = Param {
     default: "0",
     help: "The price of a kWh, which the objective `cost` adds to that of the machines",
 };
-
-const JOULES_PER_KWH: f64 = 3.6e6;
 
 /// What a plan is expected to give.
 #[derive(Clone, Copy, Debug, Default)]

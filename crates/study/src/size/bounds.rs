@@ -50,7 +50,8 @@ impl Needs {
 
         let cores = |task| workload.shape(task).request.zip(&workload.used(task), u64::min).get(Resource::Cores);
         // An endless task lasts as long on any machine, so it takes the least throughput on the slowest.
-        let work = |task| workload.work(task) * if workload.is_endless(task) { slowest(types) } else { 1.0 };
+        let slowest = slowest(types);
+        let work = |task| workload.work(task) * if workload.is_endless(task) { slowest } else { 1.0 };
         let tasks = workload.ids().map(|task| (cores(task) * work(task), homes[workload.shape_index(task)]));
         let mut tasks: Vec<(f64, u64)> = tasks.collect();
         tasks.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));

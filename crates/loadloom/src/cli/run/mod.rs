@@ -168,7 +168,8 @@ impl<'a> Setup<'a> {
         Scenario { workload, cluster, options, skipped: self.file.notes.skipped_count() }
     }
 
-    fn predict(&self) -> Result<(Scenario, Run), Error> {
+    /// `writes` says whether a schedule or a report is wanted, which cannot be had without times.
+    fn predict(&self, writes: bool) -> Result<(Scenario, Run), Error> {
         let store = Store::read(&self.args.state).map_err(Error::live)?;
         let mut plan = self.plan(store.as_ref(), self.args.again)?;
         if plan.done_count() == self.file.workload.count() {
@@ -184,7 +185,7 @@ impl<'a> Setup<'a> {
                 counted(forecast.unknown, "task")
             );
             let cure = "add an `estimate` column, or run one task of each kind first";
-            if self.args.schedule.is_some() || self.args.reporting.is_asked() {
+            if writes {
                 return Err(Error::input(cause, cure));
             }
             console::warn([format!("{cause}; {cure}")]);
@@ -253,7 +254,8 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     }
     let (outputs, cluster) = (args.reporting.open()?, args.cluster.as_deref().map(Source::from_argument));
     let setup = Setup::new(args, &Source::from_argument(&args.tasks), cluster.as_ref())?;
-    let (scenario, run) = if args.dry_run { setup.predict() } else { setup.execute() }?;
+    let (scenario, run) =
+        if args.dry_run { setup.predict(schedule.is_some() || outputs.wanted()) } else { setup.execute() }?;
     let (headline, metrics) = (setup.headline(&scenario), &run.metrics);
     // The controller has told of each command that failed.
     console::warn(loadloom_report::unfinished(&run.outcome, |reason| !matches!(reason, Reason::Engine(_))));
