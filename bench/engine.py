@@ -1,10 +1,12 @@
 """The speed of the simulator: against SimGrid, and as tasks, machines and queues grow."""
 
+import json
+import statistics
 import subprocess
 from functools import cache
 from pathlib import Path
 
-from harness import HERE, LOADLOOM, WORK, Command, Results, Unavailable, race, set_up, simulate, trace
+from harness import HERE, LOADLOOM, ROOT, WORK, Command, Results, Unavailable, race, set_up, simulate, trace
 
 MILLION = 1_000_000
 SIMGRID_OPTIONS = ["--log=root.thres:critical", "--cfg=contexts/stack-size:64", "--cfg=contexts/guard-size:0"]
@@ -73,4 +75,14 @@ def crowding(results: Results) -> None:
     results.ratio_at_most("100,000 tasks sharing a machine over 100", many, few, 3)
 
 
-BENCHMARKS = [simgrid, tasks, machines, queue, crowding]
+def fork(results: Results) -> None:
+    """Forks in the first and the last 2% of the log, paired by their number of live tasks."""
+    command: Command = ["cargo", "bench", "--quiet", "--locked", "--bench", "fork", "--", trace("swf/RICC-2010-2.swf.gz")]
+    pairs = json.loads(subprocess.run(command, cwd=ROOT, check=True, stdout=subprocess.PIPE).stdout)
+    live, _, seconds = pairs[-1]
+    detail = f"the median of {len(pairs)} pairs; {seconds * 1e3:.2f} ms with {live} live tasks"
+    ratio = statistics.median(late / early for _, early, late in pairs)
+    results.at_most("RICC: a fork at the end over one near the start", ratio, 2, detail)
+
+
+BENCHMARKS = [simgrid, tasks, machines, queue, crowding, fork]

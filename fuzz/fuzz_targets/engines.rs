@@ -1,15 +1,12 @@
-//! What live runs read: the answers of Slurm's commands, a job's ticket, and the files in /proc.
+//! What live runs read: the answers of Slurm's commands, and a job's ticket.
 #![no_main]
-#![expect(dead_code, reason = "the included files also have what only their callers need")]
+#![expect(dead_code, reason = "the included file also has what only its callers need")]
 
 #[path = "../../crates/live/src/slurm/answers.rs"]
 mod answers;
-#[path = "../../crates/live/src/local/proc_text.rs"]
-mod proc_text;
 
 use loadloom_core::{Amounts, Resource};
 use loadloom_live::Usage;
-use proc_text::{Stat, Ticks};
 
 fn sound(figures: impl IntoIterator<Item = Option<f64>>) {
     figures.into_iter().flatten().for_each(|figure| assert!(figure.is_finite() && figure >= 0.0, "{figure}"));
@@ -27,10 +24,4 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     }
     let notes = answers::notes(text);
     sound([notes.began, notes.ended.map(|(_, at)| at)]);
-
-    sound(["", "Pss:", "MemTotal:", "pgpgin "].map(|key| proc_text::field(text, key)));
-    sound(Stat::read(text).into_iter().flat_map(|stat| [Some(stat.ticks), Some(stat.pages)]));
-    sound(proc_text::queueing(text).into_iter().flat_map(|(ran, waited)| [Some(ran), Some(waited)]));
-    sound(Ticks::read(text).into_iter().flat_map(|ticks| [Some(ticks.busy), Some(ticks.all - ticks.busy)]));
-    assert!(proc_text::limit_files(text).all(|(folder, _)| folder.starts_with("/sys/fs/cgroup")));
 });

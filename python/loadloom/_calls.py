@@ -4,43 +4,48 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeVar, Unpack
+from typing import Any, NamedTuple, TypeVar
 
 from . import _native
 from ._errors import InputError
-from ._inputs import Input, PathLike, Table, at_row, given, is_frame, is_list
-from ._options import Columns, Options, as_keywords, check_names, checked_seed, flags
+from ._inputs import Frame, Input, PathLike, Table, at_row, given, is_frame, is_list
+from ._options import OPTIONS, READING, Columns, Option, as_keywords, check_names, checked_seed, option_text, typed, whole
 from ._policy import AnyPolicy, own, renamed, split
 from ._results import Comparison, Run
 
 T = TypeVar("T")
 
 
+class Source(NamedTuple):
+    """A workload or a cluster, and how to read it."""
+
+    content: str | Frame | list[tuple[str, str]]
+    format: str | None
+    columns: str | None
+
+
 class Request:
     """Input and options on their way to the engine, whose complaints come back in the caller's terms."""
 
     def __init__(self, workload: Input, cluster: Input | None, options: Mapping[str, object]) -> None:
-        self.workload = given(workload, "workload")
-        self.cluster = None if cluster is None else given(cluster, "cluster")
-        self.flags = flags(options)
+        check_names(options, OPTIONS)
+        form, columns, theirs = (None if options.get(key) is None else option_text(options[key]) for key in READING)
+        if cluster is None and theirs is not None:
+            raise InputError("there are `cluster_columns` but no `cluster`; give the machines")
+        self.workload = Source(given(workload, "workload"), form, columns)
+        self.cluster = None if cluster is None else Source(given(cluster, "cluster"), None, theirs)
+        self.options = typed(options)
 
     def ask(self, call: Callable[..., T], *arguments: object) -> T:
         try:
             return call(*arguments)
         except InputError as error:
-            message = as_keywords(str(error), [*Options.__annotations__, "cluster", "cores", "state", "again"])
-            for what, content in (("workload", self.workload), ("cluster", self.cluster)):
-                message = at_row(message, f"<{what}>", what, content) if isinstance(content, bytes) else message
-            error.args = (message,)
+            message = as_keywords(str(error), [*OPTIONS, "cluster", "cores", "state", "again"])
+            error.args = (at_row(at_row(message, "<workload>", "workload"), "<cluster>", "cluster"),)
             raise
 
-    def set_up(self, seed: int) -> _native.Setup:
-        return self.ask(_native.Setup, self.workload, self.cluster, checked_seed(seed), self.flags)
-
-
-def replay(workload: Input, cluster: Input | None, options: Mapping[str, object]) -> Request:
-    check_names(options, Options.__annotations__)
-    return Request(workload, cluster, options)
+    def set_up(self, seed: int) -> _native.Replay:
+        return self.ask(_native.Replay, self.workload, self.cluster, checked_seed(seed), self.options)
 
 
 def simulate(
@@ -49,7 +54,7 @@ def simulate(
     policy: AnyPolicy | None = None,
     *,
     seed: int = 1,
-    **options: Unpack[Options],
+    **options: Option,
 ) -> Run:
     """Replays a workload under one policy, as `loadloom simulate` does.
 
@@ -62,7 +67,7 @@ def simulate(
         seed: Seeds recipes, policies, failures and the noise on estimates.
         **options: The replay's flags, with `_` for `-`: `load=1.2`, `right_size=True`, `mtbf="30d"`.
     """
-    request = replay(workload, cluster, options)
+    request = Request(workload, cluster, options)
     if policy is None or isinstance(policy, str):
         return Run(request.ask(request.set_up(seed).simulate, policy))
     mine = own(policy)
@@ -76,7 +81,7 @@ def compare(
     *,
     objective: str | None = None,
     seed: int = 1,
-    **options: Unpack[Options],
+    **options: Option,
 ) -> Comparison:
     """Replays a workload under many policies and ranks them, as `loadloom compare` does.
 
@@ -89,7 +94,7 @@ def compare(
     """
     import json
 
-    request, (specs, mine) = replay(workload, cluster, options), split(policies)
+    request, (specs, mine) = Request(workload, cluster, options), split(policies)
     setup = request.set_up(seed)
     ranking = request.ask(setup.compare, specs, objective)
     for policy in renamed(mine, (result["policy"] for result in json.loads(ranking.json())["results"])):
@@ -131,7 +136,14 @@ def run(
     table: Any = tasks
     if is_list(tasks) and not is_frame(tasks):
         table = [{"command": task} if isinstance(task, str) else task for task in table]
-    spec, mine = (policy, None) if policy is None or isinstance(policy, str) else (None, own(policy))
-    options = dict(policy=spec, seed=checked_seed(seed), cores=cores, retries=retries, right_size=right_size, again=again)
-    request = Request(table, cluster, {**options, "columns": columns, "state": state and os.path.expanduser(state)})
-    return Run(request.ask(_native.run, request.workload, request.cluster, mine, request.flags, PROGRAM))
+    options = dict(
+        policy=policy if policy is None or isinstance(policy, str) else own(policy),
+        seed=checked_seed(seed),
+        cores=None if cores is None else whole("cores", cores, 1, 2**16 - 1),
+        retries=whole("retries", retries, 0, 100),
+        right_size=right_size,
+        state=state and os.path.expanduser(state),
+        again=again,
+    )
+    request = Request(table, cluster, {"columns": columns})
+    return Run(request.ask(_native.run, request.workload, request.cluster, options, PROGRAM))

@@ -1,4 +1,4 @@
-"""Turns what users have into what the engine reads. Tables in memory become CSV, so that they mean what a file would."""
+"""Turns what users have into what the engine reads. Tables in memory go to it as columns."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import datetime
 import os
 import sys
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ._errors import InputError
 
@@ -53,7 +53,7 @@ def is_frame(value: object) -> bool:
 
 
 def spelled(value: Any) -> str:
-    """A value as a cell or a flag has it. What is missing is empty."""
+    """A value as a cell or an option has it. What is missing is empty."""
     if isinstance(value, str):
         return value
     if isinstance(value, float):
@@ -87,50 +87,54 @@ def spelled(value: Any) -> str:
     return str(value)
 
 
-def _cells(column: Any) -> list[Any]:
-    if str(column.dtype).lower() in ("float32", "float[pyarrow]"):
-        return list(column.to_numpy("float32", na_value=float("nan")))
-    cells: list[Any] = column.tolist()
-    return cells
+class Frame(NamedTuple):
+    """Each heading with its values: the bytes of an array of `float64`, or else a text for each row."""
+
+    columns: list[tuple[str, bytes | list[str]]]
 
 
-def _columns(table: Any, what: str) -> list[tuple[object, list[Any]]]:
+def _values(column: Any) -> bytes | list[str]:
+    kind = str(column.dtype).lower()
+    if kind == "float64" or kind == "int64" and (abs(column.to_numpy("float64")) < 2**53).all():
+        numbers: bytes = column.to_numpy("float64", na_value=float("nan")).tobytes()
+        return numbers
+    narrow = kind in ("float32", "float[pyarrow]")
+    return list(map(spelled, column.to_numpy("float32", na_value=float("nan")) if narrow else column.tolist()))
+
+
+def _columns(table: Any, what: str) -> list[tuple[object, bytes | list[str]]]:
     if is_frame(table):
         levels = [name for name in table.index.names if name is not None and name not in table.columns]
-        return [(name, table.index.get_level_values(name).tolist()) for name in levels] + [
-            (name, _cells(column)) for name, column in table.items()
-        ]
+        columns = [(name, table.index.get_level_values(name)) for name in levels] + list(table.items())
+        return [(name, _values(column)) for name, column in columns]
     rows = list(table) if is_list(table) else None
     if rows is None or not all(isinstance(row, Mapping) for row in rows):
         raise TypeError(f"the {what} must be a path, a list of dicts, a pandas DataFrame or a Recipe")
-    return [(name, [row.get(name) for row in rows]) for name in dict.fromkeys(name for row in rows for name in row)]
+    names = dict.fromkeys(name for row in rows for name in row)
+    return [(name, [spelled(row.get(name)) for row in rows]) for name in names]
 
 
-def csv_of(table: Table, what: str) -> bytes:
-    """A list of dicts or a frame as CSV."""
-    import csv
-    import io
-
-    columns = _columns(table, what)
-    rows = list(zip(*(map(spelled, values) for _, values in columns)))
-    if not rows:
+def frame_of(table: Table, what: str) -> Frame:
+    """The columns of a list of dicts or of a DataFrame."""
+    frame = Frame([(str(name), values) for name, values in _columns(table, what)])
+    cells = [memoryview(values).cast("d") if isinstance(values, bytes) else values for _, values in frame.columns]
+    if not cells or not cells[0]:
         raise InputError(f"the {what} is empty; give it at least one row with a value")
-    # In a file an empty row means nothing, and a row that begins with # is a comment unless it is quoted.
-    if (empty := ("",) * len(columns)) in rows:
-        raise InputError(f"row {rows.index(empty)} of the {what} (counted from 0) is empty; fill it or drop it")
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(str(name) for name, _ in columns)
-    writer.writerows(rows)
-    return text.getvalue().encode()
+    # In a file an empty row means nothing, and here it would be a task that is dropped without a word.
+    empty: Iterable[int] = range(len(cells[0]))
+    for column in cells:
+        empty = [row for row in empty if (cell := column[row]) == "" or cell != cell]
+    for row in empty:
+        raise InputError(f"row {row} of the {what} (counted from 0) is empty; fill it or drop it")
+    return frame
 
 
-def given(source: Input, what: str) -> str | bytes | list[tuple[str, str]]:
-    """A path, the content of a table, or the settings of a recipe."""
+def given(source: Input, what: str) -> str | Frame | list[tuple[str, str]]:
+    """A path, the columns of a table, or the settings of a recipe."""
     if isinstance(source, str | os.PathLike):
         return os.path.expanduser(source)
     if not isinstance(source, Recipe):
-        return csv_of(source, what)
+        return frame_of(source, what)
     pairs = []
     for key, value in settings(source).items():
         several: Any = value if is_list(value) else [value]
@@ -140,16 +144,12 @@ def given(source: Input, what: str) -> str | bytes | list[tuple[str, str]]:
     return pairs
 
 
-def at_row(message: str, name: str, what: str, content: bytes) -> str:
-    """Has a message about a line of `content`, which it calls `name`, point at the row of the table instead."""
-    import csv
-    import io
+def at_row(message: str, name: str, what: str) -> str:
+    """Has a message about a line of a table, which it calls `name`, point at the row instead."""
     import re
 
     def place(match: re.Match[str]) -> str:
-        reader = csv.reader(io.StringIO(content.decode()))
-        # Row -1 is the header. A cell may hold several lines.
-        row = next((row for row, _ in enumerate(reader, -1) if reader.line_num >= int(match[1] or 0)), -1)
+        row = int(match[1] or 0) - 2
         return f"the {what}" if row < 0 else f"row {row} of the {what} (counted from 0)"
 
     return re.sub(re.escape(name) + r"(?::(\d+))?", place, message)

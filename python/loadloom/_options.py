@@ -6,36 +6,19 @@ import datetime
 import operator
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, TypeAlias
 
+from . import _native
 from ._errors import InputError
 from ._inputs import is_list, spelled
 
-Duration: TypeAlias = float | str | datetime.timedelta
 Columns: TypeAlias = Mapping[str, str] | Sequence[str]
 
+Option: TypeAlias = bool | float | str | datetime.timedelta | os.PathLike[str] | Columns | None
+"""The value of an option. `None` leaves it at its default."""
 
-class Options(TypedDict, total=False):
-    """The options of a replay. `None` leaves one at its default."""
-
-    format: str | None
-    columns: Columns | None
-    cluster_columns: Columns | None
-    load: float | None
-    enforce: bool | None
-    estimate_error: float | None
-    missing_estimates: Literal["exact", "learned"] | None
-    warm_up: Duration | None
-    monitor_period: Duration | None
-    events: str | os.PathLike[str] | None
-    mtbf: Duration | None
-    mttr: Duration | None
-    retries: int | None
-    power_off_after: Duration | None
-    right_size: bool | None
-    electricity_price: float | str | os.PathLike[str] | None
-    carbon_intensity: float | str | os.PathLike[str] | None
-    fleet: int | None
+READING = ["format", "columns", "cluster_columns"]
+OPTIONS = [*READING, *_native.option_keys()]
 
 
 def check_names(options: Iterable[str], known: Iterable[str]) -> None:
@@ -54,14 +37,10 @@ def option_text(value: Any) -> str:
     return ",".join(map(spelled, value)) if is_list(value) else spelled(value)
 
 
-def flags(options: Mapping[str, object]) -> list[str]:
-    words = []
-    for name, value in options.items():
-        flag, text = "--" + name.replace("_", "-"), option_text(value)
-        is_switch = text in ("true", "false") and not isinstance(value, str | os.PathLike)
-        if value is not None and not (is_switch and text == "false"):
-            words.append(flag if is_switch else f"{flag}={text}")
-    return words
+def typed(options: Mapping[str, object]) -> list[tuple[str, bool | float | str]]:
+    """The options of the replay itself that are given."""
+    given = [(key, value) for key, value in options.items() if value is not None and key not in READING]
+    return [(key, value if isinstance(value, int | float) else option_text(value)) for key, value in given]
 
 
 def as_keywords(message: str, names: Iterable[str]) -> str:
@@ -73,7 +52,11 @@ def as_keywords(message: str, names: Iterable[str]) -> str:
     return message
 
 
+def whole(name: str, value: int, least: int, most: int) -> int:
+    if not least <= operator.index(value) <= most:
+        raise InputError(f"`{name}` cannot be {value}; give a whole number from {least} to {most}")
+    return operator.index(value)
+
+
 def checked_seed(seed: int) -> int:
-    if not 0 <= operator.index(seed) < 2**64:
-        raise InputError(f"the seed cannot be {seed}; give a whole number from 0 to 2**64 - 1")
-    return operator.index(seed)
+    return whole("seed", seed, 0, 2**64 - 1)

@@ -68,7 +68,7 @@ Choose: TypeAlias = Callable[[Task, Machines], SupportsIndex | Reject]
 AnyPolicy: TypeAlias = str | Policy | type[Policy] | Choose
 
 
-class Own(NamedTuple):
+class PythonPolicy(NamedTuple):
     """A policy of the user's, as the engine takes it."""
 
     name: str
@@ -81,7 +81,7 @@ def _name(policy: object) -> str:
     return name if isinstance(name, str) else getattr(function, "__name__", type(function).__name__)
 
 
-def own(policy: object, *, copied: bool = False) -> Own:
+def own(policy: object, *, copied: bool = False) -> PythonPolicy:
     """A class gets a new instance for each run. An object is used as it is, unless it is to be `copied`."""
     if not (callable(policy) or isinstance(policy, Policy)):
         raise TypeError(f"{policy!r} is no policy; give a name, a function of a task and the machines, or a Policy")
@@ -99,7 +99,7 @@ def own(policy: object, *, copied: bool = False) -> Own:
         choose: Choose = made
         return choose
 
-    return Own(_name(policy), begin)
+    return PythonPolicy(_name(policy), begin)
 
 
 def listed(policies: Any) -> list[Any]:
@@ -108,14 +108,14 @@ def listed(policies: Any) -> list[Any]:
     return [policies] if single else [] if policies is None else list(policies)
 
 
-def split(policies: AnyPolicy | Iterable[AnyPolicy] | None, *, copied: bool = False) -> tuple[list[str], list[Own]]:
+def split(policies: AnyPolicy | Iterable[AnyPolicy] | None, *, copied: bool = False) -> tuple[list[str], list[PythonPolicy]]:
     """The specs of the built-in policies, and the policies of the user's own."""
     every = listed(policies)
     specs = [policy for policy in every if isinstance(policy, str)]
     return specs, [own(policy, copied=copied) for policy in every if not isinstance(policy, str)]
 
 
-def renamed(policies: list[Own], taken: Iterable[str]) -> list[Own]:
+def renamed(policies: list[PythonPolicy], taken: Iterable[str]) -> list[PythonPolicy]:
     """Numbers the names that are taken, such as that of a second lambda."""
     names, unique = set(taken), []
     for policy in policies:

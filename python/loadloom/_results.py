@@ -28,7 +28,7 @@ def _loads(text: str) -> dict[str, Any]:
 
 
 class _Result:
-    _inner: _native.Record | _native.Ranking | _native.Survey
+    _inner: _native.RunResult | _native.ComparisonResult | _native.SweepResult
     # What a pickle keeps, beside the text and the JSON.
     _kept: ClassVar[list[Call]] = []
 
@@ -39,7 +39,7 @@ class _Result:
 
     def report(self, path: PathLike) -> None:
         """Writes the report, as one HTML file that opens offline."""
-        self._inner.save(os.path.expanduser(path))
+        _native.save(os.path.expanduser(path), self._inner.html())
 
     def __repr__(self) -> str:
         return self._inner.text()
@@ -72,11 +72,11 @@ class Run(_Result):
     """A completed run. It prints as its summary, and a notebook shows its report."""
 
     __module__ = "loadloom"
-    _inner: _native.Record
+    _inner: _native.RunResult
     _kept: ClassVar[list[Call]] = [("schedule",), *(("json", by) for by in ("machine", "host", "job", "task"))]
 
-    def __init__(self, record: _native.Record) -> None:
-        self._inner = record
+    def __init__(self, result: _native.RunResult) -> None:
+        self._inner = result
 
     @cached_property
     def schedule(self) -> pandas.DataFrame:
@@ -96,10 +96,10 @@ class Comparison(_Result):
     """Runs of one workload, ranked. It prints as the table and the advice, and a notebook shows its report."""
 
     __module__ = "loadloom"
-    _inner: _native.Ranking
+    _inner: _native.ComparisonResult
 
-    def __init__(self, ranking: _native.Ranking) -> None:
-        self._inner = ranking
+    def __init__(self, result: _native.ComparisonResult) -> None:
+        self._inner = result
 
     @property
     def best(self) -> str | None:
@@ -121,18 +121,18 @@ class Comparison(_Result):
         names = [result["policy"] for result in self.metrics["results"]]
         if policy not in names:
             raise KeyError(f"`{policy}` is not among the policies compared: {', '.join(names)}")
-        return Run(self._inner.record(policy))
+        return Run(self._inner.run(policy))
 
 
 class Sweep(_Result):
     """The results of a sweep. It prints as their tables, and a notebook shows its report."""
 
     __module__ = "loadloom"
-    _inner: _native.Survey
+    _inner: _native.SweepResult
     _kept: ClassVar[list[Call]] = [("runs_csv",), ("summary_csv",)]
 
-    def __init__(self, survey: _native.Survey) -> None:
-        self._inner = survey
+    def __init__(self, result: _native.SweepResult) -> None:
+        self._inner = result
 
     @cached_property
     def runs(self) -> pandas.DataFrame:

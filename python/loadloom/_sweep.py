@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _native
 from ._errors import InputError
-from ._inputs import Input, Recipe, at_row, csv_of, is_list, settings, spelled
+from ._inputs import Frame, Input, Recipe, at_row, frame_of, is_list, settings, spelled
 from ._options import option_text
 from ._policy import AnyPolicy, listed, renamed, split
 from ._results import Sweep
@@ -29,12 +29,12 @@ def _toml(value: Any) -> str:
     return json.dumps(spelled(value), ensure_ascii=False)
 
 
-class _Folder:
-    """Holds tables as files, since that is what a study takes."""
+class _Inputs:
+    """Names the tables in memory, which stand in a study where files would."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
-        self.tables: dict[str, tuple[str, bytes]] = {}
+    def __init__(self) -> None:
+        self.tables: dict[str, Frame] = {}
+        self.called: dict[str, str] = {}
 
     def entries(self, what: str, inputs: Any, options: dict[str, Any]) -> list[dict[str, object]]:
         """The study's tables for one input, or for several by name. Takes the options that go there."""
@@ -48,19 +48,17 @@ class _Folder:
             return {"name": name, **settings(source)}
         if isinstance(source, str | os.PathLike):
             return {"name": name or source, "file": os.path.abspath(os.path.expanduser(source)), **reading}
-        file, content = f"table-{len(self.tables) + 1}.csv", csv_of(source, what)
-        with open(os.path.join(self.path, file), "wb") as out:
-            out.write(content)
-        self.tables[file] = (what if name is None else f"{what} `{name}`", content)
+        file = f"<table {len(self.tables) + 1}>"
+        self.tables[file], self.called[file] = frame_of(source, what), what if name is None else f"{what} `{name}`"
         return {"name": name or what, "file": file, **reading}
 
-    def reworded(self, message: str) -> str:
+    def reworded(self, message: str, study: str) -> str:
         """Leaves the files that the user did not write out of a message."""
         import re
 
-        for file, (what, content) in self.tables.items():
-            message = at_row(message, os.path.join(self.path, file), what, content)
-        return re.sub(re.escape(os.path.join(self.path, "sweep")) + r"(:\d+)*: ", "", message)
+        for file, what in self.called.items():
+            message = at_row(message, file, what)
+        return re.sub(re.escape(study) + r"(:\d+)*: ", "", message)
 
 
 def sweep(
@@ -103,13 +101,13 @@ def sweep(
         if isinstance(workload, str | os.PathLike) and os.fspath(workload).lower().endswith(".toml"):
             if top or options or cluster is not None:
                 raise InputError("beside a study file, only policies of your own can be given; put the rest in the file")
-            return Sweep(_native.sweep(os.path.expanduser(workload), None, mine, scratch))
-        folder = _Folder(scratch)
-        inputs = {what: folder.entries(what, one, options) for what, one in (("workload", workload), ("cluster", cluster))}
+            return Sweep(_native.sweep(os.path.expanduser(workload), None, [], mine, scratch))
+        named, path = _Inputs(), os.path.join(scratch, "sweep")
+        inputs = {what: named.entries(what, one, options) for what, one in (("workload", workload), ("cluster", cluster))}
         study = {"title": "Sweep", **top, **inputs, "replay": options}
         text = "".join(f"{key} = {_toml(value)}\n" for key, value in study.items())
         try:
-            return Sweep(_native.sweep(os.path.join(scratch, "sweep"), text, mine, scratch))
+            return Sweep(_native.sweep(path, text, list(named.tables.items()), mine, scratch))
         except InputError as error:
-            error.args = (folder.reworded(str(error)),)
+            error.args = (named.reworded(str(error), path),)
             raise

@@ -5,16 +5,16 @@ from __future__ import annotations
 import operator
 import warnings
 from collections.abc import Callable
-from typing import Any, SupportsIndex, TypeAlias, Unpack, cast
+from typing import Any, SupportsIndex, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._calls import replay
+from ._calls import Request
 from ._errors import InputError, LoadloomWarning, warn
 from ._inputs import Input, Recipe
-from ._options import Options
+from ._options import Option
 from ._results import Run
 
 try:
@@ -63,11 +63,11 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex], EzPickle):
         reward: str | Callable[[Run], float] = "mean_response",
         *,
         failure_cost: float | None = None,
-        **options: Unpack[Options],
+        **options: Option,
     ) -> None:
         EzPickle.__init__(self, workload, cluster, reward, failure_cost=failure_cost, **options)
         self._failure_cost = failure_cost
-        self._request = replay(workload, cluster, options)
+        self._request = Request(workload, cluster, options)
         self._drawn = isinstance(workload, Recipe) or isinstance(cluster, Recipe)
         self._setup = self._request.set_up(1)
         self._metric = self._request.ask(self._setup.objective, reward) if isinstance(reward, str) else None
@@ -98,7 +98,7 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex], EzPickle):
             raise InputError("the number of machines differs from seed to seed; give the cluster a fixed `count`")
         episode = _native.Episode(setup, self._metric)
         _, question = episode.step(None)
-        if isinstance(question, _native.Record):
+        if isinstance(question, _native.RunResult):
             raise InputError("the agent has nothing to decide: no task fits on one machine; use larger machines")
         self._episode, self._paid = episode, 0.0
         observation, info = self._pose(question)
@@ -116,7 +116,7 @@ class SchedulingEnv(gymnasium.Env[_Observation, SupportsIndex], EzPickle):
         episode, self._episode = self._episode, None
         cost, question = episode.step(machine)
         reward, self._paid = self._paid - cost, cost
-        if not isinstance(question, _native.Record):
+        if not isinstance(question, _native.RunResult):
             self._episode = episode
             observation, info = self._pose(question)
             return observation, reward, False, False, {**info, "masked": machine != asked}

@@ -1,124 +1,123 @@
-//! What Python can have done: simulations, comparisons, sweeps, real runs, and the command itself.
+//! What Python can have done besides replays: sweeps, real runs, and the command itself.
 
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use loadloom::cli::embed::{self, Input};
+use loadloom::Error;
+use loadloom::real::{self, RealRun, Request};
+use loadloom_formats::{Source, toml};
+use loadloom_policies::{ExternalPolicy, PolicySpec};
+use loadloom_report::sweep::cautions;
+use loadloom_study::sweep::{Journal, Study};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
-use crate::policy::Own;
-use crate::results::{Ranking, Record, Survey};
-use crate::worker::{Halt, apart, deliver, raised};
+use crate::input::{Input, Table};
+use crate::policy::PythonPolicy;
+use crate::replay::finish_here;
+use crate::results::{RunResult, SweepResult};
+use crate::worker::{Halt, deliver, raised, run_without_gil};
 
-/// A workload or a cluster, as `_inputs.py` hands it over.
-#[derive(FromPyObject)]
-pub(crate) enum Given {
-    Table(PyBackedBytes),
-    File(PathBuf),
-    Recipe(Vec<(String, String)>),
-}
-
-impl From<Given> for Input {
-    fn from(given: Given) -> Self {
-        match given {
-            Given::Table(text) => Self::Table(text.to_vec()),
-            Given::File(path) => Self::File(path),
-            Given::Recipe(settings) => Self::Recipe(settings),
-        }
-    }
-}
-
-fn guest(own: Own, halt: &Halt) -> embed::Guest {
+fn spec(own: PythonPolicy, halt: &Halt) -> PolicySpec {
     let halt = halt.clone();
-    embed::Guest::new(own.name.clone(), move |seed| own.build(seed, &halt))
+    ExternalPolicy::new(own.name.clone(), move |seed| own.build(seed, &halt)).into()
 }
 
-/// A workload on a cluster, with the options of the replay.
-#[pyclass(frozen)]
-pub(crate) struct Setup(pub(crate) embed::Setup);
-
-#[pymethods]
-impl Setup {
-    #[new]
-    fn new(py: Python<'_>, workload: Given, cluster: Option<Given>, seed: u64, flags: Vec<OsString>) -> PyResult<Self> {
-        let (workload, cluster) = (workload.into(), cluster.map(Input::from));
-        apart(py, Some(1), &Halt::default(), move |_| embed::Setup::new(&workload, cluster.as_ref(), seed, &flags))
-            .map(Self)
-    }
-
-    #[getter]
-    fn machine_count(&self) -> usize {
-        self.0.machine_count()
-    }
-
-    fn with_seed(&self, seed: u64) -> Self {
-        Self(self.0.with_seed(seed))
-    }
-
-    fn objective(&self, name: &str) -> PyResult<&'static str> {
-        self.0.objective(name).map_err(raised)
-    }
-
-    fn simulate(&self, py: Python<'_>, policy: Option<String>) -> PyResult<Record> {
-        let setup = self.0.clone();
-        apart(py, None, &Halt::default(), move |progress| setup.simulate(policy.as_deref(), progress)).map(Record::new)
-    }
-
-    /// On the caller's thread, where a debugger and Ctrl-C reach the policy.
-    fn simulate_own(&self, py: Python<'_>, own: Own) -> PyResult<Record> {
-        let halt = Halt::default();
-        let done = embed::with_warnings(|| self.0.simulate_own(own.build(self.0.seed(), &halt).as_mut()));
-        deliver(py, halt.or(Ok(done))?).map(Record::new)
-    }
-
-    fn compare(&self, py: Python<'_>, policies: Vec<String>, objective: Option<String>) -> PyResult<Ranking> {
-        let setup = self.0.clone();
-        apart(py, None, &Halt::default(), move |progress| setup.compare(&policies, objective.as_deref(), progress))
-            .map(|ranking| Ranking(Arc::new(ranking)))
-    }
+/// The keys of a replay's options.
+#[pyfunction]
+pub(crate) fn option_keys() -> Vec<&'static str> {
+    loadloom_sim::options::OPTIONS.iter().map(|option| option.key).collect()
 }
 
-/// Runs a study: the file at `path`, or else `text` as if it stood there.
+/// Runs a study: the file at `path`, or else `text` as if it stood there. The `tables` stand in for the files of their
+/// names. The user's policies run on this thread, and all others on many. `scratch` is an empty folder.
 #[pyfunction]
 pub(crate) fn sweep(
     py: Python<'_>,
     path: PathBuf,
     text: Option<String>,
-    own: Vec<Own>,
+    tables: Vec<(String, Table)>,
+    own: Vec<PythonPolicy>,
     scratch: PathBuf,
-) -> PyResult<Survey> {
+) -> PyResult<SweepResult> {
     let halt = Halt::default();
-    let guests = own.into_iter().map(|own| guest(own, &halt)).collect();
-    let sweep = apart(py, None, &halt, move |_| embed::Sweep::new(&path, text, guests, scratch))?;
-    halt.or(sweep.run_guests().map_err(raised))?;
-    apart(py, None, &halt, move |progress| sweep.finish(progress)).map(Survey)
+    let own: Vec<_> = own.into_iter().map(|own| spec(own, &halt)).collect();
+    let study = run_without_gil(py, None, &halt, move |_| {
+        let (source, folder) = (Source::Path(path.clone()), path.parent().unwrap_or(&path));
+        let text = text.map_or_else(|| source.read_text(toml::MAX_BYTES), Ok).map_err(Error::file)?;
+        let frames: Vec<_> = tables.into_iter().map(|(name, table)| (name, table.into())).collect();
+        let study = Study::parse_with(&source.name(), &text, folder, &own, &frames).map_err(Error::file)?;
+        let warnings = study.warnings.clone();
+        Ok((study, warnings))
+    })?;
+    let journal = move |study: &Study| Journal::open(&scratch, study).map_err(Error::output);
+    let here = |journal| study.run_external(&journal, |it, policy| finish_here(it, it.engine(), policy), Error::output);
+    halt.or(journal(&study).and_then(here).map_err(raised))?;
+    run_without_gil(py, None, &halt, move |progress| {
+        let journal = journal(&study)?;
+        let results = study.run(&journal, progress).map_err(Error::output)?;
+        let warnings = cautions(&results).into_iter().collect();
+        Ok((SweepResult(results), warnings))
+    })
+}
+
+#[derive(FromPyObject)]
+enum AnyPolicy {
+    Spec(String),
+    Own(PythonPolicy),
+}
+
+/// The keyword arguments of `loadloom.run`, whose ranges it has checked.
+#[derive(FromPyObject)]
+#[pyo3(from_item_all)]
+pub(crate) struct RunOptions {
+    policy: Option<AnyPolicy>,
+    seed: u64,
+    cores: Option<u16>,
+    retries: u8,
+    right_size: bool,
+    state: Option<PathBuf>,
+    again: bool,
 }
 
 /// Runs real commands. `program` is what starts the `loadloom` command.
 #[pyfunction]
 pub(crate) fn run(
     py: Python<'_>,
-    tasks: Given,
-    cluster: Option<Given>,
-    own: Option<Own>,
-    flags: Vec<OsString>,
+    tasks: Input,
+    cluster: Option<Input>,
+    options: RunOptions,
     program: Vec<OsString>,
-) -> PyResult<Record> {
-    embed::set_program(program);
-    let (tasks, cluster) = (tasks.into(), cluster.map(Input::from));
-    let halt = Halt::default();
-    let (guest, signalled) = (own.map(|own| guest(own, &halt)), halt.clone());
+) -> PyResult<RunResult> {
+    real::set_program(program);
+    let (RunOptions { policy, seed, cores, retries, right_size, state, again }, halt) = (options, Halt::default());
+    let policy = match policy.unwrap_or_else(|| AnyPolicy::Spec(loadloom_policies::DEFAULT.to_owned())) {
+        AnyPolicy::Spec(text) => text.parse().map_err(Error::spec).map_err(raised)?,
+        AnyPolicy::Own(own) => spec(own, &halt),
+    };
+    let name = tasks.path();
+    let (tasks, cluster) = run_without_gil(py, Some(1), &halt, move |_| {
+        let (cluster, tasks) = (cluster.map(|cluster| cluster.cluster(seed)).transpose()?, tasks.commands()?);
+        let warnings =
+            cluster.iter().flat_map(loadloom::Cluster::warnings).chain(tasks.notes.messages(&tasks.name)).collect();
+        Ok(((tasks, cluster), warnings))
+    })?;
+    let signalled = halt.clone();
     let interrupted = move || Python::attach(|py| py.check_signals()).map_err(|error| signalled.raise(error)).is_err();
-    let result = py.detach(|| embed::run(&tasks, cluster.as_ref(), guest, &flags, Arc::new(interrupted)));
-    let warnings = result.as_ref().map(embed::Record::warnings).unwrap_or_default();
-    deliver(py, halt.or(Ok((result, warnings)))?).map(Record::new)
+    let result = py.detach(|| {
+        let (state, interrupted) = (state.unwrap_or(real::DEFAULT_STATE.into()), Some(Arc::new(interrupted) as _));
+        let request =
+            Request { name, cluster, site: None, cores, policy, seed, retries, right_size, state, again, interrupted };
+        let real = RealRun::new(tasks, request)?;
+        let (scenario, run) = real.execute()?;
+        Ok(RunResult::new(real.title(&scenario, "run"), scenario, run).warned())
+    });
+    deliver(py, halt.or(Ok(result))?)
 }
 
 /// The `loadloom` command, which `program` starts again. Returns its exit code.
 #[pyfunction]
 pub(crate) fn command(py: Python<'_>, arguments: Vec<OsString>, program: Vec<OsString>) -> u8 {
-    embed::set_program(program);
+    real::set_program(program);
     py.detach(|| loadloom::cli::main(std::iter::once("loadloom".into()).chain(arguments)))
 }

@@ -1,24 +1,17 @@
 //! A run that its caller steps, for the Gymnasium environment.
-//!
-//! The engine calls policies and not the other way round, so the run has a thread of its own, whose policy sends each
-//! question over and waits for the answer.
 
-use std::cell::RefCell;
 use std::collections::HashSet;
-use std::rc::Rc;
 use std::sync::Mutex;
-use std::sync::mpsc::{self, Receiver, Sender};
 
 use loadloom::Resource::{Cores, Gpus, Io, Memory};
-use loadloom::cli::embed;
+use loadloom::scenario::metric;
 use loadloom::{Decision, Error, Event, MachineId, Policy, TaskId, View};
+use loadloom_sim::Engine;
 use pyo3::prelude::*;
 
-use crate::calls::Setup;
 use crate::machines::array;
-use crate::policy::Halting;
-use crate::results::Record;
-use crate::worker::{Halt, raised, receive};
+use crate::replay::{Replay, finish_here};
+use crate::worker::{locked, raised};
 
 pub(crate) const TASK_FEATURES: [&str; 8] =
     ["estimate", "cores", "memory", "io", "gpus", "priority", "age", "time_to_deadline"];
@@ -38,23 +31,8 @@ pub(crate) const MACHINE_FEATURES: [&str; 12] = [
     "transfer_time",
 ];
 
-/// A task that needs a machine.
-struct Question {
-    task: Vec<f32>,
-    machines: Vec<f32>,
-    mask: Vec<bool>,
-    name: String,
-    now: f64,
-    accrued: f64,
-}
-
-enum Message {
-    Question(Question),
-    Over(Box<Result<(embed::Record, f64), Error>>),
-}
-
 /// What the policy keeps track of between questions.
-struct Books {
+struct Tally {
     metric: &'static str,
     task_count: f64,
     /// The part of the metric that is certain by `since`.
@@ -66,7 +44,7 @@ struct Books {
     drained: Vec<f64>,
 }
 
-impl Books {
+impl Tally {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         let rate = if self.metric == "makespan" { 1.0 } else { self.counting.len() as f64 / self.task_count };
         self.accrued += rate * self.since.replace(view.now()).map_or(0.0, |since| view.now() - since);
@@ -96,7 +74,8 @@ impl Books {
         self.drained[machine.index()] = view.now() + self.backlog(machine, view) + more;
     }
 
-    fn question(&self, id: TaskId, view: &View<'_>) -> Question {
+    /// The task's features, the machines', which of them can hold it, its name, and the time.
+    fn question<'py>(&self, py: Python<'py>, id: TaskId, view: &View<'_>) -> PyResult<Bound<'py, PyAny>> {
         let (task, now) = (view.task(id), view.now());
         let [cores, memory, io, gpus] = [Cores, Memory, Io, Gpus].map(|resource| task.request(resource));
         let left = task.deadline().map_or(0.0, |deadline| deadline - now);
@@ -119,14 +98,10 @@ impl Books {
             ]
         });
         let single = |value: f64| (value as f32).clamp(f32::MIN, f32::MAX);
-        Question {
-            task: own.map(single).into(),
-            machines: machines.map(single).collect(),
-            mask: view.machines().map(|machine| machine.can_hold(id)).collect(),
-            name: task.name().to_owned(),
-            now,
-            accrued: self.accrued,
-        }
+        let machines = Vec::from_iter(machines.map(single));
+        let mask = array(py, view.machines().map(|machine| machine.can_hold(id)))?;
+        let (own, machines) = (array(py, own.into_iter().map(single))?, array(py, machines.into_iter())?);
+        Ok((own, machines, mask, task.name(), now).into_pyobject(py)?.into_any())
     }
 }
 
@@ -137,83 +112,100 @@ fn slowdown(id: TaskId, view: &View<'_>) -> Option<f64> {
     Some(1.0 + (view.now() - task.ready()? - alone) / alone.max(10.0))
 }
 
+/// Offers the tasks in the order of any policy that picks one machine for each, and places those that span machines.
 struct Agent {
-    books: Rc<RefCell<Books>>,
-    dispatch: Box<dyn Policy>,
+    tally: Tally,
+    /// Each of its `Enqueue`s stands for a question to the caller, whose answer replaces the machine.
+    dispatch: Box<dyn Policy + Send>,
 }
 
 impl Policy for Agent {
     fn observe(&mut self, event: Event, view: &View<'_>) {
-        self.books.borrow_mut().observe(event, view);
+        self.tally.observe(event, view);
         self.dispatch.observe(event, view);
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         self.dispatch.decide(view)
     }
+
+    fn name(&self) -> String {
+        "agent".to_owned()
+    }
 }
 
-fn agent(books: Books, questions: Sender<Message>, answers: Receiver<usize>) -> Halting {
-    let (books, halt) = (Rc::new(RefCell::new(books)), Halt::default());
-    let (shared, abandoned) = (Rc::clone(&books), halt.clone());
-    let dispatch = embed::dispatching(move |task, view| {
-        let _ = questions.send(Message::Question(shared.borrow().question(task, view)));
-        let Some(machine) = answers.recv().ok().and_then(|index| view.machines().nth(index)) else {
-            abandoned.set();
-            return Err(String::new());
-        };
-        shared.borrow_mut().send(task, machine.id(), view);
-        Ok(machine.id())
-    });
-    Halting { name: "agent".to_owned(), policy: Box::new(Agent { books, dispatch }), halt }
+struct Stepping {
+    engine: Engine,
+    agent: Agent,
+    /// The task of the last question.
+    asked: Option<TaskId>,
 }
 
-/// A run that waits for its caller at each task. Dropping it ends the run.
+impl Stepping {
+    /// Sends the task of the last question to `machine`, and runs on to the next task that needs one.
+    fn next_task(&mut self, machine: Option<MachineId>) -> Result<Option<TaskId>, loadloom_sim::Error> {
+        let Self { engine, agent, asked } = self;
+        if let Some((task, machine)) = asked.zip(machine) {
+            agent.tally.send(task, machine, &engine.view());
+            engine.apply(Decision::Enqueue(task, machine), agent)?;
+        }
+        loop {
+            match agent.decide(&engine.view()) {
+                Some(Decision::Enqueue(task, _)) => return Ok(Some(*asked.insert(task))),
+                Some(decision) => engine.apply(decision, agent)?,
+                None if engine.advance(agent)? => {}
+                None => return Ok(None),
+            }
+        }
+    }
+}
+
+/// A run that stands still at each task, until its caller has chosen a machine.
 #[pyclass(frozen)]
 pub(crate) struct Episode {
-    questions: Mutex<Receiver<Message>>,
-    answers: Sender<usize>,
+    replay: Replay,
+    /// Gone once the run is over.
+    stepping: Mutex<Option<Stepping>>,
 }
 
 #[pymethods]
 impl Episode {
     /// `metric` is what the episode costs; without one it costs nothing.
     #[new]
-    fn new(setup: &Setup, metric: Option<&str>) -> PyResult<Self> {
-        let setup = setup.0.clone();
-        let metric = metric.map(|metric| setup.objective(metric)).transpose().map_err(raised)?;
-        let ((ask, questions), (answers, answered)) = (mpsc::channel(), mpsc::channel());
-        std::thread::Builder::new().spawn(move || {
-            let books = Books {
-                metric: metric.unwrap_or_default(),
-                task_count: setup.task_count() as f64,
-                accrued: 0.0,
-                since: None,
-                counting: HashSet::new(),
-                drained: vec![0.0; setup.machine_count()],
-            };
-            let (record, _) = embed::with_warnings(|| setup.simulate_own(&mut agent(books, ask.clone(), answered)));
-            let costed = record.and_then(|record| Ok((metric.map_or(Ok(0.0), |key| record.cost(key))?, record)));
-            let _ = ask.send(Message::Over(Box::new(costed.map(|(cost, record)| (record, cost)))));
-        })?;
-        Ok(Self { questions: Mutex::new(questions), answers })
+    fn new(replay: &Replay, metric: Option<&str>) -> PyResult<Self> {
+        let tally = Tally {
+            metric: metric.map(|metric| replay.objective(metric)).transpose()?.unwrap_or_default(),
+            task_count: replay.scenario.workload.count() as f64,
+            accrued: 0.0,
+            since: None,
+            counting: HashSet::new(),
+            drained: vec![0.0; replay.scenario.cluster.count()],
+        };
+        let dispatch = Box::new(loadloom_policies::dispatching(|_, _| Ok(MachineId::from_index(0))));
+        let stepping = Stepping { engine: replay.scenario.engine(), agent: Agent { tally, dispatch }, asked: None };
+        Ok(Self { replay: replay.clone(), stepping: Mutex::new(Some(stepping)) })
     }
 
     /// Sends the last question's task to `machine`. Gives the cost so far, and the next question or else the run.
     fn step<'py>(&self, py: Python<'py>, machine: Option<usize>) -> PyResult<(f64, Bound<'py, PyAny>)> {
-        if let Some(machine) = machine {
-            let _ = self.answers.send(machine);
+        let mut stepping = locked(&self.stepping).take().ok_or_else(|| raised(Error::run("the episode is over")))?;
+        if let Some(task) =
+            stepping.next_task(machine.map(MachineId::from_index)).map_err(Error::run).map_err(raised)?
+        {
+            let tally = &stepping.agent.tally;
+            let (cost, question) = (tally.accrued, tally.question(py, task, &stepping.engine.view())?);
+            *locked(&self.stepping) = Some(stepping);
+            return Ok((cost, question));
         }
-        match receive(py, &self.questions)? {
-            Message::Question(Question { task, machines, mask, name, now, accrued }) => {
-                let [task, machines] = [task, machines].map(|values| array(py, values.into_iter()));
-                let question = (task?, machines?, array(py, mask.into_iter())?, name, now);
-                Ok((accrued, question.into_pyobject(py)?.into_any()))
-            }
-            Message::Over(result) => {
-                let (record, cost) = result.map_err(raised)?;
-                Ok((cost, Bound::new(py, Record::new(record))?.into_any()))
-            }
-        }
+        let run = finish_here(&self.replay.scenario, stepping.engine, &mut stepping.agent).map_err(raised)?;
+        let cost = cost(stepping.agent.tally.metric, &run.metrics).map_err(raised)?;
+        Ok((cost, Bound::new(py, self.replay.result(run))?.into_any()))
     }
+}
+
+/// The value of the metric with this key, negated if more is better; nothing for the empty key.
+fn cost(key: &str, metrics: &loadloom::Metrics) -> Result<f64, Error> {
+    let unknown = || Error::input(format!("the run has no `{key}`"), "choose a metric that its input allows");
+    let cost = if key.is_empty() { 0.0 } else { metric(key)?.badness(metrics) };
+    Some(cost).filter(|cost| cost.is_finite()).ok_or_else(unknown)
 }

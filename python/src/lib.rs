@@ -3,8 +3,10 @@
 mod calls;
 mod decisions;
 mod episode;
+mod input;
 mod machines;
 mod policy;
+mod replay;
 mod results;
 mod scope;
 mod task;
@@ -16,7 +18,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::calls::{Setup, command, run, sweep};
+    use crate::calls::{command, option_keys, run, sweep};
     #[pymodule_export]
     use crate::decisions::{Decision, Enqueue, PowerOff, PowerOn, Prefetch, Reject, SetSharing, Start, WakeAt};
     #[pymodule_export]
@@ -24,7 +26,9 @@ mod _native {
     #[pymodule_export]
     use crate::machines::{Machine, Machines};
     #[pymodule_export]
-    use crate::results::{Ranking, Record, Survey};
+    use crate::replay::Replay;
+    #[pymodule_export]
+    use crate::results::{ComparisonResult, RunResult, SweepResult, save};
     #[pymodule_export]
     use crate::task::Task;
     #[pymodule_export]

@@ -131,6 +131,40 @@ impl Machine {
         self.look(|machine| machine.connections())
     }
 
+    #[getter]
+    fn tasks(&self) -> PyResult<Vec<Task>> {
+        self.look(|machine| machine.tasks().map(|task| Task { run: self.run, id: task.id() }).collect())
+    }
+
+    #[getter]
+    fn host(&self) -> PyResult<Option<String>> {
+        self.look(|machine| machine.host().map(str::to_owned))
+    }
+
+    #[getter]
+    fn price_per_hour(&self) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.price_per_hour())
+    }
+
+    #[getter]
+    fn bandwidth(&self) -> PyResult<f64> {
+        self.look(|machine| machine.bandwidth())
+    }
+
+    #[getter]
+    fn latency(&self) -> PyResult<f64> {
+        self.look(|machine| machine.latency())
+    }
+
+    #[getter]
+    fn boot_time(&self) -> PyResult<f64> {
+        self.look(|machine| machine.boot_time())
+    }
+
+    fn free_at(&self, resource: &str, time: f64) -> PyResult<f64> {
+        resource_named(resource).and_then(|resource| self.look(|machine| machine.free_at(resource, time)))
+    }
+
     fn capacity(&self, resource: &str) -> PyResult<f64> {
         resource_named(resource).and_then(|resource| self.look(|machine| machine.capacity(resource)))
     }
@@ -214,6 +248,25 @@ impl Machines {
     #[getter]
     fn connections<'py>(&self, py: Python<'py>) -> Array<'py> {
         self.each(py, |machine| machine.connections() as i64)
+    }
+
+    #[getter]
+    fn price_per_hour<'py>(&self, py: Python<'py>) -> Array<'py> {
+        self.each(py, |machine| machine.price_per_hour().unwrap_or(f64::NAN))
+    }
+
+    #[getter]
+    fn bandwidth<'py>(&self, py: Python<'py>) -> Array<'py> {
+        self.each(py, |machine| machine.bandwidth())
+    }
+
+    #[getter]
+    fn boot_time<'py>(&self, py: Python<'py>) -> Array<'py> {
+        self.each(py, |machine| machine.boot_time())
+    }
+
+    fn free_at<'py>(&self, py: Python<'py>, resource: &str, time: f64) -> Array<'py> {
+        resource_named(resource).and_then(|resource| self.each(py, |machine| machine.free_at(resource, time)))
     }
 
     fn capacity<'py>(&self, py: Python<'py>, resource: &str) -> Array<'py> {

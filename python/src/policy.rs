@@ -1,7 +1,7 @@
 //! Has Python code act as a policy of the engine.
 
-use loadloom::cli::embed;
 use loadloom::{Decision as Made, Event, MachineId, Policy, TaskId};
+use loadloom_policies::dispatching;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
@@ -50,13 +50,13 @@ fn subject(event: Event) -> Option<(usize, Subject)> {
 
 /// A policy of the user's, as `_policy.py` hands it over.
 #[derive(FromPyObject)]
-pub(crate) struct Own {
+pub(crate) struct PythonPolicy {
     pub(crate) name: String,
     /// Gives what one run calls: a function of the short form, or a policy's methods by name.
     begin: Py<PyAny>,
 }
 
-impl Own {
+impl PythonPolicy {
     /// The policy for one run. Its exceptions go to `halt`, and end the run.
     pub(crate) fn build(&self, seed: u64, halt: &Halt) -> Box<dyn Policy> {
         let caller = || Caller { run: RunId::new(), seed, halt: halt.clone(), view: None };
@@ -73,16 +73,16 @@ impl Own {
             }))
         };
         let policy = if halt.is_set() { None } else { Python::attach(begin).map_err(|error| halt.raise(error)).ok() };
-        let policy = policy.unwrap_or_else(|| embed::dispatching(|_, _| Err(String::new())));
+        let policy = policy.unwrap_or_else(|| Box::new(dispatching(|_, _| Err(String::new()))));
         Box::new(Halting { name: self.name.clone(), policy, halt: halt.clone() })
     }
 }
 
 /// Ends a run once `halt` is set, by a decision that the ledger refuses. A real run then ends its tasks.
-pub(crate) struct Halting {
-    pub(crate) name: String,
-    pub(crate) policy: Box<dyn Policy>,
-    pub(crate) halt: Halt,
+struct Halting {
+    name: String,
+    policy: Box<dyn Policy>,
+    halt: Halt,
 }
 
 impl Policy for Halting {
@@ -170,7 +170,7 @@ impl Policy for Full {
 
 /// A function from a task and the machines to a machine.
 fn short_form(name: String, choose: Py<PyAny>, mut caller: Caller) -> Box<dyn Policy> {
-    embed::dispatching(move |id, view| {
+    Box::new(dispatching(move |id, view| {
         let (task, label) = (Task { run: caller.run, id }, view.task(id).name());
         let choice = caller.call(view, |view| {
             let answer = choose.bind(view.py()).call1((task, &view.get().machines))?;
@@ -185,5 +185,5 @@ fn short_form(name: String, choose: Py<PyAny>, mut caller: Caller) -> Box<dyn Po
             })
         });
         choice.unwrap_or(Err(String::new()))
-    })
+    }))
 }

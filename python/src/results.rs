@@ -1,49 +1,83 @@
 //! What runs, comparisons and sweeps give back, for `_results.py` to dress.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use loadloom::ScheduleRow;
-use loadloom::cli::embed;
+use loadloom::{Comparison, Error, Run, ScheduleRow};
+use loadloom_formats::write::OutputFile;
+use loadloom_report::{Breakdown, By, comparison_page, escape_controls, run_page, sweep};
+use loadloom_sim::Progress;
+use loadloom_study::Scenario;
+use loadloom_study::series::Profile;
+use loadloom_study::sweep::Results;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::machines::array;
-use crate::scope::spelled;
-use crate::worker::{Halt, apart, raised};
+use crate::replay::Replay;
+use crate::scope::{spelled, word};
+use crate::worker::{Halt, raised, run_without_gil};
 
-/// A completed run.
+/// Writes a file, whole or not at all.
+#[pyfunction]
+pub(crate) fn save(path: PathBuf, text: &str) -> PyResult<()> {
+    let file = OutputFile::new(&path).map_err(Error::file);
+    file.and_then(|file| file.write(|out| out.write_all(text.as_bytes())).map_err(Error::output)).map_err(raised)
+}
+
+struct Completed {
+    title: String,
+    scenario: Scenario,
+    run: Run,
+}
+
+/// A completed run. Cloning is cheap.
 #[pyclass(frozen)]
-pub(crate) struct Record(Arc<embed::Record>);
+#[derive(Clone)]
+pub(crate) struct RunResult(Arc<Completed>);
 
-impl Record {
-    pub(crate) fn new(record: embed::Record) -> Self {
-        Self(Arc::new(record))
+impl RunResult {
+    pub(crate) fn new(title: String, scenario: Scenario, run: loadloom_study::Run) -> Self {
+        Self(Arc::new(Completed { title, run: Run::new(run, &scenario), scenario }))
+    }
+
+    /// Itself, with why tasks did not finish and which events lie outside the run.
+    pub(crate) fn warned(self) -> (Self, Vec<String>) {
+        let warnings = self.0.run.warnings();
+        (self, warnings)
+    }
+
+    fn policy(&self) -> &str {
+        &self.0.run.metrics().policy
     }
 }
 
 #[pymethods]
-impl Record {
+impl RunResult {
+    /// What `simulate --json` prints, with `--by` if that is given.
     #[pyo3(signature = (by = None))]
     fn json(&self, by: Option<&str>) -> PyResult<String> {
-        self.0.json(by).map_err(raised)
+        let by = by.map(|by| word(by, &By::ALL)).transpose()?;
+        let figures = Breakdown::of(&self.0.run.run, &self.0.scenario, by.as_slice());
+        serde_json::to_string(&figures).map_err(|error| raised(Error::run(error)))
     }
 
     fn text(&self) -> String {
-        self.0.text()
+        format!("{}\n\n{}", self.0.title, self.0.run)
     }
 
     fn html(&self, py: Python<'_>) -> String {
-        py.detach(|| self.0.html())
+        py.detach(|| run_page(&self.0.title, &self.0.scenario, &self.0.run.run).html())
     }
 
     fn check(&self, py: Python<'_>) -> PyResult<()> {
-        py.detach(|| self.0.run().check()).map_err(raised)
+        py.detach(|| self.0.run.check()).map_err(raised)
     }
 
     /// The columns of the schedule.
     fn schedule<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let (rows, columns) = (self.0.run().schedule().collect::<Vec<_>>(), PyDict::new(py));
+        let (rows, columns) = (self.0.run.schedule().collect::<Vec<_>>(), PyDict::new(py));
         let times =
             |of: fn(&ScheduleRow<'_>) -> Option<f64>| array(py, rows.iter().map(|row| of(row).unwrap_or(f64::NAN)));
         let machines = rows.iter().map(|row| (!row.machines.is_empty()).then(|| row.machines.join(" ")));
@@ -57,73 +91,90 @@ impl Record {
         columns.set_item("reason", PyList::new(py, rows.iter().map(|row| row.reason.as_deref()))?)?;
         Ok(columns)
     }
+}
 
-    fn save(&self, path: PathBuf) -> PyResult<()> {
-        embed::save(&path, &self.0.html()).map_err(raised)
+/// Runs of one replay, ranked. Of the built-in policies' runs it keeps only what the report needs.
+#[pyclass(frozen)]
+#[derive(Clone)]
+pub(crate) struct ComparisonResult {
+    pub(crate) replay: Replay,
+    pub(crate) comparison: Comparison,
+    pub(crate) profiles: BTreeMap<String, Arc<Profile>>,
+    /// The runs of the user's policies.
+    pub(crate) external: Vec<RunResult>,
+}
+
+impl ComparisonResult {
+    fn run_of(&self, policy: &str, progress: Progress<'_>) -> Result<RunResult, Error> {
+        let kept = self.external.iter().find(|run| run.policy() == policy);
+        kept.cloned().map_or_else(|| self.replay.run(policy, progress), Ok)
     }
 }
 
-/// Runs of one set-up, ranked.
-#[pyclass(frozen)]
-pub(crate) struct Ranking(pub(crate) Arc<embed::Ranking>);
-
 #[pymethods]
-impl Ranking {
-    fn including(&self, record: &Record) -> Self {
-        Self(Arc::new(self.0.including(&record.0)))
+impl ComparisonResult {
+    /// With one more run of the same replay.
+    fn including(&self, run: &RunResult) -> Self {
+        let mut all = self.clone();
+        all.comparison = all.comparison.with(&run.0.run);
+        all.profiles.insert(run.policy().to_owned(), Arc::new(Profile::of(&run.0.run.run)));
+        all.external.push(run.clone());
+        all
     }
 
     fn json(&self) -> String {
-        self.0.json()
+        self.comparison.to_json()
     }
 
     fn text(&self) -> String {
-        self.0.text()
+        format!("{}\n\n{}", self.replay.title(), self.comparison)
     }
 
     /// The run of one policy. That of a built-in one is done again.
-    fn record(&self, py: Python<'_>, policy: String) -> PyResult<Record> {
-        let ranking = Arc::clone(&self.0);
-        apart(py, None, &Halt::default(), move |progress| ranking.record(&policy, progress)).map(Record)
+    fn run(&self, py: Python<'_>, policy: String) -> PyResult<RunResult> {
+        let all = self.clone();
+        run_without_gil(py, None, &Halt::default(), move |progress| {
+            all.run_of(&policy, progress).map(RunResult::warned)
+        })
     }
 
     fn html(&self, py: Python<'_>) -> PyResult<String> {
-        let ranking = Arc::clone(&self.0);
-        apart(py, None, &Halt::default(), move |progress| ranking.html(progress))
-    }
-
-    fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        embed::save(&path, &self.html(py)?).map_err(raised)
+        let all = self.clone();
+        run_without_gil(py, None, &Halt::default(), move |progress| {
+            let best = all.comparison.results().next().map(|best| all.run_of(&best.policy, progress)).transpose()?;
+            let (best, profile) =
+                (best.as_ref().map(|best| &best.0.run.run), |name: &str| all.profiles.get(name).map(Arc::as_ref));
+            let page = comparison_page(&all.replay.title(), &all.replay.scenario, &all.comparison.0, best, profile);
+            Ok((page.html(), Vec::new()))
+        })
     }
 }
 
 /// The results of a sweep.
 #[pyclass(frozen)]
-pub(crate) struct Survey(pub(crate) embed::Survey);
+pub(crate) struct SweepResult(pub(crate) Results);
 
 #[pymethods]
-impl Survey {
-    fn json(&self) -> String {
-        self.0.json()
+impl SweepResult {
+    fn json(&self) -> PyResult<String> {
+        serde_json::to_string(&self.0.summary()).map_err(|error| raised(Error::run(error)))
     }
 
     fn text(&self) -> String {
-        self.0.text()
+        (sweep::text(&self.0, escape_controls) + &sweep::claims_text(&self.0, escape_controls)).trim_end().to_owned()
     }
 
     fn html(&self) -> String {
-        self.0.html()
-    }
-
-    fn save(&self, path: PathBuf) -> PyResult<()> {
-        embed::save(&path, &self.0.html()).map_err(raised)
+        sweep::page(&self.0).html()
     }
 
     fn runs_csv(&self) -> PyResult<Vec<u8>> {
-        Ok(self.0.runs_csv()?)
+        let mut table = Vec::new();
+        Ok(self.0.write_runs(&mut table).map(|()| table)?)
     }
 
     fn summary_csv(&self) -> PyResult<Vec<u8>> {
-        Ok(self.0.summary_csv()?)
+        let mut table = Vec::new();
+        Ok(self.0.write_summary(&mut table).map(|()| table)?)
     }
 }

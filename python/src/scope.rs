@@ -17,7 +17,7 @@ struct Loan<'a> {
 
 scoped_tls_hkt::scoped_thread_local!(static LOAN: for<'a> Loan<'a>);
 
-/// Tells the runs of a process apart.
+/// Tells the runs of a process run_without_gil.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RunId(u64);
 
@@ -61,9 +61,17 @@ pub(crate) fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> PyResult<T> {
     })
 }
 
+/// A resource of the run whose policy is being called.
 pub(crate) fn resource_named(name: &str) -> PyResult<Resource> {
     use Resource::{Cores, Gpus, Io, Memory};
-    word(name, &[("cores", Cores), ("memory", Memory), ("io", Io), ("gpus", Gpus)])
+    const ALWAYS: [(&str, Resource); 4] = [("cores", Cores), ("memory", Memory), ("io", Io), ("gpus", Gpus)];
+    if let Some(&(_, resource)) = ALWAYS.iter().find(|(own, _)| *own == name) {
+        return Ok(resource);
+    }
+    current(|_, view| {
+        let named = view.named_resources().map(|(resource, name)| (name, resource));
+        view.resource(name).map_or_else(|| word(name, &Vec::from_iter(ALWAYS.into_iter().chain(named))), Ok)
+    })
 }
 
 /// A value of one of the library's plain enums, as Python spells it.

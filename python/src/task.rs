@@ -117,6 +117,15 @@ impl Task {
         self.look(|task| self.others(task.children()))
     }
 
+    #[getter]
+    fn expected_end(&self) -> PyResult<Option<f64>> {
+        self.look(|task| task.expected_end())
+    }
+
+    fn data_from(&self, parent: &Self) -> PyResult<Option<f64>> {
+        parent.current_id().and_then(|parent| self.look(|task| task.data_from(parent)))
+    }
+
     fn request(&self, resource: &str) -> PyResult<f64> {
         let resource = resource_named(resource)?;
         self.look(|task| task.request(resource))

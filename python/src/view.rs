@@ -1,11 +1,13 @@
 //! The state of a run, as a Python policy sees it.
 
-use loadloom::Prefer;
+use loadloom::{Fork, Prefer};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::machines::{Machine, Machines};
 use crate::scope::{RunId, word};
 use crate::task::Task;
+use crate::worker::raised;
 
 /// The state of the run, read-only.
 #[pyclass(module = "loadloom", frozen)]
@@ -25,6 +27,32 @@ impl View {
     #[getter]
     fn rng(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         self.machines.get().rng(py)
+    }
+
+    #[getter]
+    fn tasks(&self) -> PyResult<Vec<Task>> {
+        self.run.look(|view| view.tasks().map(|task| Task { run: self.run, id: task.id() }).collect())
+    }
+
+    #[getter]
+    fn named_resources(&self) -> PyResult<Vec<String>> {
+        self.run.look(|view| view.named_resources().map(|(_, name)| name.to_owned()).collect())
+    }
+
+    fn earliest_start(&self, task: &Task) -> PyResult<Option<(f64, Placement)>> {
+        let task = task.current_id()?;
+        self.run.look(|view| view.earliest_start(task).map(|(time, place)| (time, Placement { run: self.run, place })))
+    }
+
+    fn predict<'py>(&self, py: Python<'py>, policy: &str) -> PyResult<Bound<'py, PyDict>> {
+        let fork = self.run.look(|view| Fork::of(&view))?.map_err(raised)?;
+        let (prediction, all) = (fork.run(policy).map_err(raised)?, PyDict::new(py));
+        for &id in fork.tasks() {
+            let Some(place) = prediction.placement(id) else { continue };
+            let run = (prediction.start(id), prediction.finish(id), Placement { run: self.run, place });
+            all.set_item(Task { run: self.run, id }, run)?;
+        }
+        Ok(all)
     }
 
     #[pyo3(signature = (task, prefer = "fastest"))]

@@ -1,12 +1,13 @@
 //! Work without the GIL that Ctrl-C can still end, and the way of errors and warnings to Python.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use loadloom::cli::embed;
-use loadloom::{Error, ErrorKind};
+use loadloom::{Error, ErrorKind, on_threads};
+use loadloom_sim::Progress;
 use pyo3::prelude::*;
 
 pyo3::import_exception!(loadloom._errors, InputError);
@@ -31,7 +32,7 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 pub(crate) struct Halt(Arc<(AtomicBool, Mutex<Option<PyErr>>)>);
 
 impl Halt {
-    pub(crate) fn set(&self) {
+    fn set(&self) {
         self.0.0.store(true, Ordering::Relaxed);
     }
 
@@ -51,45 +52,39 @@ impl Halt {
     }
 }
 
-/// Waits for a message without the GIL.
-pub(crate) fn receive<T: Send>(py: Python<'_>, from: &Mutex<Receiver<T>>) -> PyResult<T> {
+/// A result, with the warnings that go with it.
+pub(crate) type Warned<T> = Result<(T, Vec<String>), Error>;
+
+/// Gives the warnings to Python's `warnings`, and then the result to the caller.
+pub(crate) fn deliver<T>(py: Python<'_>, result: Warned<T>) -> PyResult<T> {
+    let (value, warnings) = result.map_err(raised)?;
+    for warning in warnings {
+        py.import("loadloom._errors")?.call_method1("warn", (loadloom_report::escape_controls(&warning),))?;
+    }
+    Ok(value)
+}
+
+/// Runs `job` on other threads, while this one sees to signals. After Ctrl-C it returns at once, and the job is cancelled
+/// when it next reports progress.
+pub(crate) fn run_without_gil<T: Send + 'static>(
+    py: Python<'_>,
+    threads: Option<usize>,
+    halt: &Halt,
+    job: impl FnOnce(Progress<'_>) -> Warned<T> + Send + 'static,
+) -> PyResult<T> {
+    let ((sender, receiver), halted) = (mpsc::channel(), halt.clone());
+    std::thread::Builder::new().spawn(move || {
+        let progress = |_| if halted.is_set() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        let _ = sender.send(on_threads(threads, || job(&progress)));
+    })?;
+    let receiver = Mutex::new(receiver);
     loop {
-        match py.detach(|| locked(from).recv_timeout(POLL)) {
-            Ok(message) => return Ok(message),
-            Err(RecvTimeoutError::Timeout) => py.check_signals()?,
+        match py.detach(|| locked(&receiver).recv_timeout(POLL)) {
+            Ok(result) => return deliver(py, halt.or(Ok(result))?),
+            Err(RecvTimeoutError::Timeout) => py.check_signals().inspect_err(|_| halt.set())?,
             Err(RecvTimeoutError::Disconnected) => {
                 return Err(RunError::new_err("the run ended without a result, which is a bug in Loadloom"));
             }
         }
     }
-}
-
-/// Gives the warnings to Python's `warnings`, and then the result to the caller.
-pub(crate) fn deliver<T>(py: Python<'_>, (result, warnings): (Result<T, Error>, Vec<String>)) -> PyResult<T> {
-    for warning in warnings {
-        py.import("loadloom._errors")?.call_method1("warn", (warning,))?;
-    }
-    result.map_err(raised)
-}
-
-/// Runs `job` on other threads, while this one sees to signals. After Ctrl-C it returns at once, and the job unwinds
-/// when it next reports progress.
-pub(crate) fn apart<T: Send + 'static>(
-    py: Python<'_>,
-    threads: Option<usize>,
-    halt: &Halt,
-    job: impl FnOnce(embed::Progress<'_>) -> Result<T, Error> + Send + 'static,
-) -> PyResult<T> {
-    let ((sender, receiver), halted) = (mpsc::channel(), halt.clone());
-    std::thread::Builder::new().spawn(move || {
-        let progress = |_| {
-            if halted.is_set() {
-                std::panic::resume_unwind(Box::new(()));
-            }
-        };
-        let done = embed::on_threads(threads, || Ok(embed::with_warnings(|| job(&progress))));
-        let _ = sender.send(done.unwrap_or_else(|error| (Err(error), Vec::new())));
-    })?;
-    let received = receive(py, &Mutex::new(receiver)).inspect_err(|_| halt.set());
-    deliver(py, halt.or(received)?)
 }

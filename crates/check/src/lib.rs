@@ -25,6 +25,8 @@ pub struct Machine<'a> {
     pub capacity: Quantities,
     /// What others use of that.
     pub background: Quantities,
+    /// How many it has of each of [`Schedule::named`].
+    pub named: Vec<f64>,
     /// Work per second.
     pub speed: f64,
     /// MiB/s of its link.
@@ -67,13 +69,15 @@ pub struct Part {
 
 /// Where and when a task ran.
 #[derive(Clone, Debug)]
-pub struct Stay {
+pub struct Segment {
     /// From when it held its request.
     pub placed: f64,
     /// When it began.
     pub start: f64,
     /// When it ended.
     pub finish: f64,
+    /// The part of its work that it is said to have done, if that is known.
+    pub work_done: Option<f64>,
     /// Its machines. Data comes and goes through the first.
     pub parts: Vec<Part>,
 }
@@ -92,6 +96,8 @@ pub struct Task<'a> {
     pub asked: Quantities,
     /// What it was given, which may be less.
     pub request: Quantities,
+    /// How many it asked for of each of [`Schedule::named`].
+    pub named: Vec<f64>,
     /// What it would use of all that it asked for.
     pub used: Quantities,
     /// The number of machines that it must have; any number if none.
@@ -103,7 +109,7 @@ pub struct Task<'a> {
     /// How it ended.
     pub end: End,
     /// Its run, if it had one.
-    pub stay: Option<Stay>,
+    pub segment: Option<Segment>,
 }
 
 /// A schedule with its input.
@@ -115,6 +121,8 @@ pub struct Schedule<'a> {
     pub hosts: Vec<(f64, Option<f64>)>,
     /// The tasks.
     pub tasks: Vec<Task<'a>>,
+    /// The names of the further resources.
+    pub named: Vec<&'a str>,
     /// Whether tasks were killed at their limits.
     pub enforce: bool,
 }
@@ -153,7 +161,7 @@ fn slack(time: f64) -> f64 {
 }
 
 /// Checks that every task is accounted for, that none starts too early, that no machine holds too much, and that each
-/// finished task did exactly its work.
+/// finished task did exactly its work, and each other as much as is said.
 pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
     schedule.tasks.iter().try_for_each(|task| order::check(schedule, task))?;
     work::check(schedule, &usage::replay_all(schedule)?)

@@ -1,64 +1,68 @@
 //! The rules about one task and its parents.
 
-use crate::{End, MEMORY, Schedule, Stay, Task, Violation, slack};
+use crate::{End, MEMORY, Schedule, Segment, Task, Violation, slack};
 
 pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>) -> Result<(), Violation> {
     let parents = || task.parents.iter().map(|&(parent, _)| &schedule.tasks[parent]);
-    let Some(stay) = &task.stay else {
+    let Some(segment) = &task.segment else {
         let excused = task.end == End::Rejected || task.end == End::Failed && parents().any(|p| p.end != End::Finished);
         return task.require(excused, || "never ran, and is not rejected or below a failed task".to_owned());
     };
     task.require(task.end != End::Rejected, || "is rejected, but ran".to_owned())?;
-    task.require(stay.start >= stay.placed && stay.placed >= task.submit, || {
-        format!("starts at {}, before its submit at {}", stay.start, task.submit)
+    task.require(segment.start >= segment.placed && segment.placed >= task.submit, || {
+        format!("starts at {}, before its submit at {}", segment.start, task.submit)
     })?;
-    task.require(stay.finish >= stay.start && stay.finish.is_finite(), || format!("ends at {}", stay.finish))?;
+    task.require(segment.finish >= segment.start && segment.finish.is_finite(), || {
+        format!("ends at {}", segment.finish)
+    })?;
     for parent in parents() {
-        let done = parent.end == End::Finished && parent.stay.as_ref().is_some_and(|own| own.finish <= stay.placed);
+        let done =
+            parent.end == End::Finished && parent.segment.as_ref().is_some_and(|own| own.finish <= segment.placed);
         task.require(done, || format!("starts before its parent `{}` has finished", parent.name))?;
     }
-    check_parts(schedule, task, stay)?;
-    for part in &stay.parts {
+    check_parts(schedule, task, segment)?;
+    for part in &segment.parts {
         let name = schedule.machines[part.machine].name;
         task.require(part.allowed, || format!("runs on `{name}`, which it may not use"))?;
     }
-    check_data(schedule, task, stay)?;
-    check_presence(schedule, task, stay)?;
-    check_limits(schedule, task, stay)
+    check_data(schedule, task, segment)?;
+    check_presence(schedule, task, segment)?;
+    check_limits(schedule, task, segment)
 }
 
 /// No data can have come faster than over free links, nor all of it faster than over the task's own.
-fn check_data(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
-    let home = |stay: &Stay| stay.parts.first().map(|part| part.machine);
+fn check_data(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> Result<(), Violation> {
+    let home = |segment: &Segment| segment.parts.first().map(|part| part.machine);
     let (mut first_sent, mut total) = (f64::INFINITY, 0.0);
     for &(parent, size) in task.parents.iter().filter(|(_, size)| *size > 0.0) {
-        let Some(sender) = schedule.tasks[parent].stay.as_ref().filter(|sender| home(sender) != home(stay)) else {
+        let Some(sender) = schedule.tasks[parent].segment.as_ref().filter(|sender| home(sender) != home(segment))
+        else {
             continue;
         };
         let (Some(from), Some(to)) =
-            (home(sender).and_then(|m| schedule.machines.get(m)), home(stay).map(|m| &schedule.machines[m]))
+            (home(sender).and_then(|m| schedule.machines.get(m)), home(segment).map(|m| &schedule.machines[m]))
         else {
             continue;
         };
         (first_sent, total) = (first_sent.min(sender.finish), total + size);
         let alone = sender.finish + from.latency.max(to.latency) + size / from.bandwidth.min(to.bandwidth);
         let arrival = alone.max(first_sent + total / to.bandwidth);
-        task.require(stay.start >= arrival - slack(arrival), || {
+        task.require(segment.start >= arrival - slack(arrival), || {
             format!("starts before its data can be there, at {arrival}")
         })?;
     }
     Ok(())
 }
 
-fn check_parts(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
-    let mut machines: Vec<usize> = stay.parts.iter().map(|part| part.machine).collect();
+fn check_parts(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> Result<(), Violation> {
+    let mut machines: Vec<usize> = segment.parts.iter().map(|part| part.machine).collect();
     machines.sort_unstable();
     machines.dedup();
-    let distinct = machines.len() == stay.parts.len() && machines.iter().all(|&m| m < schedule.machines.len());
+    let distinct = machines.len() == segment.parts.len() && machines.iter().all(|&m| m < schedule.machines.len());
     let even = |nodes: usize| {
-        nodes == machines.len() && stay.parts.iter().all(|p| (p.share * nodes as f64 - 1.0).abs() < 1e-9)
+        nodes == machines.len() && segment.parts.iter().all(|p| (p.share * nodes as f64 - 1.0).abs() < 1e-9)
     };
-    let whole = (stay.parts.iter().map(|part| part.share).sum::<f64>() - 1.0).abs() < 1e-9;
+    let whole = (segment.parts.iter().map(|part| part.share).sum::<f64>() - 1.0).abs() < 1e-9;
     task.require(distinct && whole && task.nodes.is_none_or(even), || {
         "is not spread over machines as it asks".to_owned()
     })
@@ -69,33 +73,34 @@ fn next_period(periods: &[(f64, f64)], time: f64) -> (f64, f64) {
     periods.get(periods.partition_point(|period| period.1 <= time)).copied().unwrap_or((f64::INFINITY, f64::INFINITY))
 }
 
-fn check_presence(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
-    for machine in stay.parts.iter().map(|part| &schedule.machines[part.machine]) {
-        task.require(next_period(&machine.down, stay.start).0 >= stay.start, || {
+fn check_presence(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> Result<(), Violation> {
+    for machine in segment.parts.iter().map(|part| &schedule.machines[part.machine]) {
+        task.require(next_period(&machine.down, segment.start).0 >= segment.start, || {
             format!("starts on `{}` while that is down", machine.name)
         })?;
-        task.require(next_period(&machine.dark, stay.start).0 >= stay.finish, || {
+        task.require(next_period(&machine.dark, segment.start).0 >= segment.finish, || {
             format!("runs on `{}` while that is not on", machine.name)
         })?;
     }
     Ok(())
 }
 
-fn check_limits(schedule: &Schedule<'_>, task: &Task<'_>, stay: &Stay) -> Result<(), Violation> {
+fn check_limits(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> Result<(), Violation> {
     let enforce = schedule.enforce;
-    let lost = stay
+    let lost = segment
         .parts
         .iter()
-        .any(|part| next_period(&schedule.machines[part.machine].down, stay.finish.next_down()).0 <= stay.finish);
+        .any(|part| next_period(&schedule.machines[part.machine].down, segment.finish.next_down()).0 <= segment.finish);
     let overrun =
-        task.time_limit.filter(|_| enforce).map_or(f64::NEG_INFINITY, |limit| stay.finish - stay.start - limit);
+        task.time_limit.filter(|_| enforce).map_or(f64::NEG_INFINITY, |limit| segment.finish - segment.start - limit);
     let overgrown = (enforce || task.request[MEMORY] < task.asked[MEMORY])
         && task.request[MEMORY] > 0.0
         && task.used[MEMORY] > task.request[MEMORY];
-    task.require(overrun <= slack(stay.finish), || "runs past its time limit".to_owned())?;
+    task.require(overrun <= slack(segment.finish), || "runs past its time limit".to_owned())?;
     match task.end {
         End::Finished => task.require(!overgrown, || "finishes though it passes its memory request".to_owned()),
-        _ => task
-            .require(lost || overgrown || overrun >= -slack(stay.finish), || "was killed within its limits".to_owned()),
+        _ => task.require(lost || overgrown || overrun >= -slack(segment.finish), || {
+            "was killed within its limits".to_owned()
+        }),
     }
 }

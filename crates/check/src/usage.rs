@@ -1,6 +1,6 @@
 //! What machines hold over time, and the rule that it is never too much.
 
-use crate::{GPUS, Machine, NAMES, Part, Quantities, Schedule, Stay, Task, Violation};
+use crate::{GPUS, Machine, NAMES, Part, Quantities, Schedule, Segment, Task, Violation};
 
 /// Sums of requests may pass a capacity by this fraction, for rounding.
 pub(crate) const ROUNDING: f64 = 1e-9;
@@ -9,7 +9,7 @@ pub(crate) const ROUNDING: f64 = 1e-9;
 pub(crate) const GRAIN: f64 = 1e-6;
 
 /// A task's part on a machine.
-pub(crate) type Visit<'a> = (&'a Task<'a>, &'a Stay, &'a Part);
+pub(crate) type Visit<'a> = (&'a Task<'a>, &'a Segment, &'a Part);
 
 /// Values that each hold from a time until the next.
 #[derive(Clone, Default)]
@@ -41,14 +41,17 @@ pub(crate) struct History<'a> {
 
 pub(crate) fn replay_all<'a>(schedule: &'a Schedule<'a>) -> Result<Vec<History<'a>>, Violation> {
     let mut visits: Vec<Vec<Visit<'_>>> = vec![Vec::new(); schedule.machines.len()];
-    for (task, stay) in schedule.tasks.iter().filter_map(|task| Some((task, task.stay.as_ref()?))) {
-        stay.parts.iter().for_each(|part| visits[part.machine].push((task, stay, part)));
+    for (task, segment) in schedule.tasks.iter().filter_map(|task| Some((task, task.segment.as_ref()?))) {
+        segment.parts.iter().for_each(|part| visits[part.machine].push((task, segment, part)));
     }
     let replay = |(machine, visits): (&Machine<'_>, Vec<Visit<'a>>)| {
         check_capacity(machine, &visits)?;
+        for (nth, name) in schedule.named.iter().enumerate() {
+            check_named(machine, &visits, nth, name)?;
+        }
         let mut used = Steps::default();
         used.push(f64::NEG_INFINITY, machine.background);
-        for (time, _, sum) in sums(&visits, |stay| stay.start, |task| task.taken()) {
+        for (time, _, sum) in sums(&visits, |segment| segment.start, |task| task.taken()) {
             used.push(time, std::array::from_fn(|i| sum[i] + machine.background[i]));
         }
         Ok(History { visits, used })
@@ -59,14 +62,14 @@ pub(crate) fn replay_all<'a>(schedule: &'a Schedule<'a>) -> Result<Vec<History<'
 /// Each time at which a visit begins or ends, with the visit if it begins, and the sum of `amounts` over those present.
 fn sums<'a>(
     visits: &'a [Visit<'a>],
-    begin: fn(&Stay) -> f64,
-    amounts: fn(&Task<'_>) -> Quantities,
+    begin: fn(&Segment) -> f64,
+    amounts: impl Fn(&Task<'_>) -> Quantities,
 ) -> impl Iterator<Item = (f64, Option<Visit<'a>>, Quantities)> {
     // At one instant: the ends, then visits that take no time, each on its own, then the beginnings.
     let mut changes = Vec::new();
-    for (at, (_, stay, _)) in visits.iter().enumerate() {
-        let (first, last) = if stay.finish > begin(stay) { (2, 0) } else { (1, 1) };
-        changes.extend([(begin(stay), first, at, false), (stay.finish, last, at, true)]);
+    for (at, (_, segment, _)) in visits.iter().enumerate() {
+        let (first, last) = if segment.finish > begin(segment) { (2, 0) } else { (1, 1) };
+        changes.extend([(begin(segment), first, at, false), (segment.finish, last, at, true)]);
     }
     changes.sort_by(|a, b| a.0.total_cmp(&b.0).then((a.1, a.2, a.3).cmp(&(b.1, b.2, b.3))));
     let (mut sum, mut present) = (Quantities::default(), 0);
@@ -80,18 +83,30 @@ fn sums<'a>(
 }
 
 fn check_capacity(machine: &Machine<'_>, visits: &[Visit<'_>]) -> Result<(), Violation> {
-    for (time, visit, held) in sums(visits, |stay| stay.placed, |task| task.request) {
-        let Some((task, stay, part)) = visit else { continue };
+    for (time, visit, held) in sums(visits, |segment| segment.placed, |task| task.request) {
+        let Some((task, segment, part)) = visit else { continue };
         for i in 0..NAMES.len() {
             // Time sharing lets the sum pass the capacity, but not one task. A task that takes no time may have left
             // before the machine's sharing was changed.
-            let (amount, limit) = match i != GPUS && (part.time_shared || stay.finish == stay.placed) {
+            let (amount, limit) = match i != GPUS && (part.time_shared || segment.finish == segment.placed) {
                 true => (part.share * task.request[i], machine.capacity[i]),
                 false => (held[i], (machine.capacity[i] - machine.background[i]).max(0.0)),
             };
             let fits = amount <= limit * (1.0 + ROUNDING) + GRAIN * (1.0 + machine.capacity[0]);
             task.require(fits, || format!("brings `{}` to {amount} {} of {limit}, at {time}", machine.name, NAMES[i]))?;
         }
+    }
+    Ok(())
+}
+
+/// No kind of sharing lets tasks hold more of a named resource than the machine has.
+fn check_named(machine: &Machine<'_>, visits: &[Visit<'_>], nth: usize, name: &str) -> Result<(), Violation> {
+    let limit = machine.named[nth];
+    for (time, visit, [held, ..]) in sums(visits, |segment| segment.placed, |task| [task.named[nth], 0.0, 0.0, 0.0]) {
+        let Some((task, ..)) = visit else { continue };
+        task.require(held <= limit + GRAIN, || {
+            format!("brings `{}` to {held} `{name}` of {limit}, at {time}", machine.name)
+        })?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The rule that each task, at the pace that its machines' load allowed, did exactly its work.
 
 use crate::usage::{GRAIN, History, ROUNDING, Steps};
-use crate::{End, GPUS, Part, Schedule, Stay, Task, Violation, slack};
+use crate::{End, GPUS, Part, Schedule, Segment, Task, Violation, slack};
 
 /// The resources whose load slows a task on a machine, a bit each.
 fn slowed_by(task: &Task<'_>, part: &Part) -> usize {
@@ -68,20 +68,23 @@ impl<'a> Loads<'a> {
     }
 
     /// How much of its `alone` seconds a task got through, at the pace of its slowest machine at each moment.
-    fn seconds_done(&self, task: &Task<'_>, stay: &Stay, alone: f64) -> f64 {
-        let mut times = vec![stay.start, stay.finish];
+    fn seconds_done(&self, task: &Task<'_>, segment: &Segment, alone: f64) -> f64 {
+        let mut times = vec![segment.start, segment.finish];
         for part in
-            stay.parts.iter().filter(|part| part.time_shared || self.schedule.machines[part.machine].host.is_some())
+            segment.parts.iter().filter(|part| part.time_shared || self.schedule.machines[part.machine].host.is_some())
         {
             let all = self.times(part.machine);
             times.extend(
-                all[all.partition_point(|&time| time < stay.start)..].iter().take_while(|&&time| time < stay.finish),
+                all[all.partition_point(|&time| time < segment.start)..]
+                    .iter()
+                    .take_while(|&&time| time < segment.finish),
             );
         }
         times.sort_by(f64::total_cmp);
         times.dedup();
         let slowest = |time| {
-            stay.parts
+            segment
+                .parts
                 .iter()
                 .map(|part| {
                     self.pace(part.machine, slowed_by(task, part), time)
@@ -97,19 +100,23 @@ pub(crate) fn check(schedule: &Schedule<'_>, machines: &[History<'_>]) -> Result
     let loads = Loads::new(schedule, machines);
     for (at, history) in machines.iter().enumerate() {
         let mut progress: [Option<Steps<f64>>; 1 << GPUS] = Default::default();
-        for &(task, stay, part) in history.visits.iter().filter(|(_, stay, _)| stay.parts[0].machine == at) {
-            let alone = stay.parts.iter().map(|part| loads.alone(task, part)).fold(0.0, f64::max);
+        for &(task, segment, part) in history.visits.iter().filter(|(_, segment, _)| segment.parts[0].machine == at) {
+            let alone = segment.parts.iter().map(|part| loads.alone(task, part)).fold(0.0, f64::max);
             let resources = slowed_by(task, part);
-            let done = if stay.parts.len() > 1 || resources == 0 && schedule.machines[at].host.is_none() {
-                loads.seconds_done(task, stay, alone)
+            let done = if segment.parts.len() > 1 || resources == 0 && schedule.machines[at].host.is_none() {
+                loads.seconds_done(task, segment, alone)
             } else {
                 let progress = progress[resources].get_or_insert_with(|| loads.progress(at, resources));
-                progress.at(stay.finish) - progress.at(stay.start)
+                progress.at(segment.finish) - progress.at(segment.start)
             };
             let excess = done - alone;
-            let allowed = slack(stay.finish) + if stay.parts.len() > 1 { GRAIN } else { ROUNDING } * alone;
+            let allowed = slack(segment.finish) + if segment.parts.len() > 1 { GRAIN } else { ROUNDING } * alone;
             let right = excess <= allowed && (task.end != End::Finished || excess >= -allowed);
             task.require(right, || format!("does {done} s of its {alone} s"))?;
+            let said = segment.work_done.map_or(done, |part| part * alone);
+            task.require((said - done).abs() <= allowed, || {
+                format!("does {done} s of work, and is said to do {said} s")
+            })?;
         }
     }
     Ok(())

@@ -1,25 +1,26 @@
 //! The checker accepts a right schedule, and notices each kind of wrong one.
 
-use loadloom_check::{End, Machine, Part, Schedule, Stay, Task, check};
+use loadloom_check::{End, Machine, Part, Schedule, Segment, Task, check};
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
     let (one_core, parts) = (
         [1.0, 0.0, 0.0, 0.0],
         vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1, allowed: true }],
     );
-    let (end, stay) = (End::Finished, Some(Stay { placed: start, start, finish, parts }));
+    let (end, segment) = (End::Finished, Some(Segment { placed: start, start, finish, work_done: Some(1.0), parts }));
     Task {
         name,
         submit: 0.0,
         work,
         asked: one_core,
         request: one_core,
+        named: vec![1.0],
         used: one_core,
         nodes: Some(1),
         time_limit: None,
         parents: vec![],
         end,
-        stay,
+        segment,
     }
 }
 
@@ -29,6 +30,7 @@ fn schedule() -> Schedule<'static> {
         name,
         capacity: [1.0, 100.0, f64::INFINITY, 0.0],
         background: [0.0; 4],
+        named: vec![2.0],
         speed: 1.0,
         bandwidth: 10.0,
         latency: 0.0,
@@ -42,7 +44,13 @@ fn schedule() -> Schedule<'static> {
         task("c", 10.0, 1, 0.0, 20.0),
         task("d", 11.0, 1, 0.0, 21.0),
     ];
-    Schedule { machines: vec![machine("space"), machine("time")], hosts: vec![(1.0, None)], tasks, enforce: false }
+    Schedule {
+        machines: vec![machine("space"), machine("time")],
+        hosts: vec![(1.0, None)],
+        tasks,
+        named: vec!["licence"],
+        enforce: false,
+    }
 }
 
 #[track_caller]
@@ -63,6 +71,7 @@ fn overlap_and_oversized_tasks_break_capacity() {
     assert_caught("2 cores of 1", |s| s.tasks[1] = task("b", 5.0, 0, 4.0, 9.0));
     assert_caught("200 memory of 100", |s| s.tasks[2].request[1] = 200.0);
     assert_caught("1 GPUs of 0", |s| s.tasks[2].request[3] = 1.0);
+    assert_caught("2 `licence` of 1", |s| s.machines[1].named = vec![1.0]);
     assert_caught("1 cores of 0.5", |s| s.machines[0].background[0] = 0.5);
 }
 
@@ -83,7 +92,7 @@ fn a_machine_that_is_down_or_off_runs_nothing() {
 
 #[test]
 fn a_task_must_keep_to_its_own_machines() {
-    assert_caught("`space`, which it may not use", |s| s.tasks[0].stay.as_mut().unwrap().parts[0].allowed = false);
+    assert_caught("`space`, which it may not use", |s| s.tasks[0].segment.as_mut().unwrap().parts[0].allowed = false);
 }
 
 #[test]
@@ -91,12 +100,13 @@ fn too_much_or_too_little_work_is_noticed() {
     assert_caught("does 5 s of its 5.001 s", |s| s.tasks[0].work = 5.001);
     assert_caught("does 10.5 s of its 11 s", |s| s.tasks[3] = task("d", 11.0, 1, 0.0, 20.5));
     assert_caught("does 2.5 s of its 5 s", |s| s.machines.iter_mut().for_each(|machine| machine.host = Some(0)));
+    assert_caught("is said to do 2.5 s", |s| s.tasks[0].segment.as_mut().unwrap().work_done = Some(0.5));
     assert_caught("does 5 s of its 2.5 s", |s| s.machines[0].speed = 2.0);
 }
 
 #[test]
 fn every_task_must_be_accounted_for() {
-    assert_caught("never ran", |s| s.tasks[0].stay = None);
+    assert_caught("never ran", |s| s.tasks[0].segment = None);
     assert_caught("rejected, but ran", |s| s.tasks[0].end = End::Rejected);
     assert_caught("killed within its limits", |s| s.tasks[0].end = End::Failed);
     assert_caught("not spread", |s| s.tasks[0].nodes = Some(2));

@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
+use crate::index::sortable;
 use crate::text::{Distinct, Symbols};
-use crate::{Amounts, Constraint, Hosts, MachineId, Marks, Placement, Power, Resource};
+use crate::{Amounts, Constraint, Hosts, MachineId, NodeAttributes, Placement, Power, Resource, Workload};
 
 /// The most machines in a cluster.
 pub const MAX_MACHINES: usize = 5_000_000;
@@ -46,7 +48,7 @@ impl MachineSpec {
     /// A space-shared machine of speed 1, with no limit on memory, I/O or bandwidth.
     pub fn with_cores(cores: f64) -> Self {
         Self {
-            capacity: Amounts([Amounts::ticks(Resource::Cores, cores), Amounts::UNLIMITED, Amounts::UNLIMITED, 0]),
+            capacity: Amounts::new([Amounts::ticks(Resource::Cores, cores), Amounts::UNLIMITED, Amounts::UNLIMITED, 0]),
             background: Amounts::ZERO,
             speed: 1.0,
             sharing: Sharing::Space,
@@ -107,24 +109,24 @@ pub struct ClusterBuilder {
     names: Symbols,
     specs: Distinct<MachineSpec>,
     spec_of: Vec<u32>,
-    marks: Distinct<Marks>,
-    marks_of: Vec<u32>,
+    attributes: Distinct<NodeAttributes>,
+    attributes_of: Vec<u32>,
 }
 
 impl ClusterBuilder {
     /// Like [`Self::add`], for machines that are in partitions, or have labels or taints.
-    pub fn add_marked(
+    pub fn add_with(
         &mut self,
         name: &str,
         count: usize,
         spec: MachineSpec,
-        marks: Marks,
+        attributes: NodeAttributes,
     ) -> Result<(), ClusterError> {
         let first = self.spec_of.len();
         self.add(name, count, spec)?;
-        if count > 0 && marks != Marks::default() {
-            self.marks_of.resize(first, self.marks.intern(Marks::default()));
-            self.marks_of.resize(first + count, self.marks.intern(marks));
+        if count > 0 && attributes != NodeAttributes::default() {
+            self.attributes_of.resize(first, self.attributes.intern(NodeAttributes::default()));
+            self.attributes_of.resize(first + count, self.attributes.intern(attributes));
         }
         Ok(())
     }
@@ -161,11 +163,23 @@ impl ClusterBuilder {
         let specs = self.specs.values;
         let totals = Amounts::RESOURCES
             .map(|resource| self.spec_of.iter().map(|&at| specs[at as usize].capacity.get(resource)).sum());
-        let (names, spec_of, marks, marks_of) = (self.names, self.spec_of, self.marks.values, self.marks_of);
-        let has_partitions = marks.iter().any(|marks| !marks.partitions.is_empty());
-        let has_labels = marks.iter().any(|marks| !marks.labels.is_empty());
+        let (names, spec_of, attributes, attributes_of) =
+            (self.names, self.spec_of, self.attributes.values, self.attributes_of);
+        let has_partitions = attributes.iter().any(|attributes| !attributes.partitions.is_empty());
+        let has_labels = attributes.iter().any(|attributes| !attributes.labels.is_empty());
         let (hosts, time_limits) = Default::default();
-        Ok(Cluster { names, specs, totals, spec_of, hosts, marks, marks_of, has_partitions, has_labels, time_limits })
+        Ok(Cluster {
+            names,
+            specs,
+            totals,
+            spec_of,
+            hosts,
+            attributes,
+            attributes_of,
+            has_partitions,
+            has_labels,
+            time_limits,
+        })
     }
 }
 
@@ -177,10 +191,10 @@ pub struct Cluster {
     spec_of: Vec<u32>,
     totals: [f64; 4],
     hosts: Option<Box<Hosts>>,
-    /// The distinct marks; the first is none at all. Empty if no machine has any.
-    marks: Vec<Marks>,
-    /// By machine, and only as long as the last that has marks.
-    marks_of: Vec<u32>,
+    /// The distinct attributes; the first is none at all. Empty if no machine has any.
+    attributes: Vec<NodeAttributes>,
+    /// By machine, and only as long as the last that has attributes.
+    attributes_of: Vec<u32>,
     has_partitions: bool,
     has_labels: bool,
     /// The seconds that a task may run in each partition, as far as that is known; infinite if there is no limit.
@@ -222,7 +236,7 @@ impl Cluster {
     pub fn only(&self, keep: impl Fn(MachineId) -> bool) -> Result<Self, ClusterError> {
         let mut kept = ClusterBuilder::default();
         for machine in self.ids().filter(|&machine| keep(machine)) {
-            kept.add_marked(self.name(machine), 1, *self.spec(machine), self.marks(machine).clone())?;
+            kept.add_with(self.name(machine), 1, *self.spec(machine), self.attributes(machine).clone())?;
         }
         Ok(Self { has_partitions: self.has_partitions, ..kept.build()?.with_time_limits(self.time_limits.clone()) })
     }
@@ -241,6 +255,29 @@ impl Cluster {
             (spec.bandwidth, spec.latency, spec.power.boot_time) = (f64::INFINITY, 0.0, None);
         }
         cluster
+    }
+
+    /// The same machines, with what they have of the workload's named resources in their capacities.
+    pub fn for_workload(self: &Arc<Self>, workload: &Workload) -> Arc<Self> {
+        let names = workload.resource_names();
+        if names.is_empty() {
+            return Arc::clone(self);
+        }
+        let counts_of = |attributes: &NodeAttributes| {
+            let mut counts = Amounts::ZERO;
+            for (name, &count) in &attributes.resources {
+                names.find(name).into_iter().for_each(|resource| counts.set(resource, count.into()));
+            }
+            counts.1
+        };
+        let (counts, mut specs) = (Vec::from_iter(self.attributes.iter().map(counts_of)), Distinct::default());
+        let spec_of = self.ids().map(|machine| {
+            let mut spec = *self.spec(machine);
+            spec.capacity.1 =
+                self.attributes_of.get(machine.index()).map_or(spec.capacity.1, |&at| counts[at as usize]);
+            specs.intern(spec)
+        });
+        Arc::new(Self { spec_of: spec_of.collect(), specs: specs.values, ..Self::clone(self) })
     }
 
     /// The hosts, if the machines are VMs.
@@ -312,24 +349,32 @@ impl Cluster {
         &self.specs
     }
 
-    /// A machine's partitions, labels and taints.
-    pub fn marks(&self, machine: MachineId) -> &Marks {
-        static NONE: Marks = Marks { partitions: Vec::new(), labels: BTreeMap::new(), taints: Vec::new() };
-        self.marks_of.get(machine.index()).map_or(&NONE, |&at| &self.marks[at as usize])
+    /// A machine's partitions, labels, taints and named resources.
+    pub fn attributes(&self, machine: MachineId) -> &NodeAttributes {
+        static NONE: NodeAttributes = NodeAttributes {
+            partitions: Vec::new(),
+            labels: BTreeMap::new(),
+            taints: Vec::new(),
+            resources: BTreeMap::new(),
+        };
+        self.attributes_of.get(machine.index()).map_or(&NONE, |&at| &self.attributes[at as usize])
     }
 
-    /// Whether any machine has marks. If none has, every task may use every machine.
-    pub fn has_marks(&self) -> bool {
-        !self.marks.is_empty()
+    /// Whether any machine has attributes. If none has, every task may use every machine.
+    pub fn has_attributes(&self) -> bool {
+        !self.attributes.is_empty()
     }
 
     /// Whether a task with this constraint may use the machine. Partitions count only if some machine is in one, and
     /// labels only if some machine has one: so any workload can be tried on machines that are just a size.
     pub fn admits(&self, constraint: &Constraint, machine: MachineId) -> bool {
-        let marks = self.marks(machine);
-        (!self.has_partitions || constraint.shares_partition(marks))
-            && (!self.has_labels || constraint.selects(marks))
-            && constraint.repelled_by(marks).is_none()
+        if let Some(members) = &constraint.machines {
+            return members.contains(machine);
+        }
+        let attributes = self.attributes(machine);
+        (!self.has_partitions || constraint.shares_partition(attributes))
+            && (!self.has_labels || constraint.selects(attributes))
+            && constraint.repelled_by(attributes).is_none()
     }
 
     /// The speed of a task on `placement`: that of its slowest machine.
@@ -343,38 +388,24 @@ impl Cluster {
 
     /// The sum over all machines; infinite if one has no limit.
     pub fn total(&self, resource: Resource) -> f64 {
-        self.totals[resource as usize]
+        let sum = || self.ids().map(|machine| self.spec(machine).capacity.get(resource)).sum();
+        self.totals.get(resource.index()).copied().unwrap_or_else(sum)
     }
 
     /// Whether any machine has a limit on `resource`.
     pub fn limits(&self, resource: Resource) -> bool {
-        self.specs.iter().any(|spec| spec.capacity[resource] != Amounts::UNLIMITED)
+        self.specs.iter().any(|spec| spec.capacity.ticks_of(resource) != Amounts::UNLIMITED)
+    }
+
+    /// For each of [`Amounts::RESOURCES`], whether requests count in it.
+    pub(crate) fn limited(&self) -> [bool; 4] {
+        Amounts::RESOURCES.map(|resource| resource == Resource::Cores || self.limits(resource))
     }
 
     /// The machines from fastest to slowest, ties in file order.
     pub fn fastest_first(&self) -> Vec<MachineId> {
-        let mut keyed: Vec<_> = self.ids().map(|machine| (!self.spec(machine).speed.to_bits(), machine)).collect();
+        let mut keyed: Vec<_> = self.ids().map(|machine| (sortable(-self.spec(machine).speed), machine)).collect();
         keyed.sort_unstable();
         keyed.into_iter().map(|(_, machine)| machine).collect()
     }
-}
-
-/// What happens to a machine.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Change {
-    /// It joins or returns. A machine whose first change is this is absent until then.
-    Up,
-    /// It takes no more tasks, and finishes those that run.
-    Leave,
-    /// It stops at once, and the tasks that run on it are lost.
-    Fail,
-}
-
-/// A change to a machine at a time on the workload's clock.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[expect(missing_docs, reason = "the names say it")]
-pub struct MachineChange {
-    pub time: f64,
-    pub machine: MachineId,
-    pub change: Change,
 }

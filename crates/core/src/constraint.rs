@@ -1,28 +1,32 @@
-//! Which machines a task may use: what a task asks for, and the marks on a machine that answer it.
+//! Which machines a task may use: what a task asks for, and the attributes on a machine that answer it.
 //!
 //! Partitions are Slurm's. Labels, taints and tolerations are those of Kubernetes.
 
 use std::collections::BTreeMap;
 
+use crate::Members;
+
 /// What tells a machine from others of its size.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Marks {
+pub struct NodeAttributes {
     /// The partitions that it is in.
     pub partitions: Vec<String>,
     /// What a [`Requirement`] looks at.
     pub labels: BTreeMap<String, String>,
     /// A task must tolerate each of these.
     pub taints: Vec<Taint>,
+    /// How many it has of each named resource.
+    pub resources: BTreeMap<String, u16>,
 }
 
-impl Marks {
-    /// The marks of a machine in these partitions.
+impl NodeAttributes {
+    /// The attributes of a machine in these partitions.
     pub fn in_partitions<'a>(partitions: impl IntoIterator<Item = &'a str>) -> Self {
         Self { partitions: partitions.into_iter().map(str::to_owned).collect(), ..Self::default() }
     }
 }
 
-/// A mark that keeps tasks away.
+/// An attribute that keeps tasks away.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[expect(missing_docs, reason = "the fields are those of Kubernetes")]
 pub struct Taint {
@@ -100,29 +104,42 @@ pub struct Constraint {
     pub alternatives: Option<Vec<Vec<Requirement>>>,
     /// The taints that it may have.
     pub tolerations: Vec<Toleration>,
+    /// If given, these are the machines that it may use, whatever their attributes.
+    pub machines: Option<Members>,
 }
 
 impl Constraint {
-    pub(crate) const NONE: &'static Self =
-        &Self { partitions: Vec::new(), required: Vec::new(), alternatives: None, tolerations: Vec::new() };
+    pub(crate) const NONE: &'static Self = &Self {
+        partitions: Vec::new(),
+        required: Vec::new(),
+        alternatives: None,
+        tolerations: Vec::new(),
+        machines: None,
+    };
 
     /// For a task that may run in any of these partitions.
     pub fn in_partitions<'a>(partitions: impl IntoIterator<Item = &'a str>) -> Self {
         Self { partitions: partitions.into_iter().map(str::to_owned).collect(), ..Self::default() }
     }
 
-    pub(crate) fn shares_partition(&self, marks: &Marks) -> bool {
-        self.partitions.is_empty() || self.partitions.iter().any(|name| marks.partitions.contains(name))
+    /// For a task that may use just these machines.
+    pub fn on(machines: Members) -> Self {
+        Self { machines: Some(machines), ..Self::default() }
+    }
+
+    /// Whether it names no partition, or one that the machine is in.
+    pub fn shares_partition(&self, attributes: &NodeAttributes) -> bool {
+        self.partitions.is_empty() || self.partitions.iter().any(|name| attributes.partitions.contains(name))
     }
 
     /// Whether the machine's labels will do.
-    pub fn selects(&self, marks: &Marks) -> bool {
-        let all = |list: &Vec<Requirement>| list.iter().all(|requirement| requirement.holds(&marks.labels));
+    pub fn selects(&self, attributes: &NodeAttributes) -> bool {
+        let all = |list: &Vec<Requirement>| list.iter().all(|requirement| requirement.holds(&attributes.labels));
         all(&self.required) && self.alternatives.as_ref().is_none_or(|lists| lists.iter().any(all))
     }
 
     /// The first taint of the machine that keeps the task away.
-    pub fn repelled_by<'a>(&self, marks: &'a Marks) -> Option<&'a Taint> {
-        marks.taints.iter().find(|taint| !self.tolerations.iter().any(|toleration| toleration.covers(taint)))
+    pub fn repelled_by<'a>(&self, attributes: &'a NodeAttributes) -> Option<&'a Taint> {
+        attributes.taints.iter().find(|taint| !self.tolerations.iter().any(|toleration| toleration.covers(taint)))
     }
 }

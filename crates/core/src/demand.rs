@@ -2,7 +2,7 @@
 //!
 //! A task that may span machines is cut into equal slices. A placement says how many slices each machine takes.
 
-use crate::{Amounts, MachineId, Resource, Scope, Shape};
+use crate::{Amounts, MAX_COUNT, MachineId, Resource, Scope, Shape};
 
 /// How a task may spread over machines.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,16 +34,23 @@ pub struct Demand {
 impl Demand {
     /// The demand of a request, without the resources that nothing limits.
     pub fn new(shape: &Shape, limited: [bool; 4]) -> Self {
-        let request = Amounts(std::array::from_fn(|i| if limited[i] { shape.request.0[i] } else { 0 }));
+        let request =
+            Amounts(std::array::from_fn(|i| if limited[i] { shape.request.0[i] } else { 0 }), shape.request.1);
         let whole = |resource| request[resource].div_ceil(Amounts::ONE) as u32;
-        let slices = match shape.span {
+        let mut slices = match shape.span {
             Span::One => 1,
             Span::Exactly(machines) => machines,
             // A GPU cannot be cut in two, so a GPU job goes GPU by GPU.
             Span::Any if whole(Resource::Gpus) > 0 => whole(Resource::Cores).min(whole(Resource::Gpus)),
             Span::Any => whole(Resource::Cores),
         };
-        let mut slice = Amounts(request.0.map(|ticks| ticks / u64::from(slices)));
+        if shape.span == Span::Any && request.has_named() {
+            // Nor can one of a named resource, and all slices are equal.
+            let divides = |&slices: &u32| request.1.iter().all(|&count| u32::from(count) % slices == 0);
+            slices = (1..=slices.min(MAX_COUNT.into())).rfind(divides).unwrap_or(1);
+        }
+        let counts = request.1.map(|count| u32::from(count).div_ceil(slices) as u16);
+        let mut slice = Amounts(request.0.map(|ticks| ticks / u64::from(slices)), counts);
         slice[Resource::Cores] = slice[Resource::Cores].max(1);
         let span = if slices == 1 { Span::One } else { shape.span };
         Self { total: slice.times(slices), slice, slices, span, scope: Scope::ANYWHERE }

@@ -162,7 +162,7 @@ impl HostPlacer {
             HostRule::Named(_) => self.require(0.0),
             _ => self.require(speed),
         }
-        let size = Amounts(capacity.0.map(|ticks| if ticks == Amounts::UNLIMITED { 0 } else { ticks }));
+        let size = Amounts::new(capacity.0.map(|ticks| if ticks == Amounts::UNLIMITED { 0 } else { ticks }));
         let emptiest = || self.emptiest.iter().map(|&(_, host)| host).find(|&host| self.admits(host, &size));
         let host = match rule {
             HostRule::Named(host) => self.admits(host, &size).then_some(host),

@@ -3,138 +3,19 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::records::{Earlier, Records, Stage};
+use crate::history::{EarlierSegment, Failure, History};
+use crate::lowered::Lowered;
+use crate::tasks::{Stage, TaskState, Tasks};
 use crate::{
-    Amounts, Cluster, MachineId, Placement, PowerState, Resource, RunTimes, Shape, Sharing, TaskId, Timeline, Workload,
+    Amounts, Cluster, MachineId, Placement, PowerState, Reason, RunTimes, Shape, Sharing, State, TaskId, Timeline,
+    Workload,
 };
 
-/// How a task ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum State {
-    /// It did all its work.
-    Finished,
-    /// It was killed, or an ancestor was.
-    Failed,
-    /// It could not be run, or an ancestor could not.
-    Rejected,
-}
-
-impl State {
-    /// The word for it in the schedule file.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Finished => "finished",
-            Self::Failed => "failed",
-            Self::Rejected => "rejected",
-        }
-    }
-}
-
-/// Why a task did not finish.
-#[derive(Clone, Debug, PartialEq)]
-pub enum Reason {
-    /// No machine has this much of one resource.
-    TooLarge {
-        /// The resource.
-        resource: Resource,
-        /// What the task needs on one machine.
-        asked: f64,
-        /// The most that a machine has.
-        largest: f64,
-    },
-    /// All machines together do not have this much.
-    LargerThanCluster {
-        /// The resource.
-        resource: Resource,
-        /// What the task needs in all.
-        asked: f64,
-        /// What the cluster has.
-        total: f64,
-    },
-    /// Each resource is there somewhere, but no machine has all of them.
-    NoCombination,
-    /// Too few machines can take a part of it.
-    TooFewMachines,
-    /// Its partition, or what it asks of labels and taints, rules out every machine.
-    NoMachineAllowed,
-    /// It would fit the cluster, but not the machines that it may use.
-    TooLargeWhereAllowed,
-    /// This ancestor was rejected.
-    AncestorRejected(TaskId),
-    /// This ancestor failed.
-    AncestorFailed(TaskId),
-    /// The policy gave up on it.
-    Policy(String),
-    /// It ran past its time limit.
-    TimeLimit,
-    /// It used more memory than it asked for.
-    MemoryLimit,
-    /// It used more memory than right-sizing had left it.
-    Outgrown,
-    /// It ran past its time limit on the fewer cores that right-sizing had left it.
-    Squeezed,
-    /// A machine that it ran on failed.
-    MachineLost,
-    /// Time and again, its machine went down while its data was on the way.
-    DataLost,
-    /// The machines that could take it have gone for good.
-    NoMachineLeft,
-    /// It was still waiting when the replay was over for the endless tasks.
-    NeverRoom,
-    /// It really ran, and failed as this says.
-    Engine(String),
-}
-
-impl Reason {
-    /// The state of a task that ends for this reason.
-    pub fn state(&self) -> State {
-        match self {
-            Self::AncestorFailed(_)
-            | Self::Engine(_)
-            | Self::TimeLimit
-            | Self::MemoryLimit
-            | Self::Outgrown
-            | Self::Squeezed
-            | Self::MachineLost => State::Failed,
-            _ => State::Rejected,
-        }
-    }
-
-    /// The reason in words.
-    pub fn describe(&self, workload: &Workload) -> String {
-        let amount = Amounts::describe;
-        match *self {
-            Self::TooLarge { resource, asked, largest } => {
-                format!("it needs {} and the largest machine has {largest}", amount(resource, asked))
-            }
-            Self::LargerThanCluster { resource, asked, total } => {
-                format!("it needs {} and the whole cluster has {total}", amount(resource, asked))
-            }
-            Self::NoCombination => "no one machine has all that it asks for".to_owned(),
-            Self::TooFewMachines => "too few machines can take a part of it".to_owned(),
-            Self::NoMachineAllowed => "its partition, selectors or tolerations allow no machine".to_owned(),
-            Self::TooLargeWhereAllowed => {
-                "it does not fit the machines that its partition, selectors and tolerations allow".to_owned()
-            }
-            Self::AncestorRejected(task) => format!("it depends on `{}`, which was rejected", workload.name(task)),
-            Self::AncestorFailed(task) => format!("it depends on `{}`, which failed", workload.name(task)),
-            Self::Policy(ref reason) | Self::Engine(ref reason) => reason.clone(),
-            Self::TimeLimit => "it ran past its time limit".to_owned(),
-            Self::MemoryLimit => "it used more memory than it asked for".to_owned(),
-            Self::Outgrown => "it outgrew its lowered memory request".to_owned(),
-            Self::Squeezed => "it ran past its time limit on its lowered request for cores".to_owned(),
-            Self::NeverRoom => "it would wait for ever, behind tasks that never end".to_owned(),
-            Self::DataLost => "time and again, its machine went down before its data was there".to_owned(),
-            Self::MachineLost => "its machine failed, and it could not be retried".to_owned(),
-            Self::NoMachineLeft => "the machines that could run it have gone".to_owned(),
-        }
-    }
-}
-
-/// One stay of a task on its machines. Times are on the run's clock.
+/// A stretch of time for which a task held one placement. Each attempt is one segment. Times are on the run's clock.
 #[derive(Clone, Debug)]
-pub struct Attempt<'a> {
+pub struct Segment<'a> {
+    /// The task.
+    pub task: TaskId,
     /// Where it ran.
     pub placement: Cow<'a, Placement>,
     /// When it could first have started.
@@ -151,7 +32,24 @@ pub struct Attempt<'a> {
     pub shape: &'a Shape,
     /// Why it did not finish.
     pub failure: Option<&'a Reason>,
-    size: usize,
+    /// The part of the task's work that it did, from 0 to 1. Not known of a real run that failed.
+    pub work_done: Option<f64>,
+    lowered: Option<u32>,
+}
+
+impl Segment<'_> {
+    /// Whether it finished the task.
+    pub fn is_finished(&self) -> bool {
+        self.failure.is_none()
+    }
+
+    /// The same segment, with its times counted from `origin`.
+    #[must_use]
+    pub fn since(self, origin: f64) -> Self {
+        let [ready, placed, start, finish] =
+            [self.ready, self.placed, self.start, self.finish].map(|time| time - origin);
+        Self { ready, placed, start, finish, ..self }
+    }
 }
 
 /// A completed run, with its input.
@@ -161,7 +59,9 @@ pub struct Outcome {
     pub(crate) cluster: Arc<Cluster>,
     pub(crate) timeline: Timeline,
     pub(crate) run_times: RunTimes,
-    pub(crate) records: Records,
+    pub(crate) tasks: Tasks,
+    pub(crate) lowered: Lowered,
+    pub(crate) history: History,
     pub(crate) assumed_estimates: usize,
 }
 
@@ -176,6 +76,11 @@ impl Outcome {
     #[inline]
     pub fn cluster(&self) -> &Cluster {
         &self.cluster
+    }
+
+    /// The tasks and the machines, to be shared.
+    pub fn input(&self) -> (Arc<Workload>, Arc<Cluster>) {
+        (Arc::clone(&self.workload), Arc::clone(&self.cluster))
     }
 
     /// The clock that the times here are on.
@@ -197,7 +102,7 @@ impl Outcome {
 
     /// When the last attempt ended, if there was any.
     pub fn last_end(&self) -> Option<f64> {
-        self.records.last_end
+        self.history.last_end
     }
 
     /// When the task was submitted.
@@ -209,7 +114,7 @@ impl Outcome {
     /// How the task ended.
     #[inline]
     pub fn state(&self, task: TaskId) -> State {
-        match self.records.get(task).stage {
+        match self.tasks.stage(task) {
             Stage::Over(state) => state,
             stage => unreachable!("the ledger gives an outcome only when all tasks are over, not {stage:?}"),
         }
@@ -217,119 +122,114 @@ impl Outcome {
 
     /// The tasks that did not finish, in file order, each with the reason.
     pub fn unfinished(&self) -> impl Iterator<Item = (TaskId, &Reason)> {
-        self.records.reasons.iter().map(|(&task, reason)| (task, reason))
+        self.history.failures.iter().map(|(&task, failure)| (task, &failure.reason))
     }
 
     /// Why the task did not finish.
     pub fn reason(&self, task: TaskId) -> Option<&Reason> {
-        self.records.reasons.get(&task)
+        self.history.failures.get(&task).map(|failure| &failure.reason)
     }
 
     /// Where and when the task last ran, if it did.
     #[inline(always)]
-    pub fn attempt(&self, task: TaskId) -> Option<Attempt<'_>> {
-        let (record, size) = (self.records.get(task), self.records.size(&self.workload, task));
-        Some(Attempt {
-            placement: self.records.placement(task)?,
-            ready: self.records.ready(task, self.submit(task)),
-            placed: self.records.placed(task),
-            start: record.start,
-            finish: record.finish,
-            time_shared: record.time_shared,
-            shape: self.records.shape(&self.workload, size),
-            failure: if record.stage == Stage::Over(State::Finished) { None } else { self.reason(task) },
-            size,
+    pub fn last_segment(&self, task: TaskId) -> Option<Segment<'_>> {
+        let state = self.tasks.get(task);
+        let failure = if state.stage == Stage::Over(State::Finished) { None } else { self.history.failures.get(&task) };
+        self.segment(task, state, self.tasks.placed(task), self.lowered.get(task), failure)
+    }
+
+    #[inline(always)]
+    fn segment<'a>(
+        &'a self,
+        task: TaskId,
+        state: &TaskState,
+        placed: f64,
+        lowered: Option<u32>,
+        failure: Option<&'a Failure>,
+    ) -> Option<Segment<'a>> {
+        Some(Segment {
+            task,
+            placement: self.tasks.placement_of(state)?,
+            ready: self.tasks.ready(task, self.submit(task)),
+            placed,
+            start: state.start,
+            finish: state.finish,
+            time_shared: state.time_shared,
+            shape: self.lowered.shape(&self.workload, task, lowered),
+            failure: failure.map(|failure| &failure.reason),
+            work_done: failure.map_or(Some(1.0), |failure| failure.work_done),
+            lowered,
         })
     }
 
-    /// The task's attempts, from first to last. Each but the first was ready when the one before ended.
     #[inline]
-    pub fn attempts(&self, task: TaskId) -> impl Iterator<Item = Attempt<'_>> {
-        let retried = self.records.get(task).attempt > 0;
-        let earlier = retried.then(|| self.records.earlier.get(&task)).flatten().map_or(&[][..], Vec::as_slice);
-        let earlier = earlier.iter().filter_map(move |Earlier { record, placed, size, reason }| {
-            Some(Attempt {
-                placement: self.records.placement_of(record)?,
-                ready: self.records.ready(task, self.submit(task)),
-                placed: *placed,
-                start: record.start,
-                finish: record.finish,
-                time_shared: record.time_shared,
-                shape: self.records.shape(&self.workload, *size),
-                failure: Some(reason),
-                size: *size,
-            })
+    fn earlier(&self, task: TaskId) -> &[EarlierSegment] {
+        if self.tasks.get(task).retried { self.history.earlier(task) } else { &[] }
+    }
+
+    /// The task's segments, from first to last. Each but the first was ready when the one before ended.
+    #[inline]
+    pub fn segments(&self, task: TaskId) -> impl Iterator<Item = Segment<'_>> {
+        let earlier = self.earlier(task).iter().filter_map(move |earlier| {
+            self.segment(task, &earlier.state, earlier.placed, earlier.lowered, Some(&earlier.failure))
         });
-        earlier.chain(self.attempt(task)).scan(None, |last_end: &mut Option<f64>, attempt| {
-            Some(Attempt { ready: last_end.replace(attempt.finish).unwrap_or(attempt.ready), ..attempt })
+        earlier.chain(self.last_segment(task)).scan(None, |last_end: &mut Option<f64>, segment| {
+            Some(Segment { ready: last_end.replace(segment.finish).unwrap_or(segment.ready), ..segment })
         })
     }
 
     /// The task's rows in a schedule: each attempt, or else one without, and why it did not finish.
-    pub fn rows(&self, task: TaskId) -> impl Iterator<Item = (Option<Attempt<'_>>, Option<&Reason>)> {
-        let never_ran = self.attempt(task).is_none().then(|| (None, self.reason(task)));
-        self.attempts(task)
+    pub fn rows(&self, task: TaskId) -> impl Iterator<Item = (Option<Segment<'_>>, Option<&Reason>)> {
+        let never_ran = self.last_segment(task).is_none().then(|| (None, self.reason(task)));
+        self.segments(task)
             .map(|attempt| (attempt.failure, attempt))
             .map(|(failure, attempt)| (Some(attempt), failure))
             .chain(never_ran)
     }
 
-    /// Every attempt, in file order.
-    pub fn all_attempts(&self) -> impl Iterator<Item = (TaskId, Attempt<'_>)> {
-        self.workload.ids().flat_map(|task| self.attempts(task).map(move |attempt| (task, attempt)))
+    /// Every segment, in file order.
+    pub fn all_segments(&self) -> impl Iterator<Item = Segment<'_>> {
+        self.workload.ids().flat_map(|task| self.segments(task))
     }
 
     /// The tasks that were tried more than once, in file order.
     pub fn retried(&self) -> impl Iterator<Item = TaskId> {
-        self.records.earlier.iter().filter(|(_, earlier)| !earlier.is_empty()).map(|(&task, _)| task)
+        self.history.earlier.iter().filter(|(_, earlier)| !earlier.is_empty()).map(|(&task, _)| task)
     }
 
-    /// The seconds that the task was ready and not running, over all its attempts. `last` is its [`Self::attempt`].
+    /// The seconds that the task was ready and not running, over all its attempts. `last` is its [`Self::last_segment`].
     #[inline]
-    pub fn wait(&self, task: TaskId, last: &Attempt<'_>) -> f64 {
-        (last.start - last.ready - self.lost_seconds(task)).max(0.0)
-    }
-
-    /// The seconds that the task ran before its last attempt.
-    #[inline]
-    fn lost_seconds(&self, task: TaskId) -> f64 {
-        if self.records.get(task).attempt == 0 {
-            return 0.0;
-        }
-        self.records
-            .earlier
-            .get(&task)
-            .into_iter()
-            .flatten()
-            .map(|earlier| earlier.record.finish - earlier.record.start)
-            .sum()
+    pub fn wait(&self, task: TaskId, last: &Segment<'_>) -> f64 {
+        let lost =
+            self.earlier(task).iter().fold(0.0, |sum, earlier| sum + (earlier.state.finish - earlier.state.start));
+        (last.start - last.ready - lost).max(0.0)
     }
 
     /// Whether requests were lowered in this run.
     #[inline]
     pub fn is_right_sized(&self) -> bool {
-        !self.records.size_of.is_empty()
+        self.lowered.is_on
     }
 
-    /// What the task used during an attempt.
+    /// What the task used during a segment.
     #[inline]
-    pub fn used(&self, task: TaskId, attempt: &Attempt<'_>) -> Amounts {
-        self.records.use_under(&self.workload, task, attempt.size).0
+    pub fn used(&self, segment: &Segment<'_>) -> Amounts {
+        self.lowered.use_under(&self.workload, segment.task, segment.lowered).0
     }
 
     /// Each change of a machine's power state, in order of time. All machines begin on.
     pub fn power_changes(&self) -> &[(f64, MachineId, PowerState)] {
-        &self.records.power
+        &self.history.power
     }
 
     /// Each time that a machine went down (false) or came up (true), in order of time. All machines begin up.
     pub fn presence_changes(&self) -> &[(f64, MachineId, bool)] {
-        &self.records.presence
+        &self.history.presence
     }
 
     /// How a machine was shared at the end of the instant `time`.
     pub fn sharing(&self, machine: MachineId, time: f64) -> Sharing {
-        let switches = self.records.switches.get(&machine).map_or(&[][..], Vec::as_slice);
+        let switches = self.history.switches.get(&machine).map_or(&[][..], Vec::as_slice);
         let last = switches[..switches.partition_point(|&(at, _)| at <= time)].last();
         last.map_or(self.cluster.spec(machine).sharing, |&(_, sharing)| sharing)
     }

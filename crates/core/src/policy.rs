@@ -80,7 +80,8 @@ pub enum Event {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Decision {
-    /// Start a ready task now. A space-shared machine must have room for it; a time-shared one, enough free GPUs.
+    /// Start a ready task now. A space-shared machine must have room for it; a time-shared one, enough free GPUs
+    /// and named resources.
     Start(TaskId, Placement),
     /// Send a ready task to a machine, where it starts as soon as its data is there and it fits.
     Enqueue(TaskId, MachineId),

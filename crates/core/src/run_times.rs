@@ -1,5 +1,6 @@
 //! How long a task takes alone on a machine: its work over the speed, unless it states a time for the machine's type.
 
+use crate::text::as_column;
 use crate::{Cluster, MachineId, Placement, TaskId, Workload};
 
 /// The true run times of one workload on one cluster.
@@ -9,11 +10,6 @@ pub struct RunTimes {
     type_of: Vec<Option<u32>>,
     /// One machine of each combination of type and description.
     samples: Vec<MachineId>,
-}
-
-/// Column names are in lower case, with `_` between words.
-fn as_column(name: &str) -> String {
-    name.to_lowercase().replace([' ', '-'], "_")
 }
 
 /// The name of the row with a `count` that would make a machine of this name.

@@ -1,11 +1,9 @@
 //! The sets of machines that the constraints of one run come to.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use crate::MachineId;
 use crate::text::Distinct;
-use crate::{Cluster, MachineId};
 
 /// The machines that a task may use. In one run, equal sets are equal scopes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,6 +25,18 @@ impl Scope {
 pub struct Members(Arc<[u64]>);
 
 impl Members {
+    /// The machines for which `chosen`, which has a value for each in file order, is true.
+    pub fn of(chosen: impl ExactSizeIterator<Item = bool>) -> Self {
+        let mut bits = vec![0u64; chosen.len().div_ceil(64)];
+        chosen.enumerate().for_each(|(at, chosen)| bits[at / 64] |= u64::from(chosen) << (at % 64));
+        Self(bits.into())
+    }
+
+    /// How many there are.
+    pub fn count(&self) -> usize {
+        self.0.iter().map(|bits| bits.count_ones() as usize).sum()
+    }
+
     /// Whether the machine is among them.
     #[inline]
     pub fn contains(&self, machine: MachineId) -> bool {
@@ -34,36 +44,35 @@ impl Members {
     }
 }
 
-/// The members of each scope. Clones share them, so that an index also knows the scopes that came after it.
+/// The members of each scope.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Scopes(Rc<RefCell<Distinct<Members>>>);
+pub(crate) struct Scopes {
+    /// Clones share it, so that an index also knows the scopes that came after it.
+    all: Arc<Mutex<Distinct<Members>>>,
+    /// Its beginning, which can be read without the lock.
+    known: Vec<Members>,
+}
 
 impl Scopes {
-    /// The scope of the machines that are `allowed`.
-    pub(crate) fn intern(&self, cluster: &Cluster, mut allowed: impl FnMut(MachineId) -> bool) -> Scope {
-        let (mut bits, mut count) = (vec![0u64; cluster.count().div_ceil(64)], 0);
-        for machine in cluster.ids().filter(|&machine| allowed(machine)) {
-            bits[machine.index() / 64] |= 1 << (machine.index() % 64);
-            count += 1;
-        }
-        if count == cluster.count() {
+    /// The scope of these `members` of a cluster of so many `machines`.
+    pub(crate) fn intern(&mut self, members: Members, machines: usize) -> Scope {
+        if members.count() == machines {
             return Scope::ANYWHERE;
         }
-        Scope(1 + self.0.borrow_mut().intern(Members(bits.into())))
+        let mut all = self.all.lock().unwrap_or_else(PoisonError::into_inner);
+        let scope = Scope(1 + all.intern(members));
+        self.known.extend_from_slice(&all.values[self.known.len()..]);
+        scope
     }
 
     /// `None` is all machines.
     pub(crate) fn members(&self, scope: Scope) -> Option<Members> {
-        scope.position().map(|at| self.0.borrow().values[at].clone())
+        scope.position().map(|at| self.all.lock().unwrap_or_else(PoisonError::into_inner).values[at].clone())
     }
 
+    /// Only for a scope that this value, or the one that it was cloned from, has given out.
     #[inline]
     pub(crate) fn allows(&self, scope: Scope, machine: MachineId) -> bool {
-        scope.position().is_none_or(|at| self.has_member(at, machine))
-    }
-
-    #[inline(never)]
-    fn has_member(&self, at: usize, machine: MachineId) -> bool {
-        self.0.borrow().values[at].contains(machine)
+        scope.position().is_none_or(|at| self.known[at].contains(machine))
     }
 }

@@ -51,6 +51,11 @@ impl Texts {
     }
 }
 
+/// A name as it would stand in a column's name: in lower case, with `_` between words.
+pub(crate) fn as_column(name: &str) -> String {
+    name.to_lowercase().replace([' ', '-'], "_")
+}
+
 /// Whether `a` comes before `b` by length, and then by bytes. Numbered names do, and while they do, none is a repeat.
 #[inline]
 pub(crate) fn ascends(a: &[u8], b: &[u8]) -> bool {

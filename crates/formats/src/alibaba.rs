@@ -201,9 +201,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     rows.sort_by_key(|row| row.job);
     let (tasks, cut_names, absent_parents, changes) = Default::default();
     let mut jobs = Jobs { texts: &texts, tasks, notes: table.notes, cut_names, absent_parents, changes };
-    for (number, job) in rows.chunk_by(|a, b| a.job == b.job).enumerate() {
-        let room = if number % (1 << 15) == 0 { crate::text::limits::check_memory() } else { Ok(()) };
-        room.map_err(|problem| problem.at(file, None))?;
+    for job in rows.chunk_by(|a, b| a.job == b.job) {
         jobs.add(job).map_err(|(problem, line)| problem.at(file, line))?;
     }
     drop(rows);

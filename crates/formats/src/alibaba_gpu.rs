@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, ClusterBuilder, Constraint, Fallback, MachineSpec, Marks, Requirement, Resource, TaskRow, Test,
+    Amounts, ClusterBuilder, Constraint, Fallback, MachineSpec, NodeAttributes, Requirement, Resource, ResourceNames,
+    TaskRow, Test,
 };
 
 use crate::cluster::{explain, is_sums_row};
@@ -66,7 +67,7 @@ fn amounts(table: &Table<'_, '_>, gpus: f64) -> Result<Amounts, Problem> {
     let memory = number(table, "memory_mib")?.unwrap_or(0.0);
     for (resource, value) in [(Resource::Cores, cores), (Resource::Memory, memory), (Resource::Gpus, gpus)] {
         if value > Amounts::limit(resource) {
-            let cause = format!("{} is past the limit", Amounts::describe(resource, value));
+            let cause = format!("{} is past the limit", ResourceNames::default().describe(resource, value));
             return Err(Problem::new(cause, "check the unit"));
         }
         amounts[resource] = Amounts::ticks(resource, value);
@@ -88,10 +89,13 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<Input, Error> {
 fn add_node(table: &Table<'_, '_>, cluster: &mut ClusterBuilder) -> Result<(), Problem> {
     let mut capacity = amounts(table, number(table, "gpu")?.unwrap_or(0.0))?;
     capacity[Resource::Io] = Amounts::UNLIMITED;
-    let marks = Marks { labels: [(MODEL.to_owned(), text(table, "model").to_owned())].into(), ..Marks::default() };
+    let attributes = NodeAttributes {
+        labels: [(MODEL.to_owned(), text(table, "model").to_owned())].into(),
+        ..NodeAttributes::default()
+    };
     let name = Some(text(table, "sn")).filter(|name| !name.is_empty());
     let name = name.ok_or_else(|| Problem::new("the node has no `sn`", "give it a name"))?;
-    cluster.add_marked(name, 1, MachineSpec { capacity, ..MachineSpec::with_cores(1.0) }, marks).map_err(explain)
+    cluster.add_with(name, 1, MachineSpec { capacity, ..MachineSpec::with_cores(1.0) }, attributes).map_err(explain)
 }
 
 fn nodes(name: &str, mut table: Table<'_, '_>) -> Result<ClusterFile, Error> {

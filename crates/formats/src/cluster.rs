@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, CURVE_POINTS, ClusterError, MAX_MACHINES, MachineSpec, Marks, Resource, Sharing, did_you_mean,
+    Amounts, CURVE_POINTS, ClusterError, MAX_COUNT, MAX_MACHINES, MachineSpec, NodeAttributes, Resource, Sharing,
+    did_you_mean,
 };
 
 use crate::error::quoted;
 use crate::hosting::Assembly;
-use crate::text::limits::no_memory;
 use crate::text::lines::Lines;
+use crate::text::schema::check_resource_name;
 use crate::text::sums::{Label, SUMS_ROW};
 use crate::text::table::{Schema, Table};
 use crate::toml::{self, Document, Item};
@@ -77,7 +78,7 @@ pub(crate) struct MachineRow {
     pub(crate) is_host: bool,
     /// A host's name or a rule; empty for the default.
     pub(crate) host: String,
-    pub(crate) marks: Marks,
+    pub(crate) attributes: NodeAttributes,
 }
 
 impl Default for MachineRow {
@@ -89,7 +90,7 @@ impl Default for MachineRow {
             has_speed: false,
             is_host: false,
             host: String::new(),
-            marks: Marks::default(),
+            attributes: NodeAttributes::default(),
         }
     }
 }
@@ -120,7 +121,7 @@ impl MachineRow {
             "speed" => (spec.speed, self.has_speed) = (at_least(decimal.number(text)?)?, true),
             "latency" => spec.latency = decimal.duration(text)?,
             "host" => plain_text(text).clone_into(&mut self.host),
-            "partitions" => self.marks = Marks::in_partitions(partition_names(plain_text(text))),
+            "partitions" => self.attributes.partitions = partition_names(plain_text(text)).map(str::to_owned).collect(),
             "role" if ["host", "vm"].iter().any(|role| text.eq_ignore_ascii_case(role)) => {
                 self.is_host = text.eq_ignore_ascii_case("host")
             }
@@ -151,6 +152,13 @@ impl MachineRow {
         Ok(())
     }
 
+    /// Reads how many the machine has of a named resource.
+    fn set_resource(&mut self, name: &str, text: &str, decimal: Decimal) -> Result<(), Problem> {
+        let count = if text.is_empty() { 0 } else { decimal.count(text, 0, MAX_COUNT.into())? };
+        self.attributes.resources.extend((count > 0).then(|| (name.to_owned(), count as u16)));
+        Ok(())
+    }
+
     /// Checks that the row is complete. Without a name, its machines are called after its `number`.
     pub(crate) fn complete(mut self, number: usize) -> Result<Self, Problem> {
         if self.spec.capacity[Resource::Cores] == 0 {
@@ -164,6 +172,12 @@ impl MachineRow {
         }
         if self.spec.power.idle_watts.zip(self.spec.power.peak_watts).is_some_and(|(idle, peak)| idle > peak) {
             return Err(Problem::new("`idle_watts` is above `peak_watts`", "check whether the two are swapped"));
+        }
+        if self.is_host && !self.attributes.resources.is_empty() {
+            return Err(Problem::new(
+                "a host has a named resource, which no task could use",
+                "give it to the host's VMs",
+            ));
         }
         if self.name.is_empty() {
             self.name = format!("{}{number}", if self.is_host { 'h' } else { 'm' });
@@ -231,11 +245,17 @@ fn read_rows(name: &str, table: &mut Table<'_, '_>) -> Result<ClusterFile, Error
             let key = SCHEMA.names[column];
             row.set(key, table.cell(at), table.decimal).map_err(|problem| table.fail(problem.within(key)))?;
         }
+        for (at, name) in &table.resources {
+            let read = row.set_resource(name, table.cell(*at), table.decimal);
+            read.map_err(|problem| table.fail(problem.within(&format!("resource.{name}"))))?;
+        }
         number += 1;
         row.has_speed &= !(one_is_no_speed && row.is_host && row.spec.speed == 1.0);
         let row = row.complete(number).map_err(|problem| table.fail(problem))?;
         if has_roles && !row.is_host && vms.len() <= MAX_MACHINES {
-            vms.try_reserve(1).map_err(|_| table.fail(no_memory(size_of_val(&vms[..]) >> 20)))?;
+            let too_many =
+                |_| Problem::new("the VMs need more memory than there is", "give those that are alike a `count`");
+            vms.try_reserve(1).map_err(too_many).map_err(|problem| table.fail(problem))?;
             vms.push((row, table.line));
         } else {
             cluster.add(&row).map_err(|problem| table.fail(problem))?;
@@ -264,8 +284,16 @@ pub fn read_machines(name: &str, entries: &[Item<'_>]) -> Result<ClusterFile, Er
     let mut rows = Vec::new();
     for (entry, number) in entries.iter().zip(1..) {
         let mut row = MachineRow { is_host: entry.key() == "host", ..MachineRow::default() };
-        for item in entry.entries(&SCHEMA.names)? {
-            item.parse(|text| row.set(item.key(), text, Decimal::Point))?;
+        for item in entry.entries(&[&SCHEMA.names[..], &["resource"]].concat())? {
+            if item.key() != "resource" {
+                item.parse(|text| row.set(item.key(), text, Decimal::Point))?;
+                continue;
+            }
+            for named in item.all_entries()? {
+                named.parse(|text| {
+                    check_resource_name(named.key()).and(row.set_resource(named.key(), text, Decimal::Point))
+                })?;
+            }
         }
         rows.push((row.complete(number).map_err(|problem| entry.fail(problem))?, entry));
     }

@@ -50,11 +50,11 @@ impl ClusterFile {
         let (tasks, cluster, mut largest) = (&log.workload, &self.cluster, BTreeMap::new());
         for task in tasks.ids().filter(|_| !unused.is_empty()) {
             let most = largest.entry(&tasks.constraint(task).partitions).or_insert(Amounts::ZERO);
-            *most = most.zip(&tasks.shape(task).request, u64::max);
+            *most = most.most(&tasks.shape(task).request);
         }
         for (partitions, most) in largest {
             let is_member = |&machine: &MachineId| {
-                let own = &cluster.marks(machine).partitions;
+                let own = &cluster.attributes(machine).partitions;
                 partitions.is_empty() || own.is_empty() || own.iter().any(|name| partitions.contains(name))
             };
             let members = || cluster.ids().filter(is_member);

@@ -24,11 +24,11 @@ pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
         schema.is_met_by(&Dialect::sniff_with(preview, source.columns(), |name| schema.has(name)).header)
     };
     let file = source.with_lines(&has_commands, |lines| {
-        let as_table = lines.is_table || !lines.columns().is_empty() || is_table(lines.preview());
+        let as_table = lines.cells().is_some() || !lines.columns().is_empty() || is_table(lines.preview());
         let mut file = if as_table { tasks::read_as(lines, &schema) } else { read_list(lines) }?;
         lines.warn(&mut file.notes);
         // Any other reading of the bytes would run commands, and touch files, that the user did not name.
-        match lines.recoded {
+        match lines.legacy_encoding.is_some() {
             true => Err(Problem::new("the text is not UTF-8", "save the file as UTF-8").at(lines.name(), None)),
             false => Ok(file),
         }

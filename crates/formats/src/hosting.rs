@@ -1,6 +1,6 @@
 //! Puts the rows of a cluster together, and its VMs on its hosts.
 
-use loadloom_core::{Amounts, Cluster, ClusterBuilder, HostPlacer, HostRule, MachineSpec, did_you_mean};
+use loadloom_core::{Amounts, Cluster, ClusterBuilder, HostPlacer, HostRule, MachineSpec, ResourceNames, did_you_mean};
 
 use crate::Problem;
 use crate::cluster::{MachineRow, explain};
@@ -43,7 +43,7 @@ impl Assembly {
                 let cure = "add hosts, as rows with `role` = host or as [[host]] entries";
                 return Err(Problem::new("the machine has a `host`, and the cluster has no hosts", cure));
             }
-            return self.machines.add_marked(&row.name, row.count, row.spec, row.marks.clone()).map_err(explain);
+            return self.machines.add_with(&row.name, row.count, row.spec, row.attributes.clone()).map_err(explain);
         };
         let rule = rule(&row.host, placer.hosts())?;
         for number in 1..=row.count {
@@ -53,7 +53,7 @@ impl Assembly {
             let host = host.ok_or_else(|| misfit(&name, &row.spec, needed, rule, placer))?;
             let speed = if row.has_speed { row.spec.speed } else { placer.hosts().spec(host).speed };
             self.machines
-                .add_marked(&name, 1, MachineSpec { speed, ..row.spec }, row.marks.clone())
+                .add_with(&name, 1, MachineSpec { speed, ..row.spec }, row.attributes.clone())
                 .map_err(explain)?;
         }
         Ok(())
@@ -100,7 +100,10 @@ fn misfit(name: &str, vm: &MachineSpec, speed: f64, rule: HostRule, placer: &Hos
         || Amounts::RESOURCES.into_iter().filter(|&resource| (1..Amounts::UNLIMITED).contains(&vm.capacity[resource]));
     let list = |amounts: &Amounts| {
         let limited = stated().filter(|&resource| amounts.get(resource) <= Amounts::limit(resource));
-        limited.map(|resource| Amounts::describe(resource, amounts.get(resource))).collect::<Vec<_>>().join(", ")
+        limited
+            .map(|resource| ResourceNames::default().describe(resource, amounts.get(resource)))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     let skips_hosts = allowed.clone().any(|host| speed_of(host) < speed);
     let (place, room) = match rule {
@@ -111,7 +114,7 @@ fn misfit(name: &str, vm: &MachineSpec, speed: f64, rule: HostRule, placer: &Hos
             format!("fits no host{}", if skips_hosts { " of its speed" } else { "" }),
             allowed
                 .filter(|&host| speed_of(host) >= speed)
-                .fold(Amounts::ZERO, |most, host| most.zip(&placer.room(host), u64::max)),
+                .fold(Amounts::ZERO, |most, host| most.most(&placer.room(host))),
         ),
     };
     let cause = format!(

@@ -34,6 +34,7 @@ pub use detect::{Format, Input, read_any, read_cluster, read_workload};
 pub use error::{Error, Problem};
 pub use loaded::{Notes, Skipped, WorkloadFile};
 pub use text::columns::Columns;
+pub use text::frame::{Frame, Values};
 pub use text::source::Source;
 pub use text::{toml, values};
 pub use timetables::{read_machine_changes, read_series};

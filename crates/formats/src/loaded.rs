@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, Cluster, DATED, MAX_TASKS, MachineId, MachineSpec, Resource, RunTimes, Span, Symbols, TaskId, TaskRow,
-    Workload, WorkloadBuilder, WorkloadError,
+    Amounts, Cluster, ClusterBuilder, DATED, MAX_TASKS, MachineId, MachineSpec, NodeAttributes, Resource, RunTimes,
+    Span, Symbols, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
 };
 
 use crate::clock::Clock;
@@ -179,6 +179,7 @@ impl WorkloadFile {
             return (Arc::clone(cluster), origin);
         }
         let (mut spec, mut count) = (MachineSpec::with_cores(DEFAULT_CORES), DEFAULT_MACHINES);
+        let mut attributes = NodeAttributes::default();
         for shape in self.workload.shapes() {
             let parts = if let Span::Exactly(machines) = shape.span { machines } else { 1 };
             count = count.max(parts);
@@ -186,8 +187,13 @@ impl WorkloadFile {
                 let whole = (shape.request[resource] / u64::from(parts)).next_multiple_of(Amounts::ONE);
                 spec.capacity[resource] = spec.capacity[resource].max(whole);
             }
+            for (resource, name) in self.workload.resource_names().iter() {
+                let most = attributes.resources.entry(name.to_owned()).or_default();
+                *most = (shape.request.ticks_of(resource).div_ceil(parts.into()) as u16).max(*most);
+            }
         }
-        let cluster = Cluster::uniform("node", count as usize, spec);
+        let mut machines = ClusterBuilder::default();
+        let cluster = machines.add_with("node", count as usize, spec, attributes).and_then(|()| machines.build());
         (Arc::new(cluster.unwrap_or_else(|error| unreachable!("`nodes` is within the limit: {error}"))), "the default")
     }
 }

@@ -137,8 +137,12 @@ impl<'a> Job<'a> {
                 "check fields 5, 7, 8 and 10",
             ));
         }
-        let request =
-            Amounts([Amounts::ticks(Resource::Cores, cores), Amounts::ticks(Resource::Memory, asked_memory), 0, 0]);
+        let request = Amounts::new([
+            Amounts::ticks(Resource::Cores, cores),
+            Amounts::ticks(Resource::Memory, asked_memory),
+            0,
+            0,
+        ]);
         let (limit, cpu_time) = (self.positive(REQUESTED_TIME)?, self.positive(CPU_TIME)?.filter(|_| !self.alea));
         Ok(Ok(TaskRow {
             id: self.fields[JOB],

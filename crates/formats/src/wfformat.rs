@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::error::quoted;
-use crate::text::json::{self, List};
+use crate::text::json;
 use crate::text::lines::Lines;
 use crate::workflow::{self, BYTES_PER_MIB, LineCounter, Step, Workflow};
 use crate::{Error, Format, Problem, WorkloadFile};
@@ -30,9 +30,9 @@ struct Root<'a> {
 #[derive(Deserialize)]
 struct Body<'a> {
     #[serde(borrow, default, alias = "jobs")]
-    tasks: List<&'a RawValue>,
+    tasks: Vec<&'a RawValue>,
     #[serde(default)]
-    machines: List<Machine>,
+    machines: Vec<Machine>,
     specification: Option<Specification<'a>>,
     execution: Option<Execution>,
 }
@@ -40,16 +40,16 @@ struct Body<'a> {
 #[derive(Deserialize)]
 struct Specification<'a> {
     #[serde(borrow)]
-    tasks: List<&'a RawValue>,
+    tasks: Vec<&'a RawValue>,
     #[serde(default)]
-    files: List<File>,
+    files: Vec<File>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Execution {
-    tasks: List<Task>,
-    machines: List<Machine>,
+    tasks: Vec<Task>,
+    machines: Vec<Machine>,
 }
 
 #[derive(Default, Deserialize)]
@@ -58,11 +58,11 @@ struct Task {
     name: String,
     id: Option<String>,
     category: Option<String>,
-    parents: List<String>,
-    children: List<String>,
-    files: List<File>,
-    input_files: List<String>,
-    output_files: List<String>,
+    parents: Vec<String>,
+    children: Vec<String>,
+    files: Vec<File>,
+    input_files: Vec<String>,
+    output_files: Vec<String>,
     runtime: Option<f64>,
     runtime_in_seconds: Option<f64>,
     cores: Option<f64>,
@@ -192,7 +192,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
 
 /// The machines, if the file says how many cores each has. The run times were measured on them, so their speed is 1.
 fn cluster<'a>(machines: impl Iterator<Item = &'a Machine>, workload: &Workload) -> Option<Cluster> {
-    let largest = workload.shapes().iter().fold(Amounts::ZERO, |most, shape| most.zip(&shape.request, u64::max));
+    let largest = workload.shapes().iter().fold(Amounts::ZERO, |most, shape| most.most(&shape.request));
     let mut cluster = ClusterBuilder::default();
     for (machine, number) in machines.zip(1..) {
         let cores = machine.cpu.core_count.or(machine.cpu.count).filter(|cores| (1.0..=1e9).contains(cores))?;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::rc::Rc;
 
 use loadloom_core::Amounts;
-use loadloom_formats::kubernetes::{Aversion, CORDON, NOT_READY, Needs, Node, PODS, Pod, Port, UNREACHABLE};
+use loadloom_formats::kubernetes::{AntiAffinity, CORDON, NOT_READY, Needs, Node, PODS, Pod, Port, UNREACHABLE};
 
 /// A node's name, or a pod's uid.
 pub(crate) type Name = Rc<str>;
@@ -74,7 +74,7 @@ impl Obstacle<'_> {
 }
 
 /// A pod that is looking for a node.
-pub(crate) struct Seeker<'a> {
+pub(crate) struct Candidate<'a> {
     pod: &'a Pod,
     needs: &'a Needs,
     /// The labels, with their values, of the nodes from which other pods bar it.
@@ -83,7 +83,7 @@ pub(crate) struct Seeker<'a> {
 
 /// A node's name with all that is known under it. Pods can be seen before their node, and outlast it.
 #[derive(Default)]
-pub(crate) struct Site {
+pub(crate) struct NodeState {
     pub(crate) node: Option<Node>,
     pub(crate) pods: BTreeSet<Name>,
     /// What the metrics API last measured.
@@ -94,28 +94,31 @@ pub(crate) struct Site {
     eventually: Tally,
 }
 
-impl Site {
-    fn obstacle<'a>(&'a self, node: &'a Node, seeker: &'a Seeker<'_>, horizon: Horizon) -> Option<Obstacle<'a>> {
-        let Seeker { pod, needs, barred } = seeker;
+impl NodeState {
+    fn obstacle<'a>(&'a self, node: &'a Node, candidate: &'a Candidate<'_>, horizon: Horizon) -> Option<Obstacle<'a>> {
+        let Candidate { pod, needs, barred } = candidate;
         let tally = if horizon == Horizon::Now { &self.now } else { &self.eventually };
         let short =
             |&(name, amount): &(&str, u64)| tally.get(name) + u128::from(amount) > node.allocatable.get(name).into();
-        if let Some(taint) = pod.constraint.repelled_by(&node.marks) {
+        if let Some(taint) = pod.constraint.repelled_by(&node.attributes) {
             Some(Obstacle::Taint(&taint.key))
-        } else if !pod.constraint.selects(&node.marks) {
+        } else if !pod.constraint.selects(&node.attributes) {
             Some(Obstacle::Labels)
         } else if let Some((name, _)) = needs.resources.iter().find(short) {
             Some(Obstacle::Short(name))
         } else if needs.ports.iter().any(|port| tally.ports.iter().any(|taken| taken.clashes(port))) {
             Some(Obstacle::Port)
         } else {
-            barred.iter().any(|(key, value)| node.marks.labels.get(key) == Some(value)).then_some(Obstacle::Repelled)
+            barred
+                .iter()
+                .any(|(key, value)| node.attributes.labels.get(key) == Some(value))
+                .then_some(Obstacle::Repelled)
         }
     }
 
     /// Whether the node is there and the pod may join it.
-    pub(crate) fn takes(&self, seeker: &Seeker<'_>, horizon: Horizon) -> bool {
-        self.node.as_ref().is_some_and(|node| self.obstacle(node, seeker, horizon).is_none())
+    pub(crate) fn takes(&self, candidate: &Candidate<'_>, horizon: Horizon) -> bool {
+        self.node.as_ref().is_some_and(|node| self.obstacle(node, candidate, horizon).is_none())
     }
 
     /// Whether it has all the pods that it may have.
@@ -141,26 +144,26 @@ pub(crate) enum Prospect {
 
 #[derive(Default)]
 pub(crate) struct Nodes {
-    sites: BTreeMap<Name, Site>,
+    sites: BTreeMap<Name, NodeState>,
     /// For each term of anti-affinity, how many pods have it on each node.
-    aversions: HashMap<Aversion, BTreeMap<Name, usize>>,
+    anti_affinities: HashMap<AntiAffinity, BTreeMap<Name, usize>>,
     /// The nodes whose pods or load have changed, and those that may now take a pod that they did not.
     pub(crate) changed: BTreeSet<Name>,
     pub(crate) freed: BTreeSet<Name>,
 }
 
 impl Nodes {
-    pub(crate) fn get(&self, name: &str) -> Option<&Site> {
+    pub(crate) fn get(&self, name: &str) -> Option<&NodeState> {
         self.sites.get(name)
     }
 
     /// The nodes that exist, by name.
-    pub(crate) fn present(&self) -> impl Iterator<Item = (&Name, &Site, &Node)> {
+    pub(crate) fn present(&self) -> impl Iterator<Item = (&Name, &NodeState, &Node)> {
         self.sites.iter().filter_map(|(name, site)| Some((name, site, site.node.as_ref()?)))
     }
 
     /// Changes a site, which is made if it is new and forgotten once nothing is left of it.
-    pub(crate) fn edit<T>(&mut self, name: &Name, edit: impl FnOnce(&mut Site) -> T) -> T {
+    pub(crate) fn edit<T>(&mut self, name: &Name, edit: impl FnOnce(&mut NodeState) -> T) -> T {
         let site = self.sites.entry(Rc::clone(name)).or_default();
         let result = edit(site);
         if site.node.is_none() && site.pods.is_empty() {
@@ -170,60 +173,63 @@ impl Nodes {
         result
     }
 
-    /// Counts a pod on a node. It is `lasting` if it also counts [`Horizon::Eventually`].
-    pub(crate) fn add(&mut self, name: &Name, uid: &Name, needs: &Needs, lasting: bool) {
+    /// Counts a pod on a node. It is `permanent` if it also counts [`Horizon::Eventually`].
+    pub(crate) fn add(&mut self, name: &Name, uid: &Name, needs: &Needs, permanent: bool) {
         self.edit(name, |site| {
             site.pods.insert(Rc::clone(uid));
             site.now.add(needs);
-            lasting.then(|| site.eventually.add(needs));
+            permanent.then(|| site.eventually.add(needs));
         });
-        for aversion in &needs.aversions {
-            *self.aversions.entry(aversion.clone()).or_default().entry(Rc::clone(name)).or_default() += 1;
+        for anti_affinity in &needs.anti_affinities {
+            *self.anti_affinities.entry(anti_affinity.clone()).or_default().entry(Rc::clone(name)).or_default() += 1;
         }
     }
 
     /// Undoes [`Self::add`].
-    pub(crate) fn remove(&mut self, name: &Name, uid: &Name, needs: &Needs, lasting: bool) {
+    pub(crate) fn remove(&mut self, name: &Name, uid: &Name, needs: &Needs, permanent: bool) {
         self.edit(name, |site| {
             site.pods.remove(uid);
             site.now.remove(needs);
-            lasting.then(|| site.eventually.remove(needs));
+            permanent.then(|| site.eventually.remove(needs));
         });
         self.freed.insert(Rc::clone(name));
-        for aversion in &needs.aversions {
-            let Some(counts) = self.aversions.get_mut(aversion) else { continue };
+        for anti_affinity in &needs.anti_affinities {
+            let Some(counts) = self.anti_affinities.get_mut(anti_affinity) else { continue };
             counts.entry(Rc::clone(name)).and_modify(|count| *count -= 1);
             counts.retain(|_, count| *count > 0);
             if counts.is_empty() {
-                self.aversions.remove(aversion);
+                self.anti_affinities.remove(anti_affinity);
             }
             self.freed.extend(self.sites.keys().cloned());
         }
     }
 
-    pub(crate) fn seeker<'a>(&self, pod: &'a Pod, needs: &'a Needs) -> Seeker<'a> {
-        let against = self.aversions.iter().filter(|(aversion, _)| aversion.matches(pod.namespace(), &pod.labels));
-        let domains = against.flat_map(|(aversion, counts)| {
-            let value = |name| self.sites.get(name)?.node.as_ref()?.marks.labels.get(&aversion.topology);
-            counts.keys().filter_map(value).map(|value| (aversion.topology.clone(), value.clone()))
+    pub(crate) fn candidate<'a>(&self, pod: &'a Pod, needs: &'a Needs) -> Candidate<'a> {
+        let against = self
+            .anti_affinities
+            .iter()
+            .filter(|(anti_affinity, _)| anti_affinity.matches(pod.namespace(), &pod.labels));
+        let domains = against.flat_map(|(anti_affinity, counts)| {
+            let value = |name| self.sites.get(name)?.node.as_ref()?.attributes.labels.get(&anti_affinity.topology);
+            counts.keys().filter_map(value).map(|value| (anti_affinity.topology.clone(), value.clone()))
         });
-        Seeker { pod, needs, barred: domains.collect() }
+        Candidate { pod, needs, barred: domains.collect() }
     }
 
     /// Whether a pod would be let on a node, if some that are counted there were not.
-    pub(crate) fn takes_without(&mut self, name: &str, seeker: &Seeker<'_>, others: &[&Needs]) -> bool {
+    pub(crate) fn takes_without(&mut self, name: &str, candidate: &Candidate<'_>, others: &[&Needs]) -> bool {
         let Some(site) = self.sites.get_mut(name) else { return false };
         others.iter().for_each(|needs| site.now.remove(needs));
-        let takes = site.takes(seeker, Horizon::Now);
+        let takes = site.takes(candidate, Horizon::Now);
         others.iter().for_each(|needs| site.now.add(needs));
         takes
     }
 
     /// Looks at every node.
-    pub(crate) fn prospect(&self, seeker: &Seeker<'_>) -> Prospect {
+    pub(crate) fn prospect(&self, candidate: &Candidate<'_>) -> Prospect {
         let (mut counts, mut fullest) = (BTreeMap::<_, usize>::new(), None::<(u128, &Name)>);
         for (name, site, node) in self.present() {
-            match site.obstacle(node, seeker, Horizon::Now) {
+            match site.obstacle(node, candidate, Horizon::Now) {
                 Some(obstacle) => *counts.entry(obstacle).or_default() += 1,
                 None => fullest = fullest.into_iter().chain([(site.spare(node), name)]).min(),
             }
@@ -236,11 +242,11 @@ impl Nodes {
             0 => "the cluster has no nodes".to_owned(),
             all => format!("0 of {all} nodes can take it: {}", parts.join(", ")),
         };
-        Prospect::Blocked { why, hopeless: !self.sites.values().any(|site| site.takes(seeker, Horizon::Eventually)) }
+        Prospect::Blocked { why, hopeless: !self.sites.values().any(|site| site.takes(candidate, Horizon::Eventually)) }
     }
 }
 
-impl Seeker<'_> {
+impl Candidate<'_> {
     /// Seekers with equal keys have equal prospects.
     pub(crate) fn key(&self) -> impl std::hash::Hash + Eq + use<> {
         (self.needs.clone(), self.pod.constraint.clone(), self.barred.clone())

@@ -39,6 +39,9 @@ pub(crate) struct Definition {
     pub(crate) priority: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) partitions: Vec<String>,
+    /// The columns `resource.NAME`.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) resources: BTreeMap<String, u64>,
     /// The MiB from each parent.
     pub(crate) after: BTreeMap<String, f64>,
     #[serde(skip)]
@@ -52,6 +55,8 @@ impl Definition {
     pub(crate) fn of(workload: &Workload, task: TaskId) -> Self {
         let labels = [workload.jobs(), workload.kinds(), workload.users(), workload.pins(), workload.commands()];
         let [job, kind, user, machine, command] = labels.map(|labels| labels.get(task).unwrap_or_default().to_owned());
+        let request = &workload.shape(task).request;
+        let named = workload.resource_names().iter().map(|(resource, name)| (name, request.ticks_of(resource)));
         let mut definition = Self {
             id: workload.name(task).to_owned(),
             job,
@@ -65,6 +70,7 @@ impl Definition {
             deadline: workload.deadline(task),
             priority: workload.has_priorities().then(|| workload.priority(task)),
             partitions: workload.constraint(task).partitions.clone(),
+            resources: named.map(|(name, count)| (name.to_owned(), count)).filter(|&(_, count)| count > 0).collect(),
             after: workload.parents(task).iter().map(|edge| (workload.name(edge.task).to_owned(), edge.data)).collect(),
             ..Self::default()
         };
@@ -72,9 +78,10 @@ impl Definition {
         definition
     }
 
+    /// Without the named resources, which only a workload numbers.
     pub(crate) fn shape(&self) -> Shape {
         let amounts = [self.cores, self.memory, self.io, self.gpus];
-        let request = Amounts(std::array::from_fn(|at| Amounts::ticks(Amounts::RESOURCES[at], amounts[at])));
+        let request = Amounts::new(std::array::from_fn(|at| Amounts::ticks(Amounts::RESOURCES[at], amounts[at])));
         let span = self.nodes.map_or(Span::Any, |nodes| if nodes > 1 { Span::Exactly(nodes) } else { Span::One });
         Shape { request, span }
     }
@@ -122,7 +129,11 @@ impl Definition {
 pub(crate) fn assemble(tasks: &[Definition], keep: impl Fn(&str) -> bool) -> Result<Workload, WorkloadError> {
     let mut builder = WorkloadBuilder::default();
     for definition in tasks {
-        let task = builder.push(&definition.row())?;
+        let mut row = definition.row();
+        for (name, &count) in &definition.resources {
+            row.shape.request.set(builder.resource_names().add(name).ok_or(WorkloadError::TooLarge)?, count);
+        }
+        let task = builder.push(&row)?;
         builder.constrain(task, Constraint::in_partitions(definition.partitions.iter().map(String::as_str)));
         let mut parents = definition.after.iter().filter(|(parent, _)| keep(parent));
         parents.try_for_each(|(parent, &data)| builder.link(task, parent, Some(data)))?;

@@ -7,21 +7,21 @@
 mod backend;
 mod controller;
 mod definition;
+mod driver;
 mod error;
 mod local;
 mod past;
 mod plan;
-mod prompter;
 mod slurm;
 mod stop;
 mod store;
 
 pub use backend::{AttemptId, Backend, Ended, Ending, Launch, Update, Usage};
 pub use controller::{MachineState, Progress, Settings, Watcher, control};
+pub use driver::PolicyDriver;
 pub use error::Error;
 pub use local::{Local, keep, this_machine};
 pub use plan::{Forecast, Plan, replayable};
-pub use prompter::Prompter;
 pub use slurm::{Site, Slurm, rounded_up};
 pub use stop::{Interrupted, Stop};
 pub use store::{Entry, Measured, RunInfo, RunKey, Status, Store};

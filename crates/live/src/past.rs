@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use loadloom_core::{Amounts, Precedent, Resource};
+use loadloom_core::{Amounts, PastTask, Resource};
 
 use crate::definition::Definition;
 use crate::{Entry, Error, Store};
@@ -62,15 +62,15 @@ impl Past {
     }
 
     /// What right-sizing and policies may learn from, oldest first.
-    pub(crate) fn precedents(&self) -> Vec<Precedent> {
-        let precedent = |entry: &Entry| {
+    pub(crate) fn past_tasks(&self) -> Vec<PastTask> {
+        let past_task = |entry: &Entry| {
             let mut request = Amounts::ZERO;
             for (resource, asked) in [(Resource::Cores, entry.cores), (Resource::Memory, entry.memory)] {
                 request[resource] = Amounts::ticks(resource, asked);
             }
-            Precedent { kind: entry.kind.clone(), request, used: entry.used_of(request), work: entry.measured.work }
+            PastTask { kind: entry.kind.clone(), request, used: entry.used_of(request), work: entry.measured.work }
         };
-        self.finished.iter().map(precedent).collect()
+        self.finished.iter().map(past_task).collect()
     }
 
     /// The median of the seconds that `engine` has added to an attempt.

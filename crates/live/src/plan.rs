@@ -116,7 +116,7 @@ impl Plan {
         let workload = assemble(&tasks, |parent| left.contains(parent));
         let workload = workload.unwrap_or_else(|error| unreachable!("a part of a workload is one too: {error:?}"));
         Forecast {
-            workload: Arc::new(workload.with_precedents(self.past.precedents())),
+            workload: Arc::new(workload.with_past_tasks(self.past.past_tasks())),
             positions,
             unknown: tasks.len() - known.len(),
         }

@@ -28,35 +28,39 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         self.kind
     }
+}
 
-    pub(crate) fn input(cause: impl Into<String>, cure: impl Into<String>) -> Self {
+/// For the command line and the Python package.
+#[doc(hidden)]
+impl Error {
+    pub fn input(cause: impl Into<String>, cure: impl Into<String>) -> Self {
         Self { kind: ErrorKind::Input, message: cause.into(), cure: Some(cure.into()) }
     }
 
-    pub(crate) fn run(cause: impl fmt::Display) -> Self {
+    pub fn run(cause: impl fmt::Display) -> Self {
         Self { kind: ErrorKind::Run, message: cause.to_string(), cure: None }
     }
 
     // These are not `From` impls, which would make the internal types part of the API.
 
-    pub(crate) fn file(error: loadloom_formats::Error) -> Self {
+    pub fn file(error: loadloom_formats::Error) -> Self {
         Self::input(error.message(), error.cure())
     }
 
-    pub(crate) fn output(error: loadloom_formats::Error) -> Self {
+    pub fn output(error: loadloom_formats::Error) -> Self {
         Self { kind: ErrorKind::Run, ..Self::file(error) }
     }
 
-    pub(crate) fn live(error: loadloom_live::Error) -> Self {
+    pub fn live(error: loadloom_live::Error) -> Self {
         let kind = if error.bad_input { ErrorKind::Input } else { ErrorKind::Run };
         Self { kind, ..Self::input(error.cause, error.cure) }
     }
 
-    pub(crate) fn problem(problem: Problem) -> Self {
+    pub fn problem(problem: Problem) -> Self {
         Self::input(problem.cause, problem.cure)
     }
 
-    pub(crate) fn spec(error: SpecError) -> Self {
+    pub fn spec(error: SpecError) -> Self {
         Self::input(error.cause, error.cure)
     }
 }

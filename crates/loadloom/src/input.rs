@@ -10,7 +10,7 @@ use crate::Error;
 
 /// Tasks to schedule. Cloning is cheap.
 #[derive(Clone)]
-pub struct Workload(pub(crate) Arc<WorkloadFile>);
+pub struct Workload(#[doc(hidden)] pub Arc<WorkloadFile>);
 
 impl Workload {
     /// Reads a file in any workload format, plain or packed with gzip, zstd or zip.
@@ -23,7 +23,8 @@ impl Workload {
         read_workload(&Source::Bytes("<workload>", content.as_ref()), None).map(Self::new).map_err(Error::file)
     }
 
-    pub(crate) fn new(file: WorkloadFile) -> Self {
+    #[doc(hidden)]
+    pub fn new(file: WorkloadFile) -> Self {
         Self(Arc::new(file))
     }
 
@@ -46,7 +47,7 @@ impl fmt::Debug for Workload {
 
 /// Machines to schedule on. Cloning is cheap.
 #[derive(Clone)]
-pub struct Cluster(pub(crate) ClusterFile);
+pub struct Cluster(#[doc(hidden)] pub ClusterFile);
 
 impl Cluster {
     /// Reads a cluster table or TOML file.

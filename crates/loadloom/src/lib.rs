@@ -17,12 +17,21 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod console;
 mod error;
+mod fork;
 mod input;
+mod progress;
+#[doc(hidden)]
+pub mod real;
 mod results;
+#[doc(hidden)]
+pub mod scenario;
 mod simulation;
+mod threads;
 
 pub use error::{Error, ErrorKind};
+pub use fork::{Fork, Prediction};
 pub use input::{Cluster, Workload};
 pub use loadloom_core::{
     Decision, Event, MachineId, MachineView, MissingEstimates, Placement, Policy, PowerState, Prefer, Resource,
@@ -30,4 +39,6 @@ pub use loadloom_core::{
 };
 pub use loadloom_study::{Metrics, Projection, TaskCounts};
 pub use results::{Comparison, Run, ScheduleRow};
-pub use simulation::Simulation;
+pub use simulation::{OptionValue, Simulation};
+#[doc(hidden)]
+pub use threads::on_threads;

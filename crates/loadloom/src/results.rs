@@ -6,6 +6,7 @@ use std::path::Path;
 use loadloom_core::{Policy, Reason, State};
 use loadloom_formats::write::{self, OutputFile};
 use loadloom_report::{Advice, terminal, verdict};
+use loadloom_sim::Progress;
 use loadloom_study::{Baseline, Failure, Log, Metrics, Offer, Ranked, SCHEMA, Scenario, verify};
 use serde::Serialize;
 
@@ -14,7 +15,8 @@ use crate::Error;
 /// A completed run. It displays as the summary that `loadloom simulate` prints.
 #[derive(Clone)]
 pub struct Run {
-    pub(crate) run: loadloom_study::Run,
+    #[doc(hidden)]
+    pub run: loadloom_study::Run,
     enforce: bool,
 }
 
@@ -41,11 +43,13 @@ pub struct ScheduleRow<'a> {
 }
 
 impl Run {
-    pub(crate) fn of(scenario: &Scenario, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Self, Error> {
+    #[doc(hidden)]
+    pub fn of(scenario: &Scenario, policy: &mut dyn Policy, progress: Progress<'_>) -> Result<Self, Error> {
         Ok(Self::new(scenario.run(policy, progress).map_err(Error::run)?, scenario))
     }
 
-    pub(crate) fn new(run: loadloom_study::Run, scenario: &Scenario) -> Self {
+    #[doc(hidden)]
+    pub fn new(run: loadloom_study::Run, scenario: &Scenario) -> Self {
         Self { run, enforce: scenario.options.enforce }
     }
 
@@ -121,7 +125,7 @@ impl fmt::Debug for Run {
 
 /// Runs of one simulation, ranked. It displays as the table and the advice that `loadloom compare` prints.
 #[derive(Clone, Debug)]
-pub struct Comparison(pub(crate) loadloom_study::Comparison);
+pub struct Comparison(#[doc(hidden)] pub loadloom_study::Comparison);
 
 impl Comparison {
     /// The figures of each completed run, best first. A run that finished fewer tasks comes after all others.

@@ -1,17 +1,46 @@
 //! Sets up runs.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use loadloom_core::{MachineChange, MissingEstimates, Policy, Series};
-use loadloom_formats::{Problem, Source, read_machine_changes};
-use loadloom_policies::PolicySpec;
-use loadloom_report::units::duration;
-use loadloom_sim::Options;
-use loadloom_study::{Lacks, Metric, Scenario, aimed, applicable, with_baseline};
+use loadloom_core::{MissingEstimates, Policy, Series};
+use loadloom_sim::options::Value;
+use loadloom_sim::{Options, UNWATCHED};
+use loadloom_study::options;
 
+use crate::scenario::metric;
 use crate::{Cluster, Comparison, Error, Run, Workload};
+
+/// A value for [`Simulation::option`]. A `bool`, an `f64` and a `&str` convert into one.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum OptionValue {
+    /// On or off.
+    Switch(bool),
+    /// A factor, a count, a price, or seconds.
+    Number(f64),
+    /// Whatever the option's flag takes, such as `30d`, `learned` or a path.
+    Text(String),
+}
+
+impl From<bool> for OptionValue {
+    fn from(on: bool) -> Self {
+        Self::Switch(on)
+    }
+}
+
+impl From<f64> for OptionValue {
+    fn from(number: f64) -> Self {
+        Self::Number(number)
+    }
+}
+
+impl From<&str> for OptionValue {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}
 
 /// A workload on a cluster, with the settings of the replay. One simulation can be run under many policies.
 #[derive(Clone, Debug)]
@@ -20,13 +49,14 @@ pub struct Simulation {
     pub(crate) workload: Workload,
     pub(crate) cluster: Option<Cluster>,
     pub(crate) options: Options,
-    pub(crate) events: Option<PathBuf>,
+    /// By option: its file, which is read once the cluster is final.
+    pub(crate) files: BTreeMap<&'static str, PathBuf>,
 }
 
 impl Simulation {
     /// Replays `workload` on the machines that it describes, or else on the default cluster.
     pub fn new(workload: &Workload) -> Self {
-        Self { workload: workload.clone(), cluster: None, options: Options::default(), events: None }
+        Self { workload: workload.clone(), cluster: None, options: Options::default(), files: BTreeMap::new() }
     }
 
     /// Uses these machines.
@@ -39,6 +69,23 @@ impl Simulation {
     pub fn seed(mut self, seed: u64) -> Self {
         self.options.seed = seed;
         self
+    }
+
+    /// Sets any option of a replay by its key, which is its flag with `_` for `-`: `option("mtbf", "30d")`.
+    pub fn option(mut self, key: &str, value: impl Into<OptionValue>) -> Result<Self, Error> {
+        let option = options::named(key).map_err(Error::problem)?;
+        self.files.remove(key);
+        let value = match value.into() {
+            OptionValue::Text(path) if options::is_file(option.kind, &path) => {
+                self.files.insert(option.key, path.into());
+                return Ok(self);
+            }
+            OptionValue::Text(text) => options::parse(option.kind, &text),
+            OptionValue::Switch(on) => Ok(Value::Switch(on)),
+            OptionValue::Number(number) => Ok(Value::Number(number)),
+        };
+        let set = value.and_then(|value| options::set(&mut self.options, option, value));
+        set.map(|()| self).map_err(|problem| Error::problem(problem.within(key)))
     }
 
     /// Makes tasks arrive `factor` times as fast.
@@ -86,7 +133,7 @@ impl Simulation {
 
     /// Makes machines join, leave, fail and return as this file says.
     pub fn events(mut self, path: impl AsRef<Path>) -> Self {
-        self.events = Some(path.as_ref().to_owned());
+        self.files.insert("events", path.as_ref().to_owned());
         self
     }
 
@@ -124,12 +171,12 @@ impl Simulation {
     pub fn run(&self, policy: &str) -> Result<Run, Error> {
         let scenario = self.scenario()?;
         let spec = self.suited(&scenario, policy.parse().map_err(Error::spec)?)?;
-        Run::of(&scenario, spec.build(self.options.seed).as_mut(), &|_| {})
+        Run::of(&scenario, spec.build(self.options.seed).as_mut(), UNWATCHED)
     }
 
     /// Runs a policy of your own.
     pub fn run_policy(&self, policy: &mut dyn Policy) -> Result<Run, Error> {
-        Run::of(&self.scenario()?, policy, &|_| {})
+        Run::of(&self.scenario()?, policy, UNWATCHED)
     }
 
     /// Runs built-in policies in parallel and ranks them: those given, or every one that applies if none are.
@@ -137,125 +184,15 @@ impl Simulation {
     /// `objective` is a key of [`Metrics`](crate::Metrics), such as `"mean_wait"`. By default it is the mean bounded
     /// slowdown where tasks arrive over time, and the makespan otherwise. Each policy that can aim at it is run so.
     pub fn compare(&self, policies: &[&str], objective: Option<&str>) -> Result<Comparison, Error> {
-        self.rank(&self.scenario()?, policies, objective, &|_| {}, &|_| Ok(()))
-    }
-
-    /// `inspect` sees each run before its schedule is dropped.
-    pub(crate) fn rank(
-        &self,
-        scenario: &Scenario,
-        policies: &[&str],
-        objective: Option<&str>,
-        progress: &(dyn Fn(usize) + Sync),
-        inspect: &(dyn Fn(&loadloom_study::Run) -> Result<(), String> + Sync),
-    ) -> Result<Comparison, Error> {
+        let scenario = self.scenario()?;
         let policies = policies.iter().map(|policy| policy.parse().map_err(Error::spec)).collect::<Result<_, _>>()?;
-        let (policies, objective) = self.contenders(scenario, policies, objective.map(metric).transpose()?)?;
-        Ok(Comparison(loadloom_study::compare(scenario, &policies, objective, progress, inspect)))
+        let (policies, objective) = self.contenders(&scenario, policies, objective.map(metric).transpose()?)?;
+        Ok(Comparison(loadloom_study::compare(&scenario, &policies, objective, UNWATCHED, &|_| Ok(()))))
     }
 
-    /// What the reader of the file of [events](Self::events) ignored, and what each setting without an effect lacks.
+    /// What the readers of the options' files ignored, and what of the settings and the input has no effect.
     pub fn warnings(&self) -> Result<Vec<String>, Error> {
         let mut ready = self.clone();
-        Ok([ready.read_events()?, idle_options(&ready.scenario()?, |key| format!("`{key}`"))].concat())
-    }
-
-    /// Reads the file of events now instead of for each run, and returns the warnings. The cluster must be final.
-    pub(crate) fn read_events(&mut self) -> Result<Vec<String>, Error> {
-        let Some(path) = &self.events else { return Ok(Vec::new()) };
-        let source = Source::Path(path.clone());
-        let (changes, notes) =
-            read_machine_changes(&source, &self.machines(), &self.workload.0).map_err(Error::file)?;
-        self.options.machine_changes = changes.into();
-        Ok(notes.messages(&source.name()))
-    }
-
-    /// All machines, those that are down too.
-    fn machines(&self) -> Arc<loadloom_core::Cluster> {
-        self.cluster.as_ref().map_or_else(|| self.workload.0.default_cluster().0, |given| Arc::clone(&given.0.cluster))
-    }
-
-    /// The machines without those that are down throughout. It numbers the machines of `events` anew.
-    fn working(&self, events: &mut Arc<[MachineChange]>) -> Result<Arc<loadloom_core::Cluster>, Error> {
-        let Some(Cluster(given)) = self.cluster.as_ref().filter(|given| !given.0.notes.down.is_empty()) else {
-            return Ok(self.machines());
-        };
-        let named: HashSet<_> = events.iter().map(|event| event.machine).collect();
-        let working = given.working(&self.workload.0, |machine| named.contains(&machine)).map_err(Error::file)?;
-        let renumbered = |event: &MachineChange| {
-            Some(MachineChange { machine: working.find(given.cluster.name(event.machine))?, ..*event })
-        };
-        *events = events.iter().filter_map(renumbered).collect();
-        Ok(working)
-    }
-
-    pub(crate) fn scenario(&self) -> Result<Scenario, Error> {
-        let mut ready = self.clone();
-        if ready.options.machine_changes.is_empty() {
-            ready.read_events()?;
-        }
-        let (file, mut options) = (&self.workload.0, ready.options);
-        let cluster = self.working(&mut options.machine_changes)?;
-        file.check_replay(&cluster).map_err(Error::file)?;
-        options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
-        let (first, last) = file.workload.submit_range();
-        if first + options.warm_up > last {
-            let cause =
-                format!("the warm-up leaves no task to measure: all are submitted within {}", duration(last - first));
-            return Err(Error::input(cause, "give a shorter one"));
-        }
-        Ok(Scenario { workload: Arc::clone(&file.workload), cluster, options, skipped: file.notes.skipped_count() })
-    }
-
-    /// `spec`, if it can run the scenario.
-    pub(crate) fn suited(&self, scenario: &Scenario, spec: PolicySpec) -> Result<PolicySpec, Error> {
-        match spec.check(&scenario.workload, &scenario.cluster) {
-            Ok(()) => Ok(spec),
-            Err(fault) => Err(Error::file(self.workload.0.fail(fault.task, Problem::new(fault.cause, fault.cure)))),
-        }
-    }
-
-    /// The policies asked for, or all that apply; for a log, its baseline too; and the metric to rank them by.
-    pub(crate) fn contenders(
-        &self,
-        scenario: &Scenario,
-        asked: Vec<PolicySpec>,
-        objective: Option<&'static Metric>,
-    ) -> Result<(Vec<PolicySpec>, &'static Metric), Error> {
-        let (chosen, metric) = (!asked.is_empty(), objective_for(scenario, objective)?);
-        let suited = asked.into_iter().map(|spec| self.suited(scenario, spec));
-        let mut policies = if chosen { suited.collect::<Result<_, _>>()? } else { applicable(scenario, metric) };
-        if chosen && objective.is_some() {
-            for form in policies.clone().iter().flat_map(|spec| aimed(spec, scenario, metric)) {
-                if policies.iter().all(|spec| spec.to_string() != form.to_string()) {
-                    policies.push(form);
-                }
-            }
-        }
-        let site = self.cluster.as_ref().and_then(|given| given.0.notes.scheduler.as_deref());
-        Ok((with_baseline(scenario, policies, site, chosen), metric))
-    }
-}
-
-/// A line for each option that can have no effect, as `spelled` calls it, and for each total that machines lack.
-pub(crate) fn idle_options(scenario: &Scenario, spelled: fn(&str) -> String) -> Vec<String> {
-    let lacks = Lacks::of(&scenario.workload, &scenario.cluster);
-    let line = |(key, lack): (&str, Option<&str>)| Some(format!("{} has no effect without {}", spelled(key), lack?));
-    lacks.of_options(&scenario.options).filter_map(line).chain(lacks.of_machines()).collect()
-}
-
-pub(crate) fn metric(key: &str) -> Result<&'static Metric, Error> {
-    Metric::named(key).map_err(|cure| Error::input(format!("there is no metric `{key}` to rank by"), cure))
-}
-
-/// The metric asked for, if the scenario can have it, or else the default.
-pub(crate) fn objective_for(scenario: &Scenario, asked: Option<&'static Metric>) -> Result<&'static Metric, Error> {
-    let Some(metric) = asked else { return Ok(Metric::default_for(&scenario.workload)) };
-    match Lacks::of(&scenario.workload, &scenario.cluster).of_metric(metric, &scenario.options) {
-        Some(lack) => Err(Error::input(
-            format!("there is no {} without {lack}", metric.label),
-            "add that, or go by another metric",
-        )),
-        None => Ok(metric),
+        Ok([ready.read_files()?, ready.unused(&ready.scenario()?, |key| format!("`{key}`"))].concat())
     }
 }

@@ -93,7 +93,7 @@ fn unused_room(machine: MachineId, view: &View<'_>) -> Amounts {
 impl Hybrid {
     fn submitted(&mut self, task: TaskId, view: &View<'_>) {
         self.sharing =
-            if Internals::of(view).known_tasks() <= view.machines().len() { Sharing::Time } else { Sharing::Space };
+            if Internals::of(view).live_count() <= view.machines().len() { Sharing::Time } else { Sharing::Space };
         let alone = view.task(task).parents().len() + view.task(task).children().len() == 0;
         match self.order {
             Order::DependencyRatio if !alone => {

@@ -100,7 +100,7 @@ impl Policy for MinMin {
             let Some((end, machine)) = forecast.earliest(task, view) else {
                 return Some(Decision::Reject(self.take_from(at)?, no_machine()));
             };
-            let rank = (sortable(-view.task(task).priority()), sortable(self.sign * f64::from_bits(end)), task);
+            let rank = (sortable(-view.task(task).priority()), sortable(self.sign * end), task);
             group.offer = Some((rank, machine));
         }
         let offers = self.compared.iter().enumerate().filter_map(|(at, group)| Some((group.offer?, at)));

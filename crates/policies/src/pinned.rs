@@ -8,6 +8,7 @@ use crate::{Entry, PolicySpec, Unsuited};
 pub(crate) const ENTRY: Entry = Entry {
     relevant: |workload| workload.pins().count() > 0,
     check,
+    chooses_machines: false,
     ..Entry::new("pinned", "Each task to the machine that its `machine` column names", |spec, _| {
         spec.boxed(InOrder::new(Pinned))
     })
@@ -39,7 +40,7 @@ impl Chooser for Pinned {
             !view.machine(machine).is_up()
                 && view.machine(machine).allows(task)
                 && internals.demand(task).may_be_whole()
-                && internals.lasting(machine).covers(&internals.demand(task).total)
+                && internals.capacity_when_up(machine).covers(&internals.demand(task).total)
         };
         if view.machine(machine).can_hold(task) || waits() { Ok(machine) } else { Err(misfit(task, machine, view)) }
     }
@@ -48,7 +49,7 @@ impl Chooser for Pinned {
 #[cold]
 fn misfit(task: TaskId, machine: MachineId, view: &View<'_>) -> String {
     let (internals, name) = (Internals::of(view), view.machine(machine).name());
-    let (demand, has) = (internals.demand(task), internals.lasting(machine));
+    let (demand, has) = (internals.demand(task), internals.capacity_when_up(machine));
     if has == Amounts::ZERO {
         return format!("`{name}`, to which it is pinned, has gone");
     }
@@ -57,7 +58,7 @@ fn misfit(task: TaskId, machine: MachineId, view: &View<'_>) -> String {
     }
     match has.shortage(&demand.total).filter(|_| demand.may_be_whole()) {
         Some(resource) => {
-            let asked = Amounts::describe(resource, demand.total.get(resource));
+            let asked = internals.resource_names().describe(resource, demand.total.get(resource));
             format!("it needs {asked} and `{name}`, to which it is pinned, has {}", has.get(resource))
         }
         None => format!("it must span several machines, but is pinned to `{name}`"),

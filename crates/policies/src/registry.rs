@@ -54,6 +54,8 @@ pub struct Entry {
     pub params: &'static [Param],
     /// Whether it does without knowing tasks before they are submitted.
     pub online: bool,
+    /// Whether it chooses tasks' machines itself, and so needs none to be named in the workload.
+    pub chooses_machines: bool,
     /// Whether the workload has what the policy is about. If not, a comparison leaves it out unless asked.
     pub relevant: fn(&Workload) -> bool,
     /// Why it may hold a ready task back although there is room, where the policy itself does not tell.
@@ -74,6 +76,7 @@ impl Entry {
             summary,
             params: &[],
             online: true,
+            chooses_machines: true,
             holds_back: None,
             relevant: |_| true,
             check: |_, _, _| Ok(()),

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use loadloom_core::{Cluster, Decision, Event, Findings, Hold, Policy, TaskId, View, Workload, closest, did_you_mean};
 
-use crate::{Entry, Guest, POLICIES, Param, Unsuited};
+use crate::{Entry, ExternalPolicy, POLICIES, Param, Unsuited};
 
 /// Why a policy spec is wrong.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,19 +22,19 @@ pub struct SpecError {
 pub struct PolicySpec {
     entry: &'static Entry,
     given: Vec<(&'static str, String)>,
-    guest: Option<Guest>,
+    external: Option<ExternalPolicy>,
 }
 
-impl From<Guest> for PolicySpec {
-    fn from(guest: Guest) -> Self {
-        Self { guest: Some(guest), ..Self::of(&crate::guest::ENTRY) }
+impl From<ExternalPolicy> for PolicySpec {
+    fn from(external: ExternalPolicy) -> Self {
+        Self { external: Some(external), ..Self::of(&crate::external::ENTRY) }
     }
 }
 
 impl PolicySpec {
     /// The policy with its defaults.
     pub fn of(entry: &'static Entry) -> Self {
-        Self { entry, given: Vec::new(), guest: None }
+        Self { entry, given: Vec::new(), external: None }
     }
 
     /// The policy's entry in the registry.
@@ -43,8 +43,8 @@ impl PolicySpec {
     }
 
     /// Whether it is from outside the registry.
-    pub fn is_guest(&self) -> bool {
-        self.guest.is_some()
+    pub fn is_external(&self) -> bool {
+        self.external.is_some()
     }
 
     /// Checks that the policy can run this input.
@@ -62,7 +62,7 @@ impl PolicySpec {
 
     /// A fresh instance for one run.
     pub fn build(&self, seed: u64) -> Box<dyn Policy> {
-        self.guest.as_ref().map_or_else(|| (self.entry.build)(self, seed), |guest| (guest.build)(seed))
+        self.external.as_ref().map_or_else(|| (self.entry.build)(self, seed), |external| (external.build)(seed))
     }
 
     /// Boxes `policy` under this spec's name.
@@ -142,7 +142,7 @@ impl FromStr for PolicySpec {
 
 impl fmt::Display for PolicySpec {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.guest.as_ref().map_or(self.entry.name, |guest| &guest.name))?;
+        f.write_str(self.external.as_ref().map_or(self.entry.name, |external| &external.name))?;
         for (i, (key, value)) in self.given.iter().enumerate() {
             write!(f, "{}{key}={value}", if i == 0 { ':' } else { ',' })?;
         }

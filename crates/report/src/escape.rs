@@ -67,6 +67,18 @@ pub(crate) fn script_json(value: &impl serde::Serialize) -> String {
     json.replace('<', "\\u003c")
 }
 
+/// Shows control characters as escapes, so that text from a file cannot steer the terminal.
+pub fn escape_controls(text: &str) -> String {
+    text.chars().fold(String::new(), |mut escaped, c| {
+        if c.is_control() {
+            escaped.extend(c.escape_default())
+        } else {
+            escaped.push(c)
+        }
+        escaped
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

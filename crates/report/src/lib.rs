@@ -1,12 +1,11 @@
 //! Results in words, tables and charts, for people.
 
 mod advice;
-pub mod breakdown;
+mod breakdown;
 mod chart;
 mod escape;
 pub mod explain;
 pub mod page;
-mod portrait;
 mod resources;
 mod runs;
 pub mod sizing;
@@ -14,14 +13,17 @@ pub mod sweep;
 pub mod terminal;
 pub mod units;
 mod verdict;
+mod workload_summary;
 
 pub use advice::Advice;
-pub use portrait::portrait;
 pub use runs::{comparison_page, endless, run_page};
 pub use verdict::{unfinished, verdict, warnings};
+pub use workload_summary::workload_summary;
 
 /// `text` with its first letter as a capital.
 pub fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
+pub use breakdown::{Breakdown, By};
+pub use escape::escape_controls;

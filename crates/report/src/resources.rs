@@ -1,17 +1,17 @@
 //! Resources in words.
 
-use loadloom_core::{Amounts, Resource};
+use loadloom_core::{Amounts, Outcome, Resource};
 
 use crate::units::amount;
 
 /// Its name in a sentence.
-pub(crate) fn name(resource: Resource) -> &'static str {
-    ["cores", "memory", "I/O", "GPUs"][resource as usize]
+pub(crate) fn name(outcome: &Outcome, resource: Resource) -> &str {
+    outcome.workload().resource_names().noun(resource)
 }
 
 /// Its name in JSON, which is that of its column.
-pub(crate) fn key(resource: Resource) -> &'static str {
-    ["cores", "memory", "io", "gpus"][resource as usize]
+pub(crate) fn key(outcome: &Outcome, resource: Resource) -> &str {
+    outcome.workload().resource_names().key(resource)
 }
 
 /// Items as in "a, b and c".
@@ -22,10 +22,10 @@ pub(crate) fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> Stri
 }
 
 /// What there is of each resource, as in "4 cores and 2 GiB of memory".
-pub(crate) fn amounts(amounts: &Amounts) -> String {
+pub(crate) fn amounts(outcome: &Outcome, amounts: &Amounts) -> String {
     let describe = |resource| match (resource, amounts.get(resource)) {
         (Resource::Memory, mib @ 1024.0..) => format!("{} GiB of memory", amount(mib / 1024.0)),
-        (resource, value) => Amounts::describe(resource, value),
+        (resource, value) => outcome.workload().resource_names().describe(resource, value),
     };
-    listed(Amounts::RESOURCES.into_iter().filter(|&resource| amounts[resource] > 0).map(describe))
+    listed(amounts.resources().map(describe))
 }

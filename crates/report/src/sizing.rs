@@ -104,18 +104,22 @@ fn standing(sizing: &Sizing, trial: &Trial) -> &'static str {
     }
 }
 
-/// Cost against the goals' figures around the best mix, and the answer. `tame` makes names safe for a terminal.
-pub fn text(sizing: &Sizing, tame: fn(&str) -> String) -> String {
+/// Cost against the goals' figures around the best mix, and the answer. `escape_controls` makes names safe for a terminal.
+pub fn text(sizing: &Sizing, escape_controls: fn(&str) -> String) -> String {
     let (frontier, figures) = (sizing.frontier(), figures(sizing));
     if frontier.is_empty() {
-        return tame(&lead(sizing));
+        return escape_controls(&lead(sizing));
     }
     let best = frontier.iter().position(|trial| trial.meets).unwrap_or(frontier.len());
     let rows = frontier.iter().take(best + AROUND + 1).skip(best.saturating_sub(AROUND)).map(|trial| {
-        let first = [tame(&mix(sizing, trial)), standing(sizing, trial).to_owned(), money(trial.price)];
+        let first = [escape_controls(&mix(sizing, trial)), standing(sizing, trial).to_owned(), money(trial.price)];
         first.into_iter().chain(figures.iter().map(|(_, unit, of)| shown(*unit, of(trial)))).collect()
     });
-    format!("{}\n{}", terminal::table(std::iter::once(headings(&figures)).chain(rows), 2), tame(&lead(sizing)))
+    format!(
+        "{}\n{}",
+        terminal::table(std::iter::once(headings(&figures)).chain(rows), 2),
+        escape_controls(&lead(sizing))
+    )
 }
 
 fn chart(sizing: &Sizing, (label, unit, of): &Figure, goal: Option<&Goal>) -> Chart {

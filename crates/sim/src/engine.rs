@@ -1,14 +1,16 @@
-//! The event loop.
+//! The engine, which steps from one decision of a policy to the next.
 
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, Decision, DecisionError, Estimates, Event, Ledger, Outcome, Policy, Timeline, Workload};
+use loadloom_core::{
+    Cluster, Decision, Effect, Estimates, Input, Ledger, Outcome, Policy, RightSizing, Rules, Timeline, View, Workload,
+};
 
+use crate::machine_timers::MachineTimers;
 use crate::network::Network;
 use crate::physics::Physics;
 use crate::timers::Timer;
-use crate::upkeep::Upkeep;
-use crate::{Error, Options};
+use crate::{Error, Options, Progress};
 
 /// Times closer than this, relative to their size, are one instant: 64 units in the last place. Without it, a task
 /// that runs from 0.1 s for 0.2 s would end just after one that arrives at 0.3 s.
@@ -18,213 +20,271 @@ const SAME_INSTANT: f64 = 64.0 * f64::EPSILON;
 /// running or still to come.
 const IDLE_PATIENCE: usize = 1_000_000;
 
-/// The same otherwise, which is enough to poll every second through three quiet years.
+/// How many may place nothing while tasks run or are still to come: enough to poll every second for three years.
 const BUSY_PATIENCE: usize = 100_000_000;
 
 /// Progress is reported after this many instants.
 const PROGRESS_STEP: u32 = 1 << 14;
 
-/// Replays `workload` on `cluster` under `policy`. `progress` is told now and then how many more tasks are over.
-pub fn simulate(
-    workload: &Arc<Workload>,
-    cluster: &Arc<Cluster>,
-    policy: &mut dyn Policy,
-    options: &Options,
-    progress: &dyn Fn(usize),
-) -> Result<Outcome, Error> {
-    let timeline = Timeline::new(workload, options.load);
-    let estimates = Estimates::new(workload, cluster, options.missing_estimates, options.estimate_error, options.seed);
-    let upkeep = Upkeep::new(cluster, options, &timeline);
-    let mut engine = Engine {
-        workload,
-        timeline,
-        ledger: Ledger::new(workload, cluster, timeline, estimates).with_rules(upkeep.rules()),
-        upkeep,
-        physics: Physics::new(workload, cluster, options),
-        network: (cluster.has_network() && workload.has_data()).then(|| Network::new(cluster)),
-        policy,
-        now: timeline.start(),
-        arrived: 0,
-        next_arrival: if workload.count() == 0 { f64::INFINITY } else { timeline.start() },
-        fruitless: 0,
-        news: false,
-        allowance: workload.count() + cluster.count(),
-    };
-    engine.upkeep.plan(&mut engine.ledger, &mut engine.physics, None, timeline.start(), f64::NEG_INFINITY);
-    let (mut instants, mut reported) = (0u32, workload.count());
-    while engine.ledger.open() > 0 && engine.step()? {
-        instants = instants.wrapping_add(1);
-        if instants % PROGRESS_STEP == 0 {
-            progress(std::mem::replace(&mut reported, engine.ledger.open()) - engine.ledger.open());
-        }
-    }
-    progress(reported);
-    if engine.ledger.open() > 0 { Err(engine.stalled()) } else { Ok(engine.ledger.into_outcome()) }
-}
-
-struct Engine<'a> {
-    workload: &'a Workload,
-    timeline: Timeline,
-    ledger: Ledger<'a>,
-    physics: Physics<'a>,
-    network: Option<Network<'a>>,
-    upkeep: Upkeep<'a>,
-    policy: &'a mut dyn Policy,
+/// A simulation under way. It does not own the policy, and stands still between calls:
+///
+/// ```text
+/// while engine.advance(policy)? {
+///     while let Some(decision) = policy.decide(&engine.view()) {
+///         engine.apply(decision, policy)?;
+///     }
+/// }
+/// ```
+#[derive(Clone)]
+pub struct Engine {
+    ledger: Ledger,
+    physics: Physics,
+    network: Option<Network>,
+    machine_timers: MachineTimers,
     now: f64,
+    /// The latest time that counts as `now`.
+    horizon: f64,
     arrived: usize,
     /// Infinite once all tasks have arrived.
     next_arrival: f64,
-    /// Decisions since a task last arrived, was placed or ended.
-    fruitless: usize,
-    /// Whether the policy has had events at this instant.
-    news: bool,
-    allowance: usize,
+    /// Since a task last arrived, was placed or ended; and how many of those were before this instant.
+    decisions_without_placement: (usize, usize),
 }
 
-impl Engine<'_> {
-    /// Plays the next instant. Returns false if there is none.
+impl Engine {
+    /// A run before its first instant.
+    pub fn new(workload: &Arc<Workload>, cluster: &Arc<Cluster>, options: &Options) -> Self {
+        Self::with_outages(workload, cluster, options, options.mtbf.is_some() || !options.events.is_empty())
+    }
+
+    /// `can_lose_machines` says whether a machine may go down.
+    pub(crate) fn with_outages(
+        workload: &Arc<Workload>,
+        cluster: &Arc<Cluster>,
+        options: &Options,
+        can_lose_machines: bool,
+    ) -> Self {
+        let timeline = Timeline::new(workload, options.load);
+        let estimates =
+            Estimates::new(workload, cluster, options.missing_estimates, options.estimate_error, options.seed);
+        let rules = Rules {
+            retries: can_lose_machines.then_some(options.retries),
+            stale_loads: options.monitor_period > 0.0,
+            watch_idle: options.power_off_after.is_some(),
+            switches_power: true,
+            right_size: options.right_size.then_some(RightSizing::SIMULATED),
+            grows: false,
+        };
+        let mut engine = Self {
+            ledger: Ledger::new(Arc::clone(workload), cluster, timeline, estimates, rules),
+            physics: Physics::new(cluster, options, can_lose_machines),
+            network: (cluster.has_network() && workload.has_data()).then(|| Network::new(Arc::clone(cluster))),
+            machine_timers: MachineTimers::new(cluster, options, &timeline),
+            now: timeline.start(),
+            horizon: f64::NEG_INFINITY,
+            arrived: 0,
+            next_arrival: if workload.count() == 0 { f64::INFINITY } else { timeline.start() },
+            decisions_without_placement: (0, 0),
+        };
+        engine.carry_out_effects();
+        engine
+    }
+
+    /// Holds back the tasks that are submitted before `time` until then. Call it before the first instant.
+    pub(crate) fn begin_at(&mut self, time: f64) {
+        self.next_arrival = self.next_arrival.max(time);
+    }
+
+    /// What the policy may see.
     #[inline]
-    fn step(&mut self) -> Result<bool, Error> {
+    pub fn view(&self) -> View<'_> {
+        self.ledger.view()
+    }
+
+    /// Ends the present instant, and plays on to the next at which `policy` has had events, and so is to decide.
+    /// Returns false when every task is over.
+    #[inline]
+    pub fn advance(&mut self, policy: &mut dyn Policy) -> Result<bool, Error> {
+        loop {
+            self.settle();
+            if self.ledger.open() == 0 {
+                return Ok(false);
+            }
+            self.play_instant(policy)?;
+            if self.tell(policy) && !self.ledger.is_over() {
+                self.decisions_without_placement.1 = self.decisions_without_placement.0;
+                return Ok(true);
+            }
+        }
+    }
+
+    /// Applies a decision, and has `policy` observe its events.
+    #[inline]
+    pub fn apply(&mut self, decision: Decision, policy: &mut dyn Policy) -> Result<(), Error> {
+        let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
+        self.ledger.apply(decision).map_err(|error| Error::Impossible { policy: policy.name(), error: *error })?;
+        self.tell(policy);
+        if places {
+            self.decisions_without_placement.0 = 0;
+            return Ok(());
+        }
+        self.count_idle_step(policy)
+    }
+
+    /// The result, once [`Self::advance`] has returned false.
+    pub fn into_outcome(self) -> Outcome {
+        self.ledger.into_outcome()
+    }
+
+    /// Steps to the end under `policy`. `progress` counts the tasks that are over.
+    pub fn run(mut self, policy: &mut dyn Policy, progress: Progress<'_>) -> Result<Outcome, Error> {
+        let (mut instants, mut reported) = (0u32, self.ledger.open());
+        while self.advance(policy)? {
+            if instants % PROGRESS_STEP == 0 {
+                let open = self.ledger.open();
+                progress(std::mem::replace(&mut reported, open) - open).continue_value().ok_or(Error::Cancelled)?;
+            }
+            instants = instants.wrapping_add(1);
+            while let Some(decision) = policy.decide(&self.view()) {
+                self.apply(decision, policy)?;
+            }
+        }
+        let _ = progress(reported);
+        Ok(self.into_outcome())
+    }
+
+    /// Tells the ledger of something that happens at this instant, and `policy` of what follows from it.
+    pub(crate) fn inject(&mut self, input: Input, policy: &mut dyn Policy) {
+        self.ledger.handle(self.now, input);
+        self.tell(policy);
+    }
+
+    /// Moves the clock to the next instant, and tells the ledger what happens then: ends, data, machines, arrivals.
+    #[inline]
+    fn play_instant(&mut self, policy: &dyn Policy) -> Result<(), Error> {
         let next_timer = self.physics.timers.earliest();
         // A submit time is exact input, so it names the instant rather than a computed time next to it.
         let arriving = self.next_arrival <= next_timer * (1.0 + SAME_INSTANT);
         let now = if arriving { self.next_arrival } else { next_timer };
         if now == f64::INFINITY {
-            return Ok(false);
+            return Err(self.stalled(policy));
         }
-        self.now = now;
-        self.ledger.advance(now);
-
         let horizon = now * (1.0 + SAME_INSTANT);
-        let mut woken = false;
+        (self.now, self.horizon) = (now, horizon);
+
+        let (running, mut woken) = (self.physics.running, false);
         if next_timer <= horizon {
             woken = self.physics.end_due(&mut self.ledger, now, horizon);
-            self.ledger.start_queued().map_err(|error| self.impossible(*error))?;
-            self.deliver(horizon)?;
+            if let Some(network) = &mut self.network {
+                for transfer in network.take_delivered(now, horizon) {
+                    self.ledger.handle(now, Input::Delivered(transfer));
+                    self.decisions_without_placement.0 = 0;
+                }
+            }
         }
-        let progressed = self.ledger.has_events() || arriving;
-        if self.upkeep.is_due(horizon) {
-            self.keep_up(horizon)?;
+        let progressed = arriving || self.physics.running < running;
+        if self.machine_timers.is_due(horizon) {
+            self.change_machines(policy)?;
         }
-        if self.ledger.is_retrying() {
-            self.tell();
+        if progressed {
+            self.decisions_without_placement.0 = 0;
         }
         while self.next_arrival <= now
-            && let Some(task) = self.workload.arrival(self.arrived)
+            && let Some(task) = self.ledger.workload().arrival(self.arrived)
         {
-            self.ledger.submit(task);
+            self.ledger.handle(now, Input::Submit(task));
             self.arrived += 1;
-            let next = self.workload.arrival(self.arrived);
-            self.next_arrival = next.map_or(f64::INFINITY, |task| self.timeline.submit(self.workload.submit(task)));
-        }
-        self.ledger.announce_ready();
-        if progressed {
-            self.fruitless = 0;
+            let (workload, timeline) = (self.ledger.workload(), self.ledger.timeline());
+            let next = workload.arrival(self.arrived);
+            self.next_arrival = next.map_or(f64::INFINITY, |task| timeline.submit(workload.submit(task)));
         }
         if woken {
-            self.ledger.wake();
-        }
-        if self.news || self.ledger.has_events() {
-            self.consult()?;
-            self.news = false;
-        }
-        self.upkeep.settle(&mut self.ledger, &mut self.physics, now, horizon);
-        self.physics.settle(now);
-        if let Some(network) = &mut self.network {
-            while let Some(transfer) = self.ledger.next_transfer() {
-                network.begin(transfer, now);
-            }
-            let forsaken = self.ledger.take_forsaken();
-            if !forsaken.is_empty() {
-                network.stop(&forsaken, now, |transfer| self.ledger.wants(transfer));
-            }
-            network.settle(now, &mut self.physics.timers);
-        }
-        Ok(true)
-    }
-
-    /// Tells the ledger of the transfers that have ended.
-    #[inline]
-    fn deliver(&mut self, horizon: f64) -> Result<(), Error> {
-        let Some(network) = &mut self.network else { return Ok(()) };
-        for transfer in network.take_delivered(self.now, horizon) {
-            if self.ledger.delivered(&transfer).map_err(|error| self.impossible(*error))? {
-                self.physics.start(&self.ledger, transfer.task, self.now);
-            }
+            self.ledger.handle(now, Input::Wake);
         }
         Ok(())
     }
 
     #[inline(never)]
-    fn keep_up(&mut self, horizon: f64) -> Result<(), Error> {
-        // The tasks that have just started must be going before a failure can end them.
-        self.tell();
-        self.upkeep.before_policy(&mut self.ledger, &mut self.physics, self.now, horizon);
-        self.ledger.start_queued().map_err(|error| self.impossible(*error))?;
-        self.fruitless += 1;
-        if self.fruitless > IDLE_PATIENCE { self.check_patience(self.fruitless) } else { Ok(()) }
+    fn change_machines(&mut self, policy: &dyn Policy) -> Result<(), Error> {
+        while let Some(input) = self.machine_timers.take_due(self.horizon) {
+            self.ledger.handle(self.now, input);
+            self.carry_out_effects();
+        }
+        self.decisions_without_placement.1 = self.decisions_without_placement.0 + 1;
+        self.count_idle_step(policy)
     }
 
-    /// Passes the events to the policy, and sets going the tasks that have started.
+    /// Passes the events to the policy, and carries out the effects. Returns whether there was any event.
     #[inline(always)]
-    fn tell(&mut self) {
-        while let Some(event) = self.ledger.next_event() {
-            if let Event::Started(task) = event
-                && self.ledger.is_running(task)
-            {
-                self.physics.start(&self.ledger, task, self.now);
+    fn tell(&mut self, policy: &mut dyn Policy) -> bool {
+        let mut any = false;
+        while let Some(event) = self.ledger.poll_event() {
+            policy.observe(event, &self.ledger.view());
+            any = true;
+        }
+        self.carry_out_effects();
+        any
+    }
+
+    #[inline(always)]
+    fn carry_out_effects(&mut self) {
+        while let Some(effect) = self.ledger.poll_effect() {
+            match effect {
+                Effect::Run(task) => self.physics.start(&self.ledger, task, self.now),
+                other => self.carry_out(other),
             }
-            self.policy.observe(event, &self.ledger.view());
-            self.news = true;
         }
     }
 
-    /// Passes the events to the policy, and applies its decisions until it has no more.
+    #[inline(never)]
+    fn carry_out(&mut self, effect: Effect) {
+        match effect {
+            Effect::Run(task) => self.physics.start(&self.ledger, task, self.now),
+            Effect::Stop(task) => self.physics.lose(&mut self.ledger, task, self.now),
+            Effect::Wake(time) => self.physics.timers.push(time, Timer::Wake),
+            Effect::Transfer(transfer) => self.network.iter_mut().for_each(|network| network.add(transfer)),
+            Effect::CancelTransfers(machine) => self.network.iter_mut().for_each(|network| network.cancel(machine)),
+            Effect::Boot(machine) => {
+                self.machine_timers.boot(machine, self.now + self.view().machine(machine).boot_time())
+            }
+            Effect::Idle(machine) => self.machine_timers.idle(machine),
+            Effect::LoadChanged => self.machine_timers.load_changed(),
+        }
+    }
+
+    /// Sets the timers for the state that this instant has left.
     #[inline]
-    fn consult(&mut self) -> Result<(), Error> {
-        let before = self.fruitless;
-        loop {
-            self.tell();
-            if self.ledger.is_over() {
-                return Ok(());
-            }
-            let Some(decision) = self.policy.decide(&self.ledger.view()) else { return Ok(()) };
-            let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
-            let alarm = if let Decision::WakeAt(time) = decision { Some(time) } else { None };
-            self.ledger.apply(decision).map_err(|error| self.impossible(*error))?;
-            if let Some(time) = alarm {
-                self.physics.timers.push(time, Timer::Wake);
-            }
-            self.fruitless = if places { 0 } else { self.fruitless + 1 };
-            if self.fruitless > IDLE_PATIENCE {
-                self.check_patience(before)?;
-            }
+    fn settle(&mut self) {
+        self.machine_timers.settle(&mut self.ledger, &mut self.physics.timers, self.now, self.horizon);
+        self.physics.settle(self.ledger.cluster(), self.now);
+        if let Some(network) = &mut self.network {
+            network.settle(self.now, &mut self.physics.timers, |transfer| self.ledger.wants(transfer));
         }
     }
 
-    #[cold]
-    fn check_patience(&self, before_this_instant: usize) -> Result<(), Error> {
-        let idle = self.physics.running == 0
+    /// Counts a step that placed no task, and ends the run after too many.
+    fn count_idle_step(&mut self, policy: &dyn Policy) -> Result<(), Error> {
+        self.decisions_without_placement.0 += 1;
+        let (all, before_this_instant) = self.decisions_without_placement;
+        let is_idle = self.physics.running == 0
             && self.next_arrival == f64::INFINITY
             && self.network.as_ref().is_none_or(Network::is_idle);
-        let counted = if idle { self.fruitless } else { self.fruitless.saturating_sub(before_this_instant) };
-        if counted <= self.allowance + IDLE_PATIENCE && self.fruitless <= BUSY_PATIENCE {
+        let counted = if is_idle { all } else { all.saturating_sub(before_this_instant) };
+        let allowance = self.ledger.workload().count() + self.ledger.cluster().count();
+        if counted <= allowance + IDLE_PATIENCE && all <= BUSY_PATIENCE {
             return Ok(());
         }
-        Err(Error::Spinning { policy: self.policy.name(), time: self.timeline.absolute(self.now) })
+        Err(Error::Spinning { policy: policy.name(), time: self.ledger.timeline().absolute(self.now) })
     }
 
     #[cold]
-    fn impossible(&self, error: DecisionError) -> Error {
-        Error::Impossible { policy: self.policy.name(), error }
-    }
-
-    fn stalled(&self) -> Error {
+    fn stalled(&self, policy: &dyn Policy) -> Error {
+        let name = |task| self.ledger.workload().name(task).to_owned();
         Error::Stalled {
-            policy: self.policy.name(),
-            time: self.timeline.absolute(self.now),
+            policy: policy.name(),
+            time: self.ledger.timeline().absolute(self.now),
             unplaced: self.ledger.unplaced().count(),
-            first: self.ledger.unplaced().next().map(|task| self.workload.name(task).to_owned()).unwrap_or_default(),
+            first: self.ledger.unplaced().next().map(name).unwrap_or_default(),
         }
     }
 }

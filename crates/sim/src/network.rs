@@ -6,15 +6,16 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::sync::Arc;
 
-use loadloom_core::{Cluster, MachineId, Transfer};
+use loadloom_core::{Cluster, MachineId, Time, Transfer};
 
 use crate::timers::{Timer, Timers};
 
-/// Transfers by the bits of a time or a mark, with their position in `Network::transfers`.
-type Queue = BinaryHeap<Reverse<(u64, usize)>>;
+/// Positions of transfers or routes, by a time on the run's clock or on a route's.
+type Queue = BinaryHeap<Reverse<(Time, usize)>>;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Route {
     /// The sender's way out, and the receiver's way in.
     links: [usize; 2],
@@ -23,8 +24,8 @@ struct Route {
     since: f64,
     rate: f64,
     marks: Queue,
-    /// The bits of the time under which it stands in `Network::ends`.
-    due: Option<u64>,
+    /// The time under which it stands in `Network::ends`.
+    due: Option<Time>,
     /// Set while rates are shared out: it has been found, and has no rate yet.
     open: bool,
 }
@@ -36,9 +37,7 @@ impl Route {
     }
 
     fn next_end(&self) -> Option<f64> {
-        self.marks
-            .peek()
-            .map(|&Reverse((mark, _))| self.since + (f64::from_bits(mark) - self.clock).max(0.0) / self.rate)
+        self.marks.peek().map(|&Reverse((mark, _))| self.since + (mark.seconds() - self.clock).max(0.0) / self.rate)
     }
 }
 
@@ -53,8 +52,12 @@ struct Link {
     found: bool,
 }
 
-pub(crate) struct Network<'a> {
-    cluster: &'a Cluster,
+#[derive(Clone)]
+pub(crate) struct Network {
+    cluster: Arc<Cluster>,
+    /// What has been asked for at this instant: transfers to begin, and machines to which some are no longer wanted.
+    added: Vec<Transfer>,
+    cancelled_transfers: Vec<MachineId>,
     transfers: Vec<Transfer>,
     /// Transfers in their latency.
     delayed: Queue,
@@ -69,10 +72,11 @@ pub(crate) struct Network<'a> {
     alarm: f64,
 }
 
-impl<'a> Network<'a> {
-    pub(crate) fn new(cluster: &'a Cluster) -> Self {
+impl Network {
+    pub(crate) fn new(cluster: Arc<Cluster>) -> Self {
         Self {
-            cluster,
+            added: Vec::new(),
+            cancelled_transfers: Vec::new(),
             transfers: Vec::new(),
             delayed: Queue::new(),
             routes: Vec::new(),
@@ -81,6 +85,7 @@ impl<'a> Network<'a> {
             changed: Vec::new(),
             ends: Queue::new(),
             alarm: f64::INFINITY,
+            cluster,
         }
     }
 
@@ -88,10 +93,20 @@ impl<'a> Network<'a> {
         self.alarm == f64::INFINITY
     }
 
-    pub(crate) fn begin(&mut self, transfer: Transfer, now: f64) {
+    /// The transfer begins when the instant is settled.
+    pub(crate) fn add(&mut self, transfer: Transfer) {
+        self.added.push(transfer);
+    }
+
+    /// The transfers to this machine that are no longer wanted stop when the instant is settled.
+    pub(crate) fn cancel(&mut self, machine: MachineId) {
+        self.cancelled_transfers.push(machine);
+    }
+
+    fn begin(&mut self, transfer: Transfer, now: f64) {
         let (at, (latency, _)) = (self.transfers.len(), self.cluster.link(transfer.from, transfer.to));
         self.transfers.push(transfer);
-        if latency > 0.0 { self.delayed.push(Reverse(((now + latency).to_bits(), at))) } else { self.flow(at, now) }
+        if latency > 0.0 { self.delayed.push(Reverse((Time::new(now + latency), at))) } else { self.flow(at, now) }
     }
 
     fn flow(&mut self, at: usize, now: f64) {
@@ -108,13 +123,15 @@ impl<'a> Network<'a> {
                 self.links[link].routes.push(id);
             }
         }
-        route.marks.push(Reverse(((route.clock + size).to_bits(), at)));
+        route.marks.push(Reverse((Time::new(route.clock + size), at)));
         self.changed.extend(links);
     }
 
-    /// Stops the transfers to these machines that are not `wanted`.
-    pub(crate) fn stop(&mut self, machines: &[MachineId], now: f64, wanted: impl Fn(&Transfer) -> bool) {
-        let stays = |&Reverse((_, at)): &Reverse<(u64, usize)>| wanted(&self.transfers[at]);
+    fn stop_cancelled(&mut self, now: f64, wanted: impl Fn(&Transfer) -> bool) {
+        let mut machines = std::mem::take(&mut self.cancelled_transfers);
+        machines.sort_unstable();
+        machines.dedup();
+        let stays = |&Reverse((_, at)): &Reverse<(Time, usize)>| wanted(&self.transfers[at]);
         self.delayed.retain(stays);
         for &id in machines.iter().flat_map(|machine| &self.links[2 * machine.index() + 1].routes) {
             let route = &mut self.routes[id];
@@ -150,7 +167,13 @@ impl<'a> Network<'a> {
     }
 
     /// Sets the rates for the transfers that this instant has left, and the timer for the next change.
-    pub(crate) fn settle(&mut self, now: f64, timers: &mut Timers) {
+    pub(crate) fn settle(&mut self, now: f64, timers: &mut Timers, wanted: impl Fn(&Transfer) -> bool) {
+        while let Some(transfer) = self.added.pop() {
+            self.begin(transfer, now);
+        }
+        if !self.cancelled_transfers.is_empty() {
+            self.stop_cancelled(now, wanted);
+        }
         if !self.changed.is_empty() {
             let links = self.affected(now);
             self.share_out(&links);
@@ -160,7 +183,7 @@ impl<'a> Network<'a> {
         }
         let next =
             [&self.ends, &self.delayed].into_iter().filter_map(Queue::peek).map(|&Reverse((time, _))| time).min();
-        if let Some(next) = next.map(f64::from_bits).filter(|&next| next < self.alarm) {
+        if let Some(next) = next.map(Time::seconds).filter(|&next| next < self.alarm) {
             self.alarm = next;
             timers.push(next, Timer::Network);
         }
@@ -195,7 +218,8 @@ impl<'a> Network<'a> {
 
     /// Fills the links, from the one that gives its transfers the least.
     fn share_out(&mut self, links: &[usize]) {
-        let share = |link: &Link| (link.left / link.waiting as f64).to_bits();
+        // The MiB that each transfer would move in a second: a time on its route's clock.
+        let share = |link: &Link| Time::new(link.left / link.waiting as f64);
         let busy = links.iter().filter(|&&at| self.links[at].waiting > 0);
         let mut order: Queue = busy.map(|&at| Reverse((share(&self.links[at]), at))).collect();
         while let Some(Reverse((listed, at))) = order.pop() {
@@ -204,7 +228,7 @@ impl<'a> Network<'a> {
                 (0, _) => {}
                 (_, share) if share > listed => order.push(Reverse((share, at))),
                 _ => (0..self.links[at].routes.len())
-                    .for_each(|i| self.set_rate(self.links[at].routes[i], f64::from_bits(listed))),
+                    .for_each(|i| self.set_rate(self.links[at].routes[i], listed.seconds())),
             }
         }
         links.iter().for_each(|&at| self.links[at].found = false);
@@ -224,15 +248,15 @@ impl<'a> Network<'a> {
             }
         }
         // An entry that is too early finds nothing to end, and is made again then.
-        if let Some(end) = route.next_end().map(f64::to_bits).filter(|&end| route.due.is_none_or(|due| end < due)) {
+        if let Some(end) = route.next_end().map(Time::new).filter(|&end| route.due.is_none_or(|due| end < due)) {
             route.due = Some(end);
             self.ends.push(Reverse((end, id)));
         }
     }
 }
 
-fn pop_until(queue: &mut Queue, horizon: f64) -> Option<(u64, usize)> {
-    let &Reverse(first) = queue.peek().filter(|Reverse((time, _))| *time <= horizon.to_bits())?;
+fn pop_until(queue: &mut Queue, horizon: f64) -> Option<(Time, usize)> {
+    let &Reverse(first) = queue.peek().filter(|Reverse((time, _))| time.seconds() <= horizon)?;
     queue.pop();
     Some(first)
 }

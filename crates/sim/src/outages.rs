@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use loadloom_core::{Change, Cluster, MachineId, Stream, Timeline, seeded};
+use loadloom_core::{Change, Cluster, MachineId, Stream, Time, Timeline, seeded};
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 
@@ -12,11 +12,12 @@ use crate::Options;
 /// A change, and whether the machine never comes up again.
 pub(crate) type Outage = (MachineId, Change, bool);
 
+#[derive(Clone)]
 pub(crate) enum Outages {
     /// The next one is last.
     Listed(Vec<(f64, Outage)>),
     /// Each machine works and is repaired for exponential times. The heap has its next change, and whether it is up.
-    Random { mtbf: f64, mttr: f64, rng: Box<ChaCha8Rng>, next: BinaryHeap<Reverse<(u64, MachineId, bool)>> },
+    Random { mtbf: f64, mttr: f64, rng: Box<ChaCha8Rng>, next: BinaryHeap<Reverse<(Time, MachineId, bool)>> },
 }
 
 fn exponential(rng: &mut ChaCha8Rng, mean: f64) -> f64 {
@@ -27,16 +28,16 @@ impl Outages {
     pub(crate) fn new(options: &Options, cluster: &Cluster, timeline: &Timeline) -> Option<Self> {
         if let Some(mtbf) = options.mtbf {
             let mut rng = Box::new(seeded(options.seed, Stream::Failures));
-            let first = |machine| Reverse(((timeline.start() + exponential(&mut rng, mtbf)).to_bits(), machine, true));
+            let first = |machine| Reverse((Time::new(timeline.start() + exponential(&mut rng, mtbf)), machine, true));
             return Some(Self::Random { mtbf, mttr: options.mttr, next: cluster.ids().map(first).collect(), rng });
         }
-        if options.machine_changes.is_empty() {
+        if options.events.is_empty() {
             return None;
         }
         // Backwards through time, so that each change knows what comes after it.
         let (mut returns, mut first, mut listed) =
             (vec![false; cluster.count()], vec![None; cluster.count()], Vec::new());
-        for change in options.machine_changes.iter().rev() {
+        for change in options.events.iter().rev() {
             let time = timeline.submit(change.time).max(timeline.start());
             returns[change.machine.index()] |= change.change == Change::Up;
             first[change.machine.index()] = Some(change.change);
@@ -51,7 +52,7 @@ impl Outages {
     pub(crate) fn next_time(&self) -> f64 {
         match self {
             Self::Listed(listed) => listed.last().map(|&(time, _)| time),
-            Self::Random { next, .. } => next.peek().map(|&Reverse((time, ..))| f64::from_bits(time)),
+            Self::Random { next, .. } => next.peek().map(|&Reverse((time, ..))| time.seconds()),
         }
         .unwrap_or(f64::INFINITY)
     }
@@ -65,8 +66,8 @@ impl Outages {
             Self::Listed(listed) => listed.pop().map(|(_, outage)| outage),
             Self::Random { mtbf, mttr, rng, next } => {
                 let Reverse((time, machine, up)) = next.pop()?;
-                let later = f64::from_bits(time) + exponential(rng, if up { *mttr } else { *mtbf });
-                next.push(Reverse((later.max(horizon.next_up()).to_bits(), machine, !up)));
+                let later = time.seconds() + exponential(rng, if up { *mttr } else { *mtbf });
+                next.push(Reverse((Time::new(later.max(horizon.next_up())), machine, !up)));
                 Some((machine, if up { Change::Fail } else { Change::Up }, false))
             }
         }

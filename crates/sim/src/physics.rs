@@ -1,25 +1,31 @@
-//! When running tasks end.
+//! How far running tasks have come, and when they end.
 
-use std::collections::BTreeMap;
-
-use loadloom_core::{
-    Amounts, Cluster, Hosts, Ledger, MachineId, Placement, Reason, Resource, Sharing, TaskId, Workload,
-};
+use foldhash::HashMap;
+use loadloom_core::{Amounts, Cluster, Hosts, Input, Ledger, MachineId, Placement, Reason, Resource, Sharing, TaskId};
 
 use crate::Options;
 use crate::sharing::{SharedMachine, Uses};
 use crate::timers::{Timer, Timers};
 
-/// A task that spans machines of which some can slow it. It goes at the pace of the slowest.
-#[derive(Debug)]
-struct Spanning {
-    /// The seconds that all of it would take at the present pace.
-    length: f64,
-    due: f64,
-    /// The seconds that it takes alone.
+/// The state of a running task. Timers only say when to look at it, so one that is out of date does no harm.
+#[derive(Clone, Debug)]
+struct Progress {
+    /// The part of the task's work after which this segment ends: less than 1 if it will run out of memory.
+    part: f64,
+    /// The seconds that this takes alone.
     alone: f64,
-    /// The machines that can slow it, each with its seconds alone there.
-    shared: Vec<(MachineId, Uses, f64)>,
+    /// When it reaches its time limit; infinite if that cannot happen.
+    limit: f64,
+    pace: Pace,
+}
+
+#[derive(Clone, Debug)]
+enum Pace {
+    /// It ends when the clock of its lane on a shared machine reaches the mark.
+    Lane { machine: MachineId, uses: Uses, mark: f64 },
+    /// It ends when it is `due`, at a pace at which all of it would take `length`. That pace is the slowest among the
+    /// machines that can slow it, each of which is here with the task's seconds alone there. Without any, it is steady.
+    Own { due: f64, length: f64, shared: Vec<(MachineId, Uses, f64)> },
 }
 
 /// Why a task leaves its machines. A task that reaches its end and its limit together has finished.
@@ -30,37 +36,35 @@ enum Cause {
     Lost,
 }
 
-pub(crate) struct Physics<'a> {
-    workload: &'a Workload,
-    cluster: &'a Cluster,
+#[derive(Clone)]
+pub(crate) struct Physics {
     enforce: bool,
     right_size: bool,
-    /// Whether no task can be killed, squeezed or slowed by a host, which is the usual and the quick case.
+    /// Whether no task can end early, be squeezed or be slowed by a host, which is the usual and the quick case. Then
+    /// only the tasks that span shared machines have a [`Progress`]: any other simply ends at its timer or its mark.
     plain: bool,
+    progress: HashMap<TaskId, Progress>,
     pub(crate) timers: Timers,
     /// By machine; empty until a task starts on a time-shared one.
     shared: Vec<SharedMachine>,
-    spanning: BTreeMap<TaskId, Spanning>,
     changed: Vec<MachineId>,
     /// The spanning tasks on the machines that have changed.
     repace: Vec<TaskId>,
     due: Vec<Timer>,
-    ending: Vec<(TaskId, u8, Cause)>,
+    ending: Vec<(TaskId, Cause)>,
     /// How many tasks are running.
     pub(crate) running: usize,
 }
 
-impl<'a> Physics<'a> {
-    pub(crate) fn new(workload: &'a Workload, cluster: &'a Cluster, options: &Options) -> Self {
+impl Physics {
+    pub(crate) fn new(cluster: &Cluster, options: &Options, can_lose_machines: bool) -> Self {
         Self {
-            workload,
-            cluster,
             enforce: options.enforce,
             right_size: options.right_size,
-            plain: !options.enforce && !options.right_size && cluster.hosts().is_none(),
+            plain: !options.enforce && !options.right_size && !can_lose_machines && cluster.hosts().is_none(),
+            progress: HashMap::default(),
             timers: Timers::default(),
             shared: Vec::new(),
-            spanning: BTreeMap::new(),
             changed: Vec::new(),
             repace: Vec::new(),
             due: Vec::new(),
@@ -71,88 +75,87 @@ impl<'a> Physics<'a> {
 
     /// The part of its work after which a task is killed for its memory, which is taken to grow evenly, and why.
     #[inline(always)]
-    fn memory_cutoff(&self, ledger: &Ledger<'_>, task: TaskId) -> Option<(f64, Reason)> {
+    fn memory_cutoff(&self, ledger: &Ledger, task: TaskId) -> Option<(f64, Reason)> {
         if !self.enforce && !self.right_size {
             return None;
         }
-        let [given, asked, used] = [*ledger.request(task), self.workload.shape(task).request, self.workload.used(task)]
-            .map(|amounts| amounts[Resource::Memory]);
+        let [given, asked, used] =
+            [*ledger.request(task), ledger.workload().shape(task).request, ledger.workload().used(task)]
+                .map(|amounts| amounts[Resource::Memory]);
         let reason = if given < asked { Reason::Outgrown } else { self.enforce.then_some(Reason::MemoryLimit)? };
         (given > 0 && used > given).then(|| (given as f64 / used as f64, reason))
     }
 
-    /// Whether other tasks can change the pace of this one.
-    #[inline(always)]
-    fn can_slow(&self, ledger: &Ledger<'_>, task: TaskId) -> bool {
-        let crowded = |placement: &Placement| placement.machines().any(|machine| self.cluster.is_crowded(machine));
-        ledger.is_time_shared(task)
-            || self.cluster.hosts().is_some() && ledger.placement(task).as_deref().is_some_and(crowded)
-    }
-
     /// Sets a task going that the ledger has just started.
     #[inline]
-    pub(crate) fn start(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
+    pub(crate) fn start(&mut self, ledger: &Ledger, task: TaskId, now: f64) {
         self.running += 1;
         match ledger.machine(task).filter(|_| self.plain) {
-            Some(machine) if ledger.is_time_shared(task) && !self.shared.is_empty() => {
-                self.join(ledger, task, machine, ledger.alone(task, machine), now)
-            }
             Some(machine) if !ledger.is_time_shared(task) => {
-                self.timers.push(now + ledger.alone(task, machine), Timer::End(task, ledger.attempt(task)))
+                self.timers.push(now + ledger.alone(task, machine), Timer::End(task))
+            }
+            Some(machine) if !self.shared.is_empty() => {
+                _ = self.join(ledger, task, machine, ledger.alone(task, machine), now)
             }
             _ => self.start_in_full(ledger, task, now),
         }
     }
 
     #[inline(never)]
-    fn start_in_full(&mut self, ledger: &Ledger<'_>, task: TaskId, now: f64) {
-        let machine = ledger.machine(task);
-        let part = self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part) * ledger.squeeze(task);
-        let on = |machine| ledger.alone(task, machine) * part;
-        let slowest =
-            || ledger.placement(task).iter().flat_map(|placement| placement.machines()).map(on).fold(0.0, f64::max);
-        let alone = machine.map_or_else(slowest, on);
-        let steady = !self.can_slow(ledger, task);
-        let limit = if self.enforce { self.workload.time_limit(task) } else { None };
-        if let Some(limit) = limit.filter(|&limit| !steady || limit < alone) {
-            self.timers.push(now + limit, Timer::Limit(task, ledger.attempt(task)));
+    fn start_in_full(&mut self, ledger: &Ledger, task: TaskId, now: f64) {
+        let Some(placement) = ledger.placement(task) else { return };
+        let part = self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part);
+        let scale = part * ledger.squeeze(task);
+        let alone = placement.machines().map(|machine| ledger.alone(task, machine) * scale).fold(0.0, f64::max);
+        let steady = !can_slow(ledger, task);
+        let limit = ledger.workload().time_limit(task).filter(|&limit| self.enforce && (!steady || limit < alone));
+        limit.into_iter().for_each(|limit| self.timers.push(now + limit, Timer::Limit(task)));
+        if !steady && self.shared.is_empty() {
+            self.shared =
+                ledger.cluster().ids().map(|machine| SharedMachine::new(ledger.cluster().spec(machine))).collect();
         }
-        if steady {
-            return self.timers.push(now + alone, Timer::End(task, ledger.attempt(task)));
-        }
-        if self.shared.is_empty() {
-            self.shared = self.cluster.ids().map(|machine| SharedMachine::new(self.cluster.spec(machine))).collect();
-        }
-        match machine {
-            Some(machine) => self.join(ledger, task, machine, alone, now),
-            None => self.start_spanning(ledger, task, part, alone, now),
+        let pace = match placement.single() {
+            Some(machine) if !steady => self.join(ledger, task, machine, alone, now),
+            _ => {
+                let mut shared = Vec::new();
+                for (machine, used) in (!steady).then(|| slowing_parts(ledger, &placement, task)).into_iter().flatten()
+                {
+                    let state = self.touch(machine, now);
+                    state.add_load(&used);
+                    state.spanning.push(task);
+                    shared.push((
+                        machine,
+                        state.uses(&used, ledger.sharing(machine)),
+                        ledger.alone(task, machine) * scale,
+                    ));
+                }
+                self.timers.push(now + alone, Timer::End(task));
+                Pace::Own { due: now + alone, length: alone, shared }
+            }
+        };
+        if !self.plain || !steady && placement.single().is_none() {
+            self.progress.insert(task, Progress { part, alone, limit: now + limit.unwrap_or(f64::INFINITY), pace });
         }
     }
 
-    fn join(&mut self, ledger: &Ledger<'_>, task: TaskId, machine: MachineId, alone: f64, now: f64) {
+    #[inline]
+    fn join(&mut self, ledger: &Ledger, task: TaskId, machine: MachineId, alone: f64, now: f64) -> Pace {
         let used = ledger.used(task);
         let shared = self.touch(machine, now);
         shared.add_load(&used);
-        shared.join(task, ledger.attempt(task), shared.uses(&used, ledger.sharing(machine)), alone);
+        let uses = shared.uses(&used, ledger.sharing(machine));
+        Pace::Lane { machine, uses, mark: shared.join(task, uses, alone) }
     }
 
-    #[inline(never)]
-    fn start_spanning(&mut self, ledger: &Ledger<'_>, task: TaskId, part: f64, alone: f64, now: f64) {
-        let Some(placement) = ledger.placement(task) else { return };
-        let used = ledger.used(task);
-        let mut spanning = Spanning { length: alone, due: now + alone, alone, shared: Vec::new() };
-        for (machine, used) in slowing_parts(ledger, self.cluster, &placement, used) {
-            let shared = self.touch(machine, now);
-            shared.add_load(&used);
-            shared.spanning.push(task);
-            spanning.shared.push((
-                machine,
-                shared.uses(&used, ledger.sharing(machine)),
-                ledger.alone(task, machine) * part,
-            ));
-        }
-        self.timers.push(spanning.due, Timer::Spanning(task));
-        self.spanning.insert(task, spanning);
+    /// The part of the task's work that it has done by `now`.
+    fn work_done(&self, progress: &Progress, now: f64) -> f64 {
+        let left = match progress.pace {
+            Pace::Lane { machine, uses, mark } => {
+                self.shared[machine.index()].remaining(uses, mark, now) / progress.alone
+            }
+            Pace::Own { due, length, .. } => (due - now) / length,
+        };
+        progress.part * if progress.alone > 0.0 { 1.0 - left.clamp(0.0, 1.0) } else { 1.0 }
     }
 
     /// Brings a time-shared machine up to date, ahead of a change.
@@ -169,30 +172,36 @@ impl<'a> Physics<'a> {
 
     /// Ends, in file order, the tasks whose time comes by `horizon`. Returns whether the policy asked to be woken.
     #[inline]
-    pub(crate) fn end_due(&mut self, ledger: &mut Ledger<'_>, now: f64, horizon: f64) -> bool {
+    pub(crate) fn end_due(&mut self, ledger: &mut Ledger, now: f64, horizon: f64) -> bool {
         let mut woken = false;
         self.timers.take_until(horizon, &mut self.due);
         while let Some(timer) = self.due.pop() {
             match timer {
-                Timer::End(task, attempt) => self.ending.push((task, attempt, Cause::Done)),
-                Timer::Limit(task, attempt) => self.ending.push((task, attempt, Cause::TimeLimit)),
-                Timer::Spanning(task) if self.spanning.get(&task).is_some_and(|spanning| spanning.due <= horizon) => {
-                    self.ending.push((task, ledger.attempt(task), Cause::Done));
+                Timer::End(task) if self.is_due(ledger, task, horizon) => self.ending.push((task, Cause::Done)),
+                Timer::Limit(task) if self.progress.get(&task).is_some_and(|progress| progress.limit <= horizon) => {
+                    self.ending.push((task, Cause::TimeLimit));
                 }
-                Timer::Machine(machine) if self.shared[machine.index()].due <= horizon => {
+                Timer::Lane(machine) if self.shared[machine.index()].due <= horizon => {
                     let shared = &mut self.shared[machine.index()];
                     shared.due = f64::INFINITY;
-                    shared.take_ended(horizon, |(task, attempt)| self.ending.push((task, attempt, Cause::Done)));
+                    shared.take_ended(horizon, |task, reached| {
+                        let is_its_mark = |progress: &Progress| {
+                            matches!(progress.pace, Pace::Lane { machine: own, mark, .. } if (own, mark) == (machine, reached))
+                        };
+                        if self.plain || self.progress.get(&task).is_some_and(is_its_mark) {
+                            self.ending.push((task, Cause::Done));
+                        }
+                    });
                     self.touch(machine, now);
                 }
-                Timer::Spanning(_) | Timer::Machine(_) | Timer::Network | Timer::Upkeep => {}
                 Timer::Wake => woken = true,
+                _ => {}
             }
         }
         self.ending.sort_unstable();
         for at in 0..self.ending.len() {
-            let (task, attempt, cause) = self.ending[at];
-            if ledger.is_running(task) && ledger.attempt(task) == attempt {
+            let (task, cause) = self.ending[at];
+            if ledger.is_running(task) {
                 self.end(ledger, task, cause, now);
             }
         }
@@ -200,44 +209,65 @@ impl<'a> Physics<'a> {
         woken
     }
 
+    /// Whether a task whose [`Timer::End`] has fired really ends by `horizon`.
+    #[inline]
+    fn is_due(&self, ledger: &Ledger, task: TaskId, horizon: f64) -> bool {
+        let ends = |progress: &Progress| matches!(progress.pace, Pace::Own { due, .. } if due <= horizon);
+        self.plain && !ledger.is_time_shared(task) || self.progress.get(&task).is_some_and(ends)
+    }
+
     /// Ends a running task whose machine has failed.
-    pub(crate) fn lose(&mut self, ledger: &mut Ledger<'_>, task: TaskId, now: f64) {
+    pub(crate) fn lose(&mut self, ledger: &mut Ledger, task: TaskId, now: f64) {
         self.end(ledger, task, Cause::Lost, now);
     }
 
     #[inline]
-    fn end(&mut self, ledger: &mut Ledger<'_>, task: TaskId, cause: Cause, now: f64) {
+    fn end(&mut self, ledger: &mut Ledger, task: TaskId, cause: Cause, now: f64) {
         self.running -= 1;
-        if self.plain && cause == Cause::Done && !ledger.is_time_shared(task) {
-            return ledger.end(task, None);
+        let failure = match ledger.machine(task).filter(|_| self.plain) {
+            Some(machine) if ledger.is_time_shared(task) => {
+                self.touch(machine, now).remove_load(&ledger.used(task));
+                None
+            }
+            Some(_) => None,
+            None => self.end_in_full(ledger, task, cause, now),
+        };
+        match failure {
+            Some((reason, work_done)) => ledger.handle(now, Input::Failed(task, reason, Some(work_done))),
+            None => ledger.handle(now, Input::Finished(task)),
         }
-        if self.can_slow(ledger, task) {
-            let used = ledger.used(task);
-            if let Some(machine) = ledger.machine(task) {
-                self.touch(machine, now).remove_load(&used);
-            } else if let Some(placement) = ledger.placement(task) {
-                self.spanning.remove(&task);
-                for (machine, used) in slowing_parts(ledger, self.cluster, &placement, used) {
+    }
+
+    /// Takes the task off its machines. If it has not finished, returns why, and the part of its work that it has done.
+    #[inline(never)]
+    fn end_in_full(&mut self, ledger: &Ledger, task: TaskId, cause: Cause, now: f64) -> Option<(Reason, f64)> {
+        let progress = self.progress.remove(&task)?;
+        let work_done = if cause == Cause::Done { progress.part } else { self.work_done(&progress, now) };
+        match progress.pace {
+            Pace::Lane { machine, .. } => self.touch(machine, now).remove_load(&ledger.used(task)),
+            Pace::Own { shared, .. } if shared.is_empty() => {}
+            Pace::Own { .. } => {
+                for (machine, used) in slowing_parts(ledger, ledger.placement(task).as_deref()?, task) {
                     let shared = self.touch(machine, now);
                     shared.remove_load(&used);
                     shared.spanning.retain(|&other| other != task);
                 }
             }
         }
-        let failure = match cause {
-            Cause::Done => self.memory_cutoff(ledger, task).map(|(_, reason)| reason),
-            Cause::Lost => Some(Reason::MachineLost),
-            Cause::TimeLimit if ledger.squeeze(task) > 1.0 => Some(Reason::Squeezed),
-            Cause::TimeLimit => Some(Reason::TimeLimit),
+        let reason = match cause {
+            Cause::Done => self.memory_cutoff(ledger, task)?.1,
+            Cause::Lost => Reason::MachineLost,
+            Cause::TimeLimit if ledger.squeeze(task) > 1.0 => Reason::Squeezed,
+            Cause::TimeLimit => Reason::TimeLimit,
         };
-        ledger.end(task, failure);
+        Some((reason, work_done))
     }
 
     /// Sets the timers for the loads that this instant has left.
     #[inline]
-    pub(crate) fn settle(&mut self, now: f64) {
-        if let Some(hosts) = self.cluster.hosts() {
-            self.share_hosts(hosts, now);
+    pub(crate) fn settle(&mut self, cluster: &Cluster, now: f64) {
+        if let Some(hosts) = cluster.hosts() {
+            self.share_hosts(cluster, hosts, now);
         }
         while let Some(machine) = self.changed.pop() {
             let shared = &mut self.shared[machine.index()];
@@ -246,7 +276,7 @@ impl<'a> Physics<'a> {
             // A timer that fires too early finds nothing to end, and is set again then.
             if due < shared.due {
                 shared.due = due;
-                self.timers.push(due, Timer::Machine(machine));
+                self.timers.push(due, Timer::Lane(machine));
             }
             if !shared.spanning.is_empty() {
                 self.repace.extend(&shared.spanning);
@@ -259,13 +289,13 @@ impl<'a> Physics<'a> {
 
     /// Slows all VMs of a host alike, by the cores of it that they keep busy over those that it has.
     #[inline(never)]
-    fn share_hosts(&mut self, hosts: &Hosts, now: f64) {
+    fn share_hosts(&mut self, cluster: &Cluster, hosts: &Hosts, now: f64) {
         let mut changed: Vec<MachineId> =
             self.changed.iter().map(|&vm| hosts.of(vm)).filter(|&host| hosts.is_crowded(host)).collect();
         changed.sort_unstable();
         changed.dedup();
         for host in changed {
-            let taken = |&vm: &MachineId| self.shared[vm.index()].busy_cores() * self.cluster.host_share(vm);
+            let taken = |&vm: &MachineId| self.shared[vm.index()].busy_cores() * cluster.host_share(vm);
             let busy: f64 = hosts.guests(host).iter().map(taken).sum();
             let stretch = (busy / hosts.cluster().spec(host).capacity[Resource::Cores] as f64).max(1.0);
             for &vm in hosts.guests(host) {
@@ -282,30 +312,35 @@ impl<'a> Physics<'a> {
         tasks.sort_unstable();
         tasks.dedup();
         for task in tasks {
-            let Some(spanning) = self.spanning.get_mut(&task) else { continue };
-            let slowed = spanning
-                .shared
-                .iter()
-                .map(|&(machine, uses, alone)| alone * self.shared[machine.index()].stretch(uses));
-            let length = slowed.fold(spanning.alone, f64::max);
-            if length != spanning.length {
-                (spanning.due, spanning.length) =
-                    (now + (spanning.due - now).max(0.0) * (length / spanning.length), length);
-                self.timers.push(spanning.due, Timer::Spanning(task));
+            let Some(Progress { alone, pace: Pace::Own { due, length, shared }, .. }) = self.progress.get_mut(&task)
+            else {
+                continue;
+            };
+            let slowed =
+                shared.iter().map(|&(machine, uses, alone)| alone * self.shared[machine.index()].stretch(uses));
+            let slowest = slowed.fold(*alone, f64::max);
+            if slowest != *length {
+                (*due, *length) = (now + (*due - now).max(0.0) * (slowest / *length), slowest);
+                self.timers.push(*due, Timer::End(task));
             }
         }
     }
 }
 
+/// Whether other tasks can change the pace of this one.
+#[inline]
+fn can_slow(ledger: &Ledger, task: TaskId) -> bool {
+    let crowded = |placement: &Placement| placement.machines().any(|machine| ledger.cluster().is_crowded(machine));
+    ledger.is_time_shared(task)
+        || ledger.cluster().hosts().is_some() && ledger.placement(task).as_deref().is_some_and(crowded)
+}
+
 /// The machines that can slow a spanning task, each with the task's use there.
-fn slowing_parts<'a>(
-    ledger: &'a Ledger<'_>,
-    cluster: &'a Cluster,
-    placement: &'a Placement,
-    used: Amounts,
-) -> impl Iterator<Item = (MachineId, Amounts)> + 'a {
-    let shared = placement
+fn slowing_parts(ledger: &Ledger, placement: &Placement, task: TaskId) -> impl Iterator<Item = (MachineId, Amounts)> {
+    let can_slow = |machine| ledger.sharing(machine) == Sharing::Time || ledger.cluster().is_crowded(machine);
+    let part = move |share: f64| Amounts::new(ledger.used(task).0.map(|ticks| (ticks as f64 * share).round() as u64));
+    placement
         .shares()
-        .filter(|&(machine, _)| ledger.sharing(machine) == Sharing::Time || cluster.is_crowded(machine));
-    shared.map(move |(machine, share)| (machine, Amounts(used.0.map(|ticks| (ticks as f64 * share).round() as u64))))
+        .filter(move |&(machine, _)| can_slow(machine))
+        .map(move |(machine, share)| (machine, part(share)))
 }

@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use loadloom_core::{Amounts, MachineSpec, Sharing, TaskId};
+use loadloom_core::{Amounts, MachineSpec, Sharing, TaskId, Time};
 
 /// Cores, memory and I/O can be oversubscribed. They come first in [`Amounts`].
 const CONTENDED: usize = 3;
@@ -16,24 +16,24 @@ const CONTENDED: usize = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Uses(u8);
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Lane {
     uses: Uses,
     clock: f64,
     /// Real seconds per second of the clock.
     stretch: f64,
-    /// The bits of each task's mark, with the number of its attempt. Killed tasks stay until they come to the top.
-    marks: BinaryHeap<Reverse<(u64, TaskId, u8)>>,
+    /// Each task's mark. Killed tasks stay until they come to the top.
+    marks: BinaryHeap<Reverse<(Time, TaskId)>>,
 }
 
 impl Lane {
     #[inline]
-    fn next_mark(&self) -> Option<(f64, (TaskId, u8))> {
-        self.marks.peek().map(|&Reverse((mark, task, attempt))| (f64::from_bits(mark), (task, attempt)))
+    fn next_mark(&self) -> Option<(f64, TaskId)> {
+        self.marks.peek().map(|&Reverse((mark, task))| (mark.seconds(), task))
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct SharedMachine {
     /// When the clocks were last brought up to date.
     since: f64,
@@ -110,27 +110,34 @@ impl SharedMachine {
         (0..CONTENDED).for_each(|i| self.demand[i] -= u128::from(used.0[i]));
     }
 
-    /// Adds a task that would take `alone` seconds without the others.
+    /// Adds a task that would take `alone` seconds without the others, and returns its mark.
     #[inline]
-    pub(crate) fn join(&mut self, task: TaskId, attempt: u8, uses: Uses, alone: f64) {
+    pub(crate) fn join(&mut self, task: TaskId, uses: Uses, alone: f64) -> f64 {
         let at = self.lanes.iter().position(|lane| lane.uses == uses).unwrap_or_else(|| {
             self.lanes.reserve_exact(1);
             self.lanes.push(Lane { uses, clock: 0.0, stretch: 1.0, marks: BinaryHeap::new() });
             self.lanes.len() - 1
         });
         let lane = &mut self.lanes[at];
-        lane.marks.push(Reverse(((lane.clock + alone).to_bits(), task, attempt)));
+        lane.marks.push(Reverse((Time::new(lane.clock + alone), task)));
+        lane.clock + alone
     }
 
-    /// Takes out the tasks that end by `horizon`, at the pace of the last [`Self::settle`].
+    /// The seconds alone that are left at `now` to a task with this mark.
+    pub(crate) fn remaining(&self, uses: Uses, mark: f64, now: f64) -> f64 {
+        let lane = self.lanes.iter().find(|lane| lane.uses == uses);
+        lane.map_or(0.0, |lane| mark - lane.clock - (now - self.since) / lane.stretch)
+    }
+
+    /// Takes out the tasks that end by `horizon`, with their marks, at the pace of the last [`Self::settle`].
     #[inline]
-    pub(crate) fn take_ended(&mut self, horizon: f64, mut ended: impl FnMut((TaskId, u8))) {
+    pub(crate) fn take_ended(&mut self, horizon: f64, mut ended: impl FnMut(TaskId, f64)) {
         for lane in &mut self.lanes {
             while let Some((mark, task)) = lane.next_mark()
                 && self.since + (mark - lane.clock) * lane.stretch <= horizon
             {
                 lane.marks.pop();
-                ended(task);
+                ended(task, mark);
             }
         }
     }

@@ -1,17 +1,17 @@
 //! The future events, earliest first.
 //!
-//! This is a radix heap on the bits of the time. It relies on time never going back, and so moves each entry a few
+//! This is a radix heap on the [key](Time::key) of the time. It relies on time never going back, and so moves each entry a few
 //! times in sequence, where a binary heap would miss the cache at every level once 100,000 tasks are running.
 
 use std::array::from_fn;
 
-use loadloom_core::{MachineId, TaskId};
+use loadloom_core::{MachineId, TaskId, Time};
 
 const DIGIT: u32 = 6;
 const SLOTS: usize = 1 << DIGIT;
 const LEVELS: usize = u64::BITS.div_ceil(DIGIT) as usize;
 
-const NEVER: u64 = f64::INFINITY.to_bits();
+const NEVER: u64 = Time::NEVER.key();
 
 /// A bucket with more memory than this many entries gives it back when it empties.
 const KEPT: usize = 4096;
@@ -19,29 +19,27 @@ const KEPT: usize = 4096;
 /// What happens when a timer fires. It may be out of date by then, and is checked.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Timer {
-    /// This attempt of a task at a steady pace ends.
-    End(TaskId, u8),
+    /// A task that is in no lane ends.
+    End(TaskId),
     /// The next task on a time-shared machine ends.
-    Machine(MachineId),
-    /// A task that spans time-shared machines ends.
-    Spanning(TaskId),
-    /// This attempt of a task reaches its time limit.
-    Limit(TaskId, u8),
-    /// Something happens to a machine.
-    Upkeep,
+    Lane(MachineId),
+    /// A task reaches its time limit.
+    Limit(TaskId),
+    /// One of the machines' timers is due.
+    Machines,
     /// The latency of a transfer is over, or the next transfer ends.
     Network,
     /// The policy asked for this time.
     Wake,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Bucket {
     earliest: u64,
     entries: Vec<(u64, Timer)>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Timers {
     /// The last time taken. An entry's level is the highest digit in which it differs from this, and its slot is its
     /// own digit there.
@@ -64,7 +62,7 @@ impl Timers {
     /// Sets a timer. A time before the last one taken counts as that one.
     #[inline]
     pub(crate) fn push(&mut self, time: f64, timer: Timer) {
-        let key = time.to_bits().max(self.last);
+        let key = Time::new(time).key().max(self.last);
         self.earliest = self.earliest.min(key);
         self.file(key, timer);
     }
@@ -89,7 +87,7 @@ impl Timers {
     /// The earliest time; infinity if no timer is set.
     #[inline]
     pub(crate) fn earliest(&self) -> f64 {
-        f64::from_bits(self.earliest)
+        Time::from_key(self.earliest).seconds()
     }
 
     /// Moves all timers up to `horizon` into `due`.
@@ -98,7 +96,7 @@ impl Timers {
         self.earliest = NEVER;
         while let Some((level, slot)) = self.first() {
             let bucket = &mut self.buckets[level][slot];
-            if bucket.earliest > horizon.to_bits() {
+            if bucket.earliest > Time::new(horizon).key() {
                 self.earliest = bucket.earliest;
                 break;
             }
@@ -137,8 +135,8 @@ mod tests {
             let (mut timers, mut plain, mut now) = (Timers::default(), Vec::new(), 0.0);
             for (i, (digits, power, advance)) in steps.into_iter().enumerate() {
                 let time = now + f64::from(digits) * 10f64.powi(power);
-                timers.push(time, Timer::End(TaskId::from_index(i), 0));
-                plain.push((time, Timer::End(TaskId::from_index(i), 0)));
+                timers.push(time, Timer::End(TaskId::from_index(i)));
+                plain.push((time, Timer::End(TaskId::from_index(i))));
                 if advance {
                     now = plain.iter().map(|entry| entry.0).fold(f64::INFINITY, f64::min);
                     prop_assert_eq!(timers.earliest(), now);

@@ -5,7 +5,7 @@
 //! - area: from any time on, the work that cannot start earlier must pass through the cluster's capacity.
 
 use loadloom_core::index::Rooms;
-use loadloom_core::{Amounts, Demand, MachineSpec, Outcome, Resource, Shape, Sharing, State, TaskId};
+use loadloom_core::{Amounts, Demand, MachineSpec, Outcome, Resource, Shape, Sharing, State, TaskId, Time};
 
 /// The sharing that gives a machine the most room, among those that it can have.
 fn loosest_sharing(spec: &MachineSpec) -> Sharing {
@@ -55,7 +55,7 @@ pub fn lower_bound(outcome: &Outcome) -> (f64, Limit) {
             ends[task.index()] = start + shortest(task);
             starts.push((start, task));
         }
-        starts.sort_unstable_by_key(|&(start, task)| std::cmp::Reverse((start.to_bits(), task)));
+        starts.sort_unstable_by_key(|&(start, task)| std::cmp::Reverse((Time::new(start), task)));
         let last = workload.ids().filter(finished).map(|task| (ends[task.index()], task));
         (last.reduce(later), area(outcome, starts.into_iter()))
     };
@@ -78,8 +78,8 @@ pub fn lower_bound(outcome: &Outcome) -> (f64, Limit) {
 /// For each shape, the best pace that it can get.
 fn top_speeds(outcome: &Outcome) -> Vec<f64> {
     let (shapes, cluster) = (outcome.workload().shapes(), outcome.cluster());
-    let asked = |&resource: &Resource| shapes.iter().any(|shape| shape.request[resource] > 0);
-    let tracked: Vec<Resource> = Amounts::RESOURCES.into_iter().filter(asked).collect();
+    let asked = |&resource: &Resource| shapes.iter().any(|shape| shape.request.ticks_of(resource) > 0);
+    let tracked: Vec<Resource> = Resource::all().filter(asked).collect();
     let room = |machine| cluster.spec(machine).bookable(loosest_sharing(cluster.spec(machine)));
     let rooms = Rooms::new(cluster.fastest_first(), &tracked, room);
     let pace = |demand: Demand| {
@@ -87,7 +87,7 @@ fn top_speeds(outcome: &Outcome) -> Vec<f64> {
         placements.iter().flatten().map(|placement| cluster.pace(placement)).fold(0.0, f64::max)
     };
     // A lowered request may fit a faster machine.
-    let lowered = Shape { request: Amounts([1, 0, 0, 0]), ..Shape::default() };
+    let lowered = Shape { request: Amounts::new([1, 0, 0, 0]), ..Shape::default() };
     shapes
         .iter()
         .map(|shape| pace(Demand::new(if outcome.is_right_sized() { &lowered } else { shape }, [true; 4])))
@@ -113,11 +113,8 @@ fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> (f64, 
     for (start, task) in tasks {
         let work = outcome.run_times().least(workload, cluster, task).map_or(workload.work(task), |(_, work)| work);
         let request = workload.shape(task).request;
-        let taken = if time_sharing || outcome.is_right_sized() {
-            request.zip(&workload.used(task), u64::min)
-        } else {
-            request
-        };
+        let taken =
+            if time_sharing || outcome.is_right_sized() { request.least(&workload.used(task)) } else { request };
         for (resource, ((seconds, per_tick), ticks)) in seconds.iter_mut().zip(per_tick).zip(taken.0).enumerate() {
             *seconds += work * per_tick * ticks as i64 as f64;
             if start + *seconds > bound.0 {

@@ -1,6 +1,6 @@
 //! The figures of one run by job, by machine and by host.
 
-use loadloom_core::{Amounts, Attempt, Cluster, MachineId, Outcome, Resource, State, TaskId};
+use loadloom_core::{Amounts, Cluster, MachineId, Outcome, Resource, Segment, State, TaskId};
 use serde::Serialize;
 
 use crate::energy::Energy;
@@ -35,7 +35,7 @@ pub fn jobs(outcome: &Outcome) -> Vec<JobFigures<'_>> {
     for task in workload.ids().take(if jobs.is_empty() { 0 } else { usize::MAX }) {
         let Some(job) = workload.jobs().symbol(task).map(|job| &mut jobs[job]) else { continue };
         let end =
-            outcome.attempt(task).filter(|_| outcome.state(task) == State::Finished).map(|attempt| attempt.finish);
+            outcome.last_segment(task).filter(|_| outcome.state(task) == State::Finished).map(|attempt| attempt.finish);
         let due = workload.deadline(task).map(|allowed| outcome.submit(task) + allowed);
         job.tasks += 1;
         job.submit = job.submit.min(outcome.submit(task));
@@ -95,7 +95,7 @@ pub struct TaskFigures<'a> {
 pub fn tasks<'a>(outcome: &'a Outcome, energy: Option<&Energy>) -> Vec<TaskFigures<'a>> {
     let figures = |task: TaskId| TaskFigures {
         id: outcome.workload().name(task),
-        attempts: outcome.attempts(task).count(),
+        attempts: outcome.segments(task).count(),
         energy_joules: energy.map(|energy| energy.by_task[task.index()]),
     };
     outcome.workload().ids().map(figures).collect()
@@ -103,8 +103,8 @@ pub fn tasks<'a>(outcome: &'a Outcome, energy: Option<&Energy>) -> Vec<TaskFigur
 
 /// The cores with which an attempt counts in utilisation: those held under space sharing, and those used otherwise.
 #[inline]
-pub(crate) fn counted_cores(outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>) -> f64 {
-    if attempt.time_shared { outcome.used(task, attempt) } else { attempt.shape.request }.get(Resource::Cores)
+pub(crate) fn counted_cores(outcome: &Outcome, attempt: &Segment<'_>) -> f64 {
+    if attempt.time_shared { outcome.used(attempt) } else { attempt.shape.request }.get(Resource::Cores)
 }
 
 /// The machines, in file order.
@@ -144,10 +144,10 @@ fn tally<'a>(
 ) -> Vec<MachineFigures<'a>> {
     // For each: its tasks, its core-seconds, and its use.
     let mut sums = vec![(0, 0.0, [0.0; 4]); owners.count()];
-    for (task, attempt) in outcome.all_attempts() {
+    for attempt in outcome.all_segments() {
+        let task = attempt.task;
         let seconds = if attempt.failure.is_none() { outcome.alone(task, &attempt.placement) } else { 0.0 };
-        let (core_seconds, used) =
-            (counted_cores(outcome, task, &attempt) * seconds, delivered(outcome, task, &attempt));
+        let (core_seconds, used) = (counted_cores(outcome, &attempt) * seconds, delivered(outcome, &attempt));
         for (machine, share) in attempt.placement.shares() {
             let (owner, weight) = owner(machine);
             let (sum, shares) = (&mut sums[owner.index()], [share * weight, share, share, share]);
@@ -158,7 +158,7 @@ fn tally<'a>(
     let figures = |(id, (tasks, core_seconds, used)): (MachineId, (usize, f64, [f64; 4]))| {
         let of_capacity = |part, resource| fraction(part, owners.spec(id).capacity.get(resource) * makespan?);
         let [core_use, memory_use, io_use, gpu_use] =
-            Amounts::RESOURCES.map(|resource| of_capacity(used[resource as usize], resource));
+            Amounts::RESOURCES.map(|resource| of_capacity(used[resource.index()], resource));
         let (utilisation, energy_joules) =
             (of_capacity(core_seconds, Resource::Cores), energy.map(|energy| energy.by_meter[id.index()]));
         MachineFigures {

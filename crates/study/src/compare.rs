@@ -4,6 +4,7 @@ use std::sync::OnceLock;
 
 use loadloom_core::Resource;
 use loadloom_policies::{POLICIES, PolicySpec};
+use loadloom_sim::Progress;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -118,7 +119,7 @@ pub fn compare(
     scenario: &Scenario,
     policies: &[PolicySpec],
     objective: &'static Metric,
-    progress: &(dyn Fn(usize) + Sync),
+    progress: Progress<'_>,
     inspect: &(dyn Fn(&Run) -> Result<(), String> + Sync),
 ) -> Comparison {
     let (reference, log) = (Log::baseline_among(policies).or(policies.first()), OnceLock::new());

@@ -44,8 +44,9 @@ impl<'a> Meters<'a> {
         let mut add =
             |time: f64, machine, step| changes[self.meter(machine).index()].push((time.min(end), machine, step));
         self.outcome.power_changes().iter().for_each(|&(time, machine, state)| add(time, machine, Step::State(state)));
-        for (task, attempt) in self.outcome.all_attempts().take(if with_use { usize::MAX } else { 0 }) {
-            let used = self.outcome.used(task, &attempt);
+        for attempt in self.outcome.all_segments().take(if with_use { usize::MAX } else { 0 }) {
+            let task = attempt.task;
+            let used = self.outcome.used(&attempt);
             for (machine, share) in attempt.placement.shares() {
                 for (time, sign) in [(attempt.start, 1.0), (attempt.finish, -1.0)] {
                     add(time, machine, Step::Use(task, DRAWING.map(|resource| sign * share * used.get(resource))));

@@ -2,6 +2,7 @@
 
 use loadloom_core::{Cluster, Power, Resource, Workload};
 use loadloom_sim::Options;
+use loadloom_sim::options::Need;
 
 use crate::Metric;
 
@@ -60,25 +61,28 @@ impl Lacks {
 
     /// Each option that is set, by its key in a study file, with what it lacks to have an effect.
     pub fn of_options(&self, options: &Options) -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
-        let default = Options::default();
-        let outages = options.mtbf.is_some() || !options.machine_changes.is_empty();
-        let savings = unless(
-            self.any_watts || self.any_price || self.any_boot_time,
-            "machines with `idle_watts` or a `price_per_hour`",
-        );
-        let all = [
-            ("electricity_price", options.electricity_price.is_some(), self.watts),
-            ("carbon_intensity", options.carbon_intensity.is_some(), self.watts),
-            ("fleet", options.fleet.is_some(), self.watts),
-            ("power_off_after", options.power_off_after.is_some(), savings),
-            ("load", options.load != default.load, self.arrivals),
-            ("right_size", options.right_size, self.measured_use),
-            ("enforce", options.enforce, self.limits),
-            ("missing_estimates", options.missing_estimates.is_some(), self.open_estimates),
-            ("retries", options.retries != default.retries, unless(outages, "machines that fail: an MTBF, or events")),
-            ("mttr", options.mttr != default.mttr, unless(options.mtbf.is_some(), "an MTBF")),
-        ];
-        all.into_iter().filter(|&(_, is_set, _)| is_set).map(|(key, _, lack)| (key, lack))
+        let lack = |need| match need {
+            Need::Nothing => None,
+            Need::Arrivals => self.arrivals,
+            Need::Limits => self.limits,
+            Need::OpenEstimates => self.open_estimates,
+            Need::MeasuredUse => self.measured_use,
+            Need::Outages => {
+                unless(options.mtbf.is_some() || !options.events.is_empty(), "machines that fail: an MTBF, or events")
+            }
+            Need::RandomFailures => unless(options.mtbf.is_some(), "an MTBF"),
+            Need::Savings => unless(
+                self.any_watts || self.any_price || self.any_boot_time,
+                "machines with `idle_watts` or a `price_per_hour`",
+            ),
+            Need::Watts => self.watts,
+        };
+        options.changed().map(move |option| (option.key, lack(option.needs)))
+    }
+
+    /// The sentence for something that the user has asked for in vain.
+    pub fn no_effect(asked: &str, lack: &str) -> String {
+        format!("{asked} has no effect without {lack}")
     }
 
     /// A line for each figure that only some machines have, so that there is no total.

@@ -10,8 +10,8 @@ mod logged;
 mod measure;
 mod metric;
 mod metrics;
+pub mod options;
 pub mod papers;
-pub mod portrait;
 mod scenario;
 pub mod series;
 pub mod size;
@@ -19,6 +19,7 @@ pub mod stats;
 pub mod sweep;
 mod usage;
 mod verify;
+pub mod workload_summary;
 
 pub use bound::{Limit, lower_bound};
 pub use compare::{Comparison, Failure, Ranked, aimed, applicable, compare};

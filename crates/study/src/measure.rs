@@ -1,6 +1,6 @@
 //! Takes the figures of a run.
 
-use loadloom_core::{Attempt, JOULES_PER_KWH, Outcome, Resource, State, TaskId};
+use loadloom_core::{JOULES_PER_KWH, Outcome, Resource, Segment, State, TaskId, Time};
 use loadloom_sim::Options;
 
 use crate::bound::makespan_lower_bound;
@@ -30,25 +30,25 @@ pub(crate) struct Spread {
 impl Spread {
     /// Percentiles are by nearest rank, so each is a value that occurred.
     pub(crate) fn of(values: impl Iterator<Item = f64>, count: usize) -> Self {
-        let mut bits = Vec::with_capacity(count);
-        let sum: f64 = values.inspect(|value| bits.push(value.to_bits())).sum();
+        let mut keys = Vec::with_capacity(count);
+        let sum: f64 = values.inspect(|value| keys.push(Time::new(*value))).sum();
         let mut settled = 0;
         if count == 0 {
             return Self::default();
         }
         let percentiles = [50, 95, 99, 100].map(|percent| {
             let rank = (count * percent).div_ceil(100) - 1;
-            let value = *bits[settled..].select_nth_unstable(rank - settled).1;
+            let value = *keys[settled..].select_nth_unstable(rank - settled).1;
             settled = rank;
-            Some(f64::from_bits(value))
+            Some(value.seconds())
         });
         Self { mean: Some(sum / count as f64), percentiles }
     }
 }
 
-fn finished(outcome: &Outcome) -> impl Iterator<Item = (TaskId, Attempt<'_>)> {
+fn finished(outcome: &Outcome) -> impl Iterator<Item = (TaskId, Segment<'_>)> {
     let tasks = outcome.workload().ids().filter(|&task| outcome.state(task) == State::Finished);
-    tasks.filter_map(|task| Some((task, outcome.attempt(task)?)))
+    tasks.filter_map(|task| Some((task, outcome.last_segment(task)?)))
 }
 
 #[inline]
@@ -68,7 +68,7 @@ fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics 
         let steady = undisturbed && !attempt.time_shared;
         let delay =
             if steady { attempt.start - attempt.ready } else { (attempt.finish - attempt.ready - alone).max(0.0) };
-        core_seconds += breakdown::counted_cores(outcome, task, &attempt) * alone;
+        core_seconds += breakdown::counted_cores(outcome, &attempt) * alone;
         let met = |allowed: f64| attempt.finish <= (outcome.submit(task) + allowed) * (1.0 + DEADLINE_SLACK);
         in_time += usize::from(workload.deadline(task).is_some_and(met));
         (workload.submit(task) >= from).then(|| {
@@ -169,7 +169,8 @@ impl Metrics {
             energy_cost,
             machine_cost,
             cost: energy_cost.into_iter().chain(machine_cost).reduce(|a, b| a + b),
-            projection: energy.and_then(|energy| project(&energy, span, options.fleet)),
+            projection: energy
+                .and_then(|energy| project(&energy, span, options.fleet.map(|machines| machines as usize))),
             assumed_estimates: outcome.assumed_estimates(),
             warm_up_tasks: warm_up().count(),
             ..timing

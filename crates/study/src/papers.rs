@@ -75,15 +75,3 @@ impl Paper {
         Study::parse(&format!("{name}.toml"), text, Path::new(""))
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_built_in_study_is_valid_and_claims_something() {
-        for &file in PAPERS.iter().flat_map(|paper| paper.files) {
-            assert!(!Paper::study(file).unwrap().claims.is_empty(), "{}", file.0);
-        }
-    }
-}

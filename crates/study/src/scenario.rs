@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use loadloom_core::{Change, Cluster, Findings, MachineChange, Outcome, Policy, State, TaskId, Timeline, Workload};
 use loadloom_policies::PolicySpec;
-use loadloom_sim::{Error, Options, simulate};
+use loadloom_sim::{Engine, Error, Options, Progress};
 
 use crate::Metrics;
 
@@ -41,7 +41,7 @@ impl Run {
         let outcome = &self.outcome;
         let measured = outcome.workload().arrivals().skip(self.metrics.warm_up_tasks);
         measured.filter(|&task| outcome.state(task) == State::Finished).filter_map(|task| {
-            let last = outcome.attempt(task)?;
+            let last = outcome.last_segment(task)?;
             Some((outcome.wait(task, &last), last.finish - outcome.submit(task)))
         })
     }
@@ -62,7 +62,7 @@ impl Scenario {
     pub fn stray_events(&self, makespan: Option<f64>) -> Vec<String> {
         let timeline = Timeline::new(&self.workload, self.options.load);
         let (mut seen, mut before, mut after) = (HashSet::new(), Vec::new(), Vec::new());
-        for event in self.options.machine_changes.iter() {
+        for event in self.options.events.iter() {
             let (is_first, time) = (seen.insert(event.machine), timeline.submit(event.time) - timeline.start());
             let is_up = event.change == Change::Up;
             if time < 0.0 && !(is_up && is_first) {
@@ -89,9 +89,14 @@ impl Scenario {
         move |&task| self.workload.submit(task) >= from
     }
 
+    /// A simulation of it that has not begun.
+    pub fn engine(&self) -> Engine {
+        Engine::new(&self.workload, &self.cluster, &self.options)
+    }
+
     /// Simulates and measures. `progress` is told now and then how many more tasks are over.
-    pub fn run(&self, policy: &mut dyn Policy, progress: &dyn Fn(usize)) -> Result<Run, Error> {
-        let outcome = simulate(&self.workload, &self.cluster, policy, &self.options, progress)?;
+    pub fn run(&self, policy: &mut dyn Policy, progress: Progress<'_>) -> Result<Run, Error> {
+        let outcome = self.engine().run(policy, progress)?;
         Ok(self.measure(outcome, policy))
     }
 

@@ -1,8 +1,6 @@
 //! A run over time, in a size that does not grow with its tasks.
 
-use std::borrow::Cow;
-
-use loadloom_core::{Amounts, Attempt, Outcome, Placement, Resource, Shape, TaskId};
+use loadloom_core::{Outcome, Resource, Segment, TaskId};
 
 use crate::Run;
 
@@ -13,64 +11,26 @@ const SLICES: usize = 240;
 const PER_DECADE: usize = 30;
 const DECADES: usize = 7;
 
-/// A task's time on its machines. Times are seconds since the first submit.
-#[derive(Clone, Debug)]
-pub struct Stint<'a> {
-    /// The task.
-    pub task: TaskId,
-    /// Where it ran.
-    pub placement: Cow<'a, Placement>,
-    /// When it could first have started.
-    pub ready: f64,
-    /// From when it held its request.
-    pub placed: f64,
-    /// When it started.
-    pub start: f64,
-    /// When it ended.
-    pub end: f64,
-    /// Its request.
-    pub shape: &'a Shape,
-    /// Whether it did all its work.
-    pub finished: bool,
+/// The task's segments, from first to last, with times in seconds since the first submit.
+pub fn segments_of(outcome: &Outcome, task: TaskId) -> impl Iterator<Item = Segment<'_>> {
+    outcome.segments(task).map(|segment| segment.since(outcome.timeline().start()))
 }
 
-/// The task's stints, from first to last.
-pub fn stints_of(outcome: &Outcome, task: TaskId) -> impl Iterator<Item = Stint<'_>> {
-    outcome.attempts(task).map(move |attempt| Stint::of(outcome, task, attempt))
+/// The last of [`segments_of`] the task, if it ran.
+pub fn last_segment(outcome: &Outcome, task: TaskId) -> Option<Segment<'_>> {
+    segments_of(outcome, task).last()
 }
 
-/// The task's last stint, if it ran.
-pub fn stint(outcome: &Outcome, task: TaskId) -> Option<Stint<'_>> {
-    stints_of(outcome, task).last()
-}
-
-impl<'a> Stint<'a> {
-    fn of(outcome: &Outcome, task: TaskId, attempt: Attempt<'a>) -> Self {
-        let times = [attempt.ready, attempt.placed, attempt.start, attempt.finish];
-        let [ready, placed, start, end] = times.map(|time| time - outcome.timeline().start());
-        Self {
-            task,
-            placement: attempt.placement,
-            ready,
-            placed,
-            start,
-            end,
-            shape: attempt.shape,
-            finished: attempt.failure.is_none(),
-        }
-    }
-}
-
-/// Every stint, in file order.
-pub fn stints(outcome: &Outcome) -> impl Iterator<Item = Stint<'_>> {
-    outcome.all_attempts().map(|(task, attempt)| Stint::of(outcome, task, attempt))
+/// The [`segments_of`] every task, in file order.
+pub fn segments(outcome: &Outcome) -> impl Iterator<Item = Segment<'_>> {
+    outcome.workload().ids().flat_map(|task| segments_of(outcome, task))
 }
 
 /// The resources that some task asks for and that every machine has a limit on.
 pub fn contested(outcome: &Outcome) -> Vec<Resource> {
-    let asked = |resource| outcome.workload().shapes().iter().any(|shape| shape.request[resource] > 0);
+    let asked = |resource| outcome.workload().shapes().iter().any(|shape| shape.request.ticks_of(resource) > 0);
     let limited = |resource| outcome.cluster().total(resource).is_normal();
-    Amounts::RESOURCES.into_iter().filter(|&resource| asked(resource) && limited(resource)).collect()
+    Resource::all().filter(|&resource| asked(resource) && limited(resource)).collect()
 }
 
 /// The mean of a sum of steps in each equal slice of a span of time. Adding a step takes constant time.
@@ -145,7 +105,7 @@ pub struct Profile {
     /// The seconds from the first submit to the last end.
     pub span: f64,
     /// For each contested resource, the requests of running tasks over what the cluster has.
-    pub held: Vec<(Resource, Vec<f64>)>,
+    pub held: Vec<(String, Vec<f64>)>,
     /// The tasks that were ready and had not started.
     pub waiting: Vec<f64>,
     /// The tasks that had finished by the end of each slice.
@@ -160,11 +120,12 @@ impl Profile {
     /// Measures a run.
     pub fn of(run: &Run) -> Self {
         let outcome = &run.outcome;
-        let span = stints(outcome).map(|stint| stint.end).fold(0.0, f64::max);
+        let span = segments(outcome).map(|segment| segment.finish).fold(0.0, f64::max);
         let measure = |resource| (resource, outcome.cluster().total(resource), Means::new(span, SLICES));
         let mut held: Vec<_> = contested(outcome).into_iter().map(measure).collect();
         let (mut waiting, mut done) = (Means::new(span, SLICES), vec![0.0; SLICES]);
-        for Stint { ready, start, end, finished, shape, .. } in stints(outcome) {
+        for Segment { ready, start, finish: end, failure, shape, .. } in segments(outcome) {
+            let finished = failure.is_none();
             let request = shape.request;
             for (resource, total, means) in &mut held {
                 means.add(start, end, request.get(*resource) / *total);
@@ -175,7 +136,9 @@ impl Profile {
             }
         }
         (1..SLICES).for_each(|slice| done[slice] += done[slice - 1]);
-        let held = held.into_iter().map(|(resource, _, means)| (resource, means.values())).collect();
+        let names = outcome.workload().resource_names();
+        let held =
+            held.into_iter().map(|(resource, _, means)| (names.noun(resource).to_owned(), means.values())).collect();
         let (waits, responses): (Vec<_>, Vec<_>) = run.timings().unzip();
         let [waits, responses] = [waits, responses].map(|values| Distribution::of(&values));
         Self { span, held, waiting: waiting.values(), finished: done, waits, responses }

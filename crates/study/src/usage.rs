@@ -1,6 +1,6 @@
 //! How much of each resource a run used and wasted, and how evenly it loaded the machines.
 
-use loadloom_core::{Amounts, Attempt, MachineId, Outcome, Resource, TaskId};
+use loadloom_core::{Amounts, MachineId, Outcome, Resource, Segment};
 
 /// Loads are sampled at up to this many instants, and at fewer where that would be more values than this in all.
 const MOST_SAMPLES: usize = 256;
@@ -11,9 +11,9 @@ const MIB_SECONDS_PER_GIB_HOUR: f64 = 1024.0 * 3600.0;
 
 /// What a finished attempt used of each resource, times its seconds alone.
 #[inline]
-pub(crate) fn delivered(outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>) -> [f64; 4] {
-    let seconds = if attempt.failure.is_none() { outcome.alone(task, &attempt.placement) } else { 0.0 };
-    let used = outcome.workload().used(task);
+pub(crate) fn delivered(outcome: &Outcome, attempt: &Segment<'_>) -> [f64; 4] {
+    let seconds = if attempt.failure.is_none() { outcome.alone(attempt.task, &attempt.placement) } else { 0.0 };
+    let used = outcome.workload().used(attempt.task);
     Amounts::RESOURCES.map(|resource| used.get(resource) * seconds)
 }
 
@@ -42,21 +42,21 @@ impl Samples {
     }
 
     #[inline(always)]
-    fn add(&mut self, outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>) {
+    fn add(&mut self, outcome: &Outcome, attempt: &Segment<'_>) {
         // Instant n is in the middle of the nth slice.
         let next =
             |time: f64| (((time - outcome.timeline().start()) * self.per_second + 0.5) as i64 as usize).min(self.count);
         let (first, end) = (next(attempt.start), next(attempt.finish));
         if first < end {
-            self.add_between(outcome, task, attempt, first, end);
+            self.add_between(outcome, attempt, first, end);
         }
     }
 
     #[inline(never)]
-    fn add_between(&mut self, outcome: &Outcome, task: TaskId, attempt: &Attempt<'_>, first: usize, end: usize) {
+    fn add_between(&mut self, outcome: &Outcome, attempt: &Segment<'_>, first: usize, end: usize) {
         self.running[first] += 1;
         self.running[end] -= 1;
-        let used = outcome.used(task, attempt);
+        let used = outcome.used(attempt);
         for (machine, share) in attempt.placement.shares() {
             for (nth, &resource) in self.resources.iter().enumerate() {
                 let row = &mut self.rises[(machine.index() * self.resources.len() + nth) * (self.count + 1)..];
@@ -119,7 +119,7 @@ impl Usage {
         let (workload, cluster) = (outcome.workload(), outcome.cluster());
         let (mut usage, mut samples) = (Self::default(), Samples::new(outcome, makespan));
         let (mut used, mut wasted, mut chosen) = ([0.0; 4], 0.0, vec![0u32; cluster.count()]);
-        let mut count = |task, attempt: &Attempt<'_>| {
+        let mut count = |task, attempt: &Segment<'_>| {
             let seconds = attempt.finish - attempt.start;
             let memory = attempt.shape.request[Resource::Memory];
             if attempt.failure.is_some() {
@@ -134,14 +134,14 @@ impl Usage {
                 Some(machine) => chosen[machine.index()] += 1,
                 None => attempt.placement.machines().for_each(|machine| chosen[machine.index()] += 1),
             }
-            samples.add(outcome, task, attempt);
+            samples.add(outcome, attempt);
         };
         for task in workload.ids() {
-            outcome.attempt(task).inspect(|attempt| count(task, attempt));
+            outcome.last_segment(task).inspect(|attempt| count(task, attempt));
         }
         for task in outcome.retried() {
-            let earlier = outcome.attempts(task).count() - 1;
-            outcome.attempts(task).take(earlier).for_each(|attempt| count(task, &attempt));
+            let earlier = outcome.segments(task).count() - 1;
+            outcome.segments(task).take(earlier).for_each(|attempt| count(task, &attempt));
             usage.retries += earlier;
         }
         let [machines, sum, squares] = chosen
@@ -152,7 +152,7 @@ impl Usage {
         let asks_memory = workload.shapes().iter().any(|shape| shape.request[Resource::Memory] > 0);
         Self {
             used: Amounts::RESOURCES.map(|resource| {
-                fraction(in_unit(resource, used[resource as usize]), cluster.total(resource) * makespan)
+                fraction(in_unit(resource, used[resource.index()]), cluster.total(resource) * makespan)
             }),
             load_spread: samples.spread(outcome),
             choice_spread: fraction(deviation(machines, sum, squares), sum / machines),

@@ -1,10 +1,14 @@
 //! Hands a run to the independent checker, as plain numbers.
 
-use loadloom_check::{End, Machine, Part, Quantities, Schedule, Stay, Task, Violation};
-use loadloom_core::{Amounts, Attempt, MachineId, Outcome, PowerState, Resource, Sharing, Span, State, TaskId};
+use loadloom_check::{End, Machine, Part, Quantities, Schedule, Task, Violation};
+use loadloom_core::{Amounts, MachineId, Outcome, PowerState, Resource, Segment, Sharing, Span, State, TaskId};
 
 fn quantities(amounts: &Amounts) -> Quantities {
     Amounts::RESOURCES.map(|resource| amounts.get(resource))
+}
+
+fn named(outcome: &Outcome, amounts: &Amounts) -> Vec<f64> {
+    outcome.workload().resource_names().iter().map(|(resource, _)| amounts.get(resource)).collect()
 }
 
 /// For each machine, the periods between a change to false and the next to true.
@@ -36,6 +40,7 @@ pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
             name: cluster.name(id),
             capacity,
             background,
+            named: named(outcome, &spec.capacity),
             speed: spec.speed,
             bandwidth: spec.bandwidth,
             latency: spec.latency,
@@ -49,34 +54,37 @@ pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
     });
     let (mut tasks, mut earlier) = (Vec::new(), Vec::new());
     for id in outcome.workload().ids() {
-        let mut attempts: Vec<_> = outcome.attempts(id).collect();
-        tasks.push(task(outcome, id, attempts.pop()));
+        let mut segments: Vec<_> = outcome.segments(id).collect();
+        tasks.push(task(outcome, id, segments.pop()));
         earlier
-            .extend(attempts.into_iter().map(|attempt| Task { end: End::Failed, ..task(outcome, id, Some(attempt)) }));
+            .extend(segments.into_iter().map(|segment| Task { end: End::Failed, ..task(outcome, id, Some(segment)) }));
     }
     tasks.append(&mut earlier);
-    loadloom_check::check(&Schedule { machines: machines.collect(), hosts: hosts.collect(), tasks, enforce })
+    let named = outcome.workload().resource_names().iter().map(|(_, name)| name).collect();
+    loadloom_check::check(&Schedule { machines: machines.collect(), hosts: hosts.collect(), tasks, named, enforce })
 }
 
-fn task<'a>(outcome: &'a Outcome, id: TaskId, attempt: Option<Attempt<'_>>) -> Task<'a> {
+fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>) -> Task<'a> {
     let workload = outcome.workload();
-    let stay = attempt.as_ref().map(|attempt| {
-        let parts = attempt.placement.shares().map(|(machine, share)| Part {
+    let checked = segment.as_ref().map(|segment| {
+        let parts = segment.placement.shares().map(|(machine, share)| Part {
             machine: machine.index(),
             share,
             run_time: outcome.run_times().stated(workload, id, machine),
-            time_shared: outcome.sharing(machine, attempt.start) == Sharing::Time,
+            time_shared: outcome.sharing(machine, segment.start) == Sharing::Time,
             allowed: outcome.cluster().admits(workload.constraint(id), machine),
         });
-        Stay { placed: attempt.placed, start: attempt.start, finish: attempt.finish, parts: parts.collect() }
+        let Segment { placed, start, finish, work_done, .. } = *segment;
+        loadloom_check::Segment { placed, start, finish, work_done, parts: parts.collect() }
     });
     Task {
         name: workload.name(id),
         // So that no attempt may begin before the one before it has ended.
-        submit: attempt.as_ref().map_or(0.0, |attempt| attempt.ready).max(outcome.submit(id)),
+        submit: segment.as_ref().map_or(0.0, |segment| segment.ready).max(outcome.submit(id)),
         work: workload.work(id),
         asked: quantities(&workload.shape(id).request),
-        request: quantities(&attempt.map_or(workload.shape(id).request, |attempt| attempt.shape.request)),
+        request: quantities(&segment.map_or(workload.shape(id).request, |segment| segment.shape.request)),
+        named: named(outcome, &workload.shape(id).request),
         used: quantities(&workload.used(id)),
         nodes: match workload.shape(id).span {
             Span::One => Some(1),
@@ -90,6 +98,6 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, attempt: Option<Attempt<'_>>) -> T
             State::Failed => End::Failed,
             _ => End::Rejected,
         },
-        stay,
+        segment: checked,
     }
 }

@@ -34,7 +34,7 @@ impl Need {
     #[inline]
     fn least(&self, other: &Self) -> Self {
         let estimate = if other.estimate < self.estimate { other.estimate } else { self.estimate };
-        Self { amounts: self.amounts.zip(&other.amounts, u64::min), estimate }
+        Self { amounts: self.amounts.least(&other.amounts), estimate }
     }
 }
 
@@ -56,7 +56,9 @@ impl Waiting {
         let [cores, memory, io, gpus] = demand.total.0;
         let coarse = |ticks: u64| ticks.checked_ilog2().map_or(0, |log| log as u8 / 3 + 1);
         let spans = if demand.span == Span::One { 0 } else { SPANS };
-        let class = Class([cores.ilog2() as u8, coarse(memory), coarse(io), coarse(gpus) | spans], demand.scope);
+        let named = if demand.total.has_named() { NAMED } else { 0 };
+        let class =
+            Class([cores.ilog2() as u8, coarse(memory), coarse(io), coarse(gpus) | named | spans], demand.scope);
         Self { key: (rank, task), need: Need { amounts: demand.total, estimate }, class }
     }
 
@@ -75,6 +77,9 @@ impl Waiting {
 
 /// Set in the last byte of a class if its tasks may span machines.
 const SPANS: u8 = 0x80;
+
+/// Set there if they ask for a named resource.
+const NAMED: u8 = 0x40;
 
 /// The rough size of a task, and the machines that it may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -327,7 +332,7 @@ mod tests {
             let (mut backlog, mut plain) = (Backlog::default(), Vec::<Waiting>::new());
             let filling = steps.len() * 2 / 3;
             for (i, (rank, cores, memory, estimate)) in steps.into_iter().enumerate() {
-                let amounts = Amounts([cores, memory, 0, 0]);
+                let amounts = Amounts::new([cores, memory, 0, 0]);
                 if (i < filling) == (i % 8 != 0) {
                     let demand = Demand::new(&Shape { request: amounts, span: Span::One }, [true; 4]);
                     let task = Waiting::new(TaskId::from_index(i), [rank, 0, 0], &demand, estimate.into());

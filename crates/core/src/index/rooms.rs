@@ -5,7 +5,7 @@
 
 use std::cell::RefCell;
 use std::ops::ControlFlow;
-use std::rc::Rc;
+use std::sync::Arc;
 
 use crate::scope::Scopes;
 use crate::{Amounts, Demand, MachineId, Part, Placement, Resource, Scope, Span};
@@ -17,12 +17,12 @@ const WIDTH: usize = 8;
 #[repr(align(64))]
 struct Block([u64; WIDTH]);
 
-/// Which branches a search in a scope may take. Clones of an index share them.
-#[derive(Debug)]
+/// Which branches a search in a scope may take.
+#[derive(Clone, Debug)]
 struct Gates {
     scopes: Scopes,
     /// By scope, once it is needed: for each node, a bit for each branch with a member below it.
-    masks: RefCell<Vec<Option<Rc<[u8]>>>>,
+    masks: RefCell<Vec<Option<Arc<[u8]>>>>,
 }
 
 /// The room on each machine.
@@ -33,12 +33,15 @@ struct Gates {
 pub struct Rooms {
     order: Vec<MachineId>,
     position: Vec<u32>,
-    tracked: Vec<Resource>,
+    /// The [index](Resource::index) of each resource that is tracked.
+    tracked: Vec<usize>,
     /// Node `n` has a block per tracked resource, and its branch `i` leads to node `8n + 1 + i`.
     blocks: Vec<Block>,
     first_leaf: usize,
-    total: [u128; 4],
-    gates: Option<Rc<Gates>>,
+    /// The room on all machines together: exact, by tracked resource, and capped at what an amount can hold.
+    sums: Vec<u128>,
+    total: Amounts,
+    gates: Option<Box<Gates>>,
 }
 
 impl Rooms {
@@ -53,8 +56,8 @@ impl Rooms {
         let mut position = vec![0; order.len()];
         order.iter().zip(0..).for_each(|(machine, at)| position[machine.index()] = at);
         let blocks = vec![Block::default(); (first_leaf + leaves) * tracked.len()];
-        let mut rooms =
-            Self { order, position, tracked: tracked.to_vec(), blocks, first_leaf, total: [0; 4], gates: None };
+        let (sums, tracked) = (vec![0; tracked.len()], tracked.iter().map(|resource| resource.index()).collect());
+        let mut rooms = Self { order, position, tracked, blocks, first_leaf, sums, total: Amounts::ZERO, gates: None };
         for at in 0..rooms.order.len() {
             rooms.set(rooms.order[at], &room(rooms.order[at]));
         }
@@ -62,7 +65,7 @@ impl Rooms {
     }
 
     pub(crate) fn knowing(self, scopes: &Scopes) -> Self {
-        Self { gates: Some(Rc::new(Gates { scopes: scopes.clone(), masks: RefCell::default() })), ..self }
+        Self { gates: Some(Box::new(Gates { scopes: scopes.clone(), masks: RefCell::default() })), ..self }
     }
 
     /// The room on a machine.
@@ -76,7 +79,7 @@ impl Rooms {
         let first = (self.first_leaf + position / WIDTH) * self.tracked.len();
         let mut room = Amounts::ZERO;
         for (block, &resource) in self.blocks[first..].iter().zip(&self.tracked) {
-            room[resource] = block.0[position % WIDTH];
+            room.set_at(resource, block.0[position % WIDTH]);
         }
         room
     }
@@ -86,11 +89,11 @@ impl Rooms {
     pub fn set(&mut self, machine: MachineId, room: &Amounts) {
         let position = self.position[machine.index()] as usize;
         let stride = self.tracked.len();
-        for (offset, &resource) in self.tracked.iter().enumerate() {
+        for (offset, (&resource, sum)) in self.tracked.iter().zip(&mut self.sums).enumerate() {
             let (mut node, mut branch) = (self.first_leaf + position / WIDTH, position % WIDTH);
-            let mut value = room[resource];
-            let total = &mut self.total[resource as usize];
-            *total = *total + u128::from(value) - u128::from(self.blocks[node * stride + offset].0[branch]);
+            let mut value = room.at(resource);
+            *sum = *sum + u128::from(value) - u128::from(self.blocks[node * stride + offset].0[branch]);
+            self.total.set_at(resource, (*sum).min(Amounts::UNLIMITED.into()) as u64);
             loop {
                 let block = &mut self.blocks[node * stride + offset].0;
                 if std::mem::replace(&mut block[branch], value) == value || node == 0 {
@@ -105,14 +108,14 @@ impl Rooms {
     /// The room on all machines together, capped at what an amount can hold.
     #[inline]
     pub fn total(&self) -> Amounts {
-        Amounts(self.total.map(|sum| sum.min(Amounts::UNLIMITED.into()) as u64))
+        self.total
     }
 
     /// The largest room of each resource, perhaps on different machines.
     pub fn largest(&self) -> Amounts {
         let mut largest = Amounts::ZERO;
         for (block, &resource) in self.blocks.iter().zip(&self.tracked) {
-            largest[resource] = block.0.iter().copied().fold(0, u64::max);
+            largest.set_at(resource, block.0.iter().copied().fold(0, u64::max));
         }
         largest
     }
@@ -142,16 +145,17 @@ impl Rooms {
     }
 
     #[cold]
-    fn masks(&self, scope: Scope) -> Rc<[u8]> {
+    fn masks(&self, scope: Scope) -> Arc<[u8]> {
         let gates = self.gates.as_ref().expect("an index that is searched by scope comes from the view");
         let (mut known, at) = (gates.masks.borrow_mut(), scope.position().unwrap_or_default());
         if known.len() <= at {
             known.resize(at + 1, None);
         }
-        Rc::clone(known[at].get_or_insert_with(|| {
+        Arc::clone(known[at].get_or_insert_with(|| {
+            let members = gates.scopes.members(scope);
             let mut masks = vec![0u8; self.first_leaf + self.order.len().div_ceil(WIDTH)];
             for (position, &machine) in self.order.iter().enumerate() {
-                let member = gates.scopes.allows(scope, machine);
+                let member = members.as_ref().is_none_or(|members| members.contains(machine));
                 masks[self.first_leaf + position / WIDTH] |= u8::from(member) << (position % WIDTH);
             }
             for node in (1..masks.len()).rev() {
@@ -192,7 +196,7 @@ impl Rooms {
         let mut open = u32::MAX;
         for (block, &resource) in self.blocks[node * self.tracked.len()..].iter().zip(&self.tracked) {
             // Asking for some cores keeps the search out of the zeros that pad the tree.
-            let want = want[resource].max(u64::from(resource == Resource::Cores));
+            let want = want.at(resource).max(u64::from(resource == Resource::Cores.index()));
             open &= block.0.iter().rev().fold(0, |bits, &room| 2 * bits + u32::from(room >= want));
         }
         open
@@ -301,17 +305,17 @@ mod tests {
             let order: Vec<_> = (0..machines).rev().map(MachineId::from_index).collect();
             let mut plain = vec![Amounts::ZERO; machines];
             let mut rooms = Rooms::new(order.clone(), &[Resource::Cores, Resource::Gpus], |_| Amounts::ZERO);
-            let cluster = crate::Cluster::uniform("m", machines, crate::MachineSpec::with_cores(1.0)).unwrap();
-            let scopes = Scopes::default();
+            let mut scopes = Scopes::default();
             rooms = rooms.knowing(&scopes);
             for (machine, cores, gpus, want_cores, want_gpus) in steps {
-                plain[machine % machines] = Amounts([cores, 0, 0, gpus]);
+                plain[machine % machines] = Amounts::new([cores, 0, 0, gpus]);
                 rooms.set(MachineId::from_index(machine % machines), &plain[machine % machines]);
-                let want = Amounts([want_cores, 0, 0, want_gpus]);
+                let want = Amounts::new([want_cores, 0, 0, want_gpus]);
                 prop_assert_eq!(rooms.first(&want), order.iter().copied().find(|m| plain[m.index()].covers(&want)));
                 let allowed = |m: MachineId| m.index() % (machine + 1) == cores as usize;
                 let first = order.iter().copied().find(|&m| allowed(m) && plain[m.index()].covers(&want));
-                prop_assert_eq!(rooms.first_in(scopes.intern(&cluster, allowed), &want), first);
+                let members = crate::Members::of((0..machines).map(MachineId::from_index).map(allowed));
+                prop_assert_eq!(rooms.first_in(scopes.intern(members, machines), &want), first);
                 let from = machine % machines;
                 let later = order[from + 1..].iter().copied().find(|m| plain[m.index()].covers(&want));
                 prop_assert_eq!(rooms.first_after(order[from], &want), later);

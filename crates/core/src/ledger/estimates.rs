@@ -110,12 +110,14 @@ impl Estimates {
     }
 
     /// Learns from the tasks of earlier runs.
-    pub(super) fn recall(&mut self, workload: &Workload) {
-        let Some(learner) = &mut self.learner else { return };
-        for past in workload.precedents() {
+    #[must_use]
+    pub fn recalling(mut self, workload: &Workload) -> Self {
+        let Some(learner) = &mut self.learner else { return self };
+        for past in workload.past_tasks() {
             let kind = workload.kinds().symbols().find(&past.kind).map(|kind| &mut learner.by_kind[kind as usize]);
             kind.into_iter().chain([&mut learner.overall]).for_each(|recent| recent.add(past.work));
         }
+        self
     }
 
     pub(super) fn assumed(&self, workload: &Workload) -> usize {

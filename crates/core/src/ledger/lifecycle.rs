@@ -1,194 +1,235 @@
 //! A task's way from its submit to its end, and round again if it is retried.
 
+use super::interface::Kind;
 use super::monitor::Load;
-use super::{DecisionError, Ledger, PowerChange};
-use crate::records::{Earlier, Stage};
-use crate::{Event, MachineId, Reason, State, TaskId};
+use super::{Effect, Ledger};
+use crate::history::{EarlierSegment, Failure};
+use crate::tasks::Stage;
+use crate::{Decision, Event, MachineId, Reason, State, TaskId};
 
-impl Ledger<'_> {
-    /// The task has arrived.
+/// How many tasks there are of two kinds.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Counts {
+    /// Not over.
+    pub(super) open: usize,
+    /// Submitted, and not over.
+    pub(crate) live: usize,
+}
+
+/// What follows from the inputs so far, and waits for the rest of the instant.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Pending {
+    /// The kind of the last input.
+    pub(super) kind: Kind,
+    /// Whether there has been an input since the consequences were last drawn.
+    pub(super) is_unsettled: bool,
+    /// Machines with a queue on which room has come free.
+    pub(super) freed: Vec<MachineId>,
+    newly_ready: Vec<TaskId>,
+    /// Whether any of `newly_ready` has had a place before.
+    pub(super) has_retries: bool,
+    pub(super) is_woken: bool,
+    /// Whether an endless task has reached the end of the replay.
+    is_over: bool,
+}
+
+impl Ledger {
     #[inline]
-    pub fn submit(&mut self, task: TaskId) {
-        if !self.unmet.is_empty() && self.records.get(task).stage != Stage::Unsubmitted {
+    pub(super) fn submit(&mut self, task: TaskId) {
+        let unmet = self.dependencies.unmet.get(task.index()).copied();
+        if unmet.is_some() && self.tasks.stage(task) != Stage::Unsubmitted {
             return; // It went down with an ancestor.
         }
-        if let Some(reason) = self.misfit(task) {
+        if let Some(reason) = self.requests.misfit(&self.workload, task) {
             return self.drop_task(task, reason.clone());
         }
-        self.records.get_mut(task).stage = Stage::AwaitingParents;
-        self.known += 1;
-        self.estimates.guess(self.workload, task);
-        self.events.push(Event::Submitted(task));
-        if self.unmet.get(task.index()).is_none_or(|&unmet| unmet == 0) {
-            self.newly_ready.push(task);
+        self.tasks.set_stage(task, Stage::AwaitingParents);
+        self.enlist(task);
+        self.estimates.guess(&self.workload, task);
+        self.events.push_back(Event::Submitted(task));
+        if unmet.is_none_or(|unmet| unmet == 0) {
+            self.pending.newly_ready.push(task);
         }
     }
 
-    /// The running task has finished or, with a reason, failed. A task whose lowered request was too small is tried again,
-    /// and so is one that lost its machine, within the limit.
-    #[inline]
-    pub fn end(&mut self, task: TaskId, failure: Option<Reason>) {
-        self.vacate(task);
-        self.records.last_end = Some(self.now);
-        if let Some(reason) = failure {
-            return self.fail(task, reason);
+    pub(super) fn adopt(&mut self, task: TaskId, machine: MachineId) {
+        self.tasks.set_stage(task, Stage::Ready);
+        self.estimates.guess(&self.workload, task);
+        match self.apply(Decision::Start(task, machine.into())) {
+            Ok(()) => self.enlist(task),
+            Err(_) => self.tasks.set_stage(task, Stage::Unsubmitted),
         }
-        self.records.get_mut(task).stage = Stage::Over(State::Finished);
-        self.open -= 1;
-        self.known -= 1;
+    }
+
+    #[inline]
+    pub(super) fn finish(&mut self, task: TaskId) {
+        self.vacate(task);
+        self.history.last_end = Some(self.now);
+        self.tasks.set_stage(task, Stage::Over(State::Finished));
+        self.counts.open -= 1;
+        self.counts.live -= 1;
         if self.workload.is_endless(task) {
             self.end_waiting();
         }
         if self.estimates.learns() {
-            self.estimates.learn(self.workload, task, self.true_work(task));
+            self.estimates.learn(&self.workload, task, self.true_work(task));
         }
-        if self.sizer.is_some() {
+        if self.requests.sizer.is_some() {
             self.learn_size(task);
         }
-        for edge in self.workload.children(task) {
+        for at in 0..self.workload.children(task).len() {
+            let edge = self.workload.children(task)[at];
             let child = edge.task;
-            self.forward(task, edge);
-            self.unmet[child.index()] -= 1;
-            self.records.released[child.index()] = self.now;
-            if self.unmet[child.index()] == 0 && self.records.get(child).stage == Stage::AwaitingParents {
-                self.newly_ready.push(child);
+            self.forward(task, &edge);
+            self.dependencies.unmet[child.index()] -= 1;
+            self.tasks.released[child.index()] = self.now;
+            if self.dependencies.unmet[child.index()] == 0 && self.tasks.stage(child) == Stage::AwaitingParents {
+                self.pending.newly_ready.push(child);
             }
         }
+    }
+
+    #[cold]
+    pub(super) fn fail(&mut self, task: TaskId, reason: Reason, work_done: Option<f64>) {
+        self.vacate(task);
+        self.history.last_end = Some(self.now);
+        let times = self.history.earlier(task).iter().filter(|earlier| earlier.failure.reason == reason).count();
+        let is_retried = match reason {
+            Reason::Outgrown | Reason::Squeezed => true,
+            Reason::MachineLost => times < self.rules.retries.unwrap_or(0) as usize,
+            _ => false,
+        };
+        let failure = Failure { reason, work_done };
+        if !is_retried {
+            return self.give_up(task, failure);
+        }
+        let (state, placed, lowered) =
+            (*self.tasks.get(task), self.tasks.placed(task), self.requests.lowered.get(task));
+        self.history.earlier.entry(task).or_default().push(EarlierSegment { state, placed, lowered, failure });
+        self.tasks.get_mut(task).retried = true;
+        self.take_back(task);
+    }
+
+    pub(super) fn withdraw(&mut self, task: TaskId) {
+        self.vacate(task);
+        self.take_back(task);
     }
 
     /// Whether an endless task has reached the end of the replay, after which there is nothing to decide.
     #[inline]
     pub fn is_over(&self) -> bool {
-        self.is_over
+        self.pending.is_over
     }
 
     /// The replay is over for an endless task. It would never have made room, so nothing starts from now on.
     #[cold]
     fn end_waiting(&mut self) {
-        if std::mem::replace(&mut self.is_over, true) {
+        if std::mem::replace(&mut self.pending.is_over, true) {
             return;
         }
         for task in self.workload.ids() {
-            match self.records.get(task).stage {
+            match self.tasks.stage(task) {
                 Stage::Ready => self.drop_task(task, Reason::NeverRoom),
-                Stage::Queued | Stage::Inbound => {
-                    self.note(task, Load::Unsent);
-                    self.take_back(task);
-                }
+                Stage::Queued | Stage::Inbound => self.unsend(task),
                 _ => {}
             }
         }
-        for machine in self.cluster.ids() {
-            let slot = self.machines.slot_mut(machine);
-            (slot.queued, slot.inbound, slot.queue) = (0, 0, None);
-        }
+        self.cluster.ids().for_each(|machine| self.machines.state_mut(machine).clear_queue());
     }
 
     /// Gives back what the task holds.
     #[inline]
-    pub(super) fn vacate(&mut self, task: TaskId) {
-        self.note(task, Load::Left);
-        let demand = &self.demands[self.records.size(self.workload, task)].0;
+    fn vacate(&mut self, task: TaskId) {
+        self.note(task, Load::UseEnds);
+        self.note_availability(task, false);
+        let demand = self.requests.demand(&self.workload, task);
         let mut give_back = |machine, share| {
             self.machines.give_back(machine, share);
-            let slot = self.machines.slot(machine);
-            if slot.queued > 0 {
-                self.freed.push(machine);
-            } else if (self.rules.watch_idle || !slot.up) && slot.is_idle() {
-                self.power_changes.push(PowerChange::Idle(machine));
+            let state = self.machines.state(machine);
+            if state.queued > 0 {
+                self.pending.freed.push(machine);
+            } else if (self.rules.watch_idle || !state.up) && state.is_idle() {
+                self.effects.push_back(Effect::Idle(machine));
             }
         };
-        if let Some(machine) = self.records.machine(task) {
+        if let Some(machine) = self.tasks.machine(task) {
             give_back(machine, demand.total);
-        } else if let Some(placement) = self.records.placement(task) {
+        } else if let Some(placement) = self.tasks.placement(task) {
             demand.shares(&placement).for_each(|(machine, share)| give_back(machine, share));
         }
-        self.records.get_mut(task).finish = self.now;
-        self.events.push(Event::Ended(task));
+        self.tasks.get_mut(task).finish = self.now;
+        self.events.push_back(Event::Ended(task));
     }
 
-    #[cold]
-    fn fail(&mut self, task: TaskId, reason: Reason) {
-        let before =
-            self.records.earlier.get(&task).into_iter().flatten().filter(|earlier| earlier.reason == reason).count();
-        if !matches!(reason, Reason::Outgrown | Reason::Squeezed)
-            && (reason != Reason::MachineLost || before >= self.rules.retries.unwrap_or(0).into())
-        {
-            return self.give_up(task, reason);
-        }
-        let (record, placed, size) =
-            (*self.records.get(task), self.records.placed(task), self.records.size(self.workload, task));
-        self.records.earlier.entry(task).or_default().push(Earlier { record, placed, size, reason });
-        self.records.get_mut(task).attempt += 1;
+    /// Makes a task that waits on a machine ready again. The caller takes it out of the machine's queue.
+    pub(super) fn unsend(&mut self, task: TaskId) {
+        self.note(task, Load::RequestEnds);
         self.take_back(task);
     }
 
-    /// Makes a task that had a place ready again.
-    pub(super) fn take_back(&mut self, task: TaskId) {
-        self.records.get_mut(task).stage = Stage::Retrying;
-        self.newly_ready.push(task);
-        self.retrying = true;
+    fn take_back(&mut self, task: TaskId) {
+        self.tasks.set_stage(task, Stage::Retrying);
+        self.pending.newly_ready.push(task);
+        self.pending.has_retries = true;
     }
 
-    /// Whether the events so far must reach the policy before [`Self::announce_ready`], which will make the ledger
-    /// forget where a task was.
+    /// Starts the queued tasks for which room has come free.
     #[inline]
-    pub fn is_retrying(&self) -> bool {
-        self.retrying
+    pub(super) fn start_queued(&mut self) {
+        if !self.pending.freed.is_empty() {
+            self.drain_queues();
+        }
     }
 
-    /// Starts the queued tasks that the ends of this instant have made room for.
-    #[inline]
-    pub fn start_queued(&mut self) -> Result<(), Box<DecisionError>> {
-        for at in 0..self.freed.len() {
-            let machine = self.freed[at];
+    fn drain_queues(&mut self) {
+        for at in 0..self.pending.freed.len() {
+            let machine = self.pending.freed[at];
             while let Some(task) = self.dequeue(machine) {
-                self.start_whole(task, machine, false)?;
+                self.start_whole(task, machine, false);
             }
         }
-        self.freed.clear();
-        Ok(())
+        self.pending.freed.clear();
     }
 
     fn dequeue(&mut self, machine: MachineId) -> Option<TaskId> {
-        if self.machines.slot(machine).queued == 0 {
+        if self.machines.state(machine).queued == 0 {
             return None;
         }
         let room = self.machines.admits(machine);
-        let slot = self.machines.slot_mut(machine);
-        let task =
-            slot.queue.as_mut()?.pop_fitting(&room, |task| &self.demands[self.records.size(self.workload, task)].0)?;
-        slot.queued -= 1;
+        let state = self.machines.state_mut(machine);
+        let task = state.queue.as_mut()?.pop_fitting(&room, |task| self.requests.demand(&self.workload, task))?;
+        state.queued -= 1;
         Some(task)
     }
 
-    /// Tells the policy, in file order, which tasks the ends and arrivals of this instant have made ready.
+    /// Tells the policy, in file order, which tasks have become ready.
     #[inline]
-    pub fn announce_ready(&mut self) {
-        self.newly_ready.sort_unstable();
-        for at in 0..self.newly_ready.len() {
-            let task = self.newly_ready[at];
-            if (self.outages.is_some() || self.sizer.is_some() || self.is_over) && !self.prepare(task) {
-                continue;
+    pub(super) fn announce_ready(&mut self) {
+        let is_plain = self.rules.retries.is_none() && self.requests.sizer.is_none() && !self.pending.is_over;
+        self.pending.newly_ready.sort_unstable();
+        for at in 0..self.pending.newly_ready.len() {
+            let task = self.pending.newly_ready[at];
+            if is_plain || self.prepare(task) {
+                self.tasks.set_stage(task, Stage::Ready);
+                self.estimates.guess(&self.workload, task);
+                self.events.push_back(Event::Ready(task));
             }
-            self.records.get_mut(task).stage = Stage::Ready;
-            self.estimates.guess(self.workload, task);
-            self.events.push(Event::Ready(task));
         }
-        self.newly_ready.clear();
-        self.retrying = false;
+        self.pending.newly_ready.clear();
+        self.pending.has_retries = false;
     }
 
     /// Readies a task for an attempt. Returns false if it is dropped instead.
     fn prepare(&mut self, task: TaskId) -> bool {
-        if self.records.get(task).stage == Stage::Retrying {
-            self.records.unplace(task);
+        if self.tasks.stage(task) == Stage::Retrying {
+            self.tasks.unplace(task);
             if !self.cut_inputs(task) {
                 self.drop_task(task, Reason::DataLost);
                 return false;
             }
         }
-        if let Some(reason) = self.misfit(task).cloned().or(self.is_over.then_some(Reason::NeverRoom)) {
+        let misfit = self.requests.misfit(&self.workload, task).cloned();
+        if let Some(reason) = misfit.or(self.pending.is_over.then_some(Reason::NeverRoom)) {
             self.drop_task(task, reason);
             return false;
         }
@@ -196,46 +237,47 @@ impl Ledger<'_> {
         true
     }
 
-    /// Tells the policy that a time it asked for has come.
-    pub fn wake(&mut self) {
-        self.events.push(Event::Woken);
-    }
-
-    /// Ends a task that has no place. If it has run before, it fails for the reason that it did then.
+    /// Ends a task that has no place. If it has run before, that segment is its last, and it fails as it did then.
     pub(super) fn drop_task(&mut self, task: TaskId, reason: Reason) {
-        self.events.push(Event::Dropped(task));
-        let reason = match (self.records.restore_last(task), reason) {
-            // More retries would not have helped, as the earlier reason would say.
-            (Some(_), Reason::DataLost) => Reason::Engine(Reason::DataLost.describe(self.workload)),
-            (earlier, reason) => earlier.unwrap_or(reason),
+        self.events.push_back(Event::Dropped(task));
+        let Some(mut last) = self.history.earlier.get_mut(&task).and_then(Vec::pop) else {
+            return self.give_up(task, reason.into());
         };
-        self.give_up(task, reason);
+        *self.tasks.get_mut(task) = last.state;
+        self.tasks.set_staged(task, last.placed);
+        self.requests.lowered.set(task, last.lowered);
+        if reason == Reason::DataLost {
+            // More retries would not have helped, as the earlier reason would say.
+            last.failure.reason = Reason::Engine(reason.describe(&self.workload));
+        }
+        self.give_up(task, last.failure);
     }
 
-    /// Ends the task for `reason`, and with it all its descendants.
-    fn give_up(&mut self, task: TaskId, reason: Reason) {
-        let inherited = match reason.state() {
+    /// Ends the task, and with it all its descendants.
+    fn give_up(&mut self, task: TaskId, failure: Failure) {
+        let inherited = match failure.reason.state() {
             State::Failed => Reason::AncestorFailed(task),
             _ => Reason::AncestorRejected(task),
         };
-        self.close(task, reason);
+        self.close(task, failure);
         let mut stack = vec![task];
         while let Some(parent) = stack.pop() {
-            for edge in self.workload.children(parent) {
-                if !matches!(self.records.get(edge.task).stage, Stage::Over(_)) {
-                    self.events.push(Event::Dropped(edge.task));
-                    self.close(edge.task, inherited.clone());
-                    stack.push(edge.task);
+            for at in 0..self.workload.children(parent).len() {
+                let child = self.workload.children(parent)[at].task;
+                if !matches!(self.tasks.stage(child), Stage::Over(_)) {
+                    self.events.push_back(Event::Dropped(child));
+                    self.close(child, inherited.clone().into());
+                    stack.push(child);
                 }
             }
         }
     }
 
-    fn close(&mut self, task: TaskId, reason: Reason) {
-        let stage = std::mem::replace(&mut self.records.get_mut(task).stage, Stage::Over(reason.state()));
-        self.records.reasons.insert(task, reason);
+    fn close(&mut self, task: TaskId, failure: Failure) {
+        self.counts.open -= 1;
+        self.counts.live -= usize::from(self.tasks.stage(task) != Stage::Unsubmitted);
+        self.tasks.set_stage(task, Stage::Over(failure.reason.state()));
+        self.history.failures.insert(task, failure);
         self.forget_inputs(task);
-        self.open -= 1;
-        self.known -= usize::from(stage != Stage::Unsubmitted);
     }
 }

@@ -1,15 +1,17 @@
 //! What each machine holds, and the indexes over that.
 
 use std::cell::{Cell, OnceCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::queue::MachineQueue;
 use crate::index::{Rooms, Tightest};
 use crate::scope::Scopes;
-use crate::{Amounts, Cluster, Demand, MachineId, PowerState, Reason, Resource, Scope, Sharing, Span};
+use crate::{Amounts, Cluster, MachineId, PowerState, Resource, Sharing, TaskId};
 
 /// The changing state of a machine.
-#[derive(Debug)]
-pub(crate) struct Slot {
+#[derive(Clone, Debug)]
+pub(crate) struct MachineState {
     /// The requests of its running tasks. On a time-shared machine they may pass its capacity.
     pub(crate) held: Amounts,
     pub(crate) running: u32,
@@ -24,19 +26,29 @@ pub(crate) struct Slot {
     pub(super) queue: Option<Box<MachineQueue>>,
 }
 
-impl Slot {
+impl MachineState {
     /// Whether no task runs on it or has been sent to it.
     #[inline]
     pub(crate) fn is_idle(&self) -> bool {
-        self.running + self.queued + self.inbound == 0
+        self.task_count() == 0
+    }
+
+    /// How many tasks run on it or have been sent to it.
+    #[inline]
+    pub(crate) fn task_count(&self) -> usize {
+        (self.running + self.queued + self.inbound) as usize
+    }
+
+    pub(super) fn clear_queue(&mut self) {
+        (self.queued, self.inbound, self.queue) = (0, 0, None);
     }
 }
 
 /// Each index is built when a policy first asks for it, so a policy pays only for those that it uses.
-#[derive(Debug)]
-pub(crate) struct Machines<'a> {
-    cluster: &'a Cluster,
-    slots: Vec<Slot>,
+#[derive(Clone, Debug)]
+pub(crate) struct Machines {
+    cluster: Arc<Cluster>,
+    states: Vec<MachineState>,
     /// For each machine description, what can be booked under space sharing and then under time sharing. Then
     /// comes nothing, for machines that are down, and in a real run what others have left of each machine.
     bookable: Vec<Amounts>,
@@ -48,16 +60,20 @@ pub(crate) struct Machines<'a> {
     empty: OnceCell<Rooms>,
     /// Whether any index of the present room has been built.
     indexed: Cell<bool>,
+    /// What each machine offers when it is up, and nothing for those that have gone for good. Absent until one has.
+    not_gone: Option<Rooms>,
+    /// The tasks that wait for each booting machine.
+    pub(super) booting: BTreeMap<MachineId, Vec<TaskId>>,
 }
 
-impl<'a> Machines<'a> {
-    pub(super) fn new(cluster: &'a Cluster, tracked: Vec<Resource>) -> Self {
+impl Machines {
+    pub(super) fn new(cluster: Arc<Cluster>, tracked: Vec<Resource>) -> Self {
         let bookable =
             cluster.specs().iter().flat_map(|spec| [Sharing::Space, Sharing::Time].map(|s| spec.bookable(s)));
-        let slot = |machine| {
+        let state = |machine| {
             let sharing = cluster.spec(machine).sharing;
-            let bookable = Self::bookable_index(cluster, machine, sharing);
-            Slot {
+            let bookable = Self::bookable_index(&cluster, machine, sharing);
+            MachineState {
                 held: Amounts::ZERO,
                 running: 0,
                 queued: 0,
@@ -70,8 +86,7 @@ impl<'a> Machines<'a> {
             }
         };
         Self {
-            cluster,
-            slots: cluster.ids().map(slot).collect(),
+            states: cluster.ids().map(state).collect(),
             bookable: bookable.chain([Amounts::ZERO]).collect(),
             tracked,
             scopes: Scopes::default(),
@@ -80,12 +95,10 @@ impl<'a> Machines<'a> {
             tightest: OnceCell::new(),
             empty: OnceCell::new(),
             indexed: Cell::new(false),
+            not_gone: None,
+            booting: BTreeMap::new(),
+            cluster,
         }
-    }
-
-    pub(super) fn pointed_at(self, cluster: &Cluster) -> Machines<'_> {
-        let Self { slots, bookable, tracked, scopes, fastest, first, tightest, empty, indexed, cluster: _ } = self;
-        Machines { cluster, slots, bookable, tracked, scopes, fastest, first, tightest, empty, indexed }
     }
 
     fn bookable_index(cluster: &Cluster, machine: MachineId, sharing: Sharing) -> u32 {
@@ -93,96 +106,93 @@ impl<'a> Machines<'a> {
     }
 
     #[inline]
-    pub(crate) fn slot(&self, machine: MachineId) -> &Slot {
-        &self.slots[machine.index()]
+    pub(crate) fn state(&self, machine: MachineId) -> &MachineState {
+        &self.states[machine.index()]
     }
 
     #[inline]
-    pub(super) fn slot_mut(&mut self, machine: MachineId) -> &mut Slot {
-        &mut self.slots[machine.index()]
+    pub(super) fn state_mut(&mut self, machine: MachineId) -> &mut MachineState {
+        &mut self.states[machine.index()]
     }
 
     /// What the machine offers when it has no task; nothing while it is down.
     #[inline]
     pub(crate) fn bookable(&self, machine: MachineId) -> &Amounts {
-        &self.bookable[self.slot(machine).bookable as usize]
+        &self.bookable[self.state(machine).bookable as usize]
     }
 
     /// What no running task has booked.
     #[inline]
     pub(crate) fn room(&self, machine: MachineId) -> Amounts {
-        self.bookable(machine).less(&self.slot(machine).held)
+        self.bookable(machine).less(&self.state(machine).held)
     }
 
-    /// The largest request that can start now. Time sharing oversubscribes everything but GPUs.
+    /// The largest request that can start now. Time sharing oversubscribes cores, memory and I/O, as far as their sum
+    /// can be counted.
     #[inline]
     pub(crate) fn admits(&self, machine: MachineId) -> Amounts {
-        let room = self.room(machine);
-        if self.slot(machine).sharing == Sharing::Space {
-            return room;
+        let (state, room) = (self.state(machine), self.room(machine));
+        match state.sharing {
+            Sharing::Space => room,
+            Sharing::Time => self.bookable(machine).least(&Amounts::EVERYTHING.less(&state.held)).with_strict(&room),
         }
-        let mut admitted = *self.bookable(machine);
-        admitted[Resource::Gpus] = room[Resource::Gpus];
-        admitted
     }
 
-    /// Whether a task that takes `share` here can start now.
+    /// Whether a task that takes `share` here can start now: whether the machine [admits](Self::admits) it.
     #[inline]
     pub(crate) fn can_start(&self, machine: MachineId, share: &Amounts) -> bool {
-        let slot = self.slot(machine);
-        let mut needed = *share;
-        match slot.sharing {
-            Sharing::Space => needed += slot.held,
-            Sharing::Time => needed[Resource::Gpus] += slot.held[Resource::Gpus],
+        let (state, mut sum) = (self.state(machine), *share);
+        sum += state.held;
+        match state.sharing {
+            Sharing::Space => self.bookable(machine).covers(&sum),
+            Sharing::Time => self.bookable(machine).covers(&share.with_strict(&sum)) && sum.is_countable(),
         }
-        self.bookable(machine).covers(&needed)
     }
 
-    /// Books `share` for a task. Returns false if the sum is too large to count, which must end the run.
+    /// Books `share` for a task.
     #[inline]
-    pub(super) fn take(&mut self, machine: MachineId, share: Amounts) -> bool {
-        self.change(machine, |slot| {
-            slot.held += share;
-            slot.running += 1;
+    pub(super) fn take(&mut self, machine: MachineId, share: Amounts) {
+        self.change(machine, |state| {
+            state.held += share;
+            state.running += 1;
         });
-        self.slot(machine).held.is_countable()
     }
 
     #[inline]
     pub(super) fn give_back(&mut self, machine: MachineId, share: Amounts) {
-        self.change(machine, |slot| {
-            slot.held -= share;
-            slot.running -= 1;
+        self.change(machine, |state| {
+            state.held -= share;
+            state.running -= 1;
         });
     }
 
     pub(super) fn set_mode(&mut self, machine: MachineId, sharing: Sharing, up: bool) {
         let down = 2 * self.cluster.specs().len() as u32;
-        let bookable = if up { Self::bookable_index(self.cluster, machine, sharing) } else { down };
+        let bookable = if up { Self::bookable_index(&self.cluster, machine, sharing) } else { down };
         self.set_bookable(machine, sharing, up, bookable);
     }
 
     /// Lets tasks book only `left` of a machine that is up, until its mode is next set.
     pub(super) fn restrict(&mut self, machine: MachineId, left: Amounts) {
-        let (first, sharing) = (2 * self.cluster.specs().len() + 1, self.slot(machine).sharing);
+        let (first, sharing) = (2 * self.cluster.specs().len() + 1, self.state(machine).sharing);
         // The indexes must let go of the old entry before it is overwritten.
         self.set_mode(machine, sharing, false);
-        self.bookable.resize(first + self.slots.len(), Amounts::ZERO);
+        self.bookable.resize(first + self.states.len(), Amounts::ZERO);
         self.bookable[first + machine.index()] = left;
         self.set_bookable(machine, sharing, true, (first + machine.index()) as u32);
     }
 
     fn set_bookable(&mut self, machine: MachineId, sharing: Sharing, up: bool, bookable: u32) {
-        self.change(machine, |slot| (slot.sharing, slot.up, slot.bookable) = (sharing, up, bookable));
+        self.change(machine, |state| (state.sharing, state.up, state.bookable) = (sharing, up, bookable));
         if let Some(empty) = self.empty.get_mut() {
             empty.set(machine, &self.bookable[bookable as usize]);
         }
     }
 
     #[inline]
-    fn change(&mut self, machine: MachineId, change: impl FnOnce(&mut Slot)) {
+    fn change(&mut self, machine: MachineId, change: impl FnOnce(&mut MachineState)) {
         let before = self.tightest.get().map(|_| self.room(machine));
-        change(self.slot_mut(machine));
+        change(self.state_mut(machine));
         if self.indexed.get() {
             self.reindex(machine, before);
         }
@@ -234,30 +244,22 @@ impl<'a> Machines<'a> {
     }
 
     /// What the machine offers when it is up and has no task.
-    pub(crate) fn nominal(&self, machine: MachineId) -> &Amounts {
-        &self.bookable[Self::bookable_index(self.cluster, machine, self.slot(machine).sharing) as usize]
+    pub(super) fn nominal(&self, machine: MachineId) -> &Amounts {
+        &self.bookable[Self::bookable_index(&self.cluster, machine, self.state(machine).sharing) as usize]
     }
-}
 
-/// Why even the `empty` cluster cannot serve `demand`.
-pub(super) fn misfit(empty: &Rooms, demand: &Demand) -> Option<Reason> {
-    if empty.place(demand).is_some() {
-        return None;
+    /// The same, but nothing if it has gone for good.
+    pub(crate) fn capacity_when_up(&self, machine: MachineId) -> Amounts {
+        let is_gone = self.not_gone.as_ref().is_some_and(|rooms| rooms.get(machine) == Amounts::ZERO);
+        if is_gone { Amounts::ZERO } else { *self.nominal(machine) }
     }
-    if demand.scope != Scope::ANYWHERE {
-        let none = empty.first_in(demand.scope, &Amounts::ZERO).is_none();
-        let own = if none { Reason::NoMachineAllowed } else { Reason::TooLargeWhereAllowed };
-        return misfit(empty, &demand.within(Scope::ANYWHERE)).or(Some(own));
+
+    /// The machine has gone for good. Returns what the others offer when they are up and shared as at first.
+    pub(super) fn retire(&mut self, machine: MachineId) -> &Rooms {
+        let at_first = |machine| self.cluster.spec(machine).bookable(self.cluster.spec(machine).sharing);
+        let rooms = self.not_gone.take().unwrap_or_else(|| self.rooms(self.cluster.ids().collect(), at_first));
+        let rooms = self.not_gone.insert(rooms);
+        rooms.set(machine, &Amounts::ZERO);
+        rooms
     }
-    let (largest, total) = (empty.largest(), empty.total());
-    Some(match (demand.span, largest.shortage(&demand.slice), total.shortage(&demand.total)) {
-        (Span::Any, _, Some(resource)) | (Span::Exactly(_), None, Some(resource)) => {
-            Reason::LargerThanCluster { resource, asked: demand.total.get(resource), total: total.get(resource) }
-        }
-        (_, Some(resource), _) => {
-            Reason::TooLarge { resource, asked: demand.slice.get(resource), largest: largest.get(resource) }
-        }
-        (Span::One, None, _) => Reason::NoCombination,
-        _ => Reason::TooFewMachines,
-    })
 }

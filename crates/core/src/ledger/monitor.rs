@@ -3,8 +3,8 @@
 //! These are the local and global resource managers of the MIPSM paper: with periodic reports, a policy sees the last
 //! report plus the requests that it has placed since.
 
-use super::Ledger;
-use crate::records::Stage;
+use super::{Effect, Ledger};
+use crate::tasks::Stage;
 use crate::{Amounts, Event, MachineId, TaskId};
 
 /// What is on a machine: the use of running tasks and the requests of those that wait there, and how many they are.
@@ -28,17 +28,17 @@ impl Reading {
 /// A change in what a task adds to its machines' load.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Load {
-    /// It counts with its request from now on.
-    Sent,
-    /// No longer.
-    Unsent,
-    /// It counts with its use from now on.
-    Entered,
-    /// No longer.
-    Left,
+    /// It has been sent there, and counts with its request.
+    RequestBegins,
+    /// Its request stops counting, because it starts or is taken back.
+    RequestEnds,
+    /// It has started, and counts with its use.
+    UseBegins,
+    /// Its use stops counting.
+    UseEnds,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Monitor {
     actual: Vec<Reading>,
     /// Empty if loads are always fresh.
@@ -49,17 +49,17 @@ pub(super) struct Monitor {
 }
 
 impl Monitor {
-    fn apply(&mut self, ledger: &Ledger<'_>, task: TaskId, change: Load) {
-        let amounts = if matches!(change, Load::Sent | Load::Unsent) {
+    fn apply(&mut self, ledger: &Ledger, task: TaskId, change: Load) {
+        let amounts = if matches!(change, Load::RequestBegins | Load::RequestEnds) {
             *ledger.request(task)
         } else {
             ledger.measured_use(task).unwrap_or_else(|| ledger.used(task))
         };
-        let sign = if matches!(change, Load::Sent | Load::Entered) { 1 } else { -1 };
+        let sign = if matches!(change, Load::RequestBegins | Load::UseBegins) { 1 } else { -1 };
         for (machine, share) in ledger.placement(task).iter().flat_map(|placement| placement.shares()) {
             self.actual[machine.index()].add(&amounts, share, sign);
             let Some(seen) = self.seen.get_mut(machine.index()) else { continue };
-            if change == Load::Sent {
+            if change == Load::RequestBegins {
                 seen.add(&amounts, share, 1);
             }
             if !std::mem::replace(&mut self.is_changed[machine.index()], true) {
@@ -69,7 +69,7 @@ impl Monitor {
     }
 }
 
-impl Ledger<'_> {
+impl Ledger {
     pub(super) fn monitor(&self) -> &Monitor {
         self.monitor.get_or_init(|| {
             let (count, stale) = (self.cluster.count(), if self.rules.stale_loads { self.cluster.count() } else { 0 });
@@ -81,9 +81,9 @@ impl Ledger<'_> {
                 is_changed: vec![false; stale],
             };
             for task in self.workload.ids() {
-                match self.records.get(task).stage {
-                    Stage::Inbound | Stage::Queued => monitor.apply(self, task, Load::Sent),
-                    Stage::Staging | Stage::Running => monitor.apply(self, task, Load::Entered),
+                match self.tasks.stage(task) {
+                    Stage::Inbound | Stage::Queued => monitor.apply(self, task, Load::RequestBegins),
+                    Stage::Staging | Stage::Running => monitor.apply(self, task, Load::UseBegins),
                     _ => {}
                 }
             }
@@ -117,25 +117,21 @@ impl Ledger<'_> {
     #[inline(never)]
     fn note_in_monitor(&mut self, task: TaskId, change: Load) {
         if let Some(mut monitor) = self.monitor.take() {
+            let had_news = !monitor.changed.is_empty();
             monitor.apply(self, task, change);
+            self.effects.extend((!had_news && !monitor.changed.is_empty()).then_some(Effect::LoadChanged));
             self.monitor = monitor.into();
         }
     }
 
-    /// Whether a report would have anything new to say.
-    #[inline]
-    pub fn has_news(&self) -> bool {
-        self.monitor.get().is_some_and(|monitor| !monitor.changed.is_empty())
-    }
-
     /// All machines report their load.
-    pub fn report(&mut self) {
+    pub(super) fn report(&mut self) {
         let Some(monitor) = self.monitor.get_mut() else { return };
         monitor.changed.sort_unstable();
         for machine in monitor.changed.drain(..) {
             monitor.is_changed[machine.index()] = false;
             monitor.seen[machine.index()] = monitor.actual[machine.index()];
-            self.events.push(Event::Reported(machine));
+            self.events.push_back(Event::Reported(machine));
         }
     }
 }

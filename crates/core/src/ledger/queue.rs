@@ -8,7 +8,7 @@ use crate::{Amounts, Demand, Resource, TaskId};
 /// How many tasks at the front are simply scanned. Most queues never grow past it.
 const SCANNED: usize = 8;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct MachineQueue {
     /// The oldest tasks.
     front: VecDeque<TaskId>,

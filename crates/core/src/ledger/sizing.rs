@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Ledger;
-use crate::{Amounts, Demand, MachineId, Reason, Resource, Shape, Span, TaskId, Workload};
+use crate::{Amounts, MachineId, Reason, Resource, Shape, Span, TaskId, Workload};
 
 /// A request is the largest use seen, times this.
 const HEADROOM: f64 = 1.1;
@@ -12,8 +12,8 @@ const HEADROOM: f64 = 1.1;
 /// another `1 / n` of the largest use, and this many MiB over `√n`.
 const EARLY_MIB: f64 = 64.0;
 
-/// No request is lowered below this: a hundredth of a core, and 1 MiB.
-const LEAST: [(Resource, f64); 2] = [(Resource::Cores, 0.01), (Resource::Memory, 1.0)];
+/// The resources whose requests are lowered.
+const SIZED: [Resource; 2] = [Resource::Cores, Resource::Memory];
 
 /// Tasks without a kind are in a class by the powers of two of their requests for cores and memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +29,7 @@ impl Group {
     }
 
     fn by(kind: Option<usize>, request: &Amounts) -> (Self, [f64; 2]) {
-        let request = LEAST.map(|(resource, _)| request[resource]);
+        let request = SIZED.map(|resource| request[resource]);
         match kind {
             Some(kind) => (Self::Kind(kind), [1.0; 2]),
             None => (Self::Class(request.map(u64::checked_ilog2)), request.map(|ticks| ticks.max(1) as f64)),
@@ -37,19 +37,31 @@ impl Group {
     }
 }
 
-#[derive(Debug)]
+/// The cores and the MiB of which a lowered request is a multiple.
+#[derive(Clone, Copy, Debug)]
+pub struct RightSizing([f64; 2]);
+
+impl RightSizing {
+    /// For a simulation: a hundredth of a core, and 1 MiB.
+    pub const SIMULATED: Self = Self([0.01, 1.0]);
+
+    /// For a real run, where samples of less than 16 MiB mean little, and the engine may grant only `whole_cores`.
+    pub fn real(whole_cores: bool) -> Self {
+        Self([if whole_cores { 1.0 } else { Self::SIMULATED.0[0] }, 16.0])
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(super) struct Sizer {
-    limited: [bool; 4],
-    /// The cores and the MiB of which a lowered request is a multiple.
-    pub(super) steps: [f64; 2],
+    steps: [f64; 2],
     /// The largest use of cores and of memory in each group, and how many of its tasks have finished.
     peaks: BTreeMap<Group, ([f64; 2], f64)>,
 }
 
 impl Sizer {
-    pub(super) fn new(limited: [bool; 4], workload: &Workload) -> Self {
-        let mut sizer = Self { limited, steps: LEAST.map(|(_, least)| least), peaks: BTreeMap::new() };
-        for past in workload.precedents() {
+    pub(super) fn new(RightSizing(steps): RightSizing, workload: &Workload) -> Self {
+        let mut sizer = Self { steps, peaks: BTreeMap::new() };
+        for past in workload.past_tasks() {
             let kind = workload.kinds().symbols().find(&past.kind).map(|kind| kind as usize);
             if kind.is_some() || past.kind.is_empty() {
                 sizer.learn(Group::by(kind, &past.request), &past.used);
@@ -60,7 +72,7 @@ impl Sizer {
 
     fn learn(&mut self, (group, scale): (Group, [f64; 2]), used: &Amounts) {
         let (peaks, count) = self.peaks.entry(group).or_default();
-        *peaks = std::array::from_fn(|i| peaks[i].max(used[LEAST[i].0] as f64 / scale[i]));
+        *peaks = std::array::from_fn(|i| peaks[i].max(used[SIZED[i]] as f64 / scale[i]));
         *count += 1.0;
     }
 
@@ -71,8 +83,8 @@ impl Sizer {
         let early = Amounts::ticks(Resource::Memory, EARLY_MIB / count.sqrt()) as f64;
         let wanted = [cores * scale[0] * HEADROOM, memory * scale[1] * (HEADROOM + 1.0 / count) + early];
         // Fewer cores would change how a spanning task is cut.
-        for at in usize::from(shape.span != Span::One)..LEAST.len() {
-            let (resource, ticks) = (LEAST[at].0, wanted[at]);
+        for at in usize::from(shape.span != Span::One)..SIZED.len() {
+            let (resource, ticks) = (SIZED[at], wanted[at]);
             let step = Amounts::ticks(resource, self.steps[at]);
             request[resource] =
                 ((ticks / step as f64).ceil() as u64).max(1).saturating_mul(step).min(request[resource]);
@@ -81,11 +93,11 @@ impl Sizer {
     }
 }
 
-impl Ledger<'_> {
+impl Ledger {
     #[inline(never)]
     pub(super) fn learn_size(&mut self, finished: TaskId) {
-        let (group, used) = (Group::of(self.workload, finished), self.true_use(finished));
-        self.sizer.iter_mut().for_each(|sizer| sizer.learn(group, &used));
+        let (group, used) = (Group::of(&self.workload, finished), self.true_use(finished));
+        self.requests.sizer.iter_mut().for_each(|sizer| sizer.learn(group, &used));
     }
 
     /// Sets the task's request by what has been learned so far; on a `machine`, only if it can start there with that.
@@ -94,39 +106,29 @@ impl Ledger<'_> {
     /// running out of time on fewer cores, it gets them all.
     #[inline]
     pub(super) fn resize(&mut self, task: TaskId, machine: Option<MachineId>) {
-        if self.sizer.is_some() {
+        if self.requests.sizer.is_some() {
             self.take_advice(task, machine);
         }
     }
 
     #[inline(never)]
     fn take_advice(&mut self, task: TaskId, machine: Option<MachineId>) {
-        let Some(sizer) = &self.sizer else { return };
-        let (workload, own) = (self.workload, self.workload.shape(task));
-        let mut shape = Shape { request: sizer.advice(workload, task), ..*own };
-        let before = || self.records.earlier.get(&task).into_iter().flatten();
-        if before().any(|earlier| earlier.reason == Reason::Squeezed) {
+        let Some(sizer) = &self.requests.sizer else { return };
+        let own = self.workload.shape(task);
+        let mut shape = Shape { request: sizer.advice(&self.workload, task), ..*own };
+        let failed = |reason: Reason| self.history.earlier(task).iter().filter(move |it| it.failure.reason == reason);
+        if failed(Reason::Squeezed).next().is_some() {
             shape.request[Resource::Cores] = own.request[Resource::Cores];
         }
-        for (times, earlier) in before().filter(|earlier| earlier.reason == Reason::Outgrown).enumerate() {
-            let floor = if times == 0 {
-                2 * self.records.shape(workload, earlier.size).request[Resource::Memory]
-            } else {
-                u64::MAX
-            };
+        for (times, earlier) in failed(Reason::Outgrown).enumerate() {
+            let given = self.requests.lowered.shape(&self.workload, task, earlier.lowered).request[Resource::Memory];
+            let floor = if times == 0 { 2 * given } else { u64::MAX };
             shape.request[Resource::Memory] =
                 shape.request[Resource::Memory].max(floor).min(own.request[Resource::Memory]);
         }
-        let demand = Demand::new(&shape, sizer.limited).within(self.demand(task).scope);
-        if machine.is_some_and(|machine| !self.machines.can_start(machine, &demand.total)) {
-            return;
+        let demand = self.requests.demand_of(&shape, self.demand(task).scope);
+        if machine.is_none_or(|machine| self.machines.can_start(machine, &demand.total)) {
+            self.requests.lower(task, (shape != *own).then_some((shape, demand)));
         }
-        let size = if shape == *own {
-            workload.shape_index(task)
-        } else {
-            workload.shapes().len() + self.records.lowered.intern((shape, demand.scope)) as usize
-        };
-        self.demands.extend((size == self.demands.len()).then_some((demand, None)));
-        self.records.size_of[task.index()] = size as u32;
     }
 }

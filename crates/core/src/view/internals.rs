@@ -1,17 +1,20 @@
 //! The view as the built-in policies use it.
 
+use std::cell::RefMut;
+use std::sync::Arc;
+
 use crate::index::Rooms;
-use crate::records::Stage;
+use crate::tasks::Stage;
 use crate::{
-    Amounts, Cluster, Demand, Edge, Ledger, MachineId, Members, Placement, Precedent, Prefer, Resource, Scope, TaskId,
-    View,
+    Amounts, Availability, Cluster, Demand, Edge, Ledger, MachineId, Members, PastTask, Prefer, Resource,
+    ResourceNames, Scope, TaskId, View,
 };
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
 /// is no part of the promised API.
 #[derive(Clone, Copy)]
 pub struct Internals<'a> {
-    ledger: &'a Ledger<'a>,
+    ledger: &'a Ledger,
 }
 
 impl<'a> Internals<'a> {
@@ -23,13 +26,24 @@ impl<'a> Internals<'a> {
 
     /// The machines' descriptions.
     #[inline]
-    pub fn cluster(&self) -> &'a Cluster {
-        self.ledger.cluster
+    pub fn cluster(&self) -> &'a Arc<Cluster> {
+        &self.ledger.cluster
+    }
+
+    /// The named resources that tasks ask for.
+    pub fn resource_names(&self) -> &'a ResourceNames {
+        self.ledger.workload.resource_names()
+    }
+
+    /// The room over time, `count` times over: once for each reservation that the policy holds. Give it back before
+    /// the decision is returned.
+    pub fn availability(&self, count: usize) -> RefMut<'a, [Availability]> {
+        self.ledger.availability(count)
     }
 
     /// The tasks that finished in earlier runs, oldest first.
-    pub fn precedents(&self) -> &'a [Precedent] {
-        self.ledger.workload.precedents()
+    pub fn past_tasks(&self) -> &'a [PastTask] {
+        self.ledger.workload.past_tasks()
     }
 
     /// What the task needs.
@@ -72,12 +86,6 @@ impl<'a> Internals<'a> {
         self.ledger.run_times.are_typed()
     }
 
-    /// The task's expected run time on the slowest machine of a placement.
-    #[inline]
-    pub fn estimate_across(&self, task: TaskId, placement: &Placement) -> f64 {
-        placement.machines().map(|machine| self.ledger.view().task(task).estimate_on(machine)).fold(0.0, f64::max)
-    }
-
     /// Whether any data can take time to move in this run.
     #[inline]
     pub fn moves_data(&self) -> bool {
@@ -86,17 +94,17 @@ impl<'a> Internals<'a> {
 
     /// Whether the task has been sent to a machine, whose queue it joins once its data is there.
     pub fn is_inbound(&self, task: TaskId) -> bool {
-        self.ledger.records.get(task).stage == Stage::Inbound
+        self.ledger.tasks.stage(task) == Stage::Inbound
     }
 
     /// What the machine offers when it is up; nothing if it has gone for good.
-    pub fn lasting(&self, machine: MachineId) -> Amounts {
-        self.ledger.lasting(machine)
+    pub fn capacity_when_up(&self, machine: MachineId) -> Amounts {
+        self.ledger.machines.capacity_when_up(machine)
     }
 
     /// How many tasks have been announced and are not over.
-    pub fn known_tasks(&self) -> usize {
-        self.ledger.known
+    pub fn live_count(&self) -> usize {
+        self.ledger.counts.live
     }
 
     /// Whether the engine turns off machines that stay idle.
@@ -118,7 +126,7 @@ impl<'a> Internals<'a> {
     /// Whether the task is ready and has not been placed.
     #[inline]
     pub fn is_ready(&self, task: TaskId) -> bool {
-        self.ledger.records.get(task).stage == Stage::Ready
+        self.ledger.tasks.stage(task) == Stage::Ready
     }
 
     /// The resources that can run short in this run.

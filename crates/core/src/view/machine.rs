@@ -1,11 +1,12 @@
 //! A machine, as a policy sees it.
 
+use super::TaskView;
 use crate::{Amounts, Ledger, MachineId, PowerState, Resource, Sharing, TaskId};
 
 /// What is known of a machine.
 #[derive(Clone, Copy)]
 pub struct MachineView<'a> {
-    pub(super) ledger: &'a Ledger<'a>,
+    pub(super) ledger: &'a Ledger,
     pub(super) id: MachineId,
 }
 
@@ -49,29 +50,73 @@ impl<'a> MachineView<'a> {
         if limited { self.ledger.machines.room(self.id).get(resource) } else { f64::INFINITY }
     }
 
+    /// How much will be free at `time`, if the tasks that it runs now end when they are expected to and no other starts.
+    pub fn free_at(&self, resource: Resource, time: f64) -> f64 {
+        if self.capacity(resource).is_infinite() {
+            return f64::INFINITY;
+        }
+        let mut room = *self.ledger.machines.bookable(self.id);
+        for task in self.tasks().filter(|task| task.expected_end().is_some_and(|end| end > time)) {
+            let share = |placement: &_| self.ledger.demand(task.id).share_on(placement, self.id);
+            room = room.less(&task.placement().as_deref().map_or(Amounts::ZERO, share));
+        }
+        room.get(resource)
+    }
+
+    /// The tasks that run or wait on it, in file order. Those that wait have no [start](TaskView::start).
+    pub fn tasks(&self) -> impl ExactSizeIterator<Item = TaskView<'a>> + use<'a> {
+        let ledger = self.ledger;
+        ledger.tasks_on(self.id).into_iter().map(move |id| TaskView { ledger, id })
+    }
+
+    /// The name of its host, if it is a VM.
+    pub fn host(&self) -> Option<&'a str> {
+        self.ledger.cluster.hosts().map(|hosts| hosts.cluster().name(hosts.of(self.id)))
+    }
+
+    /// What it costs for each hour that it is not off, if the cluster says.
+    pub fn price_per_hour(&self) -> Option<f64> {
+        self.ledger.cluster.spec(self.id).power.price_per_hour
+    }
+
+    /// The MiB/s of its network link; infinite if there is no limit.
+    pub fn bandwidth(&self) -> f64 {
+        self.ledger.cluster.spec(self.id).bandwidth
+    }
+
+    /// The seconds before data begins to flow over that link.
+    pub fn latency(&self) -> f64 {
+        self.ledger.cluster.spec(self.id).latency
+    }
+
+    /// The seconds from off to usable.
+    pub fn boot_time(&self) -> f64 {
+        self.ledger.cluster.spec(self.id).power.boot_time.unwrap_or(0.0)
+    }
+
     /// How many tasks run on it.
     #[inline]
     pub fn running(&self) -> usize {
-        self.ledger.machines.slot(self.id).running as usize
+        self.ledger.machines.state(self.id).running as usize
     }
 
     /// How many tasks have been sent to it and wait.
     #[inline]
     pub fn queued(&self) -> usize {
-        let slot = self.ledger.machines.slot(self.id);
-        (slot.queued + slot.inbound) as usize
+        let state = self.ledger.machines.state(self.id);
+        (state.queued + state.inbound) as usize
     }
 
     /// Whether it takes tasks: it has joined, and has not left or failed.
     #[inline]
     pub fn is_up(&self) -> bool {
-        self.ledger.machines.slot(self.id).up
+        self.ledger.machines.state(self.id).up
     }
 
     /// Whether it is on.
     #[inline]
     pub fn power(&self) -> PowerState {
-        self.ledger.machines.slot(self.id).power
+        self.ledger.machines.state(self.id).power
     }
 
     /// The watts that it draws when on, at a use from 0 to 1, if the cluster says.
@@ -81,12 +126,16 @@ impl<'a> MachineView<'a> {
 
     /// What is in use on it or waits for it, background included, over its capacity; 0 if that is unlimited.
     ///
-    /// With periodic reports, this is the last report plus the requests placed since.
+    /// With periodic reports, this is the last report plus the requests placed since. Of a named resource, it is
+    /// always what the running tasks hold now.
     #[inline]
     pub fn load(&self, resource: Resource) -> f64 {
         let spec = self.ledger.cluster.spec(self.id);
-        let ticks = self.ledger.reading(self.id).ticks[resource as usize].saturating_add(spec.background[resource]);
-        match spec.capacity[resource] {
+        let ticks = match resource {
+            Resource::Named(_) => self.ledger.machines.state(self.id).held.ticks_of(resource),
+            _ => self.ledger.reading(self.id).ticks[resource.index()].saturating_add(spec.background[resource]),
+        };
+        match spec.capacity.ticks_of(resource) {
             0 | Amounts::UNLIMITED => 0.0,
             capacity => i64::try_from(ticks).unwrap_or(i64::MAX) as f64 / capacity as i64 as f64,
         }

@@ -8,7 +8,7 @@ pub use internals::Internals;
 pub use machine::MachineView;
 pub use task::TaskView;
 
-use crate::{Ledger, MachineId, Placement, TaskId};
+use crate::{Ledger, MachineId, Placement, Resource, TaskId};
 
 /// Which machine to take when several have room. Ties go to the first in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +25,12 @@ pub enum Prefer {
 /// The state of the run, read-only.
 #[derive(Clone, Copy)]
 pub struct View<'a> {
-    ledger: &'a Ledger<'a>,
+    pub(crate) ledger: &'a Ledger,
 }
 
 impl<'a> View<'a> {
     #[inline]
-    pub(crate) fn new(ledger: &'a Ledger<'a>) -> Self {
+    pub(crate) fn new(ledger: &'a Ledger) -> Self {
         Self { ledger }
     }
 
@@ -56,6 +56,32 @@ impl<'a> View<'a> {
     pub fn machines(&self) -> impl ExactSizeIterator<Item = MachineView<'a>> + Clone + use<'a> {
         let ledger = self.ledger;
         ledger.cluster.ids().map(move |id| MachineView { ledger, id })
+    }
+
+    /// The tasks that have been submitted and are not over, in file order.
+    pub fn tasks(&self) -> impl ExactSizeIterator<Item = TaskView<'a>> + use<'a> {
+        let ledger = self.ledger;
+        ledger.live_tasks().into_iter().map(move |id| TaskView { ledger, id })
+    }
+
+    /// The resource of the column `resource.NAME`, if any task asks for it.
+    pub fn resource(&self, name: &str) -> Option<Resource> {
+        self.ledger.workload.resource_names().find(name)
+    }
+
+    /// The resources that tasks ask for beyond cores, memory, I/O and GPUs, each with its name.
+    pub fn named_resources(&self) -> impl Iterator<Item = (Resource, &'a str)> + use<'a> {
+        self.ledger.workload.resource_names().iter()
+    }
+
+    /// When and where the task's request will first be free, if the running tasks end when they are expected to and no
+    /// other starts. This is the reservation of EASY backfilling. `None` if its machines are down.
+    ///
+    /// With 4 cores, a task on 3 of them until 100 s, and one on the last until 40 s, a task of 2 cores gets 100 s.
+    pub fn earliest_start(&self, task: TaskId) -> Option<(f64, Placement)> {
+        let availability = &mut self.ledger.availability(1)[0];
+        availability.reserve(task, 0.0, self);
+        Some((availability.time(), availability.then().place(self.ledger.demand(task))?))
     }
 
     /// Where the task's request is free right now, on machines that it may use, found through an index.

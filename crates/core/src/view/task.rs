@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use crate::records::Stage;
+use crate::tasks::Stage;
 use crate::{Ledger, MachineId, Placement, Resource, State, TaskId};
 
 /// What is known of a task.
 #[derive(Clone, Copy)]
 pub struct TaskView<'a> {
-    pub(super) ledger: &'a Ledger<'a>,
+    pub(super) ledger: &'a Ledger,
     pub(super) id: TaskId,
 }
 
@@ -53,7 +53,7 @@ impl<'a> TaskView<'a> {
             Stage::Over(_) => self.placement().is_some(),
             _ => true,
         };
-        ready.then(|| self.ledger.records.ready(self.id, self.submit()))
+        ready.then(|| self.ledger.tasks.ready(self.id, self.submit()))
     }
 
     /// When it took its place on its machines, once it has.
@@ -61,7 +61,7 @@ impl<'a> TaskView<'a> {
     pub fn start(&self) -> Option<f64> {
         let started = matches!(self.stage(), Stage::Staging | Stage::Running | Stage::Retrying | Stage::Over(_))
             && self.placement().is_some();
-        started.then(|| self.ledger.records.placed(self.id))
+        started.then(|| self.ledger.tasks.placed(self.id))
     }
 
     /// How it ended, once it has.
@@ -73,7 +73,7 @@ impl<'a> TaskView<'a> {
     /// Its expected run time at speed 1. It does not change once the task is ready.
     #[inline]
     pub fn estimate(&self) -> f64 {
-        self.ledger.estimates.of(self.ledger.workload, self.id)
+        self.ledger.estimates.of(&self.ledger.workload, self.id)
     }
 
     /// Its expected run time, alone, on a machine.
@@ -88,12 +88,30 @@ impl<'a> TaskView<'a> {
         }
     }
 
+    /// Its expected run time, alone, on the slowest machine of a placement.
+    #[inline]
+    pub fn estimate_across(&self, placement: &Placement) -> f64 {
+        placement.machines().map(|machine| self.estimate_on(machine)).fold(0.0, f64::max)
+    }
+
+    /// While it holds its request: its start plus its expected run time there. That may be in the past.
+    pub fn expected_end(&self) -> Option<f64> {
+        let placement = self.placement().filter(|_| self.stage().holds_room())?;
+        Some(self.start()? + self.estimate_across(&placement))
+    }
+
+    /// The MiB that it gets from `parent`, if that is one of its parents.
+    pub fn data_from(&self, parent: TaskId) -> Option<f64> {
+        let edges = self.ledger.workload.parents(self.id);
+        edges.binary_search_by_key(&parent, |edge| edge.task).ok().map(|at| edges[at].data)
+    }
+
     /// How long the data of its placed parents would take to reach a machine, if other tasks' data were not in the way.
     #[inline]
     pub fn transfer_time(&self, machine: MachineId) -> f64 {
         let ledger = self.ledger;
         let parents = if ledger.moves_data() { ledger.workload.parents(self.id) } else { &[] };
-        let sources = parents.iter().filter_map(|edge| Some((ledger.records.placement(edge.task)?.first(), edge.data)));
+        let sources = parents.iter().filter_map(|edge| Some((ledger.tasks.placement(edge.task)?.first(), edge.data)));
         let (mut slowest, mut total) = (0.0f64, 0.0);
         for (from, size) in sources.filter(|&(from, _)| from != machine) {
             slowest = slowest.max(ledger.cluster.transfer_time(from, machine, size));
@@ -139,7 +157,7 @@ impl<'a> TaskView<'a> {
     /// Where it is queued, runs or ran.
     #[inline]
     pub fn placement(&self) -> Option<Cow<'a, Placement>> {
-        self.ledger.records.placement(self.id)
+        self.ledger.tasks.placement(self.id)
     }
 
     /// The tasks that it waits for, in file order.
@@ -154,6 +172,6 @@ impl<'a> TaskView<'a> {
 
     #[inline]
     fn stage(&self) -> Stage {
-        self.ledger.records.get(self.id).stage
+        self.ledger.tasks.stage(self.id)
     }
 }

@@ -5,7 +5,7 @@ use super::graph::{Edge, Graph};
 use super::ids::IdIndex;
 use super::{Fallback, MAX_TASKS, Shape, Workload, YEAR};
 use crate::text::{Distinct, TextFull, Texts, ascends};
-use crate::{Constraint, TaskId};
+use crate::{Constraint, ResourceNames, TaskId, Time};
 
 /// The most dependencies in a workload.
 const MAX_EDGES: usize = 500_000_000;
@@ -109,6 +109,11 @@ impl WorkloadBuilder {
         Ok(task)
     }
 
+    /// The names of the resources that requests count besides cores, memory, I/O and GPUs.
+    pub fn resource_names(&mut self) -> &mut ResourceNames {
+        &mut self.tasks.resource_names
+    }
+
     /// Changes when a task is submitted.
     pub fn set_submit(&mut self, task: TaskId, submit: f64) {
         self.tasks.submit[task.index()] = submit;
@@ -190,7 +195,7 @@ impl WorkloadBuilder {
         let named = |cycle: Vec<TaskId>| cycle.into_iter().map(|task| (task, tasks.name(task).to_owned())).collect();
         tasks.graph = Graph::new(tasks.count(), edges).map_err(|cycle| WorkloadError::Cycle(named(cycle)))?;
         if !tasks.submit.is_sorted() {
-            let mut keyed: Vec<_> = tasks.ids().map(|task| (tasks.submit(task).to_bits(), task)).collect();
+            let mut keyed: Vec<_> = tasks.ids().map(|task| (Time::new(tasks.submit(task)), task)).collect();
             keyed.sort_unstable();
             tasks.arrivals = keyed.into_iter().map(|(_, task)| task).collect();
         }
@@ -208,7 +213,7 @@ impl Workload {
     fn append(&mut self, row: &TaskRow<'_>, shape: u32) -> Result<TaskId, WorkloadError> {
         let task = TaskId::from_index(self.count());
         self.ids.push(row.id)?;
-        // Adding zero turns -0 into 0, whose bits sort with the other times.
+        // Adding zero turns -0 into 0.
         self.submit.push(row.submit + 0.0);
         self.work.push(row.work + 0.0);
         self.shape_of.push(shape);
@@ -236,7 +241,9 @@ impl Workload {
 
     /// Adds an independent task to a workload that is in use. `shape` is the position of its request, or the next.
     pub(crate) fn extend(&mut self, row: &TaskRow<'_>, shape: u32) -> Result<TaskId, WorkloadError> {
-        self.shapes.extend((shape as usize == self.shapes.len()).then_some(row.shape));
+        if shape as usize == self.shapes.len() {
+            self.shapes.push(row.shape);
+        }
         self.append(row, shape)
     }
 }

@@ -4,15 +4,15 @@ mod builder;
 mod column;
 mod graph;
 mod ids;
-mod precedent;
+mod past_task;
 
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
 pub use column::Labels;
 pub use graph::Edge;
-pub use precedent::Precedent;
+pub use past_task::PastTask;
 
 use crate::text::{Symbols, Texts};
-use crate::{Amounts, Constraint, Resource, Span, TaskId};
+use crate::{Amounts, Constraint, Resource, ResourceNames, Span, TaskId};
 use column::Numbers;
 use graph::Graph;
 
@@ -51,7 +51,7 @@ pub struct Shape {
 
 impl Default for Shape {
     fn default() -> Self {
-        Self { request: Amounts([Amounts::ONE, 0, 0, 0]), span: Span::One }
+        Self { request: Amounts::new([Amounts::ONE, 0, 0, 0]), span: Span::One }
     }
 }
 
@@ -88,7 +88,8 @@ pub struct Workload {
     graph: Graph,
     /// The tasks by submit time, ties in file order; empty if the file is in that order.
     arrivals: Vec<TaskId>,
-    precedents: Vec<Precedent>,
+    past_tasks: Vec<PastTask>,
+    resource_names: ResourceNames,
 }
 
 impl Workload {
@@ -208,6 +209,11 @@ impl Workload {
     /// The distinct requests. One that is made under several constraints is there once for each.
     pub fn shapes(&self) -> &[Shape] {
         &self.shapes
+    }
+
+    /// The named resources that tasks ask for.
+    pub fn resource_names(&self) -> &ResourceNames {
+        &self.resource_names
     }
 
     /// What the task asks of its machines, besides room.

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, ClusterBuilder, Constraint, Fallback, Resource, TaskRow, Toleration};
+use loadloom_core::{
+    Amounts, Cluster, ClusterBuilder, Constraint, Fallback, MAX_COUNT, Resource, ResourceNames, TaskRow, Toleration,
+};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -12,8 +14,7 @@ use super::{Node, NodeObject, Phase, Pod, PodObject};
 use crate::cluster::explain;
 use crate::error::quoted;
 use crate::loaded::Collector;
-use crate::text::json::{self, List};
-use crate::text::limits::check_memory;
+use crate::text::json;
 use crate::text::lines::Lines;
 use crate::{ClusterFile, Error, Format, Input, Notes, Problem, WorkloadFile};
 
@@ -27,7 +28,7 @@ struct Envelope<'a> {
     #[serde(default)]
     kind: String,
     #[serde(borrow)]
-    items: Option<List<&'a RawValue>>,
+    items: Option<Vec<&'a RawValue>>,
 }
 
 /// Whether JSON that begins like this comes from Kubernetes.
@@ -48,17 +49,13 @@ fn check_annotations(faults: &[Problem], file: &str, line: u64) -> Result<(), Er
 pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, Error> {
     let (file, text) = (lines.name(), lines.read_all(MAX_BYTES)?);
     let list: Envelope<'_> = parse(&text, file, 1)?;
-    let items =
-        list.items.map_or_else(|| vec![text.as_str()], |items| items.0.into_iter().map(RawValue::get).collect());
+    let items = list.items.map_or_else(|| vec![text.as_str()], |items| items.into_iter().map(RawValue::get).collect());
     let (mut nodes, mut pods, mut notes) = (Vec::new(), Vec::new(), Notes::default());
     let (mut offset, mut line, mut last_seen) = (0, 1, 0.0f64);
     for item in items {
         let start = item.as_ptr().addr() - text.as_ptr().addr();
         line += memchr::memchr_iter(b'\n', &text.as_bytes()[offset..start]).count() as u64;
         offset = start;
-        if (nodes.len() + pods.len()) % 4096 == 4095 {
-            check_memory().map_err(|problem| problem.at(file, line))?;
-        }
         // The API's own lists name the kind only once, as in `PodList`.
         let own = parse::<Envelope<'_>>(item, file, line)?.kind;
         match if own.is_empty() { list.kind.trim_end_matches("List") } else { &own } {
@@ -91,7 +88,7 @@ pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, 
 }
 
 fn machines(nodes: Vec<(Node, u64)>, file: &str, notes: &mut Notes) -> Result<Cluster, Error> {
-    let mut cluster = ClusterBuilder::default();
+    let (mut cluster, mut capped) = (ClusterBuilder::default(), BTreeMap::new());
     for (node, line) in nodes {
         check_annotations(&node.faults, file, line)?;
         if node.name.is_empty() {
@@ -99,8 +96,16 @@ fn machines(nodes: Vec<(Node, u64)>, file: &str, notes: &mut Notes) -> Result<Cl
         } else if node.spec.capacity[Resource::Cores] == 0 {
             notes.skip("a node with no allocatable CPU", line);
         } else {
-            cluster.add_marked(&node.name, 1, node.spec, node.marks).map_err(|error| explain(error).at(file, line))?;
+            if let Some((name, _)) = node.allocatable.extended().find(|&(_, count)| count > MAX_COUNT.into()) {
+                capped.entry(name.to_owned()).or_insert(line);
+            }
+            cluster
+                .add_with(&node.name, 1, node.spec, node.attributes)
+                .map_err(|error| explain(error).at(file, line))?;
         }
+    }
+    for (name, line) in capped.into_iter().take(10) {
+        notes.warn(file, line, format!("a node counts as having {MAX_COUNT} of {}, which is the limit", quoted(&name)));
     }
     cluster.build().map_err(|_| Problem::new("no node has any allocatable CPU", COMMANDS).at(file, 1))
 }
@@ -137,6 +142,7 @@ impl Listed {
 fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<WorkloadFile, Error> {
     let (mut tasks, mut simplified) = (Collector::default(), Vec::new());
     let mut others = pods.iter().any(|listed| listed.is_daemon).then(Collector::default);
+    let mut names = ResourceNames::default();
     let mut daemons = BTreeMap::<String, Amounts>::new();
     let first = pods.iter().filter_map(|listed| listed.pod.created).reduce(f64::min).unwrap_or(0.0);
     for Listed { pod, line, stopped, restarts, kept_apart, is_daemon } in pods {
@@ -157,7 +163,6 @@ fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<Wo
             (None, None) => Err("a pod that never started and has no `loadloom/estimate`"),
         };
         let Ok(work) = work.inspect_err(|reason| notes.skip(reason, line)) else { continue };
-        simplified.extend((pod.unsupported.is_some() || kept_apart).then_some(line));
         notes.kept_apart = notes.kept_apart.or((kept_apart && !is_daemon).then_some(line));
         let mut row = TaskRow {
             id: &pod.id,
@@ -178,19 +183,29 @@ fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<Wo
         row.shape.request = pod.needs.resources.amounts();
         // A task cannot ask for no CPU at all, so it asks for the least that a pod can.
         row.shape.request[Resource::Cores] = row.shape.request[Resource::Cores].max(Amounts::ONE / 1000);
+        let mut is_whole = pod.unsupported.is_none() && !kept_apart;
+        for (name, count) in pod.needs.resources.extended() {
+            match (count <= MAX_COUNT.into()).then(|| names.add(name)).flatten() {
+                Some(resource) => row.shape.request.set(resource, count),
+                None => is_whole = false,
+            }
+        }
+        simplified.extend((!is_whole).then_some(line));
         let task = tasks.push(&row, line).map_err(|problem| problem.at(file, line))?;
         if is_daemon && row.endless {
             let most = daemons.entry(pod.hints.job.clone()).or_insert(Amounts::ZERO);
-            *most = most.zip(&row.shape.request, u64::max);
+            *most = most.most(&row.shape.request);
         } else if let Some(others) = &mut others {
             others.push(&row, line).map_err(|problem| problem.at(file, line))?;
         }
         tasks.builder.constrain(task, pod.constraint);
     }
     if let Some(&line) = simplified.first() {
-        let what = "have host ports, or rules on other pods, volumes or claims, which a simulation leaves out";
+        let what = "have host ports, rules on other pods, volumes or claims, or extended resources past the limits, which a \
+                    simulation leaves out";
         notes.warn(file, line, format!("{} pod(s), the first here, {what}", simplified.len()));
     }
+    others.iter_mut().chain([&mut tasks]).for_each(|each| each.builder.resource_names().clone_from(&names));
     let each_node = daemons.into_values().fold(Amounts::ZERO, |sum, own| sum.zip(&own, u64::saturating_add));
     let others = others.and_then(|others| others.finish(file, Format::Kubernetes, Notes::default(), |_| None).ok());
     notes.without_daemons = others.map(|others| (others.workload, each_node));

@@ -14,4 +14,4 @@ pub use objects::{NodeObject, PodObject};
 pub use pod::{Hints, Needs, Phase, Pod, Port};
 pub use quantity::Quantity;
 pub use resources::{CPU, IO, MEMORY, PODS, Resources};
-pub use selectors::Aversion;
+pub use selectors::AntiAffinity;

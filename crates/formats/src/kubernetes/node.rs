@@ -1,6 +1,6 @@
 //! A node as a machine.
 
-use loadloom_core::{Amounts, MachineSpec, Marks, Resource, Taint, did_you_mean};
+use loadloom_core::{Amounts, MAX_COUNT, MachineSpec, NodeAttributes, Resource, Taint, did_you_mean};
 
 use super::objects::NodeObject;
 use super::selectors::NAME;
@@ -27,7 +27,7 @@ pub struct Node {
     /// What its pods may request together.
     pub allocatable: Resources,
     /// Its labels, and the taints that bar new pods. Being cordoned or not ready is such a taint.
-    pub marks: Marks,
+    pub attributes: NodeAttributes,
     /// How policies see it.
     pub spec: MachineSpec,
     /// What is wrong with the annotations that were ignored.
@@ -79,7 +79,9 @@ impl From<NodeObject> for Node {
         let taints = object.taints();
         let (name, mut labels) = (object.metadata.name, object.metadata.labels);
         labels.insert(NAME.to_owned(), name.clone());
-        let marks = Marks { partitions: Vec::new(), labels, taints };
-        Self { name, allocatable, marks, spec: MachineSpec { capacity, ..row.spec }, faults }
+        let counted = |(name, count): (&str, u64)| (name.to_owned(), count.min(MAX_COUNT.into()) as u16);
+        let resources = allocatable.extended().map(counted).collect();
+        let attributes = NodeAttributes { partitions: Vec::new(), labels, taints, resources };
+        Self { name, allocatable, attributes, spec: MachineSpec { capacity, ..row.spec }, faults }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use loadloom_core::{Amounts, Constraint, Resource, did_you_mean};
 
 use super::objects::{PodObject, Time};
-use super::{Aversion, IO, Resources};
+use super::{AntiAffinity, IO, Resources};
 use crate::Problem;
 use crate::values::Decimal;
 
@@ -36,7 +36,7 @@ pub struct Needs {
     /// Its host ports.
     pub ports: Vec<Port>,
     /// The pods that it keeps away.
-    pub aversions: Vec<Aversion>,
+    pub anti_affinities: Vec<AntiAffinity>,
 }
 
 /// How far a pod has come.
@@ -207,7 +207,7 @@ impl From<PodObject> for Pod {
             scheduler: spec.scheduler_name.clone(),
             node: given(&spec.node_name),
             nominated: given(&status.nominated_node_name),
-            needs: Needs { resources, ports: object.ports(), aversions: object.aversions() },
+            needs: Needs { resources, ports: object.ports(), anti_affinities: object.anti_affinities() },
             constraint: spec.constraint(),
             unsupported: spec.unsupported(),
             gated: !spec.scheduling_gates.is_empty(),

@@ -51,7 +51,12 @@ impl Resources {
         self.0.iter().map(|(name, &amount)| (name.as_str(), amount))
     }
 
-    /// The part that policies see. Memory rounds down, so that pods which fit a node in bytes also fit it in ticks.
+    /// The extended resources other than GPUs, such as MIG slices. They are whole numbers, and have a domain.
+    pub(super) fn extended(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.iter().filter(|&(name, _)| name.contains('/') && name != IO && !is_gpu(name))
+    }
+
+    /// The CPU, memory, I/O and GPUs, as policies see them. Memory rounds down, so that pods which fit a node in bytes also fit it in ticks.
     pub fn amounts(&self) -> Amounts {
         let wide = |name| u128::from(self.get(name));
         let gpus: u128 = self.iter().filter(|(name, _)| is_gpu(name)).map(|(_, count)| u128::from(count)).sum();
@@ -59,7 +64,7 @@ impl Resources {
         let mebibyte = u128::from(Amounts::ticks(Resource::Memory, 1.0));
         let ticks = [wide(CPU) * one / 1000, (wide(MEMORY) * mebibyte) >> 20, wide(IO), gpus * one];
         let most = Amounts::RESOURCES.map(|resource| Amounts::ticks(resource, Amounts::limit(resource)));
-        Amounts(std::array::from_fn(|i| ticks[i].min(most[i].into()) as u64))
+        Amounts::new(std::array::from_fn(|i| ticks[i].min(most[i].into()) as u64))
     }
 }
 

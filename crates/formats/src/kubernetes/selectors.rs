@@ -80,6 +80,7 @@ impl PodSpec {
             required: all_equal(&self.node_selector).collect(),
             alternatives: affinity.map(|any| any.node_selector_terms.iter().filter_map(node_term).collect()),
             tolerations: tolerations.collect(),
+            machines: None,
         }
     }
 
@@ -111,7 +112,7 @@ impl PodSpec {
 /// A term of a pod's required anti-affinity. While the pod is on a node, it keeps the pods that it matches off all nodes
 /// with the same value of the topology label.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Aversion {
+pub struct AntiAffinity {
     /// The topology label.
     pub topology: String,
     labels: Vec<Requirement>,
@@ -120,7 +121,7 @@ pub struct Aversion {
     by_name: Option<Vec<Requirement>>,
 }
 
-impl Aversion {
+impl AntiAffinity {
     /// Whether it is against such a pod. Of a namespace's labels only the name is known; the rest are taken to match.
     pub fn matches(&self, namespace: &str, labels: &BTreeMap<String, String>) -> bool {
         let named = |all: &Vec<Requirement>| {
@@ -133,9 +134,9 @@ impl Aversion {
 }
 
 impl PodObject {
-    pub(super) fn aversions(&self) -> Vec<Aversion> {
+    pub(super) fn anti_affinities(&self) -> Vec<AntiAffinity> {
         let terms = &self.spec.affinity.pod_anti_affinity.required_during_scheduling_ignored_during_execution;
-        let aversions = terms.iter().filter_map(|term| {
+        let anti_affinities = terms.iter().filter_map(|term| {
             let on_name =
                 |selector| requirements(selector).into_iter().filter(|own| own.key == NAMESPACE_NAME).collect();
             let (mut namespaces, by_name) = (term.namespaces.clone(), term.namespace_selector.as_ref().map(on_name));
@@ -143,8 +144,8 @@ impl PodObject {
                 namespaces.push(self.metadata.namespace.clone());
             }
             let labels = requirements(term.label_selector.as_ref()?);
-            Some(Aversion { topology: term.topology_key.clone(), labels, namespaces, by_name })
+            Some(AntiAffinity { topology: term.topology_key.clone(), labels, namespaces, by_name })
         });
-        aversions.collect()
+        anti_affinities.collect()
     }
 }

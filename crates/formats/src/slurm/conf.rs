@@ -66,7 +66,7 @@ const SUBJECTS: [(&str, Subject); 5] = [
 ];
 
 /// A definition, which goes on until the next begins.
-pub(super) struct Record {
+pub(super) struct ConfLine {
     pub(super) subject: Subject,
     pub(super) name: String,
     pub(super) place: Place,
@@ -77,7 +77,7 @@ pub(super) struct Record {
 
 /// The definitions, with no list of nodes spelled out yet.
 pub(super) struct Conf {
-    records: Vec<Record>,
+    records: Vec<ConfLine>,
     pub(super) global: Settings,
     pub(super) included: Vec<PathBuf>,
     /// The folder of the main file, if it is a file.
@@ -165,7 +165,7 @@ impl Conf {
                 Some(&(_, subject)) => {
                     let settings = Settings::of(if subject == Subject::Nodes { NODE_KEYS } else { GROUP_KEYS });
                     let (name, place) = (value.to_owned(), place.clone());
-                    self.records.push(Record { subject, name, place, main_line, settings });
+                    self.records.push(ConfLine { subject, name, place, main_line, settings });
                 }
                 // A partition may have a setting of the same name as one of the whole cluster.
                 None if nth == 0 && self.global.offer(key, value, place) => {}
@@ -189,12 +189,12 @@ impl Conf {
         });
     }
 
-    pub(super) fn about(&self, subject: Subject) -> impl Iterator<Item = &Record> + Clone {
+    pub(super) fn about(&self, subject: Subject) -> impl Iterator<Item = &ConfLine> + Clone {
         self.records.iter().filter(move |record| record.subject == subject)
     }
 
     /// The definitions of nodes with their names, once it is sure that there are not too many.
-    pub(super) fn host_lists(&self, subject: Subject) -> Result<Vec<(&Record, HostList<'_>)>, Error> {
+    pub(super) fn host_lists(&self, subject: Subject) -> Result<Vec<(&ConfLine, HostList<'_>)>, Error> {
         let mut count = 0;
         let lists = self.about(subject).map(|record| {
             let list = HostList::parse(&record.name).map_err(|problem| record.place.fail(problem))?;

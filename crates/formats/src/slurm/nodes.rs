@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, ClusterBuilder, MachineSpec, Marks, Resource, Symbols};
+use loadloom_core::{Amounts, ClusterBuilder, MachineSpec, NodeAttributes, Resource, Symbols};
 
-use super::conf::{ASK_SLURM, Conf, Record, Subject};
+use super::conf::{ASK_SLURM, Conf, ConfLine, Subject};
 use super::partitions::{self, Partitions};
 use super::scheduler;
 use super::settings::Settings;
@@ -53,7 +53,7 @@ fn is_down(state: &str) -> bool {
 pub(super) struct Nodes<'a> {
     pub(super) names: Symbols,
     /// The definition of each.
-    defined_by: Vec<&'a Record>,
+    defined_by: Vec<&'a ConfLine>,
     /// The names of those that are there only for the future.
     pub(super) future: Symbols,
 }
@@ -80,14 +80,14 @@ impl<'a> Nodes<'a> {
     }
 
     /// Each definition in order, with how many nodes it has.
-    pub(super) fn groups(&self) -> impl Iterator<Item = (&'a Record, usize)> {
+    pub(super) fn groups(&self) -> impl Iterator<Item = (&'a ConfLine, usize)> {
         self.defined_by.chunk_by(|a, b| std::ptr::eq(*a, *b)).map(|alike| (alike[0], alike.len()))
     }
 
     /// Whether each node is down or drained.
     fn down(&self, conf: &Conf) -> Result<Vec<bool>, Error> {
         let own =
-            |(record, count): (&Record, usize)| std::iter::repeat_n(is_down(record.settings.text("State")), count);
+            |(record, count): (&ConfLine, usize)| std::iter::repeat_n(is_down(record.settings.text("State")), count);
         let mut down: Vec<bool> = self.groups().flat_map(own).collect();
         for (record, list) in conf.host_lists(Subject::DownNodes)? {
             if !record.settings.mentions("State", "UNKNOWN") {
@@ -111,15 +111,15 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     let select = "SelectTypeParameters";
     let books_memory = !conf.global.has(select) || conf.global.mentions(select, "MEMORY");
     let (mut cluster, mut node) = (ClusterBuilder::default(), 0);
-    for (Record { settings, place, .. }, count) in nodes.groups() {
+    for (ConfLine { settings, place, .. }, count) in nodes.groups() {
         let spec = spec(settings, books_memory)?;
         let stated = Some(settings.text("Partitions")).filter(|list| !values::is_blank(list));
         for _ in 0..count {
-            let marks = match stated.filter(|_| count == 1) {
-                Some(list) => Marks::in_partitions(partition_names(list)),
-                None => Marks::in_partitions(partitions.with(node)),
+            let attributes = match stated.filter(|_| count == 1) {
+                Some(list) => NodeAttributes::in_partitions(partition_names(list)),
+                None => NodeAttributes::in_partitions(partitions.with(node)),
             };
-            let added = cluster.add_marked(nodes.names.get(node as u32), 1, spec, marks);
+            let added = cluster.add_with(nodes.names.get(node as u32), 1, spec, attributes);
             added.map_err(|error| place.fail(explain(error)))?;
             node += 1;
         }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::conf::{ASK_SLURM, Conf, Record, Subject};
+use super::conf::{ASK_SLURM, Conf, ConfLine, Subject};
 use super::hostlist::HostList;
 use super::nodes::Nodes;
 use super::values::{is_blank, period};
@@ -39,7 +39,7 @@ impl Lister<'_> {
         Ok(())
     }
 
-    fn nodes(&mut self, record: &Record) -> Result<Vec<u32>, Problem> {
+    fn nodes(&mut self, record: &ConfLine) -> Result<Vec<u32>, Problem> {
         let text = record.settings.text("Nodes");
         if text.eq_ignore_ascii_case("all") {
             Self::count(&mut self.listed, self.nodes.names.count())?;
@@ -63,7 +63,7 @@ impl Lister<'_> {
     }
 
     /// The nodes of a set: those that it lists, and those that have its feature.
-    fn set(&mut self, record: &Record) -> Result<Vec<u32>, Problem> {
+    fn set(&mut self, record: &ConfLine) -> Result<Vec<u32>, Problem> {
         let (mut nodes, feature, mut first) = (self.nodes(record)?, record.settings.text("Feature"), 0);
         if feature.is_empty() {
             return Ok(nodes);
@@ -115,7 +115,7 @@ impl<'a> Partitions<'a> {
 /// The `MaxTime` of each partition in seconds; infinite if it has none.
 pub(super) fn time_limits(conf: &Conf) -> Result<BTreeMap<String, f64>, Error> {
     let read = |text: &str| (!is_blank(text) && text != "-1").then(|| period(text)).transpose();
-    let limit = |partition: &Record| {
+    let limit = |partition: &ConfLine| {
         let seconds = partition.settings.get("MaxTime", read)?.filter(|&seconds| seconds > 0.0);
         Ok((partition.name.clone(), seconds.unwrap_or(f64::INFINITY)))
     };

@@ -1,6 +1,6 @@
 //! The policy that stands for the settings in slurm.conf.
 
-use super::conf::Record;
+use super::conf::ConfLine;
 use super::settings::Settings;
 use super::values;
 use crate::{Error, Notes};
@@ -70,15 +70,15 @@ pub(super) fn note(file: &str, conf: &Settings, notes: &mut Notes) -> Result<(),
 }
 
 /// Warns of the settings of partitions that change who runs when.
-pub(super) fn note_partitions<'a>(mut partitions: impl Iterator<Item = &'a Record> + Clone, notes: &mut Notes) {
-    let tier = |partition: &'a Record| {
+pub(super) fn note_partitions<'a>(mut partitions: impl Iterator<Item = &'a ConfLine> + Clone, notes: &mut Notes) {
+    let tier = |partition: &'a ConfLine| {
         Some(partition.settings.text("PriorityTier")).filter(|&tier| !["", "1"].contains(&tier))
     };
     let first = partitions.clone().next().map(tier);
     if let Some(partition) = partitions.clone().find(|&partition| Some(tier(partition)) != first) {
         partition.place.warn(notes, "a replay does not follow PriorityTier");
     }
-    let is_set = |partition: &&Record| {
+    let is_set = |partition: &&ConfLine| {
         ["FORCE", "EXCLUSIVE"].iter().any(|word| partition.settings.mentions("OverSubscribe", word))
     };
     if let Some(partition) = partitions.find(is_set) {

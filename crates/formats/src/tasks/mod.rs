@@ -5,7 +5,7 @@ mod times;
 
 use std::fmt::Write;
 
-use loadloom_core::{Constraint, Resource, TaskRow};
+use loadloom_core::{Constraint, MAX_COUNT, MAX_NAMED, Resource, Span, TaskRow};
 
 pub(crate) use self::cells::FALLBACKS;
 use self::cells::{Cells, Rest};
@@ -15,7 +15,7 @@ use crate::clock::Time;
 use crate::cluster::partition_names;
 use crate::loaded::Collector;
 use crate::text::batches::{Row, for_each_row};
-use crate::text::limits::{MAX_RUN_TIMES, check_memory};
+use crate::text::limits::MAX_RUN_TIMES;
 use crate::text::lines::Lines;
 use crate::text::sums::{Label, SUMS_ROW, Sums};
 use crate::text::table::{Schema, Table};
@@ -53,10 +53,12 @@ columns! {
     MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due"
 }
 
-/// Turns rows into tasks. A row has the cells of `columns`, then those of `types`, and then the table's first.
+/// Turns rows into tasks. A row has the cells of `columns`, then those of `types` and of `resources`, and
+/// then the table's first.
 struct Reader {
     columns: Vec<Column>,
     types: Vec<String>,
+    resources: Vec<String>,
     cells: Cells,
     /// Which of a row's cells names it.
     label: usize,
@@ -97,6 +99,9 @@ impl Reader {
         if !self.types.is_empty() {
             self.read_run_times(given, row)?;
         }
+        if !self.resources.is_empty() {
+            self.read_resources(given, row)?;
+        }
         if self.has_times { self.read_times(row, rest) } else { Ok(()) }
     }
 
@@ -129,6 +134,30 @@ impl Reader {
                 return Err(problem.within(&format!("work.{}", self.types[at])));
             }
             row.work = self.run_times.iter().flatten().sum::<f64>() / self.types.len() as f64;
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn read_resources(&mut self, given: &Row<'_>, row: &mut TaskRow<'_>) -> Result<(), Problem> {
+        for (name, nth) in self.resources.iter().zip(self.columns.len() + self.types.len()..) {
+            let within = |problem: Problem| problem.within(&format!("resource.{name}"));
+            let text = Some(given.text(nth)).filter(|text| !is_unknown(text));
+            let count =
+                text.map_or(Ok(0), |text| self.cells.decimal.count(text, 0, MAX_COUNT.into())).map_err(within)?;
+            if let Span::Exactly(nodes) = row.shape.span
+                && !count.is_multiple_of(nodes as usize)
+            {
+                let cause = format!("{count} cannot be shared evenly among {nodes} `nodes`");
+                return Err(within(Problem::new(cause, "write what the task needs on all its machines together")));
+            }
+            if count > 0 {
+                let cause = || format!("the tasks ask for more than {MAX_NAMED} named resources");
+                let resource = self.tasks.builder.resource_names().add(name);
+                let resource =
+                    resource.ok_or_else(|| within(Problem::new(cause(), "keep those that can run short")))?;
+                row.shape.request.set(resource, count as u64);
+            }
         }
         Ok(())
     }
@@ -199,11 +228,7 @@ impl Reader {
         if rest.after.is_empty() {
             return Ok(());
         }
-        rest.after.split_whitespace().zip(1usize..).try_for_each(|(parent, number)| {
-            // One line can have more parents than there is memory for.
-            if number % (1 << 20) == 0 { check_memory() } else { Ok(()) }?;
-            self.tasks.link(task, parent, None)
-        })
+        rest.after.split_whitespace().try_for_each(|parent| self.tasks.link(task, parent, None))
     }
 
     fn finish(self, name: &str, mut notes: Notes) -> Result<WorkloadFile, Error> {
@@ -252,13 +277,15 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>)
     let columns: Vec<Column> = table.columns.iter().map(|&(_, column)| COLUMNS[column]).collect();
     let numeric = |column| [Column::Submit, Column::Work, Column::Cores].contains(&COLUMNS[column]);
     let wanted = table.columns.iter().map(|&(at, column)| (at, numeric(column)));
-    let mut wanted: Vec<_> = wanted.chain(table.typed.iter().map(|&(at, _)| (at, false))).collect();
+    let mut wanted: Vec<_> =
+        wanted.chain(table.typed.iter().chain(&table.resources).map(|&(at, _)| (at, false))).collect();
     let label = columns.iter().position(|&column| column == Column::Id);
     let label = label.or_else(|| wanted.iter().position(|&(at, _)| at == 0)).unwrap_or(wanted.len());
     wanted.extend((label == wanted.len()).then_some((0, false)));
     let has = |column| columns.contains(&column);
     let mut reader = Reader {
         types: table.typed.iter().map(|(_, kind)| kind.clone()).collect(),
+        resources: table.resources.iter().map(|(_, name)| name.clone()).collect(),
         cells: Cells { decimal: table.decimal, first_submit: None, has_start: has(Column::Start) },
         label,
         has_times: [Column::Start, Column::Due, Column::Deadline].into_iter().any(has),

@@ -1,26 +1,23 @@
 //! Dates and times of day, as people and programs write them.
 
 use jiff::Timestamp;
+use jiff::civil::{Date, DateTime, Time};
+use jiff::fmt::strtime::BrokenDownTime;
+use jiff::tz::Offset;
 
 use crate::Problem;
 use crate::error::quoted;
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
+const MONTHS: &str = "january february march april may june july august september october november december";
+const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+/// The dates that can be read in one way only, with spaces for their marks. A year of two digits is tried after these.
+const PLAIN_DATES: [&str; 4] = ["%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y"];
+
+/// The times of day, the longest first.
+const CLOCKS: [&str; 4] = ["%I:%M:%S%.f %p", "%I:%M %p", "%H:%M:%S%.f", "%H:%M"];
+
+const OFFSETS: [&str; 3] = ["%z", "%:z", "%:::z"];
 
 const MARKS: [char; 3] = ['-', '/', '.'];
 
@@ -60,10 +57,10 @@ impl Order {
     }
 }
 
-/// The position of the name that `word` is, or is short for.
-fn named(word: &str, names: &[&str]) -> Option<usize> {
-    let begins = |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
-    names.iter().position(begins).filter(|_| word.len() >= 3)
+/// Whether `word` is one of the `names`, or is short for one.
+fn is_among(word: &str, names: &str) -> bool {
+    word.len() >= 3
+        && names.split(' ').any(|name| name.get(..word.len()).is_some_and(|it| it.eq_ignore_ascii_case(word)))
 }
 
 /// Whether `text` has the look of a date, in any order.
@@ -73,86 +70,50 @@ pub(crate) fn looks_like_date(text: &str) -> bool {
         |mark| first.matches(mark).count() == 2 && !first.starts_with(mark) && !super::values::is_grouped(first, mark);
     MARKS.into_iter().any(in_three)
         || first.len() == 8 && text[8..].starts_with('T')
-        || text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| named(word, &MONTHS).is_some())
+        || text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| is_among(word, MONTHS))
 }
 
-/// The parts of a date that is not in ISO 8601.
-#[derive(Default)]
-struct Parts<'a> {
-    numbers: Vec<&'a str>,
-    month: Option<usize>,
-    clock: Option<&'a str>,
-    afternoon: Option<bool>,
-    offset: Option<&'a str>,
+/// Cuts lower-case text into its date, as words with a space between them, its time of day, and its zone.
+fn parts(text: &str) -> Option<(String, Time, &str)> {
+    let clock = text.find(':').map_or(text.len(), |colon| text[..colon].trim_end_matches(char::is_numeric).len());
+    let (date, clock) = text.split_at(clock);
+    let read = |pattern| BrokenDownTime::parse_prefix(pattern, clock).ok();
+    let (time, rest) = match CLOCKS.into_iter().find_map(read) {
+        Some((time, length)) => (time.to_time().ok()?, clock[length..].trim()),
+        None => (clock.is_empty().then_some(Time::MIN)?, ""),
+    };
+    // `date` and C's `ctime` put the year last.
+    let (zone, year) = rest.split_at(rest.rfind(' ').map_or(0, |space| space + 1));
+    let (zone, year) =
+        if year.parse::<u16>().is_ok() && !year.starts_with('+') { (zone.trim(), year) } else { (rest, "") };
+    let words = date.split(|c: char| c.is_whitespace() || c == ',' || MARKS.contains(&c)).chain([year]);
+    let words = words.filter(|&word| !["", "at", "utc", "gmt", "z"].contains(&word) && !is_among(word, WEEKDAYS));
+    let words = words.map(|word| match is_among(word, MONTHS) {
+        true => &word[..3],
+        false => ["st", "nd", "rd", "th", "t"].into_iter().find_map(|end| word.strip_suffix(end)).unwrap_or(word),
+    });
+    Some((Vec::from_iter(words).join(" "), time, zone))
 }
 
-impl<'a> Parts<'a> {
-    /// `text` is in lower case.
-    fn of(text: &'a str) -> Option<Self> {
-        let mut parts = Self::default();
-        for mut word in text.split(|c: char| c.is_whitespace() || c == ',') {
-            if word.starts_with(|c: char| c.is_ascii_digit()) && word.contains(':') && parts.clock.is_none() {
-                let (date, time) = word.split_once('t').filter(|(date, _)| !date.contains(':')).unwrap_or(("", word));
-                let end = time.find(|c: char| !matches!(c, '0'..='9' | ':' | '.')).unwrap_or(time.len());
-                parts.add_date(date)?;
-                (parts.clock, word) = (Some(&time[..end]), &time[end..]);
-            }
-            match word.trim_start_matches("utc").trim_start_matches("gmt") {
-                "" | "z" | "at" => {}
-                "am" | "a.m." => parts.afternoon = Some(false),
-                "pm" | "p.m." => parts.afternoon = Some(true),
-                offset if offset.starts_with(['+', '-']) && parts.clock.is_some() => parts.offset = Some(offset),
-                _ => parts.add_date(word)?,
-            }
-        }
-        Some(parts)
-    }
+/// The first of the `patterns` that reads `words` with a year of four digits, or else with one of two at the end.
+fn day(words: &str, patterns: &[&str]) -> Option<Date> {
+    let (year_first, year_last) = (words.find(' ') == Some(4), words.len() - words.rfind(' ')? - 1);
+    patterns.iter().filter(|pattern| pattern.starts_with("%Y") == year_first).find_map(|&pattern| match year_last {
+        _ if year_first || year_last == 4 => Date::strptime(pattern, words).ok(),
+        2 => Date::strptime(pattern.replace('Y', "y"), words).ok(),
+        _ => None,
+    })
+}
 
-    fn add_date(&mut self, word: &'a str) -> Option<()> {
-        for part in word.split(MARKS).filter(|part| !part.is_empty() && named(part, &WEEKDAYS).is_none()) {
-            let digits = ["st", "nd", "rd", "th"].iter().find_map(|suffix| part.strip_suffix(suffix)).unwrap_or(part);
-            match named(part, &MONTHS) {
-                Some(month) if self.month.is_none() => self.month = Some(month + 1),
-                _ if digits.parse::<u16>().is_ok() => self.numbers.push(digits),
-                _ => return None,
-            }
-        }
-        Some(())
-    }
-
-    fn is_ambiguous(&self) -> bool {
-        matches!(self.numbers[..], [a, b, year] if a.len() <= 2 && (a != b || year.len() != 4)) && self.month.is_none()
-    }
-
-    fn in_iso(&self, order: Order) -> Option<String> {
-        let number = |text: &str| text.parse::<usize>().ok();
-        let (year, month, day) = match (self.month, &self.numbers[..], order) {
-            (Some(month), &[year, day], _) if year.len() == 4 => (year, month, day),
-            (Some(month), &[day, year], _) => (year, month, day),
-            (None, &[year, month, day], _) if year.len() == 4 => (year, number(month)?, day),
-            (None, &[day, month, year], Order::DayFirst) | (None, &[month, day, year], Order::MonthFirst) => {
-                (year, number(month)?, day)
-            }
-            _ => return None,
-        };
-        let year = match (year.len(), number(year)?) {
-            (4, year) => year,
-            (2, year @ 70..) => 1900 + year,
-            (2, year) => 2000 + year,
-            _ => return None,
-        };
-        let (hour, rest) = self.clock.unwrap_or("0:00").split_once(':')?;
-        let hour = match (number(hour)?, self.afternoon) {
-            (hour, None) => hour,
-            (hour @ 1..=12, Some(afternoon)) => hour % 12 + 12 * usize::from(afternoon),
-            _ => return None,
-        };
-        Some(format!("{year:04}-{month:02}-{:02}T{hour:02}:{rest}{}", number(day)?, self.offset.unwrap_or_default()))
+fn offset(zone: &str) -> Option<Offset> {
+    match zone.trim_start_matches("utc").trim_start_matches("gmt").trim() {
+        "" | "z" => Some(Offset::UTC),
+        zone => OFFSETS.into_iter().find_map(|pattern| BrokenDownTime::parse(pattern, zone).ok()?.offset()),
     }
 }
 
 fn iso(text: &str) -> Option<Timestamp> {
-    let civil = || text.parse::<jiff::civil::DateTime>().and_then(|time| jiff::tz::Offset::UTC.to_timestamp(time));
+    let civil = || text.parse::<DateTime>().and_then(|time| Offset::UTC.to_timestamp(time));
     text.parse().or_else(|_| civil()).ok()
 }
 
@@ -171,12 +132,17 @@ pub(super) fn timestamp(text: &str, order: Option<Order>) -> Result<Timestamp, P
         Problem::new(format!("{} is not a valid date{read}", quoted(text)), cure)
     };
     let lower = Some(text).filter(|text| text.len() <= LONGEST).ok_or_else(invalid)?.to_lowercase();
-    let parts = Parts::of(&lower).ok_or_else(invalid)?;
+    let lower = lower.replace("a.m.", "am").replace("p.m.", "pm").replace(char::is_whitespace, " ");
+    let (words, time, zone) = parts(&lower).ok_or_else(invalid)?;
     // Those who put dots in a date put the day first.
     let dotted = lower.split(' ').next().is_some_and(|date| date.matches('.').count() >= 2);
     let known = order.or(Order::shown_by(text)).or(dotted.then_some(Order::DayFirst));
-    let time = parts.in_iso(known.unwrap_or(Order::DayFirst)).and_then(|text| iso(&text)).ok_or_else(invalid)?;
-    if known.is_none() && parts.is_ambiguous() {
+    let in_order = |order| day(&words, if order == Order::DayFirst { &["%d %m %Y"] } else { &["%m %d %Y"] });
+    let plain = day(&words, &PLAIN_DATES);
+    let date = plain.or_else(|| in_order(known.unwrap_or(Order::DayFirst))).ok_or_else(invalid)?;
+    let time = offset(zone).and_then(|offset| offset.to_timestamp(date.to_datetime(time)).ok()).ok_or_else(invalid)?;
+    let has_full_year = words.split(' ').any(|word| word.len() == 4);
+    if plain.is_none() && known.is_none() && (in_order(Order::MonthFirst) != Some(date) || !has_full_year) {
         return Err(Problem::new(
             format!("{} could have the day or the month first, and the first rows do not show which", quoted(text)),
             "put (dd/mm/yyyy) or (mm/dd/yyyy) after the column's name, in the header or in --columns; \

@@ -7,7 +7,7 @@ use loadloom_core::did_you_mean;
 use super::columns::{Columns, Heading, IGNORE, Spelling, is_time};
 use super::dialect::column_name;
 use super::sample::Sample;
-use super::schema::{AMOUNTS, Meaning, Schema, needs_converting, words};
+use super::schema::{AMOUNTS, Meaning, Schema, check_resource_name, needs_converting, words};
 use crate::Problem;
 use crate::error::quoted;
 
@@ -33,6 +33,8 @@ pub(super) struct Layout {
     pub(super) columns: Vec<(usize, usize)>,
     /// The position and the machine type of each column that is for one.
     pub(super) typed: Vec<(usize, String)>,
+    /// The position and the name of each column that is for a named resource.
+    pub(super) resources: Vec<(usize, String)>,
     /// The positions whose cells need their heading to be understood, each with its column's name.
     pub(super) spellings: Vec<(usize, String, Spelling)>,
     /// The columns that were found under another name, with that name.
@@ -202,6 +204,12 @@ impl<const N: usize> Matching<'_, N> {
                 }
                 self.layout.typed.push((at, kind.to_owned()));
                 self.spell(at, &name, "")?;
+            } else if let Some(resource) = schema.resource_in(&name) {
+                check_resource_name(resource)?;
+                if !kinds.insert(name.clone()) {
+                    return Err(Problem::new(format!("there are two columns {}", quoted(&name)), "remove one"));
+                }
+                self.layout.resources.push((at, resource.to_owned()));
             } else if rest.len() == MAX_UNKNOWN {
                 let cause = format!("the header has more than {MAX_UNKNOWN} columns that are none of ours");
                 return Err(Problem::new(cause, "check that it is the right file"));

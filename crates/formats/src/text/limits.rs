@@ -21,8 +21,8 @@ pub(crate) const MAX_BYTES: u64 = 8 << 30;
 /// The most run times for single machine types in a workload, empty cells included.
 pub(crate) const MAX_RUN_TIMES: usize = 50_000_000;
 
-/// How much text a reader gets before the rest is counted.
-const UNCOUNTED: u64 = 16 << 20;
+/// The lines and the bytes that a reader gets before the rest is counted. Nearly every file is smaller.
+const UNCOUNTED: (u64, u64) = (4_000_000, 64 << 20);
 
 pub(crate) fn check_totals(lines: u64, bytes: u64) -> Result<(), Problem> {
     let cause = match (lines > MAX_LINES, bytes > MAX_BYTES) {
@@ -31,25 +31,6 @@ pub(crate) fn check_totals(lines: u64, bytes: u64) -> Result<(), Problem> {
         _ => return Ok(()),
     };
     Err(Problem::new(cause, "check that it is the right file, or split it"))
-}
-
-/// Refuses to go on if the process could not get as much memory again as it holds, which is what it takes for its
-/// lists to grow. A failed allocation would otherwise end it without a word about the file.
-pub(crate) fn check_memory() -> Result<(), Problem> {
-    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let held = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.trim().strip_suffix(" kB")?.parse().ok());
-    let (mut probe, kibibytes): (Vec<u8>, usize) = (Vec::new(), held.unwrap_or(0));
-    if kibibytes < 128 << 10 || probe.try_reserve_exact(kibibytes.saturating_mul(1024)).is_ok() {
-        // Without this the allocation may be optimised away.
-        std::hint::black_box(&probe);
-        return Ok(());
-    }
-    Err(no_memory(kibibytes >> 10))
-}
-
-pub(crate) fn no_memory(mebibytes: usize) -> Problem {
-    let cause = format!("the file needs more memory than this process may have: well over {mebibytes} MiB");
-    Problem::new(cause, "raise the limit on memory, or use a part of the file")
 }
 
 /// Counts lines and bytes.
@@ -75,7 +56,9 @@ impl Tally {
         loop {
             match input.read(&mut block) {
                 Ok(0) => return Ok(self.bytes),
-                Ok(length) => self.add(&block[..length]).and_then(|()| copy.write_all(&block[..length]))?,
+                Ok(length) => {
+                    self.add(&block[..length]).and_then(|()| copy.write_all(&block[..length]).map_err(no_room))?
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -83,55 +66,42 @@ impl Tally {
     }
 }
 
-/// Text that, once it turns out to be long, is counted to its end before any more of it is given out.
+/// Text that can be read only once, and that is counted to its end as soon as it turns out to be long.
 ///
-/// Counting is some fifty times as fast as reading tasks and holds nothing, so text past a limit is refused early.
-pub(super) struct Surveyed<'a> {
+/// Counting is some fifty times as fast as reading tasks, so text past a limit is refused before it has filled the
+/// memory. What has been counted waits, tightly packed, in memory and then in a temporary file.
+pub(super) struct CountedAhead<'a> {
     input: Box<dyn Read + 'a>,
     /// What was given out, until the rest has been counted.
     given: Option<Tally>,
-    /// Counts the text from its beginning, if it can be read twice.
-    count_again: Option<&'a dyn Fn() -> io::Result<u64>>,
     /// Gets the bytes in all.
     total: &'a Cell<u64>,
 }
 
-impl<'a> Surveyed<'a> {
-    pub(super) fn new(
-        input: &'a mut dyn Read,
-        count_again: Option<&'a dyn Fn() -> io::Result<u64>>,
-        total: &'a Cell<u64>,
-    ) -> Self {
-        Self { input: Box::new(input), given: Some(Tally::default()), count_again, total }
-    }
-
-    /// A pipe can be read only once, so what is counted is kept in a temporary file, packed.
-    fn count_and_keep(&mut self, mut tally: Tally) -> io::Result<u64> {
-        let file = tempfile::tempfile().map_err(|error| {
-            let cause = format!("long input from a pipe needs a temporary file, and none can be made: {error}");
-            io::Error::other(Problem::new(cause, "set TMPDIR to a writable folder, or name the file"))
-        })?;
-        let mut packer = zstd::Encoder::new(file, -1)?;
-        let total = tally.drain(&mut self.input, &mut packer)?;
-        let mut file = packer.finish()?;
-        file.rewind()?;
-        self.input = Box::new(zstd::Decoder::new(file)?);
-        Ok(total)
+impl<'a> CountedAhead<'a> {
+    pub(super) fn new(input: impl Read + 'a, total: &'a Cell<u64>) -> Self {
+        Self { input: Box::new(input), given: Some(Tally::default()), total }
     }
 }
 
-impl Read for Surveyed<'_> {
+impl Read for CountedAhead<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if let Some(tally) = self.given.take_if(|tally| tally.bytes > UNCOUNTED) {
-            let total = match self.count_again {
-                Some(count) => count()?,
-                None => self.count_and_keep(tally)?,
-            };
-            self.total.set(total);
+        if let Some(mut tally) = self.given.take_if(|tally| tally.lines > UNCOUNTED.0 || tally.bytes > UNCOUNTED.1) {
+            let mut spool = zstd::Encoder::new(tempfile::spooled_tempfile(UNCOUNTED.1 as usize), -1)?;
+            self.total.set(tally.drain(&mut self.input, &mut spool)?);
+            let mut spool = spool.finish().map_err(no_room)?;
+            spool.rewind()?;
+            self.input = Box::new(zstd::Decoder::new(spool)?);
         }
         let length = self.input.read(buffer)?;
         self.given.as_mut().map_or(Ok(()), |tally| tally.add(&buffer[..length])).map(|()| length)
     }
+}
+
+fn no_room(error: io::Error) -> io::Error {
+    let cause =
+        format!("long input from a pipe or an archive needs a temporary file, which cannot be written: {error}");
+    io::Error::other(Problem::new(cause, "set TMPDIR to a writable folder, or name the plain file"))
 }
 
 /// Bytes up to a limit, past which reading fails with `problem`.

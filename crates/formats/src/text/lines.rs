@@ -1,27 +1,31 @@
-//! Numbered lines of text from a stream, a block at a time, so that a file is never held whole.
+//! Numbered lines of text from a stream, a block at a time, so that a file is never held whole. The rows of a table that
+//! is no text are given out in the same way, each as a line that is already cut into cells.
 
 use std::cell::Cell;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::path::PathBuf;
 
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+
 use super::columns::Columns;
-use super::limits::{MAX_LINE, check_memory, check_totals, no_memory};
+use super::limits::{MAX_LINE, check_totals};
+use super::rows::Rows;
 use super::unpack::unreadable;
 use crate::{Error, Notes, Problem};
 
 const BLOCK: u64 = 256 << 10;
 
-/// How much text is read between two looks at the memory.
-const MEMORY_STEP: u64 = 4 << 20;
-
 pub(crate) struct Lines<'a> {
     name: &'a str,
-    input: &'a mut dyn Read,
+    input: Box<dyn Read + 'a>,
+    /// In place of `input`.
+    table: Option<TableLines<'a>>,
     columns: &'a Columns,
     /// The bytes in all, once they have been counted ahead.
     total: &'a Cell<u64>,
-    /// Whole lines.
+    /// Whole lines; or the cells of a table's present row, with commas between them.
     block: String,
     /// Where the next line begins in `block`.
     next: usize,
@@ -34,48 +38,67 @@ pub(crate) struct Lines<'a> {
     bare_returns: bool,
     has_quotes: bool,
     is_markup: bool,
-    /// Whether some text was not UTF-8, and was read as Windows-1252.
-    pub(crate) recoded: bool,
-    /// Whether the text was made from a workbook or from Parquet.
-    pub(crate) is_table: bool,
-    /// What there is to say about how the text was come by.
-    pub(super) remarks: Vec<String>,
-    /// The units that a workbook's cell formats show after numbers.
-    pub(super) shown_units: Vec<String>,
+    /// The encoding, once some text has turned out not to be UTF-8.
+    pub(crate) legacy_encoding: Option<&'static Encoding>,
     /// The file, if the text is one's.
     pub(crate) path: Option<PathBuf>,
+}
+
+struct TableLines<'a> {
+    rows: Rows<'a>,
+    /// The preview of the first rows, and where that of the next one begins in it.
+    preview: (String, usize),
+    /// Where the cells of the present row are in the block.
+    cells: Vec<Range<usize>>,
 }
 
 impl<'a> Lines<'a> {
     pub(crate) fn new(
         name: &'a str,
-        input: &'a mut dyn Read,
+        input: Box<dyn Read + 'a>,
         columns: &'a Columns,
         total: &'a Cell<u64>,
     ) -> Result<Self, Error> {
-        let (block, carry) = (String::new(), Vec::new());
         let mut lines = Self {
             name,
             input,
+            table: None,
             columns,
             total,
-            block,
+            block: String::new(),
             next: 0,
-            carry,
+            carry: Vec::new(),
             number: 0,
             bytes: 0,
             bare_returns: false,
             has_quotes: false,
             is_markup: false,
-            recoded: false,
-            is_table: false,
-            remarks: Vec::new(),
-            shown_units: Vec::new(),
+            legacy_encoding: None,
             path: None,
         };
-        lines.refill()?;
-        lines.next = if lines.block.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
-        Ok(lines)
+        lines.refill().map(|_| lines)
+    }
+
+    pub(super) fn of_rows(
+        name: &'a str,
+        mut rows: Rows<'a>,
+        columns: &'a Columns,
+        total: &'a Cell<u64>,
+    ) -> Result<Self, Error> {
+        let preview = (rows.preview(BLOCK as usize).map_err(|problem| problem.at(name, None))?, 0);
+        let table = Some(TableLines { rows, preview, cells: Vec::new() });
+        Ok(Self { table, ..Self::new(name, Box::new(io::empty()), columns, total)? })
+    }
+
+    /// If the lines are the rows of a table: where the cells of the last are in [`Self::block`].
+    #[inline]
+    pub(crate) fn cells(&self) -> Option<&[Range<usize>]> {
+        self.table.as_ref().map(|table| &table.cells[..])
+    }
+
+    /// The units that a workbook's cell formats show after numbers.
+    pub(super) fn shown_units(&self) -> &[String] {
+        self.table.as_ref().map_or(&[], |table| &table.rows.shown_units)
     }
 
     pub(crate) fn name(&self) -> &'a str {
@@ -89,8 +112,9 @@ impl<'a> Lines<'a> {
 
     /// Adds the warnings about the text as a whole.
     pub(crate) fn warn(&self, notes: &mut Notes) {
-        let recoded = self.recoded.then_some("the text is not UTF-8, and was read as Windows-1252");
-        self.remarks.iter().map(String::as_str).chain(recoded).for_each(|remark| notes.warn(self.name, None, remark));
+        let recoded = self.legacy_encoding.map(|it| format!("the text is not UTF-8, and was read as {}", it.name()));
+        let remarks = self.table.iter().flat_map(|table| &table.rows.remarks);
+        remarks.chain(&recoded).for_each(|remark| notes.warn(self.name, None, remark));
     }
 
     /// The number of the line last given, from 1.
@@ -106,7 +130,7 @@ impl<'a> Lines<'a> {
 
     /// Some whole lines from here on, to tell the format by.
     pub(crate) fn preview(&self) -> &str {
-        &self.block[self.next..]
+        self.table.as_ref().map_or(&self.block[self.next..], |TableLines { preview: (text, next), .. }| &text[*next..])
     }
 
     /// The text that the last range from [`Self::advance`] points into.
@@ -124,8 +148,8 @@ impl<'a> Lines<'a> {
     /// Where the next line is in [`Self::block`], without its ending.
     #[inline]
     pub(crate) fn advance(&mut self) -> Result<Option<Range<usize>>, Error> {
-        if self.next == self.block.len() && !self.refill()? {
-            return Ok(None);
+        if self.next == self.block.len() && (self.table.is_some() || !self.refill()?) {
+            return self.next_row();
         }
         let (start, bytes) = (self.next, self.block.as_bytes());
         let mut end = memchr::memchr(b'\n', &bytes[start..]).map_or(bytes.len(), |length| start + length);
@@ -137,25 +161,46 @@ impl<'a> Lines<'a> {
         Ok(Some(start..end))
     }
 
+    #[inline(never)]
+    fn next_row(&mut self) -> Result<Option<Range<usize>>, Error> {
+        let Some(TableLines { rows, preview: (preview, shown), cells }) = &mut self.table else { return Ok(None) };
+        let Some(row) = rows.take().map_err(|problem| problem.at(self.name, self.number + 1))? else { return Ok(None) };
+        *shown += preview[*shown..].find('\n').map_or(0, |end| end + 1);
+        self.block.clear();
+        cells.clear();
+        for cell in &row {
+            self.block.extend((!cells.is_empty()).then_some(','));
+            cells.push(self.block.len()..self.block.len() + cell.len());
+            self.block.push_str(cell);
+        }
+        (self.next, self.number, self.has_quotes) = (self.block.len(), self.number + 1, self.block.contains('"'));
+        Ok(Some(0..self.next))
+    }
+
     /// The line that [`Self::advance`] will give next. Earlier ranges no longer hold.
     pub(crate) fn peek(&mut self) -> Result<Option<&str>, Error> {
-        if self.next == self.block.len() {
+        if self.table.is_none() && self.next == self.block.len() {
             self.refill()?;
         }
-        Ok(self.preview().lines().next())
+        let Some(table) = &mut self.table else { return Ok(self.block[self.next..].lines().next()) };
+        let row = table.rows.peek().map_err(|problem| problem.at(self.name, self.number + 1))?;
+        Ok(row.map(|cells| cells.first().map_or("", String::as_str)))
     }
 
     /// The rest of the text, if it is at most `limit` bytes.
     pub(crate) fn read_all(&mut self, limit: usize) -> Result<String, Error> {
-        let mut text = String::new();
+        if self.table.is_some() {
+            return Err(Problem::new("this is a table, where text is wanted", "check that it is the right file")
+                .at(self.name, None));
+        }
+        let mut text =
+            String::with_capacity(if self.total.get() > limit as u64 { 0 } else { self.total.get() as usize });
         loop {
             self.number += self.preview().matches('\n').count() as u64;
             if text.len() + self.preview().len() > limit || self.total.get() > limit as u64 {
                 let cause = format!("the file is over the limit of {} MiB for its format", limit >> 20);
                 return Err(Problem::new(cause, "use a table for so much data").at(self.name, None));
             }
-            let needed = (self.total.get() as usize).max(text.len() + self.preview().len());
-            text.try_reserve(needed - text.len()).map_err(|_| no_memory(needed >> 20).at(self.name, None))?;
             text.push_str(self.preview());
             if !self.refill()? {
                 return Ok(text);
@@ -172,7 +217,7 @@ impl<'a> Lines<'a> {
         let whole = loop {
             let old = raw.len();
             raw.reserve(BLOCK as usize);
-            let read = self.input.take(BLOCK).read_to_end(&mut raw);
+            let read = self.input.by_ref().take(BLOCK).read_to_end(&mut raw);
             let read = read.map_err(|error| {
                 let is_damage = error.get_ref().is_none_or(|cause| !cause.is::<Problem>());
                 unreadable(error).at(self.name, is_damage.then(|| line_at(&raw)))
@@ -197,9 +242,6 @@ impl<'a> Lines<'a> {
                 return Err(fail(Problem::new(cause, "check that it is the right file")));
             }
             check_totals(self.number, self.bytes).map_err(fail)?;
-            if self.bytes.is_multiple_of(MEMORY_STEP) {
-                check_memory().map_err(fail)?;
-            }
             match memchr::memrchr(b'\n', &raw[old..]) {
                 _ if read < BLOCK => break raw.len(),
                 // JSON and XML may be one long line, which is cut after any ASCII character.
@@ -210,8 +252,11 @@ impl<'a> Lines<'a> {
         };
         self.carry.extend(raw.drain(whole..));
         self.block = String::from_utf8(raw).unwrap_or_else(|error| {
-            self.recoded = true;
-            recode(error.as_bytes())
+            self.legacy_encoding
+                .get_or_insert_with(|| encoding_of(error.as_bytes()))
+                .decode(error.as_bytes())
+                .0
+                .into_owned()
         });
         self.next = 0;
         self.has_quotes = memchr::memchr(b'"', self.block.as_bytes()).is_some();
@@ -219,11 +264,9 @@ impl<'a> Lines<'a> {
     }
 }
 
-/// Reads the lines that are not UTF-8 as Windows-1252, which is what spreadsheets save by default in the West.
-fn recode(bytes: &[u8]) -> String {
-    let decode = |line| match std::str::from_utf8(line) {
-        Ok(text) => text.into(),
-        Err(_) => encoding_rs::WINDOWS_1252.decode_without_bom_handling(line).0,
-    };
-    bytes.split_inclusive(|&byte| byte == b'\n').map(decode).collect()
+fn encoding_of(text: &[u8]) -> &'static Encoding {
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(text, true);
+    // The domain of a Western country makes it lean to Windows-1252 where a few letters leave doubt.
+    detector.guess(Some(b"fr"), Utf8Detection::Deny)
 }

@@ -4,13 +4,14 @@ pub(crate) mod batches;
 pub(crate) mod columns;
 mod dates;
 pub(crate) mod dialect;
-mod guard;
+pub(crate) mod frame;
 pub(crate) mod header;
 pub(crate) mod json;
 pub(crate) mod limits;
 pub(crate) mod lines;
 #[cfg(feature = "parquet")]
 mod parquet;
+mod rows;
 mod sample;
 pub(crate) mod schema;
 pub(crate) mod source;

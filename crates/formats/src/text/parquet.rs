@@ -1,9 +1,7 @@
-//! A Parquet file as CSV, so that it is read like any other table. A row's line is its number plus one.
-
-use std::io::{self, Read};
+//! The rows of a Parquet file, after one of its columns' names.
 
 use jiff::Timestamp;
-use parquet::basic::{Compression, LogicalType, TimeUnit};
+use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit};
 use parquet::file::metadata::ParquetMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::Field;
@@ -11,7 +9,8 @@ use parquet::record::reader::RowIter;
 use parquet::schema::types::Type;
 
 use super::limits::check_totals;
-use super::unpack::{Whole, damaged, push_cell};
+use super::rows::Rows;
+use super::unpack::{Whole, damaged};
 use crate::Problem;
 use crate::error::quoted;
 use crate::write::spreadsheet_text;
@@ -28,18 +27,11 @@ enum Integers {
     PerSecond(f64),
 }
 
-struct Rows {
-    rows: RowIter<'static>,
-    integers: Vec<Integers>,
-    /// The text of a row, and how much of it has been given out.
-    line: io::Cursor<Vec<u8>>,
-}
-
 fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> Result<T, Problem> {
-    super::guard::guarded(|| read().map_err(damaged))
+    super::rows::guarded(|| read().map_err(damaged))
 }
 
-pub(super) fn rows(input: Whole) -> Result<impl Read, Problem> {
+pub(super) fn rows(input: Whole) -> Result<Rows<'static>, Problem> {
     let file = guarded(|| {
         Ok(match input {
             Whole::File(file) => Box::new(SerializedFileReader::new(file)?) as Box<dyn FileReader>,
@@ -51,9 +43,16 @@ pub(super) fn rows(input: Whole) -> Result<impl Read, Problem> {
     let pandas = about.key_value_metadata().into_iter().flatten().find(|entry| entry.key == "pandas");
     let pandas = pandas.and_then(|entry| serde_json::from_str(entry.value.as_ref()?).ok()).unwrap_or_default();
     let columns = about.schema().get_fields();
-    let integers = columns.iter().map(|column| integers(column, &pandas)).collect();
-    let line = io::Cursor::new(line(columns.iter().map(|column| column.name().to_owned())));
-    Ok(Rows { rows: guarded(|| Ok(RowIter::from_file_into(file)))?, integers, line })
+    let integers: Vec<_> = columns.iter().map(|column| integers(column, &pandas)).collect();
+    let names = columns.iter().map(|column| cell(column.name().to_owned())).collect();
+    let mut records = guarded(|| Ok(RowIter::from_file_into(file)))?;
+    let mut next = move || {
+        let Some(record) = records.next().transpose()? else { return Ok(None) };
+        Ok(Some(
+            record.get_column_iter().zip(&integers).map(|((_, field), &kind)| cell(text_of(field, kind))).collect(),
+        ))
+    };
+    Ok(Rows::new(std::iter::once(Ok(names)).chain(std::iter::from_fn(move || guarded(&mut next).transpose()))))
 }
 
 fn check(metadata: &ParquetMetaData) -> Result<(), Problem> {
@@ -64,6 +63,12 @@ fn check(metadata: &ParquetMetaData) -> Result<(), Problem> {
         if chunk.uncompressed_size() > MAX_CHUNK {
             let cause = format!("the column {name} is over the limit of {} MiB in a row group", MAX_CHUNK >> 20);
             return Err(Problem::new(cause, "write it with smaller row groups"));
+        }
+        if chunk.column_descr().converted_type() == ConvertedType::INTERVAL {
+            return Err(Problem::new(
+                format!("the column {name} holds intervals, which cannot be read"),
+                "write it as seconds",
+            ));
         }
         if !matches!(chunk.compression(), Compression::UNCOMPRESSED | Compression::SNAPPY | Compression::ZSTD(_)) {
             let cause = format!("the column {name} is packed in a way that cannot be read");
@@ -112,25 +117,7 @@ fn text_of(field: &Field, integers: Integers) -> String {
     }
 }
 
-fn line(cells: impl Iterator<Item = String>) -> Vec<u8> {
-    let mut line = String::new();
-    for (at, cell) in cells.enumerate() {
-        // The reader takes one such apostrophe off.
-        let cell = if cell.starts_with('\'') { spreadsheet_text(&cell) } else { cell.as_str().into() };
-        push_cell(&mut line, at == 0, &cell);
-    }
-    (line + "\n").into_bytes()
-}
-
-impl Read for Rows {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.line.position() == self.line.get_ref().len() as u64 {
-            let next = guarded(|| {
-                let Some(row) = self.rows.next().transpose()? else { return Ok(Vec::new()) };
-                Ok(line(row.get_column_iter().zip(&self.integers).map(|((_, field), &kind)| text_of(field, kind))))
-            });
-            self.line = io::Cursor::new(next.map_err(io::Error::other)?);
-        }
-        self.line.read(buffer)
-    }
+/// Readers take one apostrophe off a cell that a spreadsheet would need it for, so one that is data gets another.
+fn cell(text: String) -> String {
+    if text.starts_with('\'') { spreadsheet_text(&text).into_owned() } else { text }
 }

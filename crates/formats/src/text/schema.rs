@@ -1,5 +1,7 @@
 //! The columns that a kind of table has, and which of them a heading means or may mean.
 
+use crate::Problem;
+
 /// Units that a heading can end in without brackets, as in `runtime_ms` or `MemoryGB`.
 pub(super) const UNITS: &str = "milliseconds microseconds nanoseconds millis msec seconds secs sec minutes mins min hours hrs hr \
                      days ms us ns bytes kib mib gib tib kb mb gb tb mbps gbps mips watts usd eur mi gi utc";
@@ -25,6 +27,14 @@ pub(super) fn needs_converting(heading: &str, ours: &str) -> bool {
     let is_span = |word: &str| ["time", "hours", "seconds", "day"].contains(&word);
     let is_timed = super::columns::Spelling::of(ours, "s").is_some();
     words(heading).iter().any(|word| CONVERTED.split(' ').any(|it| it == word) && !(is_timed && is_span(word)))
+}
+
+/// Refuses a named resource that is called like one that has a column of its own.
+pub(crate) fn check_resource_name(name: &str) -> Result<(), Problem> {
+    match AMOUNTS.iter().find(|own| own.eq_ignore_ascii_case(name)) {
+        Some(own) => Err(Problem::new(format!("`{own}` is no further resource"), format!("call the column `{own}`"))),
+        None => Ok(()),
+    }
 }
 
 /// Words that are one slip away from a column, and no slip.
@@ -119,6 +129,12 @@ impl<const N: usize> Schema<N> {
         (["work", "runtime", "run_time"].contains(&column) && !kind.is_empty()).then_some(kind)
     }
 
+    /// The named resource that a column is for. Only the tables whose columns users can name have such columns.
+    pub(crate) fn resource_in<'n>(&self, name: &'n str) -> Option<&'n str> {
+        let (column, resource) = name.split_once('.').filter(|_| !self.open && !self.option.is_empty())?;
+        (["resource", "resources"].contains(&column) && !resource.is_empty()).then_some(resource)
+    }
+
     /// The columns that have `key` as a name, each with its rank.
     fn named(&self, key: &str) -> impl Iterator<Item = (usize, (usize, usize))> {
         let own = self.names.iter().position(|name| spells(name, key)).map(|column| (column, (0, 0)));
@@ -171,9 +187,9 @@ impl<const N: usize> Schema<N> {
         slips.chain(hinted).filter_map(|(ours, _)| self.position(ours)).collect()
     }
 
-    /// Whether a heading is one of our names, or a type's run time.
+    /// Whether a heading is one of our names, a type's run time, or a named resource.
     pub(crate) fn has_exactly(&self, name: &str) -> bool {
-        self.position(name).is_some() || self.type_in(name).is_some()
+        self.position(name).is_some() || self.type_in(name).or(self.resource_in(name)).is_some()
     }
 
     /// Whether a heading is read.

@@ -5,10 +5,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
 use super::columns::Columns;
-use super::limits::{MAX_LINES, Surveyed, Tally};
+use super::frame::Frame;
+use super::limits::{CountedAhead, MAX_LINES, Tally};
 use super::lines::Lines;
-use super::unpack::{Consume, Origin, Text, Wanted, unpack};
+use super::unpack::{Consume, Content, Wanted, unpack, unreadable};
 use crate::{Error, Problem};
 
 /// Where input comes from.
@@ -20,6 +23,8 @@ pub enum Source<'a> {
     Stdin,
     /// Bytes in memory, with a name for messages.
     Bytes(&'a str, &'a [u8]),
+    /// A table in memory, with a name for messages.
+    Frame(&'a str, &'a Frame),
     /// Another source, with what the user says about its columns.
     WithColumns(Box<Self>, Columns),
 }
@@ -45,7 +50,7 @@ impl Source<'_> {
         match self {
             Self::Path(path) => Some(path),
             Self::WithColumns(source, _) => source.path(),
-            Self::Stdin | Self::Bytes(..) => None,
+            Self::Stdin | Self::Bytes(..) | Self::Frame(..) => None,
         }
     }
 
@@ -54,7 +59,7 @@ impl Source<'_> {
         match self {
             Self::Path(path) => path.display().to_string(),
             Self::Stdin => "<stdin>".to_owned(),
-            Self::Bytes(name, _) => (*name).to_owned(),
+            Self::Bytes(name, _) | Self::Frame(name, _) => (*name).to_owned(),
             Self::WithColumns(source, _) => source.name(),
         }
     }
@@ -71,44 +76,38 @@ impl Source<'_> {
         read: impl FnOnce(&mut Lines<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let (name, size, total) = (self.name(), self.size(), Cell::new(0));
-        let count = || {
-            let counted = self.open(wanted, Box::new(|text| Tally::default().drain(text.bytes, &mut io::sink())));
-            counted.map_err(io::Error::other)?
-        };
-        let consume = |Text { bytes, origin }: Text<'_>| {
-            let mut surveyed;
-            let (mut name, mut remarks, mut shown_units) = (name.clone(), Vec::new(), Vec::new());
-            let is_table = matches!(origin, Origin::Table { .. });
-            let bytes: &mut dyn Read = match origin {
-                Origin::Plain if size.is_some_and(|size| size <= MAX_LINES) => bytes,
-                Origin::Plain | Origin::Packed => {
-                    surveyed = Surveyed::new(bytes, size.is_some().then_some(&count), &total);
-                    &mut surveyed
-                }
-                Origin::Table { part, remarks: own, shown_units: units } => {
-                    name.extend(part.map(|part| format!("[{part}]")));
-                    (remarks, shown_units) = (own, units);
-                    bytes
+        let consume = |content: Content<'_>| {
+            let (bytes, is_packed) = match content {
+                Content::Text(bytes, is_packed) => (bytes, is_packed),
+                Content::Rows(rows) => {
+                    let name = rows.part.as_ref().map_or(name.clone(), |part| format!("{name}[{part}]"));
+                    return read(&mut Lines::of_rows(&name, rows, self.columns(), &total)?);
                 }
             };
-            let mut lines = Lines::new(&name, bytes, self.columns(), &total)?;
-            (lines.remarks, lines.shown_units, lines.is_table) = (remarks, shown_units, is_table);
-            lines.path = self.path().filter(|_| size.is_some()).map(Path::to_owned);
+            let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+            let path = self.path().filter(|_| size.is_some());
+            let text: Box<dyn Read> = match path.filter(|_| !is_packed) {
+                // A plain file can be counted where it is, and a small one cannot be past a limit.
+                Some(path) => {
+                    let count = || Tally::default().drain(&mut File::open(path)?, &mut io::sink());
+                    let bytes = if size > Some(MAX_LINES) { count() } else { Ok(0) };
+                    total.set(bytes.map_err(|error| unreadable(error).at(&name, None))?);
+                    Box::new(text)
+                }
+                None => Box::new(CountedAhead::new(text, &total)),
+            };
+            let mut lines = Lines::new(&name, text, self.columns(), &total)?;
+            lines.path = path.map(Path::to_owned);
             read(&mut lines)
         };
         self.open(wanted, Box::new(consume)).map_err(|problem| problem.at(&name, None))?
     }
 
-    /// The size, of what can be read twice.
+    /// The size, if it is a plain file.
     fn size(&self) -> Option<u64> {
-        match self {
-            // On some systems, opening `/dev/stdin` again does not start again.
-            Self::Path(path) if path.starts_with("/dev") => None,
-            Self::Path(path) => path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len()),
-            Self::Stdin => None,
-            Self::Bytes(_, bytes) => Some(bytes.len() as u64),
-            Self::WithColumns(source, _) => source.size(),
-        }
+        // On some systems, opening `/dev/stdin` again does not start again.
+        let path = self.path().filter(|path| !path.starts_with("/dev"))?;
+        path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len())
     }
 
     fn open<T>(&self, wanted: Wanted<'_>, consume: Consume<'_, T>) -> Result<T, Problem> {
@@ -121,6 +120,7 @@ impl Source<'_> {
             }
             Self::Stdin => unpack(&mut io::stdin().lock(), None, wanted, consume),
             Self::Bytes(_, bytes) => unpack(&mut &bytes[..], None, wanted, consume),
+            Self::Frame(_, frame) => Ok(consume(Content::Rows(frame.rows()))),
             Self::WithColumns(source, _) => source.open(wanted, consume),
         }
     }

@@ -49,6 +49,8 @@ pub(crate) struct Table<'l, 'a> {
     pub(crate) columns: Vec<(usize, usize)>,
     /// The position and the machine type of each column that is for one.
     pub(crate) typed: Vec<(usize, String)>,
+    /// The position and the name of each column that is for a named resource.
+    pub(crate) resources: Vec<(usize, String)>,
     spellings: Vec<(usize, String, Spelling)>,
     /// The columns that were found under another name, with that name; and the option that names columns.
     aliased: Vec<(&'static str, String)>,
@@ -99,6 +101,7 @@ impl<'l, 'a> Table<'l, 'a> {
             header: Vec::new(),
             columns: Vec::new(),
             typed: Vec::new(),
+            resources: Vec::new(),
             spellings: Vec::new(),
             aliased: Vec::new(),
             option: schema.option,
@@ -119,19 +122,19 @@ impl<'l, 'a> Table<'l, 'a> {
         let laid_out = Layout::new(&names, given, schema, &sample).and_then(|mut layout| {
             let named: Vec<_> = layout.columns.iter().map(|&(at, column)| (at, schema.names[column])).collect();
             sample.settle_dates(&named, &mut layout.spellings);
-            check_shown_units(&table.lines.shown_units, &named, &layout.spellings)?;
+            check_shown_units(table.lines.shown_units(), &named, &layout.spellings)?;
             let numbers = named.iter().filter(|(_, name)| !is_text(name)).map(|&(at, _)| at);
             let numbers = numbers.chain(layout.typed.iter().map(|&(at, _)| at)).collect();
             Ok((given.decimal.map_or_else(|| sample.decimal(&numbers, SAMPLE_ROWS, schema.option), Ok)?, layout))
         });
-        let (decimal, Layout { columns, typed, mut spellings, aliased, warnings }) =
+        let (decimal, Layout { columns, typed, resources, mut spellings, aliased, warnings }) =
             laid_out.map_err(|problem| table.fail(problem))?;
         spellings.sort_by_key(|&(at, ..)| at);
         warnings.into_iter().for_each(|warning| table.notes.warn(table.lines.name(), table.line, warning));
         let required = columns.iter().find(|&&(_, column)| schema.names[column] == schema.required);
         let measure = required.filter(|_| ["work", "cores"].contains(&schema.required));
         let measure = measure.map(|&(at, _)| (at, schema.required, table.line));
-        Ok(Self { decimal, header, columns, typed, spellings, aliased, measure, ..table })
+        Ok(Self { decimal, header, columns, typed, resources, spellings, aliased, measure, ..table })
     }
 
     /// The names in the header.
@@ -281,6 +284,11 @@ impl<'l, 'a> Table<'l, 'a> {
         self.unquoted = None;
         let Some(line) = self.lines.advance()? else { return Ok(false) };
         self.line = self.lines.number();
+        // Where a sheet has all of a row in one cell, with another delimiter, that is cut up like text.
+        if let Some(cells) = self.lines.cells().filter(|_| self.delimiter == b',') {
+            self.cells.extend_from_slice(cells);
+            return Ok(true);
+        }
         if let Some(free) = self.free_text.filter(|&(first, _)| !self.is_quoted(line.clone(), first)) {
             return self.split_free(line, free).map(|()| true);
         }

@@ -76,17 +76,19 @@ impl<'a> Item<'a> {
 
     /// The entries of a table, in file order. A key outside `known` is an error.
     pub fn entries(&self, known: &[&str]) -> Result<Vec<Item<'a>>, Error> {
-        let DeValue::Table(table) = self.value else { return Err(self.wrong_type("a table")) };
-        let mut items = Vec::with_capacity(table.len());
-        for (key, value) in table {
-            let item = Item { key: key.get_ref(), offset: key.span().start, value: value.get_ref(), ..*self };
-            if !known.contains(&item.key) {
-                let cure = did_you_mean(item.key, known.iter().copied());
-                return Err(item.fail(Problem::new(format!("unknown key {}", quoted(item.key)), cure)));
-            }
-            items.push(item);
+        let items = self.all_entries()?;
+        if let Some(item) = items.iter().find(|item| !known.contains(&item.key)) {
+            let cure = did_you_mean(item.key, known.iter().copied());
+            return Err(item.fail(Problem::new(format!("unknown key {}", quoted(item.key)), cure)));
         }
         Ok(items)
+    }
+
+    /// The entries of a table whose keys are the user's own.
+    pub(crate) fn all_entries(&self) -> Result<Vec<Item<'a>>, Error> {
+        let DeValue::Table(table) = self.value else { return Err(self.wrong_type("a table")) };
+        let items = table.iter().map(|(key, value)| (key.get_ref(), key.span().start, value.get_ref()));
+        Ok(items.map(|(key, offset, value)| Item { key, offset, value, ..*self }).collect())
     }
 
     /// Whether it is an array.

@@ -1,12 +1,10 @@
-//! Gets text out of archives, workbooks and Parquet, which are told by their first bytes.
+//! Gets text or rows out of archives, workbooks and Parquet, which are told by their first bytes.
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
-
-use super::guard::guarded;
 use super::limits::{Bounded, MAX_BYTES};
+use super::rows::Rows;
 use super::workbook;
 use crate::Problem;
 use crate::error::quoted;
@@ -21,30 +19,17 @@ const MAX_INNER_BYTES: u64 = 256 << 20;
 /// Where a tar archive names its format.
 const TAR_MAGIC: usize = 257;
 
-/// Unpacked text.
-pub(super) struct Text<'a> {
-    pub(super) bytes: &'a mut dyn Read,
-    pub(super) origin: Origin,
+/// What is in a file.
+pub(super) enum Content<'a> {
+    /// Text, and whether it was in an archive.
+    Text(&'a mut dyn Read, bool),
+    Rows(Rows<'a>),
 }
 
-pub(super) enum Origin {
-    /// The input's own bytes.
-    Plain,
-    Packed,
-    /// CSV that is made from a table whose size has been checked.
-    Table {
-        /// Which of several tables it is.
-        part: Option<String>,
-        remarks: Vec<String>,
-        /// The units that cell formats show after numbers.
-        shown_units: Vec<String>,
-    },
-}
+/// Reads the content. It borrows from the archives around it, so it cannot be returned instead.
+pub(super) type Consume<'a, T> = Box<dyn FnOnce(Content<'_>) -> T + 'a>;
 
-/// Reads the text. It borrows from the archives around it, so it cannot be returned instead.
-pub(super) type Consume<'a, T> = Box<dyn FnOnce(Text<'_>) -> T + 'a>;
-
-/// Whether a sheet that begins with this CSV is the kind of table that is looked for.
+/// Whether a sheet with this [preview](Rows::preview) is the kind of table that is looked for.
 pub(super) type Wanted<'a> = &'a dyn Fn(&str) -> bool;
 
 /// Input that can be read in any order.
@@ -56,16 +41,6 @@ pub(super) enum Whole {
 pub(super) fn damaged(error: impl std::fmt::Display) -> Problem {
     let cause: String = error.to_string().chars().take(200).collect();
     Problem::new(format!("the file or archive is truncated or damaged ({cause})"), "download or copy it again")
-}
-
-/// Adds a cell to the CSV that a table is made into, after a comma unless it is the first of its row.
-pub(super) fn push_cell(csv: &mut String, is_first: bool, text: &str) {
-    csv.extend((!is_first).then_some(','));
-    if text.contains([',', '"', '\n', '\r']) {
-        csv.extend(["\"", &text.replace('"', "\"\""), "\""]);
-    } else {
-        csv.push_str(text);
-    }
 }
 
 /// The problem behind a failed read: a limit, or else damage.
@@ -82,7 +57,7 @@ fn inner<'a>(input: impl Read + 'a) -> Box<dyn Read + 'a> {
     Box::new(Bounded { input, left: MAX_INNER_BYTES, problem })
 }
 
-/// Calls `consume` with the text in `input`. `file` is the same input, if that is a plain file.
+/// Calls `consume` with what is in `input`. `file` is the same input, if that is a plain file.
 pub(super) fn unpack<T>(
     input: &mut dyn Read,
     file: Option<&File>,
@@ -121,9 +96,8 @@ impl<T> Layer<'_, '_, T> {
                 Whole::Memory(bytes) => self.unzip(Cursor::new(bytes)),
             },
             [b'P', b'A', b'R', b'1', ..32, ..] => {
-                let origin = Origin::Table { part: None, remarks: Vec::new(), shown_units: Vec::new() };
-                let mut rows = parquet_rows(self.whole(&mut input)?)?;
-                Ok((self.consume)(Text { bytes: &mut rows, origin }))
+                let rows = parquet_rows(self.whole(&mut input)?)?;
+                Ok((self.consume)(Content::Rows(rows)))
             }
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => unsupported("an xz"),
             [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..] => unsupported("a bzip2"),
@@ -132,17 +106,10 @@ impl<T> Layer<'_, '_, T> {
                 "this is an old .xls workbook, or one with a password",
                 "save it as .xlsx without a password, or as CSV",
             )),
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-                let mut decoded = DecodeReaderBytesBuilder::new().strip_bom(true).build(input);
-                Ok((self.consume)(Text { bytes: &mut decoded, origin: Origin::Packed }))
-            }
             _ if start.get(TAR_MAGIC..).is_some_and(|rest| rest.starts_with(b"ustar") && rest.contains(&0)) => {
                 self.untar(&mut input)
             }
-            _ => Ok((self.consume)(Text {
-                bytes: &mut input,
-                origin: if nested { Origin::Packed } else { Origin::Plain },
-            })),
+            _ => Ok((self.consume)(Content::Text(&mut input, nested))),
         }
     }
 
@@ -171,8 +138,7 @@ impl<T> Layer<'_, '_, T> {
         match &names[..] {
             [name] => self.descend(&mut archive.by_name(name).map_err(damaged)?),
             _ if has("workbook.xml") => {
-                let (csv, origin) = guarded(|| workbook::sheet(archive, self.wanted))?;
-                Ok((self.consume)(Text { bytes: &mut &csv[..], origin }))
+                workbook::sheet(archive, self.wanted, |rows| (self.consume)(Content::Rows(rows)))
             }
             _ if has("[Content_Types].xml") || has("content.xml") || has("Document.iwa") => {
                 Err(Problem::new("this is an office document, and not an .xlsx workbook", "save it as .xlsx or CSV"))
@@ -216,6 +182,6 @@ fn is_from_macos(path: &str) -> bool {
 use super::parquet::rows as parquet_rows;
 
 #[cfg(not(feature = "parquet"))]
-fn parquet_rows(_: Whole) -> Result<io::Empty, Problem> {
+fn parquet_rows(_: Whole) -> Result<Rows<'static>, Problem> {
     Err(crate::write::without_parquet())
 }

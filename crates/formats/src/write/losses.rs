@@ -53,8 +53,8 @@ pub fn cluster_losses(cluster: &Cluster) -> Vec<String> {
     let owners = std::iter::once(cluster).chain(cluster.hosts().map(Hosts::cluster));
     let changed = owners.flat_map(|owner| owner.ids().map(|machine| owner.name(machine))).find(|name| !survives(name));
     let changed = changed.map(|name| format!("some text in `name` is not read back as it is: {}", quoted(name)));
-    let marks = cluster.ids().map(|machine| cluster.marks(machine));
-    let marked = marks.filter(|marks| !marks.labels.is_empty() || !marks.taints.is_empty()).count();
+    let attributes = cluster.ids().map(|machine| cluster.attributes(machine));
+    let marked = attributes.filter(|attributes| !attributes.labels.is_empty() || !attributes.taints.is_empty()).count();
     let marked = (marked > 0).then(|| {
         format!(
             "the labels and taints of {marked} machine(s) have no column, so any task may use those, even if cordoned"

@@ -1,6 +1,7 @@
 //! The task table and the cluster table. A column that would hold only its default is left out.
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use loadloom_core::{Cluster, Hosts, MachineId, Resource, Sharing, Span, TaskId, Workload};
@@ -100,8 +101,11 @@ pub fn tasks(workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
 /// Writes a workload as a task table.
 pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) -> io::Result<()> {
     let ids = Ids::new(workload);
-    let typed: Vec<String> = workload.machine_types().iter().map(|kind| format!("work.{kind}")).collect();
-    let mut names: Vec<&str> = tasks::SCHEMA.names.into_iter().chain(typed.iter().map(String::as_str)).collect();
+    let (resources, named): (Vec<_>, Vec<_>) =
+        workload.resource_names().iter().map(|(resource, name)| (resource, format!("resource.{name}"))).unzip();
+    let more: Vec<String> =
+        named.into_iter().chain(workload.machine_types().iter().map(|kind| format!("work.{kind}"))).collect();
+    let mut names: Vec<&str> = tasks::SCHEMA.names.into_iter().chain(more.iter().map(String::as_str)).collect();
     if tasks::doubt_about_clock(workload, "submit").is_some() {
         names[Column::Submit as usize] = "submit (s)";
     }
@@ -110,7 +114,10 @@ pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) ->
     }
     table(encoding, out, &names, workload.ids(), |task, column| match COLUMNS.get(column) {
         Some(&column) => task_cell(workload, &ids, task, column),
-        None => Cell::number(workload.run_time(task, (column - COLUMNS.len()) as u32)),
+        None => match resources.get(column - COLUMNS.len()) {
+            Some(&resource) => Cell::unless(0.0, workload.shape(task).request.get(resource)),
+            None => Cell::number(workload.run_time(task, (column - COLUMNS.len() - resources.len()) as u32)),
+        },
     })
 }
 
@@ -161,7 +168,10 @@ pub fn cluster(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
 
 /// Writes a cluster as a table, a host or a machine to a row.
 pub fn cluster_as(encoding: Encoding, cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
-    let names = &cluster::SCHEMA.names;
+    let resources: BTreeSet<_> =
+        cluster.ids().flat_map(|machine| cluster.attributes(machine).resources.keys()).collect();
+    let named: Vec<String> = resources.iter().map(|name| format!("resource.{name}")).collect();
+    let names = &Vec::from_iter(cluster::SCHEMA.names.into_iter().chain(named.iter().map(String::as_str)));
     let hosts =
         cluster.hosts().map(Hosts::cluster).into_iter().flat_map(|hosts| hosts.ids().map(move |host| (hosts, host)));
     table(
@@ -183,6 +193,9 @@ pub fn cluster_as(encoding: Encoding, cluster: &Cluster, out: &mut dyn Write) ->
 }
 
 fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell<'a> {
+    if let Some(name) = key.strip_prefix("resource.") {
+        return Cell::unless(0.0, cluster.attributes(machine).resources.get(name).map_or(0.0, |&count| count.into()));
+    }
     let spec = cluster.spec(machine);
     match key {
         "name" => Cell::text(Some(cluster.name(machine))),
@@ -191,7 +204,7 @@ fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell
         "memory" => Cell::number(Some(spec.capacity.get(Resource::Memory))),
         "io" => Cell::number(Some(spec.capacity.get(Resource::Io))),
         "gpus" => Cell::unless(0.0, spec.capacity.get(Resource::Gpus)),
-        "partitions" => Cell::list(&cluster.marks(machine).partitions),
+        "partitions" => Cell::list(&cluster.attributes(machine).partitions),
         "sharing" if spec.switchable => Cell::text(Some("either")),
         "sharing" => Cell::text((spec.sharing == Sharing::Time).then_some("time")),
         "bandwidth" => Cell::number(Some(spec.bandwidth)),

@@ -1,6 +1,7 @@
 //! Leader election by a Lease.
 //!
 //! A lease has run out when it has not changed for its duration by our own clock, so clocks need not agree.
+//! Each claim carries the version that it read. The crates for leases do neither, and so can let two schedulers lead.
 
 use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};

@@ -4,7 +4,9 @@
 
 use std::rc::Rc;
 
-use super::{Note, Record, Scheduler, Stage};
+use loadloom_core::Time;
+
+use super::{Note, PodState, Scheduler, Stage};
 use crate::nodes::Name;
 
 /// The longest pause before another try, in seconds.
@@ -43,7 +45,7 @@ impl Scheduler {
     pub fn next_binding(&mut self) -> Option<Binding> {
         loop {
             let uid = self.outbox.pop_front()?;
-            let Some(Record { site: Some(node), own: Some(own), .. }) = self.pods.get(&uid) else { continue };
+            let Some(PodState { site: Some(node), own: Some(own), .. }) = self.pods.get(&uid) else { continue };
             if own.stage != Stage::Assumed {
                 continue;
             }
@@ -86,12 +88,12 @@ impl Scheduler {
             self.vacate(&uid, None);
             self.set_stage(&uid, Stage::Resting);
         }
-        self.retries.insert((due.to_bits(), uid));
+        self.retries.insert((Time::new(due), uid));
     }
 
     /// Takes up the pods whose pause is over.
     pub(super) fn retry(&mut self) {
-        while self.retries.first().is_some_and(|(due, _)| f64::from_bits(*due) <= self.now)
+        while self.retries.first().is_some_and(|(due, _)| due.seconds() <= self.now)
             && let Some((_, uid)) = self.retries.pop_first()
         {
             match self.own(&uid).map(|own| own.stage) {

@@ -4,10 +4,10 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use loadloom_core::{Amounts, Precedent, Resource};
+use loadloom_core::{Amounts, PastTask, Resource, Time};
 use loadloom_formats::kubernetes::{Needs, Node, Phase, Pod};
 
-use super::{Note, Own, Record, Scheduler, Stage};
+use super::{Note, OwnPod, PodState, Scheduler, Stage};
 use crate::nodes::Name;
 
 /// How many finished pods are learned from.
@@ -136,12 +136,24 @@ impl Scheduler {
                 .for_each(|fault| self.note(Note::event(&pod, "BadAnnotation", format!("ignored: {fault}"))));
         }
         self.arrivals += 1;
-        let turn = turn.unwrap_or((Reverse(pod.priority), pod.created.unwrap_or(self.now).to_bits(), self.arrivals));
+        let turn =
+            turn.unwrap_or((Reverse(pod.priority), Time::new(pod.created.unwrap_or(self.now).max(0.0)), self.arrivals));
         let own = ours.then(|| {
             let (task, used, held_since, wait) = Default::default();
-            Box::new(Own { pod, stage, turn, task, used, held_since, reviewed: false, wait, told_at: 0.0, failures: 0 })
+            Box::new(OwnPod {
+                pod,
+                stage,
+                turn,
+                task,
+                used,
+                held_since,
+                reviewed: false,
+                wait,
+                told_at: 0.0,
+                failures: 0,
+            })
         });
-        self.pods.insert(Rc::clone(&uid), Record { needs, site: None, listing, own });
+        self.pods.insert(Rc::clone(&uid), PodState { needs, site: None, listing, own });
         self.set_stage(&uid, stage);
         if let Some(node) = node {
             self.occupy(&uid, node);
@@ -164,7 +176,7 @@ impl Scheduler {
     /// or in the first listing, which brings back what a restart would otherwise lose.
     fn retire(&mut self, uid: &Name, pod: &Pod) {
         let is_news = self.pods.contains_key(uid) || !self.has_listed_pods;
-        let finished = self.precedent(uid, pod).filter(|_| is_news);
+        let finished = self.past_task(uid, pod).filter(|_| is_news);
         self.forget(uid, finished.as_ref());
         self.history.extend(finished);
         if self.history.len() > REMEMBERED {
@@ -172,16 +184,16 @@ impl Scheduler {
         }
     }
 
-    fn precedent(&self, uid: &str, pod: &Pod) -> Option<Precedent> {
+    fn past_task(&self, uid: &str, pod: &Pod) -> Option<PastTask> {
         let start = pod.started.filter(|_| pod.phase == Phase::Succeeded && pod.scheduler == self.settings.name)?;
         let node = self.nodes.get(pod.node.as_deref()?).and_then(|site| site.node.as_ref());
         let work = (pod.finished? - start).max(0.0) * node.map_or(1.0, |node| node.spec.speed);
         let request = pod.needs.resources.amounts();
         let used = self.pods.get(uid).and_then(|record| record.own.as_ref()?.used).map_or(request, |(_, peak)| peak);
-        Some(Precedent { kind: pod.hints.kind.clone(), request, used, work })
+        Some(PastTask { kind: pod.hints.kind.clone(), request, used, work })
     }
 
-    fn forget(&mut self, uid: &Name, finished: Option<&Precedent>) {
+    fn forget(&mut self, uid: &Name, finished: Option<&PastTask>) {
         self.nominees.remove(uid);
         self.vacate(uid, finished);
         if let Some(own) = self.pods.remove(uid).and_then(|record| record.own) {
@@ -201,7 +213,7 @@ impl Scheduler {
             let Some(found) = usage.pods.get(&own.pod.id) else { continue };
             let mut used = record.needs.resources.amounts();
             [Resource::Cores, Resource::Memory].into_iter().for_each(|resource| used[resource] = found[resource]);
-            own.used = Some((used, own.used.map_or(used, |(_, peak)| peak.zip(&used, u64::max))));
+            own.used = Some((used, own.used.map_or(used, |(_, peak)| peak.most(&used))));
             own.task.zip(self.session.as_mut()).into_iter().for_each(|(task, session)| session.sample(task, used));
         }
     }

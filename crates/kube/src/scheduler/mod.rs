@@ -12,7 +12,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
 
-use loadloom_core::{Amounts, Precedent, TaskId};
+use loadloom_core::{Amounts, PastTask, TaskId, Time};
 use loadloom_formats::kubernetes::{Needs, Pod};
 use loadloom_live::Error;
 use loadloom_policies::{Entry, POLICIES, PolicySpec};
@@ -39,7 +39,7 @@ pub struct Settings {
 
 /// Refuses a policy that cannot place pods as they come.
 pub fn check_policy(spec: &PolicySpec) -> Result<(), Error> {
-    let suits = |entry: &&Entry| entry.online && entry.name != "pinned";
+    let suits = |entry: &&Entry| entry.online && entry.chooses_machines;
     if suits(&spec.entry()) {
         return Ok(());
     }
@@ -52,7 +52,7 @@ pub fn check_policy(spec: &PolicySpec) -> Result<(), Error> {
 }
 
 /// By priority, then by age, then as they were first seen.
-type Turn = (Reverse<i32>, u64, u64);
+type Turn = (Reverse<i32>, Time, u64);
 
 /// Where one of our pods stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ enum Stage {
 }
 
 /// One of our pods.
-struct Own {
+struct OwnPod {
     /// Without its needs.
     pod: Pod,
     stage: Stage,
@@ -94,17 +94,17 @@ struct Own {
 }
 
 /// A pod that is ours, or takes room.
-struct Record {
+struct PodState {
     needs: Rc<Needs>,
     /// The node on which it is counted.
     site: Option<Name>,
     /// The number of the last listing that had it.
     listing: u64,
-    own: Option<Box<Own>>,
+    own: Option<Box<OwnPod>>,
 }
 
-impl Record {
-    fn is_lasting(&self) -> bool {
+impl PodState {
+    fn is_permanent(&self) -> bool {
         self.own.as_ref().is_none_or(|own| own.pod.service)
     }
 }
@@ -114,7 +114,7 @@ pub struct Scheduler {
     settings: Settings,
     now: f64,
     nodes: Nodes,
-    pods: HashMap<Name, Record>,
+    pods: HashMap<Name, PodState>,
     /// The distinct needs, which pods share.
     needs: HashSet<Rc<Needs>>,
     /// The pods that are new, offered or aside, and those that have a constraint that we do not implement.
@@ -128,10 +128,10 @@ pub struct Scheduler {
     session: Option<Session>,
     sessions: u64,
     /// Our last pods that finished. A new session learns from them.
-    history: VecDeque<Precedent>,
-    /// The pods whose bindings are to be sent, and those to be tried again, by the bits of the time.
+    history: VecDeque<PastTask>,
+    /// The pods whose bindings are to be sent, and those to be tried again, by time.
     outbox: VecDeque<Name>,
-    retries: BTreeSet<(u64, Name)>,
+    retries: BTreeSet<(Time, Name)>,
     notes: VecDeque<Note>,
     /// Whether a pod has become new, and whether anything has changed since all waiting pods were reviewed.
     has_new: bool,
@@ -176,7 +176,7 @@ impl Scheduler {
         ]
     }
 
-    fn own(&mut self, uid: &str) -> Option<&mut Own> {
+    fn own(&mut self, uid: &str) -> Option<&mut OwnPod> {
         self.pods.get_mut(uid)?.own.as_deref_mut()
     }
 
@@ -202,15 +202,15 @@ impl Scheduler {
     /// Counts a pod on a node.
     fn occupy(&mut self, uid: &Name, node: Name) {
         let Some(record) = self.pods.get_mut(uid) else { return };
-        self.nodes.add(&node, uid, &record.needs, record.is_lasting());
+        self.nodes.add(&node, uid, &record.needs, record.is_permanent());
         (record.site, self.unsettled) = (Some(node), true);
     }
 
     /// Takes a pod off its node and out of the session.
-    fn vacate(&mut self, uid: &Name, finished: Option<&Precedent>) {
+    fn vacate(&mut self, uid: &Name, finished: Option<&PastTask>) {
         let Some(record) = self.pods.get_mut(uid) else { return };
         if let Some(node) = record.site.take() {
-            self.nodes.remove(&node, uid, &record.needs, record.is_lasting());
+            self.nodes.remove(&node, uid, &record.needs, record.is_permanent());
             self.unsettled = true;
         }
         if let (Some(task), Some(session)) = (record.own.as_mut().and_then(|own| own.task.take()), &mut self.session) {
@@ -220,7 +220,7 @@ impl Scheduler {
 
     /// Shows the policy one of our pods that has come onto a node without it.
     fn adopt(&mut self, uid: &Name) {
-        if let (Some(Record { needs, site: Some(node), own: Some(own), .. }), Some(session)) =
+        if let (Some(PodState { needs, site: Some(node), own: Some(own), .. }), Some(session)) =
             (self.pods.get_mut(uid), &mut self.session)
         {
             own.task = session.adopt(uid, &own.pod, needs, node);

@@ -6,10 +6,10 @@
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use loadloom_core::{Amounts, MachineId, Resource, Scope, TaskId};
+use loadloom_core::{Amounts, MachineId, Members, Resource, TaskId};
 use loadloom_live::Error;
 
-use super::{Record, Scheduler, Stage};
+use super::{PodState, Scheduler, Stage};
 use crate::nodes::{Horizon, Name};
 use crate::session::{Choice, Outside, Session};
 
@@ -91,7 +91,7 @@ impl Scheduler {
 
     fn place(&mut self, has_new: bool) -> Result<(), Error> {
         let Some(session) = &mut self.session else { return Ok(()) };
-        session.ring(self.now);
+        session.wake_if_due();
         self.update_changed();
         let freed = std::mem::take(&mut self.nodes.freed);
         let aside = if freed.is_empty() { Vec::new() } else { self.in_turn(|stage| matches!(stage, Stage::Aside(_))) };
@@ -100,10 +100,10 @@ impl Scheduler {
         }
         // One at a time, since the first may well take the room that all the others would fit.
         for uid in aside {
-            let Record { needs, own: Some(own), .. } = &self.pods[&uid] else { continue };
+            let PodState { needs, own: Some(own), .. } = &self.pods[&uid] else { continue };
             let Stage::Aside(horizon) = own.stage else { continue };
-            let seeker = self.nodes.seeker(&own.pod, needs);
-            if freed.iter().filter_map(|name| self.nodes.get(name)).any(|site| site.takes(&seeker, horizon)) {
+            let candidate = self.nodes.candidate(&own.pod, needs);
+            if freed.iter().filter_map(|name| self.nodes.get(name)).any(|site| site.takes(&candidate, horizon)) {
                 self.offer(&uid, None);
                 self.consult()?;
             }
@@ -111,14 +111,14 @@ impl Scheduler {
         self.consult()
     }
 
-    /// Without a `scope`, the pod may go wherever its selectors and tolerations allow.
-    fn offer(&mut self, uid: &Name, scope: Option<Scope>) {
-        let (Some(Record { needs, own: Some(own), .. }), Some(session)) = (self.pods.get_mut(uid), &mut self.session)
+    /// Without `allowed`, the pod may go wherever its selectors and tolerations allow.
+    fn offer(&mut self, uid: &Name, allowed: Option<Members>) {
+        let (Some(PodState { needs, own: Some(own), .. }), Some(session)) = (self.pods.get_mut(uid), &mut self.session)
         else {
             return;
         };
-        let scope = scope.unwrap_or_else(|| session.scope_of(&own.pod.constraint, &self.nodes));
-        own.task = session.offer(uid, &own.pod, needs, scope);
+        let allowed = allowed.unwrap_or_else(|| session.allowed_by(&own.pod.constraint, &self.nodes));
+        own.task = session.offer(uid, &own.pod, needs, allowed);
         self.set_stage(uid, Stage::Offered);
     }
 
@@ -144,11 +144,11 @@ impl Scheduler {
 
     /// Takes the policy's choice, if the node takes the pod.
     fn accept(&mut self, uid: &Name, task: TaskId, machine: MachineId) -> Result<bool, Error> {
-        let (Record { needs, own: Some(own), .. }, Some(session)) = (&self.pods[uid], &mut self.session) else {
+        let (PodState { needs, own: Some(own), .. }, Some(session)) = (&self.pods[uid], &mut self.session) else {
             return Ok(false);
         };
-        let (node, seeker) = (Rc::clone(session.node(machine)), self.nodes.seeker(&own.pod, needs));
-        let accepted = self.nodes.get(&node).is_some_and(|site| site.takes(&seeker, Horizon::Now))
+        let (node, candidate) = (Rc::clone(session.node(machine)), self.nodes.candidate(&own.pod, needs));
+        let accepted = self.nodes.get(&node).is_some_and(|site| site.takes(&candidate, Horizon::Now))
             && session.start(task, machine)?;
         if accepted {
             self.assume(uid, node);
@@ -157,17 +157,16 @@ impl Scheduler {
     }
 
     fn narrow(&mut self, uid: &Name, task: TaskId) {
-        let (Record { needs, own: Some(own), .. }, Some(session)) = (&self.pods[uid], &mut self.session) else {
+        let (PodState { needs, own: Some(own), .. }, Some(session)) = (&self.pods[uid], &mut self.session) else {
             return;
         };
-        let (mut allowed, seeker) = (session.rooms_for(task), self.nodes.seeker(&own.pod, needs));
+        let (mut allowed, candidate) = (session.rooms_for(task), self.nodes.candidate(&own.pod, needs));
         for (allowed, (_, site, _)) in allowed.iter_mut().zip(self.nodes.present()) {
-            *allowed = *allowed && site.takes(&seeker, Horizon::Now);
+            *allowed = *allowed && site.takes(&candidate, Horizon::Now);
         }
-        let scope = allowed.contains(&true).then(|| session.scope(&allowed));
         self.set_aside(uid, Horizon::Now);
-        if scope.is_some() {
-            self.offer(uid, scope);
+        if allowed.contains(&true) {
+            self.offer(uid, Some(Members::of(allowed.into_iter())));
         }
     }
 

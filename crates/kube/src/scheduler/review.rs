@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use loadloom_formats::kubernetes::Pod;
 
-use super::{Record, Scheduler, Stage};
+use super::{PodState, Scheduler, Stage};
 use crate::nodes::{Horizon, Name, Prospect};
 
 /// The least seconds between reviews of all waiting pods, and how many more for each pair of pod and node in the last.
@@ -98,17 +98,17 @@ impl Scheduler {
             (self.waiting.values().filter(is_due).cloned().collect(), HashMap::new());
         let (mut surveys, mut acted) = (0, false);
         for uid in due {
-            let Some(Record { needs, own: Some(own), .. }) = self.pods.get_mut(&uid) else { continue };
+            let Some(PodState { needs, own: Some(own), .. }) = self.pods.get_mut(&uid) else { continue };
             own.reviewed = true;
             if let Some(what) = own.pod.unsupported {
                 let message = format!("Loadloom does not implement {what}; give this pod to the default scheduler");
                 self.explain(&uid, Wait { reason: "Unsupported", message });
                 continue;
             }
-            let seeker = self.nodes.seeker(&own.pod, needs);
-            let prospect = prospects.entry(seeker.key()).or_insert_with(|| {
+            let candidate = self.nodes.candidate(&own.pod, needs);
+            let prospect = prospects.entry(candidate.key()).or_insert_with(|| {
                 surveys += 1;
-                self.nodes.prospect(&seeker)
+                self.nodes.prospect(&candidate)
             });
             match prospect.clone() {
                 Prospect::Fits(node)
@@ -154,12 +154,12 @@ impl Scheduler {
 
     /// Whether the node would take our pod, but for the nominees of lower priority there, and the pod itself.
     pub(super) fn takes_by_rank(&mut self, uid: &Name, node: &Name) -> bool {
-        let Some(Record { needs, own: Some(own), site, .. }) = self.pods.get(uid) else { return false };
+        let Some(PodState { needs, own: Some(own), site, .. }) = self.pods.get(uid) else { return false };
         let lower = self.nominees.iter().filter(|&(_, &priority)| priority < own.pod.priority);
         let there = lower.map(|(nominee, _)| &self.pods[nominee]).filter(|record| record.site.as_ref() == Some(node));
         let ignored: Vec<_> = there.map(|record| &*record.needs).chain(site.iter().map(|_| &**needs)).collect();
-        let seeker = self.nodes.seeker(&own.pod, needs);
-        self.nodes.takes_without(node, &seeker, &ignored)
+        let candidate = self.nodes.candidate(&own.pod, needs);
+        self.nodes.takes_without(node, &candidate, &ignored)
     }
 
     /// A node from which only nominees of lower priority keep the pod.
@@ -172,8 +172,9 @@ impl Scheduler {
 
     /// A node that takes the pod, and that the first pod in turn cannot be waiting for.
     fn out_of_the_way(&self, uid: &Name) -> Option<Name> {
-        let seeker = |uid: &Name| Some(self.nodes.seeker(&self.pods[uid].own.as_ref()?.pod, &self.pods[uid].needs));
-        let (own, first) = (seeker(uid)?, seeker(self.waiting.values().next()?)?);
+        let candidate =
+            |uid: &Name| Some(self.nodes.candidate(&self.pods[uid].own.as_ref()?.pod, &self.pods[uid].needs));
+        let (own, first) = (candidate(uid)?, candidate(self.waiting.values().next()?)?);
         let mut sites = self.nodes.present();
         let found =
             sites.find(|(_, site, _)| site.takes(&own, Horizon::Now) && !site.takes(&first, Horizon::Eventually));

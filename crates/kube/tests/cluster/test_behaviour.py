@@ -2,6 +2,7 @@
 
 import collections
 import json
+import os
 import subprocess
 import time
 
@@ -189,7 +190,11 @@ class Operation(ClusterTest):
             return subprocess.check_output(line, shell=True, cwd=folder, env=environment, text=True)
 
         guide = (ROOT / "docs/kubernetes.md").read_text().splitlines()
-        printed = "".join(run(line) for line in guide if line.startswith(("kubectl ", "loadloom ")))
+        commands = [line for line in guide if line.startswith(("kubectl ", "loadloom "))]
+        printed = "".join(map(run, commands))
+        if record := os.environ.get("LOADLOOM_COMMANDS"):
+            with open(f"{record}/ran", "a") as ran:
+                ran.writelines(" ".join(line.split("  #")[0].split()) + "\n" for line in commands)
         self.assertIn(" -> b", printed)
         self.assertEqual(
             json.loads(run("loadloom simulate pods.json --cluster nodes.json --check --json"))["makespan"], 3 * 3600

@@ -1,6 +1,6 @@
 //! The start and the end of an attempt, between the ledger and the journal.
 
-use loadloom_core::{Amounts, MachineId, Reason, Resource, TaskId};
+use loadloom_core::{Amounts, Input, MachineId, Reason, Resource, TaskId};
 
 use super::Controller;
 use crate::{AttemptId, Ended, Ending, Entry, Error, Launch, Measured, Status};
@@ -93,23 +93,24 @@ impl Controller<'_> {
         let entry = self.journal.plan.attempts[self.positions[task.index()].index()].last();
         let Some(entry) = entry.filter(|entry| entry.id == attempt && entry.status != Status::Interrupted) else {
             self.watcher.note(format!("task `{name}` did not get its place, and is placed anew"));
-            return self.ledger.withdraw(task);
+            return self.handle(Input::Withdrawn(task));
         };
         let Some(why) = entry.reason.clone() else {
-            self.ledger.measure(task, entry.measured.work, entry.used_of(self.workload.shape(task).request));
-            self.finished = (self.finished.0 + 1, self.finished.1 + entry.measured.work);
-            return self.ledger.end(task, None);
+            let (work, used) = (entry.measured.work, entry.used_of(self.workload.shape(task).request));
+            self.finished = (self.finished.0 + 1, self.finished.1 + work);
+            self.handle(Input::Measured(task, work, used));
+            return self.handle(Input::Finished(task));
         };
         if let (Ending::MemoryLimit, Some(lowered)) = (ending, lowered) {
             self.watcher
                 .note(format!("task `{name}` outgrew the {lowered} MiB that it was left, and is retried with more"));
-            return self.ledger.end(task, Some(Reason::Outgrown));
+            return self.handle(Input::Failed(task, Reason::Outgrown, None));
         }
         let cores =
             [self.ledger.request(task), &self.workload.shape(task).request].map(|request| request[Resource::Cores]);
         if matches!(ending, Ending::TimeLimit) && cores[0] < cores[1] {
             self.watcher.note(format!("task `{name}` ran out of time on fewer cores, and is retried with its own"));
-            return self.ledger.end(task, Some(Reason::Squeezed));
+            return self.handle(Input::Failed(task, Reason::Squeezed, None));
         }
         let setbacks = self.setbacks.entry(task).or_default();
         let (count, allowed) = match ending {
@@ -119,11 +120,11 @@ impl Controller<'_> {
         if *count < allowed {
             *count += 1;
             self.watcher.warn(format!("task `{name}` is tried again ({count} of {allowed}): {why}"));
-            return self.ledger.withdraw(task);
+            return self.handle(Input::Withdrawn(task));
         }
         let [_, errors] = self.journal.output_of(name);
         let hint = if errors.exists() { format!("; see {}", errors.display()) } else { String::new() };
         self.watcher.warn(format!("task `{name}` failed: {why}{hint}"));
-        self.ledger.end(task, Some(Reason::Engine(why)));
+        self.handle(Input::Failed(task, Reason::Engine(why), None));
     }
 }

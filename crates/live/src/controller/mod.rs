@@ -10,13 +10,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use loadloom_core::{
-    Amounts, Cluster, Estimates, Event, Ledger, MachineId, MissingEstimates, Outcome, Policy, Resource, Rules, TaskId,
-    Timeline, Workload,
+    Amounts, Cluster, Estimates, Input, Ledger, MachineId, MissingEstimates, Outcome, Policy, Resource, RightSizing,
+    Rules, TaskId, Timeline, Workload,
 };
 
 pub use progress::{MachineState, Progress, Watcher};
 
-use crate::{AttemptId, Backend, Ending, Error, Plan, Prompter, RunKey, Stop, Store, Update};
+use crate::{AttemptId, Backend, Ending, Error, Plan, PolicyDriver, RunKey, Stop, Store, Update};
 use attempts::Setbacks;
 use journal::Journal;
 
@@ -62,10 +62,10 @@ pub fn control(
     let (workload, timeline) = (&forecast.workload, Timeline::new(&forecast.workload, 1.0));
     // Tasks exchange files by themselves, and no machine here is ever off.
     let plain = Arc::new(cluster.without_delays());
-    let rules = Rules { retries: Some(0), right_size: settings.right_size, ..Rules::default() };
+    let right_size = settings.right_size.then(|| RightSizing::real(backend.has_whole_cores()));
+    let rules = Rules { retries: Some(0), right_size, ..Rules::default() };
     let estimates = Estimates::new(workload, cluster, Some(MissingEstimates::Learned), 1.0, 0);
-    let mut ledger = Ledger::new(workload, &plain, timeline, estimates).with_rules(rules);
-    ledger.make_real(backend.has_whole_cores());
+    let ledger = Ledger::new(Arc::clone(workload), &plain, timeline, estimates, rules);
     let journal = Journal::begin(plan, backend, store, settings)?;
     watcher.note(format!("the tasks' output goes to {}", journal.output.display()));
     let mut controller = Controller {
@@ -84,7 +84,7 @@ pub fn control(
         adopted: Vec::new(),
         setbacks: HashMap::new(),
         outside: vec![Outside::default(); cluster.count()],
-        prompter: Prompter::default(),
+        driver: PolicyDriver::default(),
         arrived: 0,
         finished: (0, 0.0),
     };
@@ -99,7 +99,7 @@ pub fn control(
 /// Tasks are named here as in the ledger, which has only those that are left to do.
 struct Controller<'a> {
     journal: Journal<'a>,
-    ledger: Ledger<'a>,
+    ledger: Ledger,
     policy: &'a mut dyn Policy,
     watcher: &'a mut dyn Watcher,
     settings: &'a Settings,
@@ -116,7 +116,7 @@ struct Controller<'a> {
     adopted: Vec<(AttemptId, Ending)>,
     setbacks: HashMap<TaskId, Setbacks>,
     outside: Vec<Outside>,
-    prompter: Prompter,
+    driver: PolicyDriver,
     arrived: usize,
     /// How many tasks have finished, and their work.
     finished: (usize, f64),
@@ -128,6 +128,11 @@ impl Controller<'_> {
         self.journal.now() - self.began - self.timeline.absolute(0.0)
     }
 
+    /// Tells the ledger of something that has just happened.
+    fn handle(&mut self, input: Input) {
+        self.ledger.handle(self.now().max(self.timeline.start()), input);
+    }
+
     fn next_arrival(&self) -> Option<(TaskId, f64)> {
         self.workload.arrival(self.arrived).map(|task| (task, self.timeline.submit(self.workload.submit(task))))
     }
@@ -137,11 +142,10 @@ impl Controller<'_> {
         let mut clearing = true;
         while (self.ledger.open() > 0 || clearing) && !stop.is_wanted() {
             let waited = self.journal.backend.wait(timeout, &mut updates);
-            self.ledger.advance(self.now().max(self.timeline.start()));
             for (attempt, ending) in std::mem::take(&mut self.adopted) {
                 self.account(attempt, &ending);
             }
-            updates.drain(..).try_for_each(|update| self.take_in(update))?;
+            updates.drain(..).for_each(|update| self.take_in(update));
             clearing = clearing && self.journal.is_clearing();
             if !clearing && waited.is_ok() && !stop.is_wanted() {
                 self.step()?;
@@ -150,7 +154,7 @@ impl Controller<'_> {
             if self.watcher.is_due() && self.ledger.open() > 0 {
                 self.show();
             }
-            let alarm = self.prompter.next_alarm();
+            let alarm = self.driver.next_alarm();
             let next = self.next_arrival().map(|(_, time)| time).into_iter().chain(alarm).reduce(f64::min);
             let gap = next.filter(|_| !clearing).map_or(f64::INFINITY, |next| next - self.now());
             timeout = Duration::from_secs_f64(gap.clamp(0.0, TICK.as_secs_f64())) * u32::from(self.adopted.is_empty());
@@ -180,78 +184,61 @@ impl Controller<'_> {
         Error::run(format!("policy `{}` {what}", self.policy.name()), "resume the run with another --policy")
     }
 
-    fn take_in(&mut self, update: Update) -> Result<(), Error> {
+    fn take_in(&mut self, update: Update) {
         match update {
             Update::Ended(ended) => self.end(ended),
             Update::Using(attempt, used) => {
-                self.running.get(&attempt).into_iter().for_each(|&task| self.ledger.sample(task, used));
+                self.running
+                    .get(&attempt)
+                    .copied()
+                    .into_iter()
+                    .for_each(|task| self.handle(Input::Sampled(task, used)));
             }
             Update::Load(machine, load) => {
                 self.outside[machine.index()].load = Some(load);
-                self.ledger.set_foreign_load(machine, load);
+                self.handle(Input::ForeignLoad(machine, load));
             }
             Update::Taken(machine, taken) => {
                 self.outside[machine.index()].taken = taken;
-                self.ledger.set_foreign_load(machine, taken);
-                self.resize(machine)?;
+                self.handle(Input::ForeignLoad(machine, taken));
+                self.resize(machine);
             }
             Update::Open(machine, open) => {
                 self.outside[machine.index()].closed = !open;
                 let state = if open { "takes tasks again" } else { "takes no tasks for now" };
                 self.watcher.note(format!("`{}` {state}", self.cluster.name(machine)));
-                self.resize(machine)?;
+                self.resize(machine);
             }
             Update::Warning(text) => self.watcher.warn(text),
         }
-        Ok(())
     }
 
     /// To the policy, the machine leaves and comes back with what others have left of it. Its tasks run on, and those
     /// in its queue are placed anew.
-    fn resize(&mut self, machine: MachineId) -> Result<(), Error> {
+    fn resize(&mut self, machine: MachineId) {
         let Outside { closed, taken, .. } = self.outside[machine.index()];
-        self.ledger.take_down(machine, false);
-        self.tell()?;
+        self.handle(Input::Down { machine, failed: false, for_good: false });
         if !closed {
-            self.ledger.bring_up_without(machine, taken);
+            self.handle(Input::Up(machine, taken));
         }
-        self.tell()
     }
 
-    /// Plays one instant, in the order that the ledger asks for.
+    /// Submits the tasks that are due, and has the policy decide until it has no more to say.
     fn step(&mut self) -> Result<(), Error> {
-        self.ledger.start_queued().map_err(|error| self.blame(error))?;
-        self.tell()?;
         let now = self.now();
-        self.ledger.advance(now.max(self.timeline.start()));
         while let Some((task, _)) = self.next_arrival().filter(|&(_, time)| time <= now) {
-            self.ledger.submit(task);
+            self.handle(Input::Submit(task));
             self.arrived += 1;
         }
-        self.ledger.announce_ready();
-        if self.prompter.is_due(now) {
-            self.ledger.wake();
-        }
-        self.tell()?;
-        let allowance = self.workload.count() + self.cluster.count();
-        while let Some(decision) =
-            self.prompter.decide(self.policy, &self.ledger, allowance).map_err(|what| self.blame(what))?
-        {
-            self.ledger.apply(decision).map_err(|error| self.blame(error))?;
-            self.tell()?;
-        }
-        while self.ledger.next_power_change().is_some() {}
-        Ok(())
-    }
-
-    /// Passes the events to the policy, and sets going the tasks that have started.
-    fn tell(&mut self) -> Result<(), Error> {
-        while let Some(event) = self.ledger.next_event() {
-            if let Event::Started(task) = event {
-                self.start(task)?;
+        self.handle(Input::Tick);
+        let now = self.ledger.view().now();
+        self.driver.wake_if_due(&mut self.ledger, now);
+        loop {
+            self.driver.tell(self.policy, &mut self.ledger).into_iter().try_for_each(|task| self.start(task))?;
+            match self.driver.decide(self.policy, &self.ledger).map_err(|what| self.blame(what))? {
+                Some(decision) => self.ledger.apply(decision).map_err(|error| self.blame(error))?,
+                None => return Ok(()),
             }
-            self.prompter.observe(self.policy, event, &self.ledger);
         }
-        Ok(())
     }
 }

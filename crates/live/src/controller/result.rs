@@ -4,14 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, Cluster, ClusterBuilder, MachineSpec, Outcome, Reason, Resource, Shape, Stay, TaskId, Workload,
+    Amounts, Cluster, ClusterBuilder, MachineSpec, Outcome, Reason, RecordedSegment, Resource, Shape, TaskId, Workload,
 };
 
 use crate::definition::{Definition, assemble};
 use crate::{Entry, Plan};
-
-/// How many of a task's attempts an outcome keeps.
-const MOST_ATTEMPTS: usize = 200;
 
 /// By task: the attempts that were at the task as it is now, after its parents had their present results.
 fn standing<'a>(plan: &'a Plan, workload: &Workload) -> Vec<&'a [Entry]> {
@@ -23,7 +20,7 @@ fn standing<'a>(plan: &'a Plan, workload: &Workload) -> Vec<&'a [Entry]> {
             entry.fingerprint == fingerprint
                 && workload.parents(task).iter().all(|edge| standing[edge.task.index()].last().is_some_and(came_before))
         };
-        let count = attempts.iter().rev().take(MOST_ATTEMPTS).take_while(stands).count();
+        let count = attempts.iter().rev().take_while(stands).count();
         standing[task.index()] = &attempts[attempts.len() - count..];
     }
     standing
@@ -40,10 +37,12 @@ fn with_former_machines(cluster: &Arc<Cluster>, standing: &[&[Entry]]) -> Arc<Cl
     if former.is_empty() {
         return Arc::clone(cluster);
     }
-    let present = cluster.ids().map(|machine| (cluster.name(machine), *cluster.spec(machine)));
-    let former = former.into_iter().map(|(name, cores)| (name, MachineSpec::with_cores(cores)));
+    let present = cluster
+        .ids()
+        .map(|machine| (cluster.name(machine), *cluster.spec(machine), cluster.attributes(machine).clone()));
+    let former = former.into_iter().map(|(name, cores)| (name, MachineSpec::with_cores(cores), Default::default()));
     let mut all = ClusterBuilder::default();
-    let added = present.chain(former).try_for_each(|(name, spec)| all.add(name, 1, spec));
+    let added = present.chain(former).try_for_each(|(name, spec, attributes)| all.add_with(name, 1, spec, attributes));
     added.and_then(|()| all.build()).map_or_else(|_| Arc::clone(cluster), Arc::new)
 }
 
@@ -55,11 +54,11 @@ fn measured(task: &Definition, attempts: &[Entry]) -> Definition {
     task
 }
 
-fn stay(entry: &Entry, mut shape: Shape, cluster: &Cluster) -> Stay {
+fn segment(entry: &Entry, mut shape: Shape, cluster: &Cluster) -> RecordedSegment {
     for (resource, held) in [(Resource::Cores, entry.held_cores), (Resource::Memory, entry.held_memory)] {
         shape.request[resource] = Amounts::ticks(resource, held);
     }
-    Stay {
+    RecordedSegment {
         cores: entry.machines.iter().filter_map(|(name, cores)| Some((cluster.find(name)?, *cores))).collect(),
         start: entry.start,
         finish: entry.finish.unwrap_or(entry.start),
@@ -84,8 +83,9 @@ pub(super) fn outcome(plan: &Plan, cluster: &Arc<Cluster>, last: &Outcome, posit
         };
         (positions[task.index()], reason)
     });
-    let stays = |task: TaskId| {
-        standing[task.index()].iter().map(|entry| stay(entry, tasks[task.index()].shape(), &cluster)).collect()
+    let workload = Arc::new(build(&tasks));
+    let segments = |task: TaskId| {
+        standing[task.index()].iter().map(|entry| segment(entry, *workload.shape(task), &cluster)).collect()
     };
-    Outcome::recorded(Arc::new(build(&tasks)), Arc::clone(&cluster), stays, reasons.collect())
+    Outcome::recorded(Arc::clone(&workload), Arc::clone(&cluster), segments, reasons.collect())
 }

@@ -3,7 +3,6 @@
 mod keeper;
 mod line;
 mod meter;
-mod proc_text;
 mod procfs;
 
 use std::ffi::OsString;

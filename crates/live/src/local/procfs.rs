@@ -4,7 +4,10 @@ use std::collections::HashMap;
 use std::fs::{read_dir, read_to_string};
 use std::path::Path;
 
-use super::proc_text::{Stat, Ticks, field, limit_files, queueing};
+use procfs_core::process::{Io, Schedstat, SmapsRollup, Stat, Status};
+use procfs_core::{
+    ExplicitSystemInfo, FromRead, FromReadSI, KernelStats, Meminfo, ProcessCGroup, ProcessCGroups, VmStat,
+};
 
 const KIB_PER_MIB: f64 = 1024.0;
 const BYTES_PER_MIB: f64 = 1024.0 * 1024.0;
@@ -13,12 +16,13 @@ fn numbered(folder: &str) -> impl Iterator<Item = i32> + use<> {
     read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
-fn stat(pid: i32) -> Option<Stat> {
-    Stat::read(&String::from_utf8_lossy(&std::fs::read(format!("/proc/{pid}/stat")).ok()?))
+/// The file at this path below /proc.
+fn read<T: FromRead>(path: impl std::fmt::Display) -> Option<T> {
+    T::from_file(format!("/proc/{path}")).ok()
 }
 
-fn ticks_per_second() -> f64 {
-    rustix::param::clock_ticks_per_second() as f64
+fn seconds(ticks: u64) -> f64 {
+    ticks as f64 / rustix::param::clock_ticks_per_second() as f64
 }
 
 /// Finds children: in the kernel's lists where it keeps them, or else by looking at every process.
@@ -28,7 +32,9 @@ impl Family {
     pub(super) fn now() -> Self {
         Self((!Path::new("/proc/thread-self/children").exists()).then(|| {
             let mut children = HashMap::<i32, Vec<i32>>::new();
-            for (pid, parent) in numbered("/proc").filter_map(|pid| Some((pid, stat(pid)?.parent))) {
+            for (pid, parent) in
+                numbered("/proc").filter_map(|pid| Some((pid, read::<Stat>(format!("{pid}/stat"))?.ppid)))
+            {
                 children.entry(parent).or_default().push(pid);
             }
             children
@@ -71,38 +77,43 @@ impl Sample {
     pub(super) fn below(root: i32) -> Self {
         let mut sample = Self::default();
         for pid in Family::now().descendants(root) {
-            let Some(stat) = stat(pid) else { continue };
-            let resident = stat.pages * rustix::param::page_size() as f64 / BYTES_PER_MIB;
-            let shared_out = read_to_string(format!("/proc/{pid}/smaps_rollup")).ok().and_then(|s| field(&s, "Pss:"));
-            sample.memory += shared_out.map_or(resident, |kib| kib / KIB_PER_MIB);
-            sample.cpu += stat.ticks / ticks_per_second();
-            sample.io += storage_io(pid).unwrap_or(0.0);
-            let thread = |id| Some((id, queueing(&read_to_string(format!("/proc/{pid}/task/{id}/schedstat")).ok()?)?));
-            sample.threads.extend(numbered(&format!("/proc/{pid}/task")).filter_map(thread));
+            let Some(stat) = read::<Stat>(format!("{pid}/stat")) else { continue };
+            let rollup = read::<SmapsRollup>(format!("{pid}/smaps_rollup"));
+            let shared_out =
+                rollup.and_then(|it| it.memory_map_rollup.iter().next()?.extension.map.get("Pss").copied());
+            sample.memory += shared_out.unwrap_or(stat.rss * rustix::param::page_size() as u64) as f64 / BYTES_PER_MIB;
+            sample.cpu += seconds(stat.utime + stat.stime + (stat.cutime + stat.cstime).unsigned_abs());
+            sample.io +=
+                read::<Io>(format!("{pid}/io")).map_or(0, |io| io.read_bytes + io.write_bytes) as f64 / BYTES_PER_MIB;
+            sample.threads.extend(numbered(&format!("/proc/{pid}/task")).filter_map(|id| {
+                let thread = read::<Schedstat>(format!("{pid}/task/{id}/schedstat"))?;
+                Some((id, (thread.sum_exec_runtime as f64 / 1e9, thread.run_delay as f64 / 1e9)))
+            }));
         }
         sample
     }
 }
 
-fn storage_io(pid: i32) -> Option<f64> {
-    let text = read_to_string(format!("/proc/{pid}/io")).ok()?;
-    Some((field(&text, "read_bytes:")? + field(&text, "write_bytes:")?) / BYTES_PER_MIB)
-}
-
 /// The most MiB that this program has held. Unlike `ru_maxrss`, it is not inherited.
 pub(super) fn own_peak() -> Option<f64> {
-    Some(field(&read_to_string("/proc/self/status").ok()?, "VmHWM:")? / KIB_PER_MIB)
+    Some(read::<Status>("self/status")?.vmhwm? as f64 / KIB_PER_MIB)
+}
+
+/// The least limit on memory, in bytes, of a control group and those above it.
+fn memory_limit(group: ProcessCGroup) -> Option<u64> {
+    let (root, file) = match &group.controllers[..] {
+        [] => ("/sys/fs/cgroup", "memory.max"),
+        [only] if only == "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
+        _ => return None,
+    };
+    let limit = |folder: &Path| read_to_string(folder.join(file)).ok()?.trim().parse().ok();
+    Path::new(&format!("{root}{}", group.pathname)).ancestors().filter_map(limit).min()
 }
 
 /// The MiB that this process may use: the machine's, or the least limit of its control groups.
 pub(super) fn memory_size() -> Option<f64> {
-    let total = field(&read_to_string("/proc/meminfo").ok()?, "MemTotal:")? / KIB_PER_MIB;
-    let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let least = |(folder, name): (String, &str)| {
-        let limit = |folder: &Path| field(&read_to_string(folder.join(name)).ok()?, "");
-        Path::new(&folder).ancestors().filter_map(limit).reduce(f64::min)
-    };
-    Some(limit_files(&groups).filter_map(least).map(|bytes| bytes / BYTES_PER_MIB).fold(total, f64::min).floor())
+    let limits = read::<ProcessCGroups>("self/cgroup").into_iter().flatten().filter_map(memory_limit);
+    Some((limits.fold(read::<Meminfo>("meminfo")?.mem_total, u64::min) as f64 / BYTES_PER_MIB).floor())
 }
 
 /// The counters of the whole machine.
@@ -122,17 +133,43 @@ pub(super) struct Counters {
 
 impl Counters {
     pub(super) fn read() -> Option<Self> {
-        let (stat, memory) = (read_to_string("/proc/stat").ok()?, read_to_string("/proc/meminfo").ok()?);
-        let ticks = Ticks::read(&stat)?;
-        let paging = read_to_string("/proc/vmstat").unwrap_or_default();
-        let memory_size = field(&memory, "MemTotal:")? / KIB_PER_MIB;
+        let system = ExplicitSystemInfo {
+            boot_time_secs: 0,
+            ticks_per_second: rustix::param::clock_ticks_per_second(),
+            page_size: rustix::param::page_size() as u64,
+            is_little_endian: cfg!(target_endian = "little"),
+        };
+        let KernelStats { total, cpu_time, .. } = KernelStats::from_file("/proc/stat", &system).ok()?;
+        let (memory, paging) =
+            (read::<Meminfo>("meminfo")?, read::<VmStat>("vmstat").map(|it| it.0).unwrap_or_default());
+        // Waiting for I/O is idle time, and the time of guests is already in that of users.
+        let busy = total.user
+            + total.nice
+            + total.system
+            + [total.irq, total.softirq, total.steal].iter().flatten().sum::<u64>();
         Some(Self {
-            busy: ticks.busy / ticks_per_second(),
-            all: ticks.all / ticks_per_second(),
-            cores: ticks.cores as f64,
-            memory: memory_size - field(&memory, "MemAvailable:")? / KIB_PER_MIB,
-            memory_size,
-            io: ["pgpgin ", "pgpgout "].iter().filter_map(|key| field(&paging, key)).sum::<f64>() / KIB_PER_MIB,
+            busy: seconds(busy),
+            all: seconds(busy + total.idle + total.iowait.unwrap_or(0)),
+            cores: cpu_time.len() as f64,
+            memory: memory.mem_total.saturating_sub(memory.mem_available?) as f64 / BYTES_PER_MIB,
+            memory_size: memory.mem_total as f64 / BYTES_PER_MIB,
+            io: ["pgpgin", "pgpgout"].iter().filter_map(|&key| paging.get(key)).sum::<i64>() as f64 / KIB_PER_MIB,
         })
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_child_and_the_machine_can_be_measured() {
+        let mut child = std::process::Command::new("sleep").arg("30").spawn().unwrap();
+        let sample = Sample::below(std::process::id() as i32);
+        child.kill().and_then(|()| child.wait()).unwrap();
+        assert!(sample.memory > 0.0 && sample.threads.contains_key(&(child.id() as i32)), "{sample:?}");
+        let machine = Counters::read().unwrap();
+        assert!(machine.cores >= 1.0 && machine.busy <= machine.all && machine.memory < machine.memory_size);
+        assert!(own_peak().unwrap() < memory_size().unwrap() && memory_size().unwrap() <= machine.memory_size);
     }
 }

@@ -43,7 +43,7 @@ const PASSING: [&str; 9] = [
 ];
 
 /// What it says when no job will be.
-const LASTING: [&str; 4] = ["invalid account", "invalid partition", "invalid qos", "permission denied"];
+const PERMANENT_ERRORS: [&str; 4] = ["invalid account", "invalid partition", "invalid qos", "permission denied"];
 
 /// Runs tasks as Slurm jobs, each on the nodes that the policy chose.
 pub struct Slurm {
@@ -123,7 +123,7 @@ impl Slurm {
             self.complain(complaint, updates);
             return Ok(false);
         }
-        if says(&LASTING) {
+        if says(&PERMANENT_ERRORS) {
             return Err(Error::input(
                 format!("Slurm refuses the jobs: {complaint}"),
                 "check --partition and --account",

@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use loadloom_core::{Amounts, Cluster, ClusterBuilder, MachineSpec, Resource, Shape, Sharing, Span, did_you_mean};
+use loadloom_core::{
+    Amounts, Cluster, ClusterBuilder, MachineSpec, NodeAttributes, Resource, Shape, Sharing, Span, did_you_mean,
+};
 
 use super::answers::Node;
 use super::client;
@@ -52,10 +54,14 @@ impl Site {
             None => nodes.iter().map(bare).collect(),
         };
         let unusable = |error| Error::input(format!("Slurm's nodes make no cluster: {error}"), "check `sinfo -N`");
+        // Slurm knows nothing of named resources, so only the file has them.
+        let stated = |name: &str| described.and_then(|file| Some(file.attributes(file.find(name)?).resources.clone()));
+        let named =
+            |name: &str| NodeAttributes { resources: stated(name).unwrap_or_default(), ..NodeAttributes::default() };
         let mut cluster = ClusterBuilder::default();
         for machine in machines {
             let (name, spec) = machine?;
-            cluster.add(&name, 1, spec).map_err(unusable)?;
+            cluster.add_with(&name, 1, spec, named(&name)).map_err(unusable)?;
         }
         cluster.build().map_err(unusable)
     }
@@ -106,7 +112,7 @@ fn narrowed(name: &str, stated: &MachineSpec, nodes: &[&Node]) -> Result<(String
         let cure = did_you_mean(name, nodes.iter().map(|node| node.name.as_str()));
         return Err(Error::input(format!("the cluster file names `{name}`, which is no node of the partition"), cure));
     };
-    let capacity = stated.capacity.zip(&node.has, u64::min);
+    let capacity = stated.capacity.least(&node.has);
     Ok((name.to_owned(), MachineSpec { capacity, sharing: Sharing::Space, switchable: false, ..*stated }))
 }
 

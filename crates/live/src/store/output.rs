@@ -1,9 +1,10 @@
 //! Where a task's output goes.
 
-use std::fmt::Write;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
+
+use percent_encoding::percent_encode_byte;
 
 use crate::Error;
 use crate::definition::digest;
@@ -21,7 +22,7 @@ fn file_name(task: &str) -> String {
         if c.is_alphanumeric() || c == '_' || at > 0 && matches!(c, '-' | '.') {
             name.push(c);
         } else {
-            c.encode_utf8(&mut [0; 4]).bytes().for_each(|byte| write!(name, "%{byte:02X}").unwrap_or_default());
+            name.extend(c.encode_utf8(&mut [0; 4]).bytes().map(percent_encode_byte));
         }
     }
     name

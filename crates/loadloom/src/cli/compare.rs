@@ -9,12 +9,12 @@ use loadloom_report::units::counted;
 use loadloom_study::series::Profile;
 use loadloom_study::{METRICS, Metric, Run, Scenario};
 
-use super::console;
-use super::progress::with_progress;
-use super::replay::{Offering, Replay, headline, note_assumptions};
+use super::replay::{Offering, Replay, note_assumptions};
 use super::reporting::Reporting;
+use crate::console;
+use crate::progress::with_progress;
 use crate::results::check;
-use crate::simulation::metric;
+use crate::scenario::metric;
 use crate::{Comparison, Error, Simulation};
 
 /// Replay a workload under many policies, rank them, and say which to pick
@@ -97,11 +97,11 @@ impl Contest {
 
         match self.json {
             true => console::print(comparison.to_json())?,
-            false => console::print(format!("{}\n\n{comparison}", headline(&simulation, &scenario)))?,
+            false => console::print(format!("{}\n\n{comparison}", simulation.title(&scenario)))?,
         }
         let best = if outputs.wanted() { replay_best(&scenario, &policies, &comparison)? } else { None };
         let (title, profiles) =
-            (headline(&simulation, &scenario), profiles.into_inner().unwrap_or_else(PoisonError::into_inner));
+            (simulation.title(&scenario), profiles.into_inner().unwrap_or_else(PoisonError::into_inner));
         outputs.write(|| {
             comparison_page(&title, &scenario, &comparison.0, best.as_ref(), |policy| profiles.get(policy))
         })?;

@@ -7,10 +7,10 @@ use loadloom_core::Cluster;
 use loadloom_formats::write;
 use loadloom_formats::{Input, Source, WorkloadFile, read_any};
 
-use super::console;
 use super::outputs::{Target, To};
 use super::reading::Reading;
 use crate::Error;
+use crate::console;
 
 /// Write any workload as a task table, or any cluster as a cluster table, and say what is lost
 #[derive(clap::Args)]

@@ -8,8 +8,8 @@ use loadloom_formats::generate::TaskRecipe;
 use loadloom_formats::write::{self, OutputFile};
 
 use super::compare::Contest;
-use super::console;
 use super::reporting::make_folder;
+use crate::console;
 use crate::{Cluster, Error, Simulation, Workload};
 
 const MACHINES: &str = "\

@@ -2,12 +2,13 @@
 
 use loadloom_core::{TaskId, Workload, closest};
 use loadloom_policies::PolicySpec;
+use loadloom_report::escape_controls;
 use loadloom_report::explain::{RunStory, TaskStory};
 use loadloom_study::explain::explain;
 
-use super::console;
-use super::progress::with_progress;
-use super::replay::{Offering, Replay, headline, note_assumptions};
+use super::replay::{Offering, Replay, note_assumptions};
+use crate::console;
+use crate::progress::with_progress;
 use crate::results::json;
 use crate::{Error, Run};
 
@@ -60,8 +61,8 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     if args.json {
         return console::print(json(&object));
     }
-    let lines: Vec<String> = lines.iter().map(|line| console::tame(line)).collect();
-    console::print(format!("{}, under {spec}\n\n{}", headline(&simulation, &scenario), lines.join("\n")))
+    let lines: Vec<String> = lines.iter().map(|line| escape_controls(line)).collect();
+    console::print(format!("{}, under {spec}\n\n{}", simulation.title(&scenario), lines.join("\n")))
 }
 
 fn find(workload: &Workload, id: &str) -> Result<TaskId, Error> {

@@ -8,11 +8,11 @@ use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
 use loadloom_formats::write::{self, Encoding};
 use loadloom_formats::{Problem, Source, read_workload};
 
-use super::console;
 use super::outputs::Target;
-use super::progress::with_progress;
 use super::reading::Reading;
 use crate::Error;
+use crate::console;
+use crate::progress::with_progress;
 
 const DISTRIBUTIONS: &str = "\
 A size is one value, with a unit if you like, or one of these. Values go in this order, or as key=value.

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use clap::{ValueEnum, ValueHint};
 use loadloom_formats::write::{self, OutputFile};
 use loadloom_live::{Entry, RunInfo, Status, Store, replayable};
+use loadloom_report::escape_controls;
 use loadloom_report::terminal::table;
 use loadloom_report::units::{count, counted, duration, number};
 use loadloom_study::SCHEMA;
 use serde::Serialize;
 
-use super::console;
-use super::run::DEFAULT_STATE;
 use crate::Error;
+use crate::console;
+use crate::real::DEFAULT_STATE;
 use crate::results::json;
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -67,7 +68,7 @@ struct Group<'a> {
 }
 
 #[derive(Serialize)]
-struct Attempt<'a> {
+struct Segment<'a> {
     run: i64,
     id: &'a str,
     kind: Option<&'a str>,
@@ -95,7 +96,7 @@ fn stated(memory: f64) -> Option<f64> {
     (memory > 0.0).then_some(memory)
 }
 
-impl<'a> Attempt<'a> {
+impl<'a> Segment<'a> {
     fn of(entry: &'a Entry) -> Self {
         let [(_, used_cores), (_, used_memory), _] = entry.used();
         Self {
@@ -127,8 +128,8 @@ impl<'a> Attempt<'a> {
 impl<'a> Group<'a> {
     fn of(name: &'a str, entries: &[&'a Entry]) -> Self {
         let finished = entries.iter().filter(|entry| entry.status == Status::Finished);
-        let finished: Vec<_> = finished.map(|entry| Attempt::of(entry)).collect();
-        let mean = |of: fn(&Attempt<'_>) -> Option<f64>| {
+        let finished: Vec<_> = finished.map(|entry| Segment::of(entry)).collect();
+        let mean = |of: fn(&Segment<'_>) -> Option<f64>| {
             let (sum, count) =
                 finished.iter().filter_map(of).fold((0.0, 0.0), |(sum, count), x| (sum + x, count + 1.0));
             (count > 0.0).then_some(sum / count)
@@ -152,7 +153,7 @@ impl<'a> Group<'a> {
         let cores = [self.cores, self.used_cores].map(|cores| cores.map(|cores| format!("{cores:.2}")));
         let sizes = [self.memory, self.used_memory, self.io_mib].map(|size| size.map(|mib| number(mib) + " MiB"));
         let figures = times.into_iter().chain(cores).chain(sizes).map(|cell| cell.unwrap_or_else(|| "-".to_owned()));
-        [console::tame(self.name), count(self.finished), count(self.failed)].into_iter().chain(figures).collect()
+        [escape_controls(self.name), count(self.finished), count(self.failed)].into_iter().chain(figures).collect()
     }
 }
 
@@ -181,12 +182,12 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         struct Json<'a> {
             schema: u32,
             groups: Vec<Group<'a>>,
-            attempts: Vec<Attempt<'a>>,
+            attempts: Vec<Segment<'a>>,
         }
         return console::print(json(&Json {
             schema: SCHEMA,
             groups,
-            attempts: entries.iter().map(Attempt::of).collect(),
+            attempts: entries.iter().map(Segment::of).collect(),
         }));
     }
     let runs = if asked.is_some() { format!("run {}", run.id) } else { counted(last.id as usize, "run") };

@@ -6,15 +6,16 @@ use std::path::PathBuf;
 use clap::ValueHint;
 use loadloom_core::{Amounts, Resource};
 use loadloom_formats::{ClusterFile, Input, Source, WorkloadFile, read_any};
+use loadloom_report::escape_controls;
 use loadloom_report::terminal::facts;
 use loadloom_report::units::{amount, count, counted, duration, number, percent};
 use loadloom_study::SCHEMA;
-use loadloom_study::portrait::Portrait;
+use loadloom_study::workload_summary::WorkloadSummary;
 use serde::Serialize;
 
-use super::console;
 use super::reading::Reading;
 use crate::Error;
+use crate::console;
 use crate::results::json;
 
 /// Describe a workload or a cluster, and say what is wrong with it
@@ -66,7 +67,7 @@ struct Tasks {
     first_submit: f64,
     last_submit: f64,
     #[serde(flatten)]
-    portrait: Portrait,
+    workload_summary: WorkloadSummary,
 }
 
 impl Tasks {
@@ -86,7 +87,7 @@ impl Tasks {
             max_cores: workload.ids().map(cores).fold(0.0, f64::max),
             first_submit,
             last_submit,
-            portrait: Portrait::of(workload),
+            workload_summary: WorkloadSummary::of(workload),
         }
     }
 
@@ -134,7 +135,7 @@ impl Tasks {
             ("machine", machines),
         ];
         let facts = facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))));
-        format!("{facts}\n{}", loadloom_report::portrait(&self.portrait))
+        format!("{facts}\n{}", loadloom_report::workload_summary(&self.workload_summary))
     }
 }
 
@@ -159,7 +160,7 @@ impl Machines {
         let [cores, memory, _, gpus] = Amounts::RESOURCES.map(|resource| file.cluster.total(resource));
         let (format, machines, skipped) = (file.format.name(), file.cluster.count(), file.notes.skipped_count());
         let mut partitions = BTreeMap::new();
-        for name in file.cluster.ids().flat_map(|machine| &file.cluster.marks(machine).partitions) {
+        for name in file.cluster.ids().flat_map(|machine| &file.cluster.attributes(machine).partitions) {
             *partitions.entry(name.clone()).or_default() += 1;
         }
         let policy = file.notes.scheduler.clone();
@@ -170,7 +171,7 @@ impl Machines {
         let speeds = || file.cluster.specs().iter().map(|spec| spec.speed);
         let (slowest, fastest) = (speeds().fold(f64::INFINITY, f64::min), speeds().fold(0.0, f64::max));
         let sizes =
-            self.partitions.iter().map(|(name, &machines)| format!("{} ({})", console::tame(name), count(machines)));
+            self.partitions.iter().map(|(name, &machines)| format!("{} ({})", escape_controls(name), count(machines)));
         let partitions = (!self.partitions.is_empty()).then(|| ("partitions", sizes.collect::<Vec<_>>().join(", ")));
         let rows = [
             ("format", self.format.to_owned()),

@@ -1,20 +1,16 @@
 //! The command line. It is public only so that other front ends can start it, and is no part of the library's API.
 
-mod breakdown;
 mod compare;
-mod conditions;
-mod console;
 mod convert;
 mod demo;
-pub mod embed;
 mod explain;
 mod generate;
 mod history;
 mod inspect;
+mod options;
 mod outputs;
 mod pods;
 mod policies;
-mod progress;
 mod reading;
 mod replay;
 mod reporting;
@@ -22,13 +18,14 @@ mod reproduce;
 mod run;
 mod simulate;
 mod size;
+mod slurm;
 mod sweep;
 
 use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, console, real};
 
 /// Which scheduling policy serves this workload on these machines best?
 #[derive(Parser)]
@@ -75,7 +72,7 @@ Examples:
 /// Runs the command with these arguments, of which the first is its name, and returns the exit code.
 pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
     let arguments: Vec<OsString> = arguments.into_iter().collect();
-    if arguments.get(1).is_some_and(|first| first == run::KEEPER) {
+    if arguments.get(1).is_some_and(|first| first == real::KEEPER) {
         return u8::from(loadloom_live::keep().is_err());
     }
     let mut command = Cli::command();

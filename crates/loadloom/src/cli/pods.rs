@@ -111,7 +111,7 @@ mod connected {
     use serde_json::json;
 
     use super::{Args, Error, Settings};
-    use crate::cli::console;
+    use crate::console;
 
     struct Console;
 
@@ -131,7 +131,7 @@ mod connected {
     }
 
     fn as_line(Verdict { id, place }: &Verdict) -> String {
-        console::tame(&match place {
+        loadloom_report::escape_controls(&match place {
             Ok(node) => format!("{id} -> {node}"),
             Err(wait) => format!("{id} waits: {}", wait.message),
         })

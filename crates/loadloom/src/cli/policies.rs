@@ -5,9 +5,9 @@ use loadloom_report::terminal::table;
 use loadloom_study::SCHEMA;
 use serde_json::json;
 
-use super::console;
 use super::replay::Offering;
 use crate::Error;
+use crate::console;
 
 /// List the policies, or describe one with its parameters
 #[derive(clap::Args)]

@@ -2,8 +2,8 @@
 
 use loadloom_formats::{Columns, Format, Source, read_cluster};
 
-use super::console;
 use super::replay::{Offering, format, read_from};
+use crate::console;
 use crate::{Cluster, Error};
 
 /// Reads the value of `--columns` or `--cluster-columns`.

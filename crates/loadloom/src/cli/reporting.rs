@@ -7,8 +7,8 @@ use loadloom_formats::write::OutputFile;
 use loadloom_report::page::Page;
 use loadloom_report::units::counted;
 
-use super::console;
 use crate::Error;
+use crate::console;
 
 /// Flatten this into a command's arguments, call [`Self::open`] before the work, and [`Outputs::write`] after it.
 #[derive(clap::Args)]

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use clap::ValueHint;
 use loadloom_core::did_you_mean;
 use loadloom_formats::write::OutputFile;
+use loadloom_report::escape_controls;
 use loadloom_report::sweep::{claims_text, paper_page, tally};
 use loadloom_report::terminal;
 use loadloom_study::SCHEMA;
@@ -13,11 +14,11 @@ use loadloom_study::papers::{PAPERS, Paper};
 use loadloom_study::sweep::{Journal, Results};
 use serde::Serialize;
 
-use super::console;
 use super::replay::Offering;
 use super::reporting::{Reporting, make_folder};
 use super::sweep::{Threads, all_completed, conduct};
 use crate::Error;
+use crate::console;
 use crate::results::json;
 
 /// Run a paper's experiments, and say which of its claims hold
@@ -110,7 +111,7 @@ fn reproduce(paper: &Paper, args: &Args) -> Result<(), Error> {
         let studies = all.iter().map(Results::summary).collect();
         console::print(json(&Json { schema: SCHEMA, paper: paper.name, studies }))?;
     } else {
-        let claims: String = all.iter().map(|results| claims_text(results, console::tame)).collect();
+        let claims: String = all.iter().map(|results| claims_text(results, escape_controls)).collect();
         console::print(format!("{}\n{claims}\n{}", paper.title, tally(&all)))?;
     }
     all_completed(&all)

@@ -3,14 +3,15 @@
 use std::path::PathBuf;
 
 use clap::ValueHint;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use loadloom_formats::write::OutputFile;
 use loadloom_policies::PolicySpec;
+use loadloom_report::{Breakdown, By};
 
-use super::breakdown::{Breakdown, By};
-use super::console;
-use super::progress::with_progress;
-use super::replay::{Offering, Replay, headline, note_assumptions};
+use super::replay::{Offering, Replay, note_assumptions};
 use super::reporting::Reporting;
+use crate::console;
+use crate::progress::with_progress;
 use crate::results::json;
 use crate::{Error, Run};
 
@@ -32,7 +33,8 @@ pub(super) struct Args {
     schedule: Option<PathBuf>,
 
     /// Also give the figures of each machine, host, job or task
-    #[arg(long, value_name = "WHAT", value_enum, value_delimiter = ',')]
+    #[arg(long, value_name = "WHAT", value_delimiter = ',')]
+    #[arg(value_parser = PossibleValuesParser::new(By::ALL.map(|(word, _)| word)).try_map(|word| By::named(&word).ok_or("")))]
     by: Vec<By>,
 
     /// Have the independent checker verify the schedule
@@ -75,11 +77,11 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         console::note("the checker accepts the schedule");
     }
     schedule.iter().try_for_each(|file| run.write_schedule_to(file))?;
-    outputs.write(|| loadloom_report::run_page(&headline(&simulation, &scenario), &scenario, &run.run))?;
-    let breakdown = Breakdown::of(&run.run, &scenario.options, &args.by);
+    outputs.write(|| loadloom_report::run_page(&simulation.title(&scenario), &scenario, &run.run))?;
+    let breakdown = Breakdown::of(&run.run, &scenario, &args.by);
     match (schedule_only, args.json) {
         (true, _) => Ok(()),
         (_, true) => console::print(json(&breakdown)),
-        _ => console::print(format!("{}\n\n{run}\n{}", headline(&simulation, &scenario), breakdown.tables())),
+        _ => console::print(format!("{}\n\n{run}\n{}", simulation.title(&scenario), breakdown.tables())),
     }
 }

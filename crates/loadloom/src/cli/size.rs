@@ -2,19 +2,20 @@
 
 use loadloom_formats::Problem;
 use loadloom_policies::PolicySpec;
+use loadloom_report::escape_controls;
 use loadloom_report::sizing::{goals, lead, page, text};
 use loadloom_report::units::counted;
 use loadloom_study::SCHEMA;
 use loadloom_study::size::{Goal, MachineType, Sizing, Trial, size};
 use serde_json::{Map, Value, json};
 
-use super::console;
-use super::progress::with_progress;
 use super::replay::{Offering, Replay, note_assumptions};
 use super::reporting::Reporting;
 use super::sweep::Threads;
 use crate::Error;
-use crate::simulation::objective_for;
+use crate::console;
+use crate::progress::with_progress;
+use crate::scenario::objective_for;
 
 /// Find the cheapest mix of machines on which a workload meets a goal
 #[derive(clap::Args)]
@@ -63,7 +64,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let mut scenario = simulation.scenario()?;
     if scenario.cluster.hosts().is_some()
         || scenario.workload.machine_types().count() > 0
-        || simulation.events.is_some()
+        || !scenario.options.events.is_empty()
     {
         return Err(Error::input(
             "`size` takes no hosts, no --events, and no run times per machine type",
@@ -79,7 +80,8 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let policy = simulation.suited(&scenario, policy)?;
     wanted.iter().try_for_each(|goal| objective_for(&scenario, goal.metric()).map(drop))?;
     let offer = simulation.cluster.as_ref().map_or("", |cluster| &cluster.0.name);
-    let mut types = MachineType::all_in(&scenario.cluster).map_err(|problem| Error::file(problem.at(offer, None)))?;
+    let mut types = MachineType::all_in(&scenario.cluster.for_workload(&scenario.workload))
+        .map_err(|problem| Error::file(problem.at(offer, None)))?;
     if let Some((others, each_node)) = &simulation.workload.0.notes.without_daemons {
         console::note("every machine is taken to run a pod of each DaemonSet");
         scenario.workload = others.clone();
@@ -95,7 +97,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     outputs.write(|| page(&headline, &scenario, &sizing))?;
     match args.json {
         true => console::print(crate::results::json(&to_json(&sizing)))?,
-        false => console::print(format!("{}\n\n{}", console::tame(&headline), text(&sizing, console::tame)))?,
+        false => console::print(format!("{}\n\n{}", escape_controls(&headline), text(&sizing, escape_controls)))?,
     }
     sizing.best().map(drop).ok_or_else(|| Error::run("no mix was found that meets the goal"))
 }

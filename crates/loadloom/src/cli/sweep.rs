@@ -5,15 +5,17 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use loadloom_formats::write::OutputFile;
+use loadloom_report::escape_controls;
 use loadloom_report::sweep::{assumptions, cautions, claims_text, page, text};
 use loadloom_report::units::{count, counted};
 use loadloom_study::sweep::{Journal, Results, Study};
 
-use super::console;
-use super::progress::with_progress;
 use super::reporting::{Reporting, make_folder};
-use super::run::{On, SlurmOptions, farm_out};
+use super::slurm::{On, SlurmOptions};
 use crate::Error;
+use crate::console;
+use crate::progress::with_progress;
+use crate::real::farm_out;
 use crate::results::json;
 
 /// Run a grid of policies, workloads, clusters and seeds from a study file, with confidence intervals
@@ -71,7 +73,7 @@ impl Threads {
     /// Runs `job` with this many threads at its disposal.
     pub(super) fn install<T: Send>(&self, job: impl FnOnce() -> Result<T, Error> + Send) -> Result<T, Error> {
         let Some(threads) = self.threads else { return job() };
-        super::embed::on_threads(Some(threads.into()), job)
+        crate::on_threads(Some(threads.into()), job)
     }
 }
 
@@ -109,7 +111,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         console::note(format!("the results are in {}", folder.display()));
         match args.json {
             true => console::print(json(&results.summary()))?,
-            false => console::print(text(&results, console::tame) + &claims_text(&results, console::tame))?,
+            false => console::print(text(&results, escape_controls) + &claims_text(&results, escape_controls))?,
         }
         all_completed(std::slice::from_ref(&results))
     })

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, Cluster, ClusterBuilder, Constraint, Decision, Event, MachineId, MachineSpec, Marks, Outcome, Policy,
-    Reason, Shape, Span, State, TaskId, TaskRow, View, Workload, WorkloadBuilder,
+    Amounts, Cluster, ClusterBuilder, Constraint, Decision, Event, MachineId, MachineSpec, NodeAttributes, Outcome,
+    Policy, Reason, Shape, Span, State, TaskId, TaskRow, View, Workload, WorkloadBuilder,
 };
 use loadloom_policies::PolicySpec;
-use loadloom_sim::{Error, Options, simulate};
+use loadloom_sim::{Engine, Error, Options, UNWATCHED};
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -27,7 +27,7 @@ fn input(tasks: &[Task], machines: &[Machine]) -> (Arc<Workload>, Arc<Cluster>) 
     let (mut workload, mut cluster) = (WorkloadBuilder::default(), ClusterBuilder::default());
     for (at, &(submit, work, cores, span, partitions)) in tasks.iter().enumerate() {
         let (id, machine) = (format!("t{at}"), format!("m{}", at % machines.len()));
-        let shape = Shape { request: Amounts([cores * Amounts::ONE, 0, 0, 0]), span };
+        let shape = Shape { request: Amounts::new([cores * Amounts::ONE, 0, 0, 0]), span };
         let (used_cores, deadline) = (Some(0.5), Some(20.0));
         let row =
             TaskRow { id: &id, machine: &machine, submit, work, shape, used_cores, deadline, ..TaskRow::default() };
@@ -36,7 +36,7 @@ fn input(tasks: &[Task], machines: &[Machine]) -> (Arc<Workload>, Arc<Cluster>) 
     }
     for (at, &(cores, speed, partitions)) in machines.iter().enumerate() {
         let spec = MachineSpec { speed, ..MachineSpec::with_cores(cores) };
-        cluster.add_marked(&format!("m{at}"), 1, spec, Marks::in_partitions(letters(partitions))).unwrap();
+        cluster.add_with(&format!("m{at}"), 1, spec, NodeAttributes::in_partitions(letters(partitions))).unwrap();
     }
     (Arc::new(workload.build().unwrap()), Arc::new(cluster.build().unwrap()))
 }
@@ -44,7 +44,7 @@ fn input(tasks: &[Task], machines: &[Machine]) -> (Arc<Workload>, Arc<Cluster>) 
 fn run(tasks: &[Task], machines: &[Machine], spec: &str, options: &Options) -> Outcome {
     let (workload, cluster) = input(tasks, machines);
     let mut policy = spec.parse::<PolicySpec>().unwrap().build(1);
-    let outcome = simulate(&workload, &cluster, policy.as_mut(), options, &|_| {});
+    let outcome = Engine::new(&workload, &cluster, options).run(policy.as_mut(), UNWATCHED);
     let outcome = outcome.unwrap_or_else(|error| panic!("{spec}: {error}"));
     loadloom_study::verify(&outcome, false).unwrap_or_else(|violation| panic!("{spec}: {violation}"));
     outcome
@@ -87,7 +87,7 @@ proptest! {
         for spec in specs().iter().filter(|spec| machines.len() < 7 || !spec.contains("brute")) {
             let outcome = run(&tasks, &machines, spec, &options);
             for (id, task) in outcome.workload().ids().zip(&tasks) {
-                for attempt in outcome.attempts(id) {
+                for attempt in outcome.segments(id) {
                     let allowed = attempt.placement.machines().all(|m| may_use(task, &machines[m.index()], &machines));
                     prop_assert!(allowed, "{}: {:?}", spec, id);
                 }
@@ -113,7 +113,7 @@ fn a_full_partition_does_not_hold_up_another() {
     let task = |work, partitions| (0.0, work, 1, Span::One, partitions);
     let tasks = [task(10.0, "a"), task(10.0, "a"), task(99.0, "b")];
     let outcome = run(&tasks, &[(1.0, 1.0, "a"), (1.0, 1.0, "b")], "easy", &Options::default());
-    let starts: Vec<_> = outcome.workload().ids().map(|task| outcome.attempt(task).unwrap().start).collect();
+    let starts: Vec<_> = outcome.workload().ids().map(|task| outcome.last_segment(task).unwrap().start).collect();
     assert_eq!(starts, [0.0, 10.0, 0.0]);
 }
 
@@ -127,6 +127,6 @@ fn a_placement_outside_the_partition_is_an_impossible_decision() {
         }
     }
     let (workload, cluster) = input(&[(0.0, 1.0, 1, Span::One, "b")], &[(1.0, 1.0, "a"), (1.0, 1.0, "b")]);
-    let error: Error = simulate(&workload, &cluster, &mut Careless, &Options::default(), &|_| {}).unwrap_err();
+    let error: Error = Engine::new(&workload, &cluster, &Options::default()).run(&mut Careless, UNWATCHED).unwrap_err();
     assert!(error.to_string().contains("sent task `t0` to `m0`, which its partition"), "{error}");
 }

@@ -3,9 +3,10 @@
 use loadloom_core::TaskId;
 use loadloom_formats::{Source, read_cluster, read_workload};
 use loadloom_policies::PolicySpec;
+use loadloom_sim::UNWATCHED;
 use loadloom_study::Scenario;
 use loadloom_study::explain::{self as study, Cause};
-use loadloom_study::series::stint;
+use loadloom_study::series::last_segment;
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::{Value, json};
@@ -178,13 +179,13 @@ fn an_unknown_task_is_refused_with_a_near_one() {
     explain(BLOCKED, FOUR_CORES, "-t lnog").refused(&["there is no task `lnog`", "did you mean `long`?"]);
 }
 
-/// Checks an explanation against the schedule, which the witness did not see.
+/// Checks an explanation against the schedule, which the tracer did not see.
 fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Result<(), TestCaseError> {
-    let (run, explanation) = study::explain(scenario, spec, task, &|_| {}).unwrap();
-    prop_assert_eq!(&run.metrics, &scenario.run(spec.build(1).as_mut(), &|_| {}).unwrap().metrics);
-    let Some(own) = stint(&run.outcome, task) else { return Ok(()) };
+    let (run, explanation) = study::explain(scenario, spec, task, UNWATCHED).unwrap();
+    prop_assert_eq!(&run.metrics, &scenario.run(spec.build(1).as_mut(), UNWATCHED).unwrap().metrics);
+    let Some(own) = last_segment(&run.outcome, task) else { return Ok(()) };
     let explained: f64 = explanation.waits.iter().map(|wait| wait.seconds).sum();
-    let waited = run.outcome.wait(task, &run.outcome.attempt(task).unwrap());
+    let waited = run.outcome.wait(task, &run.outcome.last_segment(task).unwrap());
     prop_assert!((explained - waited).abs() < 1e-9, "{}: {:?} of {}", spec, explanation, waited);
     if scenario.options.mtbf.is_some() {
         return Ok(());
@@ -194,10 +195,10 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
         let impersonal = matches!(wait.cause, Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_));
         prop_assert!(wait.cause != Cause::Held && wait.obstacles.is_empty() == impersonal, "{}: {:?}", spec, wait);
         for obstacle in &wait.obstacles {
-            let other = stint(&run.outcome, obstacle.task).unwrap();
+            let other = last_segment(&run.outcome, obstacle.task).unwrap();
             let (from, to) = match wait.cause {
                 Cause::Behind | Cause::Reservation => (other.ready, other.start),
-                _ => (other.placed, other.end),
+                _ => (other.placed, other.finish),
             };
             let together = to.min(own.start) - from.max(own.ready);
             prop_assert!(obstacle.task != task && obstacle.seconds <= together + 1e-9, "{}: {:?}", spec, wait);

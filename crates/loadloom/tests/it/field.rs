@@ -57,6 +57,12 @@ fn milliseconds_are_refused_with_a_cure_that_works() {
 }
 
 #[test]
+fn pods_queue_for_a_mig_slice() {
+    // Three pods of 100 s each, and one slice.
+    assert_figures("kubernetes-mig", "simulate list.json --check", &[("makespan", 300.0)]);
+}
+
+#[test]
 fn a_deadline_since_1970_is_a_point_in_time() {
     assert_figures("table-absolute-deadline", "simulate tasks.csv", &[("deadline_miss_rate", 1.0)]);
 }

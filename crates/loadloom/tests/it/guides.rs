@@ -5,37 +5,41 @@
 //! - A block whose fence has `title=NAME` is written to that file, and so is what follows `$ cat NAME`.
 //! - A command that cannot run here must be in [`ELSEWHERE`]. The `python` blocks are run by the package's tests.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::live::slurm;
 use crate::support::{Sandbox, finish, project, traces};
 
-/// How a command begins, the file that runs it, and what that file must hold to do so.
-const ELSEWHERE: &[(&str, &str, &str)] = &[
-    ("cargo run --release -- demo", ".ci/run", "cargo run --release -- demo"),
-    ("cargo test", ".ci/run", "cargo test)"),
-    // CI builds and tests this feature, but has no time for a second release build.
-    ("cargo install --locked --path crates/loadloom --features kubernetes", ".ci/kube", "--features kubernetes"),
-    ("cargo install --locked --path crates/loadloom  ", ".ci/run", "--locked --path crates/loadloom"),
-    ("cargo run --release --example ", ".ci/run", "cargo run --quiet --example"),
-    ("pip install ./python", ".ci/python.sh", "pip install ./python"),
-    (".ci/python.sh", ".ci/run", ".ci/python.sh"),
-    ("sudo .ci/slurm-cluster.sh install", ".ci/run", ".ci/slurm-cluster.sh install"),
-    ("eval \"$(.ci/slurm-cluster.sh up ", ".ci/run", ".ci/slurm-cluster.sh up "),
-    (".ci/slurm-cluster.sh down ", ".ci/run", ".ci/slurm-cluster.sh down "),
-    ("SLURM_TIME_FORMAT=%s sacct ", SLURM_GUIDE_TEST, "docs/slurm.md"),
-    ("(scontrol show config; ", SLURM_GUIDE_TEST, "docs/slurm.md"),
-    ("loadloom compare jobs.psv --cluster \"${SLURM_CONF", SLURM_GUIDE_TEST, "docs/slurm.md"),
-    ("kubectl ", KUBERNETES_GUIDE_TEST, "docs/kubernetes.md"),
-    ("loadloom compare pods.json ", KUBERNETES_GUIDE_TEST, "docs/kubernetes.md"),
-    ("loadloom schedule-pods --policy best-fit --dry-run", KUBERNETES_GUIDE_TEST, "docs/kubernetes.md"),
-    // Timings need a quiet machine, so CI only starts it.
-    ("python3 bench/run.py", ".ci/python.sh", "python3 bench/run.py --help"),
+/// How a command begins, and who has to run it. For `run`, another test or a script does, and `.ci/run` fails unless
+/// that has [recorded](record) the very command as `ran`. Those for `release` build from nothing or take minutes, and
+/// `.ci/release.sh` runs them from the record. Timings need a quiet machine, so `nobody` runs the benchmarks.
+const ELSEWHERE: &[(&str, &str)] = &[
+    ("cargo test", "run"),
+    ("pip install ./python", "run"),
+    (".ci/python.sh", "run"),
+    ("SLURM_TIME_FORMAT=%s sacct ", "run"),
+    ("(scontrol show config; ", "run"),
+    ("loadloom compare jobs.psv --cluster \"${SLURM_CONF", "run"),
+    ("kubectl ", "run"),
+    ("loadloom compare pods.json ", "run"),
+    ("loadloom schedule-pods ", "run"),
+    ("cargo run --release ", "release"),
+    ("cargo install ", "release"),
+    ("sudo .ci/slurm-cluster.sh install", "release"),
+    ("eval \"$(.ci/slurm-cluster.sh up ", "release"),
+    (".ci/slurm-cluster.sh down ", "release"),
+    ("python3 bench/run.py", "nobody"),
 ];
 
-const KUBERNETES_GUIDE_TEST: &str = "crates/kube/tests/cluster/test_behaviour.py";
-const SLURM_GUIDE_TEST: &str = "crates/loadloom/tests/it/live/slurm_log.rs";
+/// Adds a command to the list of this name in the folder `LOADLOOM_COMMANDS`, if that is set.
+pub(crate) fn record(list: &str, line: &str) {
+    let Some(folder) = std::env::var_os("LOADLOOM_COMMANDS") else { return };
+    let mut file = std::fs::File::options().create(true).append(true).open(Path::new(&folder).join(list)).unwrap();
+    let command = line.split_once("  #").map_or(line, |(command, _)| command);
+    file.write_all((Vec::from_iter(command.split_whitespace()).join(" ") + "\n").as_bytes()).unwrap();
+}
 
 /// What a command may begin with to be run here.
 const PROGRAMS: [&str; 3] = ["loadloom ", "cat ", "echo "];
@@ -124,11 +128,11 @@ fn fetch_public_files(folder: &Sandbox, line: &str) -> bool {
 
 /// Runs a command, or finds who does. The error says what is wrong.
 fn follow(folder: &Sandbox, line: &str, shown: &[String]) -> Result<(), String> {
-    if let Some((_, file, evidence)) = ELSEWHERE.iter().find(|(start, ..)| line.starts_with(start)) {
-        let runs_it = std::fs::read_to_string(project(file)).unwrap().contains(evidence);
-        return if runs_it { Ok(()) } else { Err(format!("{file} no longer has `{evidence}`")) };
+    if let Some((_, list)) = ELSEWHERE.iter().find(|(start, _)| line.starts_with(start)) {
+        record(list, line);
+        return Ok(());
     }
-    if !PROGRAMS.iter().any(|program| line.starts_with(program)) || line.contains("schedule-pods") {
+    if !PROGRAMS.iter().any(|program| line.starts_with(program)) {
         return Err("no test runs it; have one do so, and name that in ELSEWHERE".to_owned());
     }
     if !fetch_public_files(folder, line) {

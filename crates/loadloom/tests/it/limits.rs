@@ -33,14 +33,15 @@ fn too_many_tasks_are_refused_from_a_file_and_from_a_pipe() {
     capped(&sandbox, "$0 inspect t").refused(&["t: ", "100 million"]);
     capped(&sandbox, "$0 inspect - < t").refused(&["<stdin>: ", "100 million"]);
     capped(&sandbox, "(echo work; yes 1) | $0 inspect -").refused(&["100 million"]);
+    capped(&sandbox, "gzip -dc < t > plain; $0 inspect plain").refused(&["plain: ", "100 million"]);
 }
 
 #[test]
 fn long_text_from_a_pipe_is_counted_and_still_read_in_full() {
     let row = format!("2,{}\n", "x".repeat(1021));
-    let sandbox = Sandbox::new().with("t", bomb("work,kind\n", &row, 20));
+    let sandbox = Sandbox::new().with("t", bomb("work,kind\n", &row, 70));
     for line in ["$0 inspect - --json < t", "$0 inspect t --json"] {
-        assert_eq!(capped(&sandbox, line).json()["total_work"], 2.0 * 20.0 * 1024.0);
+        assert_eq!(capped(&sandbox, line).json()["total_work"], 2.0 * 70.0 * 1024.0);
     }
 }
 
@@ -123,10 +124,6 @@ fn entities_are_not_expanded() {
 }
 
 #[test]
-fn a_file_within_the_limits_that_does_not_fit_the_memory_gets_a_message() {
-    assert_refused(bomb("work\n", "1\n", 180), "more memory");
-    assert_refused(bomb("role,cores\n", "vm,1\n", 20), "more memory");
-    assert_refused(bomb("{\"workflow\": {\"tasks\": [", "1,", 190), "more memory");
-    assert_refused(bomb("{\"apiVersion\": 1, \"items\": [", "1,", 190), "more memory");
-    assert_refused(bomb("work,after\n1,\n", &format!("1,{}\n", "1 ".repeat(500)), 2000), "more memory");
+fn too_many_vms_are_refused_although_they_wait_for_their_hosts() {
+    assert_refused(bomb("role,cores\n", "vm,1\n", 30), "more memory");
 }

@@ -56,6 +56,7 @@ const MACHINE_COLUMNS: &[(&str, &[&str])] = &[
     ("idle_watts", &["50", "80"]),
     ("peak_watts", &["100", "200"]),
     ("memory_power_share", &["", "0.5"]),
+    ("resource.licence", &["", "2", "5"]),
 ];
 
 const TASK_COLUMNS: &[(&str, &[&str])] = &[
@@ -75,6 +76,7 @@ const TASK_COLUMNS: &[(&str, &[&str])] = &[
     ("output", &["", "20", "75"]),
     ("work.m2", &["", "", "", "", "", "", "", "", "", "", "", "", "", "", "", "0", "7"]),
     ("kind", &["", "a", "b"]),
+    ("resource.licence", &["", "", "", "2"]),
 ];
 
 /// Tasks and machines as tables.
@@ -83,7 +85,7 @@ pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
     (table(TASK_COLUMNS, 1..40), table(MACHINE_COLUMNS, 1..6), links, 0..6usize).prop_map(
         |((columns, tasks), (keys, machines), links, hosted)| {
             // One cluster in three is of VMs on a time-shared host, which may state a speed.
-            let host = ["\n8,,,,10,time,,,,,,,,,host", "\n8,3,,,10,time,,,,,,,,,host"].get(hosted).unwrap_or(&"");
+            let host = ["\n8,,,,10,time,,,,,,,,,,host", "\n8,3,,,10,time,,,,,,,,,,host"].get(hosted).unwrap_or(&"");
             let rows = tasks.iter().zip(links).enumerate().map(|(i, (row, (pin, parents, linked)))| {
                 // Parents come later in the file, so that file order is no topological order.
                 let later = tasks.len() - i - 1;

@@ -1,5 +1,6 @@
 //! `--report` and `--export`, as files. What needs a browser is in `browser`.
 
+use loadloom_sim::UNWATCHED;
 use serde_json::{Value, json};
 
 use crate::support::{Sandbox, finish};
@@ -133,7 +134,7 @@ fn the_count_of_finished_tasks_reaches_those_that_end_last() {
     let (cluster, options) = (workload.default_cluster().0, Default::default());
     let scenario = loadloom_study::Scenario { workload: workload.workload, cluster, options, skipped: 0 };
     let policy: loadloom_policies::PolicySpec = "fcfs".parse().unwrap();
-    let run = scenario.run(policy.build(1).as_mut(), &|_| {}).unwrap();
+    let run = scenario.run(policy.build(1).as_mut(), UNWATCHED).unwrap();
     let mut counts = loadloom_study::series::Profile::of(&run).finished;
     counts.dedup();
     assert_eq!(counts, [0.0, 1.0, 3.0]);

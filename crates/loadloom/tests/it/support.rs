@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use loadloom::{Cluster, Run, Simulation, Workload};
+use loadloom::{Cluster, Decision, Event, Policy, Run, Simulation, View, Workload};
+use loadloom_policies::PolicySpec;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -47,6 +48,28 @@ pub(crate) fn checked(simulation: &Simulation, policy: &str) -> Run {
 #[track_caller]
 pub(crate) fn run(tasks: &str, machines: &str, policy: &str) -> Run {
     checked(&simulation(tasks, machines), policy)
+}
+
+/// A built-in policy that shows `look` the view whenever it has no more to decide.
+pub(crate) struct Watched<F>(pub(crate) Box<dyn Policy>, pub(crate) F);
+
+impl<F: FnMut(&View<'_>)> Watched<F> {
+    pub(crate) fn run(simulation: &Simulation, spec: &str, look: F) -> Run {
+        simulation.run_policy(&mut Self(spec.parse::<PolicySpec>().unwrap().build(1), look)).unwrap()
+    }
+}
+
+impl<F: FnMut(&View<'_>)> Policy for Watched<F> {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        self.0.observe(event, view);
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        self.0.decide(view).or_else(|| {
+            (self.1)(view);
+            None
+        })
+    }
 }
 
 pub(crate) fn starts(run: &Run) -> Vec<f64> {

@@ -1,17 +1,14 @@
 //! The policy at each level of the tree.
 //!
-//! Round robin is built in. Any other policy is rehearsed: it runs in a private simulation, by the estimates, of just the
+//! Round robin is built in. Any other policy is rehearsed: it runs in a fork that has just the
 //! tasks that reach its node. There each child is one machine, as fast as all those under it together, and is at first
 //! busy with their backlog. Where and in what order the tasks started is the node's decision. So a policy needs to know
 //! nothing of hierarchies, and never sees a machine that is not its own.
 
 use std::sync::Arc;
 
-use loadloom_core::{
-    Amounts, Cluster, ClusterBuilder, Decision, Event, MachineId, MachineSpec, Policy, Resource, Shape, TaskId,
-    TaskRow, View, Workload, WorkloadBuilder,
-};
-use loadloom_sim::{Options, simulate};
+use loadloom_core::{Amounts, Cluster, ClusterBuilder, MachineId, MachineSpec, Resource, Shape, TaskId, TaskRow};
+use loadloom_sim::{Fork, ForkBuilder};
 
 use super::tree::Tree;
 use crate::PolicySpec;
@@ -28,10 +25,10 @@ impl Levels {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let level = |text: &str| {
             let spec = text.parse::<PolicySpec>().map_err(|error| error.to_string())?;
-            match spec.entry().name {
-                "hierarchy" => Err("set `layers` for a deeper tree".to_owned()),
-                "pinned" => Err("name a policy that chooses machines".to_owned()),
-                name => Ok((name != "round-robin").then_some(spec)),
+            match spec.entry() {
+                entry if entry.name == super::ENTRY.name => Err("set `layers` for a deeper tree".to_owned()),
+                entry if !entry.chooses_machines => Err("name a policy that chooses machines".to_owned()),
+                entry => Ok((entry.name != crate::round_robin::ENTRY.name).then_some(spec)),
             }
         };
         text.split('/').map(level).collect::<Result<_, _>>().map(Self)
@@ -111,12 +108,8 @@ fn rehearse(
 ) -> Option<Vec<(usize, Option<usize>)>> {
     let (positions, groups): (Vec<usize>, Vec<&[usize]>) =
         groups.iter().map(Vec::as_slice).enumerate().filter(|(_, group)| !group.is_empty()).unzip();
-    let cluster = Arc::new(stage(&groups, batch)?);
-    let (workload, backlogs) = cast(tasks, &groups, &cluster, batch)?;
-    let mut primed = Primed { policy: policy.build(seed), tasks: tasks.len(), backlogs };
-    let options = Options { seed, ..Options::default() };
-    let outcome = simulate(&Arc::new(workload), &cluster, &mut primed, &options, &|_| {}).ok()?;
-    let started = tasks.iter().enumerate().map(|(at, &task)| match outcome.attempt(TaskId::from_index(at)) {
+    let outcome = fork(tasks, &groups, batch)?.run(policy.build(seed).as_mut(), seed).ok()?;
+    let started = tasks.iter().enumerate().map(|(at, &task)| match outcome.last_segment(TaskId::from_index(at)) {
         Some(attempt) => (attempt.start, task, Some(positions[attempt.placement.first().index()])),
         None => (f64::INFINITY, task, None),
     });
@@ -126,11 +119,11 @@ fn rehearse(
 }
 
 /// A machine for each group, as large as its largest, and doing as much work as all of them.
-fn stage(groups: &[&[usize]], batch: &Batch) -> Option<Cluster> {
+fn merged_machines(groups: &[&[usize]], batch: &Batch) -> Option<Cluster> {
     let mut builder = ClusterBuilder::default();
     for (number, group) in groups.iter().enumerate() {
         let servers = || group.iter().map(|&at| &batch.servers[at]);
-        let capacity = servers().fold(Amounts::ZERO, |most, server| most.zip(&server.room, u64::max));
+        let capacity = servers().fold(Amounts::ZERO, |most, server| most.most(&server.room));
         let speed = servers().map(|server| server.rate()).sum::<f64>() / capacity.get(Resource::Cores);
         let power = *batch.power(group[0]);
         builder
@@ -140,56 +133,28 @@ fn stage(groups: &[&[usize]], batch: &Batch) -> Option<Cluster> {
     builder.build().ok()
 }
 
-/// The tasks, and after them one for each backlog, with the machine that it fills.
-fn cast(
-    tasks: &[usize],
-    groups: &[&[usize]],
-    cluster: &Cluster,
-    batch: &Batch,
-) -> Option<(Workload, Vec<(TaskId, MachineId)>)> {
-    let (mut builder, mut backlogs) = (WorkloadBuilder::default(), Vec::new());
+/// The tasks on a machine for each group, which is at first busy with the group's backlog.
+fn fork(tasks: &[usize], groups: &[&[usize]], batch: &Batch) -> Option<Fork> {
+    let cluster = Arc::new(merged_machines(groups, batch)?);
+    let mut builder = ForkBuilder::new(Arc::clone(&cluster));
     let cores = |machine| cluster.spec(machine).capacity.get(Resource::Cores);
     for &at in tasks {
-        let (task, id) = (&batch.tasks[at], builder.count().to_string());
+        let task = &batch.tasks[at];
         let (shape, deadline) = (Shape { request: task.demand, ..Shape::default() }, task.deadline.map(|t| t.max(0.0)));
-        let row =
-            TaskRow { id: &id, work: task.work, shape, deadline, priority: Some(task.priority), ..TaskRow::default() };
-        let copy = builder.push(&row).ok()?;
-        for (machine, group) in cluster.ids().zip(groups).filter(|_| batch.is_typed()) {
-            let rate = |&server: &usize| batch.servers[server].room.get(Resource::Cores) / batch.time(at, server);
-            let seconds = cores(machine) / group.iter().map(rate).sum::<f64>();
-            builder.set_run_time(copy, cluster.name(machine), seconds).ok()?;
-        }
+        let row = TaskRow { work: task.work, shape, deadline, priority: Some(task.priority), ..TaskRow::default() };
+        let rate = |&server: &usize| batch.servers[server].room.get(Resource::Cores) / batch.time(at, server);
+        let seconds = |machine: MachineId| cores(machine) / groups[machine.index()].iter().map(rate).sum::<f64>();
+        builder.add(row, batch.is_typed().then_some(seconds)).ok()?;
     }
+    let mut backlogs = Vec::new();
     for (machine, group) in cluster.ids().zip(groups) {
         let work = group.iter().map(|&at| batch.servers[at].backlog * batch.servers[at].rate()).sum::<f64>();
         if work > 0.0 {
-            let (id, mut shape) = (builder.count().to_string(), Shape::default());
-            shape.request[Resource::Cores] = cluster.spec(machine).capacity[Resource::Cores];
-            let row = TaskRow { id: &id, work: work / cores(machine), shape, ..TaskRow::default() };
-            backlogs.push((builder.push(&row).ok()?, machine));
+            let mut row = TaskRow { work: work / cores(machine), ..TaskRow::default() };
+            row.shape.request[Resource::Cores] = cluster.spec(machine).capacity[Resource::Cores];
+            backlogs.push((builder.add(row, None::<fn(_) -> _>).ok()?, machine));
         }
     }
-    Some((builder.build().ok()?, backlogs))
-}
-
-/// Starts the backlogs before its policy decides anything. The policy only sees them start and end.
-struct Primed {
-    policy: Box<dyn Policy>,
-    /// How many tasks are real.
-    tasks: usize,
-    backlogs: Vec<(TaskId, MachineId)>,
-}
-
-impl Policy for Primed {
-    fn observe(&mut self, event: Event, view: &View<'_>) {
-        if !matches!(event, Event::Submitted(task) | Event::Ready(task) if task.index() >= self.tasks) {
-            self.policy.observe(event, view);
-        }
-    }
-
-    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        let backlog = self.backlogs.pop().map(|(task, machine)| Decision::Start(task, machine.into()));
-        backlog.or_else(|| self.policy.decide(view))
-    }
+    backlogs.into_iter().rev().for_each(|(task, machine)| builder.start(task, machine.into()));
+    builder.build().ok()
 }

@@ -28,7 +28,7 @@ use crate::search::anneal::{Cooling, Plain};
 use crate::search::batch::Batch;
 use crate::search::direct::is_batch;
 use crate::search::outbox::{Backlogs, HOLDS_BACK, Outbox, Plan, Planner};
-use crate::search::{Diary, Found, Genes, Problem};
+use crate::search::{Found, Genes, Problem, SearchStats};
 use settings::{Method, Settings};
 use shape::Shape;
 use tree::Tree;
@@ -49,8 +49,8 @@ pub(crate) const ENTRY: Entry = Entry {
     check: settings::check,
     holds_back: HOLDS_BACK,
     ..Entry::new("hierarchy", "Tasks go down a tree of sub-schedulers, which a search rewires", |spec, seed| {
-        let (settings, rng, diary) = (Settings::of(spec), seeded(seed, Stream::Policy), Diary::default());
-        spec.boxed(Outbox::new(Hierarchy { settings, rng, wired: None, unsettled: true, diary }))
+        let (settings, rng, stats) = (Settings::of(spec), seeded(seed, Stream::Policy), SearchStats::default());
+        spec.boxed(Outbox::new(Hierarchy { settings, rng, wired: None, unsettled: true, stats }))
     })
 };
 
@@ -68,7 +68,7 @@ struct Hierarchy {
     wired: Option<Wired>,
     /// Whether tasks have arrived, or machines have joined or left, since the last search.
     unsettled: bool,
-    diary: Diary,
+    stats: SearchStats,
 }
 
 fn search(settings: &Settings, wiring: &Wiring<'_>, start: Option<Genes>, rng: &mut ChaCha8Rng) -> Found {
@@ -145,7 +145,7 @@ impl Hierarchy {
         let batch = Batch::new(tasks, backlogs, view);
         let (mut wired, found) = self.rewire(&batch, seed);
         let (plan, layers) = (self.settings.levels.route(&mut wired.tree, &batch, seed), wired.tree.layers);
-        if let Some(findings) = self.diary.add(&found, tasks.len(), self.settings.objective.name()) {
+        if let Some(findings) = self.stats.add(&found, tasks.len(), self.settings.objective.name()) {
             findings.tables.insert("tree".to_owned(), wired.tree.table(&plan, view));
             findings.numbers.insert("groups".to_owned(), wired.shape.groups() as f64);
             findings.numbers.insert("layers".to_owned(), layers as f64);
@@ -167,6 +167,6 @@ impl Planner for Hierarchy {
     }
 
     fn findings(&self) -> Findings {
-        self.diary.findings()
+        self.stats.findings()
     }
 }

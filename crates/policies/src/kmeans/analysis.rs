@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
-use loadloom_core::{Amounts, Findings, FindingsTable, Precedent, Resource, State, TaskId, View, did_you_mean};
+use loadloom_core::{Amounts, Findings, FindingsTable, PastTask, Resource, State, TaskId, View, did_you_mean};
 
 use super::fleet::Fleet;
 use super::{FEATURES, K, LEARN, MONITOR, RETRAIN, WINDOW, next_tick};
@@ -43,7 +43,7 @@ pub(super) struct Sample {
 
 impl Sample {
     fn new(features: Features, kind: Option<&str>) -> Self {
-        let amounts = Amounts([
+        let amounts = Amounts::new([
             Amounts::ticks(Resource::Cores, features[0]),
             Amounts::ticks(Resource::Memory, features[1]),
             0,
@@ -147,8 +147,8 @@ impl Analysis {
     }
 
     /// Takes the measurements of earlier runs, for the first training.
-    pub(super) fn recall(&mut self, precedents: &[Precedent]) {
-        for past in precedents[precedents.len().saturating_sub(self.window)..].iter().filter(|_| self.learn) {
+    pub(super) fn recall(&mut self, past_tasks: &[PastTask]) {
+        for past in past_tasks[past_tasks.len().saturating_sub(self.window)..].iter().filter(|_| self.learn) {
             let [cores, memory, io] = [Resource::Cores, Resource::Memory, Resource::Io].map(|r| past.used.get(r));
             let kind = Some(past.kind.as_str()).filter(|kind| !kind.is_empty());
             let features = [cores, memory, io, 0.0, past.work, f64::NAN, f64::NAN];
@@ -194,7 +194,7 @@ impl Analysis {
         let mut largest = vec![Amounts::ZERO; self.classes.centroids().len().max(1)];
         for sample in &self.training {
             let most = &mut largest[self.classes.of(&self.point(sample))];
-            *most = most.zip(&sample.amounts, u64::max);
+            *most = most.most(&sample.amounts);
         }
         self.routes = largest.iter().map(|largest| fleet.route(largest)).collect();
     }

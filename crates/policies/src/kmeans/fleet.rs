@@ -167,7 +167,7 @@ impl Fleet {
     /// Counts a task that is about to start.
     pub(super) fn book(&mut self, placement: &Placement, expected: &Amounts, alone: bool, view: &View<'_>) {
         for (machine, share) in placement.shares() {
-            let part = Amounts(expected.0.map(|ticks| (ticks as f64 * share) as u64));
+            let part = Amounts::new(expected.0.map(|ticks| (ticks as f64 * share) as u64));
             self.set_headroom(machine, self.headroom[machine.index()].less(&part), view);
         }
         if alone {

@@ -195,7 +195,7 @@ impl Dispatcher {
 impl Policy for Dispatcher {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         if self.fleet.is_none() {
-            self.analysis.recall(Internals::of(view).precedents());
+            self.analysis.recall(Internals::of(view).past_tasks());
         }
         self.fleet.get_or_insert_with(|| Fleet::new(self.cap, self.poll, view)).observe(event, view);
         match event {

@@ -7,14 +7,13 @@
 use std::collections::BTreeSet;
 
 use loadloom_core::index::{Backlog, Rank, Waiting, sortable};
-use loadloom_core::{Event, Internals, MachineId, Placement, Prefer, TaskId, View};
+use loadloom_core::{Availability, Internals, MachineId, Placement, Prefer, TaskId, View};
 
 use super::place::Placer;
 use super::{Part, Settings};
 use crate::parts::backfill::Gap;
 use crate::parts::dag::PerTask;
 use crate::parts::queue::{entry, first_fitting};
-use crate::parts::reservation::Reservation;
 
 /// A task is overdue after this part of the longest wait. If an overdue task starts within D, the longest wait settles
 /// at D / (1 − OVERDUE), which is 1.5 D.
@@ -36,7 +35,6 @@ pub(super) struct GuardedQueue {
     /// When each task joined the queue.
     joined: PerTask<f64>,
     longest_wait: f64,
-    reservation: Reservation,
     /// The overdue task for which room was kept at the last choice.
     pub(super) kept_for: Option<TaskId>,
 }
@@ -46,22 +44,9 @@ fn seniority(task: TaskId, [priority, first, second]: Rank, view: &View<'_>) -> 
 }
 
 impl GuardedQueue {
-    pub(super) fn new(settings: Settings, view: &View<'_>) -> Self {
+    pub(super) fn new(settings: Settings) -> Self {
         let (waiting, seniors, joined) = Default::default();
-        Self {
-            settings,
-            waiting,
-            seniors,
-            joined,
-            longest_wait: 0.0,
-            reservation: Reservation::new(view),
-            kept_for: None,
-        }
-    }
-
-    #[inline]
-    pub(super) fn observe(&mut self, event: Event, view: &View<'_>) {
-        self.reservation.observe(event, view);
+        Self { settings, waiting, seniors, joined, longest_wait: 0.0, kept_for: None }
     }
 
     pub(super) fn insert(&mut self, task: TaskId, rank: Rank, view: &View<'_>) {
@@ -92,12 +77,11 @@ impl GuardedQueue {
             if let Some(placement) = view.place(task, Prefer::Fastest) {
                 return anywhere(overdue, placement);
             }
-            let (demand, promised) =
-                (Internals::of(view).demand(task), self.joined.get(task) + PROMISED * self.longest_wait);
-            self.reservation.hold_from(promised, task, demand, view);
-            if self.reservation.time() < view.now() + HORIZON {
+            let reservation = &mut Internals::of(view).availability(1)[0];
+            reservation.reserve(task, self.joined.get(task) + PROMISED * self.longest_wait, view);
+            if reservation.time() < view.now() + HORIZON {
                 self.kept_for = Some(task);
-                return self.settings.has(Part::Backfill).then(|| self.backfill(task, placer, view))?;
+                return self.settings.has(Part::Backfill).then(|| self.backfill(task, reservation, placer, view))?;
             }
         }
         let (waiting, placement) = first_fitting(&mut self.waiting, Prefer::Fastest, view)?;
@@ -114,9 +98,15 @@ impl GuardedQueue {
         (is_overdue && self.settings.has(Part::Guard)).then(|| entry(task, [priority, first, second], view))
     }
 
-    fn backfill(&mut self, blocked: TaskId, placer: &Placer, view: &View<'_>) -> Option<(Waiting, Placement)> {
+    fn backfill(
+        &self,
+        blocked: TaskId,
+        reservation: &mut Availability,
+        placer: &Placer,
+        view: &View<'_>,
+    ) -> Option<(Waiting, Placement)> {
         let internals = Internals::of(view);
-        let gap = Gap::before(blocked, &mut self.reservation, Prefer::Fastest, view)?;
+        let gap = Gap::before(blocked, reservation, Prefer::Fastest, view)?;
         let (waiting, placement) = gap.first_of(&self.waiting)?;
         let harmless =
             |machine: MachineId| gap.harmless(internals.demand(waiting.task()), waiting.need.estimate, &machine.into());

@@ -18,7 +18,7 @@ use self::guard::GuardedQueue;
 use self::order::Order;
 use self::place::Placer;
 use self::plan::Plan;
-use self::power::Switchboard;
+use self::power::IdlePowerOff;
 use crate::parts::planner::PLANNED;
 use crate::search::objective::{Figures, Objective};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
@@ -105,7 +105,7 @@ struct Parts {
     order: Order,
     queue: GuardedQueue,
     placer: Placer,
-    switchboard: Option<Switchboard>,
+    power_off: Option<IdlePowerOff>,
     plan: Option<Plan>,
     /// The tasks of this instant. Submitted ones are noted only if they may be planned.
     submitted: Vec<TaskId>,
@@ -116,9 +116,9 @@ impl Parts {
     fn new(settings: Settings, view: &View<'_>) -> Self {
         Self {
             order: Order::new(settings, view),
-            queue: GuardedQueue::new(settings, view),
+            queue: GuardedQueue::new(settings),
             placer: Placer::new(settings, view),
-            switchboard: Switchboard::new(settings, view),
+            power_off: IdlePowerOff::new(settings, view),
             plan: None,
             submitted: Vec::new(),
             ready: Vec::new(),
@@ -149,10 +149,9 @@ impl Policy for Loom {
             _ => {}
         }
         parts.order.observe(event, view);
-        parts.queue.observe(event, view);
         parts.placer.observe(event, view);
-        if let Some(switchboard) = &mut parts.switchboard {
-            switchboard.observe(event, view);
+        if let Some(power_off) = &mut parts.power_off {
+            power_off.observe(event, view);
         }
     }
 
@@ -170,7 +169,7 @@ impl Policy for Loom {
             parts.queue.insert(task, parts.order.rank(task, view), view);
         }
         let start = parts.queue.take(&parts.placer, view).map(|(task, placement)| Decision::Start(task, placement));
-        start.or_else(|| parts.switchboard.as_mut()?.decide(view))
+        start.or_else(|| parts.power_off.as_mut()?.decide(view))
     }
 
     fn hold(&self, _: TaskId, _: &View<'_>) -> Option<Hold> {

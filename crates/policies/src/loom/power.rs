@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use loadloom_core::index::{Rooms, sortable};
-use loadloom_core::{Decision, Event, Internals, MachineId, Power, PowerState, Resource, TaskId, View};
+use loadloom_core::{Decision, Event, Internals, MachineId, Power, PowerState, Resource, TaskId, Time, View};
 
 use super::{Goal, Part, Settings};
 use crate::parts::due_by;
@@ -39,7 +39,7 @@ pub(super) struct Meter {
 impl Meter {
     pub(super) fn new(settings: Settings, view: &View<'_>) -> Self {
         let internals = Internals::of(view);
-        let sleeps = internals.powers_off_idle() || Switchboard::is_wanted(settings, view);
+        let sleeps = internals.powers_off_idle() || IdlePowerOff::is_wanted(settings, view);
         let joules_per_work = |machine| {
             let there = view.machine(machine);
             let spent_anyway = there.watts(0.0).filter(|_| !sleeps).unwrap_or(0.0);
@@ -89,16 +89,16 @@ impl Meter {
 }
 
 /// Turns a machine off once it has idled away the energy of one boot. That never costs more than twice the best choice.
-pub(super) struct Switchboard {
+pub(super) struct IdlePowerOff {
     /// By machine: when it is to go off, if it is still idle then.
     due: Vec<f64>,
-    /// The machines by the bits of that time. An entry that differs from `due` is out of date.
-    timers: BinaryHeap<Reverse<(u64, MachineId)>>,
+    /// The machines by that time. An entry that differs from `due` is out of date.
+    timers: BinaryHeap<Reverse<(Time, MachineId)>>,
     /// The time at which the policy will be woken.
     alarm: f64,
 }
 
-impl Switchboard {
+impl IdlePowerOff {
     /// With `--power-off-after`, the user has chosen when; and real machines are not switched.
     fn is_wanted(settings: Settings, view: &View<'_>) -> bool {
         let internals = Internals::of(view);
@@ -109,9 +109,9 @@ impl Switchboard {
     pub(super) fn new(settings: Settings, view: &View<'_>) -> Option<Self> {
         Self::is_wanted(settings, view).then(|| {
             let due = vec![f64::INFINITY; view.machines().len()];
-            let mut switchboard = Self { due, timers: BinaryHeap::new(), alarm: 0.0 };
-            view.machines().for_each(|machine| switchboard.watch(machine.id(), view));
-            switchboard
+            let mut power_off = Self { due, timers: BinaryHeap::new(), alarm: 0.0 };
+            view.machines().for_each(|machine| power_off.watch(machine.id(), view));
+            power_off
         })
     }
 
@@ -120,7 +120,7 @@ impl Switchboard {
         *due = f64::INFINITY;
         if view.machine(machine).running() == 0 && view.machine(machine).is_up() && saving(power) > 0.0 {
             *due = view.now() + (boot_joules(power) / saving(power)).min(loadloom_core::MAX_SECONDS);
-            self.timers.push(Reverse((due.to_bits(), machine)));
+            self.timers.push(Reverse((Time::new(*due), machine)));
         }
     }
 
@@ -132,8 +132,8 @@ impl Switchboard {
 
     pub(super) fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         loop {
-            let &Reverse((bits, machine)) = self.timers.peek()?;
-            let (due, is_current) = (f64::from_bits(bits), self.due[machine.index()].to_bits() == bits);
+            let &Reverse((time, machine)) = self.timers.peek()?;
+            let (due, is_current) = (time.seconds(), self.due[machine.index()] == time.seconds());
             if is_current && due > due_by(view) {
                 let is_set = self.alarm > view.now() && self.alarm <= due;
                 return (!is_set).then(|| {

@@ -7,7 +7,7 @@
 use std::collections::BTreeMap;
 
 use loadloom_core::index::{Backlog, Need, Waiting, sortable};
-use loadloom_core::{Amounts, Internals, Prefer, Resource, Scope, TaskId, View};
+use loadloom_core::{Amounts, Internals, Prefer, Resource, Scope, TaskId, Time, View};
 
 use super::factors::Factors;
 use super::fair_share::FairShare;
@@ -18,7 +18,7 @@ type Place = (u64, u64, TaskId);
 /// What a task's rank in its line is made of: the part of its priority that differs within the line, and when it was
 /// ready. The last word repeats the first in a form that can be read back, and so changes no order.
 fn rank(own: f64, ready: f64) -> [u64; 3] {
-    [sortable(-own), ready.to_bits(), own.to_bits()]
+    [sortable(-own), Time::new(ready).key(), own.to_bits()]
 }
 
 struct Line {
@@ -44,7 +44,7 @@ pub(super) struct Queue {
     /// None is empty.
     lines: Vec<Line>,
     /// The tasks of the young lines with their users, from the oldest on.
-    young: BTreeMap<(u64, TaskId), (usize, Waiting)>,
+    young: BTreeMap<(Time, TaskId), (usize, Waiting)>,
 }
 
 impl Queue {
@@ -74,7 +74,7 @@ impl Queue {
         let own = self.factors.fixed(task, view) - if old { 0.0 } else { self.gain(ready) };
         let waiting = Waiting::new(task, rank(own, ready), Internals::of(view).demand(task), known.estimate());
         if !old {
-            self.young.insert((ready.to_bits(), task), (user, waiting));
+            self.young.insert((Time::new(ready), task), (user, waiting));
         }
         match self.line_of(user, waiting.scope(), old).map(|at| &mut self.lines[at]) {
             Some(line) => {
@@ -103,7 +103,7 @@ impl Queue {
         let line = &mut self.lines[at];
         line.waiting.remove(waiting);
         if !line.old {
-            self.young.remove(&(waiting.key.0[1], waiting.task()));
+            self.young.remove(&(Time::from_key(waiting.key.0[1]), waiting.task()));
         }
         match line.waiting.head() {
             Some(head) => line.head = *head,
@@ -119,7 +119,7 @@ impl Queue {
     /// Brings the priorities up to date, and returns the first task with its line.
     pub(super) fn first(&mut self, view: &View<'_>) -> Option<(usize, Waiting)> {
         while let Some((&(ready, task), &(user, waiting))) = self.young.first_key_value()
-            && self.is_old(f64::from_bits(ready), view)
+            && self.is_old(ready.seconds(), view)
         {
             self.remove(self.line_of(user, waiting.scope(), false)?, &waiting);
             if Internals::of(view).is_ready(task) {

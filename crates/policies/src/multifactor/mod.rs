@@ -23,7 +23,6 @@ pub use self::slurm_conf::slurm_settings;
 use crate::Entry;
 use crate::parts::backfill::Gap;
 use crate::parts::queue::{BACKFILL, Backfill, Queueing};
-use crate::parts::reservation::Reservation;
 use crate::parts::vacancy::Vacancy;
 
 /// Slurm takes nodes in the order of its configuration, other things being equal.
@@ -38,15 +37,13 @@ pub(crate) const ENTRY: Entry = Entry {
     relevant: |workload| workload.logged_wait_count() > 0 || workload.users().symbols().count() > 1,
     ..Entry::new("multifactor", "Slurm's priority by age, fair share and size, with backfilling", |spec, _| {
         let backfill = Queueing::from_spec(spec).backfill;
-        spec.boxed(Multifactor { queue: Queue::new(Factors::from_spec(spec)), backfill, reservations: Vec::new() })
+        spec.boxed(Multifactor { queue: Queue::new(Factors::from_spec(spec)), backfill })
     })
 };
 
 struct Multifactor {
     queue: Queue,
     backfill: Backfill,
-    /// One for each blocked task, in their order. There is always one under EASY backfilling, to copy others from.
-    reservations: Vec<Reservation>,
 }
 
 type Choice = (usize, Waiting, Placement);
@@ -75,11 +72,9 @@ impl Multifactor {
     }
 
     /// The first task that can start without delaying the first of any partition.
-    fn around_reservations(&mut self, view: &View<'_>) -> Option<Choice> {
+    fn around_reservations(&self, view: &View<'_>) -> Option<Choice> {
         let (internals, firsts) = (Internals::of(view), self.queue.firsts());
-        while self.reservations.len() < firsts.len().min(MAX_RESERVATIONS) {
-            self.reservations.push(self.reservations.first()?.clone());
-        }
+        let mut reservations = internals.availability(firsts.len().min(MAX_RESERVATIONS));
         let place = |gaps: &[Gap<'_>], waiting: &Waiting| {
             let (demand, estimate) = (internals.demand(waiting.task()), waiting.need.estimate);
             let suits_all = |placement: &Placement| {
@@ -89,7 +84,7 @@ impl Multifactor {
             gaps.iter().map_while(|gap| gap.place(waiting)).find(suits_all)
         };
         let mut gaps = Vec::new();
-        for (&(line, first), reservation) in firsts.iter().zip(&mut self.reservations) {
+        for (&(line, first), reservation) in firsts.iter().zip(reservations.iter_mut()) {
             if let Some(placement) = place(&gaps, &first) {
                 return Some((line, first, placement));
             }
@@ -102,16 +97,12 @@ impl Multifactor {
 
 impl Policy for Multifactor {
     fn observe(&mut self, event: Event, view: &View<'_>) {
-        if self.backfill == Backfill::Easy && self.reservations.is_empty() {
-            self.reservations.push(Reservation::new(view));
-        }
         match event {
             Event::Ready(task) => self.queue.insert(task, view),
             Event::Started(task) => self.queue.charge(task, true, view),
             Event::Ended(task) => self.queue.charge(task, false, view),
             _ => {}
         }
-        self.reservations.iter_mut().for_each(|reservation| reservation.observe(event, view));
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {

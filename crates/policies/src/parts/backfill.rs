@@ -5,41 +5,38 @@ use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{
-    Amounts, Decision, Demand, Event, Hold, Internals, MachineId, Placement, Policy, Prefer, Scope, Span, TaskId, View,
+    Amounts, Availability, Decision, Demand, Event, Hold, Internals, MachineId, Placement, Policy, Prefer, Scope, Span,
+    TaskId, View,
 };
 
 use super::queue::{Queueing, live_head};
-use super::reservation::Reservation;
 use super::vacancy::{Memo, Vacancy};
 
 pub(super) struct Easy {
     queueing: Queueing,
     waiting: Backlog,
-    reservation: Option<Reservation>,
 }
 
 impl Easy {
     pub(super) fn new(queueing: Queueing) -> Self {
-        Self { queueing, waiting: Backlog::default(), reservation: None }
+        Self { queueing, waiting: Backlog::default() }
     }
 
-    fn backfill(&mut self, blocked: &Waiting, view: &View<'_>) -> Option<(Waiting, Placement)> {
+    fn backfill(&self, blocked: &Waiting, view: &View<'_>) -> Option<(Waiting, Placement)> {
         let (internals, prefer) = (Internals::of(view), self.queueing.prefer);
         let room = internals.rooms(prefer).total();
         if !self.waiting.may_fit(&room) {
             return None;
         }
-        let gap = Gap::before(blocked.task(), self.reservation.as_mut()?, prefer, view)?;
-        gap.first_of(&self.waiting)
+        let availability = &mut internals.availability(1)[0];
+        Gap::before(blocked.task(), availability, prefer, view)?.first_of(&self.waiting)
     }
 }
 
 impl Policy for Easy {
     fn observe(&mut self, event: Event, view: &View<'_>) {
-        let reservation = self.reservation.get_or_insert_with(|| Reservation::new(view));
-        match event {
-            Event::Ready(task) => self.waiting.insert(self.queueing.waiting(task, view)),
-            _ => reservation.observe(event, view),
+        if let Event::Ready(task) = event {
+            self.waiting.insert(self.queueing.waiting(task, view));
         }
     }
 
@@ -85,13 +82,13 @@ impl<'a> Gap<'a> {
     #[inline]
     pub(crate) fn before(
         blocked: TaskId,
-        reservation: &'a mut Reservation,
+        reservation: &'a mut Availability,
         prefer: Prefer,
         view: &'a View<'a>,
     ) -> Option<Self> {
         let internals = Internals::of(view);
         let demand = internals.demand(blocked);
-        reservation.hold(blocked, demand, view);
+        reservation.reserve(blocked, 0.0, view);
         let fastest = internals.rooms(Prefer::Fastest).first(&Amounts::ZERO)?;
         Some(Self {
             view,
@@ -199,7 +196,7 @@ impl<'a> Gap<'a> {
             Internals::of(self.view).rooms(self.prefer),
         );
         rooms.place_within(demand, |machine| {
-            self.then.get(machine).less(&self.blocked.share_on(reserved, machine)).zip(&rooms.get(machine), u64::min)
+            self.then.get(machine).less(&self.blocked.share_on(reserved, machine)).least(&rooms.get(machine))
         })
     }
 }

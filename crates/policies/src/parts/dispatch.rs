@@ -85,9 +85,15 @@ pub(crate) struct WithSpanning<P> {
     spanning: Greedy,
 }
 
+impl<P: Policy> WithSpanning<P> {
+    pub(crate) fn new(policy: P) -> Self {
+        Self { policy, spanning: Greedy::plain() }
+    }
+}
+
 impl<P: Policy + 'static> WithSpanning<P> {
     pub(crate) fn boxed(spec: &PolicySpec, policy: P) -> Box<dyn Policy> {
-        spec.boxed(Self { policy, spanning: Greedy::plain() })
+        spec.boxed(Self::new(policy))
     }
 }
 

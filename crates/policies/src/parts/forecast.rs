@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use loadloom_core::{Amounts, Event, Internals, MachineId, TaskId, View};
+use loadloom_core::{Amounts, Event, Internals, MachineId, TaskId, Time, View};
 
 use super::ranking::Ranking;
 
@@ -19,8 +19,8 @@ struct Plan {
     floor: f64,
     /// What is free at `floor`.
     free: Amounts,
-    /// What comes free after that, by the bits of the time.
-    ends: BTreeMap<u64, Amounts>,
+    /// What comes free after that, by time.
+    ends: BTreeMap<Time, Amounts>,
     /// The tasks in the order sent, with what they hold here. Some may have ended.
     tasks: Vec<(TaskId, Amounts)>,
     ended: usize,
@@ -34,7 +34,7 @@ impl Plan {
             if free.covers(want) {
                 break;
             }
-            start = f64::from_bits(end);
+            start = end.seconds();
             free += freed;
         }
         start.max(not_before)
@@ -43,17 +43,17 @@ impl Plan {
     fn book(&mut self, share: Amounts, not_before: f64, duration: f64) {
         self.floor = self.start_for(&share, not_before);
         while let Some(entry) = self.ends.first_entry()
-            && f64::from_bits(*entry.key()) <= self.floor
+            && entry.key().seconds() <= self.floor
         {
             self.free += entry.remove();
         }
         self.free = self.free.less(&share);
-        *self.ends.entry((self.floor + duration).to_bits()).or_default() += share;
+        *self.ends.entry(Time::new(self.floor + duration)).or_default() += share;
     }
 
-    /// The bits of a time before which no task can start.
+    /// The key of a time before which no task can start.
     fn key(&self) -> u64 {
-        self.start_for(&Amounts([1, 0, 0, 0]), 0.0).to_bits()
+        Time::new(self.start_for(&Amounts::new([1, 0, 0, 0]), 0.0)).key()
     }
 }
 
@@ -80,7 +80,7 @@ impl Forecast {
             let plan = &mut self.plans[machine.index()];
             match event {
                 Event::Ended(_) => plan.ended += 1,
-                // Not sent through the forecast: a spanning task, which may have passed the queue, or a hierarchy's backlog.
+                // Not sent through the forecast: a spanning task, which may have passed the queue, or one that a fork began with.
                 _ if placement.single().is_none() || plan.tasks.is_empty() => self.add(task, machine, share, view),
                 _ => continue,
             }
@@ -91,19 +91,20 @@ impl Forecast {
         }
     }
 
-    /// The bits of the earliest expected end of `task`, and the machine that gives it.
-    pub(crate) fn earliest(&mut self, task: TaskId, view: &View<'_>) -> Option<(u64, MachineId)> {
+    /// The earliest expected end of `task`, and the machine that gives it.
+    pub(crate) fn earliest(&mut self, task: TaskId, view: &View<'_>) -> Option<(f64, MachineId)> {
         while let Some(machine) = self.stale.pop() {
             self.replan(machine, view);
         }
         let (demand, known, now) = (Internals::of(view).demand(task), view.task(task), view.now());
         let want = &demand.total;
         let estimate = if Internals::of(view).has_typed_times() { 0.0 } else { known.estimate() };
-        let bound = |free_at: u64, speed: f64| (f64::from_bits(free_at).max(now) + estimate / speed).to_bits();
+        let bound =
+            |free_at: u64, speed: f64| Time::new(Time::from_key(free_at).seconds().max(now) + estimate / speed).key();
         let end = |m: MachineId| {
-            (self.plans[m.index()].start_for(want, now + known.transfer_time(m)) + known.estimate_on(m)).to_bits()
+            Time::new(self.plans[m.index()].start_for(want, now + known.transfer_time(m)) + known.estimate_on(m)).key()
         };
-        self.ranking.best(view, demand, bound, end)
+        self.ranking.best(view, demand, bound, end).map(|(end, machine)| (Time::from_key(end).seconds(), machine))
     }
 
     /// Records that `task` is being sent to `machine`.
@@ -125,7 +126,7 @@ impl Forecast {
         // A task that came back here for another attempt is listed twice.
         let mut seen = BTreeSet::new();
         tasks.retain(|&(task, _)| view.task(task).state().is_none() && here(task) && seen.insert(task));
-        tasks.sort_by_key(|&(task, _)| view.task(task).start().map_or(u64::MAX, f64::to_bits));
+        tasks.sort_by_key(|&(task, _)| view.task(task).start().map_or(Time::NEVER, Time::new));
         let mut plan = Plan { free: *Internals::of(view).bookable(machine), ..Plan::default() };
         for &(task, share) in &tasks {
             let known = view.task(task);

@@ -11,7 +11,6 @@ pub(crate) mod forecast;
 pub(crate) mod planner;
 pub(crate) mod queue;
 pub(crate) mod ranking;
-pub(crate) mod reservation;
 pub(crate) mod vacancy;
 
 /// The latest alarm that is due now. An engine may take a time a few units in the last place earlier for the same instant.

@@ -11,7 +11,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Decision, Event, Internals, MachineId, Policy, TaskId, View};
+use loadloom_core::{Decision, Event, Internals, MachineId, Policy, TaskId, Time, View};
 
 use super::calendar::Calendar;
 use super::dag::{MeanCosts, PerTask, Workflows};
@@ -41,8 +41,8 @@ struct Planned {
     unplanned: u32,
 }
 
-/// A machine's tasks by the bits of their planned start and end, and then in order of planning.
-type Line = BinaryHeap<Reverse<(u64, u64, u32, TaskId)>>;
+/// A machine's tasks by their planned start and end, and then in order of planning.
+type Line = BinaryHeap<Reverse<(Time, Time, u32, TaskId)>>;
 
 /// What is set up at the first event.
 struct Fleet {
@@ -129,7 +129,7 @@ impl<H: Heuristic> Planner<H> {
         calendar.book(want, start, end);
         *self.plan.at(task) = Planned { machine: Some(*machine), end, ..Planned::default() };
         self.sequence += 1;
-        fleet.lines[machine.index()].push(Reverse((start.to_bits(), end.to_bits(), self.sequence, task)));
+        fleet.lines[machine.index()].push(Reverse((Time::new(start), Time::new(end), self.sequence, task)));
         self.prefetches.extend((!senders.is_empty()).then_some(Decision::Prefetch(task, *machine)));
         self.stirred.push(*machine);
     }
@@ -155,7 +155,7 @@ impl<H: Heuristic> Policy for Planner<H> {
                 .cluster()
                 .fastest_first()
                 .into_iter()
-                .map(|m| (m, Calendar::new(internals.lasting(m))))
+                .map(|m| (m, Calendar::new(internals.capacity_when_up(m))))
                 .collect(),
             lines: vec![Line::new(); view.machines().len()],
             strays: Greedy::plain(),

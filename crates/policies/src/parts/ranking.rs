@@ -1,7 +1,6 @@
 //! Finds the machine with the lowest score, among those that can hold a task, without scoring them all.
 
-use std::cmp::Reverse;
-
+use loadloom_core::index::sortable;
 use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Scope, View};
 
 /// The key of a machine that is down.
@@ -43,13 +42,13 @@ impl Ranking {
         let internals = Internals::of(view);
         let speed = |machine| if by_speed { view.machine(machine).speed() } else { 1.0 };
         let mut order: Vec<MachineId> = internals.cluster().ids().collect();
-        order.sort_by_key(|&machine| (internals.lasting(machine), Reverse(speed(machine).to_bits())));
+        order.sort_by_key(|&machine| (internals.capacity_when_up(machine), sortable(-speed(machine))));
         let leaves = order.len().next_power_of_two();
         let mut ranking = Self {
             keys: vec![u64::MAX; 2 * leaves],
             reach: Vec::new(),
             leaf_of: vec![0; order.len()],
-            everywhere: order.iter().fold(Amounts::EVERYTHING, |all, &m| all.zip(&internals.lasting(m), u64::min)),
+            everywhere: order.iter().fold(Amounts::EVERYTHING, |all, &m| all.least(&internals.capacity_when_up(m))),
             order,
         };
         for (&machine, leaf) in ranking.order.iter().zip(leaves..) {
@@ -166,11 +165,15 @@ impl Ranking {
         let nothing = Reach { bookable: Amounts::ZERO, speed: 0.0, first: MachineId::from_index(u32::MAX as usize) };
         self.reach = vec![nothing; 2 * leaves];
         for (reach, &first) in self.reach[leaves..].iter_mut().zip(&self.order) {
-            *reach = Reach { bookable: Internals::of(view).lasting(first), speed: view.machine(first).speed(), first };
+            *reach = Reach {
+                bookable: Internals::of(view).capacity_when_up(first),
+                speed: view.machine(first).speed(),
+                first,
+            };
         }
         for node in (1..leaves).rev() {
             let (a, b) = (self.reach[2 * node], self.reach[2 * node + 1]);
-            let bookable = a.bookable.zip(&b.bookable, u64::max);
+            let bookable = a.bookable.most(&b.bookable);
             self.reach[node] = Reach { bookable, speed: a.speed.max(b.speed), first: a.first.min(b.first) };
         }
     }

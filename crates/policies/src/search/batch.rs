@@ -62,8 +62,10 @@ pub(crate) struct Batch {
 /// The largest share of `room` that `demand` takes of any resource.
 #[inline]
 pub(super) fn share(demand: &Amounts, room: &Amounts) -> f64 {
-    let asked = Amounts::RESOURCES.into_iter().filter(|&resource| demand[resource] > 0);
-    asked.map(|resource| demand[resource] as f64 / room[resource] as f64).fold(0.0, f64::max)
+    demand
+        .resources()
+        .map(|resource| demand.ticks_of(resource) as f64 / room.ticks_of(resource) as f64)
+        .fold(0.0, f64::max)
 }
 
 impl Batch {

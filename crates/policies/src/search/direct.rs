@@ -11,7 +11,7 @@ use super::batch::Batch;
 use super::genetic::{Genetic, MUTATION, POPULATION, TOURNAMENT};
 use super::objective::{ELECTRICITY_PRICE, OBJECTIVE, Objective};
 use super::outbox::{Backlogs, HOLDS_BACK, Outbox, Plan, Planner};
-use super::{Diary, Found, Genes, Problem, STEPS, swarm};
+use super::{Found, Genes, Problem, STEPS, SearchStats, swarm};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
 
 /// The most tasks times machines.
@@ -95,15 +95,15 @@ struct Direct {
     steps: Option<u64>,
     starts_greedy: bool,
     rng: ChaCha8Rng,
-    diary: Diary,
+    stats: SearchStats,
 }
 
 impl Direct {
     fn boxed(spec: &PolicySpec, seed: u64, method: Method) -> Box<dyn Policy> {
         let (objective, steps, starts_greedy) =
             (Objective::of(spec), spec.count(&STEPS), spec.word(&START) == "greedy");
-        let (rng, diary) = (seeded(seed, Stream::Policy), Diary::default());
-        spec.boxed(Outbox::new(Self { method, objective, steps, starts_greedy, rng, diary }))
+        let (rng, stats) = (seeded(seed, Stream::Policy), SearchStats::default());
+        spec.boxed(Outbox::new(Self { method, objective, steps, starts_greedy, rng, stats }))
     }
 
     /// The budget, where an evaluation takes `effort` elementary steps. It grows with the cube of the tasks, up to a cap.
@@ -162,7 +162,7 @@ impl Planner for Direct {
             [-task.priority(), deadline, size].map(sortable)
         });
         let found = self.search(&Batch::new(&tasks, backlogs, view));
-        self.diary.add(&found, tasks.len(), self.objective.name());
+        self.stats.add(&found, tasks.len(), self.objective.name());
         let sends = pairs(&found.genes).map(|(task, server)| (tasks[task], MachineId::from_index(server)));
         let mut sends: Vec<_> = sends.collect();
         if !self.objective.is_per_task() {
@@ -175,6 +175,6 @@ impl Planner for Direct {
     }
 
     fn findings(&self) -> Findings {
-        self.diary.findings()
+        self.stats.findings()
     }
 }

@@ -130,7 +130,7 @@ impl Found {
 
 /// What a policy's searches add up to.
 #[derive(Default)]
-pub(crate) struct Diary {
+pub(crate) struct SearchStats {
     searches: u64,
     evaluations: u64,
     /// The size of the first of the largest batches, and what is told about it.
@@ -138,7 +138,7 @@ pub(crate) struct Diary {
     told: Findings,
 }
 
-impl Diary {
+impl SearchStats {
     /// Adds a search over a batch of `tasks`. If that is the largest so far, gives its findings, to be added to.
     pub(crate) fn add(&mut self, found: &Found, tasks: usize, objective: &str) -> Option<&mut Findings> {
         self.searches += 1;

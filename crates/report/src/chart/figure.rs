@@ -67,7 +67,7 @@ pub(super) struct Tiling {
     pub(super) steps: [f64; 2],
     /// Name, start and length in steps, seconds waited, and class.
     pub(super) stays: Vec<(String, u64, u64, f32, usize)>,
-    /// Stay, and position and height in steps.
+    /// Bar, and position and height in steps.
     pub(super) tiles: Vec<[u64; 3]>,
 }
 

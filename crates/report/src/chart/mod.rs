@@ -125,7 +125,7 @@ pub(crate) struct Tile {
 
 /// A task's time on its machines.
 #[derive(Clone, Debug)]
-pub(crate) struct Stay {
+pub(crate) struct Bar {
     /// The task's id.
     pub(crate) name: String,
     /// When it started and ended.
@@ -142,7 +142,7 @@ pub(crate) struct Gantt {
     /// The legend: names, each with a colour as `#rrggbb`.
     pub(crate) classes: Vec<(String, &'static str)>,
     /// The tasks.
-    pub(crate) stays: Vec<Stay>,
+    pub(crate) stays: Vec<Bar>,
     /// The rectangles.
     pub(crate) tiles: Vec<Tile>,
 }

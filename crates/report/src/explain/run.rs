@@ -20,7 +20,7 @@ pub struct RunStory<'a> {
 fn longest_waits(outcome: &Outcome) -> Vec<(TaskId, f64)> {
     let mut longest: Vec<(TaskId, f64)> = Vec::new();
     let finished = outcome.workload().ids().filter(|&task| outcome.state(task) == State::Finished);
-    let waits = finished.filter_map(|task| Some((task, outcome.wait(task, &outcome.attempt(task)?))));
+    let waits = finished.filter_map(|task| Some((task, outcome.wait(task, &outcome.last_segment(task)?))));
     for (task, wait) in waits.filter(|&(_, wait)| wait > 0.0) {
         longest.insert(longest.partition_point(|&(_, other)| other >= wait), (task, wait));
         longest.truncate(NAMED);
@@ -57,7 +57,7 @@ impl<'a> RunStory<'a> {
     }
 
     fn capacity(&self, resource: Resource, from: f64, bound: f64) -> String {
-        let (name, late) = (resources::name(resource), from - self.run.outcome.timeline().start());
+        let (name, late) = (resources::name(&self.run.outcome, resource), from - self.run.outcome.timeline().start());
         let work = match late > 0.0 {
             true => format!("the work that cannot start in the first {}", duration(late)),
             false => "the work".to_owned(),
@@ -112,7 +112,7 @@ impl<'a> RunStory<'a> {
                 json!({ "kind": "chain", "tasks": tasks.iter().map(|&t| name(t)).collect::<Vec<_>>() })
             }
             Limit::Capacity { resource, from } => json!({
-                "kind": "resource", "resource": resources::key(*resource), "from": outcome.timeline().absolute(*from),
+                "kind": "resource", "resource": resources::key(&self.run.outcome, *resource), "from": outcome.timeline().absolute(*from),
             }),
         };
         let waits = self.longest_waits.iter().map(|&(task, wait)| json!({ "id": name(task), "wait": wait }));

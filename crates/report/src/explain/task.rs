@@ -1,8 +1,8 @@
 //! The life of one task.
 
-use loadloom_core::{Amounts, Resource, TaskId};
+use loadloom_core::{Amounts, Resource, Segment, TaskId};
 use loadloom_study::explain::{Cause, Explanation, Obstacle, Wait};
-use loadloom_study::series::{Stint, stint, stints_of};
+use loadloom_study::series::{last_segment, segments_of};
 use loadloom_study::{Run, SCHEMA};
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ pub struct TaskStory<'a> {
     run: &'a Run,
     task: TaskId,
     explanation: &'a Explanation,
-    stint: Option<Stint<'a>>,
+    segment: Option<Segment<'a>>,
 }
 
 /// A time, exact to a millisecond so that it can be found in the schedule.
@@ -26,14 +26,14 @@ fn moment(seconds: f64) -> String {
 impl<'a> TaskStory<'a> {
     /// Puts the explanation of `task` in `run` into words.
     pub fn of(run: &'a Run, task: TaskId, explanation: &'a Explanation) -> Self {
-        Self { run, task, explanation, stint: stint(&run.outcome, task) }
+        Self { run, task, explanation, segment: last_segment(&run.outcome, task) }
     }
 
     fn name(&self, task: TaskId) -> &'a str {
         self.run.outcome.workload().name(task)
     }
 
-    /// A time of a stint on the workload's clock.
+    /// A time of a segment on the workload's clock.
     fn absolute(&self, time: f64) -> f64 {
         let timeline = self.run.outcome.timeline();
         timeline.absolute(timeline.start() + time)
@@ -43,31 +43,31 @@ impl<'a> TaskStory<'a> {
         self.run.outcome.timeline().absolute(self.run.outcome.submit(self.task))
     }
 
-    fn first(&self) -> Option<Stint<'a>> {
-        stints_of(&self.run.outcome, self.task).next()
+    fn first(&self) -> Option<Segment<'a>> {
+        segments_of(&self.run.outcome, self.task).next()
     }
 
     fn waited(&self) -> Option<f64> {
-        Some(self.run.outcome.wait(self.task, &self.run.outcome.attempt(self.task)?))
+        Some(self.run.outcome.wait(self.task, &self.run.outcome.last_segment(self.task)?))
     }
 
     /// The parent that ended last, if the task had to wait for it, and how long it did.
     fn last_parent(&self) -> Option<(TaskId, f64)> {
         let outcome = &self.run.outcome;
-        let parents = outcome.workload().parents(self.task).iter().filter_map(|edge| stint(outcome, edge.task));
-        let last = parents.reduce(|last, parent| if parent.end > last.end { parent } else { last })?;
-        let seconds = outcome.attempt(self.task)?.ready - outcome.submit(self.task);
+        let parents = outcome.workload().parents(self.task).iter().filter_map(|edge| last_segment(outcome, edge.task));
+        let last = parents.reduce(|last, parent| if parent.finish > last.finish { parent } else { last })?;
+        let seconds = outcome.last_segment(self.task)?.ready - outcome.submit(self.task);
         (seconds > 0.0).then_some((last.task, seconds))
     }
 
     /// How much longer it ran than it would have alone.
-    fn slowed(&self, stint: &Stint<'_>) -> f64 {
-        let extra = stint.end - stint.start - self.run.outcome.alone(self.task, &stint.placement);
-        if stint.finished && extra > 1e-9 * stint.end { extra } else { 0.0 }
+    fn slowed(&self, segment: &Segment<'_>) -> f64 {
+        let extra = segment.finish - segment.start - self.run.outcome.alone(self.task, &segment.placement);
+        if segment.is_finished() && extra > 1e-9 * segment.finish { extra } else { 0.0 }
     }
 
     fn machines(&self) -> Vec<&'a str> {
-        let machines = self.stint.iter().flat_map(|stint| stint.placement.machines());
+        let machines = self.segment.iter().flat_map(|segment| segment.placement.machines());
         machines.map(|machine| self.run.outcome.cluster().name(machine)).collect()
     }
 
@@ -75,11 +75,11 @@ impl<'a> TaskStory<'a> {
     pub fn lines(&self) -> Vec<String> {
         let (outcome, name) = (&self.run.outcome, self.name(self.task));
         let (workload, submit) = (outcome.workload(), moment(self.submit()));
-        let request = amounts(&workload.shape(self.task).request);
+        let request = amounts(&self.run.outcome, &workload.shape(self.task).request);
         let mut lines = vec![format!("Task `{name}` asks for {request}, and was submitted at {submit}.")];
-        if let Some(stint) = &self.first() {
-            lines.push(self.readiness(stint));
-            let attempts = outcome.attempts(self.task).count();
+        if let Some(segment) = &self.first() {
+            lines.push(self.readiness(segment));
+            let attempts = outcome.segments(self.task).count();
             lines.push(match self.waited().unwrap_or(0.0) {
                 0.0 => "It did not wait for a machine.".to_owned(),
                 wait if attempts > 1 => format!("Over its {} attempts, it waited {}:", count(attempts), duration(wait)),
@@ -93,12 +93,12 @@ impl<'a> TaskStory<'a> {
             let later = if overtaken_by == 0 { "none".to_owned() } else { count(overtaken_by) };
             lines.push(format!("Meanwhile {all} started, of which {later} had become ready after it."));
         }
-        let earlier = outcome.attempts(self.task).count().saturating_sub(1);
-        lines.extend(self.stint.iter().filter(|_| earlier > 0).map(|last| {
+        let earlier = outcome.segments(self.task).count().saturating_sub(1);
+        lines.extend(self.segment.iter().filter(|_| earlier > 0).map(|last| {
             let (earlier, ready) = (counted(earlier, "attempt"), moment(self.absolute(last.ready)));
             format!("After {earlier} that did not finish, it was ready again at {ready}.")
         }));
-        lines.extend(self.stint.iter().map(|stint| self.running(stint)));
+        lines.extend(self.segment.iter().map(|segment| self.running(segment)));
         lines.extend(
             outcome
                 .reason(self.task)
@@ -107,24 +107,27 @@ impl<'a> TaskStory<'a> {
         lines
     }
 
-    fn readiness(&self, stint: &Stint<'_>) -> String {
+    fn readiness(&self, segment: &Segment<'_>) -> String {
         let Some((parent, seconds)) = self.last_parent() else { return "It was ready at once.".to_owned() };
         let which = match self.run.outcome.workload().parents(self.task).len() {
             1 => "its parent".to_owned(),
             parents => format!("the last of its {} parents", count(parents)),
         };
-        let (ready, parent) = (moment(self.absolute(stint.ready)), self.name(parent));
+        let (ready, parent) = (moment(self.absolute(segment.ready)), self.name(parent));
         format!("It was ready {} later, at {ready}, when `{parent}`, {which}, ended.", duration(seconds))
     }
 
-    fn running(&self, stint: &Stint<'_>) -> String {
+    fn running(&self, segment: &Segment<'_>) -> String {
         let mut machines: Vec<String> = self.machines().into_iter().map(|name| format!("`{name}`")).collect();
         let others = machines.split_off(NAMED.min(machines.len())).len();
         machines.extend((others > 0).then(|| counted(others, "more machine")));
-        let [start, end] = [stint.start, stint.end].map(|time| moment(self.absolute(time)));
-        let ran =
-            format!("It ran on {} for {}, from {start} to {end}.", listed(machines), duration(stint.end - stint.start));
-        match self.slowed(stint) {
+        let [start, end] = [segment.start, segment.finish].map(|time| moment(self.absolute(time)));
+        let ran = format!(
+            "It ran on {} for {}, from {start} to {end}.",
+            listed(machines),
+            duration(segment.finish - segment.start)
+        );
+        match self.slowed(segment) {
             0.0 => ran,
             extra => {
                 format!("{ran} That is {} longer than it takes with all that it needs to itself.", duration(extra))
@@ -133,7 +136,8 @@ impl<'a> TaskStory<'a> {
     }
 
     fn wait(&self, wait: &Wait) -> Vec<String> {
-        let names = |short: &[Resource]| listed(short.iter().map(|&resource| resources::name(resource)));
+        let names =
+            |short: &[Resource]| listed(short.iter().map(|&resource| resources::name(&self.run.outcome, resource)));
         let cause = match &wait.cause {
             Cause::NoRoom(short) if short.is_empty() => {
                 "all that it needs was free, but not on the same machines".to_owned()
@@ -158,8 +162,11 @@ impl<'a> TaskStory<'a> {
         let total: f64 = self.explanation.waits.iter().map(|wait| wait.seconds).sum();
         let mut lines = vec![format!("  {} ({}): {cause}", duration(wait.seconds), percent(wait.seconds / total))];
         lines.extend(wait.obstacles.iter().take(NAMED).map(|Obstacle { task, seconds, held }| {
-            let did =
-                if *held == Amounts::ZERO { "was first in line".to_owned() } else { format!("held {}", amounts(held)) };
+            let did = if *held == Amounts::ZERO {
+                "was first in line".to_owned()
+            } else {
+                format!("held {}", amounts(&self.run.outcome, held))
+            };
             format!("    `{}` {did} for {} of that", self.name(*task), duration(*seconds))
         }));
         let others = wait.obstacles.len().saturating_sub(NAMED);
@@ -180,13 +187,14 @@ impl<'a> TaskStory<'a> {
             Cause::Held => ("held", &[][..], None, true),
         };
         let obstacle = |Obstacle { task, seconds, held }: &Obstacle| {
-            let taken = Amounts::RESOURCES.into_iter().filter(|&resource| held[resource] > 0);
-            let held: Value = taken.map(|resource| (resources::key(resource), held.get(resource))).collect();
+            let taken = held.resources();
+            let held: Value =
+                taken.map(|resource| (resources::key(&self.run.outcome, resource), held.get(resource))).collect();
             json!({ "id": self.name(*task), "seconds": seconds, "held": held })
         };
         json!({
             "cause": cause, "seconds": wait.seconds, "cluster_had_room": room,
-            "short": short.iter().map(|&resource| resources::key(resource)).collect::<Vec<_>>(),
+            "short": short.iter().map(|&resource| resources::key(&self.run.outcome, resource)).collect::<Vec<_>>(),
             "machine": machine.map(|machine| self.run.outcome.cluster().name(machine)),
             "tasks": wait.obstacles.iter().take(NAMED).map(obstacle).collect::<Vec<_>>(),
             "task_count": wait.obstacles.len(),
@@ -195,21 +203,21 @@ impl<'a> TaskStory<'a> {
 
     /// The object that `explain --task ID --json` prints.
     pub fn json(&self) -> Value {
-        let (Run { outcome, metrics, .. }, stint) = (self.run, self.stint.as_ref());
+        let (Run { outcome, metrics, .. }, segment) = (self.run, self.segment.as_ref());
         json!({
             "schema": SCHEMA, "policy": metrics.policy, "seed": metrics.seed, "id": self.name(self.task),
             "state": outcome.state(self.task).as_str(),
             "reason": outcome.reason(self.task).map(|reason| reason.describe(outcome.workload())),
             "submit": self.submit(),
             "last_parent": self.last_parent().map(|(parent, _)| self.name(parent)),
-            "ready": self.first().map(|stint| self.absolute(stint.ready)),
-            "start": stint.map(|stint| self.absolute(stint.start)),
-            "finish": stint.map(|stint| self.absolute(stint.end)),
+            "ready": self.first().map(|segment| self.absolute(segment.ready)),
+            "start": segment.map(|segment| self.absolute(segment.start)),
+            "finish": segment.map(|segment| self.absolute(segment.finish)),
             "machines": self.machines(),
             "wait": self.waited(),
             "waits": self.explanation.waits.iter().map(|wait| self.wait_json(wait)).collect::<Vec<_>>(),
             "overtaken_by": self.explanation.overtaken_by,
-            "slowed_by": stint.map(|stint| self.slowed(stint)),
+            "slowed_by": segment.map(|segment| self.slowed(segment)),
         })
     }
 }

@@ -7,17 +7,17 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::ops::Range;
 
-use loadloom_core::{Amounts, Demand, MachineId, Outcome, Resource};
-use loadloom_study::series::{Stint, stints};
+use loadloom_core::{Amounts, Demand, MachineId, Outcome, Resource, Segment, Time};
+use loadloom_study::series::segments;
 
 use super::lanes::Lane;
 use super::over_time::time_axis;
-use crate::chart::{Axis, Chart, Gantt, Stay, Tile};
+use crate::chart::{Axis, Bar, Chart, Gantt, Tile};
 use crate::units::{count, duration};
 
 /// The bytes that the tasks may take in the page, and the most that a task's numbers and a rectangle take.
 const BUDGET: usize = 7_000_000;
-const STAY_BYTES: usize = 36;
+const BAR_BYTES: usize = 36;
 const TILE_BYTES: usize = 22;
 
 const MOST_LANES: usize = 2000;
@@ -47,33 +47,33 @@ struct Piece {
     ticks: Range<u64>,
 }
 
-fn id(outcome: &Outcome, stint: &Stint<'_>) -> String {
-    outcome.workload().name(stint.task).chars().take(LONGEST_ID).collect()
+fn id(outcome: &Outcome, segment: &Segment<'_>) -> String {
+    outcome.workload().name(segment.task).chars().take(LONGEST_ID).collect()
 }
 
-/// The most bytes that a stint takes in the page, apart from its rectangles.
-fn bytes(outcome: &Outcome, stint: &Stint<'_>) -> usize {
+/// The most bytes that a segment takes in the page, apart from its rectangles.
+fn bytes(outcome: &Outcome, segment: &Segment<'_>) -> usize {
     let escaped = |c: char| if c.is_control() || "<\"\\".contains(c) { 6 } else { c.len_utf8() };
-    STAY_BYTES + outcome.workload().name(stint.task).chars().take(LONGEST_ID).map(escaped).sum::<usize>()
+    BAR_BYTES + outcome.workload().name(segment.task).chars().take(LONGEST_ID).map(escaped).sum::<usize>()
 }
 
 pub(super) fn chart(outcome: &Outcome) -> Chart {
     let cluster = outcome.cluster();
     let (mut busy, mut size, mut all) = (vec![false; cluster.count()], 0, 0);
-    for stint in stints(outcome) {
-        let machines = stint.placement.machines().inspect(|machine| busy[machine.index()] = true).count();
-        (size, all) = (size + bytes(outcome, &stint) + machines * TILE_BYTES, all + 1);
+    for segment in segments(outcome) {
+        let machines = segment.placement.machines().inspect(|machine| busy[machine.index()] = true).count();
+        (size, all) = (size + bytes(outcome, &segment) + machines * TILE_BYTES, all + 1);
     }
     // Idle machines are worth seeing, unless they would crowd out the busy ones.
     let candidates: Vec<_> = cluster.ids().filter(|m| cluster.count() <= MOST_LANES || busy[m.index()]).collect();
     let stride = size.div_ceil(BUDGET).max(candidates.len().div_ceil(MOST_LANES)).max(1);
     let machines: Vec<MachineId> = candidates.into_iter().step_by(stride).collect();
 
-    let on_show = |stint: &Stint<'_>| stint.placement.machines().any(|m| machines.binary_search(&m).is_ok());
-    let mut shown: Vec<_> = stints(outcome).filter(on_show).collect();
+    let on_show = |segment: &Segment<'_>| segment.placement.machines().any(|m| machines.binary_search(&m).is_ok());
+    let mut shown: Vec<_> = segments(outcome).filter(on_show).collect();
     shown.sort_by(|a, b| a.start.total_cmp(&b.start));
     let (lanes, pieces, fitted) = stack(outcome, &machines, &shown);
-    let whole = || stints(outcome).map(|stint| stint.end).fold(0.0, f64::max);
+    let whole = || segments(outcome).map(|segment| segment.finish).fold(0.0, f64::max);
     let cut = shown.get(fitted).map(|first_left_out| first_left_out.start).filter(|&time| time > 0.0);
     let span = cut.unwrap_or_else(whole);
     shown.truncate(fitted);
@@ -101,34 +101,33 @@ fn cores(ticks: u64) -> f64 {
     Amounts::value(Resource::Cores, ticks)
 }
 
-/// Places stints, which are in order of start, until the budget is spent. Also returns how many it placed.
-fn stack(outcome: &Outcome, machines: &[MachineId], stints: &[Stint<'_>]) -> (Vec<Lane>, Vec<Piece>, usize) {
+/// Places segments, which are in order of start, until the budget is spent. Also returns how many it placed.
+fn stack(outcome: &Outcome, machines: &[MachineId], segments: &[Segment<'_>]) -> (Vec<Lane>, Vec<Piece>, usize) {
     let lane = |&machine: &MachineId| Lane::new(outcome.cluster().spec(machine).capacity[Resource::Cores]);
     let mut lanes: Vec<Lane> = machines.iter().map(lane).collect();
     let (mut pieces, mut running, mut spent) = (Vec::<Piece>::new(), BinaryHeap::new(), 0);
-    for (stay, stint) in stints.iter().enumerate() {
-        spent += bytes(outcome, stint);
+    for (stay, segment) in segments.iter().enumerate() {
+        spent += bytes(outcome, segment);
         if spent + pieces.len() * TILE_BYTES > BUDGET {
             return (lanes, pieces, stay);
         }
-        // Times are not negative, so their bits are in their order.
         while let Some(&Reverse((end, piece))) = running.peek()
-            && end <= stint.start.to_bits()
+            && end <= Time::new(segment.start)
         {
             let Piece { lane, ticks, .. }: &Piece = &pieces[piece];
             lanes[*lane].give_back(ticks.clone());
             running.pop();
         }
-        let demand = Demand::new(stint.shape, [true; 4]);
-        for (machine, share) in demand.shares(&stint.placement) {
+        let demand = Demand::new(segment.shape, [true; 4]);
+        for (machine, share) in demand.shares(&segment.placement) {
             let Ok(lane) = machines.binary_search(&machine) else { continue };
             for ticks in lanes[lane].take(share[Resource::Cores]) {
-                running.push(Reverse((stint.end.to_bits(), pieces.len())));
+                running.push(Reverse((Time::new(segment.finish), pieces.len())));
                 pieces.push(Piece { stay, lane, ticks });
             }
         }
     }
-    (lanes, pieces, stints.len())
+    (lanes, pieces, segments.len())
 }
 
 /// The y axis, and where on it each lane begins.
@@ -146,9 +145,10 @@ fn lane_axis(outcome: &Outcome, machines: &[MachineId], lanes: &[Lane]) -> (Axis
     (Axis::names_at("", names).range(0.0, next).downwards(), offsets)
 }
 
-/// The legend, and the stints, each in the class of its wait.
-fn coloured(outcome: &Outcome, stints: &[Stint<'_>]) -> (Vec<(String, &'static str)>, Vec<Stay>) {
-    let mut waits: Vec<f64> = stints.iter().map(|stint| stint.start - stint.ready).filter(|&wait| wait > 0.0).collect();
+/// The legend, and the segments, each in the class of its wait.
+fn coloured(outcome: &Outcome, segments: &[Segment<'_>]) -> (Vec<(String, &'static str)>, Vec<Bar>) {
+    let mut waits: Vec<f64> =
+        segments.iter().map(|segment| segment.start - segment.ready).filter(|&wait| wait > 0.0).collect();
     waits.sort_by(f64::total_cmp);
     // The darkest class holds at least a tenth of the tasks that waited.
     let long = waits.get(waits.len() * 9 / 10).copied().unwrap_or(0.0);
@@ -160,19 +160,19 @@ fn coloured(outcome: &Outcome, stints: &[Stint<'_>]) -> (Vec<(String, &'static s
     let shades = if waits.is_empty() { &SHADES[1..2] } else { &SHADES[..] };
     let mut classes: Vec<_> = names.into_iter().zip(shades.iter().copied()).collect();
     let killed = classes.len();
-    classes.extend(stints.iter().any(|stint| !stint.finished).then(|| ("Killed".to_owned(), KILLED)));
+    classes.extend(segments.iter().any(|segment| !segment.is_finished()).then(|| ("Killed".to_owned(), KILLED)));
     let mut path = if outcome.workload().edge_count() > 0 { outcome.workload().critical_tasks() } else { Vec::new() };
     path.sort_unstable();
     let critical = classes.len();
     classes.extend((!path.is_empty()).then(|| ("Critical path".to_owned(), CRITICAL)));
-    let stay = |stint: &Stint<'_>| {
-        let wait = stint.start - stint.ready;
-        let class = match stint.finished {
-            true if path.binary_search(&stint.task).is_ok() => critical,
+    let stay = |segment: &Segment<'_>| {
+        let wait = segment.start - segment.ready;
+        let class = match segment.is_finished() {
+            true if path.binary_search(&segment.task).is_ok() => critical,
             true => [0.0, low, high].partition_point(|&limit| limit < wait),
             false => killed,
         };
-        Stay { name: id(outcome, stint), x: [stint.start, stint.end], wait, class }
+        Bar { name: id(outcome, segment), x: [segment.start, segment.finish], wait, class }
     };
-    (classes, stints.iter().map(stay).collect())
+    (classes, segments.iter().map(stay).collect())
 }

@@ -1,7 +1,7 @@
 //! Heat maps of load: by machine, by size of task, and by hour.
 
 use loadloom_core::{MachineId, Outcome, Resource};
-use loadloom_study::series::{Means, contested, stints};
+use loadloom_study::series::{Means, contested, segments};
 
 use super::over_time::time_axis;
 use crate::chart::{Axis, Chart, Heat};
@@ -23,9 +23,9 @@ pub(super) fn charts(outcome: &Outcome, span: f64) -> Vec<Chart> {
 }
 
 fn by_machine(outcome: &Outcome, span: f64, resource: Resource) -> Chart {
-    let (cluster, name) = (outcome.cluster(), resources::name(resource));
+    let (cluster, name) = (outcome.cluster(), resources::name(outcome, resource));
     let having: Vec<MachineId> =
-        cluster.ids().filter(|&machine| cluster.spec(machine).capacity[resource] > 0).collect();
+        cluster.ids().filter(|&machine| cluster.spec(machine).capacity.ticks_of(resource) > 0).collect();
     let per_row = having.len().div_ceil(MOST_ROWS);
     let groups: Vec<&[MachineId]> = having.chunks(per_row).collect();
     let capacity =
@@ -35,10 +35,10 @@ fn by_machine(outcome: &Outcome, span: f64, resource: Resource) -> Chart {
     having.iter().enumerate().for_each(|(nth, machine)| row_of[machine.index()] = Some(nth / per_row));
 
     let mut rows = vec![Means::new(span, COLUMNS); groups.len()];
-    for stint in stints(outcome) {
-        let request = stint.shape.request.get(resource);
-        for (row, share) in stint.placement.shares().filter_map(|(m, share)| Some((row_of[m.index()]?, share))) {
-            rows[row].add(stint.start, stint.end, request * share / capacities[row]);
+    for segment in segments(outcome) {
+        let request = segment.shape.request.get(resource);
+        for (row, share) in segment.placement.shares().filter_map(|(m, share)| Some((row_of[m.index()]?, share))) {
+            rows[row].add(segment.start, segment.finish, request * share / capacities[row]);
         }
     }
     let names = groups.iter().map(|group| match **group {
@@ -54,11 +54,11 @@ fn by_machine(outcome: &Outcome, span: f64, resource: Resource) -> Chart {
 /// Rows for tasks of up to 1 core, up to 4, up to 16, and so on.
 fn by_size(outcome: &Outcome, span: f64) -> Chart {
     let (total, mut rows) = (outcome.cluster().total(Resource::Cores), Vec::<Option<Means>>::new());
-    for stint in stints(outcome) {
-        let cores = stint.shape.request.get(Resource::Cores);
+    for segment in segments(outcome) {
+        let cores = segment.shape.request.get(Resource::Cores);
         let class = (cores.ceil() as u64).next_power_of_two().ilog2().div_ceil(2) as usize;
         rows.resize(rows.len().max(class + 1), None);
-        rows[class].get_or_insert_with(|| Means::new(span, COLUMNS)).add(stint.start, stint.end, cores / total);
+        rows[class].get_or_insert_with(|| Means::new(span, COLUMNS)).add(segment.start, segment.finish, cores / total);
     }
     let name = |class: i32| match class {
         0 => "up to 1".to_owned(),
@@ -75,8 +75,8 @@ fn by_size(outcome: &Outcome, span: f64) -> Chart {
 fn by_hour(outcome: &Outcome, span: f64) -> Option<Chart> {
     let days = Some((span / DAY).ceil()).filter(|days| (14.0..=3660.0).contains(days))?;
     let (total, mut means) = (outcome.cluster().total(Resource::Cores), Means::new(days * DAY, days as usize * 24));
-    for stint in stints(outcome) {
-        means.add(stint.start, stint.end, stint.shape.request.get(Resource::Cores) / total);
+    for segment in segments(outcome) {
+        means.add(segment.start, segment.finish, segment.shape.request.get(Resource::Cores) / total);
     }
     let hours = means.values();
     let rows = (0..24).map(|hour| hours.iter().skip(hour).step_by(24).copied().collect()).collect();

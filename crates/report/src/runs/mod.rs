@@ -102,7 +102,7 @@ pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
         (options.monitor_period > 0.0)
             .then(|| format!("loads are reported every {}", duration(options.monitor_period))),
         options.mtbf.map(|mtbf| format!("machines fail after {} on average", duration(mtbf))),
-        (!options.machine_changes.is_empty()).then(|| "machines come and go".to_owned()),
+        (!options.events.is_empty()).then(|| "machines come and go".to_owned()),
         options.power_off_after.map(|idle| format!("machines go off after {} idle", duration(idle))),
         options.right_size.then(|| "requests are lowered to what tasks use".to_owned()),
     ];

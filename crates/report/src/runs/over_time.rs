@@ -4,9 +4,9 @@ use loadloom_study::Unit;
 use loadloom_study::series::Profile;
 
 use super::Plotted;
+use crate::capitalised;
 use crate::chart::{Axis, Chart, Point, Series};
 use crate::units::duration;
-use crate::{capitalised, resources};
 
 /// The x axis of every chart over time.
 pub(super) fn time_axis(span: f64) -> Axis {
@@ -37,8 +37,7 @@ fn chart(title: &str, y: Axis, about: &str, profiles: &[Plotted<'_>], pick: impl
 /// A chart for each contested resource.
 pub(super) fn held(profiles: &[Plotted<'_>]) -> Vec<Chart> {
     let contested = profiles.iter().take(1).flat_map(|best| best.profile.held.iter().enumerate());
-    let charts = contested.map(|(nth, (resource, _))| {
-        let name = resources::name(*resource);
+    let charts = contested.map(|(nth, (name, _))| {
         let about = "The requests of running tasks, over what the cluster has. Time sharing can pass 100%.";
         let y = Axis::new(format!("{name} held"), Unit::Fraction);
         chart(&capitalised(&format!("{name} in use")), y, about, profiles, |profile| &profile.held[nth].1)

@@ -34,19 +34,25 @@ fn measured(finding: &Finding<'_>) -> String {
     format!("{} {means}; against the reference, {relative}", metric.label)
 }
 
-/// Each claim with its verdict and its comparisons. `tame` makes the study file's text safe for a terminal.
-pub fn claims_text(results: &Results, tame: fn(&str) -> String) -> String {
+/// Each claim with its verdict and its comparisons. `escape_controls` makes the study file's text safe for a terminal.
+pub fn claims_text(results: &Results, escape_controls: fn(&str) -> String) -> String {
     let text = |finding: &Finding<'_>| {
         let mut headings = HEADINGS.map(str::to_owned);
         finding.claim.metric.label.clone_into(&mut headings[1]);
         let rows = std::iter::once(headings).chain(finding.checks.iter().map(|check| row(finding, check)));
         let skipped = usize::from(finding.checks.len() == 1);
         let details = match finding.checks.len() {
-            ..=CHECKS_SHOWN => terminal::table(rows.map(|row| row[skipped..].iter().map(|x| tame(x)).collect()), 1),
+            ..=CHECKS_SHOWN => {
+                terminal::table(rows.map(|row| row[skipped..].iter().map(|x| escape_controls(x)).collect()), 1)
+            }
             checks => format!("in {}: {}", counted(checks, "comparison"), measured(finding)),
         };
         let details: String = details.lines().map(|line| format!("    {line}\n")).collect();
-        format!("\n{}\n  Verdict: {}\n{details}", tame(&finding.claim.text), tame(&finding.verdict.to_string()))
+        format!(
+            "\n{}\n  Verdict: {}\n{details}",
+            escape_controls(&finding.claim.text),
+            escape_controls(&finding.verdict.to_string())
+        )
     };
     results.findings().iter().map(text).collect()
 }

@@ -201,17 +201,18 @@ fn how_to_read(results: &Results, shown: usize) -> String {
     format!("{meaning}{left_out}")
 }
 
-/// The table of means and the answer. `tame` makes the study file's text safe for a terminal.
-pub fn text(results: &Results, tame: fn(&str) -> String) -> String {
+/// The table of means and the answer. `escape_controls` makes the study file's text safe for a terminal.
+pub fn text(results: &Results, escape_controls: fn(&str) -> String) -> String {
     let (headings, rows) = rows(results, CELLS_SHOWN);
     let rows = rows.into_iter().map(|row| row.into_iter().map(|(text, _)| text).collect());
-    let tamed = std::iter::once(headings).chain(rows).map(|row| row.iter().map(|text| tame(text)).collect());
-    let table = terminal::table(tamed, results.study.varying_axes().len() + 1);
+    let escaped =
+        std::iter::once(headings).chain(rows).map(|row| row.iter().map(|text| escape_controls(text)).collect());
+    let table = terminal::table(escaped, results.study.varying_axes().len() + 1);
     format!(
         "{}\n\n{table}\n{}\n{}\n",
-        tame(&headline(results)),
+        escape_controls(&headline(results)),
         how_to_read(results, CELLS_SHOWN),
-        tame(&lead(results))
+        escape_controls(&lead(results))
     )
 }
 

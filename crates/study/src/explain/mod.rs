@@ -1,19 +1,19 @@
 //! Why a task waited.
 //!
-//! The run is played with a witness beside the policy, which looks at the ledger at the end of each instant of the
+//! The run is played with a tracer beside the policy, which looks at the ledger at the end of each instant of the
 //! task's wait. So the causes are what held at the time, and their seconds add up to the wait.
 
-mod witness;
+mod tracer;
 
 use std::collections::BTreeMap;
 
-use loadloom_core::{Amounts, Demand, MachineId, Outcome, Resource, TaskId};
+use loadloom_core::{Amounts, Demand, MachineId, Outcome, Resource, Segment, TaskId};
 use loadloom_policies::PolicySpec;
-use loadloom_sim::Error;
+use loadloom_sim::{Error, Progress};
 
-use crate::series::{Stint, stints, stints_of};
+use crate::series::{segments, segments_of};
 use crate::{Run, Scenario};
-use witness::{Spell, Witness};
+use tracer::{Spell, WaitTracer};
 
 /// Why a ready task did not start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,25 +84,25 @@ pub fn explain(
     scenario: &Scenario,
     spec: &PolicySpec,
     task: TaskId,
-    progress: &dyn Fn(usize),
+    progress: Progress<'_>,
 ) -> Result<(Run, Explanation), Error> {
-    let mut witness = Witness::new(spec, scenario.options.seed, task);
-    let run = scenario.run(&mut witness, progress)?;
+    let mut tracer = WaitTracer::new(spec, scenario.options.seed, task);
+    let run = scenario.run(&mut tracer, progress)?;
     let outcome = &run.outcome;
 
     let mut groups: Vec<Vec<&Spell>> = Vec::new();
     // A task that is given up after an attempt has waited only until that began.
-    let end = outcome.attempt(task).map_or(f64::INFINITY, |last| last.start);
-    for spell in witness.spells.iter().filter(|spell| spell.until > spell.from && spell.from < end) {
+    let end = outcome.last_segment(task).map_or(f64::INFINITY, |last| last.start);
+    for spell in tracer.spells.iter().filter(|spell| spell.until > spell.from && spell.from < end) {
         match groups.iter_mut().find(|group| group[0].cause == spell.cause) {
             Some(group) => group.push(spell),
             None => groups.push(vec![spell]),
         }
     }
-    let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &witness.demand?));
+    let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &tracer.demand?));
     let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
-    let mut staged: Vec<_> = stints_of(outcome, task).flat_map(|own| staging(outcome, &own)).collect();
-    staged.extend(witness.lost_a_place.then(|| in_vain(outcome, task, &waits, &staged)).flatten());
+    let mut staged: Vec<_> = segments_of(outcome, task).flat_map(|own| staging(outcome, &own)).collect();
+    staged.extend(tracer.lost_a_place.then(|| in_vain(outcome, task, &waits, &staged)).flatten());
     for (cause, seconds) in staged {
         match waits.iter_mut().find(|wait| wait.cause == cause) {
             Some(wait) => wait.seconds += seconds,
@@ -112,8 +112,9 @@ pub fn explain(
     waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
 
     let (mut earlier_started, mut overtaken_by) = (0, 0);
-    for own in stints_of(outcome, task) {
-        for other in stints(outcome).filter(|other| other.task != task && (own.ready..own.start).contains(&other.start))
+    for own in segments_of(outcome, task) {
+        for other in
+            segments(outcome).filter(|other| other.task != task && (own.ready..own.start).contains(&other.start))
         {
             *if other.ready > own.ready { &mut overtaken_by } else { &mut earlier_started } += 1;
         }
@@ -122,7 +123,7 @@ pub fn explain(
 }
 
 /// The time that a task held its request before it started: first for boots, and the rest for data.
-fn staging(outcome: &Outcome, own: &Stint<'_>) -> [(Cause, f64); 2] {
+fn staging(outcome: &Outcome, own: &Segment<'_>) -> [(Cause, f64); 2] {
     let changes =
         outcome.power_changes().iter().map(|&(time, machine, _)| (time - outcome.timeline().start(), machine));
     let boots =
@@ -133,7 +134,7 @@ fn staging(outcome: &Outcome, own: &Stint<'_>) -> [(Cause, f64); 2] {
 
 /// What is left of the wait: the time that the task held a place on a machine that went down before it could start.
 fn in_vain(outcome: &Outcome, task: TaskId, waits: &[Wait], staged: &[(Cause, f64)]) -> Option<(Cause, f64)> {
-    let last = outcome.attempt(task)?;
+    let last = outcome.last_segment(task)?;
     let known: f64 = waits.iter().map(|wait| wait.seconds).chain(staged.iter().map(|&(_, seconds)| seconds)).sum();
     let gets_data =
         outcome.cluster().has_network() && outcome.workload().parents(task).iter().any(|edge| edge.data > 0.0);
@@ -147,7 +148,9 @@ fn wait(outcome: &Outcome, spells: &[&Spell], demand: &Demand) -> Wait {
     let cluster = outcome.cluster();
     let can_take = |machine| cluster.spec(machine).capacity.covers(&demand.slice);
     let obstacles = match &cause {
-        Cause::NoRoom(short) if short.is_empty() => holders(outcome, spells, demand, &Amounts::RESOURCES, can_take),
+        Cause::NoRoom(short) if short.is_empty() => {
+            holders(outcome, spells, demand, &Vec::from_iter(demand.total.resources()), can_take)
+        }
         Cause::NoRoom(short) => holders(outcome, spells, demand, short, can_take),
         Cause::Queued { machine, short, .. } => holders(outcome, spells, demand, short, |other| other == *machine),
         Cause::Behind | Cause::Reservation | Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_) | Cause::Held => {
@@ -179,24 +182,26 @@ fn holders(
     let mut before = vec![0.0];
     spells.iter().for_each(|spell| before.push(before[before.len() - 1] + (spell.until - spell.from)));
     let zero = outcome.timeline().start();
-    // The seconds of the spells up to a time of a stint.
+    // The seconds of the spells up to a time of a segment.
     let elapsed = |time: f64| {
         let over = spells.partition_point(|spell| spell.until - zero <= time);
         before[over] + spells.get(over).map_or(0.0, |spell| (time - (spell.from - zero)).max(0.0))
     };
-    let obstacle = |stint: Stint<'_>| {
-        let seconds = Some(elapsed(stint.end) - elapsed(stint.placed)).filter(|&seconds| seconds > 0.0)?;
-        let (theirs, mut held) = (Demand::new(stint.shape, [true; 4]), Amounts::ZERO);
-        for (_, share) in theirs.shares(&stint.placement).filter(|&(machine, _)| matter(machine)) {
-            short.iter().filter(|&&r| demand.total[r] > 0).for_each(|&resource| held[resource] += share[resource]);
+    let obstacle = |segment: Segment<'_>| {
+        let seconds = Some(elapsed(segment.finish) - elapsed(segment.placed)).filter(|&seconds| seconds > 0.0)?;
+        let (theirs, mut held) = (Demand::new(segment.shape, [true; 4]), Amounts::ZERO);
+        for (_, share) in theirs.shares(&segment.placement).filter(|&(machine, _)| matter(machine)) {
+            for &resource in short.iter().filter(|&&resource| demand.total.ticks_of(resource) > 0) {
+                held.set(resource, held.ticks_of(resource) + share.ticks_of(resource));
+            }
         }
-        (held != Amounts::ZERO).then_some(Obstacle { task: stint.task, seconds, held })
+        (held != Amounts::ZERO).then_some(Obstacle { task: segment.task, seconds, held })
     };
     let weight = |obstacle: &Obstacle| {
-        let parts = obstacle.held.0.iter().zip(demand.total.0).map(|(&held, asked)| held as f64 / asked.max(1) as f64);
-        obstacle.seconds * parts.sum::<f64>()
+        let part = |resource| obstacle.held.ticks_of(resource) as f64 / demand.total.ticks_of(resource) as f64;
+        obstacle.seconds * demand.total.resources().map(part).sum::<f64>()
     };
-    let mut obstacles: Vec<_> = stints(outcome).filter_map(obstacle).collect();
+    let mut obstacles: Vec<_> = segments(outcome).filter_map(obstacle).collect();
     obstacles.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
     obstacles
 }

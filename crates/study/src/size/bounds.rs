@@ -48,7 +48,7 @@ impl Needs {
         let homes: Vec<u64> = homes.collect();
         let one_of: BTreeSet<u64> = homes.iter().copied().collect();
 
-        let cores = |task| workload.shape(task).request.zip(&workload.used(task), u64::min).get(Resource::Cores);
+        let cores = |task| workload.shape(task).request.least(&workload.used(task)).get(Resource::Cores);
         // An endless task lasts as long on any machine, so it takes the least throughput on the slowest.
         let slowest = slowest(types);
         let work = |task| workload.work(task) * if workload.is_endless(task) { slowest } else { 1.0 };

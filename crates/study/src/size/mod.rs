@@ -4,7 +4,7 @@ mod bounds;
 mod goal;
 mod search;
 
-use loadloom_core::{Amounts, Cluster, MachineSpec};
+use loadloom_core::{Amounts, Cluster, MachineSpec, NodeAttributes};
 use loadloom_formats::Problem;
 
 pub use goal::Goal;
@@ -32,7 +32,9 @@ impl MachineType {
         if cluster.specs().len() > MAX_TYPES {
             return Err(Problem::new(format!("there are more than {MAX_TYPES} machine types"), "offer fewer"));
         }
-        if cluster.has_marks() {
+        let restricts =
+            |own: &NodeAttributes| !(own.partitions.is_empty() && own.labels.is_empty() && own.taints.is_empty());
+        if cluster.ids().any(|machine| restricts(cluster.attributes(machine))) {
             let cause = "the machines have partitions, labels or taints, which a mix of types would lose";
             return Err(Problem::new(cause, "size one partition at a time, with a table that has no such column"));
         }

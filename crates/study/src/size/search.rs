@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use loadloom_core::ClusterBuilder;
 use loadloom_policies::PolicySpec;
+use loadloom_sim::{Progress, UNWATCHED};
 use rayon::prelude::*;
 
 use super::bounds::Needs;
@@ -36,7 +37,7 @@ struct Search<'a> {
     goals: &'a [Goal],
     needs: Needs,
     max_runs: usize,
-    progress: &'a (dyn Fn(usize) + Sync),
+    progress: Progress<'a>,
     tried: BTreeMap<Mix, Trial>,
     best: Option<Mix>,
 }
@@ -49,7 +50,7 @@ pub fn size(
     types: Vec<MachineType>,
     goals: Vec<Goal>,
     max_runs: usize,
-    progress: &(dyn Fn(usize) + Sync),
+    progress: Progress<'_>,
 ) -> Sizing {
     let (needs, tried) = (Needs::of(scenario, &types, &goals), BTreeMap::new());
     let mut search =
@@ -100,12 +101,12 @@ impl Search<'_> {
         let cluster = Arc::new(cluster.build().map_err(|error| error.to_string())?);
         self.policy.check(&self.scenario.workload, &cluster).map_err(|fault| fault.cause)?;
         let scenario = Scenario { cluster, ..self.scenario.clone() };
-        scenario.run(self.policy.build(scenario.options.seed).as_mut(), &|_| {}).map_err(|error| error.to_string())
+        scenario.run(self.policy.build(scenario.options.seed).as_mut(), UNWATCHED).map_err(|error| error.to_string())
     }
 
     fn trial(&self, mix: &Mix) -> Trial {
         let run = self.simulate(&mix.counts);
-        (self.progress)(1);
+        let _ = (self.progress)(1);
         let unfinished = self.scenario.workload.count() - run.as_ref().map_or(0, |run| run.metrics.tasks.finished);
         let whole = run.as_ref().ok().filter(|_| unfinished == 0);
         let values: Vec<_> = self.goals.iter().map(|goal| goal.measure(whole?)).collect();

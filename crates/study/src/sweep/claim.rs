@@ -9,9 +9,9 @@ use loadloom_formats::{Error, Problem};
 use super::axes::{entry, nonempty};
 use super::file::metric;
 use super::policies::PREFIX;
-use super::replay::word;
 use super::{Cell, Study};
 use crate::Metric;
+use crate::options::word;
 
 /// The most pairs of cells that one claim may have to look through.
 const MAX_PAIRS: usize = 10_000_000;

@@ -6,7 +6,7 @@ use std::path::Path;
 use loadloom_core::did_you_mean;
 use loadloom_formats::toml::{self, Document, Item};
 use loadloom_formats::values::Decimal;
-use loadloom_formats::{Error, Problem, Source};
+use loadloom_formats::{Error, Frame, Problem, Source};
 use loadloom_policies::PolicySpec;
 use loadloom_sim::Options;
 use rayon::prelude::*;
@@ -35,11 +35,18 @@ impl Study {
 
     /// Reads `content`, the text of the file called `name`. Paths in it count from `folder`.
     pub fn parse(name: &str, content: &str, folder: &Path) -> Result<Self, Error> {
-        Self::parse_with(name, content, folder, &[])
+        Self::parse_with(name, content, folder, &[], &[])
     }
 
-    /// The same, with policies that run after the file's own at each point.
-    pub fn parse_with(name: &str, content: &str, folder: &Path, guests: &[PolicySpec]) -> Result<Self, Error> {
+    /// The same, with policies that run after the file's own at each point, and tables that stand in for the files of
+    /// their names.
+    pub fn parse_with(
+        name: &str,
+        content: &str,
+        folder: &Path,
+        externals: &[PolicySpec],
+        frames: &[(String, Frame)],
+    ) -> Result<Self, Error> {
         let document = Document::parse(name, content)?;
         let top = document.root();
         let root = top.entries(&KEYS)?;
@@ -51,7 +58,7 @@ impl Study {
         let file = Path::new(name).file_name().map_or(name.into(), |file| file.to_string_lossy()).into_owned();
         let title = text(&root, "title")?.unwrap_or_else(|| file.clone());
         let hashes = vec![InputHash { file, sha256: sha256(content) }];
-        let mut reader = Reader { name, folder, hashes, warnings: Vec::new() };
+        let mut reader = Reader { name, folder, frames, hashes, warnings: Vec::new() };
         let clusters = tables(&root, "cluster", |item, number| reader.cluster(item, number))?;
         let workloads = tables(&root, "workload", |item, number| reader.workload(item, number))?;
         if workloads.is_empty() {
@@ -71,7 +78,7 @@ impl Study {
             inputs: reader.hashes,
             warnings: reader.warnings,
         };
-        study.lay_out(&set_ups(&workloads, &clusters)?, &replays, &contenders, guests, top)?;
+        study.lay_out(&set_ups(&workloads, &clusters)?, &replays, &contenders, externals, top)?;
         if study.run_count() > MAX_RUNS {
             let cause = format!("the study has {} runs, and the limit is {MAX_RUNS}", study.run_count());
             return Err(entry(&root, "seeds").unwrap_or(top).fail(Problem::new(cause, "use fewer seeds, or split it")));
@@ -91,7 +98,7 @@ impl Study {
         set_ups: &[Point],
         replays: &[Variant<Options>],
         asked: &[Contender<'_>],
-        guests: &[PolicySpec],
+        externals: &[PolicySpec],
         top: Item<'_>,
     ) -> Result<(), Error> {
         check_size(&top, set_ups.len() * replays.len() * asked.len().max(1))?;
@@ -100,12 +107,12 @@ impl Study {
         let mut idle = BTreeMap::new();
         for (set_up, tried) in set_ups.iter().zip(tried) {
             let (mut contenders, objective, lacks) = tried?;
-            for guest in guests.iter().map(|guest| Contender::plain(guest.clone(), top)) {
-                if contenders.iter().any(|contender| contender.label == guest.label) {
-                    let cause = format!("two policies are named `{}`", guest.label);
+            for external in externals.iter().map(|external| Contender::plain(external.clone(), top)) {
+                if contenders.iter().any(|contender| contender.label == external.label) {
+                    let cause = format!("two policies are named `{}`", external.label);
                     return Err(top.fail(Problem::new(cause, "give your own another name")));
                 }
-                contenders.push(guest);
+                contenders.push(external);
             }
             if self.metrics.is_empty() {
                 self.metrics = vec![objective, &Metric::MEAN_WAIT, &Metric::MEAN_RESPONSE];
@@ -128,7 +135,7 @@ impl Study {
                 self.points.push(Point { settings, cells, workload, cluster, options: replay.value.clone() });
             }
         }
-        let line = |(key, lack): (&str, Option<&str>)| Some(format!("`{key}` has no effect without {}", lack?));
+        let line = |(key, lack): (&str, Option<&str>)| Some(Lacks::no_effect(&format!("`{key}`"), lack?));
         self.warnings.extend(idle.into_iter().filter_map(line));
         for (axis, _) in self.cells.iter().flat_map(|cell| cell.settings.iter()) {
             if !self.axes.iter().any(|known| known == axis) {

@@ -9,7 +9,7 @@ use loadloom_core::Cluster;
 use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
 use loadloom_formats::toml::Item;
 use loadloom_formats::{
-    ClusterFile, Columns, Error, Problem, Source, WorkloadFile, read_cluster, read_machines, read_workload,
+    ClusterFile, Columns, Error, Frame, Problem, Source, WorkloadFile, read_cluster, read_machines, read_workload,
 };
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -88,6 +88,8 @@ pub(super) struct Reader<'a> {
     pub(super) name: &'a str,
     /// What paths are relative to.
     pub(super) folder: &'a Path,
+    /// Tables in memory, which stand in for the files of their names.
+    pub(super) frames: &'a [(String, Frame)],
     pub(super) hashes: Vec<InputHash>,
     pub(super) warnings: Vec<String>,
 }
@@ -168,8 +170,11 @@ impl Reader<'_> {
                     place.fail(Problem::new(cause, "check the path, which counts from the study file's folder"))
                 })
             };
-            let sha256 = hashed(&path)?;
-            let (warnings, included, value) = read(&Source::Path(path).with_columns(columns.clone()))?;
+            let (sha256, source) = match self.frames.iter().find(|(name, _)| *name == file) {
+                Some((name, frame)) => (hash_frame(frame), Source::Frame(name, frame)),
+                None => (hashed(&path)?, Source::Path(path)),
+            };
+            let (warnings, included, value) = read(&source.with_columns(columns.clone()))?;
             variants.push(Variant { value, settings });
             let hash = InputHash { file, sha256 };
             if !self.hashes.contains(&hash) {
@@ -191,6 +196,11 @@ fn columns(entries: &[Item<'_>]) -> Result<Columns, Error> {
         (Some(item), None) => Err(item.fail(Problem::new("there are `columns` but no `file`", "name the file"))),
         (item, _) => item.map_or(Ok(Columns::default()), |item| item.parse(str::parse)),
     }
+}
+
+fn hash_frame(frame: &Frame) -> String {
+    let add = |hash: Sha256, cell: String| hash.chain_update(cell).chain_update([0]);
+    format!("{:x}", frame.cells().flatten().fold(Sha256::new(), add).finalize())
 }
 
 fn hash_file(path: &Path) -> io::Result<String> {

@@ -13,7 +13,7 @@ use loadloom_formats::{Error, Problem};
 
 use super::extras::recorded;
 use super::inputs::sha256;
-use super::{Record, Study};
+use super::{RunResult, Study};
 
 const PREFIX: &str = "journal-";
 const SUFFIX: &str = ".jsonl";
@@ -24,7 +24,7 @@ const HASH_DIGITS: usize = 16;
 pub struct Journal {
     path: PathBuf,
     file: File,
-    earlier: HashMap<usize, Record>,
+    earlier: HashMap<usize, RunResult>,
 }
 
 impl Journal {
@@ -43,7 +43,7 @@ impl Journal {
             Ok((file, bytes))
         };
         let (file, bytes) = open().map_err(|error| unwritable(&path, &error))?;
-        let fits = |(number, record): &(usize, Record)| {
+        let fits = |(number, record): &(usize, RunResult)| {
             *number < study.run_count()
                 && record.result.as_ref().is_ok_and(|run| run.values.len() == recorded().count())
         };
@@ -70,11 +70,11 @@ impl Journal {
         Ok(())
     }
 
-    pub(super) fn earlier(&self, number: usize) -> Option<&Record> {
+    pub(super) fn earlier(&self, number: usize) -> Option<&RunResult> {
         self.earlier.get(&number)
     }
 
-    pub(super) fn add(&self, number: usize, record: &Record) -> Result<(), Error> {
+    pub(super) fn add(&self, number: usize, record: &RunResult) -> Result<(), Error> {
         let line = serde_json::to_string(&(number, record)).map_err(io::Error::other);
         let written = line.and_then(|line| (&self.file).write_all((line + "\n").as_bytes()));
         written.map_err(|error| unwritable(&self.path, &error))

@@ -26,7 +26,7 @@ pub use axes::Settings;
 pub use claim::{Claim, Expect};
 pub use inputs::InputHash;
 pub use journal::Journal;
-pub use run::{Figures, Record};
+pub use run::{Figures, RunResult};
 pub use summary::{Difference, Results, Side};
 pub use verdict::{Check, Finding, Verdict};
 

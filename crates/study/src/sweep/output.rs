@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::extras::{WALL_CLOCK, recorded};
-use super::{Difference, Figures, Finding, InputHash, Record, Results, Settings, Verdict};
+use super::{Difference, Figures, Finding, InputHash, Results, RunResult, Settings, Verdict};
 use crate::SCHEMA;
 use crate::stats::Estimate;
 
@@ -58,7 +58,7 @@ impl Results {
         &self,
         out: &mut dyn Write,
         columns: &[&str],
-        rest: impl Fn(&mut Rows<'_>, &Record) -> io::Result<()>,
+        rest: impl Fn(&mut Rows<'_>, &RunResult) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut rows = self.table(out, &[&["seed"], columns].concat())?;
         for cell in 0..self.study.cells.len() {

@@ -4,7 +4,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
 use loadloom_core::Policy;
-use loadloom_formats::Error;
+use loadloom_formats::{Error, Problem};
+use loadloom_sim::{Progress, UNWATCHED};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -43,14 +44,14 @@ impl Figures {
 
 /// How a run went.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Record {
+pub struct RunResult {
     /// Its figures, or what went wrong.
     pub result: Result<Figures, String>,
     /// How long it took on the wall clock.
     pub seconds: f64,
 }
 
-impl Record {
+impl RunResult {
     /// The value of a metric, if the run was completed.
     pub fn get(&self, metric: &Metric) -> Option<f64> {
         let figures = self.result.as_ref().ok()?;
@@ -66,7 +67,7 @@ impl Study {
     /// Does the runs that `journal` does not have yet, and adds them to it. `progress` is told of each.
     ///
     /// A run that fails is recorded as such. Only a journal that cannot be written ends the study.
-    pub fn run(self, journal: &Journal, progress: &(dyn Fn(usize) + Sync)) -> Result<Results, Error> {
+    pub fn run(self, journal: &Journal, progress: Progress<'_>) -> Result<Results, Error> {
         let seeds = self.seeds.len();
         let trial = |at: usize| self.run_point(&self.points[at / seeds], at % seeds, journal, progress);
         let trials = (0..self.trial_count()).into_par_iter().with_max_len(1).map(trial);
@@ -83,25 +84,25 @@ impl Study {
     /// Does every `parts`-th trial from `part` on, for the journal only.
     pub fn run_part(&self, journal: &Journal, part: usize, parts: usize) -> Result<(), Error> {
         let seeds = self.seeds.len();
-        let trial = |at: usize| self.run_point(&self.points[at / seeds], at % seeds, journal, &|_| {}).map(drop);
+        let trial = |at: usize| self.run_point(&self.points[at / seeds], at % seeds, journal, UNWATCHED).map(drop);
         (part..self.trial_count()).step_by(parts).try_for_each(trial)
     }
 
-    /// Has `run` do the runs of the guest policies on this thread, for the journal only. The first error ends it.
-    pub fn run_guests<E>(
+    /// Has `run` do the runs of the external policies on this thread, for the journal only. The first error ends it.
+    pub fn run_external<E>(
         &self,
         journal: &Journal,
         run: impl Fn(&Scenario, &mut dyn Policy) -> Result<Run, E>,
         fault: fn(Error) -> E,
     ) -> Result<(), E> {
-        let guests = |point: &Point| point.cells.clone().filter(|&cell| self.cells[cell].spec.is_guest());
-        for point in self.points.iter().filter(|point| guests(point).next().is_some()) {
+        let externals = |point: &Point| point.cells.clone().filter(|&cell| self.cells[cell].spec.is_external());
+        for point in self.points.iter().filter(|point| externals(point).next().is_some()) {
             for (nth, &seed) in self.seeds.iter().enumerate() {
                 let scenario = point.scenario(seed).map_err(fault)?;
-                for cell in guests(point) {
+                for cell in externals(point) {
                     let start = Instant::now();
                     let figures = Figures::of(&run(&scenario, self.cells[cell].spec.build(seed).as_mut())?);
-                    let record = Record { result: Ok(figures), seconds: start.elapsed().as_secs_f64() };
+                    let record = RunResult { result: Ok(figures), seconds: start.elapsed().as_secs_f64() };
                     journal.add(cell * self.seeds.len() + nth, &record).map_err(fault)?;
                 }
             }
@@ -115,8 +116,8 @@ impl Study {
         point: &Point,
         nth: usize,
         journal: &Journal,
-        progress: &(dyn Fn(usize) + Sync),
-    ) -> Result<Vec<(usize, Record)>, Error> {
+        progress: Progress<'_>,
+    ) -> Result<Vec<(usize, RunResult)>, Error> {
         let (mut records, mut missing) = (Vec::new(), Vec::new());
         for (cell, number) in point.cells.clone().map(|cell| (cell, cell * self.seeds.len() + nth)) {
             match journal.earlier(number) {
@@ -131,9 +132,11 @@ impl Study {
         let fresh = missing.into_par_iter().with_max_len(1).map(|(cell, number)| {
             let start = Instant::now();
             let result = scenario.as_ref().map_err(String::clone).and_then(|scenario| self.run_cell(cell, scenario));
-            let record = Record { result, seconds: start.elapsed().as_secs_f64() };
+            let record = RunResult { result, seconds: start.elapsed().as_secs_f64() };
             journal.add(number, &record)?;
-            progress(1);
+            progress(1)
+                .continue_value()
+                .ok_or_else(|| Problem::new("the sweep was cancelled", "run it again").at(&self.title, None))?;
             Ok((number, record))
         });
         records.extend(fresh.collect::<Result<Vec<_>, Error>>()?);
@@ -143,7 +146,7 @@ impl Study {
     fn run_cell(&self, cell: usize, scenario: &Scenario) -> Result<Figures, String> {
         let spec = &self.cells[cell].spec;
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| fault.cause)?;
-        let run = || scenario.run(spec.build(scenario.options.seed).as_mut(), &|_| {});
+        let run = || scenario.run(spec.build(scenario.options.seed).as_mut(), UNWATCHED);
         let run = catch_unwind(AssertUnwindSafe(run)).map_err(|_| "it panicked, which is a bug in Loadloom")?;
         run.map(|run| Figures::of(&run)).map_err(|error| error.to_string())
     }

@@ -2,7 +2,7 @@
 
 use serde::{Serialize, Serializer};
 
-use super::{Figures, Record, Study};
+use super::{Figures, RunResult, Study};
 use crate::Metric;
 use crate::stats::Estimate;
 
@@ -15,7 +15,7 @@ pub struct Results {
     /// The study.
     pub study: Study,
     /// By run number.
-    pub(super) records: Vec<Record>,
+    pub(super) records: Vec<RunResult>,
 }
 
 /// How one cell stands to another.
@@ -74,7 +74,7 @@ pub(super) fn relative(difference: f64, reference: f64) -> Option<f64> {
 
 impl Results {
     /// A cell's runs, seed by seed.
-    pub fn runs(&self, cell: usize) -> &[Record] {
+    pub fn runs(&self, cell: usize) -> &[RunResult] {
         &self.records[cell * self.study.seeds.len()..][..self.study.seeds.len()]
     }
 

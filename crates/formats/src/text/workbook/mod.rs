@@ -1,15 +1,15 @@
-//! A sheet of an xlsx workbook as CSV, so that it is read like any other table, with a line for each row.
+//! The rows of a sheet of an xlsx workbook.
 
 mod survey;
 
 use std::collections::HashMap;
 use std::io::{Read, Seek};
-use std::ops::Range;
 
 use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
 
 use self::survey::{MAX_BYTES, survey, too_large};
-use super::unpack::{Origin, Wanted, damaged, push_cell};
+use super::rows::{Row, Rows, guarded};
+use super::unpack::{Wanted, damaged};
 use crate::Problem;
 use crate::error::quoted;
 
@@ -22,18 +22,19 @@ const PREVIEW: usize = 64 << 10;
 /// A time before this day of a workbook's calendar, which is 1970 or so, is a duration that is shown like a time.
 const FIRST_DAY: f64 = 24_107.0;
 
-/// The first visible sheet that is `wanted`, or else the first that has any cells.
-pub(super) fn sheet(
+/// Calls `consume` with the first visible sheet that is `wanted`, or else the first that has any cells.
+pub(super) fn sheet<T>(
     mut archive: zip::ZipArchive<impl Read + Seek>,
     wanted: Wanted<'_>,
-) -> Result<(Vec<u8>, Origin), Problem> {
+    consume: impl FnOnce(Rows<'_>) -> T,
+) -> Result<T, Problem> {
     let survey = survey(&mut archive)?;
-    let mut book = Xlsx::new(archive.into_inner()).map_err(damaged)?;
+    let mut book = guarded(|| Xlsx::new(archive.into_inner()).map_err(damaged))?;
     let sheets = book.sheets_metadata().iter();
     let shown = sheets.filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
     let (mut filled, mut fitting) = (Vec::new(), Vec::new());
     for name in shown.map(|sheet| sheet.name.clone()).take(1000).collect::<Vec<_>>() {
-        let preview = as_csv(&mut book, &name, Merged::default(), PREVIEW)?;
+        let preview = rows(&mut book, &name, Vec::new())?.preview(PREVIEW)?;
         if !preview.is_empty() {
             fitting.extend(wanted(&preview).then(|| name.clone()));
             filled.push(name);
@@ -41,79 +42,94 @@ pub(super) fn sheet(
     }
     let empty = || Problem::new("the workbook has no visible sheet with cells", "check that it is the right file");
     let name = fitting.first().or(filled.first()).ok_or_else(empty)?;
-    let merged = survey.has_merged_cells.then(|| book.merge_cells_by_sheet_name(name)).transpose().map_err(damaged)?;
-    let csv = as_csv(&mut book, name, Merged::new(merged.unwrap_or_default()), MAX_BYTES / 2)?;
-    if csv.len() > MAX_BYTES / 2 {
-        return Err(too_large());
-    }
-    let other_sheet = fitting.get(1).map(|next| {
+    let merged =
+        guarded(|| survey.has_merged_cells.then(|| book.merge_cells_by_sheet_name(name)).transpose().map_err(damaged))?;
+    let mut rows = rows(&mut book, name, merged.unwrap_or_default())?;
+    rows.remarks.extend(fitting.get(1).map(|next| {
         format!(
             "only this sheet is read, though {} has such a table too; put the one that you mean first",
             quoted(next)
         )
-    });
-    let (part, remarks) = ((filled.len() > 1).then(|| name.clone()), other_sheet.into_iter().collect());
-    Ok((csv.into_bytes(), Origin::Table { part, remarks, shown_units: survey.shown_units }))
+    }));
+    (rows.part, rows.shown_units) = ((filled.len() > 1).then(|| name.clone()), survey.shown_units);
+    Ok(consume(rows))
 }
 
-/// Cells that are merged over several rows. Only the first has the value, which stands for all those rows.
-#[derive(Default)]
-struct Merged {
-    /// By the first cell: the last row.
-    last_rows: HashMap<(u32, u32), u32>,
-    /// By column: the last row and the text of the latest that has begun there.
-    begun: HashMap<u32, (u32, String)>,
-}
+/// A cell's row and column, and its text.
+type Cell = ((u32, u32), String);
 
-impl Merged {
-    fn new(regions: Vec<Dimensions>) -> Self {
-        let tall = regions.into_iter().filter(|region| region.end.0 > region.start.0);
-        Self { last_rows: tall.map(|region| (region.start, region.end.0)).collect(), begun: HashMap::new() }
-    }
-
-    fn see(&mut self, place: (u32, u32), text: &str) {
-        self.begun.extend(self.last_rows.get(&place).map(|&last| (place.1, (last, text.to_owned()))));
-    }
-
-    /// Writes the cells of a row that the sheet leaves out, each with the comma before it.
-    fn fill(&self, csv: &mut String, row: u32, columns: Range<u32>, enough: usize) {
-        for column in columns {
-            let begun = self.begun.get(&column).filter(|(last, _)| row <= *last && csv.len() <= enough);
-            push_cell(csv, column == 0, begun.map_or("", |(_, text)| text));
-        }
-    }
-}
-
-/// A sheet's rows, until there is more text than `enough`.
-fn as_csv(book: &mut Xlsx<impl Read + Seek>, name: &str, mut merged: Merged, enough: usize) -> Result<String, Problem> {
-    let mut cells = book.worksheet_cells_reader(name).map_err(damaged)?;
-    let (mut csv, mut width, mut last) = (String::new(), 0, None);
-    while csv.len() <= enough
-        && let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)?
-    {
-        let text = match (text_of(cell.value), cell.formula) {
+fn rows<'a>(book: &'a mut Xlsx<impl Read + Seek>, name: &str, merged: Vec<Dimensions>) -> Result<Rows<'a>, Problem> {
+    let mut reader = guarded(move || book.worksheet_cells_reader(name).map_err(damaged))?;
+    let mut last = None;
+    let mut next_cell = move || {
+        while let Some(cell) = reader.next_cell_with_formula_metadata().map_err(damaged)? {
             // A program that writes a formula cannot compute it. This is refused where a number is needed.
-            (None, Some(_)) => "#NOT-CALCULATED: open and save the workbook".to_owned(),
-            (None, None) => continue,
-            (Some(text), _) => text,
-        };
-        if Some(cell.pos) <= last || cell.pos.0 >= MAX_ROWS || cell.pos.1 >= MAX_COLUMNS {
-            return Err(damaged("its cells are out of order, or outside the sheet"));
+            let uncomputed = || cell.formula.map(|_| "#NOT-CALCULATED: open and save the workbook".to_owned());
+            let Some(text) = text_of(cell.value).or_else(uncomputed) else { continue };
+            if Some(cell.pos) <= last.replace(cell.pos) || cell.pos.0 >= MAX_ROWS || cell.pos.1 >= MAX_COLUMNS {
+                return Err(damaged("its cells are out of order, or outside the sheet"));
+            }
+            return Ok(Some((cell.pos, text)));
         }
-        let (row, mut next) = last.replace(cell.pos).map_or((0, 0), |(row, column)| (row, column + 1));
-        if cell.pos.0 > row {
-            // A sheet leaves out empty cells, which does not make a row short.
-            merged.fill(&mut csv, row, next..width, enough);
-            csv.extend((row..cell.pos.0).map(|_| '\n'));
-            next = 0;
+        Ok(None)
+    };
+    let tall = merged.into_iter().filter(|region| region.end.0 > region.start.0);
+    let mut grid = Grid { last_rows: tall.map(|region| (region.start, region.end.0)).collect(), ..Grid::default() };
+    grid.next = guarded(&mut next_cell)?;
+    Ok(Rows::new(std::iter::from_fn(move || guarded(|| grid.next_row(&mut next_cell)).transpose())))
+}
+
+/// Makes whole rows of a sheet's cells, among which the empty ones are left out.
+#[derive(Default)]
+struct Grid {
+    /// The first cell that is in no row yet, and the number of the next row.
+    next: Option<Cell>,
+    row: u32,
+    /// The most cells in a row so far, and the bytes and cells in all.
+    width: usize,
+    size: usize,
+    /// Of cells that are merged over several rows, only the first has the value. By that cell: the last row.
+    last_rows: HashMap<(u32, u32), u32>,
+    /// By column: the last row and the text of the latest such cells that have begun there.
+    merged: HashMap<u32, (u32, String)>,
+}
+
+impl Grid {
+    fn next_row(
+        &mut self,
+        mut next_cell: impl FnMut() -> Result<Option<Cell>, Problem>,
+    ) -> Result<Option<Row>, Problem> {
+        if self.next.is_none() {
+            return Ok(None);
         }
-        merged.fill(&mut csv, cell.pos.0, next..cell.pos.1, enough);
-        push_cell(&mut csv, cell.pos.1 == 0, &text);
-        merged.see(cell.pos, &text);
-        width = width.max(cell.pos.1 + 1);
+        let mut cells = Row::new();
+        while let Some((place, text)) = self.next.take_if(|((row, _), _)| *row == self.row) {
+            self.fill(&mut cells, place.1 as usize)?;
+            self.merged.extend(self.last_rows.get(&place).map(|&last| (place.1, (last, text.clone()))));
+            self.push(&mut cells, text)?;
+            self.next = next_cell()?;
+        }
+        self.width = self.width.max(cells.len());
+        if !cells.is_empty() {
+            self.fill(&mut cells, self.width)?;
+        }
+        self.row += 1;
+        Ok(Some(cells))
     }
-    last.inspect(|&(row, column)| merged.fill(&mut csv, row, column + 1..width, enough));
-    Ok(csv)
+
+    /// Adds the cells that the sheet leaves out, until there are so many.
+    fn fill(&mut self, cells: &mut Row, count: usize) -> Result<(), Problem> {
+        (cells.len()..count).try_for_each(|column| {
+            let merged = self.merged.get(&(column as u32)).filter(|(last, _)| self.row <= *last);
+            self.push(cells, merged.map(|(_, text)| text.clone()).unwrap_or_default())
+        })
+    }
+
+    fn push(&mut self, cells: &mut Row, text: String) -> Result<(), Problem> {
+        self.size += text.len() + 1;
+        cells.push(text);
+        if self.size > MAX_BYTES / 2 { Err(too_large()) } else { Ok(()) }
+    }
 }
 
 fn text_of(value: DataRef<'_>) -> Option<String> {

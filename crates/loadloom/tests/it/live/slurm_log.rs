@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::slurm::Cluster;
 use super::{DIAMOND, latest, until, with_tasks};
-use crate::guides::shell;
+use crate::guides::{record, shell};
 use crate::logs::slurm_files::tasks_of;
 use crate::support::{Sandbox, finish, project};
 
@@ -65,6 +65,7 @@ fn a_dump_taken_after_a_run_replays_with_its_tasks_cores_and_memory() {
         let text = finish(&mut slurm.aimed(shell(&folder, &format!("set -e\n{block}"))), b"").ok().stdout;
         let said = ["3 machines with 9 cores", "as logged", "multifactor:age=0,fairshare=0,size=0", "SchedulerType="];
         assert!(said.iter().all(|words| text.contains(words)), "{text}");
+        block.replace("\\\n", " ").lines().for_each(|line| record("ran", line));
     }
 }
 

@@ -22,7 +22,7 @@ pub(super) struct Follower {
     places: PerTask<Option<(MachineId, bool)>>,
     prefetches: Vec<(TaskId, MachineId)>,
     /// Machines whose next task may be able to start.
-    stirred: Vec<MachineId>,
+    to_check: Vec<MachineId>,
 }
 
 impl Follower {
@@ -33,7 +33,7 @@ impl Follower {
             *places.at(task) = Some((machine, false));
         }
         let prefetches = if script.prefetches { script.steps.clone() } else { Vec::new() };
-        Self { lines, places, prefetches, stirred: Vec::new() }
+        Self { lines, places, prefetches, to_check: Vec::new() }
     }
 
     fn is_announced(&self, task: TaskId) -> bool {
@@ -51,10 +51,10 @@ impl Policy for Follower {
             Event::Ready(task) => {
                 if let Some((machine, announced)) = self.places.at(task) {
                     *announced = true;
-                    self.stirred.push(*machine);
+                    self.to_check.push(*machine);
                 }
             }
-            Event::Ended(_) => affected_machines(event, view, |machine| self.stirred.push(machine)),
+            Event::Ended(_) => affected_machines(event, view, |machine| self.to_check.push(machine)),
             _ => {}
         }
     }
@@ -65,14 +65,14 @@ impl Policy for Follower {
                 return Some(Decision::Prefetch(task, machine));
             }
         }
-        while let Some(&machine) = self.stirred.last() {
+        while let Some(&machine) = self.to_check.last() {
             let next = self.lines[machine.index()].front().copied();
             match next.filter(|&task| self.is_announced(task) && view.machine(machine).has_room(task)) {
                 Some(task) => {
                     self.lines[machine.index()].pop_front();
                     return Some(Decision::Start(task, machine.into()));
                 }
-                None => drop(self.stirred.pop()),
+                None => drop(self.to_check.pop()),
             }
         }
         None

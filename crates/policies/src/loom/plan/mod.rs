@@ -1,7 +1,7 @@
 //! A plan for a batch or a workflow that has the cluster to itself.
 //!
-//! A few quick heuristics each draft a schedule. Every draft is rehearsed in a private simulation by the estimates, in
-//! which transfers share the links as they will, and the best is kept. For the makespan, a local search improves it. The plan holds as long as
+//! A few quick heuristics each draft a schedule. Every draft is rehearsed in a fork, in which transfers share the links
+//! as they will, and the best is kept. For the makespan, a local search improves it. The plan holds as long as
 //! nothing new comes and tasks end about when they should; after that the queue takes over.
 
 mod follow;
@@ -11,7 +11,7 @@ mod search;
 use loadloom_core::{Decision, Event, Internals, Policy, Scope, State, Stream, TaskId, View, seeded};
 
 use self::follow::{Follower, Script};
-use self::rehearsal::{Stage, Take};
+use self::rehearsal::{Rehearsal, Trial};
 use super::{Goal, Part, Settings};
 use crate::parts::dag::PerTask;
 
@@ -39,7 +39,7 @@ pub(super) fn make(submitted: &[TaskId], settings: Settings, seed: u64, view: &V
     let internals = Internals::of(view);
     let limit = if internals.has_typed_times() { MAX_PAIRS.1 } else { MAX_PAIRS.0 };
     let is_plain = |&task: &TaskId| internals.demand(task).scope == Scope::ANYWHERE;
-    let alone = submitted.len() > 1 && submitted.len() == internals.known_tasks();
+    let alone = submitted.len() > 1 && submitted.len() == internals.live_count();
     if !alone || submitted.len() * view.machines().len() > limit || !submitted.iter().all(is_plain) {
         return None;
     }
@@ -48,36 +48,36 @@ pub(super) fn make(submitted: &[TaskId], settings: Settings, seed: u64, view: &V
     if !(for_makespan || submitted.len() <= MAX_FOR_RESPONSE && submitted.iter().any(has_parents)) {
         return None;
     }
-    let stage = Stage::set(submitted, view)?;
-    let is_better = if for_makespan { Take::compare } else { Take::compare_ends };
-    let mut best = drafts(&stage, seed, view).min_by(is_better)?;
+    let rehearsal = Rehearsal::new(submitted, view)?;
+    let is_better = if for_makespan { Trial::compare } else { Trial::compare_ends };
+    let mut best = drafts(&rehearsal, seed, view).min_by(is_better)?;
     if for_makespan && settings.has(Part::Search) {
-        best = search::improve(best, &stage, &mut seeded(seed, Stream::Policy));
+        best = search::improve(best, &rehearsal, &mut seeded(seed, Stream::Policy));
     }
     let mut ends = PerTask::default();
-    best.script.steps.iter().for_each(|&(copy, _)| *ends.at(stage.original(copy)) = view.now() + best.end(copy));
-    let steps = best.script.steps.iter().map(|&(copy, machine)| (stage.original(copy), machine)).collect();
+    best.script.steps.iter().for_each(|&(copy, _)| *ends.at(rehearsal.original(copy)) = view.now() + best.end(copy));
+    let steps = best.script.steps.iter().map(|&(copy, machine)| (rehearsal.original(copy), machine)).collect();
     let follower = Follower::new(&Script { steps, ..best.script }, view.machines().len());
     Some(Plan { follower, ends, tolerance: DRIFT * best.makespan })
 }
 
-fn drafts(stage: &Stage, seed: u64, view: &View<'_>) -> impl Iterator<Item = Take> {
-    let tasks = stage.workload().count() as f64;
-    let anneal = format!("anneal:steps={}", (2.5 * tasks * tasks * tasks).min(stage.annealing_steps()).ceil());
-    let (is_workflow, moves_data) = (stage.workload().edge_count() > 0, Internals::of(view).moves_data());
+fn drafts(rehearsal: &Rehearsal, seed: u64, view: &View<'_>) -> impl Iterator<Item = Trial> {
+    let tasks = rehearsal.workload().count() as f64;
+    let anneal = format!("anneal:steps={}", (2.5 * tasks * tasks * tasks).min(rehearsal.annealing_steps()).ceil());
+    let (is_workflow, moves_data) = (rehearsal.workload().edge_count() > 0, Internals::of(view).moves_data());
     let mut scripts = Vec::new();
     for &congestion in if moves_data { &CONGESTION[..] } else { &CONGESTION[..1] } {
-        let authors: &[&str] = match (is_workflow, congestion == 1.0) {
+        let policies: &[&str] = match (is_workflow, congestion == 1.0) {
             (false, _) => &["heft", &anneal],
             (true, true) => &["heft", "peft", "hybrid", "loom:without=plan"],
             (true, false) => &["heft", "peft"],
         };
-        for script in stage.draft(authors, congestion, seed, view) {
+        for script in rehearsal.draft(policies, congestion, seed, view) {
             scripts.extend(moves_data.then(|| Script { prefetches: true, ..script.clone() }));
             scripts.push(script);
         }
     }
-    scripts.into_iter().filter_map(|script| stage.rehearse(&script))
+    scripts.into_iter().filter_map(|script| rehearsal.rehearse(&script))
 }
 
 impl Plan {

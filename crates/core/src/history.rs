@@ -1,0 +1,52 @@
+//! What has happened in a run and no longer bears on it. The ledger adds to it, and the outcome reads it.
+
+use std::collections::BTreeMap;
+
+use crate::tasks::TaskState;
+use crate::{MachineId, PowerState, Reason, Sharing, TaskId};
+
+/// How a segment ended that did not finish its task.
+#[derive(Clone, Debug)]
+pub(crate) struct Failure {
+    pub(crate) reason: Reason,
+    /// The part of the task's work that was done by then, where that is known.
+    pub(crate) work_done: Option<f64>,
+}
+
+impl From<Reason> for Failure {
+    fn from(reason: Reason) -> Self {
+        Self { reason, work_done: None }
+    }
+}
+
+/// A segment after which the task was tried again.
+#[derive(Clone, Debug)]
+pub(crate) struct EarlierSegment {
+    pub(crate) state: TaskState,
+    pub(crate) placed: f64,
+    /// The position of its request among the lowered ones, if it was one.
+    pub(crate) lowered: Option<u32>,
+    pub(crate) failure: Failure,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct History {
+    pub(crate) earlier: BTreeMap<TaskId, Vec<EarlierSegment>>,
+    /// For each task that is over and did not finish.
+    pub(crate) failures: BTreeMap<TaskId, Failure>,
+    /// Each change of a machine's power state, in order of time.
+    pub(crate) power: Vec<(f64, MachineId, PowerState)>,
+    /// Each time that a machine went down, or came up (true).
+    pub(crate) presence: Vec<(f64, MachineId, bool)>,
+    /// When a policy changed each machine's sharing, and to what.
+    pub(crate) switches: BTreeMap<MachineId, Vec<(f64, Sharing)>>,
+    /// When a task last left its machines.
+    pub(crate) last_end: Option<f64>,
+}
+
+impl History {
+    /// The task's segments before its last, oldest first.
+    pub(crate) fn earlier(&self, task: TaskId) -> &[EarlierSegment] {
+        self.earlier.get(&task).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,158 @@
+//! How a driver talks to the ledger: inputs go in, and events and effects come out.
+
+use super::{Ledger, Transfer};
+use crate::{Amounts, Event, MachineId, Reason, TaskId};
+
+/// Something that has happened in the simulated or the real world.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Input {
+    /// Only time has passed.
+    Tick,
+    /// The task has arrived.
+    Submit(TaskId),
+    /// The task was never submitted, and already runs on the machine. The policy hears only that it started. If the
+    /// machine has no room for it, it stays out of the run.
+    Adopt(TaskId, MachineId),
+    /// The running task has done all its work.
+    Finished(TaskId),
+    /// The running task has ended for this reason, after this part of its work if that is known. It is tried again if
+    /// its lowered request was too small, or if it lost its machine and has retries left.
+    Failed(TaskId, Reason, Option<f64>),
+    /// The running task has left its machines without a result or a segment, and is ready again.
+    Withdrawn(TaskId),
+    /// The running task now uses this much. GPUs and named resources are not measured.
+    Sampled(TaskId, Amounts),
+    /// The running task, which is about to finish, took this much work and used this much.
+    Measured(TaskId, f64, Amounts),
+    /// The data of an [`Effect::Transfer`] has arrived.
+    Delivered(Transfer),
+    /// The machine takes no more tasks, and those that wait on it are ready again. [`Rules::retries`](super::Rules)
+    /// must be set.
+    Down {
+        /// The machine.
+        machine: MachineId,
+        /// Whether its running tasks are lost, or else run on.
+        failed: bool,
+        /// Whether it will never return.
+        for_good: bool,
+    },
+    /// The machine has joined or returned, booted, with this much of it allocated to others. If they leave it no core,
+    /// it stays down.
+    Up(MachineId, Amounts),
+    /// The boot of an [`Effect::Boot`] is over.
+    Booted(MachineId),
+    /// The machine of an [`Effect::Idle`] is to go off, unless it has got a task since.
+    IdleTimeout(MachineId),
+    /// Others now put this load on the machine, besides the background that the cluster states.
+    ForeignLoad(MachineId, Amounts),
+    /// All machines report their load.
+    Report,
+    /// The time of an [`Effect::Wake`] has come.
+    Wake,
+}
+
+/// Something that the driver is to do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Effect {
+    /// Run the task, which holds its request, has its data, and is on machines that are on.
+    Run(TaskId),
+    /// End the task with [`Reason::MachineLost`]: one of its machines has failed.
+    Stop(TaskId),
+    /// Move data, and answer with [`Input::Delivered`].
+    Transfer(Transfer),
+    /// Stop the transfers to the machine that the ledger no longer [wants](Ledger::wants).
+    CancelTransfers(MachineId),
+    /// Boot the machine, and answer with [`Input::Booted`].
+    Boot(MachineId),
+    /// The machine has no task from now on. To turn it off, answer with [`Input::IdleTimeout`].
+    Idle(MachineId),
+    /// A load has changed since the last [`Input::Report`].
+    LoadChanged,
+    /// Answer with [`Input::Wake`] at this time.
+    Wake(f64),
+}
+
+/// Inputs of one kind that follow each other happen at once: machines' queues move on only after the last of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Kind {
+    TaskEnd,
+    MachineChange,
+    #[default]
+    Other,
+}
+
+impl Input {
+    #[inline(always)]
+    fn kind(&self) -> Kind {
+        match self {
+            Self::Failed(_, Reason::MachineLost, _)
+            | Self::Down { .. }
+            | Self::Up(..)
+            | Self::Booted(_)
+            | Self::Report => Kind::MachineChange,
+            Self::Finished(_) | Self::Failed(..) | Self::Withdrawn(_) | Self::Measured(..) => Kind::TaskEnd,
+            _ => Kind::Other,
+        }
+    }
+}
+
+impl Ledger {
+    /// Takes in what has happened at `now`. Time never goes back.
+    #[inline(always)]
+    pub fn handle(&mut self, now: f64, input: Input) {
+        self.now = now;
+        if std::mem::replace(&mut self.pending.kind, input.kind()) != input.kind() {
+            self.start_queued();
+        }
+        self.pending.is_unsettled = true;
+        match input {
+            Input::Tick => {}
+            Input::Submit(task) => self.submit(task),
+            Input::Adopt(task, machine) => self.adopt(task, machine),
+            Input::Finished(task) => self.finish(task),
+            Input::Failed(task, reason, work_done) => self.fail(task, reason, work_done),
+            Input::Withdrawn(task) => self.withdraw(task),
+            Input::Sampled(task, used) => self.sample(task, used),
+            Input::Measured(task, work, used) => self.measure(task, Some(work), used),
+            Input::Delivered(transfer) => self.deliver(&transfer),
+            Input::Down { machine, failed, for_good } => self.take_down(machine, failed, for_good),
+            Input::Up(machine, taken) => self.bring_up(machine, &taken),
+            Input::Booted(machine) => self.end_boot(machine),
+            Input::IdleTimeout(machine) => self.power_off(machine),
+            Input::ForeignLoad(machine, load) => self.set_foreign_load(machine, load),
+            Input::Report => self.report(),
+            Input::Wake => self.pending.is_woken = true,
+        }
+    }
+
+    /// The next event for the policy. Take them all before asking it for a decision.
+    ///
+    /// The first call after some inputs draws their consequences: it starts the queued tasks that now have room, and
+    /// announces, in file order, the tasks that have become ready.
+    #[inline]
+    pub fn poll_event(&mut self) -> Option<Event> {
+        if self.pending.is_unsettled {
+            self.settle();
+        }
+        self.events.pop_front()
+    }
+
+    /// The next thing to do in the world.
+    #[inline]
+    pub fn poll_effect(&mut self) -> Option<Effect> {
+        self.effects.pop_front()
+    }
+
+    fn settle(&mut self) {
+        self.start_queued();
+        // A task that is ready again forgets where it was, so the policy must first hear that it left.
+        if self.pending.has_retries && !self.events.is_empty() {
+            return;
+        }
+        self.announce_ready();
+        if std::mem::take(&mut self.pending.is_woken) {
+            self.events.push_back(Event::Woken);
+        }
+        self.pending.is_unsettled = false;
+    }
+}

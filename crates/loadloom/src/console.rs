@@ -1,0 +1,35 @@
+//! Results to standard output; notes, warnings and errors to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use loadloom_report::escape_controls;
+
+use crate::Error;
+
+/// Prints a result, with one newline after it. A reader that has seen enough, such as `head`, is no fault.
+pub(crate) fn print(text: impl Display) -> Result<(), Error> {
+    match writeln!(io::stdout().lock(), "{}", text.to_string().trim_end()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::run(format!("cannot print the result: {error}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+fn tell(label: &str, text: &str) {
+    let _ = writeln!(io::stderr().lock(), "{label}: {}", escape_controls(text));
+}
+
+pub(crate) fn note(text: impl AsRef<str>) {
+    tell("note", text.as_ref());
+}
+
+pub(crate) fn warn(warnings: impl IntoIterator<Item = String>) {
+    warnings.into_iter().for_each(|warning| tell("warning", &warning));
+}
+
+pub(crate) fn error(error: &Error) {
+    tell("error", &error.message);
+    error.cure.iter().for_each(|cure| tell(" help", cure));
+}

@@ -1,0 +1,98 @@
+//! Forks of a run: what they know, and that every policy can take over from the middle.
+
+use loadloom::{Fork, View};
+use loadloom_policies::POLICIES;
+use proptest::prelude::*;
+
+use crate::properties::{config, input};
+use crate::support::{Watched, finishes, simulation};
+
+/// Each task of a fork under `policy`, with its start and its end.
+fn predicted(view: &View<'_>, policy: &str) -> Vec<String> {
+    let fork = Fork::of(view).unwrap();
+    let prediction = fork.run(policy).unwrap();
+    let told = |&task| {
+        format!("{} {}-{}", view.task(task).name(), prediction.start(task).unwrap(), prediction.finish(task).unwrap())
+    };
+    fork.tasks().iter().map(told).collect()
+}
+
+/// The prediction at `time` in a run under `runs`.
+fn predicted_at(time: f64, tasks: &str, machines: &str, [runs, predicts]: [&str; 2]) -> Vec<String> {
+    let mut found = Vec::new();
+    Watched::run(&simulation(tasks, machines), runs, |view| {
+        found.extend(predicted(view, predicts).into_iter().filter(|_| view.now() == time))
+    });
+    found
+}
+
+#[test]
+fn a_fork_goes_by_what_is_left_of_the_estimates() {
+    // At 10 s, `a` has 20 of its 30 s left. `gone` is over, and `later` is not known yet.
+    let tasks = "id,submit,work,estimate\ngone,0,0,0\na,0,100,30\nb,5,1,8\nc,10,1,2\nlater,11,1,1";
+    assert_eq!(predicted_at(10.0, tasks, "cores\n1", ["fcfs"; 2]), ["a 10-30", "b 30-38", "c 38-40"]);
+    assert_eq!(predicted_at(10.0, tasks, "cores\n1", ["fcfs", "sjf"]), ["a 10-30", "b 32-40", "c 30-32"]);
+}
+
+#[test]
+fn an_overdue_task_ends_at_once_and_the_queue_keeps_its_order_of_arrival() {
+    let tasks = "id,submit,work,estimate\nsecond,9,1,4\nfirst,8,1,2\na,0,100,3";
+    assert_eq!(predicted_at(9.0, tasks, "cores\n1", ["fcfs"; 2]), ["second 11-15", "first 9-11", "a 9-9"]);
+}
+
+#[test]
+fn tasks_stay_in_the_queues_that_they_were_sent_to() {
+    // `c` waits behind `a`, although the other machine is free from 1 s on.
+    let tasks = "id,work\na,10\nb,1\nc,5";
+    assert_eq!(predicted_at(1.0, tasks, "cores\n1\n1", ["round-robin", "fcfs"]), ["a 1-10", "c 10-15"]);
+}
+
+#[test]
+fn a_task_whose_parent_is_still_to_come_is_left_out() {
+    let tasks = "id,submit,work,after\na,0,4,\nchild,0,1,a\nlate,9,1,\nwaits,0,1,late\nnext,0,1,waits";
+    assert_eq!(predicted_at(0.0, tasks, "cores\n2", ["fcfs"; 2]), ["a 0-4", "child 4-5"]);
+}
+
+proptest! {
+    #![proptest_config(config(40))]
+
+    #[test]
+    fn with_exact_estimates_a_fork_after_the_last_arrival_foretells_the_run(
+        rows in prop::collection::vec((0..20u32, 1..30u32, 1..5u32), 1..30),
+    ) {
+        let tasks: String = rows.iter().map(|(submit, work, cores)| format!("{submit},{work},{cores}\n")).collect();
+        let submits = || rows.iter().map(|row| f64::from(row.0));
+        let (first, last) = (submits().fold(f64::INFINITY, f64::min), submits().fold(0.0, f64::max));
+        let mut foretold = Vec::new();
+        let run = Watched::run(&simulation(&format!("submit,work,cores\n{tasks}"), "cores,speed\n4,1\n2,2"), "fcfs", |view| {
+            if view.now() + first == last {
+                let fork = Fork::of(view).unwrap();
+                let prediction = fork.run("fcfs").unwrap();
+                foretold.extend(fork.tasks().iter().map(|&task| (task.index(), prediction.finish(task).unwrap() + first)));
+            }
+        });
+        prop_assert!(!foretold.is_empty());
+        for (task, finish) in foretold {
+            prop_assert!((finishes(&run)[task] - finish).abs() < 1e-9, "task {} at {}", task, finish);
+        }
+    }
+
+    #[test]
+    fn every_policy_can_take_over_from_the_middle_of_a_run((tasks, cluster) in input(), nth in 0..12usize, queues in any::<bool>()) {
+        let (mut instants, mut forked) = (0.., None);
+        let set_up = simulation(&tasks, &cluster).failures(60.0, 10.0).power_off_after(1.0);
+        Watched::run(&set_up, if queues { "round-robin" } else { "hybrid" }, |view| {
+            if instants.next() <= Some(nth) {
+                forked = Some(Fork::of(view).unwrap());
+            }
+        });
+        let fork = forked.unwrap();
+        let ran = |policy| {
+            let prediction = fork.run(policy).map_err(|error| TestCaseError::fail(format!("{policy}: {error}")))?;
+            Ok::<_, TestCaseError>(fork.tasks().iter().filter(|&&task| prediction.finish(task).is_some()).count())
+        };
+        for entry in POLICIES.iter().filter(|entry| entry.chooses_machines) {
+            prop_assert_eq!(ran(entry.name)?, ran("fcfs")?, "{}", entry.name);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Resources that users name, such as licences.
+
+use loadloom_policies::POLICIES;
+
+use crate::support::{Sandbox, Watched, finishes, machines, run, simulation, starts};
+
+const TASKS: &str = "id,work,resource.licence\na,10,1\nb,10,1\nc,10,1\nfree,5,\n";
+const MACHINES: &str = "name,cores,resource.licence,price_per_hour\nplain,8,,1\nlicensed,8,2,3\n";
+
+fn folder() -> Sandbox {
+    Sandbox::new().with("t.csv", TASKS).with("m.csv", MACHINES)
+}
+
+#[test]
+fn under_every_policy_and_sharing_two_licences_serve_two_tasks_at_a_time() {
+    for sharing in ["space", "time"] {
+        let cluster = format!("name,cores,resource.licence,sharing\nplain,8,,{sharing}\nlicensed,8,2,{sharing}");
+        for entry in POLICIES.iter().filter(|entry| entry.chooses_machines) {
+            let run = run(TASKS, &cluster, entry.name);
+            assert_eq!(machines(&run)[..3], ["licensed"; 3], "{}", entry.name);
+            assert!(run.metrics().makespan >= Some(20.0), "{}", entry.name);
+        }
+    }
+}
+
+#[test]
+fn backfilling_keeps_a_licence_for_the_first_in_line() {
+    // `both` can start at 10 s. `long` would hold a licence past that, and `short` does not.
+    let tasks = "id,work,resource.licence\none,10,1\nboth,5,2\nlong,20,1\nshort,10,1";
+    assert_eq!(starts(&run(tasks, "cores,resource.licence\n8,2", "easy")), [0.0, 10.0, 15.0, 0.0]);
+}
+
+#[test]
+fn a_task_that_spans_machines_takes_whole_licences() {
+    // Two licences cut six cores into two parts of three, which the machine of two cores cannot take.
+    let run = run("work,cores,nodes,resource.x\n1,6,any,2", "cores,resource.x\n2,1\n4,1\n3,1", "fcfs");
+    assert_eq!((machines(&run), finishes(&run)), (vec!["m2 m3".to_owned()], vec![1.0]));
+}
+
+#[test]
+fn a_task_is_rejected_for_what_no_machine_has() {
+    let run = run("work,resource.fpga\n1,3", MACHINES, "fcfs");
+    assert_eq!(run.schedule().next().unwrap().reason.unwrap(), "it needs 3 of `fpga` and the largest machine has 0");
+}
+
+#[test]
+fn a_policy_sees_them_by_name() {
+    let mut seen = Vec::new();
+    Watched::run(&simulation(TASKS, MACHINES), "fcfs", |view| {
+        let (licence, machine) = (view.resource("Licence").unwrap(), view.machines().last().unwrap());
+        assert_eq!((view.resource("other"), machine.capacity(licence)), (None, 2.0));
+        seen.push((machine.free(licence), machine.load(licence), view.tasks().map(|task| task.request(licence)).sum()));
+    });
+    assert_eq!(seen, [(0.0, 1.0, 3.0), (0.0, 1.0, 3.0), (1.0, 0.5, 1.0), (2.0, 0.0, 0.0)]);
+}
+
+#[test]
+fn every_command_knows_them() {
+    let folder = folder().with("m.toml", "[[machine]]\ncores = 8\nresource.licence = 2");
+    for name in ["t", "m"] {
+        folder.run(&format!("convert {name}.csv -o {name}2.csv")).ok();
+    }
+    for input in ["t.csv -c m.csv", "t2.csv -c m2.csv", "t.csv -c m.toml"] {
+        assert_eq!(folder.run(&format!("simulate {input} --check --json")).json()["makespan"], 20.0, "{input}");
+    }
+    // Each machine of the default cluster has what the largest task needs.
+    assert_eq!(folder.run("simulate t.csv --json").json()["makespan"], 10.0);
+    let wait = &folder.run("explain t.csv -c m.csv -p fcfs --task c --json").json()["waits"][0];
+    assert_eq!((&wait["short"][0], &wait["tasks"][0]["held"]["licence"]), (&"licence".into(), &1.0.into()));
+    folder.run("simulate t.csv -c m.csv --report r.html").ok();
+    assert!(folder.read("r.html").contains("Licence in use"));
+    let folder = folder.with("offer.csv", "name,count,cores,resource.licence,price_per_hour\np,9,8,,1\nl,9,8,2,3");
+    let said = folder.run("size t.csv -c offer.csv --goal makespan<=10").ok().stdout;
+    assert!(said.contains("2 × l"), "{said}");
+}
+
+#[test]
+fn a_real_run_keeps_to_them() {
+    // `mkdir` fails for a task that runs beside another.
+    let row = "1,mkdir lock && sleep 0.1 && rmdir lock\n".repeat(3);
+    let folder =
+        Sandbox::new().with("t.csv", format!("resource.x,command\n{row}")).with("m.csv", "cores,resource.x\n4,1");
+    assert_eq!(folder.run("run t.csv -c m.csv --json").json()["tasks"]["finished"], 3);
+}
+
+#[test]
+fn counts_that_cannot_be_kept_are_refused() {
+    let nine: Vec<_> = (1..=9).map(|at| format!("resource.r{at}")).collect();
+    for (tasks, words) in [
+        ("work,resource.x\n1,0.5", "whole number"),
+        ("work,resource.x\n1,40000", "32767"),
+        ("work,cores,nodes,resource.x\n1,2,2,3", "evenly"),
+        ("work,resource.gpus\n1,1", "call the column `gpus`"),
+        ("work,resource.x,Resource.X\n1,1,1", "two columns"),
+        (&format!("work,{}\n1{}", nine.join(","), ",1".repeat(9)), "more than 8"),
+    ] {
+        folder().with("t.csv", tasks).run("simulate t.csv").refused(&["t.csv:", words]);
+    }
+    folder()
+        .with("m.csv", "role,cores,resource.x\nhost,8,1\nvm,1,")
+        .run("simulate t.csv -c m.csv")
+        .refused(&["m.csv:2:", "VMs"]);
+}

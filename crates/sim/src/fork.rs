@@ -1,0 +1,260 @@
+//! A private simulation in which a policy tries out what comes next.
+//!
+//! A fork is made from a [`View`], and this crate can see no more through one than a policy can. So a fork's tasks take
+//! as long as their estimates, none is still to arrive, and no machine fails.
+
+use std::sync::Arc;
+
+use loadloom_core::{
+    Amounts, Cluster, Constraint, Decision, Event, Input, Internals, MachineId, MachineView, Members, Outcome,
+    Placement, Policy, PowerState, Shape, TaskId, TaskRow, TaskView, View, Workload, WorkloadBuilder, WorkloadError,
+};
+
+use crate::{Engine, Error, Options, UNWATCHED};
+
+/// Something that is already so when a fork begins.
+#[derive(Clone, Debug)]
+enum Given {
+    Decision(Decision),
+    Input(Input),
+}
+
+/// Tasks on machines, ready to be run under any number of policies.
+#[derive(Clone, Debug)]
+pub struct Fork {
+    workload: Arc<Workload>,
+    cluster: Arc<Cluster>,
+    /// The real task of each copy, in order. Empty if the tasks are no copies.
+    originals: Vec<TaskId>,
+    /// The time of the view at which the fork's clock is zero, and the time on that clock at which it begins.
+    origin: f64,
+    start: f64,
+    given: Vec<Given>,
+}
+
+/// Puts a [`Fork`] together.
+#[derive(Debug)]
+pub struct ForkBuilder {
+    tasks: WorkloadBuilder,
+    cluster: Arc<Cluster>,
+    given: Vec<Given>,
+}
+
+impl ForkBuilder {
+    /// For these machines, which are idle.
+    pub fn new(cluster: Arc<Cluster>) -> Self {
+        Self { tasks: WorkloadBuilder::default(), cluster, given: Vec::new() }
+    }
+
+    /// Adds a task. One without an id is named by its position. `seconds` gives its run time on each machine, where
+    /// that does not follow from the speed.
+    pub fn add(
+        &mut self,
+        row: TaskRow<'_>,
+        seconds: Option<impl Fn(MachineId) -> f64>,
+    ) -> Result<TaskId, WorkloadError> {
+        let position = if row.id.is_empty() { self.tasks.count().to_string() } else { String::new() };
+        let task = self.tasks.push(&TaskRow { id: if row.id.is_empty() { &position } else { row.id }, ..row })?;
+        if let Some(seconds) = seconds {
+            let mut machines = self.cluster.ids();
+            machines
+                .try_for_each(|machine| self.tasks.set_run_time(task, self.cluster.name(machine), seconds(machine)))?;
+        }
+        Ok(task)
+    }
+
+    /// Has a task run from the beginning. The policy hears only that it starts and ends.
+    pub fn start(&mut self, task: TaskId, placement: Placement) {
+        self.given.push(Given::Decision(Decision::Start(task, placement)));
+    }
+
+    /// The fork, whose clock begins at zero.
+    pub fn build(self) -> Result<Fork, WorkloadError> {
+        let (workload, cluster, given) = (Arc::new(self.tasks.build()?), self.cluster, self.given);
+        Ok(Fork { workload, cluster, originals: Vec::new(), origin: 0.0, start: 0.0, given })
+    }
+
+    /// Adds a copy of a task that is `among` these, with the part of its work that is `left`, and with its edges from the
+    /// others among them. `row` has what else is to be known of it.
+    fn copy(
+        &mut self,
+        task: TaskView<'_>,
+        (row, left): (TaskRow<'_>, f64),
+        (among, data_factor): (&[TaskId], f64),
+        view: &View<'_>,
+    ) -> Result<TaskId, WorkloadError> {
+        let internals = Internals::of(view);
+        let demand = internals.demand(task.id());
+        let shape = Shape { request: demand.total, span: demand.span };
+        let row =
+            TaskRow { id: task.name(), work: task.estimate() * left, shape, priority: Some(task.priority()), ..row };
+        let copy = self.add(row, internals.has_typed_times().then_some(|machine| task.estimate_on(machine) * left))?;
+        let everywhere = || self.cluster.has_attributes().then(|| Members::of(self.cluster.ids().map(|_| true)));
+        if let Some(members) = internals.members(demand.scope).or_else(everywhere) {
+            self.tasks.constrain(copy, Constraint::on(members));
+        }
+        for edge in internals.parents(task.id()).iter().filter(|edge| among.binary_search(&edge.task).is_ok()) {
+            self.tasks.link(copy, view.task(edge.task).name(), Some(edge.data * data_factor))?;
+        }
+        Ok(copy)
+    }
+
+    fn for_view(view: &View<'_>) -> Self {
+        let mut builder = Self::new(Arc::clone(Internals::of(view).cluster()));
+        builder.tasks.resource_names().clone_from(Internals::of(view).resource_names());
+        builder
+    }
+
+    /// Makes a machine as it is in the view, once its tasks run.
+    fn restore(&mut self, machine: MachineView<'_>, view: &View<'_>) {
+        let (id, internals) = (machine.id(), Internals::of(view));
+        let taken = internals.capacity_when_up(id).less(internals.bookable(id));
+        if !machine.is_up() {
+            self.given.push(Given::Input(Input::Down { machine: id, failed: false, for_good: true }));
+        } else if taken != Amounts::ZERO {
+            let down = Input::Down { machine: id, failed: false, for_good: false };
+            self.given.extend([down, Input::Up(id, taken)].map(Given::Input));
+        } else if machine.power() == PowerState::Off {
+            self.given.push(Given::Decision(Decision::PowerOff(id)));
+        }
+    }
+}
+
+/// The live tasks, without those that wait, however indirectly, for one that has not been submitted.
+fn foreseeable(view: &View<'_>) -> Vec<TaskId> {
+    let live: Vec<TaskId> = view.tasks().map(|task| task.id()).collect();
+    let is_to_come = |parent| view.task(parent).state().is_none() && live.binary_search(&parent).is_err();
+    let mut open: Vec<TaskId> =
+        live.iter().copied().filter(|&task| view.task(task).parents().any(is_to_come)).collect();
+    let mut is_left_out = vec![false; live.len()];
+    while let Some(task) = open.pop() {
+        if live.binary_search(&task).is_ok_and(|at| !std::mem::replace(&mut is_left_out[at], true)) {
+            open.extend(view.task(task).children());
+        }
+    }
+    live.into_iter().zip(is_left_out).filter(|&(_, is_left_out)| !is_left_out).map(|(task, _)| task).collect()
+}
+
+impl Fork {
+    /// The run from now on, as far as the view shows it. It costs as much as there are live tasks and machines.
+    ///
+    /// A running task has what is left of its estimate, and ends at once if it is overdue. The data of parents that have
+    /// finished is taken to be there, a machine that boots to be on, and one that is down to stay so.
+    pub fn of(view: &View<'_>) -> Result<Self, WorkloadError> {
+        let (originals, mut builder, mut queued) = (foreseeable(view), ForkBuilder::for_view(view), Vec::new());
+        let since = |task: TaskView<'_>| task.ready().unwrap_or(task.submit());
+        let origin = originals.iter().map(|&task| since(view.task(task))).fold(view.now(), f64::min);
+        for machine in view.machines().filter(MachineView::is_switchable) {
+            builder.given.push(Given::Decision(Decision::SetSharing(machine.id(), machine.sharing())));
+        }
+        for task in originals.iter().map(|&task| view.task(task)) {
+            let row = TaskRow {
+                job: task.job().unwrap_or_default(),
+                kind: task.kind().unwrap_or_default(),
+                user: task.user().unwrap_or_default(),
+                machine: task.pinned().map_or("", |machine| view.machine(machine).name()),
+                submit: since(task) - origin,
+                deadline: task.deadline().map(|time| (time - since(task)).max(0.0)),
+                ..TaskRow::default()
+            };
+            let run = task.start().zip(task.expected_end());
+            let left =
+                run.map_or(1.0, |(start, end)| if end > view.now() { (end - view.now()) / (end - start) } else { 0.0 });
+            let copy = builder.copy(task, (row, left), (&originals, 1.0), view)?;
+            match task.placement() {
+                Some(placement) if run.is_some() => builder.start(copy, placement.into_owned()),
+                Some(placement) if view.machine(placement.first()).can_hold(task.id()) => {
+                    queued.push(Given::Decision(Decision::Enqueue(copy, placement.first())));
+                }
+                _ => {}
+            }
+        }
+        view.machines().for_each(|machine| builder.restore(machine, view));
+        builder.given.append(&mut queued);
+        Ok(Self { originals, origin, start: view.now() - origin, ..builder.build()? })
+    }
+
+    /// These tasks, in file order, as if they had just been submitted to the idle cluster, with `data_factor` times their
+    /// data. They have no job, kind, user or pin.
+    pub fn of_batch(view: &View<'_>, tasks: &[TaskId], data_factor: f64) -> Result<Self, WorkloadError> {
+        let mut builder = ForkBuilder::for_view(view);
+        for task in tasks.iter().map(|&task| view.task(task)) {
+            let row =
+                TaskRow { deadline: task.deadline().map(|time| (time - view.now()).max(0.0)), ..TaskRow::default() };
+            builder.copy(task, (row, 1.0), (tasks, data_factor), view)?;
+        }
+        Ok(Self { originals: tasks.to_vec(), origin: view.now(), ..builder.build()? })
+    }
+
+    /// The copies.
+    pub fn workload(&self) -> &Workload {
+        &self.workload
+    }
+
+    /// The machines, which have the ids that they have in the view.
+    pub fn cluster(&self) -> &Cluster {
+        &self.cluster
+    }
+
+    /// The real task of each copy, in order.
+    pub fn originals(&self) -> &[TaskId] {
+        &self.originals
+    }
+
+    /// The time of the view at which the fork's clock is zero.
+    pub fn origin(&self) -> f64 {
+        self.origin
+    }
+
+    /// Runs it to its end under a new `policy`.
+    pub fn run(&self, policy: &mut dyn Policy, seed: u64) -> Result<Outcome, Error> {
+        let can_lose_machines = self.given.iter().any(|given| matches!(given, Given::Input(_)));
+        let options = Options { seed, ..Options::default() };
+        let mut engine = Engine::with_outages(&self.workload, &self.cluster, &options, can_lose_machines);
+        engine.begin_at(self.start);
+        if self.given.is_empty() {
+            return engine.run(policy, UNWATCHED);
+        }
+        let mut is_placed = vec![false; self.workload.count()];
+        for given in &self.given {
+            if let Given::Decision(Decision::Start(task, _) | Decision::Enqueue(task, _)) = given {
+                is_placed[task.index()] = true;
+            }
+        }
+        let latecomer = &mut Latecomer { policy, is_placed };
+        if engine.advance(latecomer)? {
+            for given in self.given.iter().cloned() {
+                match given {
+                    Given::Decision(decision) => engine.apply(decision, latecomer)?,
+                    Given::Input(input) => engine.inject(input, latecomer),
+                }
+            }
+            while let Some(decision) = latecomer.decide(&engine.view()) {
+                engine.apply(decision, latecomer)?;
+            }
+        }
+        engine.run(latecomer.policy, UNWATCHED)
+    }
+}
+
+/// A policy that is not told of the arrival of the tasks that already have a place.
+struct Latecomer<'a> {
+    policy: &'a mut dyn Policy,
+    is_placed: Vec<bool>,
+}
+
+impl Policy for Latecomer<'_> {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        if !matches!(event, Event::Submitted(task) | Event::Ready(task) if self.is_placed[task.index()]) {
+            self.policy.observe(event, view);
+        }
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        self.policy.decide(view)
+    }
+
+    fn name(&self) -> String {
+        self.policy.name()
+    }
+}

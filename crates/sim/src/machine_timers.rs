@@ -1,0 +1,142 @@
+//! What happens to machines by the clock: outages, boots, power-off and load reports.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use loadloom_core::{Amounts, Change, Cluster, Input, Ledger, MachineId, Time, Timeline};
+
+use crate::Options;
+use crate::outages::Outages;
+use crate::timers::{Timer, Timers};
+
+/// At most one time for each machine.
+#[derive(Clone, Default)]
+struct Deadlines {
+    by_time: BTreeSet<(Time, MachineId)>,
+    by_machine: BTreeMap<MachineId, Time>,
+}
+
+impl Deadlines {
+    fn set(&mut self, machine: MachineId, time: f64) {
+        if let Some(old) = self.by_machine.insert(machine, Time::new(time)) {
+            self.by_time.remove(&(old, machine));
+        }
+        self.by_time.insert((Time::new(time), machine));
+    }
+
+    fn next_time(&self) -> f64 {
+        self.by_time.first().map_or(f64::INFINITY, |&(time, _)| time.seconds())
+    }
+
+    fn take(&mut self, horizon: f64) -> Option<MachineId> {
+        if self.next_time() > horizon { None } else { self.by_time.pop_first().map(|(_, machine)| machine) }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct MachineTimers {
+    /// The first submit, from which reports come once in each period.
+    start: f64,
+    monitor_period: f64,
+    power_off_after: Option<f64>,
+    outages: Option<Outages>,
+    boots: Deadlines,
+    offs: Deadlines,
+    /// The machines that have become idle at this instant.
+    newly_idle: Vec<MachineId>,
+    /// Whether a load has changed since the last report, and when the report is then due.
+    has_news: bool,
+    report: f64,
+    /// Whether any of the above has changed at this instant.
+    changed: bool,
+    /// The time of the timer that is set.
+    alarm: f64,
+}
+
+impl MachineTimers {
+    pub(crate) fn new(cluster: &Cluster, options: &Options, timeline: &Timeline) -> Self {
+        Self {
+            start: timeline.start(),
+            monitor_period: options.monitor_period,
+            power_off_after: options.power_off_after,
+            outages: Outages::new(options, cluster, timeline),
+            boots: Deadlines::default(),
+            offs: Deadlines::default(),
+            newly_idle: Vec::new(),
+            has_news: false,
+            report: f64::INFINITY,
+            changed: true,
+            alarm: f64::INFINITY,
+        }
+    }
+
+    /// The machine will have booted at `time`.
+    pub(crate) fn boot(&mut self, machine: MachineId, time: f64) {
+        self.boots.set(machine, time);
+        self.changed = true;
+    }
+
+    pub(crate) fn idle(&mut self, machine: MachineId) {
+        self.newly_idle.push(machine);
+        self.changed = true;
+    }
+
+    pub(crate) fn load_changed(&mut self) {
+        (self.has_news, self.changed) = (true, true);
+    }
+
+    /// Whether anything is due by `horizon`.
+    #[inline]
+    pub(crate) fn is_due(&self, horizon: f64) -> bool {
+        self.alarm <= horizon
+    }
+
+    /// The next thing that is due, but for power-off, which waits until the policy has had its say.
+    pub(crate) fn take_due(&mut self, horizon: f64) -> Option<Input> {
+        if let Some(machine) = self.boots.take(horizon) {
+            return Some(Input::Booted(machine));
+        }
+        if let Some((machine, change, for_good)) = self.outages.as_mut().and_then(|outages| outages.take(horizon)) {
+            return Some(match change {
+                Change::Up => Input::Up(machine, Amounts::ZERO),
+                Change::Leave | Change::Fail => Input::Down { machine, failed: change == Change::Fail, for_good },
+            });
+        }
+        (self.report <= horizon).then(|| {
+            (self.has_news, self.report) = (false, f64::INFINITY);
+            Input::Report
+        })
+    }
+
+    /// Turns off the machines that have been idle long enough, and sets the timer for what comes next.
+    #[inline]
+    pub(crate) fn settle(&mut self, ledger: &mut Ledger, timers: &mut Timers, now: f64, horizon: f64) {
+        if self.changed || self.alarm <= horizon {
+            self.plan(ledger, timers, now, horizon);
+        }
+    }
+
+    #[inline(never)]
+    fn plan(&mut self, ledger: &mut Ledger, timers: &mut Timers, now: f64, horizon: f64) {
+        self.changed = false;
+        for machine in self.newly_idle.drain(..) {
+            let patience = self.power_off_after.filter(|_| ledger.view().machine(machine).is_up());
+            self.offs.set(machine, now + patience.unwrap_or(0.0));
+        }
+        while let Some(machine) = self.offs.take(horizon) {
+            ledger.handle(now, Input::IdleTimeout(machine));
+        }
+        if self.has_news && self.report == f64::INFINITY {
+            let next =
+                self.start + (((horizon - self.start) / self.monitor_period).floor() + 1.0) * self.monitor_period;
+            self.report = if next.is_finite() { next.max(horizon) } else { horizon };
+        }
+        let outage = self.outages.as_ref().map_or(f64::INFINITY, Outages::next_time);
+        let next = outage.min(self.boots.next_time()).min(self.offs.next_time()).min(self.report);
+        if self.alarm <= horizon || next < self.alarm {
+            self.alarm = next;
+            if next < f64::INFINITY {
+                timers.push(next, Timer::Machines);
+            }
+        }
+    }
+}

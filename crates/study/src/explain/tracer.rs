@@ -1,0 +1,171 @@
+//! Runs a policy unchanged, and notes at each instant why one task has not started.
+
+use loadloom_core::{
+    Amounts, Decision, Demand, Event, Findings, Hold, Internals, MachineId, Policy, Prefer, Resource, Sharing, TaskId,
+    View,
+};
+use loadloom_policies::PolicySpec;
+
+use super::Cause;
+
+/// A stretch of the wait with one cause. Times are on the run's clock.
+pub(super) struct Spell {
+    pub(super) from: f64,
+    pub(super) until: f64,
+    pub(super) cause: Cause,
+    /// The task that was first in line and did not fit, where that is the cause.
+    pub(super) ahead: Option<TaskId>,
+}
+
+pub(super) struct WaitTracer {
+    policy: Box<dyn Policy>,
+    task: TaskId,
+    rule: Option<&'static str>,
+    /// Known from when the task is ready.
+    pub(super) demand: Option<Demand>,
+    /// Present while the task waits.
+    supply: Option<Supply>,
+    queued_on: Option<MachineId>,
+    /// Whether it has been ready more than once.
+    pub(super) lost_a_place: bool,
+    /// Whether the last of the spells still goes on.
+    in_spell: bool,
+    pub(super) spells: Vec<Spell>,
+}
+
+impl WaitTracer {
+    pub(super) fn new(spec: &PolicySpec, seed: u64, task: TaskId) -> Self {
+        Self {
+            policy: spec.build(seed),
+            task,
+            rule: spec.entry().holds_back,
+            demand: None,
+            supply: None,
+            queued_on: None,
+            lost_a_place: false,
+            in_spell: false,
+            spells: Vec::new(),
+        }
+    }
+
+    /// Why the task waits now, with the task ahead of it if that is why; `None` if it does not wait.
+    fn diagnose(&mut self, view: &View<'_>) -> Option<(Cause, Option<TaskId>)> {
+        let (supply, demand) = (self.supply.as_mut()?, self.demand.as_ref()?);
+        let fits = |task| view.place(task, Prefer::First).is_some();
+        if Internals::of(view).is_inbound(self.task) {
+            return Some((Cause::Data, None));
+        }
+        let absent = |machine| !view.machine(machine).is_up();
+        if self.queued_on.map_or_else(|| Internals::of(view).empty().place(demand).is_none(), absent) {
+            return Some((Cause::Down, None));
+        }
+        if let Some(machine) = self.queued_on {
+            let room = Internals::of(view).rooms(Prefer::First).get(machine);
+            let booked =
+                |&r: &Resource| !r.can_be_oversubscribed() || view.machine(machine).sharing() == Sharing::Space;
+            let is_short = |&r: &Resource| room.ticks_of(r) < demand.total.ticks_of(r);
+            let short = demand.total.resources().filter(booked).filter(is_short).collect();
+            return Some((Cause::Queued { machine, short, room_elsewhere: fits(self.task) }, None));
+        }
+        if !fits(self.task) {
+            return Some((Cause::NoRoom(supply.short(demand, view)), None));
+        }
+        Some(match self.policy.hold(self.task, view).or(self.rule.map(Hold::Rule)) {
+            Some(Hold::Behind(first)) => (Cause::Behind, Some(first)),
+            Some(Hold::Reservation(first)) => (Cause::Reservation, Some(first)),
+            Some(Hold::Rule(rule)) => (Cause::Rule(rule), None),
+            None => (Cause::Held, None),
+        })
+    }
+
+    fn extend_spell(&mut self, now: f64) {
+        if let Some(spell) = self.spells.last_mut().filter(|_| self.in_spell) {
+            spell.until = now;
+        }
+    }
+
+    fn end_wait(&mut self, now: f64) {
+        self.extend_spell(now);
+        (self.supply, self.in_spell) = (None, false);
+    }
+}
+
+impl Policy for WaitTracer {
+    fn observe(&mut self, event: Event, view: &View<'_>) {
+        match (event, &mut self.supply) {
+            (Event::Ready(task), _) if task == self.task => {
+                (self.queued_on, self.lost_a_place) = (None, self.demand.is_some());
+                self.demand = Some(*Internals::of(view).demand(task));
+                self.supply = Some(Supply::new(view));
+            }
+            (Event::Started(task) | Event::Dropped(task), _) if task == self.task => self.end_wait(view.now()),
+            (Event::MachineDown(machine) | Event::MachineUp(machine), Some(supply)) => supply.changed.push(machine),
+            (Event::Started(task) | Event::Ended(task), Some(supply)) => {
+                supply.changed.extend(view.task(task).placement().iter().flat_map(|placement| placement.machines()));
+            }
+            _ => {}
+        }
+        self.policy.observe(event, view);
+    }
+
+    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
+        let (decision, now) = (self.policy.decide(view), view.now());
+        match decision {
+            Some(Decision::Enqueue(task, machine)) if task == self.task => self.queued_on = Some(machine),
+            Some(Decision::SetSharing(machine, _)) => self.supply.iter_mut().for_each(|s| s.changed.push(machine)),
+            Some(_) => {}
+            None => {
+                self.extend_spell(now);
+                if let Some((cause, ahead)) = self.diagnose(view)
+                    && (!self.in_spell
+                        || self.spells.last().is_some_and(|last| (&last.cause, last.ahead) != (&cause, ahead)))
+                {
+                    self.in_spell = true;
+                    self.spells.push(Spell { from: now, until: now, cause, ahead });
+                }
+            }
+        }
+        decision
+    }
+
+    fn findings(&self) -> Findings {
+        self.policy.findings()
+    }
+
+    fn name(&self) -> String {
+        self.policy.name()
+    }
+}
+
+/// For each resource on its own, how many slices of the task the machines have room for. A machine that could never
+/// take a slice counts for nothing: free cores on a machine without GPUs are of no use to a task that needs one.
+struct Supply {
+    by_machine: Vec<Amounts>,
+    /// By the index of the resource.
+    total: Vec<u64>,
+    /// The machines whose counts are out of date.
+    changed: Vec<MachineId>,
+}
+
+impl Supply {
+    fn new(view: &View<'_>) -> Self {
+        let changed: Vec<_> = view.machines().map(|machine| machine.id()).collect();
+        Self { by_machine: vec![Amounts::ZERO; changed.len()], total: vec![0; Resource::all().count()], changed }
+    }
+
+    fn short(&mut self, demand: &Demand, view: &View<'_>) -> Vec<Resource> {
+        let internals = Internals::of(view);
+        for machine in self.changed.drain(..) {
+            let most = internals.bookable(machine).quotient(&demand.slice).min(demand.per_machine().into());
+            let most = if internals.allows(demand.scope, machine) { most } else { 0 };
+            let room = internals.rooms(Prefer::First).get(machine);
+            let slices = room.zip(&demand.slice, |free, asked| free.checked_div(asked).unwrap_or(most).min(most));
+            let before = std::mem::replace(&mut self.by_machine[machine.index()], slices);
+            for resource in demand.slice.resources() {
+                self.total[resource.index()] =
+                    self.total[resource.index()] + slices.ticks_of(resource) - before.ticks_of(resource);
+            }
+        }
+        demand.slice.resources().filter(|resource| self.total[resource.index()] < u64::from(demand.slices)).collect()
+    }
+}
