@@ -14,7 +14,7 @@ ruff format --check .
 mypy
 
 # In the profile that is quickest to build.
-MATURIN_PEP517_ARGS='--profile dev' pip install ./python
+MATURIN_PEP517_ARGS='--profile dev' .ci/documented pip install ./python
 (cd "$scratch" && echo loadloom._native.__all__ >allowed && python3 -m mypy.stubtest --allowlist allowed loadloom._native)
 pytest -q -p no:cacheprovider
 python3 bench/run.py --help >/dev/null

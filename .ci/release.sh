@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Checks each way in which a release gets to its users, from the last commit. It builds everything several times, so
-# .ci/run leaves it out. Name some of the checks to run only those: wheel sdist pip-git cargo-git package.
+# .ci/run leaves it out. Name some of the checks to run only those: wheel sdist pip-git cargo-git package docs.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -32,7 +32,7 @@ try_package() {
 }
 
 python3 -m venv tools
-[ $# -gt 0 ] || set -- wheel sdist pip-git cargo-git package
+[ $# -gt 0 ] || set -- wheel sdist pip-git cargo-git package docs
 for check in "$@"; do
   echo "== $check"
   case $check in
@@ -53,6 +53,18 @@ for check in "$@"; do
       try_command "$scratch/cargo-git/bin"
       ;;
     package) (cd clone && cargo package --quiet --workspace --locked) ;;
+    docs)
+      # The test of the guides lists their commands that build for release or start a cluster.
+      (
+        cd clone
+        LOADLOOM_COMMANDS=$scratch cargo test --quiet --test it guides::every_command_in_a_block
+        [ "$(id -u)" != 0 ] || sudo() { "$@"; }
+        export CARGO_INSTALL_ROOT="$scratch/installed"
+        # shellcheck source=/dev/null
+        source "$scratch/release"
+      )
+      try_command "$scratch/installed/bin"
+      ;;
     *) echo "there is no check $check" >&2 && exit 2 ;;
   esac
 done

@@ -2,7 +2,7 @@
 
 import os
 import pickle
-import time
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium
 import loadloom
@@ -98,17 +98,6 @@ def test_vectors_of_environments_start_their_next_episodes():
     assert sum(envs.step([0, 2])[2].sum() for _ in range(170)) == 4
 
 
-def test_episodes_that_are_cut_short_leave_no_thread():
-    env, before = SchedulingEnv(TASKS, MACHINES), len(os.listdir("/proc/self/task"))
-    for _ in range(50):
-        env.reset()
-    env.close()
-    deadline = time.monotonic() + 20
-    while len(os.listdir("/proc/self/task")) > before:
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def test_what_cannot_be_an_episode_is_refused():
     with pytest.raises(loadloom.InputError, match="did you mean `mean_wait`"):
         SchedulingEnv(TASKS, MACHINES, "mean_wiat")
@@ -140,3 +129,13 @@ def test_a_failed_task_costs_what_was_set_or_gives_a_warning():
     assert last_reward(failure_cost=100) == -101
     with pytest.warns(loadloom.LoadloomWarning, match="set `failure_cost`"):
         assert last_reward() == -1
+
+
+def test_an_episode_has_no_thread_and_can_move_to_another():
+    env = SchedulingEnv(TASKS, MACHINES)
+    rewards, _ = play(env)
+    threads = len(os.listdir("/proc/self/task"))
+    env.reset(seed=1)
+    assert len(os.listdir("/proc/self/task")) <= threads
+    with ThreadPoolExecutor(1) as pool:
+        assert pool.submit(lambda: env.step(np.flatnonzero(env.action_masks())[-1])[1]).result() == rewards[0]

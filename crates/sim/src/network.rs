@@ -224,10 +224,10 @@ impl Network {
         let mut order: Queue = busy.map(|&at| Reverse((share(&self.links[at]), at))).collect();
         while let Some(Reverse((listed, at))) = order.pop() {
             // A share only grows as others take theirs, so a link that has changed goes back in line.
-            match (self.links[at].waiting, share(&self.links[at])) {
-                (0, _) => {}
-                (_, share) if share > listed => order.push(Reverse((share, at))),
-                _ => (0..self.links[at].routes.len())
+            match Some(&self.links[at]).filter(|link| link.waiting > 0).map(share) {
+                None => {}
+                Some(share) if share > listed => order.push(Reverse((share, at))),
+                Some(_) => (0..self.links[at].routes.len())
                     .for_each(|i| self.set_rate(self.links[at].routes[i], listed.seconds())),
             }
         }

@@ -60,8 +60,8 @@ impl Samples {
         for (machine, share) in attempt.placement.shares() {
             for (nth, &resource) in self.resources.iter().enumerate() {
                 let row = &mut self.rises[(machine.index() * self.resources.len() + nth) * (self.count + 1)..];
-                let load = (share * used[resource] as f64
-                    / outcome.cluster().spec(machine).capacity[resource].max(1) as f64)
+                let load = (share * used.ticks_of(resource) as f64
+                    / outcome.cluster().spec(machine).capacity.ticks_of(resource).max(1) as f64)
                     as f32;
                 row[first] += load;
                 row[end] -= load;

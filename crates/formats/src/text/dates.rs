@@ -97,7 +97,8 @@ fn parts(text: &str) -> Option<(String, Time, &str)> {
 
 /// The first of the `patterns` that reads `words` with a year of four digits, or else with one of two at the end.
 fn day(words: &str, patterns: &[&str]) -> Option<Date> {
-    let (year_first, year_last) = (words.find(' ') == Some(4), words.len() - words.rfind(' ')? - 1);
+    let [first, _, last] = Vec::from_iter(words.split(' '))[..] else { return None };
+    let (year_first, year_last) = (first.len() == 4, last.len());
     patterns.iter().filter(|pattern| pattern.starts_with("%Y") == year_first).find_map(|&pattern| match year_last {
         _ if year_first || year_last == 4 => Date::strptime(pattern, words).ok(),
         2 => Date::strptime(pattern.replace('Y', "y"), words).ok(),

@@ -101,7 +101,7 @@ fn faults_in_the_arguments() {
         ("compare t --objective deadline_miss_rate", "without tasks with a `deadline`"),
         ("simulate t --cluster c --policy pinned", "t:3: the task is pinned to `m22`"),
         ("simulate t --load 0", "load cannot be 0"),
-        ("simulate t --load NaN", "load cannot be NaN"),
+        ("simulate t --load NaN", "`NaN` is not a finite number"),
         ("simulate t --estimate-error 0.5", "factor from 1"),
         ("simulate t --format sfw", "did you mean `swf`?"),
         ("simulate t --schedule nowhere/s.csv", "nowhere/s.csv: cannot write"),

@@ -33,7 +33,8 @@ fn too_many_tasks_are_refused_from_a_file_and_from_a_pipe() {
     capped(&sandbox, "$0 inspect t").refused(&["t: ", "100 million"]);
     capped(&sandbox, "$0 inspect - < t").refused(&["<stdin>: ", "100 million"]);
     capped(&sandbox, "(echo work; yes 1) | $0 inspect -").refused(&["100 million"]);
-    capped(&sandbox, "gzip -dc < t > plain; $0 inspect plain").refused(&["plain: ", "100 million"]);
+    capped(&sandbox, "(echo work; yes 1) | head -c 200100000 > plain; $0 inspect plain")
+        .refused(&["plain: ", "100 million"]);
 }
 
 #[test]
@@ -94,8 +95,8 @@ fn a_workbook_that_unpacks_to_too_much_is_refused() {
     (0..513).for_each(|_| archive.write_all(&vec![b' '; MIB]).unwrap());
     assert_refused(archive.finish().unwrap().into_inner(), "512 MiB");
     let strings = format!("<sst><si><t>{}</t></si></sst>", "x".repeat(MIB));
-    let cells = "<t=\"s\"><v>0</v>\n".repeat(3000);
-    assert_refused(workbook(&[("S", rows(&format!("work\n{cells}")))], &strings), "512 MiB");
+    let cells = "1|<t=\"s\"><v>0</v>\n".repeat(3000);
+    assert_refused(workbook(&[("S", rows(&format!("work|note\n{cells}")))], &strings), "512 MiB");
 }
 
 #[test]

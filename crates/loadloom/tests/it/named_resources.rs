@@ -51,7 +51,7 @@ fn a_policy_sees_them_by_name() {
         assert_eq!((view.resource("other"), machine.capacity(licence)), (None, 2.0));
         seen.push((machine.free(licence), machine.load(licence), view.tasks().map(|task| task.request(licence)).sum()));
     });
-    assert_eq!(seen, [(0.0, 1.0, 3.0), (0.0, 1.0, 3.0), (1.0, 0.5, 1.0), (2.0, 0.0, 0.0)]);
+    assert_eq!(seen, [(0.0, 1.0, 3.0), (1.0, 0.5, 1.0), (1.0, 0.5, 1.0), (2.0, 0.0, 0.0)]);
 }
 
 #[test]

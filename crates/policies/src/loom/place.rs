@@ -107,15 +107,16 @@ fn slowdowns(task: TaskId, machine: MachineId, view: &View<'_>) -> (f64, f64) {
 fn waste(request: &Amounts, machine: MachineId, view: &View<'_>) -> f64 {
     let internals = Internals::of(view);
     let (size, room) = (internals.bookable(machine), internals.room(machine));
-    let limited = || internals.tracked().iter().copied().filter(|&at| (1..Amounts::UNLIMITED).contains(&size[at]));
+    let limited =
+        || internals.tracked().iter().copied().filter(|&at| (1..Amounts::UNLIMITED).contains(&size.ticks_of(at)));
     // Amounts count as parts of the whole cluster's, so that a scarce resource weighs much.
     let worth =
         |resource: Resource, ticks: f64| ticks * Amounts::value(resource, 1) / internals.cluster().total(resource);
     // Room is stranded as far as another resource of the machine runs out before it.
     let stranded = |room: &Amounts| {
-        let usable = limited().map(|at| room[at] as f64 / size[at] as f64).fold(1.0, f64::min);
-        limited().map(|at| worth(at, room[at] as f64 - usable * size[at] as f64)).sum::<f64>()
+        let usable = limited().map(|at| room.ticks_of(at) as f64 / size.ticks_of(at) as f64).fold(1.0, f64::min);
+        limited().map(|at| worth(at, room.ticks_of(at) as f64 - usable * size.ticks_of(at) as f64)).sum::<f64>()
     };
     let left = room.less(request);
-    stranded(&left) - stranded(&room) + limited().map(|at| worth(at, left[at] as f64)).sum::<f64>()
+    stranded(&left) - stranded(&room) + limited().map(|at| worth(at, left.ticks_of(at) as f64)).sum::<f64>()
 }

@@ -170,7 +170,14 @@ impl<P: Planner> Policy for Outbox<P> {
                 self.due.extend(self.backlogs.cancel(task));
                 self.ready.push(task);
             }
-            Event::Started(task) => self.due.extend(self.backlogs.start(task, view.now())),
+            Event::Started(task) => match self.backlogs.start(task, view.now()) {
+                Some(machine) => self.due.push(machine),
+                // In a fork, a line may wait behind a task that was in the machine's queue from the beginning.
+                None => {
+                    let machine = view.task(task).placement().map(|placement| placement.first());
+                    self.due.splice(..0, machine.filter(|machine| self.lined.contains(machine)));
+                }
+            },
             Event::Ended(task) | Event::Dropped(task) => self.due.extend(self.backlogs.cancel(task)),
             Event::MachineDown(_) | Event::MachineUp(_) => {
                 self.planner.unsettle();
