@@ -387,6 +387,7 @@ impl Cluster {
     }
 
     /// The sum over all machines; infinite if one has no limit.
+    #[inline(always)]
     pub fn total(&self, resource: Resource) -> f64 {
         let sum = || self.ids().map(|machine| self.spec(machine).capacity.get(resource)).sum();
         self.totals.get(resource.index()).copied().unwrap_or_else(sum)

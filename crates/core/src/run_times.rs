@@ -88,7 +88,7 @@ impl RunTimes {
     }
 
     /// If the task's times do not follow from speeds: the shortest on any machine, and the least work that it amounts to.
-    #[inline]
+    #[inline(always)]
     pub fn least(&self, workload: &Workload, cluster: &Cluster, task: TaskId) -> Option<(f64, f64)> {
         if workload.is_endless(task) {
             return Some((workload.work(task), 0.0));

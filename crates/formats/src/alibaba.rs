@@ -16,9 +16,9 @@ use crate::{Columns, Error, Format, Notes, Problem, WorkloadFile};
 const NAMES: [&str; 9] =
     ["task_name", "instance_num", "job_name", "task_type", "status", "start_time", "end_time", "plan_cpu", "plan_mem"];
 
-const SCHEMA: Schema<9> = Schema {
+const SCHEMA: Schema = Schema {
     aliases: &[("instance_num", "instnum")],
-    ..Schema::open(NAMES, "task_name", "each task's name, like M3_1_2")
+    ..Schema::open(&NAMES, "task_name", "each task's name, like M3_1_2")
 };
 
 const OPTIONAL: [&str; 3] = ["task_type", "status", "plan_mem"];
@@ -181,7 +181,7 @@ impl Jobs<'_> {
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
-    let (file, published) = (lines.name(), Columns::listed(&SCHEMA.names));
+    let (file, published) = (lines.name(), Columns::listed(SCHEMA.names));
     let given = if lines.columns().is_empty() && is_bare(lines.preview()) { &published } else { lines.columns() };
     let mut table = Table::open_with(lines, given, &SCHEMA)?;
     let places: [_; 9] = std::array::from_fn(|column| table.columns.iter().find(|it| it.1 == column).map(|it| it.0));

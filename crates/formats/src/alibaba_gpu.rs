@@ -17,8 +17,8 @@ use crate::values::Decimal;
 use crate::{ClusterFile, Error, Format, Input, Problem, WorkloadFile};
 
 /// The columns of both lists.
-const SCHEMA: Schema<12> = Schema::open(
-    [
+const SCHEMA: Schema = Schema::open(
+    &[
         "cpu_milli",
         "memory_mib",
         "sn",

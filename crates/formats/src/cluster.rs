@@ -22,8 +22,8 @@ use crate::{ClusterFile, Error, Format, Notes, Problem};
 /// The slowest machine. With the limit on work, it keeps every time finite.
 pub(crate) const MIN_SPEED: f64 = 1e-9;
 
-pub(crate) const SCHEMA: Schema<34> = Schema {
-    names: [
+pub(crate) const SCHEMA: Schema = Schema {
+    names: &[
         "role",
         "name",
         "host",
@@ -147,7 +147,7 @@ impl MachineRow {
             }
             "boot_time" => spec.power.boot_time = Some(decimal.duration(text)?),
             "price_per_hour" => spec.power.price_per_hour = Some(decimal.number(without_currency(text))?),
-            _ => return Err(Problem::new("there is no such key", did_you_mean(key, SCHEMA.names))),
+            _ => return Err(Problem::new("there is no such key", did_you_mean(key, SCHEMA.names.iter().copied()))),
         }
         Ok(())
     }
@@ -284,7 +284,7 @@ pub fn read_machines(name: &str, entries: &[Item<'_>]) -> Result<ClusterFile, Er
     let mut rows = Vec::new();
     for (entry, number) in entries.iter().zip(1..) {
         let mut row = MachineRow { is_host: entry.key() == "host", ..MachineRow::default() };
-        for item in entry.entries(&[&SCHEMA.names[..], &["resource"]].concat())? {
+        for item in entry.entries(&[SCHEMA.names, &["resource"]].concat())? {
             if item.key() != "resource" {
                 item.parse(|text| row.set(item.key(), text, Decimal::Point))?;
                 continue;

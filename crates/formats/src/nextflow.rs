@@ -11,8 +11,8 @@ use crate::values::{Decimal, date, looks_like_date};
 use crate::workflow::BYTES_PER_MIB;
 use crate::{Error, Format, Problem, WorkloadFile};
 
-pub(crate) const SCHEMA: Schema<12> = Schema::open(
-    [
+pub(crate) const SCHEMA: Schema = Schema::open(
+    &[
         "realtime", "task_id", "hash", "process", "name", "submit", "time", "cpus", "%cpu", "memory", "peak_rss",
         "status",
     ],

@@ -86,7 +86,7 @@ impl<'a> Job<'a> {
     }
 
     /// The field's value. Any negative one means that it is unknown.
-    #[inline]
+    #[inline(always)]
     fn known(&self, field: usize) -> Result<Option<f64>, Problem> {
         match self.fields[field] {
             "-1" => Ok(None),
@@ -105,7 +105,7 @@ impl<'a> Job<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn positive(&self, field: usize) -> Result<Option<f64>, Problem> {
         Ok(self.known(field)?.filter(|&value| value > 0.0))
     }

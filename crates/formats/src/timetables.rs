@@ -13,14 +13,14 @@ use crate::{Error, Notes, Problem, Source, WorkloadFile};
 
 const TIME: &str = "a time on the workload's clock";
 
-const CHANGES: Schema<3> = Schema {
+const CHANGES: Schema = Schema {
     aliases: EVENT_ALIASES,
     hints: EVENT_HINTS,
     open: false,
-    ..Schema::open(["time", "machine", "event"], "time", TIME)
+    ..Schema::open(&["time", "machine", "event"], "time", TIME)
 };
-const SERIES: Schema<2> =
-    Schema { aliases: SERIES_ALIASES, open: false, ..Schema::open(["time", "value"], "time", TIME) };
+const SERIES: Schema =
+    Schema { aliases: SERIES_ALIASES, open: false, ..Schema::open(&["time", "value"], "time", TIME) };
 
 const EVENTS: [(&str, Change); 4] =
     [("join", Change::Up), ("return", Change::Up), ("leave", Change::Leave), ("fail", Change::Fail)];
@@ -28,7 +28,7 @@ const EVENTS: [(&str, Change); 4] =
 /// Reads each row with `row`, which gets its time on the workload's clock and its cells in the order of the schema. All columns are needed.
 fn read<const N: usize, T>(
     source: &Source<'_>,
-    schema: &Schema<N>,
+    schema: &Schema,
     workload: &WorkloadFile,
     row: impl Fn(f64, [&str; N], &Table<'_, '_>) -> Result<T, Problem>,
 ) -> Result<(Vec<T>, Notes), Error> {

@@ -103,7 +103,7 @@ impl Engine {
 
     /// Ends the present instant, and plays on to the next at which `policy` has had events, and so is to decide.
     /// Returns false when every task is over.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, policy: &mut dyn Policy) -> Result<bool, Error> {
         loop {
             self.settle();
@@ -119,7 +119,7 @@ impl Engine {
     }
 
     /// Applies a decision, and has `policy` observe its events.
-    #[inline]
+    #[inline(always)]
     pub fn apply(&mut self, decision: Decision, policy: &mut dyn Policy) -> Result<(), Error> {
         let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
         self.ledger.apply(decision).map_err(|error| Error::Impossible { policy: policy.name(), error: *error })?;

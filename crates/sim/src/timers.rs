@@ -46,16 +46,21 @@ pub(crate) struct Timers {
     last: u64,
     /// The earliest time of all; infinity if there is none.
     earliest: u64,
-    buckets: Box<[[Bucket; SLOTS]; LEVELS]>,
+    /// By level, and then by slot. A level is made when it is first used, since a short run uses few.
+    buckets: [Option<Box<[Bucket; SLOTS]>>; LEVELS],
     levels: u16,
     slots: [u64; LEVELS],
 }
 
 impl Default for Timers {
     fn default() -> Self {
-        let buckets = Box::new(from_fn(|_| from_fn(|_| Bucket { earliest: NEVER, entries: Vec::new() })));
-        Self { last: 0, earliest: NEVER, buckets, levels: 0, slots: [0; LEVELS] }
+        Self { last: 0, earliest: NEVER, buckets: Default::default(), levels: 0, slots: [0; LEVELS] }
     }
+}
+
+#[cold]
+fn empty_level() -> Box<[Bucket; SLOTS]> {
+    Box::new(from_fn(|_| Bucket { earliest: NEVER, entries: Vec::new() }))
 }
 
 impl Timers {
@@ -73,7 +78,7 @@ impl Timers {
         let slot = (key >> (level * DIGIT)) as usize % SLOTS;
         self.levels |= 1 << level;
         self.slots[level as usize] |= 1 << slot;
-        let bucket = &mut self.buckets[level as usize][slot];
+        let bucket = &mut self.buckets[level as usize].get_or_insert_with(empty_level)[slot];
         bucket.earliest = bucket.earliest.min(key);
         bucket.entries.push((key, timer));
     }
@@ -95,7 +100,7 @@ impl Timers {
     pub(crate) fn take_until(&mut self, horizon: f64, due: &mut Vec<Timer>) {
         self.earliest = NEVER;
         while let Some((level, slot)) = self.first() {
-            let bucket = &mut self.buckets[level][slot];
+            let bucket = &mut self.buckets[level].get_or_insert_with(empty_level)[slot];
             if bucket.earliest > Time::new(horizon).key() {
                 self.earliest = bucket.earliest;
                 break;
@@ -114,7 +119,7 @@ impl Timers {
             }
             if entries.capacity() <= KEPT {
                 entries.clear();
-                self.buckets[level][slot].entries = entries;
+                self.buckets[level].get_or_insert_with(empty_level)[slot].entries = entries;
             }
         }
     }

@@ -48,7 +48,11 @@ impl Spread {
 
 fn finished(outcome: &Outcome) -> impl Iterator<Item = (TaskId, Segment<'_>)> {
     let tasks = outcome.workload().ids().filter(|&task| outcome.state(task) == State::Finished);
-    tasks.filter_map(|task| Some((task, outcome.last_segment(task)?)))
+    // Where it is inlined, only those fields of the segment are computed that are read.
+    tasks.filter_map(
+        #[inline(always)]
+        |task| Some((task, outcome.last_segment(task)?)),
+    )
 }
 
 #[inline]

@@ -191,7 +191,7 @@ impl Rooms {
     }
 
     /// A bit for each branch that may have room.
-    #[inline]
+    #[inline(always)]
     fn open_branches(&self, node: usize, want: &Amounts) -> u32 {
         let mut open = u32::MAX;
         for (block, &resource) in self.blocks[node * self.tracked.len()..].iter().zip(&self.tracked) {

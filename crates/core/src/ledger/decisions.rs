@@ -76,7 +76,7 @@ impl Ledger {
     }
 
     /// Whether a request that has no room on the machine now may wait there.
-    #[inline]
+    #[inline(always)]
     fn can_wait(&self, machine: MachineId, request: &Amounts) -> bool {
         let (state, mut sum) = (self.machines.state(machine), *request);
         sum += state.held;
@@ -111,7 +111,7 @@ impl Ledger {
     }
 
     /// Starts a task on its machine, which is known to admit it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn start_whole(&mut self, task: TaskId, machine: MachineId, awaits_data: bool) {
         self.note(task, Load::RequestEnds);
         self.resize(task, Some(machine));
@@ -150,14 +150,14 @@ impl Ledger {
     }
 
     /// Books a share, and says whether the machine is time-shared, and whether the task must wait for it to boot.
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, task: TaskId, machine: MachineId, share: Amounts) -> (bool, bool) {
         self.machines.take(machine, share);
         let state = self.machines.state(machine);
         (state.sharing == Sharing::Time, state.power != PowerState::On && self.power_on(machine, Some(task)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark_started(&mut self, task: TaskId, time_shared: bool, must_wait: bool) {
         let state = self.tasks.get_mut(task);
         (state.stage, state.start, state.time_shared) = (Stage::Running, self.now, time_shared);

@@ -34,7 +34,7 @@ pub(super) struct Pending {
 }
 
 impl Ledger {
-    #[inline]
+    #[inline(always)]
     pub(super) fn submit(&mut self, task: TaskId) {
         let unmet = self.dependencies.unmet.get(task.index()).copied();
         if unmet.is_some() && self.tasks.stage(task) != Stage::Unsubmitted {
@@ -61,7 +61,7 @@ impl Ledger {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn finish(&mut self, task: TaskId) {
         self.vacate(task);
         self.history.last_end = Some(self.now);

@@ -249,6 +249,7 @@ impl Machines {
     }
 
     /// The same, but nothing if it has gone for good.
+    #[inline(always)]
     pub(crate) fn capacity_when_up(&self, machine: MachineId) -> Amounts {
         let is_gone = self.not_gone.as_ref().is_some_and(|rooms| rooms.get(machine) == Amounts::ZERO);
         if is_gone { Amounts::ZERO } else { *self.nominal(machine) }

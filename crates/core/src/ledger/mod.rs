@@ -90,7 +90,7 @@ pub struct Ledger {
     // Each of these is built when it is first asked for and kept up from then on, so a run pays only for those it uses.
     /// By label: the machine that tasks are pinned to.
     pins: OnceCell<Vec<Option<MachineId>>>,
-    monitor: OnceCell<Monitor>,
+    monitor: OnceCell<Box<Monitor>>,
     roster: OnceCell<Roster>,
     availability: RefCell<Vec<Availability>>,
 
@@ -222,7 +222,7 @@ impl Ledger {
     }
 
     /// The seconds that the task truly takes alone on a machine.
-    #[inline]
+    #[inline(always)]
     pub fn alone(&self, task: TaskId, machine: MachineId) -> f64 {
         self.run_times.on(&self.workload, &self.cluster, task, machine)
     }

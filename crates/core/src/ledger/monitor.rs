@@ -87,7 +87,7 @@ impl Ledger {
                     _ => {}
                 }
             }
-            monitor
+            Box::new(monitor)
         })
     }
 
@@ -119,7 +119,9 @@ impl Ledger {
         if let Some(mut monitor) = self.monitor.take() {
             let had_news = !monitor.changed.is_empty();
             monitor.apply(self, task, change);
-            self.effects.extend((!had_news && !monitor.changed.is_empty()).then_some(Effect::LoadChanged));
+            if !had_news && !monitor.changed.is_empty() {
+                self.effects.push_back(Effect::LoadChanged);
+            }
             self.monitor = monitor.into();
         }
     }

@@ -152,21 +152,21 @@ impl<'a> MachineView<'a> {
     }
 
     /// Whether the task's partition, selectors and tolerations let it run here.
-    #[inline]
+    #[inline(always)]
     pub fn allows(&self, task: TaskId) -> bool {
         self.ledger.machines.scopes.allows(self.ledger.demand(task).scope, self.id)
     }
 
     /// Whether it allows the task and could run all of it if it had no other, and so may be given it by
     /// `Decision::Enqueue`.
-    #[inline]
+    #[inline(always)]
     pub fn can_hold(&self, task: TaskId) -> bool {
         let demand = self.ledger.demand(task);
         demand.may_be_whole() && self.ledger.machines.bookable(self.id).covers(&demand.total) && self.allows(task)
     }
 
     /// Whether it allows the task, and the whole of the task's request is free on it now.
-    #[inline]
+    #[inline(always)]
     pub fn has_room(&self, task: TaskId) -> bool {
         let demand = self.ledger.demand(task);
         demand.may_be_whole() && self.ledger.machines.room(self.id).covers(&demand.total) && self.allows(task)

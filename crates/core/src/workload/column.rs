@@ -4,7 +4,7 @@ use crate::TaskId;
 use crate::text::{Symbols, TextFull};
 
 /// Fills the gap before `task`.
-#[inline]
+#[inline(always)]
 fn pad<T: Clone>(values: &mut Vec<T>, task: TaskId, gap: T) {
     if values.len() < task.index() {
         values.resize(task.index(), gap);

@@ -232,7 +232,7 @@ impl Workload {
     }
 
     /// What the task really uses: its request, where the workload does not say.
-    #[inline]
+    #[inline(always)]
     pub fn used(&self, task: TaskId) -> Amounts {
         let mut used = self.shape(task).request;
         for (resource, column) in [(Resource::Cores, &self.used_cores), (Resource::Memory, &self.used_memory)] {
@@ -244,6 +244,7 @@ impl Workload {
     }
 
     /// The cores or the MiB that the task really uses, if the workload says.
+    #[inline(always)]
     pub fn measured(&self, task: TaskId, resource: Resource) -> Option<f64> {
         match resource {
             Resource::Cores => self.used_cores.get(task),

@@ -35,7 +35,7 @@ pub struct ClusterRecipe {
 
 impl Default for ClusterRecipe {
     fn default() -> Self {
-        let drawn = SCHEMA.names.map(|key| (key == "cores").then(|| Distribution::constant(4.0)));
+        let drawn = std::array::from_fn(|at| (SCHEMA.names[at] == "cores").then(|| Distribution::constant(4.0)));
         Self { count: 10, per_host: None, fixed: MachineRow::default(), drawn }
     }
 }
@@ -45,7 +45,8 @@ impl ClusterRecipe {
     pub fn keys() -> Vec<&'static str> {
         SCHEMA
             .names
-            .into_iter()
+            .iter()
+            .copied()
             .filter(|key| !NOT_GENERATED.contains(key) && curve_point(key).is_none())
             .chain(["vms_per_host"])
             .collect()
@@ -75,7 +76,7 @@ impl ClusterRecipe {
         let (mut rng, mut rows) = (seeded(seed, Stream::Machines), Vec::new());
         for number in 1..=self.count {
             let mut row = self.fixed.clone();
-            for (key, distribution) in SCHEMA.names.into_iter().zip(&self.drawn) {
+            for (key, distribution) in SCHEMA.names.iter().copied().zip(&self.drawn) {
                 let Some(distribution) = distribution else { continue };
                 let least = if ["cores", "speed", "bandwidth"].contains(&key) { MIN_SPEED } else { 0.0 };
                 let value = distribution.draw(&mut rng, least, resource(key).map_or(MAX_SECONDS, Amounts::limit));

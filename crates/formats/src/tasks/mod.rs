@@ -32,8 +32,8 @@ macro_rules! columns {
         /// The columns, in the order of the schema.
         pub(crate) const COLUMNS: &[Column] = &[$(Column::$variant),*];
 
-        pub(crate) const SCHEMA: Schema<{ COLUMNS.len() }> = Schema {
-            names: [$($name),*],
+        pub(crate) const SCHEMA: Schema = Schema {
+            names: &[$($name),*],
             aliases: TASK_ALIASES,
             hints: TASK_HINTS,
             required: "work",
@@ -271,7 +271,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
 }
 
 /// Reads a table whose `schema` may require another column than `work`, which can then be left empty.
-pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema<{ COLUMNS.len() }>) -> Result<WorkloadFile, Error> {
+pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema) -> Result<WorkloadFile, Error> {
     let name = lines.name();
     let mut table = Table::open(lines, schema)?;
     let columns: Vec<Column> = table.columns.iter().map(|&(_, column)| COLUMNS[column]).collect();

@@ -43,8 +43,8 @@ pub(super) struct Layout {
 }
 
 /// A header, while its headings are given their columns.
-struct Matching<'a, const N: usize> {
-    schema: &'a Schema<N>,
+struct Matching<'a> {
+    schema: &'a Schema,
     headings: Vec<Heading<'a>>,
     /// By heading; none for one that is dealt with.
     meanings: Vec<Vec<Meaning>>,
@@ -52,12 +52,7 @@ struct Matching<'a, const N: usize> {
 }
 
 impl Layout {
-    pub(super) fn new<const N: usize>(
-        cells: &[&str],
-        given: &Columns,
-        schema: &Schema<N>,
-        sample: &Sample<'_>,
-    ) -> Result<Self, Problem> {
+    pub(super) fn new(cells: &[&str], given: &Columns, schema: &Schema, sample: &Sample<'_>) -> Result<Self, Problem> {
         let headings: Vec<Heading<'_>> = cells.iter().map(|cell| given.heading(cell)).collect();
         let mut matching = Matching { schema, headings, meanings: Vec::new(), layout: Self::default() };
         matching.check_renames(given)?;
@@ -106,7 +101,7 @@ pub(crate) fn option_with<'a>(option: &str, pairs: impl IntoIterator<Item = (&'a
     format!("{option} '{}'", pairs.into_iter().map(pair).collect::<Vec<_>>().join(",").replace('\'', r"'\''"))
 }
 
-impl<const N: usize> Matching<'_, N> {
+impl Matching<'_> {
     fn holder(&self, ours: &str) -> Option<&Heading<'_>> {
         let found = self.layout.columns.iter().find(|&&(_, column)| self.schema.names[column] == ours);
         found.map(|&(at, _)| &self.headings[at])
@@ -130,7 +125,7 @@ impl<const N: usize> Matching<'_, N> {
             if ours != IGNORE && !self.schema.has(ours) {
                 let cure = match self.schema.has_exactly(&column_name(theirs)) {
                     true => format!("our name comes first: write `{theirs}={ours}`"),
-                    false => did_you_mean(ours, self.schema.names),
+                    false => did_you_mean(ours, self.schema.names.iter().copied()),
                 };
                 let cause = format!("the columns given have {}, which is none of ours", quoted(ours));
                 return Err(Problem::new(cause, cure));

@@ -146,7 +146,7 @@ impl<'a> Lines<'a> {
     }
 
     /// Where the next line is in [`Self::block`], without its ending.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn advance(&mut self) -> Result<Option<Range<usize>>, Error> {
         if self.next == self.block.len() && (self.table.is_some() || !self.refill()?) {
             return self.next_row();

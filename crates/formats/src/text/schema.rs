@@ -41,8 +41,8 @@ pub(crate) fn check_resource_name(name: &str) -> Result<(), Problem> {
 const NO_SLIPS: [&str; 9] = ["notes", "codes", "modes", "scores", "stores", "county", "country", "spend", "stars"];
 
 /// The columns that a kind of table has.
-pub(crate) struct Schema<const N: usize> {
-    pub(crate) names: [&'static str; N],
+pub(crate) struct Schema {
+    pub(crate) names: &'static [&'static str],
     /// A column with other names for it, which have no separators. The rows are tried in order, so a name that is in
     /// several stands for the first column that the table lacks.
     pub(crate) aliases: &'static [(&'static str, &'static str)],
@@ -112,9 +112,13 @@ pub(super) struct Meaning {
     pub(super) unit: String,
 }
 
-impl<const N: usize> Schema<N> {
+impl Schema {
     /// A schema for what a program wrote.
-    pub(crate) const fn open(names: [&'static str; N], required: &'static str, required_meaning: &'static str) -> Self {
+    pub(crate) const fn open(
+        names: &'static [&'static str],
+        required: &'static str,
+        required_meaning: &'static str,
+    ) -> Self {
         Self { names, aliases: &[], hints: &[], required, required_meaning, is_timed: false, open: true, option: "" }
     }
 
@@ -179,7 +183,7 @@ impl<const N: usize> Schema<N> {
         let words = words(heading);
         let (key, has) = (words.concat(), |word: &str| words.iter().any(|own| own == word));
         let common = self.aliases.iter().flat_map(|&(ours, names)| names.split(' ').take(3).map(move |it| (ours, it)));
-        let names = self.names.into_iter().map(|name| (name, name)).chain(common);
+        let names = self.names.iter().copied().map(|name| (name, name)).chain(common);
         let slips = names.filter(|(_, name)| !NO_SLIPS.contains(&&key[..]) && is_slip(&key, &name.replace('_', "")));
         let suggests = |hint: &str| hint.strip_prefix('=').map_or_else(|| hint.split('+').all(has), |it| it == key);
         let hinted = self.hints.iter().copied().filter(|(_, hints)| hints.split(' ').any(suggests));

@@ -100,7 +100,10 @@ impl Source<'_> {
             lines.path = path.map(Path::to_owned);
             read(&mut lines)
         };
-        self.open(wanted, Box::new(consume)).map_err(|problem| problem.at(&name, None))?
+        let mut result = None;
+        self.open(wanted, Box::new(|content| result = Some(consume(content))))
+            .map_err(|problem| problem.at(&name, None))?;
+        result.expect("what opens is consumed")
     }
 
     /// The size, if it is a plain file.
@@ -110,7 +113,7 @@ impl Source<'_> {
         path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len())
     }
 
-    fn open<T>(&self, wanted: Wanted<'_>, consume: Consume<'_, T>) -> Result<T, Problem> {
+    fn open(&self, wanted: Wanted<'_>, consume: Consume<'_>) -> Result<(), Problem> {
         match self {
             Self::Path(path) if path.is_dir() => Err(Problem::new("this is a folder", "name a file in it")),
             Self::Path(path) => {
@@ -120,7 +123,10 @@ impl Source<'_> {
             }
             Self::Stdin => unpack(&mut io::stdin().lock(), None, wanted, consume),
             Self::Bytes(_, bytes) => unpack(&mut &bytes[..], None, wanted, consume),
-            Self::Frame(_, frame) => Ok(consume(Content::Rows(frame.rows()))),
+            Self::Frame(_, frame) => {
+                consume(Content::Rows(frame.rows()));
+                Ok(())
+            }
             Self::WithColumns(source, _) => source.open(wanted, consume),
         }
     }

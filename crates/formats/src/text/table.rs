@@ -70,17 +70,13 @@ pub(crate) struct Table<'l, 'a> {
 
 impl<'l, 'a> Table<'l, 'a> {
     /// Reads up to and including the header.
-    pub(crate) fn open<const N: usize>(lines: &'l mut Lines<'a>, schema: &Schema<N>) -> Result<Self, Error> {
+    pub(crate) fn open(lines: &'l mut Lines<'a>, schema: &Schema) -> Result<Self, Error> {
         let given = lines.columns();
         Self::open_with(lines, given, schema)
     }
 
     /// Like [`Self::open`], with other names for the columns than the user's.
-    pub(crate) fn open_with<const N: usize>(
-        lines: &'l mut Lines<'a>,
-        given: &Columns,
-        schema: &Schema<N>,
-    ) -> Result<Self, Error> {
+    pub(crate) fn open_with(lines: &'l mut Lines<'a>, given: &Columns, schema: &Schema) -> Result<Self, Error> {
         let Dialect { delimiter, above, .. } = Dialect::sniff_with(lines.preview(), given, |name| schema.has(name));
         let mut notes = Notes::default();
         for _ in 0..above {

@@ -27,7 +27,7 @@ pub(super) enum Content<'a> {
 }
 
 /// Reads the content. It borrows from the archives around it, so it cannot be returned instead.
-pub(super) type Consume<'a, T> = Box<dyn FnOnce(Content<'_>) -> T + 'a>;
+pub(super) type Consume<'a> = Box<dyn FnOnce(Content<'_>) + 'a>;
 
 /// Whether a sheet with this [preview](Rows::preview) is the kind of table that is looked for.
 pub(super) type Wanted<'a> = &'a dyn Fn(&str) -> bool;
@@ -37,6 +37,11 @@ pub(super) enum Whole {
     File(File),
     Memory(Vec<u8>),
 }
+
+/// As a trait object, it has the readers of zip and xlsx compiled once.
+trait Seekable: Read + Seek {}
+
+impl<T: Read + Seek> Seekable for T {}
 
 pub(super) fn damaged(error: impl std::fmt::Display) -> Problem {
     let cause: String = error.to_string().chars().take(200).collect();
@@ -58,24 +63,24 @@ fn inner<'a>(input: impl Read + 'a) -> Box<dyn Read + 'a> {
 }
 
 /// Calls `consume` with what is in `input`. `file` is the same input, if that is a plain file.
-pub(super) fn unpack<T>(
+pub(super) fn unpack(
     input: &mut dyn Read,
     file: Option<&File>,
     wanted: Wanted<'_>,
-    consume: Consume<'_, T>,
-) -> Result<T, Problem> {
+    consume: Consume<'_>,
+) -> Result<(), Problem> {
     Layer { depth: 0, file, wanted, consume }.open(input)
 }
 
-struct Layer<'a, 'c, T> {
+struct Layer<'a, 'c> {
     depth: usize,
     file: Option<&'a File>,
     wanted: Wanted<'a>,
-    consume: Consume<'c, T>,
+    consume: Consume<'c>,
 }
 
-impl<T> Layer<'_, '_, T> {
-    fn open(self, input: &mut dyn Read) -> Result<T, Problem> {
+impl Layer<'_, '_> {
+    fn open(self, input: &mut dyn Read) -> Result<(), Problem> {
         if self.depth > MAX_NESTING {
             return Err(Problem::new(format!("archives are nested more than {MAX_NESTING} deep"), "unpack it first"));
         }
@@ -92,12 +97,13 @@ impl<T> Layer<'_, '_, T> {
                 self.descend(&mut zstd::Decoder::new(packed(input)).map_err(unreadable)?)
             }
             [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => match self.whole(&mut input)? {
-                Whole::File(file) => self.unzip(BufReader::new(file)),
-                Whole::Memory(bytes) => self.unzip(Cursor::new(bytes)),
+                Whole::File(file) => self.unzip(&mut BufReader::new(file)),
+                Whole::Memory(bytes) => self.unzip(&mut Cursor::new(bytes)),
             },
             [b'P', b'A', b'R', b'1', ..32, ..] => {
                 let rows = parquet_rows(self.whole(&mut input)?)?;
-                Ok((self.consume)(Content::Rows(rows)))
+                (self.consume)(Content::Rows(rows));
+                Ok(())
             }
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => unsupported("an xz"),
             [b'B', b'Z', b'h', b'1'..=b'9', b'1', b'A', ..] => unsupported("a bzip2"),
@@ -109,11 +115,14 @@ impl<T> Layer<'_, '_, T> {
             _ if start.get(TAR_MAGIC..).is_some_and(|rest| rest.starts_with(b"ustar") && rest.contains(&0)) => {
                 self.untar(&mut input)
             }
-            _ => Ok((self.consume)(Content::Text(&mut input, nested))),
+            _ => {
+                (self.consume)(Content::Text(&mut input, nested));
+                Ok(())
+            }
         }
     }
 
-    fn descend(self, input: &mut dyn Read) -> Result<T, Problem> {
+    fn descend(self, input: &mut dyn Read) -> Result<(), Problem> {
         Self { depth: self.depth + 1, file: None, ..self }.open(input)
     }
 
@@ -126,7 +135,7 @@ impl<T> Layer<'_, '_, T> {
         .map_err(unreadable)
     }
 
-    fn unzip(self, input: impl Read + Seek) -> Result<T, Problem> {
+    fn unzip(self, input: &mut dyn Seekable) -> Result<(), Problem> {
         let mut archive = zip::ZipArchive::new(input).map_err(damaged)?;
         let names: Vec<String> = archive
             .file_names()
@@ -151,7 +160,7 @@ impl<T> Layer<'_, '_, T> {
         }
     }
 
-    fn untar(self, input: &mut dyn Read) -> Result<T, Problem> {
+    fn untar(self, input: &mut dyn Read) -> Result<(), Problem> {
         let problem =
             || Problem::new(format!("the tar archive is over the limit of {} GiB", MAX_BYTES >> 30), "split it");
         let mut archive = tar::Archive::new(Bounded { input, left: MAX_BYTES, problem });
@@ -163,12 +172,12 @@ impl<T> Layer<'_, '_, T> {
                 entry.header().entry_type().is_file() && !is_from_macos(&String::from_utf8_lossy(&entry.path_bytes()))
             })
         });
-        let result = self.descend(&mut files.next().ok_or_else(|| not_one("no file"))?.map_err(unreadable)?)?;
+        self.descend(&mut files.next().ok_or_else(|| not_one("no file"))?.map_err(unreadable)?)?;
         if files.next().transpose().map_err(unreadable)?.is_some() {
             return Err(not_one("several files"));
         }
         // The checksum of an archive around this one comes last.
-        io::copy(&mut archive.into_inner(), &mut io::sink()).map(|_| result).map_err(unreadable)
+        io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(unreadable)
     }
 }
 

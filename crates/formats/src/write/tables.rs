@@ -105,7 +105,7 @@ pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) ->
         workload.resource_names().iter().map(|(resource, name)| (resource, format!("resource.{name}"))).unzip();
     let more: Vec<String> =
         named.into_iter().chain(workload.machine_types().iter().map(|kind| format!("work.{kind}"))).collect();
-    let mut names: Vec<&str> = tasks::SCHEMA.names.into_iter().chain(more.iter().map(String::as_str)).collect();
+    let mut names: Vec<&str> = tasks::SCHEMA.names.iter().copied().chain(more.iter().map(String::as_str)).collect();
     if tasks::doubt_about_clock(workload, "submit").is_some() {
         names[Column::Submit as usize] = "submit (s)";
     }
@@ -171,7 +171,7 @@ pub fn cluster_as(encoding: Encoding, cluster: &Cluster, out: &mut dyn Write) ->
     let resources: BTreeSet<_> =
         cluster.ids().flat_map(|machine| cluster.attributes(machine).resources.keys()).collect();
     let named: Vec<String> = resources.iter().map(|name| format!("resource.{name}")).collect();
-    let names = &Vec::from_iter(cluster::SCHEMA.names.into_iter().chain(named.iter().map(String::as_str)));
+    let names = &Vec::from_iter(cluster::SCHEMA.names.iter().copied().chain(named.iter().map(String::as_str)));
     let hosts =
         cluster.hosts().map(Hosts::cluster).into_iter().flat_map(|hosts| hosts.ids().map(move |host| (hosts, host)));
     table(

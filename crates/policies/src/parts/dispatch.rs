@@ -68,7 +68,7 @@ impl<C: Chooser> InOrder<C> {
 }
 
 /// Whether no one machine that is up can take the task.
-#[inline]
+#[inline(always)]
 pub(crate) fn must_span(task: TaskId, view: &View<'_>) -> bool {
     let internals = Internals::of(view);
     let demand = internals.demand(task);

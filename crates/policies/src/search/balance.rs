@@ -72,7 +72,7 @@ impl<'a> Market<'a> {
         self.normalise();
     }
 
-    #[inline]
+    #[inline(always)]
     fn allows(&self, task: usize, server: usize) -> bool {
         let batch = self.batch;
         batch.fits(task, server) && batch.servers[server].backlog + batch.time(task, server) <= self.ceiling

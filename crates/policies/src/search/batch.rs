@@ -62,10 +62,13 @@ pub(crate) struct Batch {
 /// The largest share of `room` that `demand` takes of any resource.
 #[inline]
 pub(super) fn share(demand: &Amounts, room: &Amounts) -> f64 {
-    demand
-        .resources()
-        .map(|resource| demand.ticks_of(resource) as f64 / room.ticks_of(resource) as f64)
-        .fold(0.0, f64::max)
+    let ticks = demand.0.iter().zip(room.0).filter(|&(&want, _)| want > 0);
+    let most = ticks.map(|(&want, have)| want as f64 / have as f64).fold(0.0, f64::max);
+    if !demand.has_named() {
+        return most;
+    }
+    // A count that neither has gives NaN, which `max` passes over.
+    demand.1.iter().zip(room.1).map(|(&want, have)| f64::from(want) / f64::from(have)).fold(most, f64::max)
 }
 
 impl Batch {
@@ -105,7 +108,7 @@ impl Batch {
         !self.typed.is_empty()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fits(&self, task: usize, server: usize) -> bool {
         let allowed = self.allowed.get(task).and_then(Option::as_ref);
         self.servers[server].room.covers(&self.tasks[task].demand)
@@ -120,7 +123,7 @@ impl Batch {
     }
 
     /// The seconds of the whole server that the task takes.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn load(&self, task: usize, server: usize) -> f64 {
         let time = self.time(task, server);
         if self.is_serial { time } else { time * share(&self.tasks[task].demand, &self.servers[server].room) }
