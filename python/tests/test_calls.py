@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from loadloom import InputError, LoadloomWarning, Recipe
-from loadloom._options import Options
+from loadloom._options import OPTIONS
 
 TASKS = [{"id": "a", "work": 10}, {"id": "b", "work": 10}, {"id": "c", "work": 20}]
 MACHINES = [{"name": "slow", "cores": 1, "speed": 1}, {"name": "fast", "cores": 1, "speed": 2}]
@@ -62,9 +62,7 @@ def test_every_flag_of_a_replay_is_an_option(command):
     def flags(name):
         return {flag.replace("-", "_") for flag in re.findall(r"^ +(?:-\w, )?--([\w-]+)", command(f"{name} --help"), re.M)}
 
-    assert (flags("simulate") & flags("explain")) - {"cluster", "policy", "seed", "json", "help"} == {
-        *Options.__annotations__
-    }
+    assert (flags("simulate") & flags("explain")) - {"cluster", "policy", "seed", "json", "help"} == {*OPTIONS}
 
 
 def test_cells_of_every_type_mean_what_they_would_in_a_file():
@@ -113,7 +111,7 @@ def test_columns_can_have_other_names():
         (dict(seed=-1), InputError, "seed"),
         (dict(lod=2), TypeError, "did you mean `load`"),
         (dict(load=-2), InputError, "load cannot be -2"),
-        (dict(mtbf="soon"), InputError, "for `mtbf`"),
+        (dict(mtbf="soon"), InputError, "in `mtbf`"),
     ],
 )
 def test_bad_input_is_refused_with_its_place(arguments, error, words):
@@ -221,5 +219,5 @@ def test_the_baseline_of_a_sweep_is_the_first_policy_or_the_one_given():
 
 
 def test_an_option_without_an_effect_says_what_it_lacks():
-    with pytest.warns(loadloom.LoadloomWarning, match="right-size has no effect without"):
+    with pytest.warns(loadloom.LoadloomWarning, match="`right_size` has no effect without"):
         loadloom.simulate([{"work": 1, "estimate": 1}], right_size=True)

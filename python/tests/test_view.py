@@ -6,7 +6,7 @@ import pytest
 
 
 def seen(tasks, machines, look, at, **options):
-    """What `look` makes of the view and the ready task named `at`. Tasks start in order, each on the first machine with room."""
+    """What `look` makes of the view and the ready task named `at`. Tasks start in order, by first fit."""
     found = []
 
     class InOrder(loadloom.Policy):
@@ -42,7 +42,9 @@ def test_a_machine_shows_its_tasks_and_what_will_be_free():
 
 def test_looking_ahead_goes_by_the_estimates():
     def look(view, task):
-        return view.earliest_start(task)[0], {live.name: (start, end) for live, (start, end, _) in view.predict("fcfs").items()}
+        return view.earliest_start(task)[0], {
+            live.name: (start, end) for live, (start, end, _) in view.predict("fcfs").items()
+        }
 
     assert seen(TASKS, [dict(cores=4)], look, "b") == (100, {"a": (10, 100), "b": (100, 120)})
     with pytest.raises(loadloom.InputError, match="fcsf"):
@@ -60,14 +62,18 @@ def test_a_machine_shows_its_host_price_link_and_boot_time():
         each = [(m.host, m.price_per_hour, m.bandwidth, m.latency, m.boot_time) for m in view.machines]
         return each, np.array([view.machines.price_per_hour, view.machines.bandwidth, view.machines.boot_time])
 
-    each, arrays = seen(TASKS, machines, look, "a")
+    with pytest.warns(loadloom.LoadloomWarning, match="no machine cost"):
+        each, arrays = seen(TASKS, machines, look, "a")
     assert each == [("rack", 2.5, 100, 0.5, 30), ("rack", None, np.inf, 0, 0)]
     np.testing.assert_array_equal(arrays, [[2.5, np.nan], [100, np.inf], [30, 0]])
 
 
 def test_an_edge_shows_its_data():
     tasks = [dict(id="a", work=1, output=7), dict(id="b", work=1, after="a")]
-    assert seen(tasks, [dict(cores=1)], lambda _, task: (task.data_from(task.parents[0]), task.data_from(task)), "b") == (7, None)
+    assert seen(tasks, [dict(cores=1)], lambda _, task: (task.data_from(task.parents[0]), task.data_from(task)), "b") == (
+        7,
+        None,
+    )
 
 
 def test_a_named_resource_is_taken_wherever_cores_are():
@@ -75,7 +81,12 @@ def test_a_named_resource_is_taken_wherever_cores_are():
     machines = [{"cores": 4}, {"cores": 4, "resource.ansys": 2}]
 
     def look(view, task):
-        return view.named_resources, task.request("ansys"), view.machines.capacity("ansys").tolist(), view.machines[1].free("ansys")
+        return (
+            view.named_resources,
+            task.request("ansys"),
+            view.machines.capacity("ansys").tolist(),
+            view.machines[1].free("ansys"),
+        )
 
     assert seen(tasks, machines, look, "b") == (["ansys"], 1, [0, 2], 0)
     assert loadloom.simulate(tasks, machines, "easy").schedule.start.tolist() == [0, 9]
