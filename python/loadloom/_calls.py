@@ -9,7 +9,19 @@ from typing import Any, NamedTuple, TypeVar
 from . import _native
 from ._errors import InputError
 from ._inputs import Frame, Input, PathLike, Table, at_row, given, is_frame, is_list
-from ._options import OPTIONS, READING, Columns, Option, as_keywords, check_names, checked_seed, option_text, typed, whole
+from ._options import (
+    OPTIONS,
+    READING,
+    Columns,
+    Option,
+    as_keywords,
+    check_names,
+    checked_seed,
+    option_text,
+    switch,
+    typed,
+    whole,
+)
 from ._policy import AnyPolicy, own, renamed, split
 from ._results import Comparison, Run
 
@@ -140,10 +152,10 @@ def run(
         policy=policy if policy is None or isinstance(policy, str) else own(policy),
         seed=checked_seed(seed),
         cores=None if cores is None else whole("cores", cores, 1, 2**16 - 1),
-        retries=whole("retries", retries, 0, 100),
-        right_size=right_size,
+        retries=whole("retries", retries or 0, 0, 100),
+        right_size=switch("right_size", right_size),
         state=state and os.path.expanduser(state),
-        again=again,
+        again=switch("again", again),
     )
     request = Request(table, cluster, {"columns": columns})
     return Run(request.ask(_native.run, request.workload, request.cluster, options, PROGRAM))

@@ -95,7 +95,7 @@ class Frame(NamedTuple):
 
 def _values(column: Any) -> bytes | list[str]:
     kind = str(column.dtype).lower()
-    if kind == "float64" or kind == "int64" and (abs(column.to_numpy("float64")) < 2**53).all():
+    if kind == "float64" or kind == "int64" and (abs(column.to_numpy("float64", na_value=0)) < 2**53).all():
         numbers: bytes = column.to_numpy("float64", na_value=float("nan")).tobytes()
         return numbers
     narrow = kind in ("float32", "float[pyarrow]")

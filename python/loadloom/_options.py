@@ -37,9 +37,20 @@ def option_text(value: Any) -> str:
     return ",".join(map(spelled, value)) if is_list(value) else spelled(value)
 
 
+def is_off(value: object) -> bool:
+    """Whether it is `None` or `False`, NumPy's too. Both leave an option at its default."""
+    return value is None or not isinstance(value, str | os.PathLike) and option_text(value) == "false"
+
+
+def switch(name: str, value: object) -> bool:
+    if not is_off(value) and (isinstance(value, str) or option_text(value) != "true"):
+        raise InputError(f"`{name}` cannot be {value!r}; give True or False")
+    return not is_off(value)
+
+
 def typed(options: Mapping[str, object]) -> list[tuple[str, bool | float | str]]:
     """The options of the replay itself that are given."""
-    given = [(key, value) for key, value in options.items() if value is not None and key not in READING]
+    given = [(key, value) for key, value in options.items() if not is_off(value) and key not in READING]
     return [(key, value if isinstance(value, int | float) else option_text(value)) for key, value in given]
 
 
@@ -52,11 +63,12 @@ def as_keywords(message: str, names: Iterable[str]) -> str:
     return message
 
 
-def whole(name: str, value: int, least: int, most: int) -> int:
-    if not least <= operator.index(value) <= most:
+def whole(name: str, value: object, least: int, most: int) -> int:
+    text = spelled(value)
+    if not (text.isdecimal() and least <= int(text) <= most):
         raise InputError(f"`{name}` cannot be {value}; give a whole number from {least} to {most}")
-    return operator.index(value)
+    return int(text)
 
 
 def checked_seed(seed: int) -> int:
-    return whole("seed", seed, 0, 2**64 - 1)
+    return whole("seed", operator.index(seed), 0, 2**64 - 1)

@@ -32,7 +32,7 @@ pub(crate) const MACHINE_FEATURES: [&str; 12] = [
 ];
 
 /// What the policy keeps track of between questions.
-struct Tally {
+struct Observer {
     metric: &'static str,
     task_count: f64,
     /// The part of the metric that is certain by `since`.
@@ -44,7 +44,7 @@ struct Tally {
     drained: Vec<f64>,
 }
 
-impl Tally {
+impl Observer {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         let rate = if self.metric == "makespan" { 1.0 } else { self.counting.len() as f64 / self.task_count };
         self.accrued += rate * self.since.replace(view.now()).map_or(0.0, |since| view.now() - since);
@@ -114,14 +114,14 @@ fn slowdown(id: TaskId, view: &View<'_>) -> Option<f64> {
 
 /// Offers the tasks in the order of any policy that picks one machine for each, and places those that span machines.
 struct Agent {
-    tally: Tally,
+    observer: Observer,
     /// Each of its `Enqueue`s stands for a question to the caller, whose answer replaces the machine.
     dispatch: Box<dyn Policy + Send>,
 }
 
 impl Policy for Agent {
     fn observe(&mut self, event: Event, view: &View<'_>) {
-        self.tally.observe(event, view);
+        self.observer.observe(event, view);
         self.dispatch.observe(event, view);
     }
 
@@ -143,17 +143,17 @@ struct Stepping {
 
 impl Stepping {
     /// Sends the task of the last question to `machine`, and runs on to the next task that needs one.
-    fn next_task(&mut self, machine: Option<MachineId>) -> Result<Option<TaskId>, loadloom_sim::Error> {
-        let Self { engine, agent, asked } = self;
+    fn next_task(&mut self, py: Python<'_>, machine: Option<MachineId>) -> PyResult<Option<TaskId>> {
+        let (Self { engine, agent, asked }, failed) = (self, |error| raised(Error::run(error)));
         if let Some((task, machine)) = asked.zip(machine) {
-            agent.tally.send(task, machine, &engine.view());
-            engine.apply(Decision::Enqueue(task, machine), agent)?;
+            agent.observer.send(task, machine, &engine.view());
+            engine.apply(Decision::Enqueue(task, machine), agent).map_err(failed)?;
         }
         loop {
             match agent.decide(&engine.view()) {
                 Some(Decision::Enqueue(task, _)) => return Ok(Some(*asked.insert(task))),
-                Some(decision) => engine.apply(decision, agent)?,
-                None if engine.advance(agent)? => {}
+                Some(decision) => engine.apply(decision, agent).map_err(failed)?,
+                None if engine.advance(agent).map_err(failed)? => py.check_signals()?,
                 None => return Ok(None),
             }
         }
@@ -173,7 +173,7 @@ impl Episode {
     /// `metric` is what the episode costs; without one it costs nothing.
     #[new]
     fn new(replay: &Replay, metric: Option<&str>) -> PyResult<Self> {
-        let tally = Tally {
+        let observer = Observer {
             metric: metric.map(|metric| replay.objective(metric)).transpose()?.unwrap_or_default(),
             task_count: replay.scenario.workload.count() as f64,
             accrued: 0.0,
@@ -182,23 +182,22 @@ impl Episode {
             drained: vec![0.0; replay.scenario.cluster.count()],
         };
         let dispatch = Box::new(loadloom_policies::dispatching(|_, _| Ok(MachineId::from_index(0))));
-        let stepping = Stepping { engine: replay.scenario.engine(), agent: Agent { tally, dispatch }, asked: None };
+        let stepping = Stepping { engine: replay.scenario.engine(), agent: Agent { observer, dispatch }, asked: None };
         Ok(Self { replay: replay.clone(), stepping: Mutex::new(Some(stepping)) })
     }
 
     /// Sends the last question's task to `machine`. Gives the cost so far, and the next question or else the run.
     fn step<'py>(&self, py: Python<'py>, machine: Option<usize>) -> PyResult<(f64, Bound<'py, PyAny>)> {
         let mut stepping = locked(&self.stepping).take().ok_or_else(|| raised(Error::run("the episode is over")))?;
-        if let Some(task) =
-            stepping.next_task(machine.map(MachineId::from_index)).map_err(Error::run).map_err(raised)?
-        {
-            let tally = &stepping.agent.tally;
-            let (cost, question) = (tally.accrued, tally.question(py, task, &stepping.engine.view())?);
+        if let Some(task) = stepping.next_task(py, machine.map(MachineId::from_index))? {
+            let observer = &stepping.agent.observer;
+            let (cost, question) = (observer.accrued, observer.question(py, task, &stepping.engine.view())?);
             *locked(&self.stepping) = Some(stepping);
             return Ok((cost, question));
         }
-        let run = finish_here(&self.replay.scenario, stepping.engine, &mut stepping.agent).map_err(raised)?;
-        let cost = cost(stepping.agent.tally.metric, &run.metrics).map_err(raised)?;
+        let Stepping { engine, mut agent, .. } = stepping;
+        let run = py.detach(|| finish_here(&self.replay.scenario, engine, &mut agent)).map_err(raised)?;
+        let cost = cost(agent.observer.metric, &run.metrics).map_err(raised)?;
         Ok((cost, Bound::new(py, self.replay.result(run))?.into_any()))
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use loadloom::{Comparison, Error, Run, ScheduleRow};
 use loadloom_formats::write::OutputFile;
-use loadloom_report::{Breakdown, By, comparison_page, escape_controls, run_page, sweep};
+use loadloom_report::{Breakdown, By, comparison_page, run_page, sweep};
 use loadloom_sim::Progress;
 use loadloom_study::Scenario;
 use loadloom_study::series::Profile;
@@ -161,7 +161,7 @@ impl SweepResult {
     }
 
     fn text(&self) -> String {
-        (sweep::text(&self.0, escape_controls) + &sweep::claims_text(&self.0, escape_controls)).trim_end().to_owned()
+        (sweep::text(&self.0) + &sweep::claims_text(&self.0)).trim_end().to_owned()
     }
 
     fn html(&self) -> String {

@@ -17,7 +17,7 @@ struct Loan<'a> {
 
 scoped_tls_hkt::scoped_thread_local!(static LOAN: for<'a> Loan<'a>);
 
-/// Tells the runs of a process run_without_gil.
+/// Tells the runs of a process apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct RunId(u64);
 

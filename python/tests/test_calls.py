@@ -221,3 +221,17 @@ def test_the_baseline_of_a_sweep_is_the_first_policy_or_the_one_given():
 def test_an_option_without_an_effect_says_what_it_lacks():
     with pytest.warns(loadloom.LoadloomWarning, match="`right_size` has no effect without"):
         loadloom.simulate([{"work": 1, "estimate": 1}], right_size=True)
+
+
+def test_none_and_false_leave_an_option_at_its_default():
+    plain = loadloom.simulate(TASKS, MACHINES).metrics
+    assert loadloom.simulate(TASKS, MACHINES, mtbf=False, power_off_after=np.False_, load=None).metrics == plain
+    assert loadloom.run(["true"], cores=2.0, retries=None, again=None).metrics["tasks"]["finished"] == 1
+    for name, value in [("cores", 1.5), ("right_size", 1), ("again", "no")]:
+        with pytest.raises(loadloom.InputError, match=f"`{name}` cannot be"):
+            loadloom.run(["true"], **{name: value})
+
+
+def test_a_heading_that_begins_like_a_comment_is_a_heading():
+    with pytest.warns(loadloom.LoadloomWarning, match="#"):
+        assert loadloom.simulate(pd.DataFrame({"# of tries": [1, 2], "work": [5, 6]})).metrics["makespan"] == 6

@@ -118,7 +118,7 @@ impl Amounts {
         self.at(resource.index())
     }
 
-    /// The same by [`Resource::index`].
+    /// The amount of the resource with this [index](Resource::index).
     #[inline]
     pub(crate) fn at(&self, index: usize) -> u64 {
         self.0.get(index).copied().unwrap_or_else(|| self.1[index - 4].into())
@@ -129,7 +129,7 @@ impl Amounts {
         self.set_at(resource.index(), ticks);
     }
 
-    /// The same by [`Resource::index`].
+    /// Sets the amount of the resource with this [index](Resource::index).
     #[inline]
     pub(crate) fn set_at(&mut self, index: usize, ticks: u64) {
         match self.0.get_mut(index) {

@@ -144,7 +144,7 @@ pub(crate) enum Prospect {
 
 #[derive(Default)]
 pub(crate) struct Nodes {
-    sites: BTreeMap<Name, NodeState>,
+    states: BTreeMap<Name, NodeState>,
     /// For each term of anti-affinity, how many pods have it on each node.
     anti_affinities: HashMap<AntiAffinity, BTreeMap<Name, usize>>,
     /// The nodes whose pods or load have changed, and those that may now take a pod that they did not.
@@ -154,20 +154,20 @@ pub(crate) struct Nodes {
 
 impl Nodes {
     pub(crate) fn get(&self, name: &str) -> Option<&NodeState> {
-        self.sites.get(name)
+        self.states.get(name)
     }
 
     /// The nodes that exist, by name.
     pub(crate) fn present(&self) -> impl Iterator<Item = (&Name, &NodeState, &Node)> {
-        self.sites.iter().filter_map(|(name, site)| Some((name, site, site.node.as_ref()?)))
+        self.states.iter().filter_map(|(name, node_state)| Some((name, node_state, node_state.node.as_ref()?)))
     }
 
-    /// Changes a site, which is made if it is new and forgotten once nothing is left of it.
+    /// Changes a node's state, which is made if it is new and forgotten once nothing is left of it.
     pub(crate) fn edit<T>(&mut self, name: &Name, edit: impl FnOnce(&mut NodeState) -> T) -> T {
-        let site = self.sites.entry(Rc::clone(name)).or_default();
-        let result = edit(site);
-        if site.node.is_none() && site.pods.is_empty() {
-            self.sites.remove(name);
+        let node_state = self.states.entry(Rc::clone(name)).or_default();
+        let result = edit(node_state);
+        if node_state.node.is_none() && node_state.pods.is_empty() {
+            self.states.remove(name);
         }
         self.changed.insert(Rc::clone(name));
         result
@@ -175,10 +175,10 @@ impl Nodes {
 
     /// Counts a pod on a node. It is `permanent` if it also counts [`Horizon::Eventually`].
     pub(crate) fn add(&mut self, name: &Name, uid: &Name, needs: &Needs, permanent: bool) {
-        self.edit(name, |site| {
-            site.pods.insert(Rc::clone(uid));
-            site.now.add(needs);
-            permanent.then(|| site.eventually.add(needs));
+        self.edit(name, |node_state| {
+            node_state.pods.insert(Rc::clone(uid));
+            node_state.now.add(needs);
+            permanent.then(|| node_state.eventually.add(needs));
         });
         for anti_affinity in &needs.anti_affinities {
             *self.anti_affinities.entry(anti_affinity.clone()).or_default().entry(Rc::clone(name)).or_default() += 1;
@@ -187,10 +187,10 @@ impl Nodes {
 
     /// Undoes [`Self::add`].
     pub(crate) fn remove(&mut self, name: &Name, uid: &Name, needs: &Needs, permanent: bool) {
-        self.edit(name, |site| {
-            site.pods.remove(uid);
-            site.now.remove(needs);
-            permanent.then(|| site.eventually.remove(needs));
+        self.edit(name, |node_state| {
+            node_state.pods.remove(uid);
+            node_state.now.remove(needs);
+            permanent.then(|| node_state.eventually.remove(needs));
         });
         self.freed.insert(Rc::clone(name));
         for anti_affinity in &needs.anti_affinities {
@@ -200,7 +200,7 @@ impl Nodes {
             if counts.is_empty() {
                 self.anti_affinities.remove(anti_affinity);
             }
-            self.freed.extend(self.sites.keys().cloned());
+            self.freed.extend(self.states.keys().cloned());
         }
     }
 
@@ -210,7 +210,7 @@ impl Nodes {
             .iter()
             .filter(|(anti_affinity, _)| anti_affinity.matches(pod.namespace(), &pod.labels));
         let domains = against.flat_map(|(anti_affinity, counts)| {
-            let value = |name| self.sites.get(name)?.node.as_ref()?.attributes.labels.get(&anti_affinity.topology);
+            let value = |name| self.states.get(name)?.node.as_ref()?.attributes.labels.get(&anti_affinity.topology);
             counts.keys().filter_map(value).map(|value| (anti_affinity.topology.clone(), value.clone()))
         });
         Candidate { pod, needs, barred: domains.collect() }
@@ -218,20 +218,20 @@ impl Nodes {
 
     /// Whether a pod would be let on a node, if some that are counted there were not.
     pub(crate) fn takes_without(&mut self, name: &str, candidate: &Candidate<'_>, others: &[&Needs]) -> bool {
-        let Some(site) = self.sites.get_mut(name) else { return false };
-        others.iter().for_each(|needs| site.now.remove(needs));
-        let takes = site.takes(candidate, Horizon::Now);
-        others.iter().for_each(|needs| site.now.add(needs));
+        let Some(node_state) = self.states.get_mut(name) else { return false };
+        others.iter().for_each(|needs| node_state.now.remove(needs));
+        let takes = node_state.takes(candidate, Horizon::Now);
+        others.iter().for_each(|needs| node_state.now.add(needs));
         takes
     }
 
     /// Looks at every node.
     pub(crate) fn prospect(&self, candidate: &Candidate<'_>) -> Prospect {
         let (mut counts, mut fullest) = (BTreeMap::<_, usize>::new(), None::<(u128, &Name)>);
-        for (name, site, node) in self.present() {
-            match site.obstacle(node, candidate, Horizon::Now) {
+        for (name, node_state, node) in self.present() {
+            match node_state.obstacle(node, candidate, Horizon::Now) {
                 Some(obstacle) => *counts.entry(obstacle).or_default() += 1,
-                None => fullest = fullest.into_iter().chain([(site.spare(node), name)]).min(),
+                None => fullest = fullest.into_iter().chain([(node_state.spare(node), name)]).min(),
             }
         }
         if let Some((_, name)) = fullest {
@@ -242,12 +242,15 @@ impl Nodes {
             0 => "the cluster has no nodes".to_owned(),
             all => format!("0 of {all} nodes can take it: {}", parts.join(", ")),
         };
-        Prospect::Blocked { why, hopeless: !self.sites.values().any(|site| site.takes(candidate, Horizon::Eventually)) }
+        Prospect::Blocked {
+            why,
+            hopeless: !self.states.values().any(|node_state| node_state.takes(candidate, Horizon::Eventually)),
+        }
     }
 }
 
 impl Candidate<'_> {
-    /// Seekers with equal keys have equal prospects.
+    /// Candidates with equal keys have equal prospects.
     pub(crate) fn key(&self) -> impl std::hash::Hash + Eq + use<> {
         (self.needs.clone(), self.pod.constraint.clone(), self.barred.clone())
     }

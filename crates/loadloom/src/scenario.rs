@@ -47,7 +47,7 @@ impl Simulation {
     }
 
     /// A line for each thing that the replay has no use for: machines that are down, options, which are called as
-    /// `spelled` says, figures that only some machines have, and run times for machines that are not there.
+    /// `spelled` says, figures that only some machines have, and run times and resources that no machine has.
     pub fn unused(&self, scenario: &Scenario, spelled: fn(&str) -> String) -> Vec<String> {
         let down = self.cluster.as_ref().and_then(|given| given.0.down_note(&scenario.cluster));
         let lacks = Lacks::of(&scenario.workload, &scenario.cluster);
@@ -58,7 +58,12 @@ impl Simulation {
             .iter()
             .take(10)
             .map(|kind| format!("the column `work.{kind}` is ignored: no machine has that name"));
-        down.into_iter().chain(options).chain(lacks.of_machines()).chain(unmatched).collect()
+        let absent =
+            scenario.workload.resource_names().iter().filter(|&(resource, _)| scenario.cluster.total(resource) == 0.0);
+        let absent = absent.map(|(_, name)| {
+            format!("no machine has any `{name}`, which tasks ask for; give the cluster a column `resource.{name}`")
+        });
+        down.into_iter().chain(options).chain(lacks.of_machines()).chain(unmatched).chain(absent).collect()
     }
 
     /// All machines, those that are down too.

@@ -28,7 +28,7 @@ impl ExternalPolicy {
 
 impl fmt::Debug for ExternalPolicy {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Guest").field(&self.name).finish()
+        f.debug_tuple("ExternalPolicy").field(&self.name).finish()
     }
 }
 

@@ -6,7 +6,7 @@ use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Policy, Prefer, View};
 
 use crate::Entry;
-use crate::parts::cap::{CAP, Loners, capped};
+use crate::parts::cap::{CAP, ExclusiveUse, capped};
 use crate::parts::dispatch::must_span;
 use crate::parts::queue::{Backfill, ORDER, PRIORITY, Queueing};
 use crate::parts::ranking::affected_machines;
@@ -31,7 +31,7 @@ struct Machines {
     /// The room under the cap: with no task, and now.
     limits: Rooms,
     rooms: Rooms,
-    loners: Loners,
+    exclusive: ExclusiveUse,
 }
 
 struct Capped {
@@ -45,15 +45,15 @@ impl Policy for Capped {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         let internals = Internals::of(view);
         let limit = |machine: MachineId| capped(internals.bookable(machine), self.cap);
-        let Machines { limits, rooms, loners } = self.machines.get_or_insert_with(|| {
+        let Machines { limits, rooms, exclusive } = self.machines.get_or_insert_with(|| {
             let limits = internals.index(internals.cluster().ids().collect(), limit);
-            Machines { rooms: limits.clone(), limits, loners: Loners::new(view) }
+            Machines { rooms: limits.clone(), limits, exclusive: ExclusiveUse::new(view) }
         });
-        loners.observe(event, view);
+        exclusive.observe(event, view);
         affected_machines(event, view, |machine| {
             let held = internals.bookable(machine).less(&internals.room(machine));
             limits.set(machine, &limit(machine));
-            rooms.set(machine, &if loners.has(machine) { Amounts::ZERO } else { limit(machine).less(&held) });
+            rooms.set(machine, &if exclusive.has(machine) { Amounts::ZERO } else { limit(machine).less(&held) });
         });
         if let Event::Ready(task) = event {
             let mut waiting = self.queueing.waiting(task, view);
@@ -64,11 +64,11 @@ impl Policy for Capped {
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        let (Machines { rooms, loners, .. }, internals) = (self.machines.as_mut()?, Internals::of(view));
-        let exempt = |need: &Need| need.estimate == EXEMPT || loners.all_idle();
+        let (Machines { rooms, exclusive, .. }, internals) = (self.machines.as_mut()?, Internals::of(view));
+        let exempt = |need: &Need| need.estimate == EXEMPT || exclusive.all_idle();
         let possible = |need: &Need, spans: bool, scope| {
             rooms.first_in(scope, &need.amounts).is_some()
-                || exempt(need) && (spans || loners.idle(scope, &need.amounts).is_some())
+                || exempt(need) && (spans || exclusive.idle(scope, &need.amounts).is_some())
         };
         let place = |waiting: &Waiting| {
             let (task, want) = (Some(waiting.task()).filter(|&task| internals.is_ready(task))?, &waiting.need.amounts);
@@ -76,7 +76,7 @@ impl Policy for Capped {
                 return Some((view.place(task, Prefer::First)?, false));
             }
             let alone = || {
-                loners
+                exclusive
                     .idle(waiting.scope(), want)
                     .filter(|_| exempt(&waiting.need))
                     .map(|machine| (machine.into(), true))
@@ -87,7 +87,7 @@ impl Policy for Capped {
             self.waiting.find_scoped(&internals.rooms(Prefer::First).total(), possible, place)?;
         self.waiting.remove(&waiting);
         if alone {
-            loners.lock(placement.first());
+            exclusive.lock(placement.first());
         }
         Some(Decision::Start(waiting.task(), placement))
     }

@@ -5,6 +5,7 @@ use loadloom_study::size::{Goal, Sizing, Trial};
 use loadloom_study::{Metric, Unit};
 
 use crate::chart::{Axis, Chart, Point, Series};
+use crate::escape_controls;
 use crate::page::{Cell, Page, Section, Table};
 use crate::runs::{assumed, settings};
 use crate::terminal;
@@ -104,8 +105,8 @@ fn standing(sizing: &Sizing, trial: &Trial) -> &'static str {
     }
 }
 
-/// Cost against the goals' figures around the best mix, and the answer. `escape_controls` makes names safe for a terminal.
-pub fn text(sizing: &Sizing, escape_controls: fn(&str) -> String) -> String {
+/// Cost against the goals' figures around the best mix, and the answer.
+pub fn text(sizing: &Sizing) -> String {
     let (frontier, figures) = (sizing.frontier(), figures(sizing));
     if frontier.is_empty() {
         return escape_controls(&lead(sizing));

@@ -12,9 +12,9 @@ use loadloom_core::{
 
 use crate::{Engine, Error, Options, UNWATCHED};
 
-/// Something that is already so when a fork begins.
+/// Brings a fork into the state in which it begins.
 #[derive(Clone, Debug)]
-enum Given {
+enum SetupStep {
     Decision(Decision),
     Input(Input),
 }
@@ -29,7 +29,7 @@ pub struct Fork {
     /// The time of the view at which the fork's clock is zero, and the time on that clock at which it begins.
     origin: f64,
     start: f64,
-    given: Vec<Given>,
+    setup: Vec<SetupStep>,
 }
 
 /// Puts a [`Fork`] together.
@@ -37,13 +37,13 @@ pub struct Fork {
 pub struct ForkBuilder {
     tasks: WorkloadBuilder,
     cluster: Arc<Cluster>,
-    given: Vec<Given>,
+    setup: Vec<SetupStep>,
 }
 
 impl ForkBuilder {
     /// For these machines, which are idle.
     pub fn new(cluster: Arc<Cluster>) -> Self {
-        Self { tasks: WorkloadBuilder::default(), cluster, given: Vec::new() }
+        Self { tasks: WorkloadBuilder::default(), cluster, setup: Vec::new() }
     }
 
     /// Adds a task. One without an id is named by its position. `seconds` gives its run time on each machine, where
@@ -65,13 +65,13 @@ impl ForkBuilder {
 
     /// Has a task run from the beginning. The policy hears only that it starts and ends.
     pub fn start(&mut self, task: TaskId, placement: Placement) {
-        self.given.push(Given::Decision(Decision::Start(task, placement)));
+        self.setup.push(SetupStep::Decision(Decision::Start(task, placement)));
     }
 
     /// The fork, whose clock begins at zero.
     pub fn build(self) -> Result<Fork, WorkloadError> {
-        let (workload, cluster, given) = (Arc::new(self.tasks.build()?), self.cluster, self.given);
-        Ok(Fork { workload, cluster, originals: Vec::new(), origin: 0.0, start: 0.0, given })
+        let (workload, cluster, setup) = (Arc::new(self.tasks.build()?), self.cluster, self.setup);
+        Ok(Fork { workload, cluster, originals: Vec::new(), origin: 0.0, start: 0.0, setup })
     }
 
     /// Adds a copy of a task that is `among` these, with the part of its work that is `left`, and with its edges from the
@@ -110,12 +110,12 @@ impl ForkBuilder {
         let (id, internals) = (machine.id(), Internals::of(view));
         let taken = internals.capacity_when_up(id).less(internals.bookable(id));
         if !machine.is_up() {
-            self.given.push(Given::Input(Input::Down { machine: id, failed: false, for_good: true }));
+            self.setup.push(SetupStep::Input(Input::Down { machine: id, failed: false, for_good: true }));
         } else if taken != Amounts::ZERO {
             let down = Input::Down { machine: id, failed: false, for_good: false };
-            self.given.extend([down, Input::Up(id, taken)].map(Given::Input));
+            self.setup.extend([down, Input::Up(id, taken)].map(SetupStep::Input));
         } else if machine.power() == PowerState::Off {
-            self.given.push(Given::Decision(Decision::PowerOff(id)));
+            self.setup.push(SetupStep::Decision(Decision::PowerOff(id)));
         }
     }
 }
@@ -141,11 +141,11 @@ impl Fork {
     /// A running task has what is left of its estimate, and ends at once if it is overdue. The data of parents that have
     /// finished is taken to be there, a machine that boots to be on, and one that is down to stay so.
     pub fn of(view: &View<'_>) -> Result<Self, WorkloadError> {
-        let (originals, mut builder, mut queued) = (foreseeable(view), ForkBuilder::for_view(view), Vec::new());
+        let (originals, mut builder, mut inbound) = (foreseeable(view), ForkBuilder::for_view(view), Vec::new());
         let since = |task: TaskView<'_>| task.ready().unwrap_or(task.submit());
         let origin = originals.iter().map(|&task| since(view.task(task))).fold(view.now(), f64::min);
         for machine in view.machines().filter(MachineView::is_switchable) {
-            builder.given.push(Given::Decision(Decision::SetSharing(machine.id(), machine.sharing())));
+            builder.setup.push(SetupStep::Decision(Decision::SetSharing(machine.id(), machine.sharing())));
         }
         for task in originals.iter().map(|&task| view.task(task)) {
             let row = TaskRow {
@@ -163,14 +163,21 @@ impl Fork {
             let copy = builder.copy(task, (row, left), (&originals, 1.0), view)?;
             match task.placement() {
                 Some(placement) if run.is_some() => builder.start(copy, placement.into_owned()),
-                Some(placement) if view.machine(placement.first()).can_hold(task.id()) => {
-                    queued.push(Given::Decision(Decision::Enqueue(copy, placement.first())));
+                Some(placement) if Internals::of(view).is_inbound(task.id()) => {
+                    inbound.push((task.id(), placement.first()))
                 }
                 _ => {}
             }
         }
         view.machines().for_each(|machine| builder.restore(machine, view));
-        builder.given.append(&mut queued);
+        let queue = |machine| Internals::of(view).queue(machine).into_iter().map(move |task| (task, machine));
+        for (task, machine) in view.machines().flat_map(|machine| queue(machine.id())).chain(inbound) {
+            if let Ok(copy) = originals.binary_search(&task)
+                && view.machine(machine).can_hold(task)
+            {
+                builder.setup.push(SetupStep::Decision(Decision::Enqueue(TaskId::from_index(copy), machine)));
+            }
+        }
         Ok(Self { originals, origin, start: view.now() - origin, ..builder.build()? })
     }
 
@@ -208,53 +215,55 @@ impl Fork {
 
     /// Runs it to its end under a new `policy`.
     pub fn run(&self, policy: &mut dyn Policy, seed: u64) -> Result<Outcome, Error> {
-        let can_lose_machines = self.given.iter().any(|given| matches!(given, Given::Input(_)));
+        let can_lose_machines = self.setup.iter().any(|step| matches!(step, SetupStep::Input(_)));
         let options = Options { seed, ..Options::default() };
         let mut engine = Engine::with_outages(&self.workload, &self.cluster, &options, can_lose_machines);
         engine.begin_at(self.start);
-        if self.given.is_empty() {
+        if self.setup.is_empty() {
             return engine.run(policy, UNWATCHED);
         }
-        let mut is_placed = vec![false; self.workload.count()];
-        for given in &self.given {
-            if let Given::Decision(Decision::Start(task, _) | Decision::Enqueue(task, _)) = given {
-                is_placed[task.index()] = true;
-            }
-        }
-        let latecomer = &mut Latecomer { policy, is_placed };
-        if engine.advance(latecomer)? {
-            for given in self.given.iter().cloned() {
-                match given {
-                    Given::Decision(decision) => engine.apply(decision, latecomer)?,
-                    Given::Input(input) => engine.inject(input, latecomer),
+        let recorder = &mut Recorder { name: policy.name(), events: Vec::new() };
+        if engine.advance(recorder)? {
+            for step in self.setup.iter().cloned() {
+                match step {
+                    SetupStep::Decision(decision) => engine.apply(decision, recorder)?,
+                    SetupStep::Input(input) => engine.inject(input, recorder),
                 }
             }
-            while let Some(decision) = latecomer.decide(&engine.view()) {
-                engine.apply(decision, latecomer)?;
+            // The policy hears nothing of the tasks that can no longer run, nor of the arrival of those with a place.
+            let view = engine.view();
+            let is_news = |event: &Event| match *event {
+                Event::Submitted(task) | Event::Ready(task) => {
+                    view.task(task).state().is_none() && view.task(task).placement().is_none()
+                }
+                Event::Dropped(_) => false,
+                _ => true,
+            };
+            recorder.events.drain(..).filter(is_news).for_each(|event| policy.observe(event, &view));
+            while let Some(decision) = policy.decide(&engine.view()) {
+                engine.apply(decision, policy)?;
             }
         }
-        engine.run(latecomer.policy, UNWATCHED)
+        engine.run(policy, UNWATCHED)
     }
 }
 
-/// A policy that is not told of the arrival of the tasks that already have a place.
-struct Latecomer<'a> {
-    policy: &'a mut dyn Policy,
-    is_placed: Vec<bool>,
+/// Stands in for the policy while a fork is set up, and keeps the events for it.
+struct Recorder {
+    name: String,
+    events: Vec<Event>,
 }
 
-impl Policy for Latecomer<'_> {
-    fn observe(&mut self, event: Event, view: &View<'_>) {
-        if !matches!(event, Event::Submitted(task) | Event::Ready(task) if self.is_placed[task.index()]) {
-            self.policy.observe(event, view);
-        }
+impl Policy for Recorder {
+    fn observe(&mut self, event: Event, _: &View<'_>) {
+        self.events.push(event);
     }
 
-    fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        self.policy.decide(view)
+    fn decide(&mut self, _: &View<'_>) -> Option<Decision> {
+        None
     }
 
     fn name(&self) -> String {
-        self.policy.name()
+        self.name.clone()
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Each machine's link carries its bandwidth in each direction. Transfers get max-min fair rates: all rise together
 //! until a link is full, and those that do not cross it go on rising. Transfers between the same two machines always
-//! have the same rate, so they share a route with one clock that counts MiB, and each ends when that reaches its mark.
+//! have the same rate, so they share a route with one clock that counts MiB, and each ends when that reaches its finish tag.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -23,7 +23,7 @@ struct Route {
     clock: f64,
     since: f64,
     rate: f64,
-    marks: Queue,
+    finish_tags: Queue,
     /// The time under which it stands in `Network::ends`.
     due: Option<Time>,
     /// Set while rates are shared out: it has been found, and has no rate yet.
@@ -32,12 +32,14 @@ struct Route {
 
 impl Route {
     fn advance(&mut self, now: f64) {
-        self.clock = if self.marks.is_empty() { 0.0 } else { self.clock + (now - self.since) * self.rate };
+        self.clock = if self.finish_tags.is_empty() { 0.0 } else { self.clock + (now - self.since) * self.rate };
         self.since = now;
     }
 
     fn next_end(&self) -> Option<f64> {
-        self.marks.peek().map(|&Reverse((mark, _))| self.since + (mark.seconds() - self.clock).max(0.0) / self.rate)
+        self.finish_tags
+            .peek()
+            .map(|&Reverse((finish_tag, _))| self.since + (finish_tag.seconds() - self.clock).max(0.0) / self.rate)
     }
 }
 
@@ -119,11 +121,11 @@ impl Network {
         let route = &mut self.routes[id];
         route.advance(now);
         for link in links {
-            if route.marks.is_empty() && !self.links[link].routes.contains(&id) {
+            if route.finish_tags.is_empty() && !self.links[link].routes.contains(&id) {
                 self.links[link].routes.push(id);
             }
         }
-        route.marks.push(Reverse((Time::new(route.clock + size), at)));
+        route.finish_tags.push(Reverse((Time::new(route.clock + size), at)));
         self.changed.extend(links);
     }
 
@@ -136,7 +138,7 @@ impl Network {
         for &id in machines.iter().flat_map(|machine| &self.links[2 * machine.index() + 1].routes) {
             let route = &mut self.routes[id];
             route.advance(now);
-            route.marks.retain(stays);
+            route.finish_tags.retain(stays);
             self.changed.extend(route.links);
         }
     }
@@ -152,7 +154,7 @@ impl Network {
             let route = &mut self.routes[id];
             if route.due.take_if(|due| *due == time).is_some() {
                 while route.next_end().is_some_and(|end| end <= horizon) {
-                    delivered.extend(route.marks.pop().map(|Reverse((_, at))| self.transfers[at]));
+                    delivered.extend(route.finish_tags.pop().map(|Reverse((_, at))| self.transfers[at]));
                 }
                 self.changed.extend(route.links);
             }
@@ -197,7 +199,7 @@ impl Network {
             if link.found {
                 continue;
             }
-            link.routes.retain(|&id| !self.routes[id].marks.is_empty());
+            link.routes.retain(|&id| !self.routes[id].finish_tags.is_empty());
             (link.left, link.waiting) = (self.cluster.spec(machine).bandwidth, 0);
             if link.left == f64::INFINITY {
                 continue;
@@ -206,7 +208,7 @@ impl Network {
             found.push(at);
             for &id in &link.routes {
                 let route = &mut self.routes[id];
-                link.waiting += route.marks.len();
+                link.waiting += route.finish_tags.len();
                 if !std::mem::replace(&mut route.open, true) {
                     route.advance(now);
                     self.changed.extend(route.links.into_iter().filter(|&other| other != at));
@@ -243,8 +245,8 @@ impl Network {
         for at in route.links {
             let link = &mut self.links[at];
             if link.found {
-                link.left = (link.left - rate * route.marks.len() as f64).max(0.0);
-                link.waiting -= route.marks.len();
+                link.left = (link.left - rate * route.finish_tags.len() as f64).max(0.0);
+                link.waiting -= route.finish_tags.len();
             }
         }
         // An entry that is too early finds nothing to end, and is made again then.

@@ -21,8 +21,8 @@ struct Progress {
 
 #[derive(Clone, Debug)]
 enum Pace {
-    /// It ends when the clock of its lane on a shared machine reaches the mark.
-    Lane { machine: MachineId, uses: Uses, mark: f64 },
+    /// It ends when the clock of its lane on a shared machine reaches the finish tag.
+    Lane { machine: MachineId, uses: Uses, finish_tag: f64 },
     /// It ends when it is `due`, at a pace at which all of it would take `length`. That pace is the slowest among the
     /// machines that can slow it, each of which is here with the task's seconds alone there. Without any, it is steady.
     Own { due: f64, length: f64, shared: Vec<(MachineId, Uses, f64)> },
@@ -41,7 +41,7 @@ pub(crate) struct Physics {
     enforce: bool,
     right_size: bool,
     /// Whether no task can end early, be squeezed or be slowed by a host, which is the usual and the quick case. Then
-    /// only the tasks that span shared machines have a [`Progress`]: any other simply ends at its timer or its mark.
+    /// only the tasks that span shared machines have a [`Progress`]: any other simply ends at its timer or its finish tag.
     plain: bool,
     progress: HashMap<TaskId, Progress>,
     pub(crate) timers: Timers,
@@ -144,14 +144,14 @@ impl Physics {
         let shared = self.touch(machine, now);
         shared.add_load(&used);
         let uses = shared.uses(&used, ledger.sharing(machine));
-        Pace::Lane { machine, uses, mark: shared.join(task, uses, alone) }
+        Pace::Lane { machine, uses, finish_tag: shared.join(task, uses, alone) }
     }
 
     /// The part of the task's work that it has done by `now`.
     fn work_done(&self, progress: &Progress, now: f64) -> f64 {
         let left = match progress.pace {
-            Pace::Lane { machine, uses, mark } => {
-                self.shared[machine.index()].remaining(uses, mark, now) / progress.alone
+            Pace::Lane { machine, uses, finish_tag } => {
+                self.shared[machine.index()].remaining(uses, finish_tag, now) / progress.alone
             }
             Pace::Own { due, length, .. } => (due - now) / length,
         };
@@ -185,10 +185,10 @@ impl Physics {
                     let shared = &mut self.shared[machine.index()];
                     shared.due = f64::INFINITY;
                     shared.take_ended(horizon, |task, reached| {
-                        let is_its_mark = |progress: &Progress| {
-                            matches!(progress.pace, Pace::Lane { machine: own, mark, .. } if (own, mark) == (machine, reached))
+                        let is_its_tag = |progress: &Progress| {
+                            matches!(progress.pace, Pace::Lane { machine: own, finish_tag, .. } if (own, finish_tag) == (machine, reached))
                         };
-                        if self.plain || self.progress.get(&task).is_some_and(is_its_mark) {
+                        if self.plain || self.progress.get(&task).is_some_and(is_its_tag) {
                             self.ending.push((task, Cause::Done));
                         }
                     });

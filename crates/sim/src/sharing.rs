@@ -1,7 +1,7 @@
 //! One machine on which tasks can be slowed: it is time-shared, or it is a VM on a crowded host.
 //!
 //! Tasks that use the same resources are slowed by the same factor, so they share a lane with one clock that counts
-//! seconds of running alone. A task ends when that clock reaches its mark. A change of load then costs one update per
+//! seconds of running alone. A task ends when that clock reaches its finish tag. A change of load then costs one update per
 //! lane, however many tasks there are.
 
 use std::cmp::Reverse;
@@ -22,14 +22,14 @@ struct Lane {
     clock: f64,
     /// Real seconds per second of the clock.
     stretch: f64,
-    /// Each task's mark. Killed tasks stay until they come to the top.
-    marks: BinaryHeap<Reverse<(Time, TaskId)>>,
+    /// Each task's finish tag. Killed tasks stay until they come to the top.
+    finish_tags: BinaryHeap<Reverse<(Time, TaskId)>>,
 }
 
 impl Lane {
     #[inline]
-    fn next_mark(&self) -> Option<(f64, TaskId)> {
-        self.marks.peek().map(|&Reverse((mark, task))| (mark.seconds(), task))
+    fn next_finish(&self) -> Option<(f64, TaskId)> {
+        self.finish_tags.peek().map(|&Reverse((finish_tag, task))| (finish_tag.seconds(), task))
     }
 }
 
@@ -95,7 +95,7 @@ impl SharedMachine {
     #[inline]
     pub(crate) fn advance(&mut self, now: f64) {
         for lane in &mut self.lanes {
-            lane.clock = if lane.marks.is_empty() { 0.0 } else { lane.clock + (now - self.since) / lane.stretch };
+            lane.clock = if lane.finish_tags.is_empty() { 0.0 } else { lane.clock + (now - self.since) / lane.stretch };
         }
         self.since = now;
     }
@@ -110,34 +110,34 @@ impl SharedMachine {
         (0..CONTENDED).for_each(|i| self.demand[i] -= u128::from(used.0[i]));
     }
 
-    /// Adds a task that would take `alone` seconds without the others, and returns its mark.
+    /// Adds a task that would take `alone` seconds without the others, and returns its finish tag.
     #[inline]
     pub(crate) fn join(&mut self, task: TaskId, uses: Uses, alone: f64) -> f64 {
         let at = self.lanes.iter().position(|lane| lane.uses == uses).unwrap_or_else(|| {
             self.lanes.reserve_exact(1);
-            self.lanes.push(Lane { uses, clock: 0.0, stretch: 1.0, marks: BinaryHeap::new() });
+            self.lanes.push(Lane { uses, clock: 0.0, stretch: 1.0, finish_tags: BinaryHeap::new() });
             self.lanes.len() - 1
         });
         let lane = &mut self.lanes[at];
-        lane.marks.push(Reverse((Time::new(lane.clock + alone), task)));
+        lane.finish_tags.push(Reverse((Time::new(lane.clock + alone), task)));
         lane.clock + alone
     }
 
-    /// The seconds alone that are left at `now` to a task with this mark.
-    pub(crate) fn remaining(&self, uses: Uses, mark: f64, now: f64) -> f64 {
+    /// The seconds alone that are left at `now` to a task with this finish tag.
+    pub(crate) fn remaining(&self, uses: Uses, finish_tag: f64, now: f64) -> f64 {
         let lane = self.lanes.iter().find(|lane| lane.uses == uses);
-        lane.map_or(0.0, |lane| mark - lane.clock - (now - self.since) / lane.stretch)
+        lane.map_or(0.0, |lane| finish_tag - lane.clock - (now - self.since) / lane.stretch)
     }
 
-    /// Takes out the tasks that end by `horizon`, with their marks, at the pace of the last [`Self::settle`].
+    /// Takes out the tasks that end by `horizon`, with their finish tags, at the pace of the last [`Self::settle`].
     #[inline]
     pub(crate) fn take_ended(&mut self, horizon: f64, mut ended: impl FnMut(TaskId, f64)) {
         for lane in &mut self.lanes {
-            while let Some((mark, task)) = lane.next_mark()
-                && self.since + (mark - lane.clock) * lane.stretch <= horizon
+            while let Some((finish_tag, task)) = lane.next_finish()
+                && self.since + (finish_tag - lane.clock) * lane.stretch <= horizon
             {
-                lane.marks.pop();
-                ended(task, mark);
+                lane.finish_tags.pop();
+                ended(task, finish_tag);
             }
         }
     }
@@ -150,8 +150,8 @@ impl SharedMachine {
             let stretch = self.stretch(self.lanes[at].uses);
             let lane = &mut self.lanes[at];
             lane.stretch = stretch;
-            if let Some((mark, _)) = lane.next_mark() {
-                next = next.min(self.since + (mark - lane.clock).max(0.0) * stretch);
+            if let Some((finish_tag, _)) = lane.next_finish() {
+                next = next.min(self.since + (finish_tag - lane.clock).max(0.0) * stretch);
             }
         }
         next

@@ -75,13 +75,17 @@ pub fn lower_bound(outcome: &Outcome) -> (f64, Limit) {
     ((end - outcome.timeline().start()).max(0.0), limit)
 }
 
+/// The resources that some task asks for.
+fn asked_for(outcome: &Outcome) -> Vec<Resource> {
+    let shapes = outcome.workload().shapes();
+    Resource::all().filter(|&resource| shapes.iter().any(|shape| shape.request.ticks_of(resource) > 0)).collect()
+}
+
 /// For each shape, the best pace that it can get.
 fn top_speeds(outcome: &Outcome) -> Vec<f64> {
     let (shapes, cluster) = (outcome.workload().shapes(), outcome.cluster());
-    let asked = |&resource: &Resource| shapes.iter().any(|shape| shape.request.ticks_of(resource) > 0);
-    let tracked: Vec<Resource> = Resource::all().filter(asked).collect();
     let room = |machine| cluster.spec(machine).bookable(loosest_sharing(cluster.spec(machine)));
-    let rooms = Rooms::new(cluster.fastest_first(), &tracked, room);
+    let rooms = Rooms::new(cluster.fastest_first(), &asked_for(outcome), room);
     let pace = |demand: Demand| {
         let placements = [rooms.place(&demand), rooms.spread(&demand)];
         placements.iter().flatten().map(|placement| cluster.pace(placement)).fold(0.0, f64::max)
@@ -97,31 +101,33 @@ fn top_speeds(outcome: &Outcome) -> Vec<f64> {
 /// The area bound, given the tasks with their earliest starts, latest first.
 fn area(outcome: &Outcome, tasks: impl Iterator<Item = (f64, TaskId)>) -> (f64, Limit) {
     let cluster = outcome.cluster();
-    let mut throughput = [0.0; 4];
-    for spec in cluster.ids().map(|machine| cluster.spec(machine)) {
-        let room = spec.bookable(loosest_sharing(spec));
-        for (sum, resource) in throughput.iter_mut().zip(Amounts::RESOURCES) {
-            let unbounded = room[resource] == Amounts::UNLIMITED;
-            *sum += if unbounded { f64::INFINITY } else { room[resource] as f64 * spec.speed };
-        }
-    }
-    let per_tick = throughput.map(|throughput| if throughput > 0.0 { 1.0 / throughput } else { 0.0 });
+    // By resource that some task asks for: the seconds of the whole cluster for a tick of it and a second of work.
+    let per_tick = |resource| {
+        let throughput = cluster.ids().map(|machine| cluster.spec(machine)).map(|spec| {
+            match spec.bookable(loosest_sharing(spec)).ticks_of(resource) {
+                Amounts::UNLIMITED => f64::INFINITY,
+                ticks => ticks as f64 * spec.speed,
+            }
+        });
+        Some(throughput.sum::<f64>()).filter(|&throughput| throughput > 0.0).map_or(0.0, f64::recip)
+    };
+    let mut terms = Vec::from_iter(asked_for(outcome).into_iter().map(|resource| (resource, per_tick(resource), 0.0)));
     // Under time sharing or right-sizing a task takes only what it uses, which may be less than it asks for.
     let time_sharing = cluster.specs().iter().any(|spec| loosest_sharing(spec) == Sharing::Time);
     let workload = outcome.workload();
-    let (mut seconds, mut bound) = ([0.0; 4], (0.0, 0, 0.0));
+    let mut bound = (0.0, Resource::Cores, 0.0);
     for (start, task) in tasks {
         let work = outcome.run_times().least(workload, cluster, task).map_or(workload.work(task), |(_, work)| work);
         let request = workload.shape(task).request;
         let taken =
             if time_sharing || outcome.is_right_sized() { request.least(&workload.used(task)) } else { request };
-        for (resource, ((seconds, per_tick), ticks)) in seconds.iter_mut().zip(per_tick).zip(taken.0).enumerate() {
-            *seconds += work * per_tick * ticks as i64 as f64;
+        for &mut (resource, per_tick, ref mut seconds) in &mut terms {
+            *seconds += work * per_tick * taken.ticks_of(resource) as i64 as f64;
             if start + *seconds > bound.0 {
                 bound = (start + *seconds, resource, start);
             }
         }
     }
     let (end, resource, from) = bound;
-    (end, Limit::Capacity { resource: Amounts::RESOURCES[resource], from })
+    (end, Limit::Capacity { resource, from })
 }

@@ -70,11 +70,11 @@ pub struct MachineFigures<'a> {
     pub utilisation: Option<f64>,
     /// What finished tasks used of its cores, over those × the makespan.
     pub core_use: Option<f64>,
-    /// The same for memory.
+    /// What finished tasks used of its memory, over capacity × makespan.
     pub memory_use: Option<f64>,
-    /// The same for I/O.
+    /// What finished tasks used of its I/O, over capacity × makespan.
     pub io_use: Option<f64>,
-    /// The same for GPUs.
+    /// What finished tasks used of its GPUs, over capacity × makespan.
     pub gpu_use: Option<f64>,
     /// What it drew.
     pub energy_joules: Option<f64>,

@@ -137,7 +137,7 @@ pub struct Baseline<'a> {
     pub run: &'a Metrics,
     /// How far its value of the objective is from the logged one.
     pub distance: Option<f64>,
-    /// The same for the mean wait.
+    /// How far its mean wait is from the logged one.
     pub mean_wait_distance: Option<f64>,
     /// What the winner gains on it.
     #[serde(flatten)]

@@ -84,11 +84,11 @@ pub struct Metrics {
     pub utilisation: Option<f64>,
     /// What finished tasks used of the cores, over cores × makespan.
     pub core_use: Option<f64>,
-    /// The same for memory.
+    /// What finished tasks used of the memory, over capacity × makespan.
     pub memory_use: Option<f64>,
-    /// The same for I/O.
+    /// What finished tasks used of the I/O, over capacity × makespan.
     pub io_use: Option<f64>,
-    /// The same for GPUs.
+    /// What finished tasks used of the GPUs, over capacity × makespan.
     pub gpu_use: Option<f64>,
     /// The standard deviation of load over the machines, averaged over resources, and over time by the tasks running.
     pub load_spread: Option<f64>,

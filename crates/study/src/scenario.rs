@@ -105,7 +105,7 @@ impl Scenario {
         Run { findings: policy.findings(), ..self.measure_as(outcome, policy.name()) }
     }
 
-    /// The same for a policy that has no findings, by its name.
+    /// Measures the run of a policy that has no findings, by its name.
     pub fn measure_as(&self, outcome: Outcome, policy: String) -> Run {
         let metrics = Metrics::measure(&outcome, policy, &self.options, self.skipped);
         Run { stray_events: self.stray_events(metrics.makespan), metrics, findings: Findings::default(), outcome }

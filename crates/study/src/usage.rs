@@ -29,7 +29,7 @@ struct Samples {
     per_second: f64,
     /// By machine, resource and instant: the rise in use since the instant before. The last is spare.
     rises: Vec<f32>,
-    /// The same for the number of running tasks.
+    /// By instant: the rise in the number of running tasks.
     running: Vec<i64>,
 }
 

@@ -61,7 +61,7 @@ impl Ledger {
         }
 
         self.tasks.set_machine(task, machine);
-        self.enlist_on(task, machine);
+        self.index_on(task, machine);
         self.note(task, Load::RequestBegins);
         let awaits_data = self.fetch(task, machine);
         if awaits_data && may_wait {
@@ -138,7 +138,7 @@ impl Ledger {
     fn start_split(&mut self, task: TaskId, placement: Placement) {
         let (demand, mut time_shared, mut must_wait) = (*self.demand(task), false, false);
         for (machine, share) in demand.shares(&placement) {
-            self.enlist_on(task, machine);
+            self.index_on(task, machine);
             let (shared, awaits_boot) = self.take(task, machine, share);
             (time_shared, must_wait) = (time_shared || shared, must_wait || awaits_boot);
         }

@@ -44,7 +44,7 @@ impl Ledger {
             return self.drop_task(task, reason.clone());
         }
         self.tasks.set_stage(task, Stage::AwaitingParents);
-        self.enlist(task);
+        self.index_live(task);
         self.estimates.guess(&self.workload, task);
         self.events.push_back(Event::Submitted(task));
         if unmet.is_none_or(|unmet| unmet == 0) {
@@ -56,7 +56,7 @@ impl Ledger {
         self.tasks.set_stage(task, Stage::Ready);
         self.estimates.guess(&self.workload, task);
         match self.apply(Decision::Start(task, machine.into())) {
-            Ok(()) => self.enlist(task),
+            Ok(()) => self.index_live(task),
             Err(_) => self.tasks.set_stage(task, Stage::Unsubmitted),
         }
     }

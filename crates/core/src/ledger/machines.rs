@@ -23,7 +23,7 @@ pub(crate) struct MachineState {
     pub(crate) power: PowerState,
     /// A position in `Machines::bookable`.
     bookable: u32,
-    pub(super) queue: Option<Box<MachineQueue>>,
+    pub(crate) queue: Option<Box<MachineQueue>>,
 }
 
 impl MachineState {
@@ -248,7 +248,7 @@ impl Machines {
         &self.bookable[Self::bookable_index(&self.cluster, machine, self.state(machine).sharing) as usize]
     }
 
-    /// The same, but nothing if it has gone for good.
+    /// What the machine offers when it is up; nothing if it has gone for good.
     #[inline(always)]
     pub(crate) fn capacity_when_up(&self, machine: MachineId) -> Amounts {
         let is_gone = self.not_gone.as_ref().is_some_and(|rooms| rooms.get(machine) == Amounts::ZERO);

@@ -13,8 +13,8 @@ mod outages;
 mod power;
 mod queue;
 mod requests;
-mod roster;
 mod sizing;
+mod task_index;
 mod transfers;
 
 use std::borrow::Cow;
@@ -40,7 +40,7 @@ use machines::Machines;
 use measured::Measured;
 use monitor::Monitor;
 use requests::Requests;
-use roster::Roster;
+use task_index::TaskIndex;
 use transfers::Dependencies;
 
 /// What the ledger does beyond placing tasks.
@@ -91,7 +91,7 @@ pub struct Ledger {
     /// By label: the machine that tasks are pinned to.
     pins: OnceCell<Vec<Option<MachineId>>>,
     monitor: OnceCell<Box<Monitor>>,
-    roster: OnceCell<Roster>,
+    task_index: OnceCell<TaskIndex>,
     availability: RefCell<Vec<Availability>>,
 
     pending: Pending,
@@ -130,7 +130,7 @@ impl Ledger {
             history: History::default(),
             pins: OnceCell::new(),
             monitor: OnceCell::new(),
-            roster: OnceCell::new(),
+            task_index: OnceCell::new(),
             availability: RefCell::default(),
             pending: Pending::default(),
             events: VecDeque::new(),

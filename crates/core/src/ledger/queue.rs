@@ -27,6 +27,17 @@ impl MachineQueue {
         }
     }
 
+    /// The tasks, oldest first.
+    pub(crate) fn tasks(&self) -> impl Iterator<Item = TaskId> {
+        let mut rest = self.rest.clone();
+        self.front.iter().copied().chain(std::iter::from_fn(move || {
+            let rest = rest.as_mut()?;
+            let head = *rest.head()?;
+            rest.remove(&head);
+            Some(head.task())
+        }))
+    }
+
     /// Takes out the oldest task that fits in `room`.
     pub(super) fn pop_fitting<'a>(&mut self, room: &Amounts, demand: impl Fn(TaskId) -> &'a Demand) -> Option<TaskId> {
         if room[Resource::Cores] == 0 {

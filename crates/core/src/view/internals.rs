@@ -97,6 +97,11 @@ impl<'a> Internals<'a> {
         self.ledger.tasks.stage(task) == Stage::Inbound
     }
 
+    /// The tasks in the machine's queue, oldest first.
+    pub fn queue(&self, machine: MachineId) -> Vec<TaskId> {
+        self.ledger.machines.state(machine).queue.iter().flat_map(|queue| queue.tasks()).collect()
+    }
+
     /// What the machine offers when it is up; nothing if it has gone for good.
     pub fn capacity_when_up(&self, machine: MachineId) -> Amounts {
         self.ledger.machines.capacity_when_up(machine)

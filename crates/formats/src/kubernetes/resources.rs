@@ -103,17 +103,17 @@ impl PodObject {
 
     /// The most that the pod needs at any one time. Init containers run one by one, each beside the sidecars before it.
     pub(super) fn requests(&self) -> Resources {
-        let (mut lasting, mut peak) = (Quantities::new(), Quantities::new());
+        let (mut running, mut peak) = (Quantities::new(), Quantities::new());
         for container in &self.spec.init_containers {
             let mut held = self.held_by(container);
-            merge(&mut held, &lasting, Quantity::plus);
+            merge(&mut held, &running, Quantity::plus);
             merge(&mut peak, &held, Quantity::max);
             if container.is_sidecar() {
-                lasting = held;
+                running = held;
             }
         }
-        self.spec.containers.iter().for_each(|container| merge(&mut lasting, &self.held_by(container), Quantity::plus));
-        merge(&mut peak, &lasting, Quantity::max);
+        self.spec.containers.iter().for_each(|container| merge(&mut running, &self.held_by(container), Quantity::plus));
+        merge(&mut peak, &running, Quantity::max);
         // What is stated for the whole pod replaces the containers' sum.
         peak.extend(self.spec.resources.requests.clone());
         merge(&mut peak, &self.spec.overhead, Quantity::plus);

@@ -126,7 +126,7 @@ impl<'a> HostList<'a> {
         });
     }
 
-    /// The same, until `visit` fails.
+    /// Calls `visit` with each name, until it fails.
     pub(crate) fn try_for_each<E>(&self, mut visit: impl FnMut(&str) -> Result<(), E>) -> Result<(), E> {
         self.patterns.iter().try_for_each(|pattern| pattern.spell(0, &mut String::new(), &mut visit))
     }

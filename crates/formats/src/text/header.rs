@@ -87,6 +87,7 @@ fn content(ours: &str) -> &'static str {
         "price_per_hour" => "as the price of an hour",
         "value" => "for one kWh",
         "submit" => "as the time at which each task comes",
+        _ if ours.starts_with("resource.") => "as a count, the same in both tables",
         _ if ours.contains("watts") => "in watts",
         _ => "in all, and in its own unit",
     }
@@ -205,6 +206,7 @@ impl Matching<'_> {
                     return Err(Problem::new(format!("there are two columns {}", quoted(&name)), "remove one"));
                 }
                 self.layout.resources.push((at, resource.to_owned()));
+                self.spell(at, &name, "")?;
             } else if rest.len() == MAX_UNKNOWN {
                 let cause = format!("the header has more than {MAX_UNKNOWN} columns that are none of ours");
                 return Err(Problem::new(cause, "check that it is the right file"));

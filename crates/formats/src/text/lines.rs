@@ -251,22 +251,21 @@ impl<'a> Lines<'a> {
             }
         };
         self.carry.extend(raw.drain(whole..));
-        self.block = String::from_utf8(raw).unwrap_or_else(|error| {
-            self.legacy_encoding
-                .get_or_insert_with(|| encoding_of(error.as_bytes()))
-                .decode(error.as_bytes())
-                .0
-                .into_owned()
-        });
+        self.block = String::from_utf8(raw).unwrap_or_else(|error| self.decode(error.as_bytes()));
         self.next = 0;
         self.has_quotes = memchr::memchr(b'"', self.block.as_bytes()).is_some();
         Ok(!self.block.is_empty())
     }
-}
 
-fn encoding_of(text: &[u8]) -> &'static Encoding {
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(text, true);
-    // The domain of a Western country makes it lean to Windows-1252 where a few letters leave doubt.
-    detector.guess(Some(b"fr"), Utf8Detection::Deny)
+    /// Line by line, so that a name reads the same whether or not a line of another encoding was pasted in near it.
+    fn decode(&mut self, text: &[u8]) -> String {
+        let lines = || text.split_inclusive(|&byte| byte == b'\n').map(|line| str::from_utf8(line).map_err(|_| line));
+        let encoding = *self.legacy_encoding.get_or_insert_with(|| {
+            let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+            lines().filter_map(Result::err).for_each(|line| _ = detector.feed(line, false));
+            // The domain of a Western country makes it lean to Windows-1252 where a few letters leave doubt.
+            detector.guess(Some(b"fr"), Utf8Detection::Deny)
+        });
+        lines().map(|line| line.map_or_else(|bytes| encoding.decode(bytes).0, Into::into)).collect()
+    }
 }

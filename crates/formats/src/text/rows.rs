@@ -45,10 +45,13 @@ impl<'a> Rows<'a> {
         while text.len() < bytes
             && let Some(row) = self.rest.next().transpose()?
         {
-            let shown = |cell: &String| match cell.contains([',', '"', '\n', '\r']) {
-                true => format!("\"{}\"", cell.replace(['"', '\n', '\r'], " ")),
-                false => cell.clone(),
-            };
+            // Only a cell that is alone in its row can be a comment.
+            let is_alone = row.iter().filter(|cell| !cell.is_empty()).count() == 1;
+            let shown =
+                |cell: &String| match cell.contains([',', '"', '\n', '\r']) || cell.starts_with('#') && !is_alone {
+                    true => format!("\"{}\"", cell.replace(['"', '\n', '\r'], " ")),
+                    false => cell.clone(),
+                };
             text.extend([&Vec::from_iter(row.iter().map(shown)).join(","), "\n"]);
             self.ahead.push_back(row);
         }

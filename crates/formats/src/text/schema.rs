@@ -148,7 +148,7 @@ impl Schema {
         }))
     }
 
-    /// The same, where `key` may have words around it that add nothing.
+    /// Like [`Self::named`], where `key` may have words around it that add nothing.
     fn loosely_named(&self, key: &str) -> Vec<(usize, (usize, usize))> {
         let found: Vec<_> = self.named(key).collect();
         if !found.is_empty() || self.open {

@@ -45,7 +45,7 @@ impl Scheduler {
     pub fn next_binding(&mut self) -> Option<Binding> {
         loop {
             let uid = self.outbox.pop_front()?;
-            let Some(PodState { site: Some(node), own: Some(own), .. }) = self.pods.get(&uid) else { continue };
+            let Some(PodState { node: Some(node), own: Some(own), .. }) = self.pods.get(&uid) else { continue };
             if own.stage != Stage::Assumed {
                 continue;
             }

@@ -54,11 +54,14 @@ impl Scheduler {
     pub fn end_listing(&mut self, kind: Kind) {
         let listing = self.listings[kind as usize];
         if kind == Kind::Nodes {
-            let gone =
-                self.nodes.present().filter(|(_, site, _)| site.listing != listing).map(|(name, ..)| Rc::clone(name));
+            let gone = self
+                .nodes
+                .present()
+                .filter(|(_, node_state, _)| node_state.listing != listing)
+                .map(|(name, ..)| Rc::clone(name));
             gone.collect::<Vec<_>>().iter().for_each(|name| self.remove_node(name));
         } else {
-            let gone = self.pods.iter().filter(|(_, record)| record.listing != listing).map(|(uid, _)| Rc::clone(uid));
+            let gone = self.pods.iter().filter(|(_, state)| state.listing != listing).map(|(uid, _)| Rc::clone(uid));
             let mut gone: Vec<_> = gone.collect();
             gone.sort_unstable();
             gone.iter().for_each(|uid| self.forget(uid, None));
@@ -69,9 +72,9 @@ impl Scheduler {
     /// The node is new, or now like this. Returns whether that is news.
     pub fn put_node(&mut self, node: Node) -> bool {
         let listing = self.listings[Kind::Nodes as usize];
-        let changed = self.nodes.edit(&node.name.as_str().into(), |site| {
-            let changed = site.node.as_ref() != Some(&node);
-            (site.node, site.listing) = (Some(node), listing);
+        let changed = self.nodes.edit(&node.name.as_str().into(), |node_state| {
+            let changed = node_state.node.as_ref() != Some(&node);
+            (node_state.node, node_state.listing) = (Some(node), listing);
             changed
         });
         if changed {
@@ -82,7 +85,7 @@ impl Scheduler {
 
     /// The node has been deleted.
     pub fn remove_node(&mut self, name: &str) {
-        self.nodes.edit(&name.into(), |site| (site.node, site.usage) = (None, None));
+        self.nodes.edit(&name.into(), |node_state| (node_state.node, node_state.usage) = (None, None));
         self.close_session();
     }
 
@@ -102,29 +105,29 @@ impl Scheduler {
         let (needs, listing) = (self.share(std::mem::take(&mut pod.needs)), self.listings[Kind::Pods as usize]);
         let nominee = (!ours && pod.node.is_none()).then(|| (Rc::clone(&uid), pod.priority));
         let known = self.pods.get_mut(&uid);
-        let (turn, is_news) = (known.as_ref().and_then(|record| Some(record.own.as_ref()?.turn)), known.is_none());
-        if let Some(record) = known.filter(|record| Rc::ptr_eq(&record.needs, &needs)) {
-            record.listing = listing;
-            match record.own.as_deref_mut() {
-                None if record.site == node => {
+        let (turn, is_news) = (known.as_ref().and_then(|state| Some(state.own.as_ref()?.turn)), known.is_none());
+        if let Some(state) = known.filter(|state| Rc::ptr_eq(&state.needs, &needs)) {
+            state.listing = listing;
+            match state.own.as_deref_mut() {
+                None if state.node == node => {
                     self.nominees.remove(&uid);
                     return self.nominees.extend(nominee);
                 }
-                Some(own) if node.is_some() && record.site == node => {
+                Some(own) if node.is_some() && state.node == node => {
                     own.pod = pod;
                     return self.set_stage(&uid, Stage::Bound);
                 }
                 // A report from before our binding must not undo it.
-                Some(own) if node.is_none() && (record.site.is_some() || is_alike(&own.pod, &pod)) => {
+                Some(own) if node.is_none() && (state.node.is_some() || is_alike(&own.pod, &pod)) => {
                     return own.pod = pod;
                 }
                 _ => {}
             }
         }
         // A pod that is resized while its binding is on the way keeps its node, and is checked there.
-        let kept = self.pods.get(&uid).and_then(|record| Some((record.site.clone()?, record.own.as_ref()?.stage)));
+        let kept = self.pods.get(&uid).and_then(|state| Some((state.node.clone()?, state.own.as_ref()?.stage)));
         let (node, stage) = match kept.filter(|_| node.is_none()) {
-            Some((site, stage)) => (Some(site), stage),
+            Some((node, stage)) => (Some(node), stage),
             None => (node, stage_of(&pod)),
         };
         self.forget(&uid, None);
@@ -153,7 +156,7 @@ impl Scheduler {
                 failures: 0,
             })
         });
-        self.pods.insert(Rc::clone(&uid), PodState { needs, site: None, listing, own });
+        self.pods.insert(Rc::clone(&uid), PodState { needs, node: None, listing, own });
         self.set_stage(&uid, stage);
         if let Some(node) = node {
             self.occupy(&uid, node);
@@ -186,32 +189,34 @@ impl Scheduler {
 
     fn past_task(&self, uid: &str, pod: &Pod) -> Option<PastTask> {
         let start = pod.started.filter(|_| pod.phase == Phase::Succeeded && pod.scheduler == self.settings.name)?;
-        let node = self.nodes.get(pod.node.as_deref()?).and_then(|site| site.node.as_ref());
+        let node = self.nodes.get(pod.node.as_deref()?).and_then(|node_state| node_state.node.as_ref());
         let work = (pod.finished? - start).max(0.0) * node.map_or(1.0, |node| node.spec.speed);
         let request = pod.needs.resources.amounts();
-        let used = self.pods.get(uid).and_then(|record| record.own.as_ref()?.used).map_or(request, |(_, peak)| peak);
+        let used = self.pods.get(uid).and_then(|state| state.own.as_ref()?.used).map_or(request, |(_, peak)| peak);
         Some(PastTask { kind: pod.hints.kind.clone(), request, used, work })
     }
 
     fn forget(&mut self, uid: &Name, finished: Option<&PastTask>) {
         self.nominees.remove(uid);
         self.vacate(uid, finished);
-        if let Some(own) = self.pods.remove(uid).and_then(|record| record.own) {
+        if let Some(own) = self.pods.remove(uid).and_then(|state| state.own) {
             self.waiting.remove(&own.turn);
         }
     }
 
     /// Takes the latest measurements. A node without one is as loaded as its pods' requests say.
     pub fn put_usage(&mut self, usage: &Usage) {
-        let measured =
-            self.nodes.present().filter(|(name, site, _)| site.usage.is_some() || usage.nodes.contains_key(&***name));
+        let measured = self
+            .nodes
+            .present()
+            .filter(|(name, node_state, _)| node_state.usage.is_some() || usage.nodes.contains_key(&***name));
         for name in measured.map(|(name, ..)| Rc::clone(name)).collect::<Vec<_>>() {
-            self.nodes.edit(&name, |site| site.usage = usage.nodes.get(&*name).copied());
+            self.nodes.edit(&name, |node_state| node_state.usage = usage.nodes.get(&*name).copied());
         }
-        for record in self.pods.values_mut() {
-            let Some(own) = record.own.as_deref_mut().filter(|own| own.stage == Stage::Bound) else { continue };
+        for state in self.pods.values_mut() {
+            let Some(own) = state.own.as_deref_mut().filter(|own| own.stage == Stage::Bound) else { continue };
             let Some(found) = usage.pods.get(&own.pod.id) else { continue };
-            let mut used = record.needs.resources.amounts();
+            let mut used = state.needs.resources.amounts();
             [Resource::Cores, Resource::Memory].into_iter().for_each(|resource| used[resource] = found[resource]);
             own.used = Some((used, own.used.map_or(used, |(_, peak)| peak.most(&used))));
             own.task.zip(self.session.as_mut()).into_iter().for_each(|(task, session)| session.sample(task, used));

@@ -97,7 +97,7 @@ struct OwnPod {
 struct PodState {
     needs: Rc<Needs>,
     /// The node on which it is counted.
-    site: Option<Name>,
+    node: Option<Name>,
     /// The number of the last listing that had it.
     listing: u64,
     own: Option<Box<OwnPod>>,
@@ -182,7 +182,7 @@ impl Scheduler {
 
     /// The one place where a stage changes, so that `waiting` follows.
     fn set_stage(&mut self, uid: &Name, stage: Stage) {
-        let Some(own) = self.pods.get_mut(uid).and_then(|record| record.own.as_deref_mut()) else { return };
+        let Some(own) = self.pods.get_mut(uid).and_then(|state| state.own.as_deref_mut()) else { return };
         own.stage = stage;
         let listed = match stage {
             Stage::New | Stage::Offered | Stage::Aside(_) => true,
@@ -201,26 +201,26 @@ impl Scheduler {
 
     /// Counts a pod on a node.
     fn occupy(&mut self, uid: &Name, node: Name) {
-        let Some(record) = self.pods.get_mut(uid) else { return };
-        self.nodes.add(&node, uid, &record.needs, record.is_permanent());
-        (record.site, self.unsettled) = (Some(node), true);
+        let Some(state) = self.pods.get_mut(uid) else { return };
+        self.nodes.add(&node, uid, &state.needs, state.is_permanent());
+        (state.node, self.unsettled) = (Some(node), true);
     }
 
     /// Takes a pod off its node and out of the session.
     fn vacate(&mut self, uid: &Name, finished: Option<&PastTask>) {
-        let Some(record) = self.pods.get_mut(uid) else { return };
-        if let Some(node) = record.site.take() {
-            self.nodes.remove(&node, uid, &record.needs, record.is_permanent());
+        let Some(state) = self.pods.get_mut(uid) else { return };
+        if let Some(node) = state.node.take() {
+            self.nodes.remove(&node, uid, &state.needs, state.is_permanent());
             self.unsettled = true;
         }
-        if let (Some(task), Some(session)) = (record.own.as_mut().and_then(|own| own.task.take()), &mut self.session) {
+        if let (Some(task), Some(session)) = (state.own.as_mut().and_then(|own| own.task.take()), &mut self.session) {
             session.end(task, finished);
         }
     }
 
     /// Shows the policy one of our pods that has come onto a node without it.
     fn adopt(&mut self, uid: &Name) {
-        if let (Some(PodState { needs, site: Some(node), own: Some(own), .. }), Some(session)) =
+        if let (Some(PodState { needs, node: Some(node), own: Some(own), .. }), Some(session)) =
             (self.pods.get_mut(uid), &mut self.session)
         {
             own.task = session.adopt(uid, &own.pod, needs, node);

@@ -56,7 +56,7 @@ impl Scheduler {
         if self.session.take().is_none() {
             return;
         }
-        for own in self.pods.values_mut().filter_map(|record| record.own.as_deref_mut()) {
+        for own in self.pods.values_mut().filter_map(|state| state.own.as_deref_mut()) {
             own.task = None;
             if matches!(own.stage, Stage::Offered | Stage::Aside(_)) {
                 own.stage = Stage::New;
@@ -65,8 +65,8 @@ impl Scheduler {
     }
 
     fn open_session(&mut self) -> Result<(), Error> {
-        let placed = self.pods.iter().filter(|(_, record)| record.site.is_some()).filter_map(|(uid, record)| {
-            Some((record.own.as_ref()?.pod.started.map_or(self.now, |start| start.min(self.now)), Rc::clone(uid)))
+        let placed = self.pods.iter().filter(|(_, state)| state.node.is_some()).filter_map(|(uid, state)| {
+            Some((state.own.as_ref()?.pod.started.map_or(self.now, |start| start.min(self.now)), Rc::clone(uid)))
         });
         let mut placed: Vec<_> = placed.collect();
         placed.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then_with(|| a.1.cmp(&b.1)));
@@ -103,7 +103,11 @@ impl Scheduler {
             let PodState { needs, own: Some(own), .. } = &self.pods[&uid] else { continue };
             let Stage::Aside(horizon) = own.stage else { continue };
             let candidate = self.nodes.candidate(&own.pod, needs);
-            if freed.iter().filter_map(|name| self.nodes.get(name)).any(|site| site.takes(&candidate, horizon)) {
+            if freed
+                .iter()
+                .filter_map(|name| self.nodes.get(name))
+                .any(|node_state| node_state.takes(&candidate, horizon))
+            {
                 self.offer(&uid, None);
                 self.consult()?;
             }
@@ -148,7 +152,7 @@ impl Scheduler {
             return Ok(false);
         };
         let (node, candidate) = (Rc::clone(session.node(machine)), self.nodes.candidate(&own.pod, needs));
-        let accepted = self.nodes.get(&node).is_some_and(|site| site.takes(&candidate, Horizon::Now))
+        let accepted = self.nodes.get(&node).is_some_and(|node_state| node_state.takes(&candidate, Horizon::Now))
             && session.start(task, machine)?;
         if accepted {
             self.assume(uid, node);
@@ -161,8 +165,8 @@ impl Scheduler {
             return;
         };
         let (mut allowed, candidate) = (session.rooms_for(task), self.nodes.candidate(&own.pod, needs));
-        for (allowed, (_, site, _)) in allowed.iter_mut().zip(self.nodes.present()) {
-            *allowed = *allowed && site.takes(&candidate, Horizon::Now);
+        for (allowed, (_, node_state, _)) in allowed.iter_mut().zip(self.nodes.present()) {
+            *allowed = *allowed && node_state.takes(&candidate, Horizon::Now);
         }
         self.set_aside(uid, Horizon::Now);
         if allowed.contains(&true) {
@@ -185,18 +189,18 @@ impl Scheduler {
     /// Sums up for the ledger the pods on a machine that are not its tasks.
     fn update(&mut self, machine: MachineId, refresh: bool) {
         let Some(session) = &mut self.session else { return };
-        let Some(site) = self.nodes.get(session.node(machine)) else { return };
+        let Some(node_state) = self.nodes.get(session.node(machine)) else { return };
         let [mut taken, mut held, mut sampled] = [Amounts::ZERO; 3];
         let add = |sum: &mut Amounts, more: &Amounts| *sum = sum.zip(more, |a, b| (a + b).min(Amounts::UNLIMITED / 2));
-        for record in site.pods.iter().map(|uid| &self.pods[uid]) {
-            let own = record.own.as_deref().filter(|own| own.task.is_some());
-            add(if own.is_some() { &mut held } else { &mut taken }, &record.needs.resources.amounts());
+        for state in node_state.pods.iter().map(|uid| &self.pods[uid]) {
+            let own = state.own.as_deref().filter(|own| own.task.is_some());
+            add(if own.is_some() { &mut held } else { &mut taken }, &state.needs.resources.amounts());
             own.and_then(|own| own.used).into_iter().for_each(|(used, _)| add(&mut sampled, &used));
         }
         let mut load = taken;
-        if let Some(others) = site.usage.map(|usage| usage.less(&sampled)) {
+        if let Some(others) = node_state.usage.map(|usage| usage.less(&sampled)) {
             [Resource::Cores, Resource::Memory].into_iter().for_each(|resource| load[resource] = others[resource]);
         }
-        session.update(machine, Outside { closed: site.is_full(), taken, load }, &held, refresh);
+        session.update(machine, Outside { closed: node_state.is_full(), taken, load }, &held, refresh);
     }
 }

@@ -74,13 +74,13 @@ impl Scheduler {
 
     /// Our pods that are not bound yet, in turn.
     pub fn verdicts(&self) -> Vec<Verdict> {
-        let ours = self.pods.values().filter_map(|record| Some((record.own.as_deref()?, record.site.as_deref())));
+        let ours = self.pods.values().filter_map(|state| Some((state.own.as_deref()?, state.node.as_deref())));
         let mut pending: Vec<_> = ours.filter(|(own, _)| own.stage != Stage::Bound && !own.pod.leaving).collect();
         pending.sort_unstable_by_key(|(own, _)| own.turn);
         let gated = || Wait { reason: "SchedulingGated", message: "it has scheduling gates".to_owned() };
-        let verdicts = pending.into_iter().map(|(own, site)| Verdict {
+        let verdicts = pending.into_iter().map(|(own, node)| Verdict {
             id: own.pod.id.clone(),
-            place: site.map(str::to_owned).ok_or_else(|| own.wait.clone().unwrap_or_else(gated)),
+            place: node.map(str::to_owned).ok_or_else(|| own.wait.clone().unwrap_or_else(gated)),
         });
         verdicts.collect()
     }
@@ -154,10 +154,10 @@ impl Scheduler {
 
     /// Whether the node would take our pod, but for the nominees of lower priority there, and the pod itself.
     pub(super) fn takes_by_rank(&mut self, uid: &Name, node: &Name) -> bool {
-        let Some(PodState { needs, own: Some(own), site, .. }) = self.pods.get(uid) else { return false };
+        let Some(PodState { needs, own: Some(own), node: counted_on, .. }) = self.pods.get(uid) else { return false };
         let lower = self.nominees.iter().filter(|&(_, &priority)| priority < own.pod.priority);
-        let there = lower.map(|(nominee, _)| &self.pods[nominee]).filter(|record| record.site.as_ref() == Some(node));
-        let ignored: Vec<_> = there.map(|record| &*record.needs).chain(site.iter().map(|_| &**needs)).collect();
+        let nominees = lower.map(|(nominee, _)| &self.pods[nominee]).filter(|state| state.node.as_ref() == Some(node));
+        let ignored: Vec<_> = nominees.map(|state| &*state.needs).chain(counted_on.iter().map(|_| &**needs)).collect();
         let candidate = self.nodes.candidate(&own.pod, needs);
         self.nodes.takes_without(node, &candidate, &ignored)
     }
@@ -166,7 +166,7 @@ impl Scheduler {
     fn outranking(&mut self, uid: &Name) -> Option<Name> {
         let own = self.pods[uid].own.as_ref()?.pod.priority;
         let lower = self.nominees.iter().filter(|&(_, &priority)| priority < own);
-        let nodes: BTreeSet<Name> = lower.filter_map(|(nominee, _)| self.pods[nominee].site.clone()).collect();
+        let nodes: BTreeSet<Name> = lower.filter_map(|(nominee, _)| self.pods[nominee].node.clone()).collect();
         nodes.into_iter().find(|node| self.takes_by_rank(uid, node))
     }
 
@@ -175,9 +175,10 @@ impl Scheduler {
         let candidate =
             |uid: &Name| Some(self.nodes.candidate(&self.pods[uid].own.as_ref()?.pod, &self.pods[uid].needs));
         let (own, first) = (candidate(uid)?, candidate(self.waiting.values().next()?)?);
-        let mut sites = self.nodes.present();
-        let found =
-            sites.find(|(_, site, _)| site.takes(&own, Horizon::Now) && !site.takes(&first, Horizon::Eventually));
+        let mut states = self.nodes.present();
+        let found = states.find(|(_, node_state, _)| {
+            node_state.takes(&own, Horizon::Now) && !node_state.takes(&first, Horizon::Eventually)
+        });
         found.map(|(name, ..)| Rc::clone(name))
     }
 

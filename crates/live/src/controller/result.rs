@@ -75,15 +75,20 @@ pub(super) fn outcome(plan: &Plan, cluster: &Arc<Cluster>, last: &Outcome, posit
     let standing = standing(plan, &build(&plan.tasks));
     let tasks: Vec<_> = plan.tasks.iter().zip(&standing).map(|(task, attempts)| measured(task, attempts)).collect();
     let cluster = with_former_machines(cluster, &standing);
+    let workload = Arc::new(build(&tasks));
+    // Each workload numbers its named resources in its own way.
+    let renumbered = |resource| workload.resource_names().find(last.workload().resource_names().key(resource));
     let reasons = last.unfinished().map(|(task, reason)| {
-        let reason = match *reason {
+        let mut reason = match *reason {
             Reason::AncestorFailed(ancestor) => Reason::AncestorFailed(positions[ancestor.index()]),
             Reason::AncestorRejected(ancestor) => Reason::AncestorRejected(positions[ancestor.index()]),
             ref own => own.clone(),
         };
+        if let Reason::TooLarge { resource, .. } | Reason::LargerThanCluster { resource, .. } = &mut reason {
+            *resource = renumbered(*resource).unwrap_or(*resource);
+        }
         (positions[task.index()], reason)
     });
-    let workload = Arc::new(build(&tasks));
     let segments = |task: TaskId| {
         standing[task.index()].iter().map(|entry| segment(entry, *workload.shape(task), &cluster)).collect()
     };

@@ -113,7 +113,8 @@ fn memory_limit(group: ProcessCGroup) -> Option<u64> {
 /// The MiB that this process may use: the machine's, or the least limit of its control groups.
 pub(super) fn memory_size() -> Option<f64> {
     let limits = read::<ProcessCGroups>("self/cgroup").into_iter().flatten().filter_map(memory_limit);
-    Some((limits.fold(read::<Meminfo>("meminfo")?.mem_total, u64::min) as f64 / BYTES_PER_MIB).floor())
+    let least = limits.chain(read::<Meminfo>("meminfo").map(|memory| memory.mem_total)).min()?;
+    Some((least as f64 / BYTES_PER_MIB).floor())
 }
 
 /// The counters of the whole machine.
@@ -121,7 +122,7 @@ pub(super) fn memory_size() -> Option<f64> {
 pub(super) struct Counters {
     /// Seconds of all cores together, so far.
     pub(super) busy: f64,
-    /// The same, with the idle ones.
+    /// The busy and the idle seconds together.
     pub(super) all: f64,
     pub(super) cores: f64,
     /// MiB in use now.

@@ -64,6 +64,9 @@ struct Tasks {
     critical_path: f64,
     core_seconds: f64,
     max_cores: f64,
+    /// The most that a task asks for of each named resource.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    resources: BTreeMap<String, usize>,
     first_submit: f64,
     last_submit: f64,
     #[serde(flatten)]
@@ -75,6 +78,8 @@ impl Tasks {
         let workload = &file.workload;
         let cores = |task| workload.shape(task).request.get(Resource::Cores);
         let (first_submit, last_submit) = workload.submit_range();
+        let most = workload.shapes().iter().fold(Amounts::ZERO, |most, shape| most.most(&shape.request));
+        let named = workload.resource_names().iter();
         Self {
             schema: SCHEMA,
             format: file.format.name(),
@@ -85,6 +90,7 @@ impl Tasks {
             critical_path: workload.critical_path(),
             core_seconds: workload.ids().map(|task| cores(task) * workload.work(task)).sum(),
             max_cores: workload.ids().map(cores).fold(0.0, f64::max),
+            resources: named.map(|(resource, name)| (name.to_owned(), most.ticks_of(resource) as usize)).collect(),
             first_submit,
             last_submit,
             workload_summary: WorkloadSummary::of(workload),
@@ -127,6 +133,7 @@ impl Tasks {
                     number(self.core_seconds / 3600.0)
                 )),
             ),
+            ("resources", listed(&self.resources).map(|most| format!("up to {most} a task"))),
             ("dependencies", (self.edges > 0).then(|| count(self.edges))),
             ("critical path", (self.edges > 0).then(|| duration(self.critical_path))),
             ("estimates", share(workload.estimate_count())),
@@ -139,6 +146,12 @@ impl Tasks {
     }
 }
 
+/// Each name with its count, if there is any.
+fn listed(counts: &BTreeMap<String, usize>) -> Option<String> {
+    let each = counts.iter().map(|(name, &number)| format!("{} ({})", escape_controls(name), count(number)));
+    (!counts.is_empty()).then(|| Vec::from_iter(each).join(", "))
+}
+
 /// An unlimited total is infinite, which JSON shows as null.
 #[derive(Serialize)]
 struct Machines {
@@ -149,6 +162,9 @@ struct Machines {
     cores: f64,
     memory: f64,
     gpus: f64,
+    /// How many there are of each named resource.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    resources: BTreeMap<String, usize>,
     /// How many machines each has.
     partitions: BTreeMap<String, usize>,
     /// The policy that stands for the file's settings.
@@ -163,16 +179,22 @@ impl Machines {
         for name in file.cluster.ids().flat_map(|machine| &file.cluster.attributes(machine).partitions) {
             *partitions.entry(name.clone()).or_default() += 1;
         }
+        let mut resources = BTreeMap::new();
+        for (name, &count) in file.cluster.ids().flat_map(|machine| &file.cluster.attributes(machine).resources) {
+            *resources.entry(name.clone()).or_default() += usize::from(count);
+        }
         let policy = file.notes.scheduler.clone();
-        Self { schema: SCHEMA, format, machines, skipped, cores, memory, gpus, partitions, policy }
+        Self { schema: SCHEMA, format, machines, skipped, cores, memory, gpus, resources, partitions, policy }
     }
 
     fn describe(&self, file: &ClusterFile) -> String {
         let speeds = || file.cluster.specs().iter().map(|spec| spec.speed);
         let (slowest, fastest) = (speeds().fold(f64::INFINITY, f64::min), speeds().fold(0.0, f64::max));
-        let sizes =
-            self.partitions.iter().map(|(name, &machines)| format!("{} ({})", escape_controls(name), count(machines)));
-        let partitions = (!self.partitions.is_empty()).then(|| ("partitions", sizes.collect::<Vec<_>>().join(", ")));
+        let more = [
+            ("resources", listed(&self.resources)),
+            ("partitions", listed(&self.partitions)),
+            ("policy", self.policy.clone()),
+        ];
         let rows = [
             ("format", self.format.to_owned()),
             ("machines", format!("{}, of {}", count(self.machines), counted(file.cluster.specs().len(), "kind"))),
@@ -195,6 +217,6 @@ impl Machines {
             ),
             ("GPUs", amount(self.gpus)),
         ];
-        facts(rows.into_iter().chain(partitions).chain(self.policy.clone().map(|policy| ("policy", policy))))
+        facts(rows.into_iter().chain(more.into_iter().filter_map(|(name, value)| Some((name, value?)))))
     }
 }

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use clap::ValueHint;
 use loadloom_core::did_you_mean;
 use loadloom_formats::write::OutputFile;
-use loadloom_report::escape_controls;
 use loadloom_report::sweep::{claims_text, paper_page, tally};
 use loadloom_report::terminal;
 use loadloom_study::SCHEMA;
@@ -111,7 +110,7 @@ fn reproduce(paper: &Paper, args: &Args) -> Result<(), Error> {
         let studies = all.iter().map(Results::summary).collect();
         console::print(json(&Json { schema: SCHEMA, paper: paper.name, studies }))?;
     } else {
-        let claims: String = all.iter().map(|results| claims_text(results, escape_controls)).collect();
+        let claims: String = all.iter().map(claims_text).collect();
         console::print(format!("{}\n{claims}\n{}", paper.title, tally(&all)))?;
     }
     all_completed(&all)

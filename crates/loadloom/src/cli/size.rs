@@ -97,7 +97,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     outputs.write(|| page(&headline, &scenario, &sizing))?;
     match args.json {
         true => console::print(crate::results::json(&to_json(&sizing)))?,
-        false => console::print(format!("{}\n\n{}", escape_controls(&headline), text(&sizing, escape_controls)))?,
+        false => console::print(format!("{}\n\n{}", escape_controls(&headline), text(&sizing)))?,
     }
     sizing.best().map(drop).ok_or_else(|| Error::run("no mix was found that meets the goal"))
 }

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use loadloom_formats::write::OutputFile;
-use loadloom_report::escape_controls;
 use loadloom_report::sweep::{assumptions, cautions, claims_text, page, text};
 use loadloom_report::units::{count, counted};
 use loadloom_study::sweep::{Journal, Results, Study};
@@ -111,7 +110,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         console::note(format!("the results are in {}", folder.display()));
         match args.json {
             true => console::print(json(&results.summary()))?,
-            false => console::print(text(&results, escape_controls) + &claims_text(&results, escape_controls))?,
+            false => console::print(text(&results) + &claims_text(&results))?,
         }
         all_completed(std::slice::from_ref(&results))
     })

@@ -35,16 +35,20 @@ pub(super) struct Engine {
     site: Option<Site>,
     pub(super) cluster: Arc<Cluster>,
     /// Set where another program hosts the run, and sees to signals itself.
-    pub(super) host: Option<Interrupted>,
+    pub(super) interrupted: Option<Interrupted>,
 }
 
 impl Engine {
     pub(super) fn local(described: Option<Arc<Cluster>>, cores: Option<f64>) -> Self {
-        Self { site: None, host: None, cluster: described.unwrap_or_else(|| Arc::new(this_machine(cores))) }
+        Self { site: None, interrupted: None, cluster: described.unwrap_or_else(|| Arc::new(this_machine(cores))) }
     }
 
     pub(super) fn slurm(mut site: Site, described: Option<&Cluster>) -> Result<Self, Error> {
-        Ok(Self { cluster: Arc::new(site.discover(described).map_err(Error::live)?), site: Some(site), host: None })
+        Ok(Self {
+            cluster: Arc::new(site.discover(described).map_err(Error::live)?),
+            site: Some(site),
+            interrupted: None,
+        })
     }
 
     pub(super) fn name(&self) -> &'static str {
@@ -100,7 +104,7 @@ impl Engine {
             Some(site) => Box::new(Slurm::new(site.clone(), cluster, &store).map_err(Error::live)?),
             None => Box::new(Local::new(cluster, [own_program()?, vec![KEEPER.into()]].concat()).map_err(Error::live)?),
         };
-        let stop = self.host.clone().map(Stop::hosted).map_or_else(Stop::on_signals, Ok);
+        let stop = self.interrupted.clone().map(Stop::hosted).map_or_else(Stop::on_signals, Ok);
         let stop = stop.map_err(|error| Error::run(format!("cannot catch signals: {error}")))?;
         let ended = control(plan, &self.cluster, policy, backend.as_mut(), &store, settings, &stop, &mut View::new());
         drop((backend, store));

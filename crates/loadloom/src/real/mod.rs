@@ -72,7 +72,7 @@ impl RealRun {
             Some(site) => Engine::slurm(site, described.as_deref())?,
             None => Engine::local(described.clone(), request.cores.map(f64::from)),
         };
-        engine.host.clone_from(&request.interrupted);
+        engine.interrupted.clone_from(&request.interrupted);
         engine.check_partitions(&file)?;
         engine.note_limits(&file.workload, described.as_deref());
         let checked = request.policy.check(&file.workload, &engine.cluster);

@@ -53,6 +53,36 @@ fn a_task_whose_parent_is_still_to_come_is_left_out() {
     assert_eq!(predicted_at(0.0, tasks, "cores\n2", ["fcfs"; 2]), ["a 0-4", "child 4-5"]);
 }
 
+#[test]
+fn a_machines_queue_keeps_its_order() {
+    // Later rows arrive earlier, and there are more of them than a queue keeps at its front.
+    let rows: String = (1..=12).map(|nth| format!("t{nth},{},1\n", 13 - nth)).collect();
+    let told = predicted_at(12.0, &format!("id,submit,work\nfirst,0,20\n{rows}"), "cores\n1", ["round-robin", "fcfs"]);
+    assert_eq!(told[1..], Vec::from_iter((1..=12).map(|nth| format!("t{nth} {}-{}", 32 - nth, 33 - nth))));
+}
+
+#[test]
+fn a_list_scheduler_plans_around_a_parent_that_already_runs() {
+    let tasks = "id,submit,work,cores,after\nlate,6,10,4,\nwide,0,10,4,\nparent,0,20,2,\nchild,0,10,2,parent";
+    for policy in ["heft", "peft", "hybrid", "loom"] {
+        assert_eq!(predicted_at(6.0, tasks, "cores\n4\n2", ["fcfs", policy])[0], "late 10-20", "{policy}");
+    }
+}
+
+#[test]
+fn a_task_whose_only_machine_is_down_does_not_run() {
+    let (set_up, mut times) = (simulation("work,cores\n20,4", "cores\n4\n2").failures(10.0, 10.0), 0);
+    Watched::run(&set_up, "fcfs", |view| {
+        let fork = Fork::of(view).unwrap();
+        for &task in fork.tasks().iter().filter(|_| !view.machines().next().unwrap().is_up()) {
+            let mut policies = POLICIES.iter().filter(|entry| entry.chooses_machines);
+            assert!(policies.all(|entry| fork.run(entry.name).unwrap().finish(task).is_none()));
+            times += 1;
+        }
+    });
+    assert!(times > 0);
+}
+
 proptest! {
     #![proptest_config(config(40))]
 
@@ -78,10 +108,14 @@ proptest! {
     }
 
     #[test]
-    fn every_policy_can_take_over_from_the_middle_of_a_run((tasks, cluster) in input(), nth in 0..12usize, queues in any::<bool>()) {
+    fn every_policy_can_take_over_from_the_middle_of_a_run(
+        (tasks, cluster) in input(),
+        nth in 0..12usize,
+        policy in prop::sample::select(&["round-robin", "hybrid", "easy"][..]),
+    ) {
         let (mut instants, mut forked) = (0.., None);
         let set_up = simulation(&tasks, &cluster).failures(60.0, 10.0).power_off_after(1.0);
-        Watched::run(&set_up, if queues { "round-robin" } else { "hybrid" }, |view| {
+        Watched::run(&set_up, policy, |view| {
             if instants.next() <= Some(nth) {
                 forked = Some(Fork::of(view).unwrap());
             }

@@ -2,7 +2,7 @@
 
 use loadloom_policies::POLICIES;
 
-use crate::support::{Sandbox, Watched, finishes, machines, run, simulation, starts};
+use crate::support::{Output, Sandbox, Watched, finishes, machines, run, simulation, starts};
 
 const TASKS: &str = "id,work,resource.licence\na,10,1\nb,10,1\nc,10,1\nfree,5,\n";
 const MACHINES: &str = "name,cores,resource.licence,price_per_hour\nplain,8,,1\nlicensed,8,2,3\n";
@@ -55,6 +55,30 @@ fn a_policy_sees_them_by_name() {
 }
 
 #[test]
+fn the_lower_bound_counts_them() {
+    // Three tasks hold one of two licences for 10 s each.
+    let explained = folder().run("explain t.csv -c m.csv --json").ok().stdout;
+    assert_eq!(run(TASKS, MACHINES, "fcfs").metrics().makespan_lower_bound, Some(15.0));
+    assert!(explained.contains(r#""resource": "licence""#), "{explained}");
+}
+
+#[test]
+fn one_that_no_machine_has_gets_a_warning_with_the_cure() {
+    let output = folder().with("m.csv", "cores,resource.license\n8,2").run("simulate t.csv -c m.csv");
+    assert!(output.stderr.contains("no machine has any `licence`") && output.stderr.contains("`resource.licence`"));
+}
+
+#[test]
+fn a_resumed_run_names_the_one_that_is_short() {
+    let tasks = "id,resource.a,resource.b,command\ndone,1,,true\nlarge,,5,true";
+    let folder = Sandbox::new().with("t.csv", tasks).with("m.csv", "cores,resource.a,resource.b\n1,1,1");
+    for _ in 0..2 {
+        let Output { stdout, stderr, .. } = folder.run("run t.csv -c m.csv");
+        assert!(format!("{stdout}{stderr}").contains("5 of `b`"), "{stdout}{stderr}");
+    }
+}
+
+#[test]
 fn every_command_knows_them() {
     let folder = folder().with("m.toml", "[[machine]]\ncores = 8\nresource.licence = 2");
     for name in ["t", "m"] {
@@ -63,6 +87,8 @@ fn every_command_knows_them() {
     for input in ["t.csv -c m.csv", "t2.csv -c m2.csv", "t.csv -c m.toml"] {
         assert_eq!(folder.run(&format!("simulate {input} --check --json")).json()["makespan"], 20.0, "{input}");
     }
+    assert_eq!(folder.run("inspect t.csv --json").json()["resources"]["licence"], 1);
+    assert!(folder.run("inspect m.csv").ok().stdout.contains("licence (2)"));
     // Each machine of the default cluster has what the largest task needs.
     assert_eq!(folder.run("simulate t.csv --json").json()["makespan"], 10.0);
     let wait = &folder.run("explain t.csv -c m.csv -p fcfs --task c --json").json()["waits"][0];
@@ -90,6 +116,7 @@ fn counts_that_cannot_be_kept_are_refused() {
         ("work,resource.x\n1,0.5", "whole number"),
         ("work,resource.x\n1,40000", "32767"),
         ("work,cores,nodes,resource.x\n1,2,2,3", "evenly"),
+        ("work,resource.x (GiB)\n1,1", "unit"),
         ("work,resource.gpus\n1,1", "call the column `gpus`"),
         ("work,resource.x,Resource.X\n1,1,1", "two columns"),
         (&format!("work,{}\n1{}", nine.join(","), ",1".repeat(9)), "more than 8"),

@@ -8,7 +8,7 @@ use loadloom_core::index::sortable;
 use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Placement, Resource, Scope, View};
 
 use super::next_tick;
-use crate::parts::cap::{Loners, capped};
+use crate::parts::cap::{ExclusiveUse, capped};
 use crate::parts::ranking::affected_machines;
 
 const CAPPED: [Resource; 2] = [Resource::Cores, Resource::Memory];
@@ -33,7 +33,7 @@ pub(super) struct Fleet {
     group_of: Vec<usize>,
     /// By machine: what is left under the cap, by the last poll and the placements since.
     headroom: Vec<Amounts>,
-    pub(super) loners: Loners,
+    pub(super) exclusive: ExclusiveUse,
     period: f64,
     /// The machines that have changed since the last poll, and when the next is.
     changed: BTreeSet<MachineId>,
@@ -52,8 +52,16 @@ impl Fleet {
         }
         let (group_of, headroom) = (vec![0; cluster.count()], vec![Amounts::ZERO; cluster.count()]);
         let (groups, type_names, changed) = Default::default();
-        let mut fleet =
-            Self { groups, type_names, group_of, headroom, loners: Loners::new(view), period, changed, next_poll: 0.0 };
+        let mut fleet = Self {
+            groups,
+            type_names,
+            group_of,
+            headroom,
+            exclusive: ExclusiveUse::new(view),
+            period,
+            changed,
+            next_poll: 0.0,
+        };
         for ((capacity, _), machines) in members {
             if fleet.groups.last().is_none_or(|last| last.capacity != capacity) {
                 let name = cluster.name(machines[0]);
@@ -119,7 +127,7 @@ impl Fleet {
 
     /// Whether nothing runs, and no poll will change anything.
     pub(super) fn is_at_rest(&self) -> bool {
-        self.loners.all_idle() && self.changed.is_empty()
+        self.exclusive.all_idle() && self.changed.is_empty()
     }
 
     /// The fullest machine, in the first group of `route` that has one, with the request free and the use under the cap.
@@ -132,7 +140,7 @@ impl Fleet {
         view: &View<'_>,
     ) -> Option<MachineId> {
         let takes = |&machine: &MachineId| {
-            !self.loners.has(machine)
+            !self.exclusive.has(machine)
                 && self.headroom[machine.index()].covers(expected)
                 && Internals::of(view).room(machine).covers(request)
         };
@@ -171,12 +179,12 @@ impl Fleet {
             self.set_headroom(machine, self.headroom[machine.index()].less(&part), view);
         }
         if alone {
-            self.loners.lock(placement.first());
+            self.exclusive.lock(placement.first());
         }
     }
 
     pub(super) fn observe(&mut self, event: Event, view: &View<'_>) {
-        self.loners.observe(event, view);
+        self.exclusive.observe(event, view);
         affected_machines(event, view, |machine| {
             if self.changed.is_empty() {
                 self.next_poll = next_tick(view.now(), self.period);

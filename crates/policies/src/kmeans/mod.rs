@@ -166,7 +166,7 @@ impl Dispatcher {
                 .map(|machine| (machine.into(), false));
             under_cap.or_else(|| {
                 fleet
-                    .loners
+                    .exclusive
                     .idle(waiting.scope(), request)
                     .filter(|_| pending.exempt || stuck)
                     .map(|machine| (machine.into(), true))

@@ -25,13 +25,13 @@ pub(crate) fn capped(capacity: &Amounts, cap: f64) -> Amounts {
 }
 
 /// The idle machines, and those on which a task runs alone.
-pub(crate) struct Loners {
+pub(crate) struct ExclusiveUse {
     idle: Rooms,
     locked: Vec<bool>,
     running: usize,
 }
 
-impl Loners {
+impl ExclusiveUse {
     /// For a cluster on which nothing runs yet.
     pub(crate) fn new(view: &View<'_>) -> Self {
         Self { idle: Internals::of(view).empty().clone(), locked: vec![false; view.machines().len()], running: 0 }

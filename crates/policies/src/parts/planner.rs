@@ -97,7 +97,8 @@ impl<H: Heuristic> Planner<H> {
         let (internals, known, plan) = (Internals::of(view), view.task(task), &self.plan);
         let (parents, want) = (internals.parents(task), &internals.demand(task).total);
         let ready = parents.iter().map(|edge| plan.get(edge.task).end).fold(known.submit().max(view.now()), f64::max);
-        if known.state().is_some() || must_span(task, view) {
+        // In a fork, a task may have had its place from the beginning.
+        if known.state().is_some() || known.placement().is_some() || must_span(task, view) {
             return self.plan.at(task).end = ready + fleet.costs.run(task, view);
         }
         let senders = if internals.moves_data() { parents } else { &[] };

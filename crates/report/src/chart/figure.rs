@@ -45,7 +45,7 @@ pub(super) struct Trace {
     pub(super) y: Vec<f64>,
     /// Empty, or one for each point.
     pub(super) intervals: Vec<Option<[f64; 2]>>,
-    /// The same around each x.
+    /// The intervals around each x: none, or one for each point.
     pub(super) across: Vec<Option<[f64; 2]>>,
     /// Empty, or one for each point. A label without a side has no room.
     pub(super) labels: Vec<(String, Option<Side>)>,

@@ -28,7 +28,7 @@ fn steps(title: &str, y: Axis, about: &str, profiles: &[Plotted<'_>], levels: im
         .series(profiles.iter().map(line))
 }
 
-/// The same, of the means that `pick` takes from a profile.
+/// A chart of the means that `pick` takes from a profile.
 fn chart(title: &str, y: Axis, about: &str, profiles: &[Plotted<'_>], pick: impl Fn(&Profile) -> &[f64]) -> Chart {
     let levels = |profile: &Profile| pick(profile).iter().chain(pick(profile).last()).copied().collect();
     steps(title, y, &format!("{about} Each step is the mean over"), profiles, levels)

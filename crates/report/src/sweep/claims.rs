@@ -3,6 +3,7 @@
 use loadloom_study::sweep::{Check, Finding, Results, Verdict};
 
 use super::{ROWS_SHOWN, cautions, figures, mean, provenance, signed, span};
+use crate::escape_controls;
 use crate::page::{Cell, Page, Section, Table};
 use crate::terminal;
 use crate::units::{self, count, counted};
@@ -34,8 +35,8 @@ fn measured(finding: &Finding<'_>) -> String {
     format!("{} {means}; against the reference, {relative}", metric.label)
 }
 
-/// Each claim with its verdict and its comparisons. `escape_controls` makes the study file's text safe for a terminal.
-pub fn claims_text(results: &Results, escape_controls: fn(&str) -> String) -> String {
+/// Each claim with its verdict and its comparisons.
+pub fn claims_text(results: &Results) -> String {
     let text = |finding: &Finding<'_>| {
         let mut headings = HEADINGS.map(str::to_owned);
         finding.claim.metric.label.clone_into(&mut headings[1]);

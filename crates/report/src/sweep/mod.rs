@@ -9,6 +9,7 @@ use loadloom_study::{Metric, Unit};
 
 pub use claims::{claims_text, paper_page, tally};
 
+use crate::escape_controls;
 use crate::page::{Cell, Page, Section, Table};
 use crate::terminal;
 use crate::units::{self, count, counted, percent};
@@ -201,8 +202,8 @@ fn how_to_read(results: &Results, shown: usize) -> String {
     format!("{meaning}{left_out}")
 }
 
-/// The table of means and the answer. `escape_controls` makes the study file's text safe for a terminal.
-pub fn text(results: &Results, escape_controls: fn(&str) -> String) -> String {
+/// The table of means and the answer.
+pub fn text(results: &Results) -> String {
     let (headings, rows) = rows(results, CELLS_SHOWN);
     let rows = rows.into_iter().map(|row| row.into_iter().map(|(text, _)| text).collect());
     let escaped =

@@ -13,7 +13,7 @@ use loadloom_sim::{Error, Progress};
 
 use crate::series::{segments, segments_of};
 use crate::{Run, Scenario};
-use tracer::{Spell, WaitTracer};
+use tracer::{Interval, WaitTracer};
 
 /// Why a ready task did not start.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -90,16 +90,16 @@ pub fn explain(
     let run = scenario.run(&mut tracer, progress)?;
     let outcome = &run.outcome;
 
-    let mut groups: Vec<Vec<&Spell>> = Vec::new();
+    let mut groups: Vec<Vec<&Interval>> = Vec::new();
     // A task that is given up after an attempt has waited only until that began.
     let end = outcome.last_segment(task).map_or(f64::INFINITY, |last| last.start);
-    for spell in tracer.spells.iter().filter(|spell| spell.until > spell.from && spell.from < end) {
-        match groups.iter_mut().find(|group| group[0].cause == spell.cause) {
-            Some(group) => group.push(spell),
-            None => groups.push(vec![spell]),
+    for interval in tracer.intervals.iter().filter(|interval| interval.until > interval.from && interval.from < end) {
+        match groups.iter_mut().find(|group| group[0].cause == interval.cause) {
+            Some(group) => group.push(interval),
+            None => groups.push(vec![interval]),
         }
     }
-    let wait = |spells: &Vec<&Spell>| Some(wait(outcome, spells, &tracer.demand?));
+    let wait = |intervals: &Vec<&Interval>| Some(wait(outcome, intervals, &tracer.demand?));
     let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
     let mut staged: Vec<_> = segments_of(outcome, task).flat_map(|own| staging(outcome, &own)).collect();
     staged.extend(tracer.lost_a_place.then(|| in_vain(outcome, task, &waits, &staged)).flatten());
@@ -142,28 +142,28 @@ fn in_vain(outcome: &Outcome, task: TaskId, waits: &[Wait], staged: &[(Cause, f6
     Some((if gets_data { Cause::Data } else { Cause::Boot }, left))
 }
 
-/// Sums up spells of one cause, which are in order of time.
-fn wait(outcome: &Outcome, spells: &[&Spell], demand: &Demand) -> Wait {
-    let cause = spells[0].cause.clone();
+/// Sums up intervals of one cause, which are in order of time.
+fn wait(outcome: &Outcome, intervals: &[&Interval], demand: &Demand) -> Wait {
+    let cause = intervals[0].cause.clone();
     let cluster = outcome.cluster();
     let can_take = |machine| cluster.spec(machine).capacity.covers(&demand.slice);
     let obstacles = match &cause {
         Cause::NoRoom(short) if short.is_empty() => {
-            holders(outcome, spells, demand, &Vec::from_iter(demand.total.resources()), can_take)
+            holders(outcome, intervals, demand, &Vec::from_iter(demand.total.resources()), can_take)
         }
-        Cause::NoRoom(short) => holders(outcome, spells, demand, short, can_take),
-        Cause::Queued { machine, short, .. } => holders(outcome, spells, demand, short, |other| other == *machine),
+        Cause::NoRoom(short) => holders(outcome, intervals, demand, short, can_take),
+        Cause::Queued { machine, short, .. } => holders(outcome, intervals, demand, short, |other| other == *machine),
         Cause::Behind | Cause::Reservation | Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_) | Cause::Held => {
-            first_in_line(spells)
+            first_in_line(intervals)
         }
     };
-    Wait { cause, seconds: spells.iter().map(|spell| spell.until - spell.from).sum(), obstacles }
+    Wait { cause, seconds: intervals.iter().map(|interval| interval.until - interval.from).sum(), obstacles }
 }
 
-fn first_in_line(spells: &[&Spell]) -> Vec<Obstacle> {
+fn first_in_line(intervals: &[&Interval]) -> Vec<Obstacle> {
     let mut seconds = BTreeMap::new();
-    for (task, spell) in spells.iter().filter_map(|spell| Some((spell.ahead?, spell))) {
-        *seconds.entry(task).or_insert(0.0) += spell.until - spell.from;
+    for (task, interval) in intervals.iter().filter_map(|interval| Some((interval.ahead?, interval))) {
+        *seconds.entry(task).or_insert(0.0) += interval.until - interval.from;
     }
     let mut obstacles: Vec<_> =
         seconds.into_iter().map(|(task, seconds)| Obstacle { task, seconds, held: Amounts::ZERO }).collect();
@@ -171,21 +171,21 @@ fn first_in_line(spells: &[&Spell]) -> Vec<Obstacle> {
     obstacles
 }
 
-/// The tasks that held any of `short` on the machines that `matter` during the spells, by amount times duration.
+/// The tasks that held any of `short` on the machines that `matter` during the intervals, by amount times duration.
 fn holders(
     outcome: &Outcome,
-    spells: &[&Spell],
+    intervals: &[&Interval],
     demand: &Demand,
     short: &[Resource],
     matter: impl Fn(MachineId) -> bool,
 ) -> Vec<Obstacle> {
     let mut before = vec![0.0];
-    spells.iter().for_each(|spell| before.push(before[before.len() - 1] + (spell.until - spell.from)));
+    intervals.iter().for_each(|interval| before.push(before[before.len() - 1] + (interval.until - interval.from)));
     let zero = outcome.timeline().start();
-    // The seconds of the spells up to a time of a segment.
+    // The seconds of the intervals up to a time of a segment.
     let elapsed = |time: f64| {
-        let over = spells.partition_point(|spell| spell.until - zero <= time);
-        before[over] + spells.get(over).map_or(0.0, |spell| (time - (spell.from - zero)).max(0.0))
+        let over = intervals.partition_point(|interval| interval.until - zero <= time);
+        before[over] + intervals.get(over).map_or(0.0, |interval| (time - (interval.from - zero)).max(0.0))
     };
     let obstacle = |segment: Segment<'_>| {
         let seconds = Some(elapsed(segment.finish) - elapsed(segment.placed)).filter(|&seconds| seconds > 0.0)?;

@@ -9,7 +9,7 @@ use loadloom_policies::PolicySpec;
 use super::Cause;
 
 /// A stretch of the wait with one cause. Times are on the run's clock.
-pub(super) struct Spell {
+pub(super) struct Interval {
     pub(super) from: f64,
     pub(super) until: f64,
     pub(super) cause: Cause,
@@ -28,9 +28,9 @@ pub(super) struct WaitTracer {
     queued_on: Option<MachineId>,
     /// Whether it has been ready more than once.
     pub(super) lost_a_place: bool,
-    /// Whether the last of the spells still goes on.
+    /// Whether the last of the intervals still goes on.
     in_spell: bool,
-    pub(super) spells: Vec<Spell>,
+    pub(super) intervals: Vec<Interval>,
 }
 
 impl WaitTracer {
@@ -44,7 +44,7 @@ impl WaitTracer {
             queued_on: None,
             lost_a_place: false,
             in_spell: false,
-            spells: Vec::new(),
+            intervals: Vec::new(),
         }
     }
 
@@ -79,8 +79,8 @@ impl WaitTracer {
     }
 
     fn extend_spell(&mut self, now: f64) {
-        if let Some(spell) = self.spells.last_mut().filter(|_| self.in_spell) {
-            spell.until = now;
+        if let Some(interval) = self.intervals.last_mut().filter(|_| self.in_spell) {
+            interval.until = now;
         }
     }
 
@@ -118,10 +118,10 @@ impl Policy for WaitTracer {
                 self.extend_spell(now);
                 if let Some((cause, ahead)) = self.diagnose(view)
                     && (!self.in_spell
-                        || self.spells.last().is_some_and(|last| (&last.cause, last.ahead) != (&cause, ahead)))
+                        || self.intervals.last().is_some_and(|last| (&last.cause, last.ahead) != (&cause, ahead)))
                 {
                     self.in_spell = true;
-                    self.spells.push(Spell { from: now, until: now, cause, ahead });
+                    self.intervals.push(Interval { from: now, until: now, cause, ahead });
                 }
             }
         }

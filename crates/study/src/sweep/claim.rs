@@ -29,7 +29,7 @@ pub enum Expect {
     AtLeast,
     /// No further away than the margin.
     Within,
-    /// The same, up to noise.
+    /// The two are equal, up to noise.
     Equal,
 }
 

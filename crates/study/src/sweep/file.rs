@@ -38,7 +38,7 @@ impl Study {
         Self::parse_with(name, content, folder, &[], &[])
     }
 
-    /// The same, with policies that run after the file's own at each point, and tables that stand in for the files of
+    /// Reads a study, with policies that run after the file's own at each point, and tables that stand in for the files of
     /// their names.
     pub fn parse_with(
         name: &str,

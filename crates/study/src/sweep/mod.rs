@@ -76,7 +76,7 @@ pub struct Cell {
     pub point: usize,
     /// The policy's name in results, with the parameters that vary.
     pub policy: String,
-    /// The same without the parameters that vary.
+    /// The policy's name without the parameters that vary.
     pub family: String,
     /// The point's settings, and those parameters.
     pub settings: Settings,

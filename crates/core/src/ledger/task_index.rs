@@ -27,14 +27,14 @@ impl TaskList {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Roster {
+pub(super) struct TaskIndex {
     live: TaskList,
     by_machine: Vec<TaskList>,
 }
 
 impl Ledger {
-    fn roster(&self) -> &Roster {
-        self.roster.get_or_init(|| {
+    fn task_index(&self) -> &TaskIndex {
+        self.task_index.get_or_init(|| {
             let live = TaskList(self.tasks.at_stage(Stage::is_live).collect());
             let mut by_machine = vec![TaskList::default(); self.cluster.count()];
             for &task in &live.0 {
@@ -42,35 +42,35 @@ impl Ledger {
                     by_machine[machine.index()].0.push(task);
                 }
             }
-            Roster { live, by_machine }
+            TaskIndex { live, by_machine }
         })
     }
 
     /// The tasks that have been submitted and are not over, in file order.
     pub(crate) fn live_tasks(&self) -> Vec<TaskId> {
-        self.roster().live.members(|task| self.tasks.stage(task).is_live())
+        self.task_index().live.members(|task| self.tasks.stage(task).is_live())
     }
 
     /// The tasks that run or wait on a machine, in file order.
     pub(crate) fn tasks_on(&self, machine: MachineId) -> Vec<TaskId> {
-        self.roster().by_machine[machine.index()].members(|task| self.tasks.is_on(task, machine))
+        self.task_index().by_machine[machine.index()].members(|task| self.tasks.is_on(task, machine))
     }
 
     /// Notes that a task has been submitted.
     #[inline]
-    pub(super) fn enlist(&mut self, task: TaskId) {
+    pub(super) fn index_live(&mut self, task: TaskId) {
         self.counts.live += 1;
-        if let Some(roster) = self.roster.get_mut() {
-            roster.live.push(task, self.counts.live, |task| self.tasks.stage(task).is_live());
+        if let Some(task_index) = self.task_index.get_mut() {
+            task_index.live.push(task, self.counts.live, |task| self.tasks.stage(task).is_live());
         }
     }
 
     /// Notes that a task is being sent to a machine.
     #[inline]
-    pub(super) fn enlist_on(&mut self, task: TaskId, machine: MachineId) {
-        if let Some(roster) = self.roster.get_mut() {
+    pub(super) fn index_on(&mut self, task: TaskId, machine: MachineId) {
+        if let Some(task_index) = self.task_index.get_mut() {
             let size = self.machines.state(machine).task_count();
-            roster.by_machine[machine.index()].push(task, size, |task| self.tasks.is_on(task, machine));
+            task_index.by_machine[machine.index()].push(task, size, |task| self.tasks.is_on(task, machine));
         }
     }
 }
