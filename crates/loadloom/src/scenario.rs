@@ -58,8 +58,8 @@ impl Simulation {
             .iter()
             .take(10)
             .map(|kind| format!("the column `work.{kind}` is ignored: no machine has that name"));
-        let absent =
-            scenario.workload.resource_names().iter().filter(|&(resource, _)| scenario.cluster.total(resource) == 0.0);
+        let cluster = scenario.cluster.for_workload(&scenario.workload);
+        let absent = scenario.workload.resource_names().iter().filter(|&(resource, _)| cluster.total(resource) == 0.0);
         let absent = absent.map(|(_, name)| {
             format!("no machine has any `{name}`, which tasks ask for; give the cluster a column `resource.{name}`")
         });

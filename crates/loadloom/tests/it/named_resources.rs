@@ -66,6 +66,7 @@ fn the_lower_bound_counts_them() {
 fn one_that_no_machine_has_gets_a_warning_with_the_cure() {
     let output = folder().with("m.csv", "cores,resource.license\n8,2").run("simulate t.csv -c m.csv");
     assert!(output.stderr.contains("no machine has any `licence`") && output.stderr.contains("`resource.licence`"));
+    assert!(!folder().run("simulate t.csv -c m.csv").ok().stderr.contains("no machine has"));
 }
 
 #[test]
