@@ -163,6 +163,7 @@ impl Metrics {
             gpu_use,
             load_spread: usage.load_spread,
             choice_spread: usage.choice_spread,
+            degree_of_imbalance: usage.imbalance,
             retries: usage.retries,
             retried_tasks: outcome.retried().count(),
             lost_core_seconds: usage.lost_core_seconds,

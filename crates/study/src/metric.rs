@@ -65,6 +65,7 @@ pub static METRICS: &[&Metric] = &[
     &Metric { maximise: true, ..metric!(io_use, "use of I/O", Fraction) },
     &metric!(load_spread, "spread of load", Ratio),
     &metric!(choice_spread, "spread of times chosen", Ratio),
+    &Metric::IMBALANCE,
     &metric!(wasted_memory_gib_hours, "wasted memory in GiB-hours", Ratio),
     &Metric {
         key: "retries",
@@ -93,6 +94,7 @@ impl Metric {
     pub const MISS_RATE: Self = metric!(deadline_miss_rate, "deadline miss rate", Fraction);
     pub const ENERGY: Self = metric!(energy_joules, "energy", Joules);
     pub const COST: Self = metric!(cost, "cost", Ratio);
+    pub const IMBALANCE: Self = metric!(degree_of_imbalance, "degree of imbalance", Ratio);
     pub const UTILISATION: Self = Self { maximise: true, ..metric!(utilisation, "utilisation", Fraction) };
 }
 
@@ -103,6 +105,7 @@ impl Metric {
         let key = match key.as_str() {
             "slowdown" => Self::SLOWDOWN.key,
             "energy" => Self::ENERGY.key,
+            "imbalance" => Self::IMBALANCE.key,
             "wait" => Self::MEAN_WAIT.key,
             "response" => Self::MEAN_RESPONSE.key,
             "utilization" => Self::UTILISATION.key,

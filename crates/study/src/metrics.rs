@@ -94,6 +94,9 @@ pub struct Metrics {
     pub load_spread: Option<f64>,
     /// The standard deviation of how often each machine was chosen, over the mean.
     pub choice_spread: Option<f64>,
+    /// The longest of the machines' busy times minus the shortest, over their mean. A machine's busy time is its
+    /// core-seconds of finished work over its cores.
+    pub degree_of_imbalance: Option<f64>,
     /// How many attempts were followed by another.
     pub retries: usize,
     /// How many tasks had more than one attempt.

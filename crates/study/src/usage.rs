@@ -2,6 +2,8 @@
 
 use loadloom_core::{Amounts, MachineId, Outcome, Resource, Segment};
 
+use crate::breakdown::counted_cores;
+
 /// Loads are sampled at up to this many instants, and at fewer where that would be more values than this in all.
 const MOST_SAMPLES: usize = 256;
 const LEAST_SAMPLES: usize = 8;
@@ -103,12 +105,21 @@ fn deviation(count: f64, sum: f64, squares: f64) -> f64 {
     (squares / count - (sum / count).powi(2)).max(0.0).sqrt()
 }
 
+/// The longest of the machines' busy times minus the shortest, over their mean.
+pub(crate) fn degree_of_imbalance(busy: impl Iterator<Item = f64>) -> Option<f64> {
+    let (count, sum, least, most) = busy.fold((0.0, 0.0, f64::INFINITY, 0.0_f64), |(count, sum, least, most), time| {
+        (count + 1.0, sum + time, least.min(time), most.max(time))
+    });
+    fraction(most - least, sum / count)
+}
+
 /// The figures of [`crate::Metrics`] that are about use and waste.
 #[derive(Default)]
 pub(crate) struct Usage {
     pub(crate) used: [Option<f64>; 4],
     pub(crate) load_spread: Option<f64>,
     pub(crate) choice_spread: Option<f64>,
+    pub(crate) imbalance: Option<f64>,
     pub(crate) retries: usize,
     pub(crate) lost_core_seconds: f64,
     pub(crate) wasted_memory: Option<f64>,
@@ -118,10 +129,13 @@ impl Usage {
     pub(crate) fn of(outcome: &Outcome, makespan: f64) -> Self {
         let (workload, cluster) = (outcome.workload(), outcome.cluster());
         let (mut usage, mut samples) = (Self::default(), Samples::new(outcome, makespan));
-        let (mut used, mut wasted, mut chosen) = ([0.0; 4], 0.0, vec![0u32; cluster.count()]);
+        let (mut used, mut wasted) = ([0.0; 4], 0.0);
+        // By machine: how often it was chosen, and its core-seconds of finished work.
+        let mut chosen = vec![(0u32, 0.0); cluster.count()];
         let mut count = |task, attempt: &Segment<'_>| {
             let seconds = attempt.finish - attempt.start;
             let memory = attempt.shape.request[Resource::Memory];
+            let mut core_seconds = 0.0;
             if attempt.failure.is_some() {
                 usage.lost_core_seconds += attempt.shape.request.get(Resource::Cores) * seconds;
                 wasted += memory as f64 * seconds;
@@ -129,10 +143,15 @@ impl Usage {
                 let (alone, own) = (outcome.alone(task, &attempt.placement), workload.used(task));
                 used.iter_mut().zip(own.0).for_each(|(sum, ticks)| *sum += ticks as i64 as f64 * alone);
                 wasted += memory.saturating_sub(own[Resource::Memory]) as i64 as f64 * seconds;
+                core_seconds = counted_cores(outcome, attempt) * alone;
             }
+            let mut choose = |(machine, share): (MachineId, f64)| {
+                let sums = &mut chosen[machine.index()];
+                *sums = (sums.0 + 1, sums.1 + share * core_seconds);
+            };
             match attempt.placement.single() {
-                Some(machine) => chosen[machine.index()] += 1,
-                None => attempt.placement.machines().for_each(|machine| chosen[machine.index()] += 1),
+                Some(machine) => choose((machine, 1.0)),
+                None => attempt.placement.shares().for_each(choose),
             }
             samples.add(outcome, attempt);
         };
@@ -146,8 +165,11 @@ impl Usage {
         }
         let [machines, sum, squares] = chosen
             .iter()
-            .map(|&n| f64::from(n))
+            .map(|&(n, _)| f64::from(n))
             .fold([0.0; 3], |[count, sum, squares], n| [count + 1.0, sum + n, squares + n * n]);
+        let busy = cluster.ids().zip(&chosen);
+        let busy =
+            busy.filter_map(|(machine, sums)| fraction(sums.1, cluster.spec(machine).capacity.get(Resource::Cores)));
         let in_unit = |resource, ticks: f64| ticks * Amounts::value(resource, 1);
         let asks_memory = workload.shapes().iter().any(|shape| shape.request[Resource::Memory] > 0);
         Self {
@@ -156,6 +178,7 @@ impl Usage {
             }),
             load_spread: samples.spread(outcome),
             choice_spread: fraction(deviation(machines, sum, squares), sum / machines),
+            imbalance: degree_of_imbalance(busy),
             wasted_memory: asks_memory.then(|| in_unit(Resource::Memory, wasted) / MIB_SECONDS_PER_GIB_HOUR),
             ..usage
         }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::extras::{WALL_CLOCK, recorded};
-use super::{Difference, Figures, Finding, InputHash, Results, RunResult, Settings, Verdict};
+use super::{Difference, Figures, Finding, InputHash, Results, RunResult, Settings};
 use crate::SCHEMA;
 use crate::stats::Estimate;
 
@@ -115,7 +115,11 @@ impl Results {
 
     /// The claims about wall-clock time, or the others.
     fn claims(&self, timed: bool) -> Vec<Value> {
-        self.findings().iter().filter(|finding| (*finding.claim.metric == WALL_CLOCK) == timed).map(claim).collect()
+        self.findings()
+            .iter()
+            .filter(|finding| (*finding.claim.metric == WALL_CLOCK) == timed)
+            .map(Finding::json)
+            .collect()
     }
 
     /// The object in `timings.json`: each cell's mean wall-clock time, and the claims about those.
@@ -150,28 +154,4 @@ impl Results {
             failures: failures.collect(),
         }
     }
-}
-
-fn claim(finding: &Finding<'_>) -> Value {
-    let (verdict, condition) = match &finding.verdict {
-        Verdict::HoldsOnlyWhen(condition) => ("holds only when".to_owned(), Some(condition)),
-        verdict => (verdict.to_string(), None),
-    };
-    let checks = finding.checks.iter().map(|check| {
-        json!({
-            "result": check.cell,
-            "against": check.against,
-            "measured": check.measured,
-            "reference": check.reference,
-            "relative": check.relative,
-            "holds": check.holds,
-        })
-    });
-    json!({
-        "text": finding.claim.text,
-        "metric": finding.claim.metric.key,
-        "verdict": verdict,
-        "condition": condition,
-        "checks": checks.collect::<Vec<_>>(),
-    })
 }

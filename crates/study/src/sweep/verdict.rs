@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use serde_json::{Value, json};
+
 use super::claim::Reference;
 use super::summary::{ROUNDING, Side, relative};
 use super::{Cell, Claim, Expect, Results};
@@ -163,4 +165,31 @@ fn condition(checks: &[Check], traits: &[(String, Vec<Option<&str>>)]) -> String
     }
     parts.extend(left.into_iter().map(|at| checks[at].label.clone()));
     parts.join("; or ")
+}
+
+impl Finding<'_> {
+    /// Its object in `summary.json`.
+    pub(super) fn json(&self) -> Value {
+        let (verdict, condition) = match &self.verdict {
+            Verdict::HoldsOnlyWhen(condition) => ("holds only when".to_owned(), Some(condition)),
+            verdict => (verdict.to_string(), None),
+        };
+        let checks = self.checks.iter().map(|check| {
+            json!({
+                "result": check.cell,
+                "against": check.against,
+                "measured": check.measured,
+                "reference": check.reference,
+                "relative": check.relative,
+                "holds": check.holds,
+            })
+        });
+        json!({
+            "text": self.claim.text,
+            "metric": self.claim.metric.key,
+            "verdict": verdict,
+            "condition": condition,
+            "checks": checks.collect::<Vec<_>>(),
+        })
+    }
 }
