@@ -8,6 +8,7 @@ import engine
 import kube
 import live
 import loom
+import problem
 import python_package
 import readers
 import search
@@ -15,7 +16,7 @@ import studies
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, kube, live, loom, python_package, readers, search, studies, workflows]
+MODULES = [engine, kube, live, loom, problem, python_package, readers, search, studies, workflows]
 
 
 def main() -> int:

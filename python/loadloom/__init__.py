@@ -11,7 +11,7 @@ The Gymnasium environment is in `loadloom.gym`.
 
 from . import _native
 from ._calls import compare, run, simulate
-from ._errors import Error, InputError, LoadloomWarning, RunError
+from ._errors import BudgetSpent, Error, InputError, LoadloomWarning, RunError
 from ._inputs import Recipe
 from ._native import (
     Decision,
@@ -29,13 +29,16 @@ from ._native import (
     View,
     WakeAt,
 )
+from ._pareto import hypervolume, pareto_front
 from ._policy import Policy
+from ._problem import Optimiser, Problem
 from ._results import Comparison, Run, Sweep
 from ._sweep import sweep
 
 __version__: str = _native.VERSION
 
 __all__ = [
+    "BudgetSpent",
     "Comparison",
     "Decision",
     "Enqueue",
@@ -44,11 +47,13 @@ __all__ = [
     "LoadloomWarning",
     "Machine",
     "Machines",
+    "Optimiser",
     "Placement",
     "Policy",
     "PowerOff",
     "PowerOn",
     "Prefetch",
+    "Problem",
     "Recipe",
     "Reject",
     "Run",
@@ -60,6 +65,8 @@ __all__ = [
     "View",
     "WakeAt",
     "compare",
+    "hypervolume",
+    "pareto_front",
     "run",
     "simulate",
     "sweep",

@@ -23,6 +23,12 @@ class RunError(Error, RuntimeError):
     __module__ = "loadloom"
 
 
+class BudgetSpent(Error):
+    """A `Problem` was asked to evaluate with nothing left of its budget."""
+
+    __module__ = "loadloom"
+
+
 class LoadloomWarning(UserWarning):
     """Input was ignored or skipped, or tasks did not finish."""
 

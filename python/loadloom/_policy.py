@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
 from ._native import Decision, Machine, Machines, Reject, Task, View
@@ -61,50 +62,69 @@ class Policy:
     def on_woken(self, view: View) -> None:
         """A time given to `WakeAt` has come."""
 
+    def report_findings(self) -> Mapping[str, float]:
+        """Numbers that the policy has to tell at the end of a run, by name."""
+        return {}
+
+
+class Searching(ABC):
+    """What `Optimiser` is to the calls."""
+
+    @abstractmethod
+    def _begin(self) -> tuple[Any, ...]:
+        """The goal, and the function that solves each problem of one run."""
+
 
 _HOOKS = [name for name in vars(Policy) if name.startswith("on_")]
 
 Choose: TypeAlias = Callable[[Task, Machines], SupportsIndex | Reject]
-AnyPolicy: TypeAlias = str | Policy | type[Policy] | Choose
+AnyPolicy: TypeAlias = str | Policy | type[Policy] | Choose | Searching
+_Begun: TypeAlias = Choose | dict[str, Any] | tuple[Any, ...]
 
 
 class PythonPolicy(NamedTuple):
     """A policy of the user's, as the engine takes it."""
 
     name: str
-    begin: Callable[[], Choose | dict[str, Any]]
+    begin: Callable[[], _Begun]
 
 
-def _name(policy: object) -> str:
+def name_of(policy: object) -> str:
     name = getattr(policy, "name", None)
     function = getattr(policy, "func", policy)
     return name if isinstance(name, str) else getattr(function, "__name__", type(function).__name__)
 
 
+def _numbers(policy: Policy) -> dict[str, float]:
+    return {str(name): float(value) for name, value in policy.report_findings().items()}
+
+
 def own(policy: object, *, copied: bool = False) -> PythonPolicy:
     """A class gets a new instance for each run. An object is used as it is, unless it is to be `copied`."""
-    if not (callable(policy) or isinstance(policy, Policy)):
-        raise TypeError(f"{policy!r} is no policy; give a name, a function of a task and the machines, or a Policy")
+    if not (callable(policy) or isinstance(policy, Policy | Searching)):
+        raise TypeError(f"{policy!r} is no policy; give a name, a function of a task and the machines, a Policy or an Optimiser")
 
-    def begin() -> Choose | dict[str, Any]:
+    def begin() -> _Begun:
         import copy
 
         made: Any = policy() if isinstance(policy, type) else copy.deepcopy(policy) if copied else policy
+        if isinstance(made, Searching):
+            return made._begin()
         if isinstance(made, Policy):
             methods = {name: getattr(made, name) for name in _HOOKS}
             heard = {name: call for name, call in methods.items() if getattr(call, "__func__", 0) is not vars(Policy)[name]}
-            return {"decide": made.decide, **heard}
+            return {"decide": made.decide, "findings": lambda: _numbers(made), **heard}
         if not callable(made):
-            raise TypeError(f"`{_name(policy)}` is no policy; derive it from loadloom.Policy")
+            raise TypeError(f"`{name_of(policy)}` is no policy; derive it from loadloom.Policy")
         choose: Choose = made
         return choose
 
-    return PythonPolicy(_name(policy), begin)
+    return PythonPolicy(name_of(policy), begin)
 
 
 def listed(policies: Any) -> list[Any]:
     """One policy, several or none as a list."""
-    single = isinstance(policies, str | Policy) or callable(policies)
+    single = isinstance(policies, str | Policy | Searching) or callable(policies)
     return [policies] if single else [] if policies is None else list(policies)
 
 

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import warnings
+from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from . import _native
+from ._errors import Error, LoadloomWarning
 from ._inputs import PathLike
 from ._snapshot import Call, Snapshot
 
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
     import pandas
 
 
-def _frame(data: Any) -> pandas.DataFrame:
+def frame(data: Any) -> pandas.DataFrame:
     import pandas
 
     return pandas.DataFrame(data)
@@ -27,10 +30,20 @@ def _loads(text: str) -> dict[str, Any]:
     return loaded
 
 
-class _Result:
+def _report_calls(*more: Call) -> list[Call]:
+    return [("text",), ("json",), ("html",), ("exports",), *more]
+
+
+def _whole_run(run: _native.RunResult) -> Snapshot:
+    lists = (("json", by) for by in ("machine", "host", "job", "task"))
+    return Snapshot(run, _report_calls(("schedule",), ("check",), *lists))
+
+
+class _Result(ABC):
     _inner: _native.RunResult | _native.ComparisonResult | _native.SweepResult
-    # What a pickle keeps, beside the text and the JSON.
-    _kept: ClassVar[list[Call]] = []
+
+    @abstractmethod
+    def _snapshot(self) -> Snapshot: ...
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
@@ -39,13 +52,21 @@ class _Result:
 
     def report(self, path: PathLike) -> None:
         """Writes the report, as one HTML file that opens offline."""
-        _native.save(os.path.expanduser(path), self._inner.html())
+        _native.save(os.path.expanduser(path), _native.plotly().join(self._inner.html()))
+
+    def export(self, folder: PathLike) -> list[str]:
+        """Writes the report's charts as SVG, and its tables as Markdown and LaTeX. Gives the files' paths."""
+        files = {os.path.join(os.path.expanduser(folder), name): text for name, text in self._inner.exports()}
+        os.makedirs(os.path.expanduser(folder), exist_ok=True)
+        for path, text in files.items():
+            _native.save(path, text)
+        return list(files)
 
     def __repr__(self) -> str:
         return self._inner.text()
 
     def __getstate__(self) -> dict[str, object]:
-        return {"_inner": Snapshot(self._inner, [("text",), ("json",), *self._kept])}
+        return {"_inner": self._inner if isinstance(self._inner, Snapshot) else self._snapshot()}
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -58,13 +79,15 @@ class _Result:
     def _repr_html_(self) -> str | None:
         import html
 
-        if isinstance(self._inner, Snapshot):
+        try:
+            page = _native.plotly().join(self._inner.html())
+        except Error:
             return None
 
         # A frame keeps the page's styles and scripts apart from the notebook's.
         return (
             '<iframe title="Loadloom report" sandbox="allow-scripts allow-downloads" '
-            f'style="width: 100%; height: 720px; border: 0" srcdoc="{html.escape(self._inner.html())}"></iframe>'
+            f'style="width: 100%; height: 720px; border: 0" srcdoc="{html.escape(page)}"></iframe>'
         )
 
 
@@ -73,19 +96,26 @@ class Run(_Result):
 
     __module__ = "loadloom"
     _inner: _native.RunResult
-    _kept: ClassVar[list[Call]] = [("schedule",), *(("json", by) for by in ("machine", "host", "job", "task"))]
 
     def __init__(self, result: _native.RunResult) -> None:
         self._inner = result
 
+    def _snapshot(self) -> Snapshot:
+        return _whole_run(self._inner)
+
+    @cached_property
+    def findings(self) -> dict[str, Any]:
+        """What the policy has to tell, such as a search's `convergence`: numbers, and tables as frames."""
+        return {name: frame(it) if isinstance(it, list) else it for name, it in self.metrics.get("findings", {}).items()}
+
     @cached_property
     def schedule(self) -> pandas.DataFrame:
         """A row for each attempt, with the columns of the schedule file and the `reason` why it did not finish."""
-        return _frame(self._inner.schedule())
+        return frame(self._inner.schedule())
 
     def by(self, what: Literal["machine", "host", "job", "task"]) -> pandas.DataFrame:
         """The figures of each machine, host, job or task."""
-        return _frame(_loads(self._inner.json(what))["by_task" if what == "task" else f"{what}s"])
+        return frame(_loads(self._inner.json(what))["by_task" if what == "task" else f"{what}s"])
 
     def check(self) -> None:
         """Has a checker that shares no code with the simulator go over the schedule. Raises `RunError` at a fault."""
@@ -101,6 +131,12 @@ class Comparison(_Result):
     def __init__(self, result: _native.ComparisonResult) -> None:
         self._inner = result
 
+    def _snapshot(self) -> Snapshot:
+        snapshot = Snapshot(self._inner, _report_calls())
+        with warnings.catch_warnings(action="ignore", category=LoadloomWarning):
+            snapshot.add(self._inner, [("run", result["policy"]) for result in self.metrics["results"]], _whole_run)
+        return snapshot
+
     @property
     def best(self) -> str | None:
         """The name of the policy that ranks first, unless it finished no task."""
@@ -114,7 +150,7 @@ class Comparison(_Result):
         rows = [
             {key: value for key, value in row.items() if key != "schema" and not isinstance(value, dict)} for row in rows
         ]
-        return _frame(rows).set_index("policy")
+        return frame(rows).set_index("policy")
 
     def run(self, policy: str) -> Run:
         """The whole run of the policy with this name, with its schedule."""
@@ -129,10 +165,13 @@ class Sweep(_Result):
 
     __module__ = "loadloom"
     _inner: _native.SweepResult
-    _kept: ClassVar[list[Call]] = [("runs_csv",), ("summary_csv",)]
 
     def __init__(self, result: _native.SweepResult) -> None:
         self._inner = result
+
+    def _snapshot(self) -> Snapshot:
+        tables = ((f"{name}_csv",) for name in ("runs", "summary", "convergence", "fronts", "findings"))
+        return Snapshot(self._inner, _report_calls(("tests_csv", "baseline"), ("tests_csv", "all"), *tables))
 
     @cached_property
     def runs(self) -> pandas.DataFrame:
@@ -144,10 +183,33 @@ class Sweep(_Result):
         """A row for each combination and metric, with its interval and its verdict, as in `summary.csv`."""
         return self._read(self._inner.summary_csv())
 
+    def tests(self, pairs: Literal["baseline", "all"] = "baseline") -> pandas.DataFrame:
+        """Friedman's test, and Wilcoxon's with Holm's correction, as in `tests.csv`.
+
+        Args:
+            pairs: Whether each policy is set against the baseline, or against every other.
+        """
+        return self._read(self._inner.tests_csv(pairs))
+
+    @cached_property
+    def convergence(self) -> pandas.DataFrame:
+        """The mean convergence curve of each policy that searches, as in `convergence.csv`."""
+        return self._read(self._inner.convergence_csv())
+
+    @cached_property
+    def fronts(self) -> pandas.DataFrame:
+        """A row for each plan of each run's Pareto front, as in `fronts.csv`."""
+        return self._read(self._inner.fronts_csv())
+
+    @cached_property
+    def findings(self) -> pandas.DataFrame:
+        """A row for each number that a policy told of a run, as in `findings.csv`."""
+        return self._read(self._inner.findings_csv())
+
     @staticmethod
     def _read(content: bytes) -> pandas.DataFrame:
         import io
 
         import pandas
 
-        return pandas.read_csv(io.BytesIO(content), keep_default_na=False, na_values=[""])
+        return pandas.read_csv(io.BytesIO(content), keep_default_na=False, na_values=[""], float_precision="round_trip")

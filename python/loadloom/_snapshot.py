@@ -1,4 +1,4 @@
-"""What is left of a result in a pickle: its figures and tables, without the engine's objects."""
+"""A result in a pickle: all that the engine's object had to say, in its place."""
 
 from __future__ import annotations
 
@@ -10,21 +10,45 @@ from ._errors import Error
 Call = tuple[str, ...]
 
 
+class Packed:
+    """An answer that takes little room until it is asked for."""
+
+    def __init__(self, answer: object) -> None:
+        import pickle
+        import zlib
+
+        self._bytes = zlib.compress(pickle.dumps(answer), 1)
+
+    def unpacked(self) -> Any:
+        import pickle
+        import zlib
+
+        return pickle.loads(zlib.decompress(self._bytes))
+
+
 class Snapshot:
-    """Stands in for an object of the engine, with the answers that it gave to some calls."""
+    """Stands in for an object of the engine, with what it answered to some calls, or raised."""
 
     def __init__(self, inner: object, calls: Iterable[Call]) -> None:
         self._answers: dict[Call, Any] = {}
+        self.add(inner, calls, Packed)
+
+    def add(self, inner: object, calls: Iterable[Call], keep: Callable[[Any], object]) -> None:
         for name, *arguments in calls:
-            self._answers[name, *arguments] = getattr(inner, name)(*arguments)
+            try:
+                self._answers[name, *arguments] = keep(getattr(inner, name)(*arguments))
+            except Error as error:
+                self._answers[name, *arguments] = error
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
         if name.startswith("_"):
             raise AttributeError(name)
 
         def answer(*arguments: str) -> Any:
-            if (name, *arguments) not in self._answers:
-                raise Error("a result that was pickled has only its figures and tables; do this where it was made")
-            return self._answers[name, *arguments]
+            missing = Error(f"this result was pickled without an answer to {(name, *arguments)}; make it again")
+            kept = self._answers.get((name, *arguments), missing)
+            if isinstance(kept, Error):
+                raise kept
+            return kept.unpacked() if isinstance(kept, Packed) else kept
 
         return answer

@@ -20,7 +20,7 @@ use crate::worker::{Halt, deliver, raised, run_without_gil};
 
 fn spec(own: PythonPolicy, halt: &Halt) -> PolicySpec {
     let halt = halt.clone();
-    ExternalPolicy::new(own.name.clone(), move |seed| own.build(seed, &halt)).into()
+    ExternalPolicy::new(own.name.clone(), move |options| own.build(options, &halt)).into()
 }
 
 /// The keys of a replay's options.

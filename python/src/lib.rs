@@ -6,6 +6,7 @@ mod episode;
 mod input;
 mod machines;
 mod policy;
+mod problem;
 mod replay;
 mod results;
 mod scope;
@@ -26,9 +27,11 @@ mod _native {
     #[pymodule_export]
     use crate::machines::{Machine, Machines};
     #[pymodule_export]
+    use crate::problem::{Assignments, SearchGoal, hypervolume, pareto_front};
+    #[pymodule_export]
     use crate::replay::Replay;
     #[pymodule_export]
-    use crate::results::{ComparisonResult, RunResult, SweepResult, save};
+    use crate::results::{ComparisonResult, RunResult, SweepResult, plotly, save};
     #[pymodule_export]
     use crate::task::Task;
     #[pymodule_export]

@@ -1,12 +1,15 @@
 //! Has Python code act as a policy of the engine.
 
 use loadloom::{Decision as Made, Event, MachineId, Policy, TaskId};
+use loadloom_core::Findings;
 use loadloom_policies::dispatching;
+use loadloom_sim::Options;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
 use crate::decisions::Decision;
 use crate::machines::{Machine, Machines, machine_id};
+use crate::problem::{SearchGoal, optimiser};
 use crate::scope::RunId;
 use crate::task::Task;
 use crate::view::View;
@@ -52,23 +55,27 @@ fn subject(event: Event) -> Option<(usize, Subject)> {
 #[derive(FromPyObject)]
 pub(crate) struct PythonPolicy {
     pub(crate) name: String,
-    /// Gives what one run calls: a function of the short form, or a policy's methods by name.
+    /// Gives what one run calls: a function of the short form, an optimiser with its goal, or a policy's methods by name.
     begin: Py<PyAny>,
 }
 
 impl PythonPolicy {
     /// The policy for one run. Its exceptions go to `halt`, and end the run.
-    pub(crate) fn build(&self, seed: u64, halt: &Halt) -> Box<dyn Policy> {
-        let caller = || Caller { run: RunId::new(), seed, halt: halt.clone(), view: None };
+    pub(crate) fn build(&self, options: &Options, halt: &Halt) -> Box<dyn Policy> {
+        let caller = || Caller { run: RunId::new(), seed: options.seed, halt: halt.clone(), view: None };
         let begin = |py: Python<'_>| -> PyResult<Box<dyn Policy>> {
             let begun = self.begin.bind(py).call0()?;
             if begun.is_callable() {
                 return Ok(short_form(self.name.clone(), begun.unbind(), caller()));
             }
+            if let Ok((goal, search)) = begun.extract::<(Bound<'_, SearchGoal>, Py<PyAny>)>() {
+                return Ok(optimiser(goal.get(), search, options, halt.clone()));
+            }
             let method = |name| begun.get_item(name).ok().map(Bound::unbind);
             Ok(Box::new(Full {
                 hooks: HOOKS.map(method),
                 decide: begun.get_item("decide")?.unbind(),
+                findings: begun.get_item("findings")?.unbind(),
                 caller: caller(),
             }))
         };
@@ -93,6 +100,10 @@ impl Policy for Halting {
     fn decide(&mut self, view: &loadloom::View<'_>) -> Option<Made> {
         let decision = self.policy.decide(view);
         if self.halt.is_set() { Some(Made::WakeAt(f64::NAN)) } else { decision }
+    }
+
+    fn findings(&self) -> Findings {
+        self.policy.findings()
     }
 
     fn name(&self) -> String {
@@ -132,6 +143,7 @@ impl Caller {
 struct Full {
     hooks: [Option<Py<PyAny>>; HOOKS.len()],
     decide: Py<PyAny>,
+    findings: Py<PyAny>,
     caller: Caller,
 }
 
@@ -165,6 +177,12 @@ impl Policy for Full {
                 ))),
             }
         })?
+    }
+
+    fn findings(&self) -> Findings {
+        let numbers = Python::attach(|py| self.findings.call0(py)?.extract(py));
+        let numbers = numbers.map_err(|error| self.caller.halt.raise(error)).unwrap_or_default();
+        Findings { numbers, ..Findings::default() }
     }
 }
 

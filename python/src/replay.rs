@@ -29,8 +29,9 @@ pub(crate) fn finish_here(
     engine: Engine,
     policy: &mut dyn Policy,
 ) -> Result<loadloom_study::Run, Error> {
-    let (outcome, name) = (engine.run(policy, UNWATCHED).map_err(Error::run)?, policy.name());
-    on_threads(Some(2), || Ok(scenario.measure_as(outcome, name)))
+    let outcome = engine.run(policy, UNWATCHED).map_err(Error::run)?;
+    let (name, findings) = (policy.name(), policy.findings());
+    on_threads(Some(2), || Ok(scenario.measure_as(outcome, name, findings)))
 }
 
 impl Replay {
@@ -120,7 +121,7 @@ impl Replay {
     /// On the caller's thread, where a debugger and Ctrl-C reach the policy.
     fn simulate_own(&self, py: Python<'_>, own: PythonPolicy) -> PyResult<RunResult> {
         let (scenario, halt) = (&self.scenario, Halt::default());
-        let run = finish_here(scenario, scenario.engine(), own.build(scenario.options.seed, &halt).as_mut());
+        let run = finish_here(scenario, scenario.engine(), own.build(&scenario.options, &halt).as_mut());
         deliver(py, halt.or(Ok(run.map(|run| self.result(run).warned())))?)
     }
 

@@ -1,29 +1,52 @@
 //! What runs, comparisons and sweeps give back, for `_results.py` to dress.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use loadloom::{Comparison, Error, Run, ScheduleRow};
+use loadloom::{Comparison, Error, Run, ScheduleRow, on_threads};
 use loadloom_formats::write::OutputFile;
+use loadloom_report::page::{PLOTLY, Page};
 use loadloom_report::{Breakdown, By, comparison_page, run_page, sweep};
 use loadloom_sim::Progress;
 use loadloom_study::Scenario;
 use loadloom_study::series::Profile;
-use loadloom_study::sweep::Results;
+use loadloom_study::sweep::{Pairs, Results};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 
 use crate::machines::array;
 use crate::replay::Replay;
 use crate::scope::{spelled, word};
-use crate::worker::{Halt, raised, run_without_gil};
+use crate::worker::{Halt, InputError, raised, run_without_gil};
+
+/// The most policies of which all pairs are tested.
+const MOST_PAIRED: usize = 100;
 
 /// Writes a file, whole or not at all.
 #[pyfunction]
 pub(crate) fn save(path: PathBuf, text: &str) -> PyResult<()> {
     let file = OutputFile::new(&path).map_err(Error::file);
     file.and_then(|file| file.write(|out| out.write_all(text.as_bytes())).map_err(Error::output)).map_err(raised)
+}
+
+/// The script that every report has in it.
+#[pyfunction]
+pub(crate) fn plotly() -> &'static str {
+    PLOTLY
+}
+
+/// A page's HTML before that script, and after it.
+type Html = (String, String);
+
+/// A page's charts and tables, each with its file's name.
+type Exports = Vec<(String, String)>;
+
+fn html(page: &Page) -> Html {
+    let whole = page.html();
+    let (before, after) = whole.split_once(PLOTLY).unwrap_or_else(|| unreachable!("every page has the script"));
+    (before.to_owned(), after.to_owned())
 }
 
 struct Completed {
@@ -48,6 +71,10 @@ impl RunResult {
         (self, warnings)
     }
 
+    fn page(&self) -> Page {
+        run_page(&self.0.title, &self.0.scenario, &self.0.run.run)
+    }
+
     fn policy(&self) -> &str {
         &self.0.run.metrics().policy
     }
@@ -67,8 +94,12 @@ impl RunResult {
         format!("{}\n\n{}", self.0.title, self.0.run)
     }
 
-    fn html(&self, py: Python<'_>) -> String {
-        py.detach(|| run_page(&self.0.title, &self.0.scenario, &self.0.run.run).html())
+    fn html(&self, py: Python<'_>) -> PyResult<Html> {
+        py.detach(|| on_threads(Some(2), || Ok(html(&self.page())))).map_err(raised)
+    }
+
+    fn exports(&self, py: Python<'_>) -> PyResult<Exports> {
+        py.detach(|| on_threads(Some(2), || Ok(self.page().exports()))).map_err(raised)
     }
 
     fn check(&self, py: Python<'_>) -> PyResult<()> {
@@ -105,6 +136,17 @@ pub(crate) struct ComparisonResult {
 }
 
 impl ComparisonResult {
+    fn page(&self, py: Python<'_>) -> PyResult<Page> {
+        let all = self.clone();
+        run_without_gil(py, None, &Halt::default(), move |progress| {
+            let best = all.comparison.results().next().map(|best| all.run_of(&best.policy, progress)).transpose()?;
+            let (best, profile) =
+                (best.as_ref().map(|best| &best.0.run.run), |name: &str| all.profiles.get(name).map(Arc::as_ref));
+            let page = comparison_page(&all.replay.title(), &all.replay.scenario, &all.comparison.0, best, profile);
+            Ok((page, Vec::new()))
+        })
+    }
+
     fn run_of(&self, policy: &str, progress: Progress<'_>) -> Result<RunResult, Error> {
         let kept = self.external.iter().find(|run| run.policy() == policy);
         kept.cloned().map_or_else(|| self.replay.run(policy, progress), Ok)
@@ -138,15 +180,12 @@ impl ComparisonResult {
         })
     }
 
-    fn html(&self, py: Python<'_>) -> PyResult<String> {
-        let all = self.clone();
-        run_without_gil(py, None, &Halt::default(), move |progress| {
-            let best = all.comparison.results().next().map(|best| all.run_of(&best.policy, progress)).transpose()?;
-            let (best, profile) =
-                (best.as_ref().map(|best| &best.0.run.run), |name: &str| all.profiles.get(name).map(Arc::as_ref));
-            let page = comparison_page(&all.replay.title(), &all.replay.scenario, &all.comparison.0, best, profile);
-            Ok((page.html(), Vec::new()))
-        })
+    fn html(&self, py: Python<'_>) -> PyResult<Html> {
+        self.page(py).map(|page| html(&page))
+    }
+
+    fn exports(&self, py: Python<'_>) -> PyResult<Exports> {
+        self.page(py).map(|page| page.exports())
     }
 }
 
@@ -164,17 +203,48 @@ impl SweepResult {
         (sweep::text(&self.0) + &sweep::claims_text(&self.0)).trim_end().to_owned()
     }
 
-    fn html(&self) -> String {
-        sweep::page(&self.0).html()
+    fn html(&self) -> Html {
+        html(&sweep::page(&self.0))
+    }
+
+    fn exports(&self) -> Exports {
+        sweep::page(&self.0).exports()
     }
 
     fn runs_csv(&self) -> PyResult<Vec<u8>> {
-        let mut table = Vec::new();
-        Ok(self.0.write_runs(&mut table).map(|()| table)?)
+        self.written(Results::write_runs)
     }
 
     fn summary_csv(&self) -> PyResult<Vec<u8>> {
+        self.written(Results::write_summary)
+    }
+
+    fn tests_csv(&self, pairs: &str) -> PyResult<Vec<u8>> {
+        let pairs = word(pairs, &[("baseline", Pairs::Baseline), ("all", Pairs::All)])?;
+        if pairs == Pairs::All && self.0.study.points.iter().any(|point| point.cells.len() > MOST_PAIRED) {
+            return Err(InputError::new_err(format!(
+                "all pairs are tested of at most {MOST_PAIRED} policies; take fewer"
+            )));
+        }
+        self.written(|results, out| results.write_tests(out, pairs))
+    }
+
+    fn convergence_csv(&self) -> PyResult<Vec<u8>> {
+        self.written(Results::write_convergence)
+    }
+
+    fn fronts_csv(&self) -> PyResult<Vec<u8>> {
+        self.written(Results::write_fronts)
+    }
+
+    fn findings_csv(&self) -> PyResult<Vec<u8>> {
+        self.written(Results::write_findings)
+    }
+}
+
+impl SweepResult {
+    fn written(&self, write: impl FnOnce(&Results, &mut dyn Write) -> io::Result<()>) -> PyResult<Vec<u8>> {
         let mut table = Vec::new();
-        Ok(self.0.write_summary(&mut table).map(|()| table)?)
+        Ok(write(&self.0, &mut table).map(|()| table)?)
     }
 }

@@ -192,17 +192,23 @@ def test_an_id_in_a_list_is_not_parted_at_its_space():
         loadloom.simulate([{"id": name, "work": 1} for name in ("a b", "a", "b")] + [{"work": 1, "after": ["a b"]}])
 
 
-def test_results_keep_their_figures_and_tables_in_a_pickle():
-    tasks = [{"work": 3}, {"work": 5}]
-    run, comparison, sweep = loadloom.simulate(tasks), loadloom.compare(tasks), loadloom.sweep(tasks, seeds=2)
-    for result, frames in ((run, ["schedule"]), (comparison, ["table"]), (sweep, ["runs", "summary"])):
-        twin = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(result))))
-        assert (twin.metrics, repr(twin)) == (result.metrics, repr(result))
+def test_a_pickled_result_is_whole():
+    def written(result):
+        result.report("report.html")
+        return {path: Path(path).read_text() for path in ["report.html", *result.export("exports")]}
+
+    tasks, policies = [{"work": 3}, {"work": 5}], ["fcfs", "nsga2", lambda task, machines: 0]
+    run, comparison = loadloom.simulate(tasks), loadloom.compare(tasks, None, policies)
+    sweep, tables = loadloom.sweep(tasks, None, policies, seeds=2), ["runs", "summary", "convergence", "fronts", "findings"]
+    twins = [pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(result)))) for result in (run, comparison, sweep)]
+    for result, twin, frames in zip((run, comparison, sweep), twins, (["schedule"], ["table"], tables)):
+        assert (twin.metrics, repr(twin), twin._repr_html_()) == (result.metrics, repr(result), result._repr_html_())
         assert all(getattr(twin, name).equals(getattr(result, name)) for name in frames)
-    twin = pickle.loads(pickle.dumps(run))
-    assert twin.by("machine").equals(run.by("machine"))
-    with pytest.raises(loadloom.Error, match="was pickled"):
-        twin.check()
+        assert written(twin) == written(result) and len(pickle.dumps(twin)) < 500_000
+    assert twins[0].by("machine").equals(run.by("machine")) and twins[2].tests("all").equals(sweep.tests("all"))
+    for name in comparison.table.index:
+        assert twins[1].run(name).schedule.equals(comparison.run(name).schedule)
+        twins[1].run(name).check()
     copy.deepcopy(run).check()
 
 

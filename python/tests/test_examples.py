@@ -29,6 +29,10 @@ def test_the_example_runs(example):
     if "agent" in example.name:
         responses = {name: float(seconds) for name, seconds in re.findall(r"(\S+) +mean response +(\S+) s", output)}
         assert responses["agent"] < 0.75 * responses["random"]
+    if "optimiser" in example.name:
+        assert len(example.read_text().splitlines()) <= 25
+        for name in ("tests.csv", "convergence-of-makespan.svg", "statistics-of-makespan.tex"):
+            assert all(policy in Path("results", name).read_text() for policy in ("wolf", "genetic", "swarm"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
@@ -50,3 +54,5 @@ def test_the_guide_names_everything_that_is_public():
     ]
     names = [*loadloom.__all__, *(name for owner in classes for name in dir(owner) if not name.startswith("_"))]
     assert [name for name in names if not re.search(rf"[`.]{name}\b", guide)] == []
+    page, problem = (ROOT / "docs/optimisers.md").read_text(), loadloom.Problem([{"work": 1}])
+    assert [name for name in dir(problem) if not name.startswith("_") and f"`{name}" not in page] == []

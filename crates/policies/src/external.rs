@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use loadloom_core::{MachineId, Policy, TaskId, View};
+use loadloom_sim::Options;
 
 use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning};
@@ -12,16 +13,18 @@ use crate::parts::dispatch::{Chooser, InOrder, WithSpanning};
 pub(crate) static ENTRY: Entry =
     Entry::new("external", "A policy of the user's own", |_, _| unreachable!("its spec builds an external policy"));
 
+type Build = dyn Fn(&Options) -> Box<dyn Policy> + Send + Sync;
+
 /// A policy that is not in the registry.
 #[derive(Clone)]
 pub struct ExternalPolicy {
     pub(crate) name: String,
-    pub(crate) build: Arc<dyn Fn(u64) -> Box<dyn Policy> + Send + Sync>,
+    pub(crate) build: Arc<Build>,
 }
 
 impl ExternalPolicy {
-    /// `build` makes a fresh instance for a run with a seed.
-    pub fn new(name: String, build: impl Fn(u64) -> Box<dyn Policy> + Send + Sync + 'static) -> Self {
+    /// `build` makes a fresh instance for a run with these options.
+    pub fn new(name: String, build: impl Fn(&Options) -> Box<dyn Policy> + Send + Sync + 'static) -> Self {
         Self { name, build: Arc::new(build) }
     }
 }

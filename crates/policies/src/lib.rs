@@ -19,6 +19,7 @@ mod min_min;
 mod mipsm;
 mod multifactor;
 mod params;
+pub mod pareto;
 mod parts;
 mod peft;
 mod pinned;
@@ -32,7 +33,9 @@ mod spec;
 pub use external::{ExternalPolicy, dispatching};
 pub use multifactor::slurm_settings;
 pub use params::{Kind, Param};
+pub use pinned::pinned_to;
 pub use registry::{Entry, POLICIES, Unsuited};
+pub use search::{Found, SearchStats, curve_marks};
 pub use spec::{PolicySpec, SpecError};
 
 /// The policy that runs where the user names none.

@@ -1,16 +1,17 @@
 //! Each task goes where its `machine` column says, to replay a given assignment.
 
-use loadloom_core::{Amounts, Cluster, Internals, MachineId, TaskId, View, Workload, did_you_mean};
+use loadloom_core::{Amounts, Cluster, Internals, MachineId, Policy, TaskId, View, Workload, did_you_mean};
 
 use crate::parts::dispatch::{Chooser, InOrder};
+use crate::spec::Named;
 use crate::{Entry, PolicySpec, Unsuited};
 
 pub(crate) const ENTRY: Entry = Entry {
     relevant: |workload| workload.pins().count() > 0,
     check,
     chooses_machines: false,
-    ..Entry::new("pinned", "Each task to the machine that its `machine` column names", |spec, _| {
-        spec.boxed(InOrder::new(Pinned))
+    ..Entry::new("pinned", "Each task to the machine that its `machine` column names", |_, _| {
+        Box::new(pinned_to(|task, view| view.task(task).pinned()))
     })
 };
 
@@ -29,13 +30,18 @@ fn check(_: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), U
     })
 }
 
-struct Pinned;
+/// The policy `pinned`, with `pin` in place of the column.
+pub fn pinned_to(pin: impl Fn(TaskId, &View<'_>) -> Option<MachineId>) -> impl Policy {
+    Named { name: ENTRY.name.to_owned(), policy: InOrder::new(Pinned(pin)) }
+}
 
-impl Chooser for Pinned {
+struct Pinned<F>(F);
+
+impl<F: Fn(TaskId, &View<'_>) -> Option<MachineId>> Chooser for Pinned<F> {
     #[inline]
     fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
         let internals = Internals::of(view);
-        let machine = view.task(task).pinned().ok_or_else(|| "it is pinned to no machine of the cluster".to_owned())?;
+        let machine = (self.0)(task, view).ok_or_else(|| "it is pinned to no machine of the cluster".to_owned())?;
         let waits = || {
             !view.machine(machine).is_up()
                 && view.machine(machine).allows(task)

@@ -28,6 +28,7 @@ pub static POLICIES: &[Entry] = &[
     crate::search::direct::ANNEAL,
     crate::search::direct::GENETIC,
     crate::search::direct::SWARM,
+    crate::search::nsga2::ENTRY,
     crate::random::ENTRY,
     crate::pinned::ENTRY,
 ];

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use loadloom_core::{Cluster, Decision, Event, Findings, Hold, Policy, TaskId, View, Workload, closest, did_you_mean};
+use loadloom_sim::Options;
 
 use crate::{Entry, ExternalPolicy, POLICIES, Param, Unsuited};
 
@@ -62,7 +63,13 @@ impl PolicySpec {
 
     /// A fresh instance for one run.
     pub fn build(&self, seed: u64) -> Box<dyn Policy> {
-        self.external.as_ref().map_or_else(|| (self.entry.build)(self, seed), |external| (external.build)(seed))
+        self.build_for(&Options { seed, ..Options::default() })
+    }
+
+    /// A fresh instance for a replay with these options, of which a built-in policy learns only the seed.
+    pub fn build_for(&self, options: &Options) -> Box<dyn Policy> {
+        let built_in = || (self.entry.build)(self, options.seed);
+        self.external.as_ref().map_or_else(built_in, |external| (external.build)(options))
     }
 
     /// Boxes `policy` under this spec's name.
@@ -151,9 +158,9 @@ impl fmt::Display for PolicySpec {
 }
 
 /// Gives a policy its spec as its name.
-struct Named<P> {
-    name: String,
-    policy: P,
+pub(crate) struct Named<P> {
+    pub(crate) name: String,
+    pub(crate) policy: P,
 }
 
 impl<P: Policy> Policy for Named<P> {

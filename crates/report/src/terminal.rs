@@ -68,6 +68,7 @@ pub fn run(run: &Metrics) -> String {
             (run.warm_up_tasks > 0)
                 .then(|| format!("{}, left out of the waits", units::counted(run.warm_up_tasks, "task"))),
         ),
+        ("start of search", run.gain_over_greedy.map(units::greedy_start)),
         ("makespan", makespan),
         ("wait", spread(&waits)),
         ("response", spread(&responses)),
@@ -143,6 +144,10 @@ pub fn comparison(comparison: &Comparison) -> String {
         if *metric == Metric::MAKESPAN {
             columns.push(("over bound", cells(&|run| above_bound(run).map_or("-".to_owned(), percent))));
         }
+    }
+    if results.iter().any(|result| result.metrics.gain_over_greedy.is_some()) {
+        let start = |run: &Metrics| run.gain_over_greedy.map_or("-".to_owned(), units::greedy_start);
+        columns.push(("start of search", cells(&start)));
     }
     if results.iter().any(|result| result.metrics.tasks.failed + result.metrics.tasks.rejected > 0) {
         columns.push(("unfinished", cells(&|run| count(run.tasks.failed + run.tasks.rejected))));

@@ -82,6 +82,54 @@ pub fn value(unit: Unit, value: f64) -> String {
     }
 }
 
+/// The one unit of all values in a column: that which suits their median.
+#[derive(Clone, Copy)]
+pub(crate) struct ColumnUnit {
+    unit: Unit,
+    size: f64,
+    symbol: &'static str,
+    /// So many give the median four digits.
+    decimals: usize,
+}
+
+impl ColumnUnit {
+    pub(crate) fn of(unit: Unit, values: impl IntoIterator<Item = f64>) -> Self {
+        let mut values: Vec<f64> = values.into_iter().filter(|&value| value > 0.0).collect();
+        values.sort_by(f64::total_cmp);
+        let median = values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(1.0);
+        let (size, symbol) = match unit {
+            Unit::Seconds => time_unit(median),
+            Unit::Joules => energy_unit(median),
+            Unit::Fraction => (0.01, "%"),
+            Unit::Ratio => (1.0, ""),
+        };
+        Self { unit, size, symbol, decimals: (3.0 - (median / size).log10().floor()).clamp(0.0, 15.0) as usize }
+    }
+
+    /// A value with the unit and, if it is more than zero, a margin, as in `12.0 ± 1.50 s`.
+    pub(crate) fn show(self, known: f64, margin: Option<f64>) -> String {
+        let has_symbol = matches!(self.unit, Unit::Seconds | Unit::Joules);
+        let bare = |known: f64| if has_symbol { number(known / self.size) } else { value(self.unit, known) };
+        let margin = margin.filter(|&margin| margin > 0.0).map(|margin| format!(" ± {}", bare(margin)));
+        let symbol = has_symbol.then(|| format!(" {}", self.symbol));
+        format!("{}{}{}", bare(known), margin.unwrap_or_default(), symbol.unwrap_or_default())
+    }
+
+    /// A value with the column's decimals, for under [`Self::heading`].
+    pub(crate) fn aligned(self, value: f64) -> String {
+        format!("{:.*}", self.decimals, value / self.size)
+    }
+
+    pub(crate) fn heading(self, name: &str) -> String {
+        if self.symbol.is_empty() { name.to_owned() } else { format!("{name} ({})", self.symbol) }
+    }
+}
+
+/// What a search that began from a greedy plan expected to have gained on it.
+pub(crate) fn greedy_start(gain: f64) -> String {
+    if gain > 0.0 { format!("greedy, bettered by {}", percent(gain)) } else { "greedy, not bettered".to_owned() }
+}
+
 /// A run's value of `metric`, or a dash.
 pub fn metric(metric: &Metric, run: &Metrics) -> String {
     (metric.of)(run).map_or_else(|| "-".to_owned(), |known| value(metric.unit, known))
@@ -107,6 +155,13 @@ mod tests {
     fn durations_take_the_unit_that_suits() {
         let shown = [0.0, 0.003, 45.0, 150.0, 7200.0, 390_083.0].map(duration);
         assert_eq!(shown, ["0 s", "3.00 ms", "45.0 s", "2.50 min", "2.00 h", "4.51 d"]);
+    }
+
+    #[test]
+    fn a_column_has_the_unit_of_its_median() {
+        let unit = ColumnUnit::of(Unit::Seconds, [0.0, 30.0, 150.0, 7200.0]);
+        assert_eq!([30.0, 7200.0].map(|value| unit.show(value, Some(6.0))), ["0.500 ± 0.100 min", "120 ± 0.100 min"]);
+        assert_eq!([unit.heading("best"), unit.aligned(30.0)], ["best (min)", "0.500"]);
     }
 
     #[test]

@@ -203,9 +203,25 @@ impl Fork {
         &self.cluster
     }
 
+    /// The copies and the machines, to be shared.
+    pub fn input(&self) -> (Arc<Workload>, Arc<Cluster>) {
+        (Arc::clone(&self.workload), Arc::clone(&self.cluster))
+    }
+
     /// The real task of each copy, in order.
     pub fn originals(&self) -> &[TaskId] {
         &self.originals
+    }
+
+    /// Whether it is like a run of its copies on its machines from the start: nothing is placed, down, off or switched.
+    pub fn begins_idle(&self) -> bool {
+        let changes_nothing = |step: &SetupStep| match *step {
+            SetupStep::Decision(Decision::SetSharing(machine, sharing)) => {
+                self.cluster.spec(machine).sharing == sharing
+            }
+            _ => false,
+        };
+        self.start == 0.0 && self.setup.iter().all(changes_nothing)
     }
 
     /// The time of the view at which the fork's clock is zero.
@@ -215,9 +231,13 @@ impl Fork {
 
     /// Runs it to its end under a new `policy`.
     pub fn run(&self, policy: &mut dyn Policy, seed: u64) -> Result<Outcome, Error> {
+        self.run_with(policy, &Options { seed, ..Options::default() })
+    }
+
+    /// Like [`Self::run`], with options that add no arrivals or outages.
+    pub fn run_with(&self, policy: &mut dyn Policy, options: &Options) -> Result<Outcome, Error> {
         let can_lose_machines = self.setup.iter().any(|step| matches!(step, SetupStep::Input(_)));
-        let options = Options { seed, ..Options::default() };
-        let mut engine = Engine::with_outages(&self.workload, &self.cluster, &options, can_lose_machines);
+        let mut engine = Engine::with_outages(&self.workload, &self.cluster, options, can_lose_machines);
         engine.begin_at(self.start);
         if self.setup.is_empty() {
             return engine.run(policy, UNWATCHED);

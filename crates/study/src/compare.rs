@@ -80,6 +80,7 @@ pub fn aimed(spec: &PolicySpec, scenario: &Scenario, objective: &Metric) -> Vec<
         "machine_cost" | "cost" => &["cost", "energy"],
         "deadline_miss_rate" | "job_deadline_miss_rate" => &["misses"],
         "max_wait" | "p99_wait" | "p95_wait" | "p99_response" | "p95_response" => &["response", "makespan"],
+        "degree_of_imbalance" => &["imbalance"],
         _ if objective.is_timing() => &["response"],
         _ => &[],
     };
@@ -124,7 +125,7 @@ pub fn compare(
 ) -> Comparison {
     let (reference, log) = (Log::baseline_among(policies).or(policies.first()), OnceLock::new());
     let run = |spec: &PolicySpec| {
-        let run = scenario.run(spec.build(scenario.options.seed).as_mut(), progress).map_err(|error| error.to_string());
+        let run = scenario.run(spec.build_for(&scenario.options).as_mut(), progress).map_err(|error| error.to_string());
         if let Ok(run) = &run
             && reference.is_some_and(|reference| std::ptr::eq(reference, spec))
         {

@@ -12,6 +12,7 @@ mod metric;
 mod metrics;
 pub mod options;
 pub mod papers;
+pub mod problem;
 mod scenario;
 pub mod series;
 pub mod size;

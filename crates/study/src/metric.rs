@@ -95,6 +95,8 @@ impl Metric {
     pub const ENERGY: Self = metric!(energy_joules, "energy", Joules);
     pub const COST: Self = metric!(cost, "cost", Ratio);
     pub const IMBALANCE: Self = metric!(degree_of_imbalance, "degree of imbalance", Ratio);
+    pub const GAIN_OVER_GREEDY: Self =
+        Self { maximise: true, ..metric!(gain_over_greedy, "gain over the greedy start", Fraction) };
     pub const UTILISATION: Self = Self { maximise: true, ..metric!(utilisation, "utilisation", Fraction) };
 }
 

@@ -121,6 +121,8 @@ pub struct Metrics {
     pub projection: Option<Projection>,
     /// How many tasks had no estimate and were given their true work as one, which flatters policies that use it.
     pub assumed_estimates: usize,
+    /// If the policy searches from a greedy plan: the fraction by which it expected to have bettered that plan.
+    pub gain_over_greedy: Option<f64>,
     /// How many tasks were submitted during the warm-up. They are run, and left out of the waits, responses and slowdowns.
     pub warm_up_tasks: usize,
 }

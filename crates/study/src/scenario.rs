@@ -7,7 +7,7 @@ use loadloom_core::{Change, Cluster, Findings, MachineChange, Outcome, Policy, S
 use loadloom_policies::PolicySpec;
 use loadloom_sim::{Engine, Error, Options, Progress};
 
-use crate::Metrics;
+use crate::{Metric, Metrics};
 
 /// Everything about a run but its policy.
 #[derive(Clone, Debug)]
@@ -102,12 +102,13 @@ impl Scenario {
 
     /// Measures what `policy` made of this scenario.
     pub fn measure(&self, outcome: Outcome, policy: &dyn Policy) -> Run {
-        Run { findings: policy.findings(), ..self.measure_as(outcome, policy.name()) }
+        self.measure_as(outcome, policy.name(), policy.findings())
     }
 
-    /// Measures the run of a policy that has no findings, by its name.
-    pub fn measure_as(&self, outcome: Outcome, policy: String) -> Run {
-        let metrics = Metrics::measure(&outcome, policy, &self.options, self.skipped);
-        Run { stray_events: self.stray_events(metrics.makespan), metrics, findings: Findings::default(), outcome }
+    /// Measures the run of a policy with this name and these findings.
+    pub fn measure_as(&self, outcome: Outcome, policy: String, findings: Findings) -> Run {
+        let mut metrics = Metrics::measure(&outcome, policy, &self.options, self.skipped);
+        metrics.gain_over_greedy = findings.numbers.get(Metric::GAIN_OVER_GREEDY.key).copied();
+        Run { stray_events: self.stray_events(metrics.makespan), metrics, findings, outcome }
     }
 }

@@ -7,7 +7,7 @@ use clap::ValueHint;
 use loadloom_formats::write::OutputFile;
 use loadloom_report::sweep::{assumptions, cautions, claims_text, page, text};
 use loadloom_report::units::{count, counted};
-use loadloom_study::sweep::{Journal, Results, Study};
+use loadloom_study::sweep::{Journal, Pairs, Results, Study};
 
 use super::reporting::{Reporting, make_folder};
 use super::slurm::{On, SlurmOptions};
@@ -31,7 +31,7 @@ pub(super) struct Args {
     #[arg(value_name = "STUDY.toml", value_hint = ValueHint::FilePath)]
     study: PathBuf,
 
-    /// The folder for runs.csv, summary.csv, summary.json and the timings [default: STUDY-results]
+    /// The folder for runs.csv, summary.csv, tests.csv and the other results [default: STUDY-results]
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     out: Option<PathBuf>,
 
@@ -78,10 +78,14 @@ impl Threads {
 
 type Writer = fn(&Results, &mut dyn Write) -> io::Result<()>;
 
-const FILES: [(&str, Writer); 5] = [
+const FILES: [(&str, Writer); 9] = [
     ("runs.csv", Results::write_runs),
     ("summary.csv", Results::write_summary),
     ("summary.json", |results, out| writeln!(out, "{}", json(&results.summary()))),
+    ("tests.csv", |results, out| results.write_tests(out, Pairs::Baseline)),
+    ("convergence.csv", Results::write_convergence),
+    ("fronts.csv", Results::write_fronts),
+    ("findings.csv", Results::write_findings),
     ("timings.csv", Results::write_timings),
     ("timings.json", |results, out| writeln!(out, "{}", json(&results.timings()))),
 ];

@@ -37,6 +37,7 @@ mod options;
 mod own_policy;
 mod papers;
 mod policies;
+mod problem;
 mod properties;
 mod reading;
 mod reference;

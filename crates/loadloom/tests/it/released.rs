@@ -70,6 +70,6 @@ fn the_study_gives_the_same_rows() {
     let (now, then) = (folder.read("results/summary.csv"), folder.read("summary.csv"));
     assert!(then.lines().count() > 1);
     for row in then.lines() {
-        assert!(now.lines().any(|line| line == row), "{row} is gone from\n{now}");
+        assert!(now.lines().any(|line| line.starts_with(&format!("{row},"))), "{row} is gone from\n{now}");
     }
 }

@@ -119,10 +119,11 @@ impl Wiring<'_> {
         self.batch.walk(self.levels.route(&mut tree, self.batch, self.seed).into_iter(), self.delay)
     }
 
-    /// The makespan, the energy and the cost, from the sums.
+    /// All but the figures of single tasks, from the sums.
     fn add_up(&self, strides: &Strides, genes: &[u32]) -> Figures {
         let (mut flows, mut figures) = (Flow::lowest(self.shape, genes), Figures::default());
-        let needs_loads = self.objective.0.energy > 0.0 || self.objective.0.cost > 0.0;
+        let weights = &self.objective.0;
+        let needs_loads = weights.energy > 0.0 || weights.cost > 0.0 || weights.imbalance > 0.0;
         let mut loads = vec![0.0; if needs_loads { self.batch.servers.len() } else { 0 }];
         for (flow, &machine) in Flow::split(&mut flows, &genes[..self.members.len()]).zip(self.members) {
             let Some(pile) = strides.pile(flow.offset, flow.stride) else { continue };

@@ -151,17 +151,20 @@ impl Batch {
         &self.powers[self.servers[server].spec]
     }
 
-    /// Fills in energy and cost, from the makespan and each server's load. A machine is on until the last one is done,
-    /// or until it is done itself if idle machines are turned off. Its watts are taken to rise in a straight line.
+    /// Fills in energy, cost and imbalance, from the makespan and each server's load. A machine is on until the last one
+    /// is done, or until it is done itself if idle machines are turned off. Its watts are taken to rise in a straight line.
     pub(crate) fn add_running_costs(&self, figures: &mut Figures, loads: &[f64]) {
         let span = self.servers.iter().map(|server| server.backlog).fold(figures.makespan, f64::max);
+        let (mut least, mut most, mut sum, mut count) = (f64::INFINITY, 0.0_f64, 0.0, 0.0);
         for (server, load) in self.servers.iter().zip(loads).filter(|(server, _)| server.is_up()) {
             let (power, busy) = (&self.powers[server.spec], server.backlog + load);
             let on = if self.powers_off { busy } else { span };
             let [idle, peak] = [0.0, 1.0].map(|used| power.watts(used).unwrap_or(0.0));
             figures.energy += idle * on + (peak - idle) * busy + power.off_watts.unwrap_or(0.0) * (span - on);
             figures.cost += power.price_per_hour.unwrap_or(0.0) * on / 3600.0;
+            (least, most, sum, count) = (least.min(busy), most.max(busy), sum + busy, count + 1.0);
         }
+        figures.imbalance = if sum > 0.0 { (most - least) * count / sum } else { 0.0 };
     }
 }
 

@@ -27,7 +27,7 @@ const EFFORT: (f64, f64) = (16e6, 320e6);
 const CHAIN_EFFORT: u64 = 2_000_000;
 const DEFAULT_CHAINS: u64 = 8;
 
-const START: Param = Param {
+pub(super) const START: Param = Param {
     name: "start",
     kind: Kind::Choice(&["greedy", "random"]),
     default: "greedy",
@@ -73,13 +73,26 @@ pub(crate) fn is_batch(workload: &Workload) -> bool {
 }
 
 fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
+    check_size(spec, workload, cluster)?;
+    Objective::of(spec).check(workload, cluster)
+}
+
+pub(super) fn check_size(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
     let (tasks, machines) = (workload.count(), cluster.count());
     if tasks as f64 * machines as f64 > MAX_PAIRS {
         let cause = format!("{tasks} tasks on {machines} machines make more than the 2 billion pairs that it takes");
         let cause = format!("policy `{}` tries each task on each machine, and {cause}", spec.entry().name);
         return Err(Unsuited { task: None, cause, cure: "use `max-min`, or `hierarchy`".to_owned() });
     }
-    Objective::of(spec).check(workload, cluster)
+    Ok(())
+}
+
+/// The budget, where an evaluation takes `effort` elementary steps. It grows with the cube of the tasks, up to a cap.
+pub(super) fn default_steps(batch: &Batch, effort: usize) -> u64 {
+    let (tasks, cap) = (batch.tasks.len() as f64, if batch.is_typed() { EFFORT.1 } else { EFFORT.0 });
+    // With one machine there is only one plan.
+    let cap = if batch.servers.len() == 1 { 1.0 } else { cap };
+    ((2.5 * tasks * tasks * tasks).min(cap) / effort as f64).ceil() as u64
 }
 
 #[derive(Clone, Copy)]
@@ -106,12 +119,8 @@ impl Direct {
         spec.boxed(Outbox::new(Self { method, objective, steps, starts_greedy, rng, stats }))
     }
 
-    /// The budget, where an evaluation takes `effort` elementary steps. It grows with the cube of the tasks, up to a cap.
     fn steps(&self, batch: &Batch, effort: usize) -> u64 {
-        let (tasks, cap) = (batch.tasks.len() as f64, if batch.is_typed() { EFFORT.1 } else { EFFORT.0 });
-        // With one machine there is only one plan.
-        let cap = if batch.servers.len() == 1 { 1.0 } else { cap };
-        self.steps.unwrap_or(((2.5 * tasks * tasks * tasks).min(cap) / effort as f64).ceil() as u64)
+        self.steps.unwrap_or_else(|| default_steps(batch, effort))
     }
 
     fn search(&mut self, batch: &Batch) -> Found {
@@ -123,15 +132,18 @@ impl Direct {
             let priced = batch.is_typed().then(|| market.greedy());
             priced.filter(|priced| problem.cost(priced) < problem.cost(&plain)).unwrap_or(plain)
         });
-        let steps = self.steps(batch, problem.effort());
-        match self.method {
+        let (steps, start_cost) =
+            (self.steps(batch, problem.effort()), start.as_ref().map(|start| problem.cost(start)));
+        let found = match self.method {
             Method::Genetic(genetic) => genetic.run(&problem, start, steps, &mut self.rng),
             Method::Swarm { particles } => swarm::run(&problem, particles, start, steps, &mut self.rng),
             Method::Anneal { chains } => {
                 let start = start.unwrap_or_else(|| problem.random(&mut self.rng));
                 self.anneal(&problem, &market, start, chains)
             }
-        }
+        };
+        start_cost.into_iter().for_each(|cost| self.stats.add_greedy_start(cost, &found));
+        found
     }
 
     fn anneal(&mut self, problem: &Assignment<'_>, market: &Market<'_>, start: Genes, chains: Option<u64>) -> Found {

@@ -70,7 +70,8 @@ impl Genetic {
         found
     }
 
-    fn breed(&self, problem: &impl Problem, population: &[(f64, Genes)], rng: &mut ChaCha8Rng) -> Genes {
+    /// A child of candidates with their costs.
+    pub(super) fn breed(&self, problem: &impl Problem, population: &[(f64, Genes)], rng: &mut ChaCha8Rng) -> Genes {
         let valid = (0..CROSSOVER_TRIES).find_map(|_| {
             let (first, second) = (self.select(population, rng), self.select(population, rng));
             let (a, b) = (below(first.len(), rng), below(first.len(), rng));

@@ -4,12 +4,12 @@ use loadloom_core::{Cluster, JOULES_PER_KWH, Power, Workload, did_you_mean};
 
 use crate::{Kind, Param, PolicySpec, Unsuited};
 
-const NAMES: [&str; 5] = ["makespan", "response", "misses", "energy", "cost"];
+pub(super) const NAMES: [&str; 6] = ["makespan", "response", "misses", "energy", "cost", "imbalance"];
 
 pub(crate) const OBJECTIVE: Param = Param {
     name: "objective",
     kind: Kind::Checked {
-        what: "makespan|response|misses|energy|cost, or a mix like 2*makespan+energy",
+        what: "makespan|response|misses|energy|cost|imbalance, or a mix like 2*makespan+energy",
         check: |text| Objective::parse(text).map(drop),
     },
     default: "makespan",
@@ -35,11 +35,13 @@ pub(crate) struct Figures {
     pub(crate) energy: f64,
     /// The machines' price.
     pub(crate) cost: f64,
+    /// Of the machines' busy times.
+    pub(crate) imbalance: f64,
 }
 
 impl Figures {
-    fn values(&self) -> [f64; 5] {
-        [self.makespan, self.response, self.misses, self.energy, self.cost]
+    fn values(&self) -> [f64; 6] {
+        [self.makespan, self.response, self.misses, self.energy, self.cost, self.imbalance]
     }
 }
 
@@ -50,7 +52,7 @@ pub(crate) struct Objective(pub(crate) Figures, pub(crate) f64);
 impl Objective {
     /// The error is the cure.
     fn parse(text: &str) -> Result<Self, String> {
-        let mut weights = [0.0; 5];
+        let mut weights = [0.0; 6];
         for term in text.split('+') {
             let (weight, name) = term.split_once('*').unwrap_or(("1", term));
             let weight = weight.trim().parse::<f64>().ok().filter(|weight| (1e-9..=1e9).contains(weight));
@@ -61,13 +63,19 @@ impl Objective {
         Ok(Self::weighted(weights))
     }
 
-    fn weighted([makespan, response, misses, energy, cost]: [f64; 5]) -> Self {
-        Self(Figures { makespan, response, misses, energy, cost }, 0.0)
+    fn weighted([makespan, response, misses, energy, cost, imbalance]: [f64; 6]) -> Self {
+        Self(Figures { makespan, response, misses, energy, cost, imbalance }, 0.0)
     }
 
     pub(crate) fn of(spec: &PolicySpec) -> Self {
         let parsed = Self::parse(spec.word(&OBJECTIVE));
         let Self(weights, _) = parsed.unwrap_or_else(|cure| unreachable!("the spec was checked: {cure}"));
+        Self(weights, spec.number(&ELECTRICITY_PRICE) / JOULES_PER_KWH)
+    }
+
+    /// One of [`NAMES`].
+    pub(super) fn named(name: &str, spec: &PolicySpec) -> Self {
+        let Self(weights, _) = Self::weighted(NAMES.map(|known| f64::from(known == name)));
         Self(weights, spec.number(&ELECTRICITY_PRICE) / JOULES_PER_KWH)
     }
 

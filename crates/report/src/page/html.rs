@@ -4,7 +4,8 @@ use super::{Block, Cell, Page, Section, Stems, Table};
 use crate::chart::{Chart, Figure};
 use crate::escape::{script_json, xml};
 
-const PLOTLY: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.min.js"));
+/// The script that draws the charts. It is most of a page.
+pub const PLOTLY: &str = include_str!(concat!(env!("OUT_DIR"), "/plotly.min.js"));
 const SCRIPT: &str = concat!(include_str!("charts.js"), include_str!("gantt.js"), include_str!("page.js"));
 const STYLE: &str = include_str!("page.css");
 

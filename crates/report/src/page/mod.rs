@@ -5,6 +5,7 @@ mod table;
 
 use std::collections::BTreeSet;
 
+pub use html::PLOTLY;
 pub(crate) use table::{Cell, Table};
 
 use crate::chart::Chart;

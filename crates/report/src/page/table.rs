@@ -63,6 +63,17 @@ impl Table {
         self
     }
 
+    /// Leaves out the columns that have only dashes.
+    pub(crate) fn without_empty_columns(mut self) -> Self {
+        for column in (0..self.headings.len()).rev() {
+            if self.rows.iter().all(|row| row[column].text == "-") {
+                self.headings.remove(column);
+                self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
+            }
+        }
+        self
+    }
+
     /// For each column, whether it holds numbers.
     pub(super) fn numeric(&self) -> Vec<bool> {
         (0..self.headings.len()).map(|column| self.rows.iter().any(|row| row[column].value.is_some())).collect()

@@ -17,6 +17,8 @@ use loadloom_core::{MissingEstimates, Workload};
 use loadloom_study::series::Profile;
 use loadloom_study::{Comparison, Metric, Metrics, Run, Scenario};
 
+pub(crate) use search::objective_axis;
+
 use crate::explain::RunStory;
 use crate::page::{Page, Section};
 use crate::resources::listed;

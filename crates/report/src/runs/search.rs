@@ -1,11 +1,11 @@
-//! What a searching policy found: its tree of sub-schedulers, and how its search converged.
+//! What a searching policy found: its tree of sub-schedulers or its front, and how its search converged.
 
 use loadloom_core::{Findings, FindingsTable};
-use loadloom_study::Unit;
+use loadloom_study::{Metric, Unit};
 
 use crate::chart::{Axis, Chart, Point, Series};
 use crate::page::{Cell, Section, Table};
-use crate::units::{count, counted, number};
+use crate::units::{count, counted, number, percent};
 
 /// The most nodes that are drawn. A larger tree is drawn without its machines.
 const MAX_NODES: usize = 2000;
@@ -29,6 +29,12 @@ pub(super) fn section(policy: &str, findings: &Findings) -> Section {
             format!("It evaluated {candidates} in {} searches. Shown is that with the most tasks.", count(all))
         }
     });
+    section = match findings.numbers.get(Metric::GAIN_OVER_GREEDY.key) {
+        Some(0.0) => section.text("It began from a greedy plan, and found no better one."),
+        Some(&gain) => section.text(format!("It began from a greedy plan, and bettered that by {}.", percent(gain))),
+        None => section,
+    };
+    section = section.choice(findings.tables.get("front").map(|plans| front(plans, total("picked"))));
     if let Some(tree) = findings.tables.get("tree") {
         let nodes = nodes(tree);
         section = section.choice(drawing(&nodes)).table(groups(&nodes));
@@ -36,19 +42,36 @@ pub(super) fn section(policy: &str, findings: &Findings) -> Section {
     section.chart(convergence(curve))
 }
 
-fn convergence(table: &FindingsTable) -> Chart {
-    let objective = table.columns.last().map_or("", String::as_str);
+/// The axis of a search's objective, whose label begins with `prefix`.
+pub(crate) fn objective_axis(prefix: &str, objective: &str) -> Axis {
     let (label, unit) = match objective {
         "makespan" => ("makespan", Unit::Seconds),
         "response" => ("mean response", Unit::Seconds),
         "misses" => ("share of tasks that miss a deadline", Unit::Fraction),
-        "energy" => ("energy in joules", Unit::Ratio),
+        "energy" => ("energy", Unit::Joules),
+        "imbalance" => ("degree of imbalance", Unit::Ratio),
         "mix" => ("weighted mix", Unit::Ratio),
         other => (other, Unit::Ratio),
     };
+    Axis::new(format!("{prefix}{label}"), unit)
+}
+
+/// The first two objectives of a front, of which the plan in row `picked`, from 1, was carried out.
+fn front(plans: &FindingsTable, picked: usize) -> Chart {
+    let [x, y] = [1, 2].map(|at| objective_axis("", &plans.columns[at]));
+    let points = || plans.rows.iter().map(|(_, plan)| Point::new(plan[0], plan[1]));
+    Chart::new("Pareto front", x, y)
+        .series([Series::dots("Plans", points()), Series::dots("Carried out", points().nth(picked.saturating_sub(1)))])
+        .caption(
+            "The plans that the search found no better one for in every objective, as it expected them to turn out.",
+        )
+}
+
+fn convergence(table: &FindingsTable) -> Chart {
+    let objective = table.columns.last().map_or("", String::as_str);
     let points = || table.rows.iter().filter_map(|(_, row)| row.first().copied().zip(row.get(1).copied()));
     let evaluations = Axis::number("candidates evaluated").log_if_wide(points().map(|point| point.0));
-    Chart::new("Convergence", evaluations, Axis::new(format!("best {label}"), unit))
+    Chart::new("Convergence", evaluations, objective_axis("best ", objective))
         .series([Series::steps("", points().map(|(x, y)| Point::new(x, y)))])
         .caption("The best candidate so far, as the search expected it to turn out from the estimates.")
 }

@@ -7,6 +7,7 @@ use loadloom_study::{Comparison, METRICS, Metric, Metrics, Ranked, Unit};
 use crate::capitalised;
 use crate::page::{Cell, Table};
 use crate::resources::amounts;
+use crate::units::{ColumnUnit, greedy_start};
 
 /// Percentiles of the response are only in the table of one run, so that the ranking fits on a page.
 fn is_ranked_on(metric: &Metric) -> bool {
@@ -27,9 +28,20 @@ fn unfinished(run: &Metrics) -> usize {
 pub(super) fn ranking(comparison: &Comparison) -> Table {
     let any_unfinished = comparison.results.iter().any(|result| unfinished(&result.metrics) > 0);
     let labels = compared(comparison).map(|metric| metric.label).chain(any_unfinished.then_some("unfinished"));
+    let column = |metric: &'static Metric| {
+        (metric, ColumnUnit::of(metric.unit, comparison.results.iter().filter_map(|it| (metric.of)(&it.metrics))))
+    };
+    let columns: Vec<_> = compared(comparison).map(column).collect();
+    let any_greedy = comparison.results.iter().any(|result| result.metrics.gain_over_greedy.is_some());
+    let labels = labels.chain(any_greedy.then_some("start of search"));
     let row = |Ranked { rank, metrics, .. }: &Ranked| {
-        let values = compared(comparison).map(|metric| Cell::value(metric.unit, (metric.of)(metrics)));
+        let values = columns.iter().map(|(metric, unit)| match (metric.of)(metrics) {
+            Some(value) => Cell::number(unit.show(value, None), value),
+            None => Cell::value(metric.unit, None),
+        });
         let values = values.chain(any_unfinished.then(|| Cell::count(unfinished(metrics))));
+        let start = metrics.gain_over_greedy.map_or("-".to_owned(), greedy_start);
+        let values = values.chain(any_greedy.then(|| Cell::text(start)));
         [Cell::count(*rank), Cell::text(&metrics.policy)].into_iter().chain(values).collect()
     };
     let by = if any_unfinished { "tasks finished, and then by " } else { "" };

@@ -3,21 +3,21 @@
 use std::collections::BTreeMap;
 
 use loadloom_study::Metric;
-use loadloom_study::sweep::Results;
+use loadloom_study::sweep::{Results, axis_label};
 
 use crate::capitalised;
 use crate::chart::{Axis, Chart, Point, Series};
 
 /// The most charts in one menu.
-const MAX_CHARTS: usize = 60;
+pub(super) const MAX_CHARTS: usize = 60;
 
 /// The most series on a chart, and the most bars.
-const MAX_SERIES: usize = 50;
+pub(super) const MAX_SERIES: usize = 50;
 
 const CAPTION: &str = "Means over the seeds, with 95% confidence intervals.";
 
 /// Items by a key, in order of first appearance.
-fn grouped<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String) -> Vec<(String, Vec<T>)> {
+pub(super) fn grouped<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String) -> Vec<(String, Vec<T>)> {
     let (mut groups, mut places) = (Vec::<(String, Vec<T>)>::new(), BTreeMap::new());
     for item in items {
         let at = *places.entry(key(&item)).or_insert_with_key(|key: &String| {
@@ -29,7 +29,7 @@ fn grouped<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> String) ->
     groups
 }
 
-fn title(prefix: &str, subject: &str, setting: &str) -> String {
+pub(super) fn title(prefix: &str, subject: &str, setting: &str) -> String {
     let setting = if setting.is_empty() { String::new() } else { format!(" ({setting})") };
     format!("{prefix}{}{setting}", capitalised(subject))
 }
@@ -74,7 +74,8 @@ pub(super) fn curves(results: &Results, prefix: &str) -> Vec<Chart> {
     let charts = study.metrics.iter().flat_map(|metric| {
         let known = panels.iter().filter(|(.., cells)| means(results, cells, metric).next().is_some());
         known.map(move |(axis, setting, cells)| {
-            curve(results, title(prefix, &format!("{} against {axis}", metric.label), setting), metric, axis, cells)
+            let subject = format!("{} against {}", metric.label, axis_label(axis));
+            curve(results, title(prefix, &subject, setting), metric, axis, cells)
         })
     });
     charts.take(MAX_CHARTS).collect()
@@ -104,8 +105,8 @@ fn curve(results: &Results, title: String, metric: &Metric, axis: &str, cells: &
         if numbers.is_some() { Series::line(name, points) } else { Series::dots(name, points) }
     });
     let x = match &numbers {
-        Some(numbers) => Axis::number(axis).log_if_wide(numbers.iter().copied()),
-        None => Axis::names(axis, names.clone()),
+        Some(numbers) => Axis::number(axis_label(axis)).log_if_wide(numbers.iter().copied()),
+        None => Axis::names(axis_label(axis), names.clone()),
     };
     let y = Axis::metric(metric).log_if_wide(means(results, cells, metric));
     Chart::new(title, x, y).series(series).caption(caption)

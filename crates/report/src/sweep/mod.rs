@@ -2,17 +2,19 @@
 
 mod charts;
 mod claims;
+mod searches;
+mod statistics;
 
+use loadloom_study::Metric;
 use loadloom_study::stats::Estimate;
-use loadloom_study::sweep::{Difference, Results, Side};
-use loadloom_study::{Metric, Unit};
+use loadloom_study::sweep::{Difference, Results, Side, axis_label};
 
 pub use claims::{claims_text, paper_page, tally};
 
 use crate::escape_controls;
 use crate::page::{Cell, Page, Section, Table};
 use crate::terminal;
-use crate::units::{self, count, counted, percent};
+use crate::units::{self, ColumnUnit, count, counted, percent};
 
 /// The most cells that the terminal shows.
 const CELLS_SHOWN: usize = 200;
@@ -25,15 +27,8 @@ const FEW: usize = 5;
 
 /// A mean with half its interval, as in `12.0 ± 1.50 s`.
 fn mean(metric: &Metric, estimate: Option<Estimate>) -> String {
-    let Some(estimate) = estimate else { return "-".to_owned() };
-    match (estimate.half_width().filter(|&half| half > 0.0), metric.unit) {
-        (None, unit) => units::value(unit, estimate.mean),
-        (Some(half), Unit::Seconds) => {
-            let (size, symbol) = units::time_unit(estimate.mean);
-            format!("{} ± {} {symbol}", units::number(estimate.mean / size), units::number(half / size))
-        }
-        (Some(half), unit) => format!("{} ± {}", units::value(unit, estimate.mean), units::value(unit, half)),
-    }
+    let show = |known: Estimate| ColumnUnit::of(metric.unit, [known.mean]).show(known.mean, known.half_width());
+    estimate.map_or_else(|| "-".to_owned(), show)
 }
 
 fn signed(fraction: f64) -> String {
@@ -159,7 +154,7 @@ type Entry = (String, Option<f64>);
 /// The headings, and a row for each of the first `limit` cells.
 fn rows(results: &Results, limit: usize) -> (Vec<String>, Vec<Vec<Entry>>) {
     let (study, axes) = (&results.study, results.study.varying_axes());
-    let mut headings: Vec<String> = axes.iter().chain(&["policy"]).map(|&axis| axis.to_owned()).collect();
+    let mut headings: Vec<String> = axes.iter().chain(&["policy"]).map(|axis| axis_label(axis)).collect();
     let mut rows: Vec<Vec<_>> = Vec::new();
     for cell in study.cells.iter().take(limit) {
         let settings = axes.iter().map(|axis| cell.settings.get(axis).unwrap_or("-"));
@@ -175,14 +170,19 @@ fn rows(results: &Results, limit: usize) -> (Vec<String>, Vec<Vec<Entry>>) {
         }
     };
     for (at, metric) in study.metrics.iter().enumerate() {
+        let means = (0..study.cells.len().min(limit)).filter_map(|cell| Some(results.estimate(cell, metric)?.mean));
+        let unit = ColumnUnit::of(metric.unit, means);
         column(metric.label.to_owned(), &|cell| {
-            results.estimate(cell, metric).map(|e| (mean(metric, Some(e)), e.mean))
+            results.estimate(cell, metric).map(|known| (unit.show(known.mean, known.half_width()), known.mean))
         });
         if at == 0 {
             let sortable = |difference: Difference| (change(difference), difference.relative.unwrap_or(f64::NAN));
             column(format!("against {}", study.baseline), &|cell| results.over_baseline(cell, metric).map(sortable));
         }
     }
+    column("start of search".to_owned(), &|cell| {
+        results.estimate(cell, &Metric::GAIN_OVER_GREEDY).map(|gain| (units::greedy_start(gain.mean), gain.mean))
+    });
     column("unfinished".to_owned(), &|cell| unfinished(results, cell).map(|share| (percent(share), share)));
     column("failed runs".to_owned(), &|cell| {
         Some(results.failed_runs(cell)).filter(|&runs| runs > 0).map(|runs| (count(runs), runs as f64))
@@ -243,5 +243,6 @@ pub fn page(results: &Results) -> Page {
     let notes = cautions(results).into_iter().chain(assumptions(results)).map(|note| format!("Note: {note}."));
     let page = Page::new(headline(results), lead(results)).notes(notes);
     let page = page.section(claims::section(std::slice::from_ref(results)));
-    page.section(figures(results, "Results", "")).section(provenance([results]))
+    let page = page.section(figures(results, "Results", "")).section(statistics::section(results));
+    page.section(searches::section(results)).section(provenance([results]))
 }

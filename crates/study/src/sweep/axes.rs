@@ -9,6 +9,22 @@ use serde::{Serialize, Serializer};
 /// The most cells in a study.
 const MAX_CELLS: usize = 100_000;
 
+/// An axis in words, for headings and charts.
+pub fn axis_label(axis: &str) -> String {
+    match (axis, axis.split_once('_')) {
+        ("workload_count", _) => "number of tasks".to_owned(),
+        ("cluster_count", _) => "number of machines".to_owned(),
+        ("workload_jobs", _) => "number of jobs".to_owned(),
+        ("mtbf" | "mttr", _) => axis.to_uppercase(),
+        (_, Some((table, "file"))) => table.to_owned() + " file",
+        (_, Some(("workload", key))) => format!("task {key}"),
+        (_, Some(("cluster", key))) => format!("machine {key}"),
+        (_, Some(("policy", key))) => key.to_owned(),
+        _ => axis.to_owned(),
+    }
+    .replace('_', " ")
+}
+
 /// Values on axes, as they were written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Settings(Vec<(String, String)>);
@@ -24,10 +40,10 @@ impl Settings {
         self.0.iter().map(|(axis, value)| (axis.as_str(), value.as_str()))
     }
 
-    /// The values on `axes`, as in `workload = batch, load = 2`.
+    /// The values on `axes`, as in `workload = batch, number of tasks = 200`.
     pub fn describe(&self, axes: &[&str]) -> String {
         let shown = self.iter().filter(|(axis, _)| axes.contains(axis));
-        shown.map(|(axis, value)| format!("{axis} = {value}")).collect::<Vec<_>>().join(", ")
+        shown.map(|(axis, value)| format!("{} = {value}", axis_label(axis))).collect::<Vec<_>>().join(", ")
     }
 
     /// The values on `axes` that are not parameters of the policy, and those that are.

@@ -14,7 +14,12 @@ pub(super) static FINDINGS: &[&Metric] = &[
     &extra("searches", "number of searches", Unit::Ratio),
     &extra("groups", "number of groups", Unit::Ratio),
     &extra("layers", "number of layers", Unit::Ratio),
+    &Metric::GAIN_OVER_GREEDY,
+    &HYPERVOLUME,
 ];
+
+/// It is taken once all runs are done, since it is relative to the fronts of the other policies.
+pub(super) static HYPERVOLUME: Metric = Metric { maximise: true, ..extra("hypervolume", "hypervolume", Unit::Ratio) };
 
 /// It differs from one time to the next, so it stays out of the files that must not.
 pub(super) static WALL_CLOCK: Metric = extra("seconds", "wall-clock time", Unit::Seconds);
@@ -22,6 +27,11 @@ pub(super) static WALL_CLOCK: Metric = extra("seconds", "wall-clock time", Unit:
 /// What is kept of each run, and goes into `runs.csv` and the summaries.
 pub(super) fn recorded() -> impl Iterator<Item = &'static Metric> + Clone {
     METRICS.iter().chain(FINDINGS).copied()
+}
+
+/// A metric's place among those that are recorded.
+pub(super) fn position(metric: &Metric) -> Option<usize> {
+    recorded().position(|known| known == metric)
 }
 
 /// The metric or the extra with this key. The error is the cure.

@@ -13,7 +13,10 @@ mod output;
 mod policies;
 mod replay;
 mod run;
+mod searches;
+mod significance;
 mod summary;
+mod tables;
 mod verdict;
 
 use std::ops::Range;
@@ -22,12 +25,14 @@ use loadloom_formats::Error;
 use loadloom_policies::PolicySpec;
 use loadloom_sim::Options;
 
-pub use axes::Settings;
+pub use axes::{Settings, axis_label};
 pub use claim::{Claim, Expect};
 pub use inputs::InputHash;
 pub use journal::Journal;
 pub use run::{Figures, RunResult};
-pub use summary::{Difference, Results, Side};
+pub use searches::{Convergence, Points};
+pub use significance::{Contest, LEVEL, PairTest, Pairs};
+pub use summary::{Difference, Results, Side, Spread};
 pub use verdict::{Check, Finding, Verdict};
 
 use crate::{Metric, Scenario};

@@ -1,5 +1,6 @@
 //! Does a study's runs, on all cores.
 
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Instant;
 
@@ -9,8 +10,8 @@ use loadloom_sim::{Progress, UNWATCHED};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::extras::{FINDINGS, WALL_CLOCK, recorded};
-use super::{Journal, Point, Results, Study};
+use super::extras::{FINDINGS, WALL_CLOCK, position};
+use super::{Journal, Point, Points, Results, Study};
 use crate::{METRICS, Metric, Run, Scenario};
 
 /// What a completed run measured.
@@ -20,8 +21,12 @@ pub struct Figures {
     pub(super) tasks: [usize; 4],
     /// How many were given their true run time as their estimate.
     pub(super) assumed_estimates: usize,
-    /// In the order of [`recorded`].
+    /// In the order of [`super::extras::recorded`].
     pub(super) values: Vec<Option<f64>>,
+    /// All numbers among the policy's findings, and two of its tables.
+    pub(super) findings: BTreeMap<String, f64>,
+    pub(super) convergence: Option<Points>,
+    pub(super) front: Option<Points>,
 }
 
 impl Figures {
@@ -32,7 +37,9 @@ impl Figures {
         let values = METRICS.iter().map(|metric| (metric.of)(metrics));
         let values = values.chain(FINDINGS.iter().map(|finding| findings.numbers.get(finding.key).copied()));
         let values = values.map(|value| value.filter(|value| value.is_finite())).collect();
-        Self { tasks, assumed_estimates: metrics.assumed_estimates, values }
+        let [convergence, front] = ["convergence", "front"].map(|name| Points::of(findings, name));
+        let findings = findings.numbers.clone().into_iter().filter(|(_, value)| value.is_finite()).collect();
+        Self { tasks, assumed_estimates: metrics.assumed_estimates, values, findings, convergence, front }
     }
 
     /// The fraction of tasks that did not finish.
@@ -55,11 +62,7 @@ impl RunResult {
     /// The value of a metric, if the run was completed.
     pub fn get(&self, metric: &Metric) -> Option<f64> {
         let figures = self.result.as_ref().ok()?;
-        if *metric == WALL_CLOCK {
-            Some(self.seconds)
-        } else {
-            figures.values[recorded().position(|known| known == metric)?]
-        }
+        if *metric == WALL_CLOCK { Some(self.seconds) } else { figures.values[position(metric)?] }
     }
 }
 
@@ -73,7 +76,9 @@ impl Study {
         let trials = (0..self.trial_count()).into_par_iter().with_max_len(1).map(trial);
         let mut numbered: Vec<_> = trials.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect();
         numbered.sort_unstable_by_key(|&(number, _)| number);
-        Ok(Results { study: self, records: numbered.into_iter().map(|(_, record)| record).collect() })
+        let mut results = Results { study: self, records: numbered.into_iter().map(|(_, record)| record).collect() };
+        results.measure_fronts();
+        Ok(results)
     }
 
     /// How many trials there are. A trial is all policies at one point with one seed.
@@ -101,7 +106,8 @@ impl Study {
                 let scenario = point.scenario(seed).map_err(fault)?;
                 for cell in externals(point) {
                     let start = Instant::now();
-                    let figures = Figures::of(&run(&scenario, self.cells[cell].spec.build(seed).as_mut())?);
+                    let mut policy = self.cells[cell].spec.build_for(&scenario.options);
+                    let figures = Figures::of(&run(&scenario, policy.as_mut())?);
                     let record = RunResult { result: Ok(figures), seconds: start.elapsed().as_secs_f64() };
                     journal.add(cell * self.seeds.len() + nth, &record).map_err(fault)?;
                 }
@@ -146,7 +152,7 @@ impl Study {
     fn run_cell(&self, cell: usize, scenario: &Scenario) -> Result<Figures, String> {
         let spec = &self.cells[cell].spec;
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| fault.cause)?;
-        let run = || scenario.run(spec.build(scenario.options.seed).as_mut(), UNWATCHED);
+        let run = || scenario.run(spec.build_for(&scenario.options).as_mut(), UNWATCHED);
         let run = catch_unwind(AssertUnwindSafe(run)).map_err(|_| "it panicked, which is a bug in Loadloom")?;
         run.map(|run| Figures::of(&run)).map_err(|error| error.to_string())
     }

@@ -68,6 +68,17 @@ pub struct Difference {
     pub side: Side,
 }
 
+/// How a cell's values lie over the seeds.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Spread {
+    /// The least or, where more is better, the greatest.
+    pub best: f64,
+    /// The other end.
+    pub worst: f64,
+    /// The standard deviation of the sample. One value has none.
+    pub deviation: Option<f64>,
+}
+
 pub(super) fn relative(difference: f64, reference: f64) -> Option<f64> {
     if difference == 0.0 { Some(0.0) } else { (reference != 0.0).then(|| difference / reference.abs()) }
 }
@@ -78,7 +89,7 @@ impl Results {
         &self.records[cell * self.study.seeds.len()..][..self.study.seeds.len()]
     }
 
-    fn figures(&self, cell: usize) -> impl Iterator<Item = Option<&Figures>> {
+    pub(super) fn figures(&self, cell: usize) -> impl Iterator<Item = Option<&Figures>> {
         self.runs(cell).iter().map(|record| record.result.as_ref().ok())
     }
 
@@ -108,6 +119,16 @@ impl Results {
     /// A cell's mean of `metric`, over the runs that have a value.
     pub fn estimate(&self, cell: usize, metric: &Metric) -> Option<Estimate> {
         Estimate::of(self.runs(cell).iter().filter_map(|run| run.get(metric)))
+    }
+
+    /// How a cell's values of `metric` lie.
+    pub fn spread(&self, cell: usize, metric: &Metric) -> Option<Spread> {
+        let values = || self.runs(cell).iter().filter_map(|run| run.get(metric));
+        let Estimate { n, mean, .. } = Estimate::of(values())?;
+        let (least, most) = (values().reduce(f64::min)?, values().reduce(f64::max)?);
+        let squares: f64 = values().map(|value| (value - mean) * (value - mean)).sum();
+        let (best, worst) = if metric.maximise { (most, least) } else { (least, most) };
+        Some(Spread { best, worst, deviation: (n > 1).then(|| (squares / (n - 1) as f64).sqrt()) })
     }
 
     /// `cell` minus `other`.

@@ -1,9 +1,13 @@
-//! Means with their 95% confidence intervals.
+//! Means with their 95% confidence intervals, and tests on ranks.
+
+mod ranks;
 
 use std::cell::Cell;
 
 use serde::Serialize;
 use statrs::distribution::{ContinuousCDF, StudentsT};
+
+pub use ranks::{Test, friedman, holm, wilcoxon};
 
 /// The mean of independent values, with Student's 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]

@@ -1,0 +1,143 @@
+"""`Problem`, `Optimiser` and fronts."""
+
+import loadloom
+import numpy as np
+import pytest
+from loadloom import BudgetSpent, InputError, Optimiser, Problem, Recipe
+
+TASKS = [{"work": work} for work in (3, 3, 2, 2, 2)]
+TWO = [{"name": "a", "cores": 1}, {"name": "b", "cores": 1}]
+PRICED = [
+    {"name": f"m{n}", "cores": 1, "speed": n, "idle_watts": 1, "peak_watts": 10 * n**3, "price_per_hour": n, "bandwidth": 5}
+    for n in (1, 2, 3)
+]
+
+
+def at_random(problem):
+    while True:
+        problem.evaluate(problem.random(30))
+
+
+@pytest.mark.parametrize("workflow", [False, True])
+def test_a_population_on_many_threads_has_the_figures_of_its_runs(workflow):
+    rng = np.random.default_rng(1)
+    tasks = [{"id": n, "work": rng.uniform(1, 9), "output": 7, "after": [n // 2] * (workflow and n > 0)} for n in range(300)]
+    problem = Problem(tasks, PRICED, electricity_price=0.2)
+    population = problem.random(100 if workflow else 3000)
+    columns = problem.evaluate(population)
+    assert list(columns) == ["makespan", "mean_response", "cost", "energy_joules", "degree_of_imbalance"]
+    for row in (0, 57, -1):
+        pinned = [{**task, "machine": problem.machines[at]} for task, at in zip(tasks, population[row])]
+        metrics = loadloom.simulate(pinned, PRICED, "pinned", electricity_price=0.2).metrics
+        assert {key: column[row] for key, column in columns.items()} == pytest.approx(
+            {key: metrics[key] for key in columns}, rel=1e-9
+        )
+    run = problem.simulate()
+    run.check()
+    assert run.metrics["makespan"] == pytest.approx(columns["makespan"].min(), rel=1e-9)
+    assert problem.evaluations == len(population)
+
+
+def test_nothing_past_the_budget_counts():
+    problem = Problem(TASKS, TWO, budget=4)
+    assert (problem.best, problem.best_value, problem.remaining) == (None, np.inf, 4)
+    columns = problem.evaluate([[0, 0, 0, 0, 0], [1, 1, 1, 1, 1], [0, 1, 0, 1, 0]])
+    assert columns["makespan"].tolist() == [12, 12, 7] and np.isnan(columns["cost"]).all()
+    assert problem.evaluate([[0, 0, 0, 0, 1], [0, 0, 1, 1, 1]])["makespan"].tolist() == [10, np.inf]
+    assert (problem.best.tolist(), problem.best_value, problem.remaining) == ([0, 1, 0, 1, 0], 7, 0)
+    assert problem.convergence.to_dict("list") == {"evaluations": [1, 3], "makespan": [12, 7]}
+    with pytest.raises(BudgetSpent):
+        problem.evaluate([0] * 5)
+
+
+def test_any_array_of_whole_numbers_will_do():
+    problem, population = Problem(TASKS, TWO), np.array([[0, 0, 1, 1, 1], [0, 1, 0, 1, 0]])
+    forms = [population.astype(kind) for kind in ("u1", "i4", ">i8", "f4")] + [np.asfortranarray(population)]
+    assert all(problem.evaluate(form)["makespan"].tolist() == [6, 7] for form in forms)
+    assert problem.evaluate(population[:0])["makespan"].size == 0
+
+
+@pytest.mark.parametrize(
+    "assignments, words",
+    [
+        ([0, 1], "a row of 5 numbers"),
+        ([[0] * 5, [0] * 4], "differ in length"),
+        (["a"] * 5, "no assignments"),
+        ([0.5] * 5, "`repair`"),
+        ([np.nan] * 5, "whole number"),
+        ([[0] * 5, [0, 0, 2, 0, 0]], "machine 2; the indexes are 0 to 1"),
+        ([0, 0, 0, 0, -1], "machine -1"),
+    ],
+)
+def test_what_is_no_assignment_is_refused_and_not_counted(assignments, words):
+    problem = Problem(TASKS, TWO)
+    with pytest.raises(InputError, match=words):
+        problem.evaluate(assignments)
+    assert problem.evaluations == 0
+
+
+def test_a_problem_without_an_answer_is_refused():
+    with pytest.raises(InputError, match="no energy without"):
+        Problem(TASKS, TWO, "energy")
+    with pytest.raises(InputError, match="no energy without"):
+        loadloom.simulate(TASKS, TWO, Optimiser(at_random, 10, "energy"))
+    with pytest.raises(InputError, match="did you mean `makespan`"):
+        Optimiser(at_random, 10, "makspan")
+    with pytest.raises(InputError, match="no one machine can hold task `wide`"):
+        Problem([{"id": "wide", "work": 1, "cores": 2}], TWO)
+    with pytest.raises(loadloom.RunError, match="evaluated no assignment"):
+        loadloom.simulate(TASKS, TWO, Optimiser(lambda problem: None, 10))
+
+
+def test_a_task_on_a_machine_that_cannot_hold_it_is_never_a_gain():
+    problem = Problem([{"work": 8, "cores": 2}, {"work": 1}], [{"cores": cores} for cores in (1, 2, 1, 2, 1)])
+    assert problem.evaluate([0, 0])["makespan"] == np.inf and problem.best is None
+    assert problem.times.tolist() == [[np.inf, 8, np.inf, 8, np.inf], [1] * 5]
+    assert problem.repair([[-3, -3], [1.9, 1.9], [2, 2], [np.inf, 9]]).tolist() == [[1, 0], [1, 1], [3, 2], [1, 4]]
+    assert [set(column) for column in problem.random(200).T] == [{1, 3}, {0, 1, 2, 3, 4}]
+
+
+def test_the_front_is_that_of_all_that_was_evaluated():
+    problem = Problem(Recipe(count=12, work="uniform:1,9"), PRICED, ["makespan", "energy"])
+    columns = problem.evaluate(problem.random(500))
+    points = np.column_stack([columns["makespan"], columns["energy_joules"]])
+    front, best = problem.front, points[loadloom.pareto_front(points)]
+    assert len(front) > 3 and front[["makespan", "energy_joules"]].to_numpy().tolist() == best.tolist()
+    assert problem.evaluate(np.stack(front["assignment"]))["makespan"].tolist() == front["makespan"].tolist()
+    corner = points.max(axis=0)
+    area = (np.diff(best[:, 0], append=corner[0]) * (corner[1] - best[:, 1])).sum()
+    assert loadloom.hypervolume(points, corner) == pytest.approx(area)
+    with pytest.raises(InputError, match="no NaN"):
+        loadloom.pareto_front([[1, np.nan]])
+
+
+def test_an_optimiser_is_a_policy_with_the_budget_of_ours():
+    comparison = loadloom.compare(TASKS, TWO, [Optimiser(at_random, 100), "genetic:steps=100", "min-min"])
+    assert comparison.table["makespan"].to_dict() == {"at_random": 6, "genetic:steps=100": 6, "min-min": 7}
+    for name in ("at_random", "genetic:steps=100"):
+        findings = comparison.run(name).findings
+        assert findings["evaluations"] == 100 and findings["convergence"]["makespan"].iloc[-1] == 6
+
+
+def test_an_optimiser_runs_every_task_as_they_arrive_and_machines_fail():
+    tasks = Recipe(count=60, arrival="poisson:60/h", work="exponential:3min", cores="choice:1,2")
+    run = loadloom.simulate(tasks, [{"cores": 1}, {"count": 2, "cores": 2}], Optimiser(at_random, 20), mtbf="1h", mttr=60)
+    run.check()
+    assert run.metrics["tasks"]["finished"] == 60 and run.metrics["retries"] > 0 and run.findings["searches"] >= 60
+
+
+def test_an_optimisers_exception_comes_back():
+    with pytest.raises(ZeroDivisionError):
+        loadloom.sweep(TASKS, TWO, ["fcfs", Optimiser(lambda problem: 1 / 0, 10)])
+
+
+def test_fronts_in_a_sweep_are_scaled_together():
+    mine = Optimiser(at_random, 3000, ["energy", "makespan"])
+    policies = [mine, "nsga2:steps=3000,start=random", "fcfs"]
+    sweep = loadloom.sweep(Recipe(count=40, work="uniform:1,9"), PRICED, policies, seeds=3, metrics=["hypervolume"])
+    for run in sweep.runs.query("policy != 'fcfs'").itertuples():
+        trial = sweep.fronts.query("seed == @run.seed").set_index("policy")[["makespan", "energy"]]
+        scaled = (trial - trial.min()) / (trial.max() - trial.min())
+        assert run.hypervolume == pytest.approx(loadloom.hypervolume(scaled.loc[[run.policy]], [1.1, 1.1]))
+    means = sweep.runs.groupby("policy")["hypervolume"].mean()
+    assert means[policies[1]] > means["at_random"] and np.isnan(means["fcfs"])
