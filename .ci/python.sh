@@ -8,7 +8,7 @@ trap 'rm -rf "$scratch"' EXIT
 python3 -m venv "$scratch/venv"
 export PATH="$scratch/venv/bin:$PATH" PIP_QUIET=1 PIP_DISABLE_PIP_VERSION_CHECK=1 MYPY_CACHE_DIR="$scratch/mypy"
 
-pip install 'ruff>=0.14,<0.16' 'mypy>=1.18,<2' pandas-stubs 'gymnasium>=1' 'pytest>=8' 'scipy>=1.15'
+pip install 'ruff>=0.14,<0.16' 'mypy>=1.18,<2' pandas-stubs 'gymnasium>=1' 'pytest>=8' 'scipy>=1.15' pyarrow
 ruff check .
 ruff format --check .
 mypy

@@ -6,7 +6,7 @@
 >>> loadloom.simulate(tasks, machines, "fcfs").metrics["makespan"]
 15.0
 
-The Gymnasium environment is in `loadloom.gym`.
+The Gymnasium environments are in `loadloom.gym`.
 """
 
 from . import _native

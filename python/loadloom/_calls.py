@@ -60,6 +60,12 @@ class Request:
         return self.ask(_native.Replay, self.workload, self.cluster, checked_seed(seed), self.options)
 
 
+def simulated(request: Request, setup: _native.Replay, policy: AnyPolicy | None) -> Run:
+    if policy is None or isinstance(policy, str):
+        return Run(request.ask(setup.simulate, policy))
+    return Run(setup.simulate_own(own(policy)))
+
+
 def simulate(
     workload: Input,
     cluster: Input | None = None,
@@ -80,10 +86,7 @@ def simulate(
         **options: The replay's flags, with `_` for `-`: `load=1.2`, `right_size=True`, `mtbf="30d"`.
     """
     request = Request(workload, cluster, options)
-    if policy is None or isinstance(policy, str):
-        return Run(request.ask(request.set_up(seed).simulate, policy))
-    mine = own(policy)
-    return Run(request.set_up(seed).simulate_own(mine))
+    return simulated(request, request.set_up(seed), policy)
 
 
 def compare(

@@ -38,6 +38,6 @@ class LoadloomWarning(UserWarning):
 def warn(message: str) -> None:
     """Warns at the line that called into the package."""
     frame, level = sys._getframe(), 1
-    while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
+    while frame.f_back and frame.f_code.co_filename.startswith(os.path.dirname(__file__) + os.sep):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, LoadloomWarning, stacklevel=level)

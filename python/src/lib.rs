@@ -42,5 +42,9 @@ mod _native {
     #[pymodule_export]
     const TASK_FEATURES: [&str; 8] = crate::episode::TASK_FEATURES;
     #[pymodule_export]
+    const JOB_FEATURES: [&str; 8] = crate::episode::JOB_FEATURES;
+    #[pymodule_export]
+    const CLUSTER_FEATURES: [&str; 5] = crate::episode::CLUSTER_FEATURES;
+    #[pymodule_export]
     const MACHINE_FEATURES: [&str; 12] = crate::episode::MACHINE_FEATURES;
 }

@@ -97,6 +97,22 @@ impl Replay {
         self.scenario.cluster.count()
     }
 
+    #[getter]
+    fn task_count(&self) -> usize {
+        self.scenario.workload.count()
+    }
+
+    /// With only `count` tasks, from the `first` in the order of submission.
+    fn part(&self, first: usize, count: usize) -> PyResult<Self> {
+        let whole = &self.scenario.workload;
+        let part = whole.part((first..first + count).filter_map(|nth| whole.arrival(nth)));
+        let workload = Arc::new(part.map_err(|error| raised(Error::run(format!("{error:?}"))))?);
+        Ok(Self {
+            simulation: self.simulation.clone(),
+            scenario: Scenario { workload, skipped: 0, ..self.scenario.clone() },
+        })
+    }
+
     fn with_seed(&self, seed: u64) -> Self {
         let mut replay = self.clone();
         replay.scenario.options.seed = seed;

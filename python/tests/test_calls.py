@@ -192,6 +192,14 @@ def test_an_id_in_a_list_is_not_parted_at_its_space():
         loadloom.simulate([{"id": name, "work": 1} for name in ("a b", "a", "b")] + [{"work": 1, "after": ["a b"]}])
 
 
+def test_parquet_is_read(command):
+    command("demo --save . --policy fcfs")
+    for name in ("tasks", "machines"):
+        pd.read_csv(f"{name}.csv").to_parquet(f"{name}.parquet")
+    expected = loadloom.simulate("tasks.csv", "machines.csv", "easy").metrics
+    assert loadloom.simulate("tasks.parquet", "machines.parquet", "easy").metrics == expected
+
+
 def test_a_pickled_result_is_whole():
     def written(result):
         result.report("report.html")

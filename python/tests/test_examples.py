@@ -29,6 +29,9 @@ def test_the_example_runs(example):
     if "agent" in example.name:
         responses = {name: float(seconds) for name, seconds in re.findall(r"(\S+) +mean response +(\S+) s", output)}
         assert responses["agent"] < 0.75 * responses["random"]
+    if "from_the_queue" in example.name:
+        slowdowns = {name: float(mean) for name, mean in re.findall(r"(\S+) +mean bounded slowdown +(\S+)", output)}
+        assert slowdowns["agent"] < 0.75 * slowdowns["fcfs"]
     if "optimiser" in example.name:
         assert len(example.read_text().splitlines()) <= 25
         for name in ("tests.csv", "convergence-of-makespan.svg", "statistics-of-makespan.tex"):

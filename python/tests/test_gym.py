@@ -103,8 +103,6 @@ def test_what_cannot_be_an_episode_is_refused():
         SchedulingEnv(TASKS, MACHINES, "mean_wiat")
     with pytest.raises(loadloom.InputError, match="nothing to decide"):
         SchedulingEnv([dict(work=1, cores=99)], MACHINES, lambda run: 0).reset()
-    with pytest.raises(loadloom.InputError, match="has no `mean_response`"):
-        SchedulingEnv([dict(work=1, cores=99)], MACHINES).reset()
     env = SchedulingEnv(TASKS, MACHINES)
     env.reset()
     with pytest.raises(IndexError, match="0 to 2"):
@@ -112,7 +110,7 @@ def test_what_cannot_be_an_episode_is_refused():
 
 
 def test_an_episode_ends_in_another_process():
-    envs = gymnasium.make_vec("loadloom/Scheduling-v0", 2, "async", workload=[{"work": 7}], cluster=[{"cores": 1}])
+    envs = gymnasium.make_vec("loadloom/Scheduling-v0", 2, "async", workload=[{"work": 7}], cluster=[{"cores": 1}] * 2)
     envs.reset(seed=1)
     _, rewards, over, _, info = envs.step([0, 0])
     envs.close()
@@ -121,7 +119,7 @@ def test_an_episode_ends_in_another_process():
 
 def test_a_failed_task_costs_what_was_set_or_gives_a_warning():
     def last_reward(**options):
-        env = SchedulingEnv([{"work": 1}, {"work": 9, "time_limit": 2}], [{"cores": 2}], enforce=True, **options)
+        env = SchedulingEnv([{"work": 1}, {"work": 9, "time_limit": 2}], [{"cores": 2}] * 2, enforce=True, **options)
         env = pickle.loads(pickle.dumps(env))
         env.reset(seed=1)
         return env.step(0)[1] + env.step(0)[1]

@@ -43,7 +43,7 @@ impl Simulation {
         let cores = format!("{} core{}", amount(cores), if cores == 1.0 { "" } else { "s" });
         let machines =
             if cluster.count() == 1 { cores } else { format!("{} machines with {cores}", count(cluster.count())) };
-        escape_controls(&format!("{}: {} on {machines}{origin}", file.name, counted(file.workload.count(), "task")))
+        escape_controls(&format!("{}: {} on {machines}{origin}", file.name, counted(scenario.workload.count(), "task")))
     }
 
     /// A line for each thing that the replay has no use for: machines that are down, options, which are called as

@@ -4,6 +4,7 @@ mod builder;
 mod column;
 mod graph;
 mod ids;
+mod part;
 mod past_task;
 
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
