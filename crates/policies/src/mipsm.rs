@@ -8,7 +8,10 @@
 //! - Its `L / C` is a duration and not I/O. We use declared I/O. A task without any gets `L / C` over the mean of that,
 //!   times the mean demand for cores and memory, and is counted under `derived_io_tasks`.
 //! - Algorithm 1 picks a queue and never a machine. We walk down the queue, a machine to a task, in batches of ⌊N/3⌋
-//!   if there are more tasks than machines. Placements count in the loads until the next report.
+//!   if there are more tasks than machines, and of a third of the rest once that is less. Placements count in the loads
+//!   until the next report.
+//! - It sorts by I/O waiting time, which the model does not have apart from the load: a task waits for I/O as far as that
+//!   is above 1. Sorting by this wait, and machines without any by their load, is sorting by the load.
 //! - Machines that are equally idle in one resource go by their load on all.
 
 use std::collections::VecDeque;
@@ -134,7 +137,9 @@ struct Mipsm {
     /// By machine: a bit for each queue that has it in `served`.
     served: Vec<u8>,
     turn: usize,
+    /// How many tasks of one queue a batch has, and whether it is the last batch.
     batch: usize,
+    is_last: bool,
     /// The machine of the last decision, whose load has changed since.
     last: Option<MachineId>,
 }
@@ -170,7 +175,8 @@ impl Mipsm {
 
     fn fill_queues(&mut self, view: &View<'_>) {
         let machines = view.machines().len();
-        self.batch = if self.ready.len() <= machines { machines } else { (machines / QUEUES.len()).max(1) };
+        self.is_last = self.ready.len() <= machines;
+        self.batch = if self.is_last { machines } else { (machines / QUEUES.len()).max(1) };
         self.ready.sort_by_key(|&task| sortable(-view.task(task).priority()));
         for task in self.ready.drain(..) {
             self.tasks[self.classifier.queue_of(task, view)].push_back(task);
@@ -194,6 +200,10 @@ impl Mipsm {
             (0..self.machines.len()).for_each(|at| self.end_batch(at, view));
         } else if self.machines[at].served.len() + 1 >= self.batch {
             self.end_batch(at, view);
+            let left: usize = self.tasks.iter().map(VecDeque::len).sum();
+            if !self.is_last && left < self.served.len() {
+                (self.batch, self.is_last) = (left.div_ceil(QUEUES.len()).min(self.batch), true);
+            }
         } else {
             self.machines[at].served.push(machine);
             self.served[machine.index()] |= 1 << at;

@@ -13,6 +13,10 @@ pub(crate) fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Result<T, Proble
     found.ok_or_else(|| Problem::new(format!("`{text}` is not a choice"), cure()))
 }
 
+pub(crate) fn switch(text: &str) -> Result<bool, Problem> {
+    word(text, &[("true", true), ("false", false)])
+}
+
 /// The option that has this key.
 pub fn named(key: &str) -> Result<&'static Declaration, Problem> {
     let cure = || did_you_mean(key, OPTIONS.iter().map(|option| option.key));
@@ -30,7 +34,7 @@ pub fn is_file(kind: Kind, text: &str) -> bool {
 /// Reads a value that is no file.
 pub fn parse(kind: Kind, text: &str) -> Result<Value, Problem> {
     match kind {
-        Kind::Switch => word(text, &[("true", true), ("false", false)]).map(Value::Switch),
+        Kind::Switch => switch(text).map(Value::Switch),
         Kind::Duration { .. } if text == "never" => Ok(Value::Absent),
         Kind::Duration { .. } => Decimal::Point.duration(text).map(Value::Number),
         Kind::Choice { words, .. } => word(text, &Vec::from_iter(words.iter().map(|&it| (it, it)))).map(Value::Word),

@@ -61,13 +61,16 @@ impl Paper {
         found.ok_or_else(|| Problem::new(format!("there is no paper `{name}`"), cure()))
     }
 
-    /// The text of a study file with `workload` in place of its stand-in, if it has one.
+    /// The text of a study file with `workload` in place of its stand-in, if it has one. Each seed takes a part of it.
     pub fn with_workload(text: &str, workload: &Path) -> Option<String> {
         let (before, rest) = text.split_once(STAND_IN)?;
         let after = rest.split_once("\n\n").map_or("", |(_, after)| after);
         // A JSON string is a TOML string too.
         let path = serde_json::Value::from(workload.to_string_lossy());
-        Some(format!("{before}[[workload]]\nfile = {path}\n\n{after}").replace(", on a generated stand-in", ""))
+        Some(
+            format!("{before}[[workload]]\nfile = {path}\nsplit = true\n\n{after}")
+                .replace(", on a generated stand-in", ""),
+        )
     }
 
     /// Reads one of its [`Self::files`].

@@ -22,8 +22,19 @@ struct Group {
     capacity: Amounts,
     /// The cores and memory that may be in use.
     limit: Amounts,
-    /// Its machines by the cores that they have left under the cap.
+    /// Its machines by the size of what they have left under the cap.
     by_headroom: BTreeSet<(u64, MachineId)>,
+}
+
+impl Group {
+    /// The share of a machine's cores plus that of its memory, in ticks of cores.
+    fn size(&self, amounts: &Amounts) -> u64 {
+        let memory = match self.capacity[Resource::Memory] {
+            0 | Amounts::UNLIMITED => 0.0,
+            all => amounts[Resource::Memory] as f64 / all as f64,
+        };
+        amounts[Resource::Cores].saturating_add((memory * self.capacity[Resource::Cores] as f64) as u64)
+    }
 }
 
 pub(super) struct Fleet {
@@ -33,6 +44,8 @@ pub(super) struct Fleet {
     group_of: Vec<usize>,
     /// By machine: what is left under the cap, by the last poll and the placements since.
     headroom: Vec<Amounts>,
+    /// The machines that are up, by the cores among that.
+    by_cores: BTreeSet<(u64, MachineId)>,
     pub(super) exclusive: ExclusiveUse,
     period: f64,
     /// The machines that have changed since the last poll, and when the next is.
@@ -57,6 +70,7 @@ impl Fleet {
             type_names,
             group_of,
             headroom,
+            by_cores: BTreeSet::new(),
             exclusive: ExclusiveUse::new(view),
             period,
             changed,
@@ -122,7 +136,7 @@ impl Fleet {
 
     /// The most cores that any machine has left under the cap, in ticks.
     pub(super) fn most_headroom(&self) -> u64 {
-        self.groups.iter().filter_map(|group| group.by_headroom.last()).map(|&(cores, _)| cores).max().unwrap_or(0)
+        self.by_cores.last().map_or(0, |&(cores, _)| cores)
     }
 
     /// Whether nothing runs, and no poll will change anything.
@@ -130,7 +144,8 @@ impl Fleet {
         self.exclusive.all_idle() && self.changed.is_empty()
     }
 
-    /// The fullest machine, in the first group of `route` that has one, with the request free and the use under the cap.
+    /// The fullest machine by cores and memory, in the first group of `route` that has one with the request free and the
+    /// use under the cap.
     pub(super) fn fullest(
         &self,
         route: &[usize],
@@ -148,7 +163,7 @@ impl Fleet {
             let roomy = || {
                 group
                     .by_headroom
-                    .range((expected[Resource::Cores], MachineId::from_index(0))..)
+                    .range((group.size(expected), MachineId::from_index(0))..)
                     .map(|&(_, machine)| machine)
                     .filter(|&machine| Internals::of(view).allows(scope, machine))
             };
@@ -157,10 +172,13 @@ impl Fleet {
     }
 
     fn set_headroom(&mut self, machine: MachineId, headroom: Amounts, view: &View<'_>) {
-        let listed = &mut self.groups[self.group_of[machine.index()]].by_headroom;
-        listed.remove(&(std::mem::replace(&mut self.headroom[machine.index()], headroom)[Resource::Cores], machine));
+        let group = &mut self.groups[self.group_of[machine.index()]];
+        let before = std::mem::replace(&mut self.headroom[machine.index()], headroom);
+        group.by_headroom.remove(&(group.size(&before), machine));
+        self.by_cores.remove(&(before[Resource::Cores], machine));
         if view.machine(machine).is_up() {
-            listed.insert((headroom[Resource::Cores], machine));
+            group.by_headroom.insert((group.size(&headroom), machine));
+            self.by_cores.insert((headroom[Resource::Cores], machine));
         }
     }
 

@@ -6,6 +6,7 @@
 //!
 //! Where the paper is silent or slips:
 //! - Features are normalised, and K is taken at the elbow.
+//! - A machine is as full as the mean of its shares of cores and memory in use. The most efficient go first.
 //! - A task spills to the next nearest type when its own is full. The cap applies after placing, and a task that
 //!   exceeds it everywhere runs alone. Tasks that span machines ignore it.
 //! - A priority's tolerance is a parameter. Once a task has waited that long, no task of lower priority starts.

@@ -115,6 +115,8 @@ struct Stems(BTreeSet<String>);
 
 impl Stems {
     fn of(&mut self, title: &str) -> String {
+        let numbered = numbered(title);
+        let title = numbered.as_deref().unwrap_or(title);
         let words: Vec<_> = title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
         let mut base = if words.is_empty() { "figure".to_owned() } else { words.join("-").to_ascii_lowercase() };
         base.truncate(100);
@@ -127,6 +129,14 @@ impl Stems {
     }
 }
 
+/// `Figure 07` for `Figure 7: Waits`, so that such files have a paper's names and sort in its order.
+fn numbered(title: &str) -> Option<String> {
+    let (kind, label) =
+        title.split_once(':')?.0.split_once(' ').filter(|(kind, _)| ["Figure", "Table"].contains(kind))?;
+    let digits = label.trim_end_matches(char::is_alphabetic);
+    Some(format!("{kind} {:02}{}", digits.parse::<u32>().ok()?, &label[digits.len()..]))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -136,5 +146,6 @@ mod tests {
         let mut stems = Stems::default();
         let names = ["../../Mean wait", "mean_wait", "待ち"].map(|title| stems.of(title));
         assert_eq!(names, ["mean-wait", "mean-wait-2", "figure"]);
+        assert_eq!(["Figure 7: x", "Table 12b: y"].map(|title| stems.of(title)), ["figure-07", "table-12b"]);
     }
 }

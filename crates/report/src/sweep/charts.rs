@@ -29,9 +29,9 @@ pub(super) fn grouped<T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) ->
     groups
 }
 
-pub(super) fn title(prefix: &str, subject: &str, setting: &str) -> String {
+pub(super) fn title(subject: &str, setting: &str) -> String {
     let setting = if setting.is_empty() { String::new() } else { format!(" ({setting})") };
-    format!("{prefix}{}{setting}", capitalised(subject))
+    format!("{}{setting}", capitalised(subject))
 }
 
 fn caption(results: &Results, series: usize) -> String {
@@ -43,7 +43,7 @@ fn caption(results: &Results, series: usize) -> String {
     }
 }
 
-fn point(results: &Results, cell: usize, metric: &Metric, x: f64) -> Option<Point> {
+pub(super) fn point(results: &Results, cell: usize, metric: &Metric, x: f64) -> Option<Point> {
     let estimate = results.estimate(cell, metric)?;
     let point = Point::new(x, estimate.mean);
     // No metric is negative, though an interval from few seeds can reach below zero.
@@ -55,7 +55,7 @@ fn means<'a>(results: &'a Results, cells: &'a [usize], metric: &'a Metric) -> im
 }
 
 /// Each metric along each axis, for each setting of the other axes.
-pub(super) fn curves(results: &Results, prefix: &str) -> Vec<Chart> {
+pub(super) fn curves(results: &Results) -> Vec<Chart> {
     let (study, varying) = (&results.study, results.study.varying_axes());
     let mut panels = Vec::new();
     // Names say less about a trend than the axes that follow them.
@@ -75,7 +75,7 @@ pub(super) fn curves(results: &Results, prefix: &str) -> Vec<Chart> {
         let known = panels.iter().filter(|(.., cells)| means(results, cells, metric).next().is_some());
         known.map(move |(axis, setting, cells)| {
             let subject = format!("{} against {}", metric.label, axis_label(axis));
-            curve(results, title(prefix, &subject, setting), metric, axis, cells)
+            curve(results, title(&subject, setting), metric, axis, cells)
         })
     });
     charts.take(MAX_CHARTS).collect()
@@ -113,7 +113,7 @@ fn curve(results: &Results, title: String, metric: &Metric, axis: &str, cells: &
 }
 
 /// The values of an axis as numbers, if they are numbers or differ only in one at the end, like `poisson:40`.
-fn numbers(names: &[String]) -> Option<Vec<f64>> {
+pub(super) fn numbers(names: &[String]) -> Option<Vec<f64>> {
     let stem = names[0].rfind([':', '=']).map_or("", |at| &names[0][..=at]);
     names.iter().map(|name| name.strip_prefix(stem)?.parse().ok().filter(|x: &f64| x.is_finite())).collect()
 }
@@ -127,13 +127,13 @@ fn contests(results: &Results) -> Vec<(String, Vec<usize>)> {
 }
 
 /// The policies side by side, at each point.
-pub(super) fn bars(results: &Results, prefix: &str) -> Vec<Chart> {
+pub(super) fn bars(results: &Results) -> Vec<Chart> {
     let metric = results.study.metrics[0];
     let chart = |(setting, all): (String, Vec<usize>)| {
         let cells = &all[..all.len().min(MAX_SERIES)];
         let names = cells.iter().map(|&cell| results.study.cells[cell].policy.clone());
         let points = cells.iter().enumerate().filter_map(|(at, &cell)| point(results, cell, metric, at as f64));
-        let title = title(prefix, &format!("{} by policy", metric.label), &setting);
+        let title = title(&format!("{} by policy", metric.label), &setting);
         let chart = Chart::bars(title, names, Axis::metric(metric)).series([Series::bars("", points)]);
         chart.caption(caption(results, all.len()))
     };
@@ -141,7 +141,7 @@ pub(super) fn bars(results: &Results, prefix: &str) -> Vec<Chart> {
 }
 
 /// The second metric against the first, at each point.
-pub(super) fn trade_offs(results: &Results, prefix: &str) -> Vec<Chart> {
+pub(super) fn trade_offs(results: &Results) -> Vec<Chart> {
     let [first, second, ..] = results.study.metrics[..] else { return Vec::new() };
     let chart = |(setting, all): (String, Vec<usize>)| {
         let cells = &all[..all.len().min(MAX_SERIES)];
@@ -150,7 +150,7 @@ pub(super) fn trade_offs(results: &Results, prefix: &str) -> Vec<Chart> {
             Some(point.label(&results.study.cells[cell].policy))
         });
         let axis = |metric| Axis::metric(metric).log_if_wide(means(results, cells, metric));
-        let title = title(prefix, &format!("{} against {}", second.label, first.label), &setting);
+        let title = title(&format!("{} against {}", second.label, first.label), &setting);
         let chart = Chart::new(title, axis(first), axis(second)).series([Series::dots("", points)]);
         chart.caption(caption(results, all.len()))
     };

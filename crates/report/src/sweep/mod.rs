@@ -2,6 +2,7 @@
 
 mod charts;
 mod claims;
+mod figures;
 mod searches;
 mod statistics;
 
@@ -217,17 +218,15 @@ pub fn text(results: &Results) -> String {
     )
 }
 
-/// The table and the charts of a study. `prefix` keeps their titles apart from those of another on the page.
-fn figures(results: &Results, heading: &str, prefix: &str) -> Section {
+/// The table of a study's means.
+fn means(results: &Results, title: &str) -> Table {
     let (headings, rows) = rows(results, ROWS_SHOWN);
     let cell = |(text, value): Entry| match value {
         Some(value) => Cell::number(text, value),
         None => Cell::text(text),
     };
-    let table = Table::new(format!("{prefix}Means"), headings).caption(how_to_read(results, ROWS_SHOWN));
-    let table = table.rows(rows.into_iter().map(|row| row.into_iter().map(cell).collect()));
-    let section = Section::new(heading).choice(charts::curves(results, prefix)).table(table);
-    section.choice(charts::bars(results, prefix)).choice(charts::trade_offs(results, prefix))
+    let table = Table::new(title, headings).caption(how_to_read(results, ROWS_SHOWN));
+    table.rows(rows.into_iter().map(|row| row.into_iter().map(cell).collect()))
 }
 
 /// What the results came from.
@@ -241,8 +240,9 @@ fn provenance<'a>(all: impl IntoIterator<Item = &'a Results>) -> Section {
 /// The report of a sweep.
 pub fn page(results: &Results) -> Page {
     let notes = cautions(results).into_iter().chain(assumptions(results)).map(|note| format!("Note: {note}."));
-    let page = Page::new(headline(results), lead(results)).notes(notes);
-    let page = page.section(claims::section(std::slice::from_ref(results)));
-    let page = page.section(figures(results, "Results", "")).section(statistics::section(results));
-    page.section(searches::section(results)).section(provenance([results]))
+    let (page, all) = (Page::new(headline(results), lead(results)).notes(notes), std::slice::from_ref(results));
+    let page = page.notes(claims::upsets(results)).section(figures::section(all)).section(claims::section(all));
+    let section = Section::new("Results").choice(charts::curves(results)).table(means(results, "Means"));
+    let page = page.section(section.choice(charts::bars(results)).choice(charts::trade_offs(results)));
+    page.section(statistics::section(results)).section(searches::section(results)).section(provenance([results]))
 }

@@ -23,13 +23,11 @@ fn convergence(results: &Results) -> impl Iterator<Item = Chart> {
             let lines = curves.iter().take(MAX_SERIES).map(|(policy, curve)| {
                 Series::steps(*policy, curve.points.iter().map(|(at, best)| Point::new(*at as f64, best.mean)))
             });
-            Chart::new(
-                title("", &format!("convergence of {objective}"), &setting),
-                x,
-                objective_axis("best ", &objective),
-            )
-            .series(lines)
-            .caption("The best candidate so far, as the search expected it from the estimates; means over the seeds.")
+            Chart::new(title(&format!("convergence of {objective}"), &setting), x, objective_axis("best ", &objective))
+                .series(lines)
+                .caption(
+                    "The best candidate so far, as the search expected it from the estimates; means over the seeds.",
+                )
         })
     })
 }
@@ -45,7 +43,7 @@ fn fronts(results: &Results) -> impl Iterator<Item = Chart> {
             });
             let caption =
                 format!("The plans that each search found no better one for, with seed {}.", results.study.seeds[0]);
-            Chart::new(title("", &format!("fronts of {objectives}"), &setting), x, y).series(dots).caption(caption)
+            Chart::new(title(&format!("fronts of {objectives}"), &setting), x, y).series(dots).caption(caption)
         })
     })
 }

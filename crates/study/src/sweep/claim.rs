@@ -1,17 +1,14 @@
 //! The `[[claim]]` tables of a study file: what is to be compared with what.
 
-use std::collections::BTreeSet;
-
-use loadloom_core::did_you_mean;
 use loadloom_formats::toml::Item;
 use loadloom_formats::{Error, Problem};
 
+use super::Study;
 use super::axes::{entry, nonempty};
 use super::file::metric;
-use super::policies::PREFIX;
-use super::{Cell, Study};
+use super::selector::Selector;
 use crate::Metric;
-use crate::options::word;
+use crate::options::{switch, word};
 
 /// The most pairs of cells that one claim may have to look through.
 const MAX_PAIRS: usize = 10_000_000;
@@ -59,13 +56,17 @@ pub struct Claim {
     pub expect: Expect,
     /// The margin, as a fraction of the reference.
     pub margin: f64,
+    /// What it is compared with, in words.
+    pub reference: String,
+    /// Whether it is the study's own, and not made by the paper that the study repeats.
+    pub is_ours: bool,
     /// Each cell that the claim is about, with what it is compared with.
     pub(super) pairs: Vec<(usize, Reference)>,
 }
 
 impl Claim {
     pub(super) fn read(table: &Item<'_>, study: &Study) -> Result<Self, Error> {
-        let entries = table.entries(&["text", "metric", "of", "against", "value", "expect", "by"])?;
+        let entries = table.entries(&["text", "metric", "of", "against", "value", "expect", "by", "ours"])?;
         let needed = |key: &str| {
             let missing = || table.fail(Problem::new(format!("the claim has no `{key}`"), "add it"));
             entry(&entries, key).ok_or_else(missing)
@@ -80,12 +81,19 @@ impl Claim {
             by => by.map_or(Ok(0.0), |item| item.parse(margin))?,
         };
         let of = Selector::read(entry(&entries, "of"), study)?;
-        let pairs = match (entry(&entries, "against"), entry(&entries, "value")) {
-            (Some(against), None) => pairs(&of, &Selector::read(Some(against), study)?, study, &against)?,
-            (None, Some(value)) => values(&of.cells, &value, metric)?,
+        let (pairs, reference) = match (entry(&entries, "against"), entry(&entries, "value")) {
+            (Some(against), None) => {
+                let others = Selector::read(Some(against), study)?;
+                (pairs(&of, &others, study, &against)?, others.wording.join(", "))
+            }
+            (None, Some(value)) => {
+                let written = value.elements().iter().map(Item::text).collect::<Result<Vec<_>, _>>()?;
+                (values(&of.cells, &value, metric)?, written.join(", "))
+            }
             _ => return Err(table.fail(Problem::new("the claim needs one of `against` and `value`", "give just one"))),
         };
-        Ok(Self { text, metric, expect, margin, pairs })
+        let is_ours = entry(&entries, "ours").map_or(Ok(false), |item| item.parse(switch))?;
+        Ok(Self { text, metric, expect, margin, reference, is_ours, pairs })
     }
 }
 
@@ -104,52 +112,6 @@ fn values(cells: &[usize], item: &Item<'_>, metric: &Metric) -> Result<Vec<(usiz
         return Err(item.fail(Problem::new(cause, "give one value, or one for each in the order of summary.csv")));
     }
     Ok(cells.iter().copied().zip(values.into_iter().map(Reference::Value).cycle()).collect())
-}
-
-/// The cells that have given values on some axes.
-struct Selector<'a> {
-    axes: Vec<&'a str>,
-    cells: Vec<usize>,
-}
-
-impl<'a> Selector<'a> {
-    fn read(table: Option<Item<'a>>, study: &Study) -> Result<Self, Error> {
-        let known: Vec<&str> = study.axes.iter().map(String::as_str).chain(["policy"]).collect();
-        let mut selector = Self { axes: Vec::new(), cells: (0..study.cells.len()).collect() };
-        for item in table.map(|table| table.entries(&known)).transpose()?.unwrap_or_default() {
-            let (axis, mut kept) = (item.key(), BTreeSet::new());
-            for element in nonempty(&item)? {
-                kept.extend(element.parse(|value| selector.having(study, axis, value))?);
-            }
-            selector.axes.push(axis);
-            selector.cells = kept.into_iter().collect();
-        }
-        Ok(selector)
-    }
-
-    fn having(&self, study: &Study, axis: &str, value: &str) -> Result<Vec<usize>, Problem> {
-        let same = |own: &str| own == value || own.parse::<f64>().is_ok_and(|own| value.parse() == Ok(own));
-        let names = |&cell: &usize| {
-            let cell = &study.cells[cell];
-            if axis == "policy" { [Some(&*cell.policy), Some(&*cell.family)] } else { [cell.settings.get(axis), None] }
-        };
-        let has = |cell: &usize| names(cell).into_iter().flatten().any(same);
-        let found: Vec<usize> = self.cells.iter().copied().filter(has).collect();
-        if found.is_empty() {
-            let choices: BTreeSet<&str> = self.cells.iter().flat_map(names).flatten().collect();
-            let cure = if choices.is_empty() { "remove the key".to_owned() } else { did_you_mean(value, choices) };
-            return Err(Problem::new(format!("no run has `{value}`"), cure));
-        }
-        Ok(found)
-    }
-
-    /// Whether two cells agree in everything that this selector does not name.
-    fn alike_otherwise(&self, a: &Cell, b: &Cell) -> bool {
-        let other_policy = self.axes.contains(&"policy");
-        let free = |axis: &str| self.axes.contains(&axis) || (other_policy && axis.starts_with(PREFIX));
-        let agree = |(axis, value)| b.settings.get(axis).is_none_or(|theirs| theirs == value) || free(axis);
-        (other_policy || a.family == b.family) && a.settings.iter().all(agree)
-    }
 }
 
 /// Pairs each cell of `of` with the cells of `against` that are like it in all else.

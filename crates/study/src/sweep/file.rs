@@ -14,7 +14,8 @@ use rayon::prelude::*;
 use super::axes::{Settings, Variant, check_size, entry, nonempty, text, twice};
 use super::inputs::{InputHash, Machines, Reader, Table, Tasks, sha256};
 use super::policies::{self, Contender};
-use super::{Cell, Claim, Point, Study, extras, replay};
+use super::{Cell, Claim, Figure, Point, Study, extras, replay};
+use crate::options::switch;
 use crate::{Lacks, Metric, applicable};
 
 /// The version of the study file's format.
@@ -23,8 +24,10 @@ const SCHEMA: &str = "1";
 /// The most runs in a study.
 const MAX_RUNS: usize = 1_000_000;
 
-const KEYS: [&str; 11] =
-    ["schema", "title", "seeds", "metrics", "baseline", "policies", "policy", "workload", "cluster", "replay", "claim"];
+const KEYS: [&str; 13] = [
+    "schema", "title", "seeds", "metrics", "baseline", "policies", "policy", "workload", "cluster", "replay", "claim",
+    "proposed", "figure",
+];
 
 impl Study {
     /// Reads a study file, and the files that it names.
@@ -75,6 +78,8 @@ impl Study {
             points: Vec::new(),
             cells: Vec::new(),
             claims: Vec::new(),
+            proposed: None,
+            figures: Vec::new(),
             inputs: reader.hashes,
             warnings: reader.warnings,
         };
@@ -89,6 +94,10 @@ impl Study {
         };
         let claims = entry(&root, "claim").iter().flat_map(Item::elements).collect::<Vec<_>>();
         study.claims = claims.iter().map(|item| Claim::read(item, &study)).collect::<Result<_, _>>()?;
+        study.proposed =
+            entry(&root, "proposed").map(|item| item.parse(|name| study.policy_named(name))).transpose()?;
+        let figures = entry(&root, "figure").iter().flat_map(Item::elements).collect::<Vec<_>>();
+        study.figures = figures.iter().map(|item| Figure::read(item, &study)).collect::<Result<_, _>>()?;
         Ok(study)
     }
 
@@ -102,7 +111,7 @@ impl Study {
         top: Item<'_>,
     ) -> Result<(), Error> {
         check_size(&top, set_ups.len() * replays.len() * asked.len().max(1))?;
-        let tried: Vec<_> = set_ups.par_iter().map(|set_up| try_out(set_up, self.seeds[0], asked, top)).collect();
+        let tried: Vec<_> = set_ups.par_iter().map(|set_up| try_out(set_up, &self.seeds, asked, top)).collect();
         // What each option lacks, if it does so at every point that has it.
         let mut idle = BTreeMap::new();
         for (set_up, tried) in set_ups.iter().zip(tried) {
@@ -131,8 +140,8 @@ impl Study {
                 }));
                 check_size(&top, self.cells.len())?;
                 let (workload, cluster) = (set_up.workload.clone(), set_up.cluster.clone());
-                let cells = first..self.cells.len();
-                self.points.push(Point { settings, cells, workload, cluster, options: replay.value.clone() });
+                let (cells, is_split) = (first..self.cells.len(), set_up.is_split);
+                self.points.push(Point { settings, cells, workload, is_split, cluster, options: replay.value.clone() });
             }
         }
         let line = |(key, lack): (&str, Option<&str>)| Some(Lacks::no_effect(&format!("`{key}`"), lack?));
@@ -157,11 +166,11 @@ impl Study {
 /// Builds a set-up once, and gives the policies to run on it, the metric that suits it, and what it lacks.
 fn try_out<'a>(
     set_up: &Point,
-    seed: u64,
+    seeds: &[u64],
     asked: &[Contender<'a>],
     top: Item<'a>,
 ) -> Result<(Vec<Contender<'a>>, &'static Metric, Lacks), Error> {
-    let scenario = set_up.scenario(seed)?;
+    let scenario = set_up.scenario(seeds, 0)?;
     for Contender { spec, place, .. } in asked {
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| {
             let cause = format!("with {}, {}", set_up.settings.describe(&["workload", "cluster"]), fault.cause);
@@ -194,6 +203,7 @@ fn set_ups(workloads: &[Table<'_, Tasks>], clusters: &[Table<'_, Machines>]) -> 
             None if clusters.is_empty() => vec![std::slice::from_ref(&own)],
             None => clusters.iter().map(|cluster| &cluster.variants[..]).collect(),
         };
+        let is_split = entry(&workload.entries, "split").map_or(Ok(false), |item| item.parse(switch))?;
         for tasks in &workload.variants {
             for machines in chosen.iter().copied().flatten() {
                 check_size(&workload.place, points.len() + 1)?;
@@ -202,7 +212,7 @@ fn set_ups(workloads: &[Table<'_, Tasks>], clusters: &[Table<'_, Machines>]) -> 
                     return Err(twice(&workload.place, &settings.describe(&["workload", "cluster"])));
                 }
                 let (workload, cluster) = (tasks.value.clone(), machines.value.clone());
-                points.push(Point { settings, cells: 0..0, workload, cluster, options: Options::default() });
+                points.push(Point { settings, cells: 0..0, workload, is_split, cluster, options: Options::default() });
             }
         }
     }

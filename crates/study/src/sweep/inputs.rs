@@ -97,7 +97,8 @@ pub(super) struct Reader<'a> {
 impl Reader<'_> {
     pub(super) fn workload<'a>(&mut self, place: Item<'a>, number: usize) -> Result<Table<'a, Tasks>, Error> {
         let keys = TaskRecipe::keys();
-        let entries = place.entries(&[&["name", "cluster", "file", "format", "columns"], &keys[..]].concat())?;
+        let entries =
+            place.entries(&[&["name", "cluster", "file", "format", "columns", "split"], &keys[..]].concat())?;
         let name = table_name(&entries, "workload", number)?;
         let settings = Settings::default().with("workload", &name);
         let (format, columns) = (entry(&entries, "format"), columns(&entries)?);

@@ -6,6 +6,7 @@
 mod axes;
 mod claim;
 mod extras;
+mod figure;
 mod file;
 mod inputs;
 mod journal;
@@ -14,25 +15,32 @@ mod policies;
 mod replay;
 mod run;
 mod searches;
+mod selector;
 mod significance;
 mod summary;
 mod tables;
+mod trace;
+mod upsets;
 mod verdict;
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use loadloom_formats::Error;
+use loadloom_formats::{Error, Problem};
 use loadloom_policies::PolicySpec;
 use loadloom_sim::Options;
 
 pub use axes::{Settings, axis_label};
 pub use claim::{Claim, Expect};
+pub use figure::{Content, Figure};
 pub use inputs::InputHash;
 pub use journal::Journal;
 pub use run::{Figures, RunResult};
 pub use searches::{Convergence, Points};
 pub use significance::{Contest, LEVEL, PairTest, Pairs};
 pub use summary::{Difference, Results, Side, Spread};
+pub use trace::Trace;
+pub use upsets::Upset;
 pub use verdict::{Check, Finding, Verdict};
 
 use crate::{Metric, Scenario};
@@ -56,6 +64,10 @@ pub struct Study {
     pub cells: Vec<Cell>,
     /// What the study is to confirm or refute.
     pub claims: Vec<Claim>,
+    /// The policy that it makes the case for.
+    pub proposed: Option<String>,
+    /// What its report opens with.
+    pub figures: Vec<Figure>,
     /// The study file, and the files that it names.
     pub inputs: Vec<InputHash>,
     /// What the readers of those files have to say.
@@ -70,6 +82,8 @@ pub struct Point {
     /// Its cells.
     pub cells: Range<usize>,
     workload: inputs::Tasks,
+    /// Whether each seed takes its own part of the workload.
+    is_split: bool,
     cluster: inputs::Machines,
     options: Options,
 }
@@ -89,12 +103,37 @@ pub struct Cell {
 }
 
 impl Point {
-    /// What every policy at this point is given for `seed`.
-    fn scenario(&self, seed: u64) -> Result<Scenario, Error> {
-        let (file, options) = (self.workload.build(seed)?, Options { seed, ..self.options.clone() });
-        let cluster = self.cluster.build(&file, seed)?;
+    /// What every policy at this point is given for the `nth` of the `seeds`.
+    fn scenario(&self, seeds: &[u64], nth: usize) -> Result<Scenario, Error> {
+        let (file, options) = (self.workload.build(seeds[nth])?, Options { seed: seeds[nth], ..self.options.clone() });
+        let cluster = self.cluster.build(&file, seeds[nth])?;
         file.check_replay(&cluster)?;
-        Ok(Scenario { workload: file.workload.clone(), cluster, options, skipped: file.notes.skipped_count() })
+        if !self.is_split {
+            return Ok(Scenario {
+                workload: file.workload.clone(),
+                cluster,
+                options,
+                skipped: file.notes.skipped_count(),
+            });
+        }
+        let (whole, parts) = (&file.workload, seeds.len());
+        let fail =
+            |cause: &str| Problem::new(format!("it cannot be split: {cause}"), "remove `split`").at(&file.name, None);
+        if whole.count() < parts || whole.edge_count() > 0 {
+            return Err(fail(if whole.count() < parts {
+                "it has fewer tasks than there are seeds"
+            } else {
+                "its tasks depend on each other"
+            }));
+        }
+        let places = nth * whole.count() / parts..(nth + 1) * whole.count() / parts;
+        let part = whole.part(places.filter_map(|place| whole.arrival(place)));
+        Ok(Scenario {
+            workload: Arc::new(part.map_err(|error| fail(&format!("{error:?}")))?),
+            cluster,
+            options,
+            skipped: 0,
+        })
     }
 }
 

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::extras::{WALL_CLOCK, recorded};
-use super::{Difference, Finding, InputHash, Results, Settings, Spread};
+use super::{Difference, Finding, InputHash, Results, Settings, Spread, Upset};
 use crate::SCHEMA;
 use crate::stats::Estimate;
 
@@ -20,6 +20,8 @@ struct Summary<'a> {
     baseline: &'a str,
     results: Vec<CellSummary<'a>>,
     claims: Vec<Value>,
+    proposed: Option<&'a str>,
+    beaten_by: Vec<Upset<'a>>,
     failures: Vec<Value>,
 }
 
@@ -80,6 +82,8 @@ impl Results {
             baseline: &study.baseline,
             results: results.collect(),
             claims: self.claims(false),
+            proposed: study.proposed.as_deref(),
+            beaten_by: if *study.metrics[0] == WALL_CLOCK { Vec::new() } else { self.upsets() },
             failures: failures.collect(),
         }
     }

@@ -10,8 +10,8 @@ use loadloom_sim::{Progress, UNWATCHED};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::extras::{FINDINGS, WALL_CLOCK, position};
-use super::{Journal, Point, Points, Results, Study};
+use super::extras::{EXTRAS, WALL_CLOCK, position};
+use super::{Content, Journal, Point, Points, Results, Study, Trace};
 use crate::{METRICS, Metric, Run, Scenario};
 
 /// What a completed run measured.
@@ -27,6 +27,8 @@ pub struct Figures {
     pub(super) findings: BTreeMap<String, f64>,
     pub(super) convergence: Option<Points>,
     pub(super) front: Option<Points>,
+    /// Those that the study's figures show.
+    pub(super) traces: Vec<(Trace, Vec<[f64; 2]>)>,
 }
 
 impl Figures {
@@ -35,11 +37,20 @@ impl Figures {
     fn of(Run { metrics, findings, .. }: &Run) -> Self {
         let tasks = [metrics.tasks.finished, metrics.tasks.failed, metrics.tasks.rejected, metrics.tasks.skipped];
         let values = METRICS.iter().map(|metric| (metric.of)(metrics));
-        let values = values.chain(FINDINGS.iter().map(|finding| findings.numbers.get(finding.key).copied()));
+        let values =
+            values.chain(EXTRAS.iter().map(|extra| (extra.of)(metrics).or(findings.numbers.get(extra.key).copied())));
         let values = values.map(|value| value.filter(|value| value.is_finite())).collect();
         let [convergence, front] = ["convergence", "front"].map(|name| Points::of(findings, name));
         let findings = findings.numbers.clone().into_iter().filter(|(_, value)| value.is_finite()).collect();
-        Self { tasks, assumed_estimates: metrics.assumed_estimates, values, findings, convergence, front }
+        Self {
+            tasks,
+            assumed_estimates: metrics.assumed_estimates,
+            values,
+            findings,
+            convergence,
+            front,
+            traces: Vec::new(),
+        }
     }
 
     /// The fraction of tasks that did not finish.
@@ -102,12 +113,12 @@ impl Study {
     ) -> Result<(), E> {
         let externals = |point: &Point| point.cells.clone().filter(|&cell| self.cells[cell].spec.is_external());
         for point in self.points.iter().filter(|point| externals(point).next().is_some()) {
-            for (nth, &seed) in self.seeds.iter().enumerate() {
-                let scenario = point.scenario(seed).map_err(fault)?;
+            for nth in 0..self.seeds.len() {
+                let scenario = point.scenario(&self.seeds, nth).map_err(fault)?;
                 for cell in externals(point) {
                     let start = Instant::now();
                     let mut policy = self.cells[cell].spec.build_for(&scenario.options);
-                    let figures = Figures::of(&run(&scenario, policy.as_mut())?);
+                    let figures = self.measure(cell, &run(&scenario, policy.as_mut())?, &scenario);
                     let record = RunResult { result: Ok(figures), seconds: start.elapsed().as_secs_f64() };
                     journal.add(cell * self.seeds.len() + nth, &record).map_err(fault)?;
                 }
@@ -134,7 +145,7 @@ impl Study {
         if missing.is_empty() {
             return Ok(records);
         }
-        let scenario = point.scenario(self.seeds[nth]).map_err(|error| error.to_string());
+        let scenario = point.scenario(&self.seeds, nth).map_err(|error| error.to_string());
         let fresh = missing.into_par_iter().with_max_len(1).map(|(cell, number)| {
             let start = Instant::now();
             let result = scenario.as_ref().map_err(String::clone).and_then(|scenario| self.run_cell(cell, scenario));
@@ -149,11 +160,20 @@ impl Study {
         Ok(records)
     }
 
+    fn measure(&self, cell: usize, run: &Run, scenario: &Scenario) -> Figures {
+        let is_shown = |trace: &Trace| {
+            let figures = self.figures.iter().filter(|it| matches!(it.content, Content::Trace(own) if own == *trace));
+            figures.flat_map(|figure| &figure.lines).any(|(_, cells)| cells.binary_search(&cell).is_ok())
+        };
+        let traces = Trace::ALL.into_iter().map(|(_, trace)| trace).filter(is_shown);
+        Figures { traces: traces.map(|trace| (trace, trace.of(run, scenario))).collect(), ..Figures::of(run) }
+    }
+
     fn run_cell(&self, cell: usize, scenario: &Scenario) -> Result<Figures, String> {
         let spec = &self.cells[cell].spec;
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| fault.cause)?;
         let run = || scenario.run(spec.build_for(&scenario.options).as_mut(), UNWATCHED);
         let run = catch_unwind(AssertUnwindSafe(run)).map_err(|_| "it panicked, which is a bug in Loadloom")?;
-        run.map(|run| Figures::of(&run)).map_err(|error| error.to_string())
+        run.map(|run| self.measure(cell, &run, scenario)).map_err(|error| error.to_string())
     }
 }

@@ -186,6 +186,8 @@ impl Finding<'_> {
         });
         json!({
             "text": self.claim.text,
+            "against": self.claim.reference,
+            "ours": self.claim.is_ours,
             "metric": self.claim.metric.key,
             "verdict": verdict,
             "condition": condition,

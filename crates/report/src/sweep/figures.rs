@@ -1,0 +1,74 @@
+//! The charts and tables that a study file asks for, such as the counterparts of a paper's.
+
+use loadloom_study::Unit;
+use loadloom_study::sweep::{Content, Figure, Results};
+
+use super::charts::{numbers, point};
+use crate::chart::{Axis, Chart, Point, Series};
+use crate::page::{Cell, Section, Table};
+
+fn caption(results: &Results, figure: &Figure, is_empty: bool) -> String {
+    let basis = match results.study.seeds.len() {
+        _ if is_empty => "No run has a value of this: the input lacks what it is made of.".to_owned(),
+        1 => "One seed.".to_owned(),
+        seeds => format!("Means over {seeds} seeds."),
+    };
+    format!("{basis} {}", figure.caption).trim_end().to_owned()
+}
+
+fn add(section: Section, results: &Results, figure: &Figure) -> Section {
+    let chart = |x, y, lines: Vec<Vec<Point>>| {
+        let caption = caption(results, figure, lines.iter().all(Vec::is_empty));
+        let series = figure.lines.iter().zip(lines).map(|((name, _), points)| Series::line(name, points));
+        Chart::new(&figure.title, x, y).series(series).caption(caption)
+    };
+    let each = || figure.lines.iter().map(|(_, cells)| cells);
+    match &figure.content {
+        Content::Curve { metric, axis, label, at } => {
+            let value = |&cell: &usize| results.study.cells[cell].settings.get(axis).unwrap_or_default().to_owned();
+            let mut names: Vec<String> = each().flatten().map(value).collect();
+            let mut seen = std::collections::BTreeSet::new();
+            names.retain(|name| seen.insert(name.clone()));
+            let numbers = numbers(&names);
+            let place = |nth: usize, cell: &usize| {
+                let position = names.iter().position(|name| *name == value(cell)).unwrap_or(0);
+                at.get(nth).or(numbers.as_ref().map(|numbers| &numbers[position])).map_or(position as f64, |&x| x)
+            };
+            let line = |cells: &Vec<usize>| {
+                let mut placed = Vec::from_iter(cells.iter().enumerate().map(|(nth, cell)| (place(nth, cell), *cell)));
+                placed.sort_by(|a, b| a.0.total_cmp(&b.0));
+                placed.into_iter().filter_map(|(x, cell)| point(results, cell, metric, x)).collect()
+            };
+            let x = if at.is_empty() && numbers.is_none() {
+                Axis::names(label, names.clone())
+            } else {
+                Axis::number(label)
+            };
+            section.chart(chart(x, Axis::metric(metric), each().map(line).collect()))
+        }
+        Content::Trace(trace) => {
+            let line = |cells: &Vec<usize>| {
+                results.trace(cells, *trace).iter().map(|[x, y]| Point::new(x.mean, y.mean)).collect()
+            };
+            let [x, y] = trace.axes().map(|(label, unit)| Axis::new(label, unit));
+            section.chart(chart(x, y, each().map(line).collect()))
+        }
+        Content::Rows { columns, rows } => {
+            let headings =
+                figure.lines.iter().flat_map(|(line, _)| columns.iter().map(move |column| format!("{line}: {column}")));
+            let rows = rows.iter().map(|(name, metrics)| {
+                let means = each().flat_map(|cells| metrics.iter().map(|metric| results.estimate(cells[0], metric)));
+                let values = means.map(|known| Cell::value(Unit::Ratio, known.map(|estimate| estimate.mean)));
+                [Cell::text(name)].into_iter().chain(values).collect()
+            });
+            let table = Table::new(&figure.title, [String::new()].into_iter().chain(headings));
+            section.table(table.caption(caption(results, figure, false)).rows(rows))
+        }
+    }
+}
+
+/// The figures of some studies, in the order of the files.
+pub(super) fn section(all: &[Results]) -> Section {
+    let figures = all.iter().flat_map(|results| results.study.figures.iter().map(move |figure| (results, figure)));
+    figures.fold(Section::new("Figures"), |section, (results, figure)| add(section, results, figure))
+}
