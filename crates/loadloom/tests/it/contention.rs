@@ -26,6 +26,16 @@ fn mipsm_walks_down_its_queue_with_few_tasks_and_in_batches_with_many() {
 }
 
 #[test]
+fn the_last_batch_of_mipsm_is_a_third_of_what_is_left() {
+    // Twelve machines take a batch of four, and then of three for the last nine tasks.
+    let rows = (0..12).map(|n| format!("m{n},1,time,{}\n", f64::from(n) / 20.0));
+    let cluster = "name,cores,sharing,background_cores\n".to_owned() + &String::from_iter(rows);
+    let tasks = "work,cores\n".to_owned() + &"1,0.001\n".repeat(13);
+    let expected = [0, 1, 2, 3, 0, 1, 2, 0, 1, 2, 0, 1, 2].map(|n| format!("m{n}"));
+    assert_eq!(machines(&run(&tasks, &cluster, "mipsm:classifier=kmeans")), expected);
+}
+
+#[test]
 fn mipsm_says_how_much_io_it_derived() {
     let sandbox = Sandbox::new().with("t", "work,cores,io\n1,0.5,1\n1,0.5,\n99,0.5,").with("c", BUSY);
     // The long task's length is 2.9 times the mean, and the mean demand for cores and memory is a quarter.

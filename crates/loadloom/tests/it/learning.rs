@@ -16,6 +16,9 @@ fn kmeans_maps_each_class_to_the_nearest_type_and_spills_when_that_is_full() {
 fn within_a_type_kmeans_takes_the_most_efficient_and_then_the_fullest() {
     let cluster = "name,cores,peak_watts\nhungry,10,300\nlean-a,10,100\nlean-b,10,100";
     assert_eq!(machines(&run("work,cores\n9,5\n9,6\n9,2", cluster, "kmeans")), ["lean-a", "lean-b", "lean-b"]);
+    // By cores alone the first would be fuller, with 50% against 40%. With memory it is 55% against 110%.
+    let (tasks, cluster) = ("work,cores,memory\n9,5,5\n9,4,70\n9,1,1", "name,count,cores,memory\nm,2,10,100");
+    assert_eq!(machines(&run(tasks, cluster, "kmeans:k=1")), ["m-1", "m-2", "m-2"]);
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<()
 fn survivors(points: &[Vec<f64>], count: usize) -> Vec<usize> {
     let (mut distances, mut order) = (vec![0.0; points.len()], Vec::new());
     for mut front in fronts(points, count) {
-        for objective in 0..points[front[0]].len() {
+        for (objective, _) in points[0].iter().enumerate() {
             let value = |at: usize| points[at][objective];
             front.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
             let (first, last) = (front[0], front[front.len() - 1]);

@@ -1,6 +1,6 @@
 //! What a run did by machine or over time, in a few points that a figure can average over the seeds.
 
-use loadloom_core::{Amounts, Resource, Stream, seeded};
+use loadloom_core::{MachineId, Resource, Stream, seeded};
 use rand::Rng;
 use serde::{Deserialize, Serialize};
 
@@ -59,20 +59,20 @@ impl Trace {
     /// A run's points. There are none if the input lacks what they are made of.
     pub(super) fn of(self, run: &Run, scenario: &Scenario) -> Vec<[f64; 2]> {
         let (outcome, makespan) = (&run.outcome, run.metrics.makespan.unwrap_or(0.0));
-        let by_machine = |value: &dyn Fn(&MachineFigures<'_>, &dyn Fn(Resource) -> f64) -> Option<f64>| {
+        let by_machine = |value: fn(&MachineFigures<'_>) -> Option<f64>, background: Option<Resource>| {
             let (all, cluster) = (machines(outcome, run.metrics.makespan, None), outcome.cluster());
             let point = |(at, number): (usize, u32)| {
-                let spec = cluster.spec(loadloom_core::MachineId::from_index(at));
-                let share = |resource| Amounts::get(&spec.background, resource) / spec.capacity.get(resource);
-                Some([number.into(), value(&all[at], &share)?])
+                let spec = cluster.spec(MachineId::from_index(at));
+                let share = background.map_or(0.0, |it| spec.background.get(it) / spec.capacity.get(it));
+                Some([number.into(), value(&all[at])? + share])
             };
             watched(all.len()).into_iter().zip(1..).map(point).collect::<Option<_>>().unwrap_or_default()
         };
         match self {
-            Self::CoreLoad => by_machine(&|own, background| Some(own.core_use? + background(Resource::Cores))),
-            Self::IoLoad => by_machine(&|own, background| Some(own.io_use? + background(Resource::Io))),
-            Self::MemoryLoad => by_machine(&|own, background| Some(own.memory_use? + background(Resource::Memory))),
-            Self::TimesChosen => by_machine(&|own, _| Some(own.tasks as f64)),
+            Self::CoreLoad => by_machine(|own| own.core_use, Some(Resource::Cores)),
+            Self::IoLoad => by_machine(|own| own.io_use, Some(Resource::Io)),
+            Self::MemoryLoad => by_machine(|own| own.memory_use, Some(Resource::Memory)),
+            Self::TimesChosen => by_machine(|own| Some(own.tasks as f64), None),
             Self::Finished => {
                 let finished = outcome.all_segments().filter(|attempt| attempt.is_finished());
                 let mut ends = Vec::from_iter(finished.map(|attempt| attempt.finish - outcome.timeline().start()));
