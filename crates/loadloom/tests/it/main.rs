@@ -17,6 +17,7 @@ mod exactness;
 mod explain;
 mod failures;
 mod field;
+mod figures;
 mod forks;
 mod generate;
 mod guides;
