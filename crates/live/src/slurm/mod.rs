@@ -27,7 +27,7 @@ const SHORTEST_GAP: Duration = Duration::from_millis(250);
 const LONGEST_GAP: Duration = Duration::from_secs(10);
 
 /// How long to go on submitting before the controller is heard again.
-const SUBMIT_SPELL: Duration = Duration::from_secs(1);
+const SUBMIT_TIME_LIMIT: Duration = Duration::from_secs(1);
 
 /// What `sbatch` says, in lower case, when the same job may be accepted later.
 const PASSING: [&str; 9] = [
@@ -137,7 +137,7 @@ impl Slurm {
         let unsent = self.jobs.iter().filter(|(_, job)| job.submitted.is_none() && job.doom.is_none());
         let began = Instant::now();
         for attempt in unsent.map(|(&attempt, _)| attempt).collect::<Vec<_>>() {
-            if self.trouble.is_some() || began.elapsed() > SUBMIT_SPELL || !self.submit(attempt, updates)? {
+            if self.trouble.is_some() || began.elapsed() > SUBMIT_TIME_LIMIT || !self.submit(attempt, updates)? {
                 break;
             }
             self.stir();

@@ -29,7 +29,7 @@ pub(super) struct WaitTracer {
     /// Whether it has been ready more than once.
     pub(super) lost_a_place: bool,
     /// Whether the last of the intervals still goes on.
-    in_spell: bool,
+    interval_is_open: bool,
     pub(super) intervals: Vec<Interval>,
 }
 
@@ -43,7 +43,7 @@ impl WaitTracer {
             supply: None,
             queued_on: None,
             lost_a_place: false,
-            in_spell: false,
+            interval_is_open: false,
             intervals: Vec::new(),
         }
     }
@@ -78,15 +78,15 @@ impl WaitTracer {
         })
     }
 
-    fn extend_spell(&mut self, now: f64) {
-        if let Some(interval) = self.intervals.last_mut().filter(|_| self.in_spell) {
+    fn extend_interval(&mut self, now: f64) {
+        if let Some(interval) = self.intervals.last_mut().filter(|_| self.interval_is_open) {
             interval.until = now;
         }
     }
 
     fn end_wait(&mut self, now: f64) {
-        self.extend_spell(now);
-        (self.supply, self.in_spell) = (None, false);
+        self.extend_interval(now);
+        (self.supply, self.interval_is_open) = (None, false);
     }
 }
 
@@ -115,12 +115,12 @@ impl Policy for WaitTracer {
             Some(Decision::SetSharing(machine, _)) => self.supply.iter_mut().for_each(|s| s.changed.push(machine)),
             Some(_) => {}
             None => {
-                self.extend_spell(now);
+                self.extend_interval(now);
                 if let Some((cause, ahead)) = self.diagnose(view)
-                    && (!self.in_spell
+                    && (!self.interval_is_open
                         || self.intervals.last().is_some_and(|last| (&last.cause, last.ahead) != (&cause, ahead)))
                 {
-                    self.in_spell = true;
+                    self.interval_is_open = true;
                     self.intervals.push(Interval { from: now, until: now, cause, ahead });
                 }
             }
