@@ -102,7 +102,9 @@ def _numbers(policy: Policy) -> dict[str, float]:
 def own(policy: object, *, copied: bool = False) -> PythonPolicy:
     """A class gets a new instance for each run. An object is used as it is, unless it is to be `copied`."""
     if not (callable(policy) or isinstance(policy, Policy | Searching)):
-        raise TypeError(f"{policy!r} is no policy; give a name, a function of a task and the machines, a Policy or an Optimiser")
+        raise TypeError(
+            f"{policy!r} is no policy; give a name, a function of a task and the machines, a Policy or an Optimiser"
+        )
 
     def begin() -> _Begun:
         import copy

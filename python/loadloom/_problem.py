@@ -84,8 +84,9 @@ class Problem:
         import numpy as np
 
         counts = self.allowed.sum(axis=1)
-        machines: NDArray[np.int64] = np.nonzero(self.allowed)[1]
-        return machines[counts.cumsum() - counts + self.rng.integers(counts, size=(count, len(self.tasks)))]
+        places = counts.cumsum() - counts + self.rng.integers(counts, size=(count, len(self.tasks)))
+        machines: NDArray[np.int64] = np.nonzero(self.allowed)[1][places]
+        return machines
 
     def repair(self, positions: ArrayLike) -> NDArray[np.int64]:
         """The assignments that real numbers stand for: from 0 up to 1 is machine 0, and so on, and beyond the ends the

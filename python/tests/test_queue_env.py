@@ -57,7 +57,9 @@ def test_a_picked_job_that_does_not_fit_holds_its_place(backfill, starts):
     assert (info["jobs"], info["time"], info["action_mask"].tolist()) == (("wide", "long", "short"), 2, [1, 1, 1, 0])
     shown = pd.DataFrame(observation["jobs"], columns=JOB_FEATURES)[["wait", "estimate", "cores", "fits"]]
     assert shown.to_numpy().tolist() == [[1, 5, 4, 0], [0, 30, 1, 1], [0, 4, 1, 1], [0, 0, 0, 0]]
-    assert dict(zip(CLUSTER_FEATURES, observation["cluster"])) == dict(cores=4, free_cores=1, free_gpus=0, running=1, queued=3)
+    assert dict(zip(CLUSTER_FEATURES, observation["cluster"])) == dict(
+        cores=4, free_cores=1, free_gpus=0, running=1, queued=3
+    )
     assert play(env)[1].schedule["start"].tolist() == starts
 
 

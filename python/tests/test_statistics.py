@@ -74,7 +74,9 @@ def test_the_mean_curve_is_the_mean_of_the_whole_curves():
             problem.evaluate(candidate)
         curves.append(problem.convergence.set_index("evaluations")["makespan"])
 
-    sweep = loadloom.sweep(Recipe(count=400, work="uniform:1,9"), MACHINES, ["fcfs", loadloom.Optimiser(climb, 700)], seeds=3)
+    sweep = loadloom.sweep(
+        Recipe(count=400, work="uniform:1,9"), MACHINES, ["fcfs", loadloom.Optimiser(climb, 700)], seeds=3
+    )
     mean = sweep.convergence.set_index("evaluations")["mean"]
     assert min(map(len, curves)) > len(mean) and (mean.index[0], mean.index[-1]) == (1, 700)
     assert same(mean.to_numpy(), np.mean([curve.reindex(mean.index, method="ffill") for curve in curves], axis=0))

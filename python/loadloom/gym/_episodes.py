@@ -31,7 +31,13 @@ class Episodes(gymnasium.Env[Observation, SupportsIndex], ABC):
     """An environment whose episode is a run, and whose actions are the indexes of a mask."""
 
     def __init__(
-        self, request: Request, setup: _native.Replay, reward: Reward, failure_cost: float | None, actions: int, **parts: spaces.Box
+        self,
+        request: Request,
+        setup: _native.Replay,
+        reward: Reward,
+        failure_cost: float | None,
+        actions: int,
+        **parts: spaces.Box,
     ) -> None:
         self._metric = request.ask(setup.objective, reward) if isinstance(reward, str) else None
         self._reward, self._failure_cost, self._parts = reward, failure_cost, parts
