@@ -42,7 +42,7 @@ pub static PAPERS: &[Paper] = &[
     paper!(
         "mipsm",
         "Zuo et al. 2016: multi-queue interlacing peak scheduling",
-        ["response", "balance", "utilisation", "deadlines", "real-workload"]
+        ["response", "balance", "utilisation", "real-workload"]
     ),
     paper!("kmeans", "Heterogeneity-aware provisioning with k-means", ["tables", "unequal", "training"]),
     paper!(

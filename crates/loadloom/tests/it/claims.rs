@@ -29,13 +29,13 @@ fn verdict(claim: &str) -> String {
 #[test]
 fn a_policy_is_held_against_another_at_each_point() {
     let sjf = |rest: &str| verdict(&format!("of = {{ policy = 'sjf' }}; against = {{ policy = 'fcfs' }}; {rest}"));
-    assert_eq!(sjf("expect = 'below'; by = '33%'"), "holds only when cluster_cores = 1");
+    assert_eq!(sjf("expect = 'below'; by = '33%'"), "holds only when machine cores = 1");
     assert_eq!(sjf("expect = 'below'; by = '34%'"), "does not hold");
     assert_eq!(sjf("expect = 'above'"), "does not hold");
     assert_eq!(sjf("expect = 'at-most'"), "holds");
     assert_eq!(sjf("expect = 'at-least'; by = '34%'"), "holds");
-    assert_eq!(sjf("expect = 'within'; by = '33%'"), "holds only when cluster_cores = 2 or 3");
-    assert_eq!(sjf("expect = 'equal'; metric = 'makespan'"), "holds only when cluster_cores = 1 or 3");
+    assert_eq!(sjf("expect = 'within'; by = '33%'"), "holds only when machine cores = 2 or 3");
+    assert_eq!(sjf("expect = 'equal'; metric = 'makespan'"), "holds only when machine cores = 1 or 3");
 }
 
 #[test]
@@ -52,9 +52,9 @@ fn a_mean_is_held_against_fixed_values() {
         verdict("of = { policy = 'fcfs', cluster_cores = [1, 2] }; expect = 'equal'; value = [40, 20]"),
         "holds"
     );
-    let either = "holds only when cluster_cores = 2 or 3; or policy = sjf";
+    let either = "holds only when machine cores = 2 or 3; or policy = sjf";
     assert_eq!(verdict("expect = 'below'; value = 30"), either);
-    assert_eq!(verdict("expect = 'above'; value = 30"), "holds only when cluster_cores = 1, policy = fcfs");
+    assert_eq!(verdict("expect = 'above'; value = 30"), "holds only when machine cores = 1, policy = fcfs");
 }
 
 #[test]

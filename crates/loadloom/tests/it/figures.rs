@@ -56,7 +56,9 @@ fn figures_are_exported_by_their_numbers() {
         rows = [['run', 'energy'], ['month', 'month_joules'], ['fleet', 'fleet_joules']]";
     let folder = folder(&format!("{STUDY}{figures}"));
     folder.run("sweep s.toml --export out").ok();
-    assert!(["a &amp; b", "sjf", "mean response"].iter().all(|text| folder.read("out/figure-07.svg").contains(text)));
+    assert!(
+        ["A &amp; b", "sjf", "Mean response (s)"].iter().all(|text| folder.read("out/figure-07.svg").contains(text))
+    );
     // 30 W for 50 s, for 30 days, and on five machines.
     assert!(
         folder.read("out/table-02.md").ends_with("| run | 1,500 |\n| month | 77,760,000 |\n| fleet | 388,800,000 |\n")

@@ -90,7 +90,7 @@ fn a_killed_sweep_resumes_to_the_same_bytes() {
     assert!(resumed.stderr.contains("resuming, with"), "{resumed:?}");
     assert_eq!(resumed.stdout, sandbox.run("sweep s.toml -o whole").ok().stdout);
     assert_same_files(&sandbox, "cut", "whole");
-    assert_eq!(std::fs::read_dir(sandbox.path("cut")).unwrap().count(), 5);
+    assert_eq!(std::fs::read_dir(sandbox.path("cut")).unwrap().count(), 9);
 }
 
 #[test]

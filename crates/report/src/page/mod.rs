@@ -130,7 +130,7 @@ impl Stems {
 }
 
 /// `Figure 07` for `Figure 7: Waits`, so that such files have a paper's names and sort in its order.
-fn numbered(title: &str) -> Option<String> {
+pub(crate) fn numbered(title: &str) -> Option<String> {
     let (kind, label) =
         title.split_once(':')?.0.split_once(' ').filter(|(kind, _)| ["Figure", "Table"].contains(kind))?;
     let digits = label.trim_end_matches(char::is_alphabetic);

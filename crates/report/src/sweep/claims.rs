@@ -2,7 +2,7 @@
 
 use loadloom_study::sweep::{Check, Finding, Results, Upset, Verdict};
 
-use super::{ROWS_SHOWN, cautions, figures, mean, means, provenance, signed, span};
+use super::{ROWS_SHOWN, cautions, figures, means, provenance, signed, span};
 use crate::escape_controls;
 use crate::page::{Cell, Page, Section, Table};
 use crate::terminal;
@@ -13,10 +13,14 @@ const CHECKS_SHOWN: usize = 12;
 
 const HEADINGS: [&str; 5] = ["where", "measured", "reference", "difference", "holds"];
 
+fn unit_of(finding: &Finding<'_>) -> ColumnUnit {
+    ColumnUnit::of(finding.claim.metric.unit, finding.checks.iter().filter_map(|check| Some(check.measured?.mean)))
+}
+
 /// A comparison, under [`HEADINGS`].
-fn row(finding: &Finding<'_>, check: &Check) -> [String; 5] {
-    let metric = finding.claim.metric;
-    let reference = check.reference.map_or("-".to_owned(), |value| units::value(metric.unit, value));
+fn row(unit: ColumnUnit, check: &Check) -> [String; 5] {
+    let measured = check.measured.map_or("-".to_owned(), |known| unit.show(known.mean, known.half_width()));
+    let reference = check.reference.map_or("-".to_owned(), |value| unit.show(value, None));
     let noise = if check.within_noise { " within noise" } else { "" };
     let difference = check.relative.map_or("-".to_owned(), signed) + noise;
     let holds = match (check.holds, check.void) {
@@ -24,7 +28,7 @@ fn row(finding: &Finding<'_>, check: &Check) -> [String; 5] {
         (_, true) => "no: runs failed or tasks were dropped",
         _ => "no",
     };
-    [check.label.clone(), mean(metric, check.measured), reference, difference, holds.to_owned()]
+    [check.label.clone(), measured, reference, difference, holds.to_owned()]
 }
 
 /// What was measured, over all of a claim's comparisons.
@@ -62,7 +66,8 @@ pub fn claims_text(results: &Results) -> String {
     let text = |finding: &Finding<'_>| {
         let mut headings = HEADINGS.map(str::to_owned);
         finding.claim.metric.label.clone_into(&mut headings[1]);
-        let rows = std::iter::once(headings).chain(finding.checks.iter().map(|check| row(finding, check)));
+        let unit = unit_of(finding);
+        let rows = std::iter::once(headings).chain(finding.checks.iter().map(|check| row(unit, check)));
         let skipped = usize::from(finding.checks.len() == 1);
         let details = match finding.checks.len() {
             ..=CHECKS_SHOWN => {
@@ -111,8 +116,9 @@ pub(super) fn section(all: &[Results]) -> Section {
         std::iter::once(Cell::count(number)).chain(texts.map(Cell::text)).collect()
     });
     let checks = findings.iter().zip(1..).flat_map(|(finding, number)| {
+        let unit = unit_of(finding);
         finding.checks.iter().map(move |check| {
-            let [label, own, reference, difference, holds] = row(finding, check);
+            let [label, own, reference, difference, holds] = row(unit, check);
             let sorted = |text, value: Option<f64>| Cell::number(text, value.unwrap_or(f64::NAN));
             vec![
                 Cell::count(number),

@@ -5,12 +5,13 @@ use loadloom_study::sweep::{Content, Figure, Results};
 
 use super::charts::{numbers, point};
 use crate::chart::{Axis, Chart, Point, Series};
-use crate::page::{Cell, Section, Table};
+use crate::page::{Cell, Section, Table, numbered};
 
 fn caption(results: &Results, figure: &Figure, is_empty: bool) -> String {
     let basis = match results.study.seeds.len() {
         _ if is_empty => "No run has a value of this: the input lacks what it is made of.".to_owned(),
         1 => "One seed.".to_owned(),
+        _ if matches!(figure.content, Content::Trace(trace) if trace.is_by_machine()) => "The first seed.".to_owned(),
         seeds => format!("Means over {seeds} seeds."),
     };
     format!("{basis} {}", figure.caption).trim_end().to_owned()
@@ -67,8 +68,12 @@ fn add(section: Section, results: &Results, figure: &Figure) -> Section {
     }
 }
 
-/// The figures of some studies, in the order of the files.
+/// The figures of some studies, by their numbers, and otherwise in the order of the files.
 pub(super) fn section(all: &[Results]) -> Section {
     let figures = all.iter().flat_map(|results| results.study.figures.iter().map(move |figure| (results, figure)));
-    figures.fold(Section::new("Figures"), |section, (results, figure)| add(section, results, figure))
+    let mut figures = Vec::from_iter(figures);
+    if figures.iter().all(|(_, figure)| numbered(&figure.title).is_some()) {
+        figures.sort_by_key(|(_, figure)| numbered(&figure.title));
+    }
+    figures.into_iter().fold(Section::new("Figures"), |section, (results, figure)| add(section, results, figure))
 }

@@ -1,4 +1,4 @@
-//! What a run did by machine or over time, in a few points that a figure can average over the seeds.
+//! What a run did by machine or over time, in a few points for a figure.
 
 use loadloom_core::{MachineId, Resource, Stream, seeded};
 use rand::Rng;
@@ -56,6 +56,12 @@ impl Trace {
         }
     }
 
+    /// Whether it is taken from the first seed alone. Each seed draws other machines, so a mean over the seeds would
+    /// hide how much one machine differs from the next.
+    pub fn is_by_machine(self) -> bool {
+        !matches!(self, Self::Finished | Self::Energy)
+    }
+
     /// A run's points. There are none if the input lacks what they are made of.
     pub(super) fn of(self, run: &Run, scenario: &Scenario) -> Vec<[f64; 2]> {
         let (outcome, makespan) = (&run.outcome, run.metrics.makespan.unwrap_or(0.0));
@@ -105,7 +111,8 @@ fn watched(count: usize) -> Vec<usize> {
 impl Results {
     /// The mean of a trace over the runs of some cells, point by point.
     pub fn trace(&self, cells: &[usize], trace: Trace) -> Vec<[Estimate; 2]> {
-        let all = cells.iter().flat_map(|&cell| self.figures(cell).flatten()).flat_map(|run| &run.traces);
+        let seeds = if trace.is_by_machine() { 1 } else { usize::MAX };
+        let all = cells.iter().flat_map(|&cell| self.figures(cell).take(seeds).flatten()).flat_map(|run| &run.traces);
         let runs: Vec<_> = all.filter(|(kind, _)| *kind == trace).map(|(_, points)| points).collect();
         let mean = |at: usize, axis: usize| Estimate::of(runs.iter().filter_map(|points| Some(points.get(at)?[axis])));
         (0..).map_while(|at| Some([mean(at, 0)?, mean(at, 1)?])).collect()

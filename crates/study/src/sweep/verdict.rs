@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::claim::Reference;
 use super::summary::{ROUNDING, Side, relative};
-use super::{Cell, Claim, Expect, Results};
+use super::{Cell, Claim, Expect, Results, axis_label};
 use crate::stats::Estimate;
 
 /// One comparison that a claim rests on.
@@ -111,8 +111,8 @@ impl Results {
             let own: Vec<_> = checks.iter().map(|check| value_on(&cells[check.cell], axis)).collect();
             let theirs: Vec<_> = checks.iter().map(|check| value_on(&cells[check.against?], axis)).collect();
             let differs = theirs != own;
-            traits.push((axis.to_owned(), own));
-            traits.extend(differs.then(|| (format!("the other {axis}"), theirs)));
+            traits.push((axis_label(axis), own));
+            traits.extend(differs.then(|| (format!("the other {}", axis_label(axis)), theirs)));
         }
         traits.retain(|(_, values)| values.iter().any(|value| *value != values[0]));
         traits
