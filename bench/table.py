@@ -42,9 +42,9 @@ PARTS = [
 
 
 def rivals() -> list[str]:
-    """All policies but loom, and `pinned`, which decides nothing."""
+    """All policies but loom, `pinned`, which decides nothing, and `nsga2`, which has no one objective."""
     listed = json.loads(subprocess.run([LOADLOOM, "policies", "--json"], capture_output=True, check=True).stdout)
-    return [policy["name"] for policy in listed["policies"] if policy["name"] not in ("loom", "pinned")]
+    return [policy["name"] for policy in listed["policies"] if policy["name"] not in ("loom", "pinned", "nsga2")]
 
 
 def column(ground: Ground, policies: list[str]) -> list[str]:

@@ -212,4 +212,9 @@ class Sweep(_Result):
 
         import pandas
 
-        return pandas.read_csv(io.BytesIO(content), keep_default_na=False, na_values=[""], float_precision="round_trip")
+        table, text = (
+            pandas.read_csv(io.BytesIO(content), keep_default_na=False, na_values=[""], dtype=kind)
+            for kind in (None, object)
+        )
+        # The parser of pandas 2 can be off in a number's last digit, and Python's is not.
+        return table.assign(**{str(name): text[name].astype(float) for name in table.select_dtypes(float)})

@@ -28,7 +28,7 @@ def test_it_passes_check_env_without_a_warning(backfill):
 
 
 @pytest.mark.filterwarnings("ignore::loadloom.LoadloomWarning")
-@pytest.mark.parametrize("options", [{}, {"estimate_error": 3, "load": 2}, {"mtbf": "1h", "mttr": 60, "failure_cost": 0}])
+@pytest.mark.parametrize("options", [{}, {"estimate_error": 3, "load": 2}])
 @pytest.mark.parametrize("backfill, policy", [(False, "fcfs"), (True, "easy")])
 def test_always_the_oldest_is_fcfs_or_easy(backfill, policy, options):
     env = QueueEnv(LOG, MACHINES, backfill=backfill, window=3, **options)
@@ -38,9 +38,10 @@ def test_always_the_oldest_is_fcfs_or_easy(backfill, policy, options):
         assert total == pytest.approx(-run.metrics["mean_bounded_slowdown"]) and run.metrics["mean_wait"] > 0
 
 
+@pytest.mark.parametrize("options", [{}, {"mtbf": "1h", "mttr": 60, "failure_cost": 0}])
 @pytest.mark.parametrize("backfill", [False, True])
-def test_any_actions_give_a_sound_schedule(backfill):
-    env, rng = QueueEnv(LOG, MACHINES, backfill=backfill), np.random.default_rng(1)
+def test_any_actions_give_a_sound_schedule(backfill, options):
+    env, rng = QueueEnv(LOG, MACHINES, backfill=backfill, **options), np.random.default_rng(1)
     run = play(env, lambda observation: rng.integers(32), seed=1)[1]
     run.check()
     assert run.metrics["tasks"]["finished"] == 256

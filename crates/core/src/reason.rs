@@ -120,7 +120,7 @@ impl Reason {
             Self::Squeezed => "it ran past its time limit on its lowered request for cores".to_owned(),
             Self::NeverRoom => "it would wait for ever, behind tasks that never end".to_owned(),
             Self::DataLost => "time and again, its machine went down before its data was there".to_owned(),
-            Self::MachineLost => "its machine failed, and it could not be retried".to_owned(),
+            Self::MachineLost => "its machine failed".to_owned(),
             Self::NoMachineLeft => "the machines that could run it have gone".to_owned(),
         }
     }
