@@ -82,7 +82,7 @@ pub fn value(unit: Unit, value: f64) -> String {
     }
 }
 
-/// The one unit of all values in a column: that which suits their median.
+/// The one unit of all values in a column: that which suits their median, but milliseconds only if all are below a second.
 #[derive(Clone, Copy)]
 pub(crate) struct ColumnUnit {
     unit: Unit,
@@ -98,7 +98,7 @@ impl ColumnUnit {
         values.sort_by(f64::total_cmp);
         let median = values.get(values.len().saturating_sub(1) / 2).copied().unwrap_or(1.0);
         let (size, symbol) = match unit {
-            Unit::Seconds => time_unit(median),
+            Unit::Seconds => time_unit(median.max(values.last().map_or(0.0, |largest| largest.min(1.0)))),
             Unit::Joules => energy_unit(median),
             Unit::Fraction => (0.01, "%"),
             Unit::Ratio => (1.0, ""),
@@ -149,6 +149,13 @@ mod tests {
     fn numbers_keep_three_digits() {
         let shown = [0.0, 0.012345, 1.0, 9.996, 91.628, 99.96, 7522.4, -1234.0, 2e20].map(number);
         assert_eq!(shown, ["0", "0.0123", "1.00", "10.0", "91.6", "100", "7,522", "-1,234", "2.00e20"]);
+    }
+
+    #[test]
+    fn a_column_is_in_milliseconds_only_if_all_of_it_is() {
+        let shown = |values: [f64; 3]| values.map(|value| ColumnUnit::of(Unit::Seconds, values).show(value, None));
+        assert_eq!(shown([0.03, 0.05, 0.4]), ["30.0 ms", "50.0 ms", "400 ms"]);
+        assert_eq!(shown([0.03, 0.05, 400.0]), ["0.0300 s", "0.0500 s", "400 s"]);
     }
 
     #[test]
