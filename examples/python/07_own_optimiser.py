@@ -15,8 +15,8 @@ def grey_wolf(problem: loadloom.Problem) -> None:
 BUDGET = 6000
 tasks = loadloom.Recipe(count=100, work="uniform:1000,20000")
 machines = loadloom.Recipe(count=10, cores=1, speed="uniform:500,2000")
-rivals = [f"{name}:steps={BUDGET},start=random" for name in ("genetic", "swarm")]
-sweep = loadloom.sweep(tasks, machines, [loadloom.Optimiser(grey_wolf, BUDGET), *rivals, "min-min"], seeds=30)
+searches = [loadloom.Optimiser(search, BUDGET) for search in (grey_wolf, "genetic", "swarm")]
+sweep = loadloom.sweep(tasks, machines, [*searches, "min-min"], seeds=30)
 print(sweep)
 sweep.export("results")  # Among others, convergence-of-makespan.svg and statistics-of-makespan.tex.
 sweep.tests().to_csv("results/tests.csv", index=False)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from . import _native
-from ._errors import InputError
+from ._errors import InputError, warn
 from ._inputs import Frame, Input, PathLike, Table, at_row, given, is_frame, is_list
 from ._options import (
     OPTIONS,
@@ -22,7 +22,7 @@ from ._options import (
     typed,
     whole,
 )
-from ._policy import AnyPolicy, own, renamed, split
+from ._policy import AnyPolicy, Searching, listed, name_of, own, renamed, split
 from ._results import Comparison, Run
 
 T = TypeVar("T")
@@ -109,11 +109,17 @@ def compare(
     """
     import json
 
+    policies = listed(policies)
     request, (specs, mine) = Request(workload, cluster, options), split(policies)
     setup = request.set_up(seed)
     ranking = request.ask(setup.compare, specs, objective)
     for policy in renamed(mine, (result["policy"] for result in json.loads(ranking.json())["results"])):
         ranking = ranking.including(setup.simulate_own(policy))
+    for searching in policies:
+        if objective and isinstance(searching, Searching) and setup.objective(objective) not in searching._aims():
+            warn(
+                f"`{name_of(searching)}` searches for another objective than `{objective}`; give the Optimiser that one too"
+            )
     return Comparison(ranking)
 
 

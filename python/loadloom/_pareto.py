@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 def _points(points: ArrayLike) -> NDArray[np.float64]:
     import numpy as np
+    import pandas
 
+    if isinstance(points, pandas.DataFrame):
+        points = points.select_dtypes("number")
     array = np.ascontiguousarray(points, dtype=np.float64)
     if array.ndim != 2 or not (array > -np.inf).all():
         raise InputError("these are no points; give a row for each, with a column for each objective and no NaN or -inf")

@@ -71,6 +71,10 @@ class Searching(ABC):
     """What `Optimiser` is to the calls."""
 
     @abstractmethod
+    def _aims(self) -> list[str]:
+        """The keys of its objectives."""
+
+    @abstractmethod
     def _begin(self) -> tuple[Any, ...]:
         """The goal, and the function that solves each problem of one run."""
 

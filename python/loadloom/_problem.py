@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 
 def _goal(objective: str | Sequence[str], budget: int | None) -> _native.SearchGoal:
+    if not isinstance(objective, Iterable):
+        raise TypeError(f"{objective!r} is no objective; give a name or a list of them, and a budget as `budget=`")
     objectives = [objective] if isinstance(objective, str) else list(objective)
     return _native.SearchGoal(objectives, None if budget is None else whole("budget", budget, 1, 10**12))
 
@@ -69,6 +71,17 @@ class Problem:
         if self._inner.remaining() == 0:
             raise BudgetSpent(f"all {self.evaluations} evaluations of the budget are spent")
         return self._inner.evaluate(self._indexes(assignments))
+
+    def search(self, method: str, steps: int | None = None) -> None:
+        """Has a built-in search work on the problem, from chance: `genetic`, `anneal`, `swarm` or `nsga2`.
+
+        `method` may have parameters, as in `genetic:population=100`. It spends `steps` evaluations, by default what is
+        left of the budget.
+        """
+        if steps is None and self.remaining is None:
+            raise InputError("the search has no end; give `steps`, or give the problem a `budget`")
+        count = self.remaining if steps is None else whole("steps", steps, 1, 10**12)
+        self._inner.search(method, count or 0, int(self.rng.integers(2**63)))
 
     def simulate(self, assignment: ArrayLike | None = None) -> Run:
         """The whole run of an assignment, by default the best. It does not count as an evaluation."""
@@ -194,27 +207,33 @@ class Optimiser(Searching):
     The best assignment that the function evaluates is carried out; of a front, the compromise that `nsga2` would pick.
 
     Args:
-        search: Takes the problem. It ends by returning, or when `evaluate` raises `BudgetSpent`.
-        budget: The most evaluations of one search, like the `steps` of the built-in ones.
+        search: Takes the problem. It ends by returning, or when `evaluate` raises `BudgetSpent`. Or a built-in search
+            for `Problem.search`, which then solves the same problem as yours.
+        budget: The most evaluations of one search.
         objective: As for `Problem`.
-        name: What results call it; by default the function's name.
+        name: What results call it; by default the search's name.
     """
 
     __module__ = "loadloom"
 
     def __init__(
         self,
-        search: Callable[[Problem], object],
+        search: Callable[[Problem], object] | str,
         budget: int,
         objective: str | Sequence[str] = "makespan",
         *,
         name: str | None = None,
     ) -> None:
-        if not callable(search):
-            raise TypeError(f"{search!r} is no search; give a function that takes a Problem")
+        if not (callable(search) or isinstance(search, str)):
+            raise TypeError(f"{search!r} is no search; give a function that takes a Problem, or the name of a built-in one")
         self.search, self.budget, self.objective = search, whole("budget", budget, 1, 10**12), objective
-        self.name: str = name or name_of(search)
-        _goal(objective, budget)
+        self.name: str = name or (search if isinstance(search, str) else name_of(search))
+        goal = _goal(objective, budget)
+        if isinstance(search, str):
+            goal.check_search(search)
+
+    def _aims(self) -> list[str]:
+        return _goal(self.objective, self.budget).objectives()
 
     def _begin(self) -> tuple[_native.SearchGoal, Callable[[_native.Assignments, int], None]]:
         import numpy as np
@@ -227,7 +246,10 @@ class Optimiser(Searching):
             problem = object.__new__(Problem)
             problem._begin(inner, rng)
             try:
-                self.search(problem)
+                if isinstance(self.search, str):
+                    problem.search(self.search)
+                else:
+                    self.search(problem)
             except BudgetSpent:
                 pass
             if inner.best() is None:

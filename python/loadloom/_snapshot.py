@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from ._errors import Error
+from ._errors import Error, InputError
 
 Call = tuple[str, ...]
 
@@ -45,7 +45,8 @@ class Snapshot:
             raise AttributeError(name)
 
         def answer(*arguments: str) -> Any:
-            missing = Error(f"this result was pickled without an answer to {(name, *arguments)}; make it again")
+            choices = ", ".join(call[1] for call in self._answers if call[0] == name and len(call) == 2)
+            missing = InputError(f"this result has nothing for {', '.join(map(repr, arguments))}; the choices are {choices}")
             kept = self._answers.get((name, *arguments), missing)
             if isinstance(kept, Error):
                 raise kept

@@ -14,7 +14,10 @@ from ._policy import AnyPolicy, listed, renamed, split
 from ._results import Sweep
 
 # The options that a study has in its [[workload]] and [[cluster]] tables, with their keys there.
-READING = {"workload": {"format": "format", "columns": "columns"}, "cluster": {"cluster_columns": "columns"}}
+READING = {
+    "workload": {"format": "format", "columns": "columns", "split": "split"},
+    "cluster": {"cluster_columns": "columns"},
+}
 
 
 def _toml(value: Any) -> str:
@@ -82,7 +85,8 @@ def sweep(
         metrics: What the text and the report show. The first decides which policy is best.
         baseline: The policy that the others are compared with, or its name. By default the first; or the first
             built-in one, if `policies` has none.
-        **options: The keys of a study's `[replay]` table. A list makes an axis, as in `load=[0.8, 1.0]`.
+        **options: The keys of a study's `[replay]` table. A list makes an axis, as in `load=[0.8, 1.0]`. With
+            `split=True` each seed replays its own part of a log.
     """
     import tempfile
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use loadloom::{Policy, on_threads};
+use loadloom_policies::Solver;
 use loadloom_sim::Options;
 use loadloom_study::problem::{Goal, Model, OBJECTIVES, Problem, WORST, optimising};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
@@ -11,7 +12,7 @@ use pyo3::types::PyDict;
 
 use crate::replay::{Replay, finish_here};
 use crate::results::RunResult;
-use crate::worker::{Halt, InputError, deliver, raised};
+use crate::worker::{Halt, InputError, deliver, raised, run_without_gil};
 
 /// Signals are seen to after about this many nanoseconds of each thread's work.
 const SIGNAL_EFFORT: usize = 100_000_000;
@@ -26,6 +27,19 @@ impl SearchGoal {
     fn new(objectives: Vec<String>, budget: Option<u64>) -> PyResult<Self> {
         Goal::new(&objectives, budget).map(Self).map_err(InputError::new_err)
     }
+
+    fn objectives(&self) -> Vec<&'static str> {
+        self.0.metrics().map(|metric| metric.key).collect()
+    }
+
+    /// Refuses what names no built-in search for this goal.
+    fn check_search(&self, method: &str) -> PyResult<()> {
+        solver(&self.0, method).map(drop)
+    }
+}
+
+fn solver(goal: &Goal, method: &str) -> PyResult<Solver> {
+    Solver::new(method, goal.metrics().count()).map_err(InputError::new_err)
 }
 
 /// A problem, and the replay that it is all of; an optimiser's is only a part of one.
@@ -62,6 +76,16 @@ impl Assignments {
             columns.set_item(metric.key, PyArray1::from_iter(py, figures.iter().map(|row| row[at])))?;
         }
         Ok(columns)
+    }
+
+    /// Has a built-in search spend so many evaluations.
+    fn search(&self, py: Python<'_>, method: &str, steps: u64, seed: u64) -> PyResult<()> {
+        let (problem, solver) = (Arc::clone(&self.0), solver(&self.0.goal, method)?);
+        let threads = problem.model.threads_for(steps as usize);
+        run_without_gil(py, Some(threads), &Halt::default(), move |progress| {
+            problem.solve(&solver, steps, seed, progress);
+            Ok(((), Vec::new()))
+        })
     }
 
     fn simulate(&self, py: Python<'_>, assignment: PyReadonlyArray1<'_, i64>) -> PyResult<RunResult> {

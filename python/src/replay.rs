@@ -104,13 +104,8 @@ impl Replay {
 
     /// With only `count` tasks, from the `first` in the order of submission.
     fn part(&self, first: usize, count: usize) -> PyResult<Self> {
-        let whole = &self.scenario.workload;
-        let part = whole.part((first..first + count).filter_map(|nth| whole.arrival(nth)));
-        let workload = Arc::new(part.map_err(|error| raised(Error::run(format!("{error:?}"))))?);
-        Ok(Self {
-            simulation: self.simulation.clone(),
-            scenario: Scenario { workload, skipped: 0, ..self.scenario.clone() },
-        })
+        let scenario = self.scenario.part(first..first + count).map_err(|problem| raised(Error::problem(problem)))?;
+        Ok(Self { simulation: self.simulation.clone(), scenario })
     }
 
     fn with_seed(&self, seed: u64) -> Self {

@@ -141,3 +141,72 @@ def test_fronts_in_a_sweep_are_scaled_together():
         assert run.hypervolume == pytest.approx(loadloom.hypervolume(scaled.loc[[run.policy]], [1.1, 1.1]))
     means = sweep.runs.groupby("policy")["hypervolume"].mean()
     assert means[policies[1]] > means["at_random"] and np.isnan(means["fcfs"])
+
+
+WORKFLOW = Recipe(count=20, work="uniform:10,200", dag="random:parents=2,share=0.7")
+WIDE = [{"cores": 4, "speed": speed} for speed in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("method", ["genetic:population=20", "anneal", "swarm"])
+def test_a_built_in_search_solves_the_same_problem_at_the_same_budget(method):
+    machines = [{"cores": 1, "speed": speed} for speed in (1, 2, 3, 4)]
+    problem, chance = (Problem(WORKFLOW, machines, budget=600) for _ in range(2))
+    problem.evaluate(problem.random(10))
+    problem.search(method, 90)
+    assert problem.evaluations == 100
+    problem.search(method)
+    chance.evaluate(chance.random(600))
+    assert problem.remaining == 0 and problem.best_value < chance.best_value
+    assert problem.simulate().metrics["makespan"] == pytest.approx(problem.best_value, rel=1e-9)
+    assert problem.convergence["makespan"].is_monotonic_decreasing
+
+    run = loadloom.simulate(WORKFLOW, machines, Optimiser(method, 600))
+    assert (run.findings["searches"], run.findings["evaluations"]) == (1, 600)
+    assert run.findings["expected"] == pytest.approx(run.metrics["makespan"], rel=1e-9)
+
+
+def test_every_plan_of_the_built_in_front_has_its_figures():
+    problem = Problem(WORKFLOW, PRICED, ["makespan", "cost"], electricity_price=500)
+    problem.search("nsga2", 500)
+    front = problem.front
+    columns = problem.evaluate(np.stack(front["assignment"]))
+    assert len(front) > 2 and all(columns[key].tolist() == front[key].tolist() for key in ("makespan", "cost"))
+    assert loadloom.pareto_front(front) == list(range(len(front)))
+
+
+@pytest.mark.parametrize(
+    "method, objective, words",
+    [
+        ("min-min", "makespan", "no search over assignments"),
+        ("genetic:steps=9", "makespan", "leave `steps` out"),
+        ("nsga2", "makespan", "give `objective` a list"),
+        ("swarm", ["makespan", "response"], "use `nsga2`"),
+        ("nsga2", "makespan+response", "as a list"),
+    ],
+)
+def test_a_built_in_search_that_does_not_fit_is_refused(method, objective, words):
+    with pytest.raises(InputError, match=words):
+        Optimiser(method, 10, objective)
+
+
+@pytest.mark.parametrize("tasks", [WORKFLOW, Recipe(count=20, work="uniform:10,200")])
+def test_searches_in_different_models_get_no_hypervolume(tasks, tmp_path):
+    mine, theirs = (Optimiser(search, 300, ["makespan", "response"]) for search in (at_random, "nsga2"))
+    with pytest.warns(loadloom.LoadloomWarning, match="did not search the same problem"):
+        sweep = loadloom.sweep(tasks, WIDE, [mine, "nsga2:steps=300"], seeds=3)
+    sweep.export(tmp_path)
+    assert sweep.runs["hypervolume"].isna().all() and len(list(tmp_path.glob("convergence*"))) == 2
+    assert loadloom.sweep(tasks, WIDE, [mine, theirs, "fcfs"], seeds=3).runs["hypervolume"].count() == 6
+
+
+def test_an_optimiser_with_another_objective_than_the_comparisons_is_pointed_out():
+    with pytest.warns(loadloom.LoadloomWarning, match="`at_random` searches for another objective"):
+        loadloom.compare(TASKS, PRICED, [Optimiser(at_random, 10), "fcfs"], objective="energy")
+
+
+def test_nsga2_begins_from_the_plan_that_genetic_does():
+    times = np.random.default_rng(1).uniform(1, 100, (60, 3))
+    tasks = [{"work": 1, **{f"work.m{n}": time for n, time in enumerate(row)}} for row in times]
+    machines = [{"name": f"m{n}", "cores": 1} for n in range(3)]
+    starts = [loadloom.simulate(tasks, machines, f"{name}:steps=1").findings["expected"] for name in ("nsga2", "genetic")]
+    assert starts[0] == pytest.approx(starts[1], rel=0.05)

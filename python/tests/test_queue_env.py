@@ -110,3 +110,13 @@ def test_an_environment_without_a_choice_names_the_one_that_fits(tmp_path):
         SchedulingEnv([dict(work=1, cores=2)] * 3, [dict(cores=1), dict(cores=2)])
     with pytest.raises(InputError, match="nothing to decide.*`SchedulingEnv`"):
         QueueEnv([dict(submit=10 * n, work=1) for n in range(50)], MACHINES)
+
+
+def test_slices_that_seldom_offer_a_choice_or_outlast_no_warm_up_are_pointed_out():
+    jobs = [{"submit": 0 if n < 3 else 100 * n, "work": 10} for n in range(500)]
+    with pytest.warns(loadloom.LoadloomWarning, match="a choice in only 1 of 20 slices"):
+        QueueEnv(jobs, [{"cores": 1}], jobs=10)
+    with pytest.raises(InputError, match="warm-up leaves no task to measure in a part of 10 tasks"):
+        QueueEnv(jobs, [{"cores": 1}], jobs=10, warm_up="1h")
+    with pytest.raises(TypeError, match="did you mean `window`"):
+        QueueEnv(jobs, [{"cores": 1}], windows=3)

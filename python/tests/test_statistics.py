@@ -58,6 +58,14 @@ def test_seeds_that_change_nothing_are_called_so():
     assert set(sweep.tests()["note"]) == {"one observation repeated"}
 
 
+@pytest.mark.parametrize("seeds, note, verdict", [(5, "too few blocks", "within noise"), (6, "", "better")])
+def test_too_few_seeds_are_called_so(seeds, note, verdict):
+    sweep = loadloom.sweep(Recipe(count=50, work="uniform:1,9"), MACHINES, ["random", "max-min"], seeds=seeds)
+    assert sweep.tests().query("metric == 'makespan'")[["note", "verdict"]].fillna("").to_numpy().tolist() == [
+        [note, verdict]
+    ]
+
+
 def test_best_worst_and_deviation():
     sweep = loadloom.sweep(Recipe(count=8, work="uniform:1,9"), MACHINES, ["random"], seeds=9)
     summary, runs = sweep.summary.set_index("metric")[["best", "worst", "deviation"]], sweep.runs
@@ -102,3 +110,8 @@ def test_a_policy_in_python_has_findings():
     assert loadloom.simulate(Recipe(count=4, work=1), MACHINES, Counting).findings == {"longest_queue": 4}
     findings = loadloom.sweep(Recipe(count=4, work=1), MACHINES, ["fcfs", Counting], seeds=2).findings
     assert findings[["seed", "finding", "value"]].to_numpy().tolist() == [[1, "longest_queue", 4], [2, "longest_queue", 4]]
+
+
+def test_each_seed_of_a_split_log_has_its_part():
+    sweep = loadloom.sweep([{"work": work} for work in (3, 1, 2)], MACHINES, ["fcfs"], seeds=3, split=True)
+    assert sweep.runs["makespan"].tolist() == [3, 1, 2]

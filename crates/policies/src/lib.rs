@@ -37,7 +37,7 @@ pub use params::{Kind, Param};
 pub use picked::PickedQueue;
 pub use pinned::pinned_to;
 pub use registry::{Entry, POLICIES, Unsuited};
-pub use search::{Found, SearchStats, curve_marks};
+pub use search::{Assignments, Found, SearchStats, Solver, curve_marks};
 pub use spec::{PolicySpec, SpecError};
 
 /// The policy that runs where the user names none.

@@ -1,9 +1,11 @@
 //! A workload on a cluster, ready to be run under any policy.
 
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use loadloom_core::{Change, Cluster, Findings, MachineChange, Outcome, Policy, State, TaskId, Timeline, Workload};
+use loadloom_formats::Problem;
 use loadloom_policies::PolicySpec;
 use loadloom_sim::{Engine, Error, Options, Progress};
 
@@ -87,6 +89,24 @@ impl Scenario {
     pub(crate) fn measures(&self) -> impl Fn(&TaskId) -> bool + Copy {
         let from = self.workload.submit_range().0 + self.options.warm_up;
         move |&task| self.workload.submit(task) >= from
+    }
+
+    /// With only the tasks at these places in the order of submission.
+    pub fn part(&self, places: Range<usize>) -> Result<Self, Problem> {
+        let part = self.workload.part(places.filter_map(|place| self.workload.arrival(place)));
+        let workload =
+            part.map_err(|error| Problem::new(format!("it cannot be cut up: {error:?}"), "take it whole"))?;
+        let (first, last) = workload.submit_range();
+        if first + self.options.warm_up > last {
+            let cause = format!("the warm-up leaves no task to measure in a part of {} tasks", workload.count());
+            return Err(Problem::new(cause, "give a shorter one, or longer parts"));
+        }
+        Ok(Self {
+            workload: Arc::new(workload),
+            cluster: self.cluster.clone(),
+            options: self.options.clone(),
+            skipped: 0,
+        })
     }
 
     /// A simulation of it that has not begun.

@@ -9,9 +9,9 @@ from gymnasium.utils import EzPickle
 
 from .. import _native
 from .._calls import Request, simulated
-from .._errors import InputError
+from .._errors import InputError, warn
 from .._inputs import Input
-from .._options import Option, check_names, switch, whole
+from .._options import OPTIONS, Option, check_names, switch, whole
 from .._policy import AnyPolicy
 from .._results import Run
 from ._episodes import Episodes, Observation, Reward, box
@@ -21,6 +21,9 @@ JOB_FEATURES: tuple[str, ...] = tuple(_native.JOB_FEATURES)
 
 CLUSTER_FEATURES: tuple[str, ...] = tuple(_native.CLUSTER_FEATURES)
 """What `observation["cluster"]` holds, in order."""
+
+_SAMPLE = 20
+"""How many slices are tried, to see whether they offer a choice."""
 
 
 def _period(name: str, split: float, count: int) -> range:
@@ -46,7 +49,7 @@ class QueueEnv(Episodes, EzPickle):
 
     Args:
         workload, cluster, **options: As for `simulate`. A `Recipe` is drawn once, and then stands for the log.
-        reward, failure_cost: As for `SchedulingEnv`.
+        reward, failure_cost, render_mode: As for `SchedulingEnv`.
         window: How many of the oldest waiting jobs the agent sees.
         jobs: The length of a slice, or `None` for the whole period.
         backfill: Whether jobs may pass a picked one that does not fit, if they do not delay it.
@@ -68,10 +71,12 @@ class QueueEnv(Episodes, EzPickle):
         period: Literal["train", "test", "all"] = "train",
         split: float = 0.8,
         failure_cost: float | None = None,
+        render_mode: None = None,
         **options: Option,
     ) -> None:
         own = dict(window=window, jobs=jobs, backfill=backfill, period=period, split=split, failure_cost=failure_cost)
         EzPickle.__init__(self, workload, cluster, reward, **own, **options)
+        check_names(options, [*own, *OPTIONS])
         self._queue = (whole("window", window, 2, 100_000), switch("backfill", backfill))
         self._request = Request(workload, cluster, options)
         self._log = self._request.set_up(1)
@@ -85,6 +90,12 @@ class QueueEnv(Episodes, EzPickle):
             raise InputError(
                 "the agent has nothing to decide: no two jobs ever wait together; raise `load`, or use `SchedulingEnv`, "
                 "in which it picks each task's machine"
+            )
+        sample = [self._log.part(first, self._jobs) for first in self._firsts[:: -(-len(self._firsts) // _SAMPLE)]]
+        choosing = sum(self._offers_a_choice(_native.Episode(part, None, self._queue)) for part in sample)
+        if choosing < len(sample) / 4:
+            warn(
+                f"the agent has a choice in only {choosing} of {len(sample)} slices that were tried; raise `load` or `jobs`"
             )
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, dict[str, Any]]:

@@ -38,6 +38,7 @@ class SchedulingEnv(Episodes, EzPickle):
             others at the end. Or a function from the `Run` to the reward at the end.
         failure_cost: What each task that fails takes from the last reward. A metric counts only finished tasks, so
             without this an agent can gain by getting tasks killed, and an episode in which one fails gives a warning.
+        render_mode: There is none. Training libraries pass `None`.
     """
 
     __module__ = "loadloom.gym"
@@ -49,6 +50,7 @@ class SchedulingEnv(Episodes, EzPickle):
         reward: Reward = "mean_response",
         *,
         failure_cost: float | None = None,
+        render_mode: None = None,
         **options: Option,
     ) -> None:
         EzPickle.__init__(self, workload, cluster, reward, failure_cost=failure_cost, **options)

@@ -66,10 +66,19 @@ fn figures_are_exported_by_their_numbers() {
 }
 
 #[test]
+fn a_figure_without_values_is_left_out_with_a_warning() {
+    let folder = folder(&format!(
+        "{STUDY}[[figure]]\ntitle = 'Figure 1: a'\nx = 'cluster_cores'\nmetric = 'deadline_miss_rate'"
+    ));
+    assert!(folder.run("sweep s.toml --export out").ok().stderr.contains("`Figure 1: a` is left out"));
+    assert!(!folder.path("out/figure-01.svg").exists());
+}
+
+#[test]
 fn a_faulty_figure_is_refused_at_its_line() {
     for (keys, words) in [
         ("", "needs one of"),
-        ("x = 'cluster_cores'\nmean_over = 'workload'", "needs one of"),
+        ("x = 'cluster_cores'\nmean_over = 'workload'", "mixes the keys of `x` and of `trace`"),
         ("x = 'cluster_core'", "did you mean `cluster_cores`"),
         ("x = 'cluster_cores'\nat = [1]", "a line has 2 points"),
         ("trace = 'enrgy'", "did you mean `energy`"),

@@ -41,7 +41,6 @@ fn assert_reproduces(paper: &str, mut expected: Expected<'_>) {
     numbered.sort();
     expected.figures.sort();
     assert_eq!(numbered, expected.figures);
-    assert!(!sandbox.read(&format!("{paper}-results/report.html")).contains("No run has a value"));
 }
 
 #[test]

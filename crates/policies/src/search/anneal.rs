@@ -72,6 +72,13 @@ pub(crate) struct Cooling {
 }
 
 impl Cooling {
+    /// For a walk that moves one of `tasks` at a step, from a plan of this cost.
+    pub(super) fn for_tasks(cost: f64, tasks: usize, steps: u64) -> Self {
+        // One task accounts for about this much of the cost.
+        let unit = if cost.is_finite() { cost / tasks as f64 } else { 0.0 };
+        Self { hot: 0.05 * unit, cold: 0.0005 * unit, steps }
+    }
+
     pub(crate) fn run(&self, mut walk: impl Walk, rng: &mut ChaCha8Rng) -> Found {
         let (mut found, period) = (Found { evaluations: 1, ..Found::default() }, walk.period());
         let fall =

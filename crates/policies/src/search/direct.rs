@@ -5,7 +5,7 @@ use loadloom_core::{Cluster, Findings, MachineId, Policy, Resource, Stream, Task
 use rand_chacha::ChaCha8Rng;
 
 use super::anneal::{Cooling, Plain};
-use super::assignment::{Assignment, greedy, pairs};
+use super::assignment::{Assignment, greedy, greedy_start, pairs};
 use super::balance::{Balance, Market};
 use super::batch::Batch;
 use super::genetic::{Genetic, MUTATION, POPULATION, TOURNAMENT};
@@ -128,10 +128,7 @@ impl Direct {
         let figures = batch.walk(pairs(&plain), 0.0);
         let problem = Assignment { batch, objective: self.objective.relative_to(|| figures) };
         let market = Market::new(batch, figures.makespan);
-        let start = self.starts_greedy.then(|| {
-            let priced = batch.is_typed().then(|| market.greedy());
-            priced.filter(|priced| problem.cost(priced) < problem.cost(&plain)).unwrap_or(plain)
-        });
+        let start = self.starts_greedy.then(|| greedy_start(&problem, plain, &market));
         let (steps, start_cost) =
             (self.steps(batch, problem.effort()), start.as_ref().map(|start| problem.cost(start)));
         let found = match self.method {
@@ -156,9 +153,7 @@ impl Direct {
             let walk = || Balance::new(market, &shortlist, start.clone());
             return market.cooling(steps).run_chains(chains, effort, walk, &mut self.rng);
         }
-        // One task accounts for about this much of the cost.
-        let unit = problem.cost(&start) / start.len() as f64;
-        let cooling = Cooling { hot: 0.05 * unit, cold: 0.0005 * unit, steps };
+        let cooling = Cooling::for_tasks(problem.cost(&start), start.len(), steps);
         cooling.run_chains(chains, effort, || Plain::new(problem, start.clone(), false), &mut self.rng)
     }
 }

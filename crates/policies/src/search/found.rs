@@ -55,7 +55,8 @@ impl Found {
     }
 
     /// This search followed by `next`. Of equal candidates, the earlier stays.
-    pub(crate) fn then(mut self, next: Self) -> Self {
+    #[must_use]
+    pub fn then(mut self, next: Self) -> Self {
         let (before, best) = (self.evaluations, self.cost());
         if next.cost() < best || self.curve.is_empty() {
             self.curve.extend(next.curve.iter().filter(|point| point.1 < best).map(|&(at, cost)| (before + at, cost)));

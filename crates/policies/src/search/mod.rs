@@ -13,13 +13,16 @@ pub(crate) mod genetic;
 pub(crate) mod nsga2;
 pub(crate) mod objective;
 pub(crate) mod outbox;
+mod solve;
 mod swarm;
 
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
 use rayon::prelude::*;
 
+pub use assignment::Assignments;
 pub use found::{Found, SearchStats, curve_marks};
+pub use solve::Solver;
 
 use crate::{Kind, Param};
 

@@ -4,7 +4,8 @@
 use loadloom_core::{Cluster, Findings, Internals, MachineId, Stream, TaskId, View, Workload, did_you_mean, seeded};
 use rand_chacha::ChaCha8Rng;
 
-use super::assignment::{Assignment, greedy, pairs};
+use super::assignment::{Assignment, greedy, greedy_start, pairs};
+use super::balance::Market;
 use super::batch::Batch;
 use super::direct::{START, check_size, default_steps};
 use super::genetic::{Genetic, MUTATION, POPULATION, TOURNAMENT};
@@ -86,7 +87,7 @@ fn survivors(points: &[Vec<f64>], count: usize) -> Vec<usize> {
             front.sort_by(|&a, &b| value(a).total_cmp(&value(b)));
             let (first, last) = (front[0], front[front.len() - 1]);
             let range = value(last) - value(first);
-            for three in front.windows(3).filter(|_| range > 0.0) {
+            for three in front.windows(3).filter(|_| range > 0.0 && range.is_finite()) {
                 distances[three[1]] += (value(three[2]) - value(three[0])) / range;
             }
             (distances[first], distances[last]) = (f64::INFINITY, f64::INFINITY);
@@ -101,6 +102,42 @@ fn survivors(points: &[Vec<f64>], count: usize) -> Vec<usize> {
     order
 }
 
+/// Evaluates `steps` candidates, of which `start` is the first. Gives the course in the first objective, and the front
+/// of them all.
+pub(super) fn evolve(
+    genetic: &Genetic,
+    problem: &impl Problem,
+    values: impl Fn(&[u32]) -> Vec<f64> + Sync + Send,
+    start: Option<Genes>,
+    steps: u64,
+    rng: &mut ChaCha8Rng,
+) -> (Found, Front) {
+    let first = start.into_iter().chain(std::iter::repeat_with(|| problem.random(rng)));
+    let mut children: Vec<Genes> = first.take(steps.min(genetic.population as u64) as usize).collect();
+    let (mut found, mut front) = (Found::default(), Front::default());
+    let (mut points, mut parents) = (Vec::<Vec<f64>>::new(), Vec::<(f64, Genes)>::new());
+    while !children.is_empty() {
+        let evaluated = map_all(children, problem.effort(), |genes| (values(&genes), genes));
+        for (point, genes) in evaluated {
+            found.offer(&genes, point[0]);
+            if point.iter().all(|value| value.is_finite()) {
+                front.offer(&point, || genes.clone());
+            }
+            points.push(point);
+            parents.push((0.0, genes));
+        }
+        // A parent's place in this order is what it enters a tournament with.
+        let kept = survivors(&points, genetic.population).into_iter().zip(0u32..);
+        let take = |(at, place): (usize, u32)| {
+            (std::mem::take(&mut points[at]), (f64::from(place), std::mem::take(&mut parents[at].1)))
+        };
+        (points, parents) = kept.map(take).unzip();
+        let wanted = (steps - found.evaluations).min(genetic.population as u64);
+        children = (0..wanted).map(|_| genetic.breed(problem, &parents, rng)).collect();
+    }
+    (found, front)
+}
+
 struct Nsga2 {
     spec: PolicySpec,
     rng: ChaCha8Rng,
@@ -108,37 +145,21 @@ struct Nsga2 {
 }
 
 impl Nsga2 {
-    /// The search's course in the first objective, and the front of all candidates that it evaluated.
     fn search(&mut self, batch: &Batch, objectives: &[Objective]) -> (Found, Front) {
         let objectives = Vec::from_iter(objectives.iter().map(|objective| objective.relative_to(Figures::default)));
         let (problem, genetic) = (Assignment { batch, objective: objectives[0] }, Genetic::of(&self.spec));
         let steps = self.spec.count(&STEPS).unwrap_or_else(|| default_steps(batch, problem.effort() + SORTING_EFFORT));
-        let start = (self.spec.word(&START) == "greedy").then(|| greedy(batch));
+        let start = (self.spec.word(&START) == "greedy").then(|| {
+            let plain = greedy(batch);
+            let market = Market::new(batch, batch.walk(pairs(&plain), 0.0).makespan);
+            greedy_start(&problem, plain, &market)
+        });
         let start_cost = start.as_ref().map(|start| problem.cost(start));
-        let first = start.into_iter().chain(std::iter::repeat_with(|| problem.random(&mut self.rng)));
-        let mut children: Vec<Genes> = first.take(steps.min(genetic.population as u64) as usize).collect();
-        let (mut found, mut front) = (Found::default(), Front::default());
-        let (mut points, mut parents) = (Vec::<Vec<f64>>::new(), Vec::<(f64, Genes)>::new());
-        while !children.is_empty() {
-            let evaluated = map_all(children, problem.effort(), |genes| {
-                let figures = batch.walk(pairs(&genes), 0.0);
-                (Vec::from_iter(objectives.iter().map(|objective| objective.score(&figures))), genes)
-            });
-            for (point, genes) in evaluated {
-                found.offer(&genes, point[0]);
-                front.offer(&point, || genes.clone());
-                points.push(point);
-                parents.push((0.0, genes));
-            }
-            // A parent's place in this order is what it enters a tournament with.
-            let kept = survivors(&points, genetic.population).into_iter().zip(0u32..);
-            let take = |(at, place): (usize, u32)| {
-                (std::mem::take(&mut points[at]), (f64::from(place), std::mem::take(&mut parents[at].1)))
-            };
-            (points, parents) = kept.map(take).unzip();
-            let wanted = (steps - found.evaluations).min(genetic.population as u64);
-            children = (0..wanted).map(|_| genetic.breed(&problem, &parents, &mut self.rng)).collect();
-        }
+        let values = |genes: &[u32]| {
+            let figures = batch.walk(pairs(genes), 0.0);
+            objectives.iter().map(|objective| objective.score(&figures)).collect()
+        };
+        let (found, front) = evolve(&genetic, &problem, values, start, steps, &mut self.rng);
         start_cost.into_iter().for_each(|cost| self.stats.add_greedy_start(cost, &found));
         (found, front)
     }

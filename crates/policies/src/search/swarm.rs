@@ -5,7 +5,7 @@
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::assignment::Assignment;
+use super::assignment::Assignments;
 use super::{Found, Genes, Problem, map_all};
 
 const INERTIA: f32 = 0.7298;
@@ -39,7 +39,7 @@ impl Particle {
         }
     }
 
-    fn evaluate(&mut self, problem: &Assignment<'_>) -> (Genes, f64) {
+    fn evaluate(&mut self, problem: &impl Assignments) -> (Genes, f64) {
         let genes: Genes = self.place.iter().enumerate().map(|(task, &x)| problem.nearest(task, x as usize)).collect();
         let cost = problem.cost(&genes);
         self.best.offer(&genes, cost);
@@ -49,7 +49,7 @@ impl Particle {
 
 /// Evaluates `steps` candidates, of which `start` is the first.
 pub(super) fn run(
-    problem: &Assignment<'_>,
+    problem: &impl Assignments,
     particles: usize,
     start: Option<Genes>,
     steps: u64,
@@ -58,7 +58,7 @@ pub(super) fn run(
     let first = start.into_iter().chain(std::iter::repeat_with(|| problem.random(rng)));
     let first: Vec<Genes> = first.take(steps.min(particles as u64) as usize).collect();
     let mut swarm: Vec<_> = first.iter().map(|genes| Particle::new(genes, ChaCha8Rng::from_rng(rng))).collect();
-    let (mut found, machines) = (Found::default(), problem.batch.servers.len() as f32);
+    let (mut found, machines) = (Found::default(), problem.machine_count() as f32);
     while found.evaluations < steps {
         let flying = swarm.iter_mut().take((steps - found.evaluations).min(particles as u64) as usize).collect();
         let landed = map_all(flying, 4 * problem.effort(), |particle: &mut Particle| {

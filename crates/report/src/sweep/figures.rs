@@ -7,9 +7,25 @@ use super::charts::{numbers, point};
 use crate::chart::{Axis, Chart, Point, Series};
 use crate::page::{Cell, Section, Table, numbered};
 
-fn caption(results: &Results, figure: &Figure, is_empty: bool) -> String {
+fn is_empty(results: &Results, figure: &Figure) -> bool {
+    let mut cells = figure.lines.iter().flat_map(|(_, cells)| cells);
+    cells.all(|&cell| match &figure.content {
+        Content::Curve { metric, .. } => results.estimate(cell, metric).is_none(),
+        Content::Trace(trace) => results.trace(&[cell], *trace).is_empty(),
+        Content::Rows { rows, .. } => rows.iter().flat_map(|row| &row.1).all(|it| results.estimate(cell, it).is_none()),
+    })
+}
+
+/// A line for each figure that is left out.
+pub(super) fn cautions(results: &Results) -> impl Iterator<Item = String> {
+    let empty = results.study.figures.iter().filter(|figure| is_empty(results, figure));
+    empty.map(|it| {
+        format!("`{}` is left out: the input lacks what it shows, such as watts, prices or deadlines", it.title)
+    })
+}
+
+fn caption(results: &Results, figure: &Figure) -> String {
     let basis = match results.study.seeds.len() {
-        _ if is_empty => "No run has a value of this: the input lacks what it is made of.".to_owned(),
         1 => "One seed.".to_owned(),
         _ if matches!(figure.content, Content::Trace(trace) if trace.is_by_machine()) => "The first seed.".to_owned(),
         seeds => format!("Means over {seeds} seeds."),
@@ -19,9 +35,8 @@ fn caption(results: &Results, figure: &Figure, is_empty: bool) -> String {
 
 fn add(section: Section, results: &Results, figure: &Figure) -> Section {
     let chart = |x, y, lines: Vec<Vec<Point>>| {
-        let caption = caption(results, figure, lines.iter().all(Vec::is_empty));
         let series = figure.lines.iter().zip(lines).map(|((name, _), points)| Series::line(name, points));
-        Chart::new(&figure.title, x, y).series(series).caption(caption)
+        Chart::new(&figure.title, x, y).series(series).caption(caption(results, figure))
     };
     let each = || figure.lines.iter().map(|(_, cells)| cells);
     match &figure.content {
@@ -63,7 +78,7 @@ fn add(section: Section, results: &Results, figure: &Figure) -> Section {
                 [Cell::text(name)].into_iter().chain(values).collect()
             });
             let table = Table::new(&figure.title, [String::new()].into_iter().chain(headings));
-            section.table(table.caption(caption(results, figure, false)).rows(rows))
+            section.table(table.caption(caption(results, figure)).rows(rows))
         }
     }
 }
@@ -71,7 +86,7 @@ fn add(section: Section, results: &Results, figure: &Figure) -> Section {
 /// The figures of some studies, by their numbers, and otherwise in the order of the files.
 pub(super) fn section(all: &[Results]) -> Section {
     let figures = all.iter().flat_map(|results| results.study.figures.iter().map(move |figure| (results, figure)));
-    let mut figures = Vec::from_iter(figures);
+    let mut figures = Vec::from_iter(figures.filter(|(results, figure)| !is_empty(results, figure)));
     if figures.iter().all(|(_, figure)| numbered(&figure.title).is_some()) {
         figures.sort_by_key(|(_, figure)| numbered(&figure.title));
     }

@@ -127,7 +127,13 @@ pub fn cautions(results: &Results) -> Vec<String> {
     let cells = || (0..results.study.cells.len()).filter(|&cell| results.failed_runs(cell) < results.runs(cell).len());
     let is_unknown =
         |metric: &&&Metric| cells().count() > 0 && cells().all(|cell| results.estimate(cell, metric).is_none());
+    notes.extend(searches::caution(results));
+    notes.extend(figures::cautions(results));
     notes.extend(results.study.metrics.iter().filter(is_unknown).map(|metric| {
+        if metric.key == "hypervolume" {
+            return "no run has a `hypervolume`, which takes fronts of one problem, such as those of `nsga2`"
+                .to_owned();
+        }
         let needs = "power figures, prices, deadlines, or tasks that finish after the warm-up";
         format!("no run has a value of `{}`: the input lacks what it is made of, such as {needs}", metric.key)
     }));

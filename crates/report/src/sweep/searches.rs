@@ -7,16 +7,39 @@ use crate::chart::{Axis, Chart, Point, Series};
 use crate::page::Section;
 use crate::runs::objective_axis;
 
-/// Each point's name and cells.
-fn points(results: &Results) -> impl Iterator<Item = (String, std::ops::Range<usize>)> {
-    let axes = results.study.varying_axes();
-    results.study.points.iter().map(move |point| (point.settings.describe(&axes), point.cells.clone()))
+/// The cells that share a chart, with their name: those of a point, in two sets if their searches are unlike.
+fn points(results: &Results) -> impl Iterator<Item = (String, Vec<usize>)> {
+    let (study, axes) = (&results.study, results.study.varying_axes());
+    study.points.iter().flat_map(move |point| {
+        let setting = point.settings.describe(&axes);
+        if results.unlike_searches(point).is_none() {
+            return vec![(setting, point.cells.clone().collect())];
+        }
+        let (theirs, ours) = point.cells.clone().partition(|&cell| study.cells[cell].spec.is_external());
+        let name = |kind| if setting.is_empty() { String::from(kind) } else { format!("{setting}, {kind}") };
+        vec![(name("optimisers"), theirs), (name("built-in policies"), ours)]
+    })
+}
+
+/// What there is to say if the searches at some point are unlike.
+pub(super) fn caution(results: &Results) -> Option<String> {
+    let study = &results.study;
+    let [ours, theirs] =
+        study.points.iter().find_map(|point| results.unlike_searches(point))?.map(|at| &study.cells[at]);
+    Some(format!(
+        "{} and {} did not search the same problem, so their budgets, curves and fronts do not compare, and there is no \
+         hypervolume; for a rival on equal terms, give `Optimiser(\"{}\", budget)`",
+        ours.policy,
+        theirs.policy,
+        ours.spec.entry().name
+    ))
 }
 
 /// A chart for each point and objective, with a line for each policy that searches.
 fn convergence(results: &Results) -> impl Iterator<Item = Chart> {
     points(results).flat_map(move |(setting, cells)| {
-        let curves = cells.filter_map(|cell| Some((&results.study.cells[cell].policy, results.convergence(cell)?)));
+        let curves =
+            cells.into_iter().filter_map(|cell| Some((&results.study.cells[cell].policy, results.convergence(cell)?)));
         grouped(curves, |(_, curve)| curve.objective.to_owned()).into_iter().map(move |(objective, curves)| {
             let ends = curves.iter().filter_map(|(_, curve)| Some(curve.points.last()?.0 as f64));
             let x = Axis::number("candidates evaluated").log_if_wide(ends);
@@ -35,7 +58,8 @@ fn convergence(results: &Results) -> impl Iterator<Item = Chart> {
 /// A chart for each point and pair of objectives, with the fronts of the first seed.
 fn fronts(results: &Results) -> impl Iterator<Item = Chart> {
     points(results).flat_map(move |(setting, cells)| {
-        let fronts = cells.filter_map(|cell| Some((&results.study.cells[cell].policy, results.front(cell, 0)?)));
+        let fronts =
+            cells.into_iter().filter_map(|cell| Some((&results.study.cells[cell].policy, results.front(cell, 0)?)));
         grouped(fronts, |(_, front)| front.columns[..2].join(" and ")).into_iter().map(move |(objectives, fronts)| {
             let [x, y] = [0, 1].map(|at| objective_axis("", &fronts[0].1.columns[at]));
             let dots = fronts.iter().take(MAX_SERIES).map(|(policy, front)| {

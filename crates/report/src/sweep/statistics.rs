@@ -12,7 +12,14 @@ fn probability(p: Option<f64>) -> Cell {
 }
 
 fn verdict(pair: &PairTest) -> String {
-    format!("{}{}", pair.side.as_str(), if pair.is_repeated { " (nothing varies)" } else { "" })
+    let note = if pair.is_repeated {
+        " (nothing varies)"
+    } else if pair.is_too_short {
+        " (too few to tell)"
+    } else {
+        ""
+    };
+    format!("{}{note}", pair.side.as_str())
 }
 
 const TEST_HEADINGS: [&str; 5] = ["mean rank", "Friedman p", "Wilcoxon p", "Holm p", "verdict"];

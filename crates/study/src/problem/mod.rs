@@ -9,8 +9,9 @@ mod optimiser;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use loadloom_core::did_you_mean;
-use loadloom_policies::Found;
 use loadloom_policies::pareto::Front;
+use loadloom_policies::{Assignments, Found, Solver};
+use loadloom_sim::Progress;
 
 pub use model::Model;
 pub use optimiser::optimising;
@@ -44,6 +45,9 @@ impl Goal {
     /// The goal of these metrics. The error is the cause and the cure.
     pub fn new(names: &[String], budget: Option<u64>) -> Result<Self, String> {
         let position = |name: &String| {
+            if name.contains(['+', ',']) {
+                return Err(format!("`{name}` names several objectives; give them as a list"));
+            }
             let metric = Metric::named(name).ok();
             OBJECTIVES.iter().position(|(known, _)| Some(*known) == metric).ok_or_else(|| {
                 let cure = did_you_mean(name, OBJECTIVES.iter().map(|(metric, _)| metric.key));
@@ -121,5 +125,60 @@ impl Problem {
                 front.offer(&Vec::from_iter(objectives.iter().map(|&at| figures[at])), genes);
             }
         }
+    }
+
+    /// Has a built-in search spend `steps` evaluations, or what is left of the budget. Nothing counts if `progress`
+    /// cancels it.
+    pub fn solve(&self, solver: &Solver, steps: u64, seed: u64, progress: Progress<'_>) {
+        let (posed, steps) = (Posed { problem: self, progress }, steps.min(self.remaining().unwrap_or(steps)));
+        if steps == 0 {
+            return;
+        }
+        let values = |genes: &[u32]| {
+            let figures = posed.figures(genes);
+            self.goal.objectives.iter().map(|&at| figures[at]).collect()
+        };
+        let (mut found, front) = solver.solve(&posed, values, steps, seed);
+        if progress(0).is_continue() {
+            let record = &mut *self.record();
+            found.curve.retain(|(_, value)| value.is_finite());
+            record.found = std::mem::take(&mut record.found).then(found);
+            front.members().iter().for_each(|(point, genes)| record.front.offer(point, || genes.clone()));
+        }
+    }
+}
+
+/// A problem as the built-in searches see it.
+struct Posed<'a> {
+    problem: &'a Problem,
+    progress: Progress<'a>,
+}
+
+impl Posed<'_> {
+    fn figures(&self, genes: &[u32]) -> Figures {
+        let assignment = Vec::from_iter(genes.iter().copied().map(i64::from));
+        (self.progress)(0).continue_value().and_then(|()| self.problem.model.figures(&assignment).ok()).unwrap_or(WORST)
+    }
+}
+
+impl Assignments for Posed<'_> {
+    fn task_count(&self) -> usize {
+        self.problem.model.task_count()
+    }
+
+    fn machine_count(&self) -> usize {
+        self.problem.model.machine_names().len()
+    }
+
+    fn fits(&self, task: usize, machine: usize) -> bool {
+        self.problem.model.fits(task, machine)
+    }
+
+    fn value(&self, genes: &[u32]) -> f64 {
+        self.figures(genes)[self.problem.goal.objectives[0]]
+    }
+
+    fn value_effort(&self) -> usize {
+        self.problem.model.effort()
     }
 }

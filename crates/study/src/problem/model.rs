@@ -133,6 +133,11 @@ impl Model {
         self.holds.get(self.scenario.workload.shape_index(task)).is_none_or(|row| row[machine])
     }
 
+    /// Whether the machine can hold the `nth` task of an assignment.
+    pub(super) fn fits(&self, nth: usize, machine: usize) -> bool {
+        self.holds(self.tasks[nth], machine)
+    }
+
     /// Whether every machine can hold every task.
     pub fn is_everything_allowed(&self) -> bool {
         self.holds.is_empty()
@@ -174,7 +179,7 @@ impl Model {
         }
     }
 
-    fn figures(&self, assignment: &[i64]) -> Result<Figures, String> {
+    pub(super) fn figures(&self, assignment: &[i64]) -> Result<Figures, String> {
         let known = self.closed_form.as_ref().and_then(|form| form.figures(assignment));
         if known.is_none() {
             self.check(assignment)?;

@@ -67,7 +67,14 @@ impl Figure {
             |(key, others): &&(&str, &[&str])| entries.iter().any(|it| it.key() == *key || others.contains(&it.key()));
         let main = match Vec::from_iter(KINDS.iter().filter(used))[..] {
             [(key, _)] => entry(&entries, key),
-            _ => None,
+            [(first, _), (second, _), ..] => {
+                let cause = format!("the figure mixes the keys of `{first}` and of `{second}`");
+                return Err(fail(
+                    &cause,
+                    "`metric`, `x_label` and `at` go with `x`, `mean_over` with `trace`, and `columns` with `rows`",
+                ));
+            }
+            [] => None,
         };
         let main = main
             .ok_or_else(|| fail("the figure needs one of `x`, `trace` and `rows`", "give one, with only its keys"))?;

@@ -24,7 +24,6 @@ mod upsets;
 mod verdict;
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use loadloom_formats::{Error, Problem};
 use loadloom_policies::PolicySpec;
@@ -108,13 +107,10 @@ impl Point {
         let (file, options) = (self.workload.build(seeds[nth])?, Options { seed: seeds[nth], ..self.options.clone() });
         let cluster = self.cluster.build(&file, seeds[nth])?;
         file.check_replay(&cluster)?;
+        let scenario =
+            Scenario { workload: file.workload.clone(), cluster, options, skipped: file.notes.skipped_count() };
         if !self.is_split {
-            return Ok(Scenario {
-                workload: file.workload.clone(),
-                cluster,
-                options,
-                skipped: file.notes.skipped_count(),
-            });
+            return Ok(scenario);
         }
         let (whole, parts) = (&file.workload, seeds.len());
         let fail =
@@ -127,13 +123,7 @@ impl Point {
             }));
         }
         let places = nth * whole.count() / parts..(nth + 1) * whole.count() / parts;
-        let part = whole.part(places.filter_map(|place| whole.arrival(place)));
-        Ok(Scenario {
-            workload: Arc::new(part.map_err(|error| fail(&format!("{error:?}")))?),
-            cluster,
-            options,
-            skipped: 0,
-        })
+        scenario.part(places).map_err(|problem| problem.at(&file.name, None))
     }
 }
 

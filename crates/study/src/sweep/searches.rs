@@ -7,12 +7,17 @@ use loadloom_policies::curve_marks;
 use loadloom_policies::pareto::{hypervolume, normalised, ranges};
 use serde::{Deserialize, Serialize};
 
-use super::Results;
 use super::extras::{HYPERVOLUME, position};
+use super::run::RunResult;
+use super::{Point, Results};
+use crate::problem::OBJECTIVES;
 use crate::stats::Estimate;
 
 /// The corner from which a hypervolume is measured, where 0 is the best value of an objective and 1 the worst.
 const REFERENCE: f64 = 1.1;
+
+/// An expected value is the measured one if it is off by no more than this fraction.
+const AGREEMENT: f64 = 1e-6;
 
 /// A table of a policy's findings, without the labels of its rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,6 +46,21 @@ pub struct Convergence<'a> {
     pub points: Vec<(u64, Estimate)>,
 }
 
+/// Whether a run had one search, and came out as that expected. `None` for a run that failed or had no search.
+fn is_borne_out(run: &RunResult) -> Option<bool> {
+    let figures = run.result.as_ref().ok()?;
+    let (curve, number) = (figures.convergence.as_ref()?, |key: &str| figures.findings.get(key).copied());
+    let (names, expected) = match &figures.front {
+        Some(front) => (&front.columns[..], &front.rows.get((number("picked")? as usize).checked_sub(1)?)?[..]),
+        None => (&curve.columns[1..], &curve.rows.last()?[1..]),
+    };
+    let agrees = |(name, expected): (&String, &f64)| {
+        let measured = OBJECTIVES.iter().find(|(_, own)| own == name).and_then(|(metric, _)| run.get(metric));
+        measured.is_some_and(|measured| (measured - expected).abs() <= AGREEMENT * measured.abs())
+    };
+    Some(number("searches") == Some(1.0) && names.iter().zip(expected).all(agrees))
+}
+
 impl Results {
     /// The mean, over the seeds, of the convergence curves of a cell's largest searches.
     pub fn convergence(&self, cell: usize) -> Option<Convergence<'_>> {
@@ -59,11 +79,25 @@ impl Results {
         self.runs(cell)[nth].result.as_ref().ok()?.front.as_ref()
     }
 
+    /// A built-in search and a user's optimiser at a point, if what they found cannot be set side by side.
+    ///
+    /// An optimiser evaluates all known tasks exactly. A built-in search plans the tasks that are ready together, in a
+    /// model that is exact only in simple cases. They have solved one problem if every run bears its search out.
+    pub fn unlike_searches(&self, point: &Point) -> Option<[usize; 2]> {
+        let searching =
+            || point.cells.clone().filter(|&cell| self.figures(cell).flatten().any(|it| it.convergence.is_some()));
+        let [ours, theirs] =
+            [false, true].map(|is| searching().find(|&cell| self.study.cells[cell].spec.is_external() == is));
+        let pair = [ours?, theirs?];
+        searching().flat_map(|cell| self.runs(cell)).any(|run| is_borne_out(run) == Some(false)).then_some(pair)
+    }
+
     /// Gives each run with a front its hypervolume. The fronts of a trial that have the same objectives are scaled
-    /// together, so that their volumes compare.
+    /// together, so that their volumes compare. Fronts of unlike searches get none.
     pub(super) fn measure_fronts(&mut self) {
         let (seeds, mut volumes) = (self.study.seeds.len(), Vec::new());
-        for (point, nth) in self.study.points.iter().flat_map(|point| (0..seeds).map(move |nth| (point, nth))) {
+        let points = self.study.points.iter().filter(|point| self.unlike_searches(point).is_none());
+        for (point, nth) in points.flat_map(|point| (0..seeds).map(move |nth| (point, nth))) {
             let mut alike = BTreeMap::<Vec<&String>, Vec<(usize, Vec<Vec<f64>>)>>::new();
             for (cell, front) in point.cells.clone().filter_map(|cell| Some((cell, self.front(cell, nth)?))) {
                 let mut columns: Vec<(&String, usize)> = front.columns.iter().zip(0..).collect();

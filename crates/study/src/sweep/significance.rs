@@ -30,6 +30,8 @@ pub struct PairTest {
     pub side: Side,
     /// Whether neither's value changes from block to block, so that the blocks are one observation repeated.
     pub is_repeated: bool,
+    /// Whether there are so few blocks that no outcome could have counted.
+    pub is_too_short: bool,
 }
 
 /// The tests of one metric among some policies.
@@ -90,12 +92,16 @@ impl Results {
             let side = side.or(sides.iter().all(|&side| side == Side::Same).then_some(Side::Same));
             let side = side.unwrap_or(if is_lower { Side::Better } else { Side::Worse });
             let is_repeated = both.iter().all(|pair| *pair == both[0]);
-            (test.n > 1).then_some(PairTest { of, test, corrected: None, side, is_repeated })
+            (test.n > 1).then_some(PairTest { of, test, corrected: None, side, is_repeated, is_too_short: false })
         };
         let mut pairs: Vec<PairTest> =
             (0..cells.len()).flat_map(|own| rivals(own).map(move |other| [own, other])).filter_map(pair).collect();
         let corrected = holm(&Vec::from_iter(pairs.iter().map(|pair| pair.test.p)));
+        let count = pairs.len() as f64;
         for (pair, corrected) in pairs.iter_mut().zip(corrected) {
+            // The least p-value is that of differences which all have one sign.
+            pair.is_too_short =
+                count * 2.0 * 0.5_f64.powi(pair.test.n.min(100) as i32) >= LEVEL && pair.side != Side::Same;
             pair.corrected = corrected;
             if matches!(pair.side, Side::Better | Side::Worse) && !corrected.is_some_and(|p| p < LEVEL) {
                 pair.side = Side::WithinNoise;

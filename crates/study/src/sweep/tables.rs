@@ -8,6 +8,8 @@ use loadloom_formats::write::Rows;
 use super::extras::recorded;
 use super::{Figures, Pairs, Results, RunResult, Settings};
 
+const REPEATED: &str = "one observation repeated";
+
 impl Results {
     /// Begins a table whose rows begin with a cell's settings and policy.
     fn table<'a>(&self, out: &'a mut dyn Write, columns: &[&str]) -> io::Result<Rows<'a>> {
@@ -102,12 +104,19 @@ impl Results {
                 rows.end_row()
             };
             if let Some((test, _)) = &contest.friedman {
-                row(["", "", "friedman"], [Some(test.n as f64), test.statistic, test.p, None, None], ["", ""])?;
+                let note = if contest.pairs.iter().all(|pair| pair.is_repeated) { REPEATED } else { "" };
+                row(["", "", "friedman"], [Some(test.n as f64), test.statistic, test.p, None, None], ["", note])?;
             }
             for pair in &contest.pairs {
                 let [policy, against] = pair.of.map(|nth| study.cells[contest.cells[nth]].policy.as_str());
                 let (test, rank) = (pair.test, contest.friedman.as_ref().map(|(_, ranks)| ranks[pair.of[0]]));
-                let note = if pair.is_repeated { "one observation repeated" } else { "" };
+                let note = if pair.is_repeated {
+                    REPEATED
+                } else if pair.is_too_short {
+                    "too few blocks"
+                } else {
+                    ""
+                };
                 let numbers = [Some(test.n as f64), test.statistic, test.p, pair.corrected, rank];
                 row([policy, against, "wilcoxon"], numbers, [pair.side.as_str(), note])?;
             }
