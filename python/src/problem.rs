@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loadloom::{Policy, on_threads};
+use loadloom::Policy;
 use loadloom_policies::Solver;
 use loadloom_sim::Options;
 use loadloom_study::problem::{Goal, Model, OBJECTIVES, Problem, WORST, optimising};
@@ -12,7 +12,7 @@ use pyo3::types::PyDict;
 
 use crate::replay::{Replay, finish_here};
 use crate::results::RunResult;
-use crate::worker::{Halt, InputError, deliver, raised, run_without_gil};
+use crate::worker::{Halt, InputError, deliver, run_without_gil};
 
 /// Signals are seen to after about this many nanoseconds of each thread's work.
 const SIGNAL_EFFORT: usize = 100_000_000;
@@ -62,11 +62,7 @@ impl Assignments {
         let batch = model.threads_for(within) * (SIGNAL_EFFORT / model.effort()).max(1);
         let mut figures = Vec::with_capacity(count);
         for part in all[..within * width].chunks(batch.saturating_mul(width)) {
-            let evaluated = py.detach(|| match model.threads_for(part.len() / width) {
-                1 => Ok(model.evaluate(part)),
-                threads => on_threads(Some(threads), || Ok(model.evaluate(part))),
-            });
-            figures.extend(evaluated.map_err(raised)?.map_err(InputError::new_err)?);
+            figures.extend(py.detach(|| model.evaluate(part)).map_err(InputError::new_err)?);
             py.check_signals()?;
         }
         self.0.count(all, &mut figures);

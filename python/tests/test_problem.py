@@ -1,5 +1,7 @@
 """`Problem`, `Optimiser` and fronts."""
 
+import multiprocessing
+
 import loadloom
 import numpy as np
 import pytest
@@ -210,3 +212,18 @@ def test_nsga2_begins_from_the_plan_that_genetic_does():
     machines = [{"name": f"m{n}", "cores": 1} for n in range(3)]
     starts = [loadloom.simulate(tasks, machines, f"{name}:steps=1").findings["expected"] for name in ("nsga2", "genetic")]
     assert starts[0] == pytest.approx(starts[1], rel=0.05)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_problem_whose_threads_have_started_works_in_a_forked_process():
+    problem = Problem(Recipe(count=500, work="uniform:1,9"), PRICED)
+    population = problem.random(500)
+    expected = problem.evaluate(population)["makespan"].tolist()
+
+    def again():
+        assert problem.evaluate(population)["makespan"].tolist() == expected
+
+    child = multiprocessing.get_context("fork").Process(target=again, daemon=True)
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0

@@ -61,9 +61,9 @@ def test_seeds_that_change_nothing_are_called_so():
 @pytest.mark.parametrize("seeds, note, verdict", [(5, "too few blocks", "within noise"), (6, "", "better")])
 def test_too_few_seeds_are_called_so(seeds, note, verdict):
     sweep = loadloom.sweep(Recipe(count=50, work="uniform:1,9"), MACHINES, ["random", "max-min"], seeds=seeds)
-    assert sweep.tests().query("metric == 'makespan'")[["note", "verdict"]].fillna("").to_numpy().tolist() == [
-        [note, verdict]
-    ]
+    assert sweep.tests().query("metric == 'makespan'")[["note", "verdict"]].astype(object).fillna(
+        ""
+    ).to_numpy().tolist() == [[note, verdict]]
 
 
 def test_best_worst_and_deviation():

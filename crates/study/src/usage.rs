@@ -108,7 +108,7 @@ fn deviation(count: f64, sum: f64, squares: f64) -> f64 {
 /// The longest of the machines' busy times minus the shortest, over their mean.
 pub(crate) fn degree_of_imbalance(busy: impl Iterator<Item = f64>) -> Option<f64> {
     let (count, sum, least, most) = busy.fold((0.0, 0.0, f64::INFINITY, 0.0_f64), |(count, sum, least, most), time| {
-        (count + 1.0, sum + time, least.min(time), most.max(time))
+        (count + 1.0, sum + time, if time < least { time } else { least }, if time > most { time } else { most })
     });
     fraction(most - least, sum / count)
 }

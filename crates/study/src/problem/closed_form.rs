@@ -16,6 +16,9 @@ const FOLLOWED: [&str; 7] =
 /// Slots are searched one by one, so the engine is quicker for a machine with more.
 const MOST_SLOTS: usize = 128;
 
+/// How many tasks of an assignment are read at a time.
+const LANES: usize = 8;
+
 #[derive(Debug)]
 struct Machine {
     /// The seconds of a unit of work; 1 where run times are stated.
@@ -155,42 +158,51 @@ impl ClosedForm {
     /// `None` if the assignment names a machine that there is not.
     pub(super) fn figures(&self, assignment: &[i64]) -> Option<Figures> {
         let totals = match self.discipline {
-            Discipline::Serial => self.serial(assignment)?,
+            Discipline::Serial => {
+                let (machines, responses) = self.serial(assignment)?;
+                return Some(self.sum_up(machines.iter().map(|&[end, _]| [end, end]), responses));
+            }
             Discipline::Slots => self.in_slots(assignment)?,
             Discipline::Shared => self.shared(assignment)?,
         };
-        let each = || totals.iter().zip(&self.machines);
-        let (mut makespan, mut responses, mut extra_joules) = (0.0, 0.0, 0.0);
-        for (totals, machine) in each() {
-            makespan = if totals.end > makespan { totals.end } else { makespan };
-            responses += totals.responses;
-            extra_joules += totals.alone * machine.share * machine.extra_watts;
-        }
+        Some(self.sum_up(totals.iter().map(|it| [it.end, it.alone]), totals.iter().map(|it| it.responses).sum()))
+    }
+
+    /// From each machine's end and the sum of its tasks' run times alone, and the sum of all responses.
+    fn sum_up(&self, machines: impl Iterator<Item = [f64; 2]>, responses: f64) -> Figures {
+        let (mut makespan, mut extra_joules) = (0.0, 0.0);
+        let imbalance = degree_of_imbalance(machines.zip(&self.machines).map(|([end, alone], machine)| {
+            makespan = if end > makespan { end } else { makespan };
+            extra_joules += alone * machine.share * machine.extra_watts;
+            alone * machine.share
+        }));
         let energy = self.idle_watts.map(|watts| watts * makespan + extra_joules);
         let bill = energy.zip(self.price_per_kwh).map(|(joules, price)| price * joules / JOULES_PER_KWH);
         let cost = bill.into_iter().chain(self.price_per_hour.map(|price| price * makespan / 3600.0));
-        let imbalance = degree_of_imbalance(each().map(|(totals, machine)| totals.alone * machine.share));
-        let response = responses / assignment.len() as f64;
-        Some(
-            [Some(makespan), Some(response), cost.reduce(|a, b| a + b), energy, imbalance]
-                .map(|it| it.unwrap_or(f64::NAN)),
-        )
+        let response = responses / self.order.len() as f64;
+        [Some(makespan), Some(response), cost.reduce(|a, b| a + b), energy, imbalance].map(|it| it.unwrap_or(f64::NAN))
     }
 
-    fn serial(&self, assignment: &[i64]) -> Option<Vec<Totals>> {
-        // By machine: its work so far, and the sum of that over its tasks.
-        let mut sums = vec![(0.0, 0.0); self.machines.len()];
-        for (&machine, work) in assignment.iter().zip(&self.work) {
-            let (done, ends) = sums.get_mut(machine as usize)?;
-            *done += work;
-            *ends += *done;
-        }
-        let totals = |((done, ends), Machine { pace, .. }): ((f64, f64), &Machine)| Totals {
-            end: done * pace,
-            alone: done * pace,
-            responses: ends * pace,
+    /// By machine, its end and its pace; and the sum of the responses.
+    fn serial(&self, assignment: &[i64]) -> Option<(Vec<[f64; 2]>, f64)> {
+        let mut machines = Vec::from_iter(self.machines.iter().map(|machine| [0.0, machine.pace]));
+        let mut add = |machine: i64, work: f64| {
+            let [end, pace] = machines.get_mut(machine as usize)?;
+            *end += work * *pace;
+            Some(*end)
         };
-        Some(sums.into_iter().zip(&self.machines).map(totals).collect())
+        // Sums side by side, so that no addition waits for the one before it.
+        let mut responses = [0.0; LANES];
+        let ((blocks, rest), (works, rest_work)) = (assignment.as_chunks::<LANES>(), self.work.as_chunks::<LANES>());
+        for (&block, work) in blocks.iter().zip(works) {
+            for lane in 0..LANES {
+                responses[lane] += add(block[lane], work[lane])?;
+            }
+        }
+        for (&machine, &work) in rest.iter().zip(rest_work) {
+            responses[0] += add(machine, work)?;
+        }
+        Some((machines, responses.iter().sum()))
     }
 
     fn in_slots(&self, assignment: &[i64]) -> Option<Vec<Totals>> {

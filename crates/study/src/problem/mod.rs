@@ -3,6 +3,7 @@
 //! An *assignment* has a machine's index for each task. Its figures are those of a run under `pinned`.
 
 mod closed_form;
+mod helpers;
 mod model;
 mod optimiser;
 

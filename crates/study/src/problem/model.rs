@@ -3,9 +3,9 @@
 use loadloom_core::{Demand, MachineId, Outcome, Policy, Resource, RunTimes, TaskId, View};
 use loadloom_policies::{dispatching, pinned_to};
 use loadloom_sim::{Fork, Options, UNWATCHED};
-use rayon::prelude::*;
 
 use super::closed_form::ClosedForm;
+use super::helpers::Helpers;
 use super::{Figures, WORST};
 use crate::breakdown::counted_cores;
 use crate::energy::{Energy, machine_cost};
@@ -18,8 +18,9 @@ const MAX_PAIRS: usize = 100_000_000;
 /// About how many nanoseconds the engine takes for each task and machine.
 const ENGINE_EFFORT: usize = 400;
 
-/// A further thread repays its start with this many nanoseconds of work.
-const THREAD_EFFORT: usize = 200_000;
+/// A further thread repays its waking with this many nanoseconds of work, and takes so many at a time.
+const THREAD_EFFORT: usize = 15_000;
+const PIECE_EFFORT: usize = 4000;
 
 /// A run that is under way, in which some tasks have their machine.
 #[derive(Debug)]
@@ -39,7 +40,7 @@ pub struct Model {
     /// By shape and then by machine: whether it can hold such a task. Empty if every machine can hold every task.
     holds: Vec<Vec<bool>>,
     closed_form: Option<ClosedForm>,
-    cores: usize,
+    helpers: Helpers,
 }
 
 impl Model {
@@ -102,8 +103,7 @@ impl Model {
             holds.clear();
         }
         let closed_form = underway.is_none().then(|| ClosedForm::of(&scenario)).flatten();
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        Ok(Self { scenario, underway, tasks, holds, closed_form, cores })
+        Ok(Self { scenario, underway, tasks, holds, closed_form, helpers: Helpers::new() })
     }
 
     pub(super) fn check_objective(&self, metric: &Metric) -> Result<(), String> {
@@ -165,18 +165,21 @@ impl Model {
         size * self.closed_form.as_ref().map_or(ENGINE_EFFORT, ClosedForm::effort)
     }
 
-    /// How many threads so many assignments are worth. If it is one, [`Self::evaluate`] uses no pool.
+    /// How many threads so many assignments are worth.
     pub fn threads_for(&self, assignments: usize) -> usize {
-        (assignments.saturating_mul(self.effort()) / THREAD_EFFORT).min(assignments).clamp(1, self.cores)
+        (assignments.saturating_mul(self.effort()) / THREAD_EFFORT).min(assignments).clamp(1, self.helpers.cores())
     }
 
     /// The figures of assignments that stand one after another. The error is the cause and the cure.
     pub fn evaluate(&self, assignments: &[i64]) -> Result<Vec<Figures>, String> {
-        let width = self.task_count();
-        match self.threads_for(assignments.len() / width) {
-            1 => assignments.chunks(width).map(|assignment| self.figures(assignment)).collect(),
-            _ => assignments.par_chunks(width).map(|assignment| self.figures(assignment)).collect(),
-        }
+        let (width, count) = (self.task_count(), assignments.len() / self.task_count());
+        let (threads, mut results) = (self.threads_for(count), vec![Ok(WORST); count]);
+        let rows = (PIECE_EFFORT / self.effort()).max(count / (32 * threads)).max(1);
+        let pieces = assignments.chunks(rows * width).zip(results.chunks_mut(rows));
+        self.helpers.share(threads, pieces, |(assignments, results)| {
+            assignments.chunks(width).zip(results).for_each(|(assignment, result)| *result = self.figures(assignment));
+        });
+        results.into_iter().collect()
     }
 
     pub(super) fn figures(&self, assignment: &[i64]) -> Result<Figures, String> {

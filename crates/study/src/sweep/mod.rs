@@ -98,7 +98,8 @@ pub struct Cell {
     pub family: String,
     /// The point's settings, and those parameters.
     pub settings: Settings,
-    spec: PolicySpec,
+    /// The policy with its parameters.
+    pub spec: PolicySpec,
 }
 
 impl Point {
