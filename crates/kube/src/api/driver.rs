@@ -11,7 +11,7 @@ use super::client::Client;
 use super::endpoints::{Counts, Health};
 use super::lease::Holder;
 use super::{BACKLOG, Log, Message, Sender, writes};
-use crate::{Reply, Scheduler, Verdict};
+use crate::{Reply, Scheduler, Usage, Verdict};
 
 /// The longest wait for a message.
 const TICK: Duration = Duration::from_millis(100);
@@ -43,6 +43,8 @@ pub(super) struct Driver<'a> {
     in_sync: [bool; 2],
     /// Whether the metrics API answers, once that is known.
     measured: Option<bool>,
+    /// Measurements that wait until the nodes and pods that they are of have been listed.
+    usage: Option<Usage>,
     /// Whether it binds only while it leads, and from when to when it does.
     pub(super) elected: bool,
     term: Option<(Instant, Instant)>,
@@ -75,6 +77,7 @@ impl<'a> Driver<'a> {
             began,
             in_sync,
             measured,
+            usage: None,
             elected,
             term,
             rival,
@@ -206,7 +209,7 @@ impl<'a> Driver<'a> {
                         ),
                     });
                 }
-                self.scheduler.put_usage(&usage.unwrap_or_default());
+                self.usage = Some(usage.unwrap_or_default());
             }
             Message::Lease(holder) => self.follow_lease(holder),
             Message::Replied(binding, reply) => {
@@ -228,6 +231,11 @@ impl<'a> Driver<'a> {
             }
             Message::Warning(text) => self.warn_rarely(text),
             Message::Fatal(error) => return Err(error),
+        }
+        if self.is_in_sync()
+            && let Some(usage) = self.usage.take()
+        {
+            self.scheduler.put_usage(&usage);
         }
         if self.is_in_sync() && !was_in_sync {
             self.log.note("in sync with the API server".to_owned());

@@ -55,7 +55,9 @@ class Policies(ClusterTest):
             self.plane.call("POST", definitions, {"metadata": metadata, "spec": spec})
             self.addCleanup(self.plane.delete, f"{definitions}/{plural}.{group}")
         self.plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
-        self.plane.create(NODES, [node("booked"), node("busy")])
+        # So many nodes take longer to list than the measurements do.
+        cordoned = [node(f"a{n}") | {"spec": {"unschedulable": True}} for n in range(300)]
+        self.plane.create(NODES, [*cordoned, node("booked"), node("busy")])
         self.plane.create(PODS, [pod("other", "3", nodeName="booked", schedulerName="other")])
         for name, cpu in [("booked", "120000000n"), ("busy", "3500m")]:
             measured = {"apiVersion": f"{group}/v1beta1", "kind": "NodeMetrics", "metadata": {"name": name}}
