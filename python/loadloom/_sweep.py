@@ -10,7 +10,7 @@ from . import _native
 from ._errors import InputError
 from ._inputs import Frame, Input, Recipe, at_row, frame_of, is_list, settings, spelled
 from ._options import option_text
-from ._policy import AnyPolicy, listed, renamed, split
+from ._policy import AnyPolicy, Searching, listed, renamed, split
 from ._results import Sweep
 
 # The options that a study has in its [[workload]] and [[cluster]] tables, with their keys there.
@@ -80,7 +80,7 @@ def sweep(
         workload: As for `simulate`, or a dict of several by name. Or a study file, whose name ends in `.toml`; beside
             that, only policies of your own can be given.
         cluster: As for `simulate`, or a dict of several by name.
-        policies: As for `compare`. An object of your own is copied for each run.
+        policies: As for `compare`, but optimisers alone run alone. An object of your own is copied for each run.
         seeds: A count (30 is the seeds 1 to 30), or the seeds. By default 1.
         metrics: What the text and the report show. The first decides which policy is best.
         baseline: The policy that the others are compared with, or its name. By default the first; or the first
@@ -106,6 +106,8 @@ def sweep(
             if top or options or cluster is not None:
                 raise InputError("beside a study file, only policies of your own can be given; put the rest in the file")
             return Sweep(_native.sweep(os.path.expanduser(workload), None, [], mine, scratch))
+        if asked and all(isinstance(policy, Searching) for policy in asked):
+            top["policies"] = []
         named, path = _Inputs(), os.path.join(scratch, "sweep")
         inputs = {what: named.entries(what, one, options) for what, one in (("workload", workload), ("cluster", cluster))}
         study = {"title": "Sweep", **top, **inputs, "replay": options}

@@ -227,3 +227,9 @@ def test_a_problem_whose_threads_have_started_works_in_a_forked_process():
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def test_a_sweep_of_optimisers_has_no_other_policy():
+    policies = [loadloom.Optimiser(method, 50) for method in ("genetic", "anneal")]
+    sweep = loadloom.sweep(Recipe(count=10, work="uniform:1,9"), PRICED, policies, seeds=2)
+    assert list(sweep.runs["policy"].unique()) == ["genetic", "anneal"]

@@ -56,7 +56,8 @@ impl Study {
         entry(&root, "schema").map(|item| item.parse(schema)).transpose()?;
         let seeds = entry(&root, "seeds").as_ref().map_or(Ok(vec![1]), seeds)?;
         let metrics = entry(&root, "metrics").as_ref().map_or(Ok(Vec::new()), metrics)?;
-        let (contenders, replays) = (policies::read(&root)?, replay::read(entry(&root, "replay"))?);
+        let (contenders, replays) =
+            (policies::read(&root, !externals.is_empty())?, replay::read(entry(&root, "replay"))?);
 
         let file = Path::new(name).file_name().map_or(name.into(), |file| file.to_string_lossy()).into_owned();
         let title = text(&root, "title")?.unwrap_or_else(|| file.clone());
@@ -83,7 +84,7 @@ impl Study {
             inputs: reader.hashes,
             warnings: reader.warnings,
         };
-        study.lay_out(&set_ups(&workloads, &clusters)?, &replays, &contenders, externals, top)?;
+        study.lay_out(&set_ups(&workloads, &clusters)?, &replays, contenders.as_deref(), externals, top)?;
         if study.run_count() > MAX_RUNS {
             let cause = format!("the study has {} runs, and the limit is {MAX_RUNS}", study.run_count());
             return Err(entry(&root, "seeds").unwrap_or(top).fail(Problem::new(cause, "use fewer seeds, or split it")));
@@ -106,11 +107,11 @@ impl Study {
         &mut self,
         set_ups: &[Point],
         replays: &[Variant<Options>],
-        asked: &[Contender<'_>],
+        asked: Option<&[Contender<'_>]>,
         externals: &[PolicySpec],
         top: Item<'_>,
     ) -> Result<(), Error> {
-        check_size(&top, set_ups.len() * replays.len() * asked.len().max(1))?;
+        check_size(&top, set_ups.len() * replays.len() * asked.map_or(1, |asked| asked.len().max(1)))?;
         let tried: Vec<_> = set_ups.par_iter().map(|set_up| try_out(set_up, &self.seeds, asked, top)).collect();
         // What each option lacks, if it does so at every point that has it.
         let mut idle = BTreeMap::new();
@@ -167,11 +168,11 @@ impl Study {
 fn try_out<'a>(
     set_up: &Point,
     seeds: &[u64],
-    asked: &[Contender<'a>],
+    asked: Option<&[Contender<'a>]>,
     top: Item<'a>,
 ) -> Result<(Vec<Contender<'a>>, &'static Metric, Lacks), Error> {
     let scenario = set_up.scenario(seeds, 0)?;
-    for Contender { spec, place, .. } in asked {
+    for Contender { spec, place, .. } in asked.unwrap_or_default() {
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| {
             let cause = format!("with {}, {}", set_up.settings.describe(&["workload", "cluster"]), fault.cause);
             place.fail(Problem::new(cause, fault.cure))
@@ -179,8 +180,8 @@ fn try_out<'a>(
     }
     let metric = Metric::default_for(&scenario.workload);
     let contenders = match asked {
-        [] => applicable(&scenario, metric).into_iter().map(|spec| Contender::plain(spec, top)).collect(),
-        _ => asked.to_vec(),
+        None => applicable(&scenario, metric).into_iter().map(|spec| Contender::plain(spec, top)).collect(),
+        Some(asked) => asked.to_vec(),
     };
     Ok((contenders, metric, Lacks::of(&scenario.workload, &scenario.cluster)))
 }

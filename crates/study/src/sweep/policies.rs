@@ -35,9 +35,12 @@ fn extended(name: &str, key: &str, value: &str) -> String {
     format!("{name}{}{key}={value}", if name.contains(':') { ',' } else { ':' })
 }
 
-pub(super) fn read<'a>(root: &[Item<'a>]) -> Result<Vec<Contender<'a>>, Error> {
+/// `None` if the file names none, and so leaves the choice to the workload. With `has_others`, its list may be empty.
+pub(super) fn read<'a>(root: &[Item<'a>], has_others: bool) -> Result<Option<Vec<Contender<'a>>>, Error> {
     let mut all = Vec::new();
-    for item in entry(root, "policies").as_ref().map(nonempty).transpose()?.unwrap_or_default() {
+    let is_empty = |list: &Item<'_>| has_others && list.elements().is_empty();
+    let (list, wants_none) = (entry(root, "policies"), entry(root, "policies").as_ref().is_some_and(is_empty));
+    for item in list.as_ref().filter(|_| !wants_none).map(nonempty).transpose()?.unwrap_or_default() {
         all.push(Contender::plain(item.parse(spec)?, item));
     }
     for table in entry(root, "policy").iter().flat_map(Item::elements) {
@@ -47,7 +50,7 @@ pub(super) fn read<'a>(root: &[Item<'a>]) -> Result<Vec<Contender<'a>>, Error> {
     let mut labels = std::collections::BTreeSet::new();
     match all.iter().find(|contender| !labels.insert(&contender.label)) {
         Some(again) => Err(twice(&again.place, &again.label)),
-        None => Ok(all),
+        None => Ok((wants_none || !all.is_empty()).then_some(all)),
     }
 }
 
