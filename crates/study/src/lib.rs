@@ -26,6 +26,7 @@ pub use bound::{Limit, lower_bound};
 pub use compare::{Comparison, Failure, Ranked, aimed, applicable, compare};
 pub use lacks::Lacks;
 pub use logged::{Baseline, Gain, Log, Offer, with_baseline};
+pub use measure::bounded_slowdown;
 pub use metric::{METRICS, Metric, Unit};
 pub use metrics::{Metrics, Projection, SCHEMA, TaskCounts};
 pub use scenario::{Run, Scenario};

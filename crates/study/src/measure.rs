@@ -55,8 +55,9 @@ fn finished(outcome: &Outcome) -> impl Iterator<Item = (TaskId, Segment<'_>)> {
     )
 }
 
+/// Of a task that would take `alone` seconds, and took `delay` more.
 #[inline]
-pub(crate) fn bounded_slowdown(delay: f64, alone: f64) -> f64 {
+pub fn bounded_slowdown(delay: f64, alone: f64) -> f64 {
     1.0 + delay / alone.max(SLOWDOWN_FLOOR)
 }
 

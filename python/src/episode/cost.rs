@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use loadloom::scenario::metric;
 use loadloom::{Error, Event, Metrics, TaskId, View};
+use loadloom_study::bounded_slowdown;
 
 /// Follows a metric through a run.
 pub(super) struct Cost {
@@ -53,5 +54,5 @@ impl Cost {
 fn slowdown(id: TaskId, view: &View<'_>) -> Option<f64> {
     let task = view.task(id);
     let alone = task.work()? / view.machine(task.placement()?.first()).speed();
-    Some(1.0 + (view.now() - task.ready()? - alone) / alone.max(10.0))
+    Some(bounded_slowdown(view.now() - task.ready()? - alone, alone))
 }

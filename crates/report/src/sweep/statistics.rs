@@ -82,7 +82,7 @@ fn over_settings(results: &Results, contest: &Contest) -> Table {
 pub(super) fn section(results: &Results) -> Section {
     let study = &results.study;
     let metrics = study.metrics.iter().filter(|_| study.seeds.len() > 1);
-    let overall = results.contests(Pairs::Baseline).find(|contest| contest.point.is_none());
+    let overall = results.overall_contests(Pairs::Baseline).next();
     let tables = metrics.map(|metric| over_seeds(results, metric));
     tables
         .chain(overall.map(|contest| over_settings(results, &contest)))

@@ -37,9 +37,8 @@ fn extended(name: &str, key: &str, value: &str) -> String {
 
 /// `None` if the file names none, and so leaves the choice to the workload. With `has_others`, its list may be empty.
 pub(super) fn read<'a>(root: &[Item<'a>], has_others: bool) -> Result<Option<Vec<Contender<'a>>>, Error> {
-    let mut all = Vec::new();
-    let is_empty = |list: &Item<'_>| has_others && list.elements().is_empty();
-    let (list, wants_none) = (entry(root, "policies"), entry(root, "policies").as_ref().is_some_and(is_empty));
+    let (mut all, list) = (Vec::new(), entry(root, "policies"));
+    let wants_none = has_others && list.as_ref().is_some_and(|list| list.elements().is_empty());
     for item in list.as_ref().filter(|_| !wants_none).map(nonempty).transpose()?.unwrap_or_default() {
         all.push(Contender::plain(item.parse(spec)?, item));
     }

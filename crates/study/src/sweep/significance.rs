@@ -52,13 +52,21 @@ pub struct Contest {
 impl Results {
     /// The contests of the study's metrics: at each point, and then over all if they have the same policies.
     pub fn contests(&self, pairs: Pairs) -> impl Iterator<Item = Contest> {
+        let points = (0..self.study.points.len()).flat_map(move |point| self.contests_at(Some(point), pairs));
+        points.chain(self.overall_contests(pairs))
+    }
+
+    /// Those over all points, if there are several and they have the same policies.
+    pub fn overall_contests(&self, pairs: Pairs) -> impl Iterator<Item = Contest> {
         let study = &self.study;
         let policies = |point: usize| study.cells[study.points[point].cells.clone()].iter().map(|cell| &cell.policy);
         let are_alike = study.points.len() > 1 && (1..study.points.len()).all(|at| policies(at).eq(policies(0)));
-        let points = (0..study.points.len()).map(Some).chain(are_alike.then_some(None));
-        let metrics = move || study.metrics.iter().filter(|&&metric| *metric != WALL_CLOCK);
-        let all = points.flat_map(move |point| metrics().map(move |metric| self.contest(point, metric, pairs)));
-        all.filter(|contest| !contest.pairs.is_empty())
+        are_alike.then(|| self.contests_at(None, pairs)).into_iter().flatten()
+    }
+
+    fn contests_at(&self, point: Option<usize>, pairs: Pairs) -> impl Iterator<Item = Contest> {
+        let metrics = self.study.metrics.iter().filter(|&&metric| *metric != WALL_CLOCK);
+        metrics.map(move |metric| self.contest(point, metric, pairs)).filter(|contest| !contest.pairs.is_empty())
     }
 
     /// The contest of one metric over the seeds at a point or, without one, over all points.
