@@ -1,6 +1,6 @@
 //! Takes the figures of a run.
 
-use loadloom_core::{JOULES_PER_KWH, Outcome, Resource, Segment, State, TaskId, Time};
+use loadloom_core::{JOULES_PER_KWH, Outcome, Resource, State, TaskId, Time};
 use loadloom_sim::Options;
 
 use crate::bound::makespan_lower_bound;
@@ -46,13 +46,9 @@ impl Spread {
     }
 }
 
-fn finished(outcome: &Outcome) -> impl Iterator<Item = (TaskId, Segment<'_>)> {
-    let tasks = outcome.workload().ids().filter(|&task| outcome.state(task) == State::Finished);
-    // Where it is inlined, only those fields of the segment are computed that are read.
-    tasks.filter_map(
-        #[inline(always)]
-        |task| Some((task, outcome.last_segment(task)?)),
-    )
+/// Each user takes a task's segment itself: one that passes through an iterator is copied whole, which is slow.
+fn finished(outcome: &Outcome) -> impl Iterator<Item = TaskId> {
+    outcome.workload().ids().filter(|&task| outcome.state(task) == State::Finished)
 }
 
 /// Of a task that would take `alone` seconds, and took `delay` more.
@@ -67,7 +63,8 @@ fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics 
     let workload = outcome.workload();
     let (mut slowdown, mut core_seconds, mut in_time) = (0.0, 0.0, 0);
     let undisturbed = outcome.cluster().hosts().is_none() && !outcome.is_right_sized();
-    let waits = finished(outcome).filter_map(|(task, attempt)| {
+    let waits = finished(outcome).filter_map(|task| {
+        let attempt = outcome.last_segment(task)?;
         let alone = outcome.alone(task, &attempt.placement);
         // At a steady pace the delay is the time to the start, and taking it as such keeps rounding out of it.
         let steady = undisturbed && !attempt.time_shared;
@@ -137,8 +134,8 @@ impl Metrics {
 
         let first = || (timing(outcome, from, measured, span), makespan_lower_bound(outcome));
         let responses = finished(outcome)
-            .filter(|&(task, _)| workload.submit(task) >= from)
-            .map(|(task, attempt)| attempt.finish - outcome.submit(task));
+            .filter(|&task| workload.submit(task) >= from)
+            .filter_map(|task| Some(outcome.last_segment(task)?.finish - outcome.submit(task)));
         let second = || (Spread::of(responses, measured), Usage::of(outcome, span));
         let ((timing, bound), (response, usage)) =
             if tasks.finished < PARALLEL_FROM { (first(), second()) } else { rayon::join(first, second) };

@@ -143,6 +143,7 @@ impl Ledger {
         self.effects.pop_front()
     }
 
+    #[inline]
     fn settle(&mut self) {
         self.start_queued();
         // A task that is ready again forgets where it was, so the policy must first hear that it left.
