@@ -18,10 +18,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             assert!(amounts[resource] == Amounts::UNLIMITED || amounts.get(resource) <= Amounts::limit(resource));
         }
     }
-    assert!(answers::queue(text).values().flatten().count() <= text.lines().count());
+    assert!(answers::queue(text).len() <= text.lines().count());
+    answers::partitions(text).iter().for_each(|partition| sound([partition.max_time, partition.default_time]));
     for Usage { seconds, cpu, memory, io, .. } in answers::accounts(text).values().map(|account| account.usage) {
         sound([Some(seconds), cpu, memory, io]);
     }
     let notes = answers::notes(text);
-    sound([notes.began, notes.ended.map(|(_, at)| at)]);
+    sound([notes.began, notes.cpu, notes.ended.map(|(_, at)| at)]);
 });

@@ -134,6 +134,9 @@ def run(
     right_size: bool = False,
     state: PathLike | None = None,
     again: bool = False,
+    each: Mapping[str, str | Iterable[object]] | None = None,
+    only: str | Iterable[str] = (),
+    fail_fast: bool = False,
     columns: Columns | None = None,
 ) -> Run:
     """Runs real commands on this machine, as `loadloom run` does. The same call again resumes.
@@ -149,7 +152,10 @@ def run(
         retries: How often a task that fails is tried again.
         right_size: Lowers requests to what like tasks have used.
         state: The folder for the journal, the history and the tasks' output. By default `.loadloom`.
-        again: Starts a new run of all tasks.
+        again: Starts a new run of all tasks. With `only`, runs just those again.
+        each: The values of each placeholder `{name}` in the tasks: a list, or text as for `--each`.
+        only: The ids, kinds or patterns of the tasks to run, with all that they wait for.
+        fail_fast: Stops the run, and raises an error, as soon as a task has failed for good.
         columns: Your names for our columns, as in `{"command": "Script"}`.
     """
     from ._command import PROGRAM
@@ -165,6 +171,9 @@ def run(
         right_size=switch("right_size", right_size),
         state=state and os.path.expanduser(state),
         again=switch("again", again),
+        each=[(name, given if isinstance(given, str) else list(map(str, given))) for name, given in dict(each or {}).items()],
+        only=[only] if isinstance(only, str) else list(only),
+        fail_fast=switch("fail_fast", fail_fast),
     )
     request = Request(table, cluster, {"columns": columns})
     return Run(request.ask(_native.run, request.workload, request.cluster, options, PROGRAM))

@@ -78,6 +78,16 @@ pub(crate) struct RunOptions {
     right_size: bool,
     state: Option<PathBuf>,
     again: bool,
+    each: Vec<(String, Values)>,
+    only: Vec<String>,
+    fail_fast: bool,
+}
+
+/// The values of a variable of a sweep: as for `--each`, or one by one.
+#[derive(FromPyObject)]
+enum Values {
+    Text(String),
+    List(Vec<String>),
 }
 
 /// Runs real commands. `program` is what starts the `loadloom` command.
@@ -90,14 +100,24 @@ pub(crate) fn run(
     program: Vec<OsString>,
 ) -> PyResult<RunResult> {
     real::set_program(program);
-    let (RunOptions { policy, seed, cores, retries, right_size, state, again }, halt) = (options, Halt::default());
+    let (RunOptions { policy, seed, cores, retries, right_size, state, again, each, only, fail_fast }, halt) =
+        (options, Halt::default());
     let policy = match policy.unwrap_or_else(|| AnyPolicy::Spec(loadloom_policies::DEFAULT.to_owned())) {
         AnyPolicy::Spec(text) => text.parse().map_err(Error::spec).map_err(raised)?,
         AnyPolicy::Own(own) => spec(own, &halt),
     };
     let name = tasks.path();
     let (tasks, cluster) = run_without_gil(py, Some(1), &halt, move |_| {
-        let (cluster, tasks) = (cluster.map(|cluster| cluster.cluster(seed)).transpose()?, tasks.commands()?);
+        let mut sweep = loadloom_formats::Sweep::default();
+        for (name, values) in each {
+            match values {
+                Values::Text(text) => sweep.add(&format!("{name}={text}")).map_err(Error::file)?,
+                Values::List(list) => {
+                    sweep.add_values(&name, list).map_err(|problem| Error::problem(problem.within("each")))?
+                }
+            }
+        }
+        let (cluster, tasks) = (cluster.map(|cluster| cluster.cluster(seed)).transpose()?, tasks.commands(&sweep)?);
         let warnings =
             cluster.iter().flat_map(loadloom::Cluster::warnings).chain(tasks.notes.messages(&tasks.name)).collect();
         Ok(((tasks, cluster), warnings))
@@ -106,8 +126,21 @@ pub(crate) fn run(
     let interrupted = move || Python::attach(|py| py.check_signals()).map_err(|error| signalled.raise(error)).is_err();
     let result = py.detach(|| {
         let (state, interrupted) = (state.unwrap_or(real::DEFAULT_STATE.into()), Some(Arc::new(interrupted) as _));
-        let request =
-            Request { name, cluster, site: None, cores, policy, seed, retries, right_size, state, again, interrupted };
+        let request = Request {
+            name,
+            cluster,
+            site: None,
+            cores,
+            policy,
+            seed,
+            retries,
+            right_size,
+            state,
+            again,
+            only,
+            fail_fast,
+            interrupted,
+        };
         let real = RealRun::new(tasks, request)?;
         let (scenario, run) = real.execute()?;
         Ok(RunResult::new(real.title(&scenario, "run"), scenario, run).warned())

@@ -85,8 +85,8 @@ impl Input {
         }
     }
 
-    pub(crate) fn commands(self) -> Result<WorkloadFile, Error> {
-        self.read(WORKLOAD, loadloom_formats::read_commands)
+    pub(crate) fn commands(self, sweep: &loadloom_formats::Sweep) -> Result<WorkloadFile, Error> {
+        self.read(WORKLOAD, |source| loadloom_formats::read_commands(source, sweep))
     }
 
     pub(crate) fn workload(self, seed: u64) -> Result<Workload, Error> {

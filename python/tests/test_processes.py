@@ -43,6 +43,20 @@ def test_a_failed_command_is_a_warning_and_is_in_the_result():
     assert run.schedule.state.tolist() == ["finished", "failed", "failed"] and Path("elsewhere/store.sqlite").exists()
 
 
+def test_a_sweep_with_files_runs_in_parts_and_can_fail_fast():
+    tasks = [
+        {"id": "sum", "inputs": "*.n", "command": "cat *.n > all"},
+        {"id": "write", "outputs": "{word}-{n}.n", "command": "echo {word} {n} > {word}-{n}.n"},
+    ]
+    each = {"word": ["a b", "$x"], "n": "1..2"}
+    assert len(loadloom.run(tasks, each=each, only="write").schedule) == 4 and not Path("all").exists()
+    loadloom.run(tasks, each=each)
+    assert sorted(Path("all").read_text().splitlines()) == ["$x 1", "$x 2", "a b 1", "a b 2"]
+    with pytest.raises(loadloom.RunError, match="stopped the run"):
+        loadloom.run(["false", "touch ran"], policy="fcfs", cores=1, fail_fast=True)
+    assert not Path("ran").exists()
+
+
 def test_an_exception_in_a_real_run_ends_its_tasks():
     def breaks(task, machines):
         return int(task.name) - 1

@@ -58,6 +58,6 @@ pub use time::Time;
 pub use timeline::Timeline;
 pub use view::{Internals, MachineView, Prefer, TaskView, View};
 pub use workload::{
-    DATED, Edge, Fallback, Labels, MAX_SECONDS, MAX_TASKS, PastTask, Shape, TaskRow, Workload, WorkloadBuilder,
-    WorkloadError, YEAR,
+    DATED, Edge, Fallback, Labels, MAX_SECONDS, MAX_TASKS, PastTask, RunDetails, Shape, TaskRow, Workload,
+    WorkloadBuilder, WorkloadError, YEAR,
 };

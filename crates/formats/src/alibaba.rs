@@ -215,7 +215,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         found.inspect(|(line, count)| jobs.notes.warn(file, *line, format!("{count} {what}")));
     }
     let cores = crate::swf::peak(jobs.changes).ceil().min(Amounts::limit(Resource::Cores));
-    let mut read = jobs.tasks.finish(file, Format::Alibaba2018, jobs.notes, |_| None)?;
+    let mut read = jobs.tasks.finish(file, Format::Alibaba2018, jobs.notes)?;
     let pool = Cluster::uniform("pool", 1, MachineSpec::with_cores(cores)).ok();
     read.own_cluster = pool.map(|pool| (Arc::new(pool), "the trace's peak use, as it states no size"));
     Ok(read)

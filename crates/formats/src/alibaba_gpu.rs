@@ -147,5 +147,5 @@ fn pods(name: &str, mut table: Table<'_, '_>) -> Result<WorkloadFile, Error> {
             table.notes.skip(reason, table.line);
         }
     }
-    tasks.finish(name, Format::AlibabaGpu, table.notes, |_| None)
+    tasks.finish(name, Format::AlibabaGpu, table.notes)
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 
-use loadloom_core::{TaskRow, closest};
+use loadloom_core::{RunDetails, TaskRow, closest};
 
 use crate::loaded::Collector;
+use crate::tasks::sweep::{Expander, Sweep};
 use crate::tasks::{self, SCHEMA};
 use crate::text::dialect::Dialect;
 use crate::text::lines::Lines;
@@ -17,15 +18,16 @@ const LONGEST_COMMAND: usize = 128 * 1024 - 1;
 /// How many characters of a command go into its id.
 const ID_TEXT: usize = 32;
 
-/// Reads tasks that all have a command. Where no `work` is given, it is 0.
-pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
+/// Reads tasks that all have a command. Where no `work` is given, it is 0. One with placeholders stands for a task
+/// for each of their values in `sweep`.
+pub fn read_commands(source: &Source<'_>, sweep: &Sweep) -> Result<WorkloadFile, Error> {
     let schema = Schema { required: "command", required_meaning: "what each task executes", is_timed: false, ..SCHEMA };
     let has_commands = |preview: &str| {
         schema.is_met_by(&Dialect::sniff_with(preview, source.columns(), |name| schema.has(name)).header)
     };
     let file = source.with_lines(&has_commands, |lines| {
         let as_table = lines.cells().is_some() || !lines.columns().is_empty() || is_table(lines.preview());
-        let mut file = if as_table { tasks::read_as(lines, &schema) } else { read_list(lines) }?;
+        let mut file = if as_table { tasks::read_as(lines, &schema, sweep) } else { read_list(lines, sweep) }?;
         lines.warn(&mut file.notes);
         // Any other reading of the bytes would run commands, and touch files, that the user did not name.
         match lines.legacy_encoding.is_some() {
@@ -33,6 +35,42 @@ pub fn read_commands(source: &Source<'_>) -> Result<WorkloadFile, Error> {
             false => Ok(file),
         }
     })?;
+    checked(file)
+}
+
+/// A task for each combination of `sweep` in one command, and a task for `then` after them all.
+pub fn sweep_command(command: &str, then: Option<&str>, sweep: &Sweep) -> Result<WorkloadFile, Error> {
+    const NAME: &str = "--each";
+    let (mut tasks, mut expander) = (Collector::default(), Expander::new(sweep));
+    let program = program(command).rsplit('/').next().filter(|program| !sweep.is_in(program)).unwrap_or("each");
+    let row = TaskRow { id: program, command, ..TaskRow::default() };
+    let mut add_all = || {
+        add(&mut tasks, &mut expander, &row, 1)?;
+        expander.finish()?;
+        let Some(command) = then else { return Ok(()) };
+        let parents: Vec<String> = tasks.builder.names().map(str::to_owned).collect();
+        let last = tasks.push(&TaskRow { id: "then", command, ..TaskRow::default() }, 2)?;
+        parents.iter().try_for_each(|parent| tasks.link(last, parent, None))
+    };
+    add_all().map_err(|problem| problem.at(NAME, None))?;
+    checked(tasks.finish(NAME, Format::Tasks, Notes::default())?)
+}
+
+/// Adds the tasks that a command stands for.
+fn add(tasks: &mut Collector, expander: &mut Expander<'_>, row: &TaskRow<'_>, line: u64) -> Result<(), Problem> {
+    expander.expand(row, "", &RunDetails::default(), |instance| {
+        let task = tasks.push(&instance.row(row), line)?;
+        tasks.builder.set_run_details(task, instance.details);
+        Ok(())
+    })
+}
+
+fn program(command: &str) -> &str {
+    command.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default()
+}
+
+/// Refuses tasks that no shell can run.
+fn checked(file: WorkloadFile) -> Result<WorkloadFile, Error> {
     let workload = &file.workload;
     for task in workload.ids() {
         let problem = match workload.commands().get(task) {
@@ -88,7 +126,8 @@ fn id_of(command: &str) -> String {
 }
 
 /// A command's kind is its program.
-fn read_list(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
+fn read_list(lines: &mut Lines<'_>, sweep: &Sweep) -> Result<WorkloadFile, Error> {
+    let mut expander = Expander::new(sweep);
     let (mut tasks, mut seen) = (Collector::default(), HashMap::<String, u32>::new());
     while let Some(line) = lines.advance()? {
         let command = lines.block()[line].trim_start();
@@ -100,11 +139,11 @@ fn read_list(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         if repeat > 1 {
             id = format!("{id}.{repeat}");
         }
-        let kind = command.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
-        let row = TaskRow { id: &id, kind, command, ..TaskRow::default() };
-        tasks.push(&row, lines.number()).map_err(|problem| lines.fail(problem))?;
+        let row = TaskRow { id: &id, kind: program(command), command, ..TaskRow::default() };
+        add(&mut tasks, &mut expander, &row, lines.number()).map_err(|problem| lines.fail(problem))?;
     }
-    tasks.finish(lines.name(), Format::Tasks, Notes::default(), |_| None)
+    expander.finish().map_err(|problem| problem.at(lines.name(), None))?;
+    tasks.finish(lines.name(), Format::Tasks, Notes::default())
 }
 
 #[cfg(test)]
@@ -142,7 +181,7 @@ mod tests {
             let text = format!("{opening}{}", commands.join(between));
             let wide = format!("\u{feff}{}", text.trim_start_matches('\u{feff}'));
             let bytes = if is_wide { wide.encode_utf16().flat_map(u16::to_le_bytes).collect() } else { text.into_bytes() };
-            let tasks = read_commands(&Source::Bytes("list", &bytes)).unwrap().workload;
+            let tasks = read_commands(&Source::Bytes("list", &bytes), &Sweep::default()).unwrap().workload;
             assert_eq!(Vec::from_iter(tasks.ids().filter_map(|task| tasks.commands().get(task))), commands);
         }
     }

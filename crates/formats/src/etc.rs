@@ -98,7 +98,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     let mut cluster = ClusterBuilder::default();
     let added = matrix.machines.iter().try_for_each(|name| cluster.add(name, 1, MachineSpec::with_cores(1.0)));
     let cluster = added.and_then(|()| cluster.build()).unwrap_or_else(|error| unreachable!("within limits: {error}"));
-    let mut file = matrix.collector.finish(lines.name(), Format::Etc, Notes::default(), |_| None)?;
+    let mut file = matrix.collector.finish(lines.name(), Format::Etc, Notes::default())?;
     file.own_cluster = Some((Arc::new(cluster), "the matrix"));
     Ok(file)
 }

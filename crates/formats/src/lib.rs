@@ -29,10 +29,11 @@ pub mod write;
 
 pub use cluster::read_machines;
 pub use cluster_file::ClusterFile;
-pub use commands::read_commands;
+pub use commands::{read_commands, sweep_command};
 pub use detect::{Format, Input, read_any, read_cluster, read_workload};
 pub use error::{Error, Problem};
 pub use loaded::{Notes, Skipped, WorkloadFile};
+pub use tasks::sweep::Sweep;
 pub use text::columns::Columns;
 pub use text::frame::{Frame, Values};
 pub use text::source::Source;

@@ -138,6 +138,17 @@ impl WorkloadFile {
         }
     }
 
+    /// The file with only a `part` of its tasks, which keep their lines.
+    #[must_use]
+    pub fn narrowed(self, part: Workload) -> Self {
+        let (mut lines, mut all) = (LineMap::default(), self.workload.ids());
+        for task in part.ids() {
+            let former = all.find(|&former| self.workload.name(former) == part.name(task));
+            former.and_then(|former| self.lines.line(former)).into_iter().for_each(|line| lines.record(task, line));
+        }
+        Self { workload: Arc::new(part), lines, ..self }
+    }
+
     /// The error for a fault in this workload, at the line of `task`.
     pub fn fail(&self, task: Option<TaskId>, problem: Problem) -> Error {
         problem.at(&self.name, task.and_then(|task| self.lines.line(task)))
@@ -238,13 +249,18 @@ impl Collector {
         self.builder.link(child, parent, data).map_err(|_| too_large())
     }
 
-    /// `split` reads a parent's name that is no id as an id and a size.
-    pub(crate) fn finish(
+    pub(crate) fn finish(self, name: &str, format: Format, notes: Notes) -> Result<WorkloadFile, Error> {
+        self.finish_with(name, format, notes, |_| None, |_, _| Ok(Vec::new()))
+    }
+
+    /// `split` and `imply` read the names of parents that are no ids, as for [`WorkloadBuilder::build_with`].
+    pub(crate) fn finish_with(
         self,
         name: &str,
         format: Format,
         notes: Notes,
         split: impl Fn(&str) -> Option<(&str, f64)>,
+        imply: impl FnOnce(&Workload, &mut Vec<(TaskId, &str)>) -> Result<Vec<(TaskId, TaskId)>, (TaskId, Problem)>,
     ) -> Result<WorkloadFile, Error> {
         if self.builder.count() == 0 {
             let Some(first) = notes.skipped.first() else {
@@ -253,8 +269,14 @@ impl Collector {
             let cause = format!("no row is a usable task; this one is {}", first.reason);
             return Err(Problem::new(cause, "give a file with tasks that have run").at(name, first.first_line));
         }
-        let lines = self.lines;
-        let workload = self.builder.build_with(split).map_err(|error| {
+        let (lines, mut fault) = (self.lines, None);
+        let built = self.builder.build_with(split, |tasks, named| {
+            imply(tasks, named).map_err(|found| fault = Some(found)).unwrap_or_default()
+        });
+        if let Some((task, problem)) = fault {
+            return Err(problem.at(name, lines.line(task)));
+        }
+        let workload = built.map_err(|error| {
             let (task, problem) = explain(error, &lines, &self.left_out);
             problem.at(name, task.and_then(|task| lines.line(task)))
         })?;

@@ -141,5 +141,5 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     // A cached task has the times of an earlier run. In this one it was there from the start.
     let start = began[0].or(began[1]).unwrap_or(0.0);
     cached.into_iter().for_each(|task| tasks.builder.set_submit(task, start));
-    tasks.finish(name, Format::Nextflow, table.notes, |_| None)
+    tasks.finish(name, Format::Nextflow, table.notes)
 }

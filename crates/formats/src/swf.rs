@@ -216,7 +216,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             (peak(changes).max(widest).min(Amounts::limit(Resource::Cores)), "the log's peak use, as it states no size")
         }
     };
-    let mut file = tasks.finish(lines.name(), Format::Swf, notes, |_| None)?;
+    let mut file = tasks.finish(lines.name(), Format::Swf, notes)?;
     file.clock.epoch = header.epoch;
     file.own_cluster =
         Cluster::uniform("pool", 1, MachineSpec::with_cores(cores)).ok().map(|pool| (Arc::new(pool), origin));

@@ -176,7 +176,7 @@ impl Workflow {
                 notes.warn(file, *line, format!("{count} negative {what}, the first here, are taken as zero"))
             });
         }
-        self.tasks.finish(file, format, notes, |_| None)
+        self.tasks.finish(file, format, notes)
     }
 }
 

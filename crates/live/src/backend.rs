@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
-use loadloom_core::{Amounts, Cluster, MachineId, Resource};
+use loadloom_core::{Amounts, MachineId, Resource};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -12,6 +12,21 @@ use crate::Error;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct AttemptId(pub i64);
 
+/// The variables from which common libraries and languages take their number of threads.
+const THREAD_VARIABLES: [&str; 11] = [
+    "OMP_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "BLIS_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMEXPR_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "POLARS_MAX_THREADS",
+    "RAYON_NUM_THREADS",
+    "JULIA_NUM_THREADS",
+    "GOMAXPROCS",
+];
+
 /// An attempt to be started.
 #[derive(Clone, Debug)]
 pub struct Launch {
@@ -19,10 +34,18 @@ pub struct Launch {
     pub attempt: AttemptId,
     /// The task's id.
     pub task: String,
+    /// Its kind, or nothing.
+    pub kind: String,
     /// What `sh -c` gets.
     pub command: String,
     /// The machines that the policy chose, with what it holds on each.
     pub shares: Vec<(MachineId, Amounts)>,
+    /// Whether the task can run on no others.
+    pub is_fixed: bool,
+    /// The partitions in which it may run.
+    pub partitions: Vec<String>,
+    /// Whether its cores are stated, and not the default.
+    pub states_cores: bool,
     /// Seconds after which it is killed.
     pub time_limit: Option<f64>,
     /// MiB above which it is killed.
@@ -32,15 +55,20 @@ pub struct Launch {
 }
 
 impl Launch {
-    /// What the command finds in its environment.
-    pub(crate) fn variables(&self, cluster: &Cluster) -> [(&'static str, String); 3] {
-        let machines: Vec<_> = self.shares.iter().map(|&(machine, _)| cluster.name(machine)).collect();
-        let cores: u64 = self.shares.iter().map(|(_, share)| share[Resource::Cores]).sum();
-        [
-            ("LOADLOOM_TASK", self.task.clone()),
-            ("LOADLOOM_MACHINE", machines.join(" ")),
-            ("LOADLOOM_CORES", cores.div_ceil(Amounts::ONE).to_string()),
-        ]
+    /// What it holds on all its machines together.
+    pub(crate) fn total(&self, resource: Resource) -> u64 {
+        self.shares.iter().map(|(_, share)| share[resource]).sum()
+    }
+
+    /// What the command finds in its environment, besides its machines.
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let whole = |ticks: u64| ticks.div_ceil(Amounts::ONE).to_string();
+        // Across machines in unequal parts, there is a process for each core.
+        let first = self.shares.first().map_or(0, |(_, share)| share[Resource::Cores]);
+        let threads = if self.shares.iter().all(|(_, share)| share[Resource::Cores] == first) { first } else { 1 };
+        let unset = THREAD_VARIABLES.into_iter().filter(|name| self.states_cores && std::env::var_os(name).is_none());
+        let own = [("LOADLOOM_TASK", self.task.clone()), ("LOADLOOM_CORES", whole(self.total(Resource::Cores)))];
+        own.into_iter().chain(unset.map(move |name| (name, whole(threads))))
     }
 }
 
@@ -55,6 +83,8 @@ pub enum Ending {
     TimeLimit,
     /// It outgrew its memory.
     MemoryLimit,
+    /// It was stopped when the machine ran short of memory, since it was the furthest over its request.
+    Evicted,
     /// The engine lost it, through no fault of the task.
     Lost(String),
     /// It never began, and never will: the task is to be placed anew.
@@ -116,6 +146,15 @@ pub struct Ended {
     pub usage: Usage,
     /// The engine's own name for it, such as a job id.
     pub handle: Option<String>,
+    /// The machines on which it ran, with its cores on each; none if they are those of its launch.
+    pub machines: Vec<(String, f64)>,
+}
+
+impl Ended {
+    /// An attempt that ends now, and has taken nothing.
+    pub(crate) fn now(attempt: AttemptId, ending: Ending) -> Self {
+        Self { attempt, ending, at: wall_clock(), usage: Usage::default(), handle: None, machines: Vec::new() }
+    }
 }
 
 /// News from an engine.
@@ -123,6 +162,10 @@ pub struct Ended {
 pub enum Update {
     /// An attempt is over.
     Ended(Ended),
+    /// An attempt has not begun, for this reason.
+    Waiting(AttemptId, String),
+    /// An attempt that may have waited has begun, on these machines.
+    Began(AttemptId, Vec<String>),
     /// This much of a machine is now allocated to others.
     Taken(MachineId, Amounts),
     /// Whether the machine takes new tasks. Those that it has go on.
@@ -145,6 +188,14 @@ pub trait Backend {
         false
     }
 
+    /// Whether it queues an attempt for which others leave no room.
+    fn has_queue(&self) -> bool {
+        false
+    }
+
+    /// Says how many tasks have yet to be started.
+    fn expect(&mut self, _unstarted: usize) {}
+
     /// Takes charge of an attempt that an earlier controller left open. Returns false if it has no result to give,
     /// and nothing of it runs or ever will.
     fn recover(&mut self, attempt: AttemptId) -> Result<bool, Error>;
@@ -160,6 +211,11 @@ pub trait Backend {
 
     /// Whether any attempt has yet to end.
     fn is_busy(&self) -> bool;
+
+    /// Whether it has given up all that it held for attempts to come.
+    fn is_tidy(&self) -> bool {
+        true
+    }
 
     /// The end of the attempt is in the journal, so the engine's own evidence of it may go.
     fn forget(&mut self, _attempt: AttemptId) {}

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use loadloom_core::{
-    Amounts, Constraint, Resource, Shape, Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+    Amounts, Constraint, Resource, RunDetails, Shape, Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
 };
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
@@ -44,6 +44,14 @@ pub(crate) struct Definition {
     pub(crate) resources: BTreeMap<String, u64>,
     /// The MiB from each parent.
     pub(crate) after: BTreeMap<String, f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) inputs: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(crate) outputs: Vec<String>,
+    #[serde(skip)]
+    pub(crate) swept: Vec<String>,
+    #[serde(skip)]
+    pub(crate) states_cores: bool,
     #[serde(skip)]
     pub(crate) work: f64,
     #[serde(skip)]
@@ -57,7 +65,12 @@ impl Definition {
         let [job, kind, user, machine, command] = labels.map(|labels| labels.get(task).unwrap_or_default().to_owned());
         let request = &workload.shape(task).request;
         let named = workload.resource_names().iter().map(|(resource, name)| (name, request.ticks_of(resource)));
+        let RunDetails { inputs, outputs, swept, states_cores } = workload.run_details(task).clone();
         let mut definition = Self {
+            inputs,
+            outputs,
+            swept,
+            states_cores,
             id: workload.name(task).to_owned(),
             job,
             kind,
@@ -93,6 +106,10 @@ impl Definition {
             Span::Exactly(nodes) => Some(nodes),
             Span::Any => None,
         };
+    }
+
+    pub(crate) fn has_files(&self) -> bool {
+        !(self.inputs.is_empty() && self.outputs.is_empty() && self.swept.is_empty())
     }
 
     /// What must be the same for an earlier result to stand: the command and the parents.

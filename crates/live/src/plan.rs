@@ -25,7 +25,18 @@ pub struct Plan {
     pub(crate) done: Vec<bool>,
     /// By task: whether its last attempt was at the task as it is now, with its parents' present results.
     pub(crate) current: Vec<bool>,
+    /// By task: how many of its first attempts no longer count.
+    pub(crate) outdated: Vec<usize>,
     pub(crate) past: Past,
+}
+
+/// What an engine makes of a task.
+#[derive(Clone)]
+pub struct Grant {
+    /// Turns a request into one that it can grant.
+    pub shape: fn(Shape) -> Shape,
+    /// The partitions of a task that names none.
+    pub partitions: Vec<String>,
 }
 
 /// The tasks that are not done, with what history expects of them as their work and estimate.
@@ -38,8 +49,13 @@ pub struct Forecast {
     pub unknown: usize,
 }
 
-/// By task: its attempts, and whether the last is current.
-fn match_up(tasks: &[Definition], workload: &Workload, entries: Vec<Entry>) -> (Vec<Vec<Entry>>, Vec<bool>) {
+/// By task: its attempts, and whether the last is current, for which it must also be one that `stands`.
+pub(crate) fn match_up(
+    tasks: &[Definition],
+    workload: &Workload,
+    entries: Vec<Entry>,
+    stands: impl Fn(TaskId, &Entry) -> bool,
+) -> (Vec<Vec<Entry>>, Vec<bool>) {
     let mut by_name = HashMap::<String, Vec<Entry>>::new();
     entries.into_iter().for_each(|entry| by_name.entry(entry.task.clone()).or_default().push(entry));
     let attempts: Vec<_> = tasks.iter().map(|task| by_name.remove(&task.id).unwrap_or_default()).collect();
@@ -51,18 +67,20 @@ fn match_up(tasks: &[Definition], workload: &Workload, entries: Vec<Entry>) -> (
             result.is_some_and(|result| result.status == Status::Finished && result.id < last.id)
         };
         current[task.index()] = last.fingerprint == tasks[task.index()].fingerprint()
-            && workload.parents(task).iter().all(|edge| came_before(edge.task));
+            && workload.parents(task).iter().all(|edge| came_before(edge.task))
+            && stands(task, last);
     }
     (attempts, current)
 }
 
 impl Plan {
-    /// Resumes `run`, or else begins anew. `grant` turns a request into one that the engine can grant.
+    /// Resumes `run`, or else begins anew. The tasks to `redo`, in order, run again even if they have finished.
     pub fn new(
         workload: &Workload,
         store: Option<&Store>,
         mut run: Option<RunInfo>,
-        grant: fn(Shape) -> Shape,
+        grant: &Grant,
+        redo: &[TaskId],
     ) -> Result<Self, Error> {
         let entries = store.zip(run.as_ref()).map(|(store, run)| store.attempts(Some(run.id))).transpose()?;
         let entries = entries.unwrap_or_default();
@@ -74,20 +92,41 @@ impl Plan {
         run.iter_mut().for_each(|run| run.origin = origin);
         let define = |task| {
             let mut task = Definition::of(workload, task);
-            task.set_shape(grant(task.shape()));
+            task.set_shape((grant.shape)(task.shape()));
+            if task.partitions.is_empty() {
+                task.partitions.clone_from(&grant.partitions);
+            }
             task.submit = if task.submit > DATED { (task.submit - origin).max(0.0) } else { task.submit };
             task
         };
         let tasks: Vec<_> = workload.ids().map(define).collect();
-        let (attempts, current) = match_up(&tasks, workload, entries);
+        let stands = |id: TaskId, last: &Entry| {
+            let (task, seen) = (&tasks[id.index()], &last.files);
+            redo.binary_search(&id).is_err()
+                && match last.status {
+                    Status::Finished => seen.has_same_inputs(task) && seen.is_intact(task),
+                    Status::Open => seen.has_same_inputs(task),
+                    _ => true,
+                }
+        };
+        let (attempts, current) = match_up(&tasks, workload, entries, stands);
         let finished = |attempts: &Vec<Entry>| attempts.last().is_some_and(|last| last.status == Status::Finished);
         let done = attempts.iter().zip(&current).map(|(attempts, &current)| current && finished(attempts)).collect();
-        Ok(Self { tasks, run, attempts, done, current, past: store.map(Past::of).transpose()?.unwrap_or_default() })
+        let over = |attempts: &Vec<Entry>| attempts.iter().filter(|entry| entry.status != Status::Open).count();
+        let outdated =
+            attempts.iter().zip(&current).map(|(all, &current)| if current { 0 } else { over(all) }).collect();
+        let past = store.map(Past::of).transpose()?.unwrap_or_default();
+        Ok(Self { tasks, run, attempts, done, current, outdated, past })
     }
 
     /// How many tasks need not run again.
     pub fn done_count(&self) -> usize {
         self.done.iter().filter(|&&done| done).count()
+    }
+
+    /// How many of those have no files by which their results could be checked.
+    pub fn unchecked_count(&self) -> usize {
+        self.tasks.iter().zip(&self.done).filter(|&(task, &done)| done && !task.has_files()).count()
     }
 
     /// The time on the run's clock.
@@ -128,7 +167,7 @@ pub fn replayable(store: &Store, run: &RunInfo) -> Result<(Workload, usize), Err
     let tasks = store.tasks(run)?;
     let unsound = |error| store.damaged(format!("the tasks of run {} make no workload: {error:?}", run.id));
     let (count, whole) = (tasks.len(), assemble(&tasks, |_| true).map_err(unsound)?);
-    let (attempts, current) = match_up(&tasks, &whole, store.attempts(Some(run.id))?);
+    let (attempts, current) = match_up(&tasks, &whole, store.attempts(Some(run.id))?, |_, _| true);
     let measured = tasks.into_iter().zip(attempts).zip(current).filter_map(|((task, attempts), current)| {
         let last = attempts.last().filter(|last| current && last.status == Status::Finished)?;
         Some(Definition { work: last.measured.work, used: Some(last.used_of(task.shape().request)), ..task })

@@ -10,6 +10,11 @@ use signal_hook::{flag, low_level};
 /// Says whether the program that hosts a run wants it stopped.
 pub type Interrupted = Arc<dyn Fn() -> bool + Send + Sync>;
 
+/// Leaves the terminal's session, so that this process outlives it.
+pub fn leave_terminal() -> io::Result<()> {
+    Ok(rustix::process::setsid().map(drop)?)
+}
+
 /// Holds back Ctrl-C and SIGTERM until the tasks have been ended.
 #[derive(Default)]
 pub struct Stop {

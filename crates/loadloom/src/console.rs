@@ -29,6 +29,12 @@ pub(crate) fn warn(warnings: impl IntoIterator<Item = String>) {
     warnings.into_iter().for_each(|warning| tell("warning", &warning));
 }
 
+/// Lines that another program wrote.
+pub(crate) fn quote(lines: &[String]) {
+    let mut out = io::stderr().lock();
+    let _ = lines.iter().try_for_each(|line| writeln!(out, "  | {}", escape_controls(line)));
+}
+
 pub(crate) fn error(error: &Error) {
     tell("error", &error.message);
     error.cure.iter().for_each(|cure| tell(" help", cure));

@@ -197,6 +197,11 @@ impl Ledger {
         self.tasks.at_stage(|stage| stage == Stage::Ready)
     }
 
+    /// Whether some task could run, but for a place. It looks at every task.
+    pub fn has_waiting_tasks(&self) -> bool {
+        self.tasks.at_stage(|stage| matches!(stage, Stage::Ready | Stage::Queued)).next().is_some()
+    }
+
     /// Whether the task is on its machines now.
     #[inline]
     pub fn is_running(&self, task: TaskId) -> bool {

@@ -3,7 +3,7 @@
 use super::column::Numbers;
 use super::graph::{Edge, Graph};
 use super::ids::IdIndex;
-use super::{Fallback, MAX_TASKS, Shape, Workload, YEAR};
+use super::{Fallback, MAX_TASKS, RunDetails, Shape, Workload, YEAR};
 use crate::text::{Distinct, TextFull, Texts, ascends};
 use crate::{Constraint, ResourceNames, TaskId, Time};
 
@@ -139,6 +139,14 @@ impl WorkloadBuilder {
         self.constraint_of[task.index()] = self.constraints.intern(constraint);
     }
 
+    /// Gives the task added last what only a real run needs to know.
+    pub fn set_run_details(&mut self, task: TaskId, details: RunDetails) {
+        if details != *RunDetails::NONE {
+            self.tasks.run_details.resize_with(task.index(), RunDetails::default);
+            self.tasks.run_details.push(details);
+        }
+    }
+
     /// Makes `child` wait for the task called `parent`, which may be added later. Without `data`, the edge carries
     /// the parent's output.
     pub fn link(&mut self, child: TaskId, parent: &str, data: Option<f64>) -> Result<(), WorkloadError> {
@@ -151,7 +159,11 @@ impl WorkloadBuilder {
     }
 
     /// Checks that the ids are distinct, and gives each link as a child with the edge to its parent.
-    fn edges(&self, split: impl Fn(&str) -> Option<(&str, f64)>) -> Result<Vec<(TaskId, Edge)>, WorkloadError> {
+    fn edges(
+        &self,
+        split: impl Fn(&str) -> Option<(&str, f64)>,
+        imply: impl FnOnce(&Workload, &mut Vec<(TaskId, &str)>) -> Vec<(TaskId, TaskId)>,
+    ) -> Result<Vec<(TaskId, Edge)>, WorkloadError> {
         let repeated = |[first, second]: [TaskId; 2]| WorkloadError::DuplicateId {
             name: self.tasks.name(first).to_owned(),
             first,
@@ -159,27 +171,39 @@ impl WorkloadBuilder {
         };
         let index = IdIndex::new(&self.tasks.ids, !self.ids_unordered).map_err(repeated)?;
         let hints = index.hints(&self.parent_names, self.links.iter().map(|&(child, _)| child));
-        let mut edges = Vec::with_capacity(self.links.len());
+        let (mut edges, mut unknown) = (Vec::with_capacity(self.links.len()), Vec::new());
+        let edge = |task, data: Option<f64>| Edge { task, data: data.or(self.output.get(task)).unwrap_or(0.0) };
         for (at, (&(child, data), hint)) in self.links.iter().zip(hints).enumerate() {
             let name = self.parent_names.get(at);
             let sized = || split(name).and_then(|(id, size)| Some((index.find(id, hint)?, Some(size))));
-            let Some((parent, data)) = index.find(name, hint).map(|parent| (parent, data)).or_else(sized) else {
-                return Err(WorkloadError::MissingParent { child, parent: name.to_owned() });
-            };
-            edges.push((child, Edge { task: parent, data: data.or(self.output.get(parent)).unwrap_or(0.0) }));
+            match index.find(name, hint).map(|parent| (parent, data)).or_else(sized) {
+                Some((parent, data)) => edges.push((child, edge(parent, data))),
+                None => unknown.push((child, name)),
+            }
         }
-        Ok(edges)
+        edges.extend(imply(&self.tasks, &mut unknown).into_iter().map(|(child, parent)| (child, edge(parent, None))));
+        match unknown.first() {
+            Some(&(child, name)) => Err(WorkloadError::MissingParent { child, parent: name.to_owned() }),
+            None => Ok(edges),
+        }
     }
 
     /// Checks the tasks and returns them.
     pub fn build(self) -> Result<Workload, WorkloadError> {
-        self.build_with(|_| None)
+        self.build_with(|_| None, |_, _| Vec::new())
     }
 
     /// Like [`Self::build`]. A parent name that is no task's id is given to `split`, which may read it as an id and a
     /// data size. So an id that looks like both is an id.
-    pub fn build_with(self, split: impl Fn(&str) -> Option<(&str, f64)>) -> Result<Workload, WorkloadError> {
-        let edges = self.edges(split)?;
+    ///
+    /// `imply` gets the tasks, and each child with a parent name that is neither. It takes out those that it can read,
+    /// and gives further dependencies as a child and its parent.
+    pub fn build_with(
+        self,
+        split: impl Fn(&str) -> Option<(&str, f64)>,
+        imply: impl FnOnce(&Workload, &mut Vec<(TaskId, &str)>) -> Vec<(TaskId, TaskId)>,
+    ) -> Result<Workload, WorkloadError> {
+        let edges = self.edges(split, imply)?;
         drop((self.links, self.parent_names));
         let mut tasks = self.tasks;
         tasks.shapes = self.shapes.values;

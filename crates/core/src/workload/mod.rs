@@ -6,11 +6,13 @@ mod graph;
 mod ids;
 mod part;
 mod past_task;
+mod run_details;
 
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
 pub use column::Labels;
 pub use graph::Edge;
 pub use past_task::PastTask;
+pub use run_details::RunDetails;
 
 use crate::text::{Symbols, Texts};
 use crate::{Amounts, Constraint, Resource, ResourceNames, Span, TaskId};
@@ -83,6 +85,8 @@ pub struct Workload {
     user: Labels,
     machine: Labels,
     command: Labels,
+    /// By task, and only as long as the last that has any.
+    run_details: Vec<RunDetails>,
     /// The machine types for which tasks state run times, and those times.
     machine_types: Symbols,
     run_times: Vec<Numbers>,
@@ -125,6 +129,16 @@ impl Workload {
     /// The task of this id. It looks at every task.
     pub fn find(&self, name: &str) -> Option<TaskId> {
         self.ids().find(|&task| self.name(task) == name)
+    }
+
+    /// What only a real run needs to know of the task.
+    pub fn run_details(&self, task: TaskId) -> &RunDetails {
+        self.run_details.get(task.index()).unwrap_or(RunDetails::NONE)
+    }
+
+    /// Whether any task has such details.
+    pub fn has_run_details(&self) -> bool {
+        !self.run_details.is_empty()
     }
 
     /// The task's id in the file.

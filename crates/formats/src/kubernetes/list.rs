@@ -207,7 +207,7 @@ fn tasks(pods: Vec<Listed>, now: f64, file: &str, mut notes: Notes) -> Result<Wo
     }
     others.iter_mut().chain([&mut tasks]).for_each(|each| each.builder.resource_names().clone_from(&names));
     let each_node = daemons.into_values().fold(Amounts::ZERO, |sum, own| sum.zip(&own, u64::saturating_add));
-    let others = others.and_then(|others| others.finish(file, Format::Kubernetes, Notes::default(), |_| None).ok());
+    let others = others.and_then(|others| others.finish(file, Format::Kubernetes, Notes::default()).ok());
     notes.without_daemons = others.map(|others| (others.workload, each_node));
-    tasks.finish(file, Format::Kubernetes, notes, |_| None)
+    tasks.finish(file, Format::Kubernetes, notes)
 }

@@ -213,7 +213,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             format!("{running} of the jobs had not ended; the replay has the part of them that lies within the dump"),
         );
     }
-    let mut file = tasks.finish(name, Format::Sacct, notes, |_| None)?;
+    let mut file = tasks.finish(name, Format::Sacct, notes)?;
     file.clock.local = local;
     let pool = Cluster::uniform("pool", 1, dump.pool()).ok();
     file.own_cluster = pool.map(|pool| (Arc::new(pool), "the log's peak use, as it states no size"));

@@ -1,14 +1,20 @@
 //! The task table.
 
 mod cells;
+pub(crate) mod files;
+mod parents;
+pub(crate) mod sweep;
+mod template;
 mod times;
 
+use std::collections::HashMap;
 use std::fmt::Write;
 
-use loadloom_core::{Constraint, MAX_COUNT, MAX_NAMED, Resource, Span, TaskRow};
+use loadloom_core::{Constraint, MAX_COUNT, MAX_NAMED, Resource, RunDetails, Span, TaskId, TaskRow};
 
 pub(crate) use self::cells::FALLBACKS;
 use self::cells::{Cells, Rest};
+use self::sweep::{Expander, Sweep};
 use self::times::Doubts;
 pub(crate) use self::times::{deadlines_follow_submits, doubt_about_clock};
 use crate::clock::Time;
@@ -50,12 +56,12 @@ columns! {
     Cores "cores" Memory "memory" Io "io" Gpus "gpus" Nodes "nodes" TimeLimit "time_limit"
     UsedCores "used_cores" UsedMemory "used_memory" Deadline "deadline" Priority "priority"
     After "after" Output "output" Machine "machine" Command "command" Partition "partition" LoggedWait "logged_wait"
-    MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due"
+    MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due" Inputs "inputs" Outputs "outputs"
 }
 
 /// Turns rows into tasks. A row has the cells of `columns`, then those of `types` and of `resources`, and
 /// then the table's first.
-struct Reader {
+struct Reader<'s> {
     columns: Vec<Column>,
     types: Vec<String>,
     resources: Vec<String>,
@@ -70,7 +76,6 @@ struct Reader {
     notes: Notes,
     /// How many rows there have been.
     rows: usize,
-    number: String,
     run_times: Vec<Option<f64>>,
     sums: Sums,
     /// The row and the line of one that is named like the sums, and may be a task.
@@ -80,9 +85,14 @@ struct Reader {
     /// The line of the first task that has neither a submit nor a start, in a table of starts.
     untimed: Option<u64>,
     doubts: Doubts,
+    /// Whether its tasks have details for a real run.
+    has_details: bool,
+    expander: Expander<'s>,
+    /// The tasks that each row with placeholders has become, by its id.
+    swept: HashMap<String, Vec<TaskId>>,
 }
 
-impl Reader {
+impl Reader<'_> {
     fn place(&self, column: Column) -> Option<usize> {
         self.columns.iter().position(|&own| own == column)
     }
@@ -185,8 +195,9 @@ impl Reader {
         found
     }
 
+    /// `number` is room for the id of a row that has none.
     #[inline(always)]
-    fn take(&mut self, given: &Row<'_>) -> Result<(), Problem> {
+    fn take(&mut self, given: &Row<'_>, number: &mut String) -> Result<(), Problem> {
         self.rows += 1;
         let (mut row, mut rest) = (TaskRow { work: f64::NAN, ..TaskRow::default() }, Rest::default());
         let parsed = self.parse(given, &mut row, &mut rest);
@@ -198,9 +209,9 @@ impl Reader {
         }
         parsed?;
         if row.id.is_empty() {
-            self.number.clear();
-            let _ = write!(self.number, "{}", self.rows);
-            row.id = &self.number;
+            number.clear();
+            let _ = write!(number, "{}", self.rows);
+            row.id = number;
         }
         if row.work.is_nan() {
             if self.needs_work && !row.endless {
@@ -218,17 +229,34 @@ impl Reader {
             self.untimed.get_or_insert(given.line);
         }
         self.sums.add(row.work);
-        let task = self.tasks.push(&row, given.line)?;
-        for (kind, seconds) in self.types.iter().zip(&self.run_times) {
-            seconds.map_or(Ok(()), |seconds| self.tasks.set_run_time(task, kind, seconds))?;
+        if self.has_details {
+            return self.add_commands(given, &row, &rest);
         }
-        if !rest.partitions.is_empty() {
-            self.tasks.builder.constrain(task, Constraint::in_partitions(partition_names(rest.partitions)));
-        }
+        let task = add(&mut self.tasks, &row, given.line, &rest, self.types.iter().zip(&self.run_times))?;
         if rest.after.is_empty() {
             return Ok(());
         }
         rest.after.split_whitespace().try_for_each(|parent| self.tasks.link(task, parent, None))
+    }
+
+    /// Adds the tasks of a row that can have files and placeholders.
+    #[inline(never)]
+    fn add_commands(&mut self, given: &Row<'_>, row: &TaskRow<'_>, rest: &Rest<'_>) -> Result<(), Problem> {
+        let details = RunDetails {
+            inputs: files::patterns(rest.inputs).map_err(|problem| problem.within("inputs"))?,
+            outputs: files::patterns(rest.outputs).map_err(|problem| problem.within("outputs"))?,
+            swept: Vec::new(),
+            states_cores: self.place(Column::Cores).is_some_and(|nth| !given.text(nth).is_empty()),
+        };
+        self.expander.expand(row, rest.after, &details, |instance| {
+            let own = instance.row(row);
+            let task = add(&mut self.tasks, &own, given.line, rest, self.types.iter().zip(&self.run_times))?;
+            if own.id != row.id {
+                self.swept.entry(row.id.to_owned()).or_default().push(task);
+            }
+            self.tasks.builder.set_run_details(task, instance.details);
+            instance.after.iter().try_for_each(|parent| self.tasks.link(task, parent, None))
+        })
     }
 
     fn finish(self, name: &str, mut notes: Notes) -> Result<WorkloadFile, Error> {
@@ -248,10 +276,17 @@ impl Reader {
         }
         notes.skipped.extend(self.notes.skipped);
         let Cells { decimal, first_submit, .. } = self.cells;
-        let mut file = self.tasks.finish(name, Format::Tasks, notes, |parent| {
-            let (id, size) = parent.rsplit_once(':')?;
-            Some((id, decimal.amount(Resource::Memory, size).ok()?))
-        })?;
+        self.expander.finish().map_err(|problem| problem.at(name, None))?;
+        let mut file = self.tasks.finish_with(
+            name,
+            Format::Tasks,
+            notes,
+            |parent| {
+                let (id, size) = parent.rsplit_once(':')?;
+                Some((id, decimal.amount(Resource::Memory, size).ok()?))
+            },
+            |tasks, named| parents::implied(tasks, named, &self.swept),
+        )?;
         let column = if self.has_submit { "submit" } else { "start" };
         let doubt = first_submit.filter(|first| first.is_bare).and_then(|_| doubt_about_clock(&file.workload, column));
         if let Some(problem) = doubt {
@@ -266,12 +301,31 @@ impl Reader {
     }
 }
 
+/// Adds a task, but for its parents.
+#[inline(always)]
+fn add<'a>(
+    tasks: &mut Collector,
+    row: &TaskRow<'_>,
+    line: u64,
+    rest: &Rest<'_>,
+    run_times: impl Iterator<Item = (&'a String, &'a Option<f64>)>,
+) -> Result<TaskId, Problem> {
+    let task = tasks.push(row, line)?;
+    for (kind, seconds) in run_times {
+        seconds.map_or(Ok(()), |seconds| tasks.set_run_time(task, kind, seconds))?;
+    }
+    if !rest.partitions.is_empty() {
+        tasks.builder.constrain(task, Constraint::in_partitions(partition_names(rest.partitions)));
+    }
+    Ok(task)
+}
+
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
-    read_as(lines, &SCHEMA)
+    read_as(lines, &SCHEMA, &Sweep::default())
 }
 
 /// Reads a table whose `schema` may require another column than `work`, which can then be left empty.
-pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema) -> Result<WorkloadFile, Error> {
+pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema, sweep: &Sweep) -> Result<WorkloadFile, Error> {
     let name = lines.name();
     let mut table = Table::open(lines, schema)?;
     let columns: Vec<Column> = table.columns.iter().map(|&(_, column)| COLUMNS[column]).collect();
@@ -283,6 +337,10 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema) -> Result<Workload
     let label = label.or_else(|| wanted.iter().position(|&(at, _)| at == 0)).unwrap_or(wanted.len());
     wanted.extend((label == wanted.len()).then_some((0, false)));
     let has = |column| columns.contains(&column);
+    let (has_files, needs_work) = (has(Column::Inputs) || has(Column::Outputs), schema.required == SCHEMA.required);
+    if has_files && !has(Column::Command) {
+        table.notes.warn(name, 1, "`inputs` and `outputs` are the files of a `command`, and are ignored without one");
+    }
     let mut reader = Reader {
         types: table.typed.iter().map(|(_, kind)| kind.clone()).collect(),
         resources: table.resources.iter().map(|(_, name)| name.clone()).collect(),
@@ -291,11 +349,13 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema) -> Result<Workload
         has_times: [Column::Start, Column::Due, Column::Deadline].into_iter().any(has),
         has_submit: has(Column::Submit),
         has_work: has(Column::Work),
-        needs_work: schema.required == SCHEMA.required,
+        needs_work,
+        has_details: !needs_work || has_files && has(Column::Command),
+        expander: Expander::new(sweep),
+        swept: HashMap::new(),
         tasks: Collector::default(),
         notes: Notes::default(),
         rows: 0,
-        number: String::new(),
         run_times: Vec::new(),
         sums: Sums::default(),
         doubtful_total: None,
@@ -304,6 +364,7 @@ pub(crate) fn read_as(lines: &mut Lines<'_>, schema: &Schema) -> Result<Workload
         doubts: Doubts::default(),
         columns,
     };
-    let read = for_each_row(&mut table, name, &wanted, |given| reader.take(given));
+    let mut number = String::new();
+    let read = for_each_row(&mut table, name, &wanted, |given| reader.take(given, &mut number));
     read.and_then(|()| reader.finish(name, std::mem::take(&mut table.notes))).map_err(|error| table.with_alias(error))
 }

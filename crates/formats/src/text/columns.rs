@@ -184,8 +184,20 @@ pub(super) fn is_time(column: &str) -> bool {
 
 /// Whether a column holds no numbers.
 pub(super) fn is_text(column: &str) -> bool {
-    let others =
-        ["after", "command", "partition", "partitions", "role", "sharing", "event", "process", "hash", "status"];
+    let others = [
+        "after",
+        "command",
+        "inputs",
+        "outputs",
+        "partition",
+        "partitions",
+        "role",
+        "sharing",
+        "event",
+        "process",
+        "hash",
+        "status",
+    ];
     LABELS.contains(&column) || others.contains(&column)
 }
 

@@ -124,6 +124,7 @@ pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) ->
 fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column: Column) -> Cell<'a> {
     let shape = workload.shape(task);
     let used = |resource| Cell::number(workload.measured(task, resource));
+    let files = |all: &[String]| if all.is_empty() { Cell::Empty } else { Cell::Text(tasks::files::cell(all).into()) };
     match column {
         Column::Id => Cell::text(Some(ids.of(task))),
         Column::Job => Cell::text(workload.jobs().get(task)),
@@ -151,6 +152,8 @@ fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column:
         Column::Deadline => Cell::number(workload.deadline(task)),
         Column::Priority => Cell::Number(workload.priority(task), !workload.has_priorities()),
         Column::After if !workload.parents(task).is_empty() => Cell::Text(ids.parents(task).into()),
+        Column::Inputs => files(&workload.run_details(task).inputs),
+        Column::Outputs => files(&workload.run_details(task).outputs),
         Column::MissingEstimate => {
             let word = tasks::FALLBACKS[1..].iter().find(|&&(_, fallback)| fallback == workload.fallback(task));
             Cell::text(word.map(|&(word, _)| word))

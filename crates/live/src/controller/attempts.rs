@@ -3,10 +3,16 @@
 use loadloom_core::{Amounts, Input, MachineId, Reason, Resource, TaskId};
 
 use super::Controller;
+use crate::status::Whereabouts;
+use crate::store::last_lines;
 use crate::{AttemptId, Ended, Ending, Entry, Error, Launch, Measured, Status};
 
 /// How often a task that the engine loses is tried again, besides the retries that the user allows.
 const LOSSES_FORGIVEN: u8 = 3;
+
+/// How many lines of a failed task's errors are shown, and for how many tasks.
+const LINES_SHOWN: usize = 10;
+const FAILURES_SHOWN: usize = 20;
 
 /// What has gone wrong with a task since the run was started or resumed.
 #[derive(Clone, Copy, Default)]
@@ -27,6 +33,12 @@ impl Controller<'_> {
         (held[Resource::Memory] < asked[Resource::Memory]).then(|| held.get(Resource::Memory))
     }
 
+    /// Whether the policy has put the task on the machine that the task names.
+    fn is_on_its_own_machine(&self, task: TaskId) -> bool {
+        let chosen = self.ledger.machine(task).map(|machine| self.cluster.name(machine));
+        self.workload.pins().get(task).is_some_and(|named| chosen == Some(named))
+    }
+
     /// Makes real a start that the ledger has accepted.
     pub(super) fn start(&mut self, task: TaskId) -> Result<(), Error> {
         let (position, shares, held) = (self.positions[task.index()], self.shares(task), *self.ledger.request(task));
@@ -34,8 +46,12 @@ impl Controller<'_> {
         let launch = Launch {
             attempt: AttemptId(0),
             task: definition.id.clone(),
+            kind: definition.kind.clone(),
             command: definition.command.clone(),
             shares: shares.clone(),
+            is_fixed: self.is_on_its_own_machine(task) || held.has_named(),
+            partitions: definition.partitions.clone(),
+            states_cores: definition.states_cores,
             time_limit: definition.time_limit,
             memory_limit: self.lowered_memory(task),
             output: self.journal.output_of(&definition.id),
@@ -73,13 +89,19 @@ impl Controller<'_> {
             reason: None,
             handle: None,
             measured: Measured::default(),
+            files: Default::default(),
         };
-        self.running.insert(self.journal.add(position, entry, launch)?, task);
+        let attempt = self.journal.add(position, entry, launch)?;
+        self.running.insert(attempt, task);
+        if self.journal.backend.has_queue() {
+            self.locate(attempt, Some(Whereabouts::Pending(String::new())));
+        }
         Ok(())
     }
 
-    pub(super) fn end(&mut self, ended: Ended) {
-        self.journal.close(&ended);
+    pub(super) fn end(&mut self, mut ended: Ended) {
+        self.journal.close(&mut ended);
+        self.locate(ended.attempt, None);
         match self.running.contains_key(&ended.attempt) {
             true => self.account(ended.attempt, &ended.ending),
             false => drop(self.early.insert(ended.attempt, ended.ending)),
@@ -112,6 +134,10 @@ impl Controller<'_> {
             self.watcher.note(format!("task `{name}` ran out of time on fewer cores, and is retried with its own"));
             return self.handle(Input::Failed(task, Reason::Squeezed, None));
         }
+        if *ending == Ending::Evicted {
+            self.watcher.warn(format!("task `{name}` is stopped, and tried again when there is room for it: {why}"));
+            return self.handle(Input::Withdrawn(task));
+        }
         let setbacks = self.setbacks.entry(task).or_default();
         let (count, allowed) = match ending {
             Ending::Lost(_) if setbacks.losses < LOSSES_FORGIVEN => (&mut setbacks.losses, LOSSES_FORGIVEN),
@@ -125,6 +151,10 @@ impl Controller<'_> {
         let [_, errors] = self.journal.output_of(name);
         let hint = if errors.exists() { format!("; see {}", errors.display()) } else { String::new() };
         self.watcher.warn(format!("task `{name}` failed: {why}{hint}"));
+        self.failures += 1;
+        if self.failures <= FAILURES_SHOWN {
+            self.watcher.quote(&last_lines(&errors, LINES_SHOWN));
+        }
         self.handle(Input::Failed(task, Reason::Engine(why), None));
     }
 }

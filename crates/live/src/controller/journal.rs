@@ -5,21 +5,26 @@ use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use loadloom_core::TaskId;
+use loadloom_core::{Cluster, TaskId};
 
 use super::{Settings, TICK, Watcher};
 use crate::backend::wall_clock;
+use crate::files::{Older, Seen, missing_input};
 use crate::store::{output_files, set_aside};
-use crate::{AttemptId, Backend, Ended, Ending, Entry, Error, Launch, Plan, RunInfo, Status, Store, Update, Usage};
+use crate::{AttemptId, Backend, Ended, Ending, Entry, Error, Launch, Plan, RunInfo, Status, Store, Update};
 
 /// How long cancelled attempts may take to end before the controller gives up on them.
 const STOP_PATIENCE: Duration = Duration::from_secs(120);
+
+/// How long the engine may take to give up what it held for attempts to come.
+const TIDY_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Tasks are named here by their position in the file.
 pub(super) struct Journal<'a> {
     pub(super) plan: Plan,
     pub(super) backend: &'a mut dyn Backend,
-    store: &'a Store,
+    pub(super) store: &'a Store,
+    cluster: &'a Cluster,
     run: RunInfo,
     pub(super) output: PathBuf,
     /// A moment, and the time on the run's clock then. The wall clock may jump, and this does not.
@@ -28,6 +33,10 @@ pub(super) struct Journal<'a> {
     pub(super) open: BTreeMap<AttemptId, (Entry, Option<TaskId>)>,
     /// The attempts that have outlived an earlier controller, until the policy gets to their tasks.
     pub(super) survivors: HashMap<TaskId, AttemptId>,
+    /// The outputs that were there before each open attempt.
+    older: HashMap<AttemptId, Older>,
+    /// The attempts that fail without being started.
+    pub(super) refused: Vec<Ended>,
     /// What the back end gets to hear after the next commit.
     launches: Vec<Launch>,
     closed: Vec<AttemptId>,
@@ -38,6 +47,7 @@ impl<'a> Journal<'a> {
         plan: Plan,
         backend: &'a mut dyn Backend,
         store: &'a Store,
+        cluster: &'a Cluster,
         settings: &Settings,
     ) -> Result<Self, Error> {
         let left_open = store.open_attempts(&settings.key)?;
@@ -51,8 +61,22 @@ impl<'a> Journal<'a> {
         let output = store.folder().join("output").join(run.id.to_string());
         fs::create_dir_all(&output).map_err(|error| Error::unwritable(&output, error))?;
         let clock = (Instant::now(), (wall_clock() - run.origin).max(0.0));
-        let (open, survivors, launches, closed) = Default::default();
-        let mut journal = Self { plan, backend, store, run, output, clock, open, survivors, launches, closed };
+        let (open, survivors, older, refused, launches, closed) = Default::default();
+        let mut journal = Self {
+            plan,
+            backend,
+            store,
+            cluster,
+            run,
+            output,
+            clock,
+            open,
+            survivors,
+            older,
+            refused,
+            launches,
+            closed,
+        };
         journal.recover(left_open)?;
         journal.flush().map(|()| journal)
     }
@@ -74,7 +98,7 @@ impl<'a> Journal<'a> {
             match task {
                 _ if !alive => {
                     let ending = if began { Ending::Cancelled } else { Ending::Withdrawn };
-                    self.close(&Ended { attempt, ending, at, usage: Usage::default(), handle: None });
+                    self.close(&mut Ended { at, ..Ended::now(attempt, ending) });
                 }
                 Some(task) => drop(self.survivors.insert(task, attempt)),
                 None => self.backend.cancel(attempt),
@@ -103,10 +127,18 @@ impl<'a> Journal<'a> {
         if earlier > 0 {
             set_aside(&self.output, &entry.task, earlier)?;
         }
+        let definition = &self.plan.tasks[task.index()];
+        let missing = missing_input(definition);
+        let (files, older) = Seen::before(definition);
+        entry.files = files;
         self.store.add_attempt(&mut entry);
         let attempt = entry.id;
         self.open.insert(attempt, (entry, Some(task)));
-        self.launch(attempt, launch);
+        self.older.extend((!older.is_empty()).then_some((attempt, older)));
+        match missing {
+            Some(reason) => self.refused.push(Ended::now(attempt, Ending::Failed(reason))),
+            None => self.launch(attempt, launch),
+        }
         Ok(attempt)
     }
 
@@ -118,9 +150,24 @@ impl<'a> Journal<'a> {
         output_files(&self.output, task)
     }
 
-    /// Writes down the end of an attempt.
-    pub(super) fn close(&mut self, ended: &Ended) {
+    /// Writes down the end of an attempt, which becomes a failure if it has not written its outputs.
+    pub(super) fn close(&mut self, ended: &mut Ended) {
         let Some((mut entry, task)) = self.open.remove(&ended.attempt) else { return };
+        let older = self.older.remove(&ended.attempt).unwrap_or_default();
+        if let Some(task) = task.filter(|_| ended.ending == Ending::Finished)
+            && let Err(reason) = entry.files.after(&self.plan.tasks[task.index()], &older)
+        {
+            ended.ending = Ending::Failed(reason);
+        }
+        if !ended.machines.iter().map(|(name, _)| name).eq(entry.machines.iter().map(|(name, _)| name))
+            && !ended.machines.is_empty()
+        {
+            // Slurm may round a job's cores up to whole sockets or nodes, which the task did not ask for.
+            let scale = entry.held_cores / ended.machines.iter().map(|(_, cores)| cores).sum::<f64>().max(1.0);
+            entry.machines = ended.machines.iter().map(|(name, cores)| (name.clone(), cores * scale)).collect();
+            let known = ended.machines.iter().filter_map(|(name, _)| self.cluster.find(name));
+            entry.speed = known.map(|machine| self.cluster.spec(machine).speed).reduce(f64::min).unwrap_or(1.0);
+        }
         // An attempt of another run has its own clock, on which only its length is known.
         let now = if entry.run == self.run.id { self.now() } else { entry.start + ended.usage.seconds };
         entry.close(ended, self.run.origin, now);
@@ -148,13 +195,17 @@ impl<'a> Journal<'a> {
         self.launches.clear();
         let mut written = self.store.commit();
         self.open.keys().for_each(|&attempt| self.backend.cancel(attempt));
+        self.backend.expect(0);
         let (began, mut updates) = (Instant::now(), Vec::new());
-        while self.backend.is_busy() && began.elapsed() < STOP_PATIENCE {
+        std::mem::take(&mut self.refused).iter_mut().for_each(|ended| self.close(ended));
+        while self.backend.is_busy() && began.elapsed() < STOP_PATIENCE
+            || !self.backend.is_tidy() && began.elapsed() < TIDY_PATIENCE
+        {
             written = written.and(self.backend.wait(TICK, &mut updates));
             for update in updates.drain(..) {
                 match update {
-                    Update::Ended(ended) if written.is_ok() => {
-                        self.close(&ended);
+                    Update::Ended(mut ended) if written.is_ok() => {
+                        self.close(&mut ended);
                         written = self.flush();
                     }
                     Update::Warning(text) => watcher.warn(text),

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod journal;
+mod outside;
 mod progress;
 mod result;
 
@@ -10,15 +11,18 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use loadloom_core::{
-    Amounts, Cluster, Estimates, Input, Ledger, MachineId, MissingEstimates, Outcome, Policy, Resource, RightSizing,
-    Rules, TaskId, Timeline, Workload,
+    Cluster, Estimates, Input, Ledger, MissingEstimates, Outcome, Policy, RightSizing, Rules, TaskId, Timeline,
+    Workload,
 };
 
 pub use progress::{MachineState, Progress, Watcher};
 
+use crate::backend::wall_clock;
+use crate::status::{UnderWay, Whereabouts};
 use crate::{AttemptId, Backend, Ending, Error, Plan, PolicyDriver, RunKey, Stop, Store, Update};
 use attempts::Setbacks;
 use journal::Journal;
+use outside::Outside;
 
 /// The longest wait for news, after which the wish to stop and the watcher are seen to.
 const TICK: Duration = Duration::from_millis(100);
@@ -35,14 +39,8 @@ pub struct Settings {
     pub retries: u8,
     /// Whether requests are lowered to what like tasks have used.
     pub right_size: bool,
-}
-
-/// What others do to a machine.
-#[derive(Clone, Copy, Default)]
-struct Outside {
-    closed: bool,
-    taken: Amounts,
-    load: Option<Amounts>,
+    /// Whether the run stops once a task has failed for good.
+    pub fail_fast: bool,
 }
 
 /// Carries out the plan, and returns the outcome of the whole run, or `None` if it was stopped. However it returns,
@@ -66,7 +64,11 @@ pub fn control(
     let rules = Rules { retries: Some(0), right_size, ..Rules::default() };
     let estimates = Estimates::new(workload, cluster, Some(MissingEstimates::Learned), 1.0, 0);
     let ledger = Ledger::new(Arc::clone(workload), &plain, timeline, estimates, rules);
-    let journal = Journal::begin(plan, backend, store, settings)?;
+    let last_attempt = plan.attempts.iter().flatten().map(|entry| entry.id.0).max().unwrap_or(0);
+    let to_redo = |&at: &usize| !plan.done[at] && !plan.attempts[at].is_empty();
+    let outdated = (last_attempt, (0..plan.tasks.len()).filter(to_redo).collect());
+    let journal = Journal::begin(plan, backend, store, cluster, settings)?;
+    let under_way = UnderWay { run: journal.run_id(), outdated, ..UnderWay::default() };
     watcher.note(format!("the tasks' output goes to {}", journal.output.display()));
     let mut controller = Controller {
         began: journal.now(),
@@ -87,8 +89,16 @@ pub fn control(
         driver: PolicyDriver::default(),
         arrived: 0,
         finished: (0, 0.0),
+        failures: 0,
+        queueing: false,
+        under_way,
+        has_news: true,
+        published: Instant::now(),
+        unfinished_published: 0,
     };
+    controller.publish(true);
     let driven = controller.drive(stop);
+    controller.publish(true);
     let Controller { mut journal, ledger, watcher, .. } = controller;
     let stopped = journal.stop(watcher);
     driven.and(stopped)?;
@@ -120,6 +130,15 @@ struct Controller<'a> {
     arrived: usize,
     /// How many tasks have finished, and their work.
     finished: (usize, f64),
+    /// How many have failed by themselves.
+    failures: usize,
+    /// Whether the policy sees the cluster without the others, so that what it starts joins the engine's queue.
+    queueing: bool,
+    under_way: UnderWay,
+    /// Whether that has changed since it was published; when that was; and how many tasks were unfinished then.
+    has_news: bool,
+    published: Instant,
+    unfinished_published: usize,
 }
 
 impl Controller<'_> {
@@ -141,16 +160,23 @@ impl Controller<'_> {
         let (mut updates, mut timeout, mut moved) = (Vec::new(), Duration::ZERO, Instant::now());
         let mut clearing = true;
         while (self.ledger.open() > 0 || clearing) && !stop.is_wanted() {
-            let waited = self.journal.backend.wait(timeout, &mut updates);
+            updates.extend(self.journal.refused.drain(..).map(Update::Ended));
+            self.journal.backend.expect(self.ledger.open() - self.running.len());
+            let waited = self.journal.backend.wait(timeout * u32::from(updates.is_empty()), &mut updates);
             for (attempt, ending) in std::mem::take(&mut self.adopted) {
                 self.account(attempt, &ending);
             }
             updates.drain(..).for_each(|update| self.take_in(update));
             clearing = clearing && self.journal.is_clearing();
-            if !clearing && waited.is_ok() && !stop.is_wanted() {
+            if !clearing && waited.is_ok() && !stop.is_wanted() && !self.gives_up() {
                 self.step()?;
             }
             waited.and(self.journal.flush())?;
+            if self.gives_up() {
+                let cure = "the same command resumes it";
+                return Err(Error::run("a task cannot finish, so --fail-fast has stopped the run", cure));
+            }
+            self.publish(false);
             if self.watcher.is_due() && self.ledger.open() > 0 {
                 self.show();
             }
@@ -170,14 +196,8 @@ impl Controller<'_> {
         Ok(())
     }
 
-    /// Whether others keep a machine from us, or keep it busy.
-    fn is_hindered(&self) -> bool {
-        self.cluster.ids().zip(&self.outside).any(|(machine, outside)| {
-            let half = self.cluster.spec(machine).capacity[Resource::Cores] / 2;
-            outside.closed
-                || outside.taken != Amounts::ZERO
-                || outside.load.is_some_and(|load| load[Resource::Cores] > half)
-        })
+    fn gives_up(&self) -> bool {
+        self.settings.fail_fast && self.unfinished() > 0 && self.ledger.open() > 0
     }
 
     fn blame(&self, what: impl std::fmt::Display) -> Error {
@@ -198,28 +218,13 @@ impl Controller<'_> {
                 self.outside[machine.index()].load = Some(load);
                 self.handle(Input::ForeignLoad(machine, load));
             }
-            Update::Taken(machine, taken) => {
-                self.outside[machine.index()].taken = taken;
-                self.handle(Input::ForeignLoad(machine, taken));
-                self.resize(machine);
-            }
-            Update::Open(machine, open) => {
-                self.outside[machine.index()].closed = !open;
-                let state = if open { "takes tasks again" } else { "takes no tasks for now" };
-                self.watcher.note(format!("`{}` {state}", self.cluster.name(machine)));
-                self.resize(machine);
+            Update::Taken(machine, taken) => self.change_outside(machine, |outside| outside.taken = taken),
+            Update::Open(machine, open) => self.change_outside(machine, |outside| outside.closed = !open),
+            Update::Waiting(attempt, reason) => self.locate(attempt, Some(Whereabouts::Pending(reason))),
+            Update::Began(attempt, machines) => {
+                self.locate(attempt, Some(Whereabouts::Running(machines, wall_clock())))
             }
             Update::Warning(text) => self.watcher.warn(text),
-        }
-    }
-
-    /// To the policy, the machine leaves and comes back with what others have left of it. Its tasks run on, and those
-    /// in its queue are placed anew.
-    fn resize(&mut self, machine: MachineId) {
-        let Outside { closed, taken, .. } = self.outside[machine.index()];
-        self.handle(Input::Down { machine, failed: false, for_good: false });
-        if !closed {
-            self.handle(Input::Up(machine, taken));
         }
     }
 
@@ -237,6 +242,7 @@ impl Controller<'_> {
             self.driver.tell(self.policy, &mut self.ledger).into_iter().try_for_each(|task| self.start(task))?;
             match self.driver.decide(self.policy, &self.ledger).map_err(|what| self.blame(what))? {
                 Some(decision) => self.ledger.apply(decision).map_err(|error| self.blame(error))?,
+                None if self.review_queueing() => {}
                 None => return Ok(()),
             }
         }

@@ -1,8 +1,15 @@
 //! What the user is shown of a run.
 
-use loadloom_core::Resource;
+use std::time::{Duration, Instant};
+
+use loadloom_core::{Resource, State};
 
 use super::Controller;
+use crate::AttemptId;
+use crate::status::Whereabouts;
+
+/// The least time between two writes of what `status` reads.
+const PUBLISH_GAP: Duration = Duration::from_millis(500);
 
 /// Whatever shows a run.
 pub trait Watcher {
@@ -14,6 +21,8 @@ pub trait Watcher {
     fn note(&mut self, text: String);
     /// Something that went wrong.
     fn warn(&mut self, text: String);
+    /// What a task wrote about that.
+    fn quote(&mut self, lines: &[String]);
 }
 
 /// A machine at one moment.
@@ -44,8 +53,10 @@ pub struct Progress<'a> {
     pub finished: usize,
     /// How many have failed or were rejected.
     pub unfinished: usize,
-    /// How many have been started and are not over.
+    /// How many run.
     pub running: usize,
+    /// For each that waits in the engine's queue, the reason, which may be empty.
+    pub pending: Vec<&'a str>,
     /// A guess, once there is something to go by.
     pub seconds_left: Option<f64>,
     /// The machines.
@@ -53,26 +64,75 @@ pub struct Progress<'a> {
 }
 
 impl Controller<'_> {
+    /// Notes what has become of an attempt; with `None`, that it is over.
+    pub(super) fn locate(&mut self, attempt: AttemptId, now: Option<Whereabouts>) {
+        let attempts = &mut self.under_way.attempts;
+        self.has_news |= match now {
+            Some(now) => attempts.insert(attempt, now.clone()) != Some(now),
+            None => attempts.remove(&attempt).is_some(),
+        };
+    }
+
+    /// Lets other processes see what the journal does not have: soon, or else `at_once`.
+    pub(super) fn publish(&mut self, at_once: bool) {
+        if !at_once && self.published.elapsed() < PUBLISH_GAP {
+            return;
+        }
+        self.published = Instant::now();
+        if self.unfinished() > self.unfinished_published {
+            let is_rejected = |&task: &_| self.ledger.view().task(task).state() == Some(State::Rejected);
+            let rejected = self.workload.ids().filter(is_rejected).map(|task| self.positions[task.index()].index());
+            (self.under_way.rejected, self.has_news) = (rejected.collect(), true);
+            self.unfinished_published = self.unfinished();
+        }
+        if std::mem::take(&mut self.has_news) {
+            self.under_way.write(self.journal.store.folder());
+        }
+    }
+
+    /// How many tasks have failed or were rejected.
+    pub(super) fn unfinished(&self) -> usize {
+        self.workload.count() - self.ledger.open() - self.finished.0
+    }
+
     pub(super) fn show(&mut self) {
         let (view, cluster) = (self.ledger.view(), self.cluster);
-        let mut held = vec![0.0; cluster.count()];
-        for (machine, share) in self.running.values().flat_map(|&task| self.shares(task)) {
-            held[machine.index()] += share.get(Resource::Cores);
+        let mut held = vec![(0, 0.0); cluster.count()];
+        let mut pending = Vec::new();
+        for (attempt, &task) in &self.running {
+            let mut shares = self.shares(task);
+            match self.under_way.attempts.get(attempt) {
+                Some(Whereabouts::Pending(reason)) => {
+                    pending.push(reason.as_str());
+                    continue;
+                }
+                Some(Whereabouts::Running(names, _)) => {
+                    let real = names.iter().filter_map(|name| cluster.find(name));
+                    shares.iter_mut().zip(real).for_each(|(share, machine)| share.0 = machine);
+                }
+                None => {}
+            }
+            for (machine, share) in shares {
+                let (tasks, cores) = &mut held[machine.index()];
+                (*tasks, *cores) = (*tasks + 1, *cores + share.get(Resource::Cores));
+            }
         }
-        let machines = cluster.ids().zip(&self.outside).zip(held).map(|((id, outside), held_cores)| {
+        let machines = cluster.ids().zip(&self.outside).zip(held).map(|((id, outside), (tasks, held_cores))| {
             let machine = view.machine(id);
-            let (name, tasks, cores) = (cluster.name(id), machine.running(), machine.capacity(Resource::Cores));
+            let (name, cores) = (cluster.name(id), cluster.spec(id).capacity.get(Resource::Cores));
             let load_cores = outside.load.map(|_| machine.load(Resource::Cores) * cores);
             let taken_cores = outside.taken.get(Resource::Cores);
             MachineState { name, open: !outside.closed, tasks, cores, held_cores, taken_cores, load_cores }
         });
-        let (total, over) = (self.journal.plan.tasks.len(), self.workload.count() - self.ledger.open());
+        let total = self.journal.plan.tasks.len();
         let progress = Progress {
             total,
             finished: total - self.workload.count() + self.finished.0,
-            unfinished: over - self.finished.0,
-            running: self.running.len(),
-            seconds_left: self.seconds_left(),
+            unfinished: self.unfinished(),
+            running: self.running.len() - pending.len(),
+            // How long a queue takes is anyone's guess.
+            seconds_left: self.seconds_left().filter(|_| pending.iter().all(|reason| reason.is_empty())),
+            pending,
             machines: machines.collect(),
         };
         self.watcher.show(progress);

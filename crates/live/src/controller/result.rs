@@ -20,7 +20,10 @@ fn standing<'a>(plan: &'a Plan, workload: &Workload) -> Vec<&'a [Entry]> {
             entry.fingerprint == fingerprint
                 && workload.parents(task).iter().all(|edge| standing[edge.task.index()].last().is_some_and(came_before))
         };
-        let count = attempts.iter().rev().take_while(stands).count();
+        // A result that was followed by another attempt had been outdated by its files.
+        let is_past_result = |(nth, entry): &(usize, &Entry)| *nth > 0 && entry.status == crate::Status::Finished;
+        let count = attempts.iter().rev().take_while(stands).enumerate().take_while(|it| !is_past_result(it)).count();
+        let count = count.min(attempts.len() - plan.outdated[task.index()]);
         standing[task.index()] = &attempts[attempts.len() - count..];
     }
     standing

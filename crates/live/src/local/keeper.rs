@@ -52,7 +52,7 @@ pub fn keep() -> io::Result<()> {
                 let report = keeper.run(&job);
                 keeper.line.send(&report)?;
             }
-            Some(Order::Cancel) => {}
+            Some(Order::Cancel | Order::Evict) => {}
             None => keeper.listen(Duration::MAX),
         }
     }
@@ -185,8 +185,9 @@ impl Keeper {
             {
                 tree.end(ending);
             }
-            if let Some((_, since)) = tree.ending {
-                tree.sweep(if since.elapsed() < GRACE { Signal::TERM } else { Signal::KILL });
+            if let Some((ending, since)) = &tree.ending {
+                let has_grace = since.elapsed() < GRACE && *ending != Ending::Evicted;
+                tree.sweep(if has_grace { Signal::TERM } else { Signal::KILL });
             }
         }
     }
@@ -198,8 +199,11 @@ impl Keeper {
         {
             self.orphaned |= self.line.send(&Report::Using(demand)).is_err();
         }
-        if matches!(self.line.take(), Ok(Some(Order::Cancel))) || self.must_go() {
+        let order = self.line.take();
+        if matches!(order, Ok(Some(Order::Cancel))) || self.must_go() {
             Some(Ending::Cancelled)
+        } else if matches!(order, Ok(Some(Order::Evict))) {
+            Some(Ending::Evicted)
         } else if limit.is_some_and(|limit| now >= limit) {
             Some(Ending::TimeLimit)
         } else {

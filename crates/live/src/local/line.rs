@@ -16,6 +16,8 @@ pub(super) enum Order {
     Run(Job),
     /// Ends the present job, if there still is one.
     Cancel,
+    /// Kills it at once, for its memory.
+    Evict,
 }
 
 #[derive(Serialize, Deserialize)]

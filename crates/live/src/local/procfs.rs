@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::{read_dir, read_to_string};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use procfs_core::process::{Io, Schedstat, SmapsRollup, Stat, Status};
 use procfs_core::{
@@ -99,22 +99,64 @@ pub(super) fn own_peak() -> Option<f64> {
     Some(read::<Status>("self/status")?.vmhwm? as f64 / KIB_PER_MIB)
 }
 
-/// The least limit on memory, in bytes, of a control group and those above it.
-fn memory_limit(group: ProcessCGroup) -> Option<u64> {
-    let (root, file) = match &group.controllers[..] {
-        [] => ("/sys/fs/cgroup", "memory.max"),
-        [only] if only == "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
-        _ => return None,
-    };
-    let limit = |folder: &Path| read_to_string(folder.join(file)).ok()?.trim().parse().ok();
-    Path::new(&format!("{root}{}", group.pathname)).ancestors().filter_map(limit).min()
+/// A control group that limits memory.
+struct Limited {
+    folder: PathBuf,
+    /// In bytes.
+    limit: u64,
+    /// The file of its use, and the prefix of the totals in `memory.stat`.
+    names: (&'static str, &'static str),
 }
 
-/// The MiB that this process may use: the machine's, or the least limit of its control groups.
-pub(super) fn memory_size() -> Option<f64> {
-    let limits = read::<ProcessCGroups>("self/cgroup").into_iter().flatten().filter_map(memory_limit);
-    let least = limits.chain(read::<Meminfo>("meminfo").map(|memory| memory.mem_total)).min()?;
-    Some((least as f64 / BYTES_PER_MIB).floor())
+impl Limited {
+    /// The group and those above it, as far as they have a limit.
+    fn from(group: ProcessCGroup) -> Vec<Self> {
+        let (root, file, names) = match &group.controllers[..] {
+            [] => ("/sys/fs/cgroup", "memory.max", ("memory.current", "")),
+            [only] if only == "memory" => {
+                ("/sys/fs/cgroup/memory", "memory.limit_in_bytes", ("memory.usage_in_bytes", "total_"))
+            }
+            _ => return Vec::new(),
+        };
+        let limited = |folder: &Path| Some(Self { folder: folder.to_owned(), limit: number(folder, file)?, names });
+        Path::new(&format!("{root}{}", group.pathname)).ancestors().filter_map(limited).collect()
+    }
+
+    /// The cache of files counts as free, since the kernel gives it up first.
+    fn free(&self) -> Option<u64> {
+        let ((used, prefix), stat) = (self.names, read_to_string(self.folder.join("memory.stat")).ok()?);
+        let cache = stat.lines().filter_map(|line| line.strip_prefix(prefix)?.split_once(' '));
+        let cache = cache.filter(|(key, _)| ["active_file", "inactive_file"].contains(key));
+        let cache: u64 = cache.filter_map(|(_, bytes)| bytes.parse::<u64>().ok()).sum();
+        Some(self.limit.saturating_sub(number(&self.folder, used)?.saturating_sub(cache)))
+    }
+}
+
+fn number(folder: &Path, file: &str) -> Option<u64> {
+    read_to_string(folder.join(file)).ok()?.trim().parse().ok()
+}
+
+/// The memory that this process may use: the machine's, within the limits of its control groups.
+pub(super) struct MemoryGauge(Vec<Limited>);
+
+impl MemoryGauge {
+    pub(super) fn new() -> Self {
+        let all = read::<Meminfo>("meminfo").map_or(u64::MAX, |memory| memory.mem_total);
+        let groups = read::<ProcessCGroups>("self/cgroup").into_iter().flatten().flat_map(Limited::from);
+        Self(groups.filter(|group| group.limit < all).collect())
+    }
+
+    /// In MiB.
+    pub(super) fn size(&self) -> Option<f64> {
+        let limits = self.0.iter().map(|group| group.limit);
+        Some((limits.chain(read::<Meminfo>("meminfo").map(|it| it.mem_total)).min()? as f64 / BYTES_PER_MIB).floor())
+    }
+
+    /// In MiB.
+    pub(super) fn free(&self) -> Option<f64> {
+        let own = self.0.iter().filter_map(Limited::free);
+        Some(own.chain(read::<Meminfo>("meminfo").and_then(|it| it.mem_available)).min()? as f64 / BYTES_PER_MIB)
+    }
 }
 
 /// The counters of the whole machine.
@@ -171,6 +213,7 @@ mod tests {
         assert!(sample.memory > 0.0 && sample.threads.contains_key(&(child.id() as i32)), "{sample:?}");
         let machine = Counters::read().unwrap();
         assert!(machine.cores >= 1.0 && machine.busy <= machine.all && machine.memory < machine.memory_size);
-        assert!(own_peak().unwrap() < memory_size().unwrap() && memory_size().unwrap() <= machine.memory_size);
+        let (size, free) = (MemoryGauge::new().size().unwrap(), MemoryGauge::new().free().unwrap());
+        assert!(own_peak().unwrap() < size && free < size && size <= machine.memory_size);
     }
 }

@@ -1,4 +1,4 @@
-//! What Slurm's commands and our jobs print. Slurm's text formats are used, which are the same in all recent versions.
+//! What Slurm's commands and our jobs print. Slurm's text formats are used, which change less than its JSON.
 //!
 //! A fuzz target includes this file, so it uses nothing of the crate but [`Usage`].
 
@@ -13,52 +13,95 @@ fn figure(text: &str) -> Option<f64> {
     text.parse().ok().filter(|figure| (0.0..=1e18).contains(figure))
 }
 
-/// A node, as `sinfo` shows it.
+/// The value of `key` on a line of `scontrol`. The first counts, since free text comes last.
+fn field<'a>(line: &'a str, key: &str) -> Option<&'a str> {
+    line.split_whitespace().find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+}
+
+/// A node, as `scontrol` shows it.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Node {
     pub(super) name: String,
-    /// With `*` after the default one.
-    pub(super) partition: String,
-    /// Whether it takes new jobs.
+    pub(super) partitions: Vec<String>,
+    /// Whether it takes new jobs from anyone.
     pub(super) open: bool,
+    /// Without what is set aside for the system.
     pub(super) has: Amounts,
     pub(super) allocated: Amounts,
 }
-
-pub(super) const NODE_FORMAT: &str =
-    "NodeList:|,Partition:|,Available:|,StateLong:|,CPUsState:|,Memory:|,AllocMem:|,Gres:|,GresUsed:|";
 
 pub(super) fn nodes(text: &str) -> Vec<Node> {
     text.lines().filter_map(node).collect()
 }
 
 fn node(line: &str) -> Option<Node> {
-    let [name, partition, available, state, cores, memory, taken_memory, gres, taken_gres, ..] =
-        line.split('|').map(str::trim).collect::<Vec<_>>()[..]
-    else {
-        return None;
-    };
-    let amounts = |cores: &str, memory: &str, gres| {
+    let number = |key| field(line, key).and_then(figure);
+    let amounts = |cores: f64, memory: f64, gres| {
         let mut amounts = Amounts::ZERO;
-        let stated =
-            [(Resource::Cores, figure(cores)?), (Resource::Memory, figure(memory)?), (Resource::Gpus, gpus(gres))];
-        for (resource, value) in stated {
-            amounts[resource] = Amounts::ticks(resource, value.min(Amounts::limit(resource)));
+        let gpus = gpus(field(line, gres).unwrap_or_default());
+        for (resource, value) in [(Resource::Cores, cores), (Resource::Memory, memory), (Resource::Gpus, gpus)] {
+            amounts[resource] = Amounts::ticks(resource, value.clamp(0.0, Amounts::limit(resource)));
         }
-        Some(amounts)
+        amounts
     };
-    // A node that saves power (`~`, `#`, `%`, `!`) is woken by a job. Other marks mean that it cannot take one.
-    let usable = ["idle", "mixed", "allocated", "completing", "planned"];
-    let open = available == "up" && usable.contains(&state.trim_end_matches(['~', '#', '%', '!', '+', '-']));
-    // The cores are given as allocated/idle/other/total.
-    let (taken_cores, all_cores) = (cores.split('/').next()?, cores.rsplit('/').next()?);
-    let (mut has, allocated) = (amounts(all_cores, memory, gres)?, amounts(taken_cores, taken_memory, taken_gres)?);
+    // A node that saves power is woken by a job.
+    let usable = ["IDLE", "MIXED", "ALLOCATED", "COMPLETING", "PLANNED", "CLOUD", "DYNAMIC", "DYNAMIC_NORM"];
+    let open = field(line, "State")?.split('+').all(|state| usable.contains(&state) || state.starts_with("POWER"));
+    let set_aside = number("CoreSpecCount").unwrap_or(0.0) * number("ThreadsPerCore").unwrap_or(1.0);
+    let (cores, memory) = (number("CPUEfctv").or(number("CPUTot").map(|all| all - set_aside))?, number("RealMemory")?);
+    let mut has = amounts(cores, memory - number("MemSpecLimit").unwrap_or(0.0), "Gres");
     has[Resource::Io] = Amounts::UNLIMITED;
     // 1 MiB is what Slurm assumes where the site states no memory.
-    if memory == "1" {
+    if memory == 1.0 {
         has[Resource::Memory] = Amounts::UNLIMITED;
     }
-    Some(Node { name: name.to_owned(), partition: partition.to_owned(), open, has, allocated })
+    Some(Node {
+        name: field(line, "NodeName")?.to_owned(),
+        partitions: field(line, "Partitions")?.split(',').map(str::to_owned).collect(),
+        open,
+        has,
+        allocated: amounts(number("CPUAlloc")?, number("AllocMem")?, "GresUsed"),
+    })
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Partition {
+    pub(super) name: String,
+    pub(super) is_default: bool,
+    /// The seconds that a job may ask for.
+    pub(super) max_time: Option<f64>,
+    /// Those of a job that asks for none.
+    pub(super) default_time: Option<f64>,
+    pub(super) has_default_memory: bool,
+}
+
+pub(super) fn partitions(text: &str) -> Vec<Partition> {
+    let partition = |line| {
+        let [max_time, default_time] = ["MaxTime", "DefaultTime"].map(|key| field(line, key).and_then(seconds));
+        let is_set = |key| field(line, key).and_then(figure).is_some_and(|memory| memory > 0.0);
+        Some(Partition {
+            name: field(line, "PartitionName")?.to_owned(),
+            is_default: field(line, "Default") == Some("YES"),
+            max_time,
+            default_time: default_time.or(max_time),
+            has_default_memory: ["DefMemPerCPU", "DefMemPerNode", "DefMemPerGPU"].into_iter().any(is_set),
+        })
+    };
+    text.lines().filter_map(partition).collect()
+}
+
+/// Whether Slurm allocates memory, and has no default for it.
+pub(super) fn default_memory_is_all(config: &str) -> bool {
+    let pairs =
+        || config.lines().filter_map(|line| line.split_once('=')).map(|(key, value)| (key.trim(), value.trim()));
+    pairs().any(|(key, value)| key == "SelectTypeParameters" && value.contains("MEMORY"))
+        && !pairs().any(|(key, value)| key.starts_with("DefMemPer") && figure(value).is_some_and(|value| value > 0.0))
+}
+
+/// The id in what `sbatch --parsable` prints, after whatever a site's wrapper does.
+pub(super) fn submitted(text: &str) -> Option<String> {
+    let id = text.lines().last()?.split(';').next()?.trim();
+    id.parse::<u64>().is_ok().then(|| id.to_owned())
 }
 
 /// Counts the GPUs in a list such as `gpu:a100:2(IDX:0,3),mps:100`.
@@ -70,33 +113,30 @@ fn gpus(gres: &str) -> f64 {
 /// A job that Slurm's controller still knows.
 #[derive(Clone, Debug)]
 pub(super) struct Queued {
+    /// `7`, or `7_3` in an array.
     pub(super) id: String,
     pub(super) state: String,
+    /// Why it is pending.
+    pub(super) reason: String,
+    pub(super) time_limit: Option<f64>,
+    pub(super) comment: String,
 }
 
-impl Queued {
-    /// Whether no process of it is left. A state that is not known here counts as alive.
-    pub(super) fn is_over(&self) -> bool {
-        is_final(&self.state)
-    }
-}
-
+/// Whether no process of a job is left. A state that is not known here counts as alive.
 pub(super) fn is_final(state: &str) -> bool {
     ["COMPLETED", "FAILED", "CANCELLED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED", "BOOT_FAIL", "DEADLINE"]
         .contains(&state)
 }
 
-pub(super) const QUEUE_FORMAT: &str = "--format=%i|%T|%j";
+pub(super) const QUEUE_FORMAT: &str = "--format=%i|%T|%l|%r|%k";
 
-/// The jobs, by name.
-pub(super) fn queue(text: &str) -> HashMap<String, Vec<Queued>> {
-    let mut jobs = HashMap::<_, Vec<_>>::new();
-    for line in text.lines() {
-        if let [id, state, name] = line.splitn(3, '|').collect::<Vec<_>>()[..] {
-            jobs.entry(name.to_owned()).or_default().push(Queued { id: id.to_owned(), state: state.to_owned() });
-        }
-    }
-    jobs
+pub(super) fn queue(text: &str) -> Vec<Queued> {
+    let job = |line: &str| {
+        let [id, state, limit, reason, comment] =
+            line.splitn(5, '|').map(str::to_owned).collect::<Vec<_>>().try_into().ok()?;
+        Some(Queued { id, state, reason, time_limit: seconds(&limit), comment })
+    };
+    text.lines().filter_map(job).collect()
 }
 
 /// A job, as the accounting has it.
@@ -105,16 +145,20 @@ pub(super) struct Account {
     pub(super) state: String,
     /// Whether the job and all its steps have been written up.
     pub(super) complete: bool,
+    /// The seconds for which it was suspended.
+    pub(super) suspended: f64,
     pub(super) usage: Usage,
 }
 
-pub(super) const ACCOUNT_FORMAT: &str = "--format=JobIDRaw,State,ElapsedRaw,TotalCPU,MaxRSS,MaxDiskRead,MaxDiskWrite";
+pub(super) const ACCOUNT_FORMAT: &str =
+    "--format=JobID,State,ElapsedRaw,Suspended,TotalCPU,MaxRSS,MaxDiskRead,MaxDiskWrite";
 
 /// Times are on a job's own row. Sizes are only on the rows of its steps, which follow it, and may be empty there.
 pub(super) fn accounts(text: &str) -> HashMap<String, Account> {
     let mut accounts = HashMap::<String, Account>::new();
     for line in text.lines() {
-        let [id, state, elapsed, cpu, memory, read, written] = line.split('|').collect::<Vec<_>>()[..] else {
+        let [id, state, elapsed, suspended, cpu, memory, read, written] = line.split('|').collect::<Vec<_>>()[..]
+        else {
             continue;
         };
         let state = state.split_whitespace().next().unwrap_or_default();
@@ -127,6 +171,7 @@ pub(super) fn accounts(text: &str) -> HashMap<String, Account> {
             usage.io = [usage.io, mebibytes(read), mebibytes(written)].into_iter().flatten().reduce(|a, b| a + b);
         } else {
             (usage.seconds, usage.cpu) = (figure(elapsed).unwrap_or(0.0), seconds(cpu));
+            account.suspended = seconds(suspended).unwrap_or(0.0);
             (account.state, account.complete) = (state.to_owned(), is_final(state));
         }
     }
@@ -148,27 +193,59 @@ fn mebibytes(text: &str) -> Option<f64> {
 }
 
 /// What a job has written in its ticket.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Notes {
+    /// The inbox from which it was taken.
+    pub(super) inbox: Option<String>,
     pub(super) job: Option<String>,
     /// Seconds since 1970, on the node's clock.
     pub(super) began: Option<f64>,
+    /// Whether the job had run other tickets before.
+    pub(super) is_later: bool,
+    /// The job's nodes, with its cores on each.
+    pub(super) nodes: Vec<(String, f64)>,
+    /// Seconds on a core of the command, and of the processes that it has waited for.
+    pub(super) cpu: Option<f64>,
     /// The exit code, and when.
     pub(super) ended: Option<(i32, f64)>,
     /// Whether the command left processes in the background.
     pub(super) unwaited: bool,
+    /// Whether it has run past its time limit.
+    pub(super) overdue: bool,
+    /// Whether the job has been told to end.
+    pub(super) signalled: bool,
+}
+
+/// Pairs nodes with a list of cores such as `2,4(x3)`.
+fn with_cores(nodes: &[&str], list: &str) -> Vec<(String, f64)> {
+    let repeated = |entry: &str| {
+        let (cores, count) = entry.trim_end_matches(')').split_once("(x").unwrap_or((entry, "1"));
+        std::iter::repeat_n(figure(cores).unwrap_or(1.0), count.parse().unwrap_or(1))
+    };
+    nodes.iter().map(|&node| node.to_owned()).zip(list.split(',').flat_map(repeated)).collect()
 }
 
 /// A last line without its end is still being written, and does not count.
 pub(super) fn notes(text: &str) -> Notes {
     // A `date` without %N prints it as it stands.
     let time = |text: &str| figure(text.trim_end_matches(['%', 'N']));
+    // The shell's `times` prints `1m2.5s`, with the decimal mark of the locale.
+    let spent = |text: &str| seconds(&text.trim_end_matches('s').replace('m', ":").replace(',', "."));
     let mut notes = Notes::default();
     for line in text.split_inclusive('\n').filter(|line| line.ends_with('\n')) {
         match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["began", job, at] => (notes.job, notes.began) = (Some(job.to_owned()), time(at)),
-            ["unwaited"] => notes.unwaited = true,
+            [":", inbox, ..] => notes.inbox = Some(inbox.to_owned()),
+            ["began", job, at, ref more @ ..] => {
+                (notes.job, notes.began) = (Some(job.to_owned()), time(at));
+                if let [earlier, cores, nodes @ ..] = more {
+                    (notes.is_later, notes.nodes) = (*earlier != "0", with_cores(nodes, cores));
+                }
+            }
+            ["cpu", user, system] => notes.cpu = spent(user).zip(spent(system)).map(|(user, system)| user + system),
             ["ended", code, at] => notes.ended = code.parse().ok().zip(time(at)),
+            ["unwaited"] => notes.unwaited = true,
+            ["overdue"] => notes.overdue = notes.ended.is_none(),
+            ["signalled"] => notes.signalled = true,
             _ => {}
         }
     }
@@ -179,38 +256,55 @@ pub(super) fn notes(text: &str) -> Notes {
 mod tests {
     use super::*;
 
+    fn node_with(fields: &str) -> Node {
+        let rest = "CPUAlloc=6 CPUTot=32 RealMemory=64000 AllocMem=8000 State=IDLE ThreadsPerCore=2 Partitions=a,b";
+        node(&format!("NodeName=g1 {fields} {rest} Reason=State=DOWN")).unwrap()
+    }
+
+    fn figures(amounts: Amounts) -> [f64; 3] {
+        [Resource::Cores, Resource::Memory, Resource::Gpus].map(|resource| amounts.get(resource))
+    }
+
     #[test]
-    fn a_node_has_its_gpus_of_all_types() {
-        let line = "g1|gpu*|up|mixed-|6/26/0/32|64000|8000|gpu:a100:2(S:0,1),gpu:t4:1,mps:200|gpu:a100:1(IDX:0),gpu:t4:0(IDX:N/A)|";
-        let node = node(line).unwrap();
-        let figures = |amounts: Amounts| [Resource::Cores, Resource::Memory, Resource::Gpus].map(|r| amounts.get(r));
+    fn a_node_has_its_gpus_of_all_types_and_not_what_is_set_aside() {
+        let node = node_with("Gres=gpu:a100:2(S:0,1),gpu:t4:1,mps:200 GresUsed=gpu:a100:1(IDX:0),gpu:t4:0(IDX:N/A)");
         assert_eq!((figures(node.has), figures(node.allocated)), ([32.0, 64000.0, 3.0], [6.0, 8000.0, 1.0]));
-        assert!(node.open);
+        assert_eq!(figures(node_with("CoreSpecCount=2 MemSpecLimit=4000").has), [28.0, 60000.0, 0.0]);
+        assert_eq!(figures(node_with("CPUEfctv=30 CoreSpecCount=1").has)[0], 30.0);
     }
 
     #[test]
     fn only_a_node_that_answers_and_is_not_drained_is_open() {
-        let open = |state| node(&format!("n|p|up|{state}|0/2/0/2|10|0|(null)|(null)|")).unwrap().open;
-        assert!(["idle", "idle~", "allocated+"].into_iter().all(open));
-        assert!(!["idle*", "drained", "draining", "down", "maint", "idle$", "reserved"].into_iter().any(open));
+        let open = |state| node_with(&format!("State={state}")).open;
+        assert!(["IDLE", "IDLE+CLOUD+POWERED_DOWN", "MIXED+COMPLETING"].into_iter().all(open));
+        assert!(!["IDLE+NOT_RESPONDING", "IDLE*", "MIXED+DRAIN", "DOWN", "IDLE+RESERVED"].into_iter().any(open));
+    }
+
+    #[test]
+    fn a_ticket_tells_where_its_job_ran_and_takes_no_command_for_a_note() {
+        let notes =
+            notes(": box ; ll_command='ended 0 1'\nbegan 7_2 5.5 3 2,4(x2) a b c\ncpu 1m0,5s 0m2.000s\nended 0 9");
+        assert_eq!(notes.nodes, [("a".into(), 2.0), ("b".into(), 4.0), ("c".into(), 4.0)]);
+        assert_eq!((notes.inbox.as_deref(), notes.job.as_deref()), (Some("box"), Some("7_2")));
+        assert_eq!((notes.is_later, notes.cpu, notes.ended), (true, Some(62.5), None));
     }
 
     #[test]
     fn sizes_come_from_steps_and_may_be_missing() {
         let accounts = accounts(
-            "7|CANCELLED by 0|3|1-01:00:01|||\n7.batch|CANCELLED|3|00:01.500|2048K|1M|1048576\n\
-             8|COMPLETED|0|00:00.004|||\n8.batch|RUNNING|0|00:00:00|||\n",
+            "7|CANCELLED by 0|3|00:01:00|1-01:00:01|||\n7.batch|CANCELLED|3||00:01.500|2048K|1M|1048576\n\
+             8|COMPLETED|0||00:00.004|||\n8.batch|RUNNING|0||00:00:00|||\n",
         );
         // A day, an hour and a second are 90,001 s.
         let usage = Usage { seconds: 3.0, cpu: Some(90_001.0), cpu_wait: 0.0, memory: Some(2.0), io: Some(2.0) };
-        assert_eq!(accounts["7"], Account { state: "CANCELLED".to_owned(), complete: true, usage });
+        assert_eq!(accounts["7"], Account { state: "CANCELLED".to_owned(), complete: true, suspended: 60.0, usage });
         assert_eq!((accounts["8"].complete, accounts["8"].usage.memory), (false, None));
     }
 
     #[test]
     fn what_is_no_figure_is_unknown() {
         for odd in ["nan", "inf", "1e999", "-1", "INVALID"] {
-            let text = format!("7|FAILED|{odd}|{odd}|||\n7.batch|FAILED|0|0|{odd}|{odd}|{odd}\n");
+            let text = format!("7|FAILED|{odd}||{odd}|||\n7.batch|FAILED|0||0|{odd}|{odd}|{odd}\n");
             assert_eq!(accounts(&text)["7"].usage, Usage::default(), "{odd}");
             let notes = notes(&format!("began 7 {odd}\nended 0 {odd}\n"));
             assert_eq!((notes.began, notes.ended), (None, None), "{odd}");

@@ -1,96 +1,110 @@
-//! One attempt on Slurm, and how its end is told from what is left of it.
+//! One of our Slurm jobs, which runs the attempts that it is given one after another.
 
+use std::fs;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use super::answers::{Account, Notes, Queued};
-use super::ticket::Ticket;
-use crate::backend::wall_clock;
-use crate::{AttemptId, Ended, Ending, Launch};
+use loadloom_core::{Amounts, MachineId};
 
-/// How long the accounting, and a shared file system, may lag behind the end of a job.
-const LAG: Duration = Duration::from_secs(15);
+use super::answers::Account;
+use crate::AttemptId;
+
+/// A job is given further attempts for this long, and for at most this part of its time limit.
+const TAKING_TIME: Duration = Duration::from_secs(300);
+const TAKING_SHARE: f64 = 0.1;
+
+/// How long a job is kept without an attempt: while it runs, and while it only has a place in the queue.
+const IDLE_TIME: Duration = Duration::from_secs(2);
+const SPARE_TIME: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Stage {
+    /// It has taken no ticket yet. Slurm's reason is there once the job has been seen pending.
+    Queued(Option<String>),
+    /// It has taken one, first at this time.
+    Running(Instant),
+    /// No process of it is left. Slurm's last state is there unless it has forgotten the job.
+    Over(Option<String>),
+}
 
 pub(super) struct Job {
-    pub(super) ticket: Ticket,
-    /// `None` for a recovered job that the controller has not yet claimed.
-    pub(super) launch: Option<Launch>,
-    /// When Slurm accepted it.
-    pub(super) submitted: Option<Instant>,
-    /// When it was first seen running.
-    pub(super) running: Option<Instant>,
-    /// When it was first seen to be over.
-    pub(super) over: Option<Instant>,
-    /// Why it is being cancelled from here.
-    pub(super) doom: Option<Ending>,
-    /// Slurm's jobs of its name. There are several only after a submission that seemed to fail.
-    pub(super) queued: Vec<Queued>,
+    pub(super) inbox: PathBuf,
+    /// Slurm's id, once that is known.
+    pub(super) id: Option<String>,
+    pub(super) stage: Stage,
+    /// Its machines, with what it holds of each: those that it is pinned to, or else runs on.
+    pub(super) shares: Vec<(MachineId, Amounts)>,
+    pub(super) time_limit: Option<f64>,
+    pub(super) attempt: Option<AttemptId>,
+    /// Whether an earlier controller submitted it.
+    pub(super) is_inherited: bool,
+    /// Whether it has run an attempt to its end.
+    pub(super) has_served: bool,
+    /// Whether it is given no more attempts, and is expected to end.
+    pub(super) is_closed: bool,
+    /// Whether it is to be cancelled, and when it last was.
+    pub(super) is_unwanted: bool,
+    pub(super) cancelled: Option<Instant>,
+    /// What the accounting has, once that is complete.
+    pub(super) account: Option<Account>,
+    /// When it was last submitted, freed, closed or found to be over.
+    pub(super) since: Instant,
 }
 
 impl Job {
-    pub(super) fn new(ticket: Ticket, submitted: Option<Instant>) -> Self {
-        Self { ticket, launch: None, submitted, running: None, over: None, doom: None, queued: Vec::new() }
-    }
-
-    pub(super) fn alive(&self) -> impl Iterator<Item = &Queued> {
-        self.queued.iter().filter(|job| !job.is_over())
-    }
-
-    pub(super) fn is_pending(&self) -> bool {
-        self.alive().next().is_some() && self.alive().all(|job| job.state == "PENDING")
-    }
-
-    pub(super) fn is_overdue(&self) -> bool {
-        let limit = self.launch.as_ref().and_then(|launch| launch.time_limit);
-        self.running.zip(limit).is_some_and(|(since, limit)| since.elapsed().as_secs_f64() > limit)
-    }
-
-    /// Slurm's id for the job that took the ticket, or else for the last that was submitted.
-    pub(super) fn id<'a>(&'a self, notes: Option<&'a Notes>) -> Option<&'a str> {
-        notes.and_then(|notes| notes.job.as_deref()).or(self.queued.last().map(|job| job.id.as_str()))
-    }
-
-    /// The end of a job that is over, or `None` while more evidence may still come in.
-    pub(super) fn verdict(
-        &self,
-        attempt: AttemptId,
-        notes: Option<&Notes>,
-        account: Option<&Account>,
-        accounting: bool,
-    ) -> Option<Ended> {
-        let id = self.id(notes);
-        let queued = self.queued.iter().find(|job| Some(job.id.as_str()) == id).map(|job| job.state.as_str());
-        let state = queued.or(account.map(|account| account.state.as_str()));
-        let (began, ended) = notes.map_or((None, None), |notes| (notes.began, notes.ended));
-        let unaccounted = accounting && notes.is_some() && !account.is_some_and(|account| account.complete);
-        let unnoted = ended.is_none() && matches!(state, Some("COMPLETED"));
-        if (unaccounted || unnoted) && self.doom.is_none() && self.over?.elapsed() < LAG {
-            return None;
+    pub(super) fn new(inbox: PathBuf, is_inherited: bool) -> Self {
+        Self {
+            inbox,
+            id: None,
+            stage: Stage::Queued(None),
+            shares: Vec::new(),
+            time_limit: None,
+            attempt: None,
+            is_inherited,
+            has_served: false,
+            is_closed: false,
+            is_unwanted: false,
+            cancelled: None,
+            account: None,
+            since: Instant::now(),
         }
-        let ending = match (ended.map(|(code, _)| code), &self.doom, state) {
-            (Some(0), None, _) | (Some(0), _, Some("COMPLETED")) if notes.is_some_and(|notes| notes.unwaited) => {
-                Ending::unwaited()
-            }
-            (Some(0), None, _) | (Some(0), _, Some("COMPLETED")) => Ending::Finished,
-            (_, Some(doom), _) => doom.clone(),
-            (_, _, Some("CANCELLED")) => Ending::Failed("its job was cancelled by someone else".to_owned()),
-            (_, _, Some("TIMEOUT" | "DEADLINE")) => Ending::TimeLimit,
-            (_, _, Some("OUT_OF_MEMORY")) => Ending::MemoryLimit,
-            (_, _, Some(state @ ("NODE_FAIL" | "BOOT_FAIL" | "PREEMPTED"))) => {
-                Ending::Lost(format!("its job ended as {state}"))
-            }
-            (Some(code), ..) => Ending::of_exit(code),
-            (_, _, Some("COMPLETED")) if notes.is_none() => {
-                Ending::Failed("its node cannot write in the state folder, which must be on a shared disk".to_owned())
-            }
-            (_, _, Some("COMPLETED")) => Ending::Finished,
-            (_, _, Some("FAILED")) => Ending::Failed("its job failed before the command had ended".to_owned()),
-            _ => Ending::Lost("Slurm has forgotten its job".to_owned()),
-        };
-        let mut usage = account.filter(|account| account.complete).map(|account| account.usage).unwrap_or_default();
-        if let Some((began, (_, ended))) = began.zip(ended) {
-            usage.seconds = (ended - began).max(0.0);
+    }
+
+    pub(super) fn is_queued(&self) -> bool {
+        matches!(self.stage, Stage::Queued(_))
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        matches!(self.stage, Stage::Over(_))
+    }
+
+    /// Whether it can be given an attempt.
+    pub(super) fn is_free(&self) -> bool {
+        self.attempt.is_none() && !self.is_closed
+    }
+
+    pub(super) fn free(&mut self) {
+        (self.attempt, self.since) = (None, Instant::now());
+    }
+
+    /// Whether it has had no attempt for too long, or has too little time left for another.
+    pub(super) fn is_stale(&self) -> bool {
+        let Stage::Running(started) = self.stage else { return self.since.elapsed() > SPARE_TIME };
+        self.since.elapsed() > IDLE_TIME
+            || started.elapsed() > TAKING_TIME
+            || self.time_limit.is_some_and(|limit| started.elapsed().as_secs_f64() > limit * TAKING_SHARE)
+    }
+
+    /// A running job ends by itself when it finds its inbox gone. Any ticket must have been taken or withdrawn.
+    pub(super) fn close(&mut self) {
+        if !self.is_closed {
+            let _ = fs::remove_dir(&self.inbox);
+            (self.is_closed, self.since) = (true, Instant::now());
+            self.is_unwanted |= self.is_queued() && self.attempt.is_none();
         }
-        let at = ended.map_or_else(wall_clock, |(_, at)| at);
-        Some(Ended { attempt, ending, at, usage, handle: id.map(str::to_owned) })
+    }
+
+    pub(super) fn end(&mut self, state: Option<String>) {
+        (self.stage, self.since) = (Stage::Over(state), Instant::now());
     }
 }

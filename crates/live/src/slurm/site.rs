@@ -1,119 +1,129 @@
-//! The nodes of a partition as a cluster, and the arguments that send a job to them.
+//! The partitions and nodes that a run may use.
 
-use std::ffi::OsString;
-use std::path::Path;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use loadloom_core::{
-    Amounts, Cluster, ClusterBuilder, MachineSpec, NodeAttributes, Resource, Shape, Sharing, Span, did_you_mean,
+    Amounts, Cluster, ClusterBuilder, MachineSpec, NodeAttributes, Resource, Shape, Sharing, Span, TaskId, Workload,
+    did_you_mean,
 };
 
-use super::answers::Node;
+use super::answers::{Node, Partition};
 use super::client;
-use crate::{Error, Launch};
+use crate::Error;
 
 /// Where and how to submit.
 #[derive(Clone, Debug)]
 pub struct Site {
-    /// Slurm's default if `None`.
+    /// For tasks that name none. If `None`, that of `SBATCH_PARTITION`, or else Slurm's default.
     pub partition: Option<String>,
     /// The user's default if `None`.
     pub account: Option<String>,
-    /// How long a job may be pending before its task is placed anew.
-    pub patience: Duration,
+    /// How long a job may be pending before its task is placed anew. If `None`, it keeps its place.
+    pub patience: Option<Duration>,
+}
+
+/// What Slurm has said of a site.
+#[derive(Clone, Debug)]
+pub struct Survey {
+    pub(super) site: Site,
+    /// Those that the run uses.
+    pub(super) partitions: Vec<Partition>,
+    /// Those of a task that names none.
+    own: Vec<String>,
+    /// The nodes of those partitions.
+    pub(super) nodes: Vec<Node>,
+    /// Whether a job that asks for no memory would be given all of its node's, where its partition has no default.
+    pub(super) default_memory_is_all: bool,
+}
+
+/// The value of one of the variables of `sbatch`.
+pub(super) fn setting(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn unreachable(error: String) -> Error {
+    Error::run(format!("cannot reach Slurm: {error}"), "run this where `scontrol` works, such as on a login node")
+}
+
+fn unknown(name: &str, all: &[Partition]) -> Error {
+    Error::input(format!("Slurm has no partition `{name}`"), did_you_mean(name, all.iter().map(|it| it.name.as_str())))
 }
 
 impl Site {
-    pub(super) fn includes(&self, node: &Node) -> bool {
-        let named = |partition: &String| node.partition.trim_end_matches('*') == partition;
-        self.partition.as_ref().map_or(node.partition.ends_with('*'), named)
+    /// The partitions of tasks that name none. They may be none, if all do.
+    fn own_partitions(&self, all: &[Partition]) -> Result<Vec<String>, Error> {
+        let Some(list) = self.partition.clone().or_else(|| setting("SBATCH_PARTITION")) else {
+            return Ok(all.iter().filter(|it| it.is_default).map(|it| it.name.clone()).collect());
+        };
+        let known = |name: &str| all.iter().find(|it| it.name == name).ok_or_else(|| unknown(name, all));
+        list.split(',').map(|name| Ok(known(name.trim())?.name.clone())).collect()
     }
 
-    /// The partition's nodes, all space-shared. With `described`, only those that it names: it gives their speed and
-    /// power, and may lower their size. From then on, the partition has its name even if it is the default.
-    pub fn discover(&mut self, described: Option<&Cluster>) -> Result<Cluster, Error> {
-        let cure = "run this where `sinfo` works, such as on the cluster's login node";
-        let all = client::nodes().map_err(|error| Error::run(format!("cannot reach Slurm: {error}"), cure))?;
-        let nodes: Vec<&Node> = all.iter().filter(|node| self.includes(node)).collect();
-        if nodes.is_empty() {
-            let mut known: Vec<&str> = all.iter().map(|node| node.partition.trim_end_matches('*')).collect();
-            known.sort_unstable();
-            known.dedup();
-            return Err(match &self.partition {
-                Some(name) => Error::input(format!("Slurm has no partition `{name}`"), did_you_mean(name, known)),
-                None => {
-                    Error::input("Slurm has no default partition", format!("give --partition: {}", known.join(", ")))
+    /// Asks Slurm about the partitions that `tasks` need. An error comes with the task that is at fault, if one is.
+    pub fn survey(self, tasks: &Workload) -> Result<Survey, (Option<TaskId>, Error)> {
+        let all = client::partitions().map_err(|error| (None, unreachable(error)))?;
+        let (own, mut used) = (self.own_partitions(&all).map_err(|error| (None, error))?, BTreeSet::new());
+        for task in tasks.ids() {
+            match &tasks.constraint(task).partitions[..] {
+                [] if own.is_empty() => {
+                    let cure = Vec::from_iter(all.iter().map(|it| it.name.as_str())).join(", ");
+                    return Err((
+                        None,
+                        Error::input("Slurm has no default partition", format!("give --partition: {cure}")),
+                    ));
                 }
-            });
+                [] => used.extend(&own),
+                named if all.iter().any(|it| named.contains(&it.name)) => used.extend(named),
+                [first, ..] => return Err((Some(task), unknown(first, &all))),
+            }
         }
-        self.partition = Some(nodes[0].partition.trim_end_matches('*').to_owned());
-        let bare =
-            |node: &&Node| Ok((node.name.clone(), MachineSpec { capacity: node.has, ..MachineSpec::with_cores(1.0) }));
-        let machines: Vec<_> = match described {
-            Some(file) => file.ids().map(|machine| narrowed(file.name(machine), file.spec(machine), &nodes)).collect(),
-            None => nodes.iter().map(bare).collect(),
-        };
+        let partitions: Vec<_> = all.iter().filter(|it| used.contains(&it.name)).cloned().collect();
+        let mut nodes = client::nodes().map_err(|error| (None, unreachable(error)))?;
+        nodes.retain(|node| node.partitions.iter().any(|name| used.contains(name)));
+        let needs_default = tasks.shapes().iter().any(|shape| shape.request[Resource::Memory] == 0)
+            && partitions.iter().any(|partition| !partition.has_default_memory)
+            && ["NODE", "CPU", "GPU"].iter().all(|unit| setting(&format!("SBATCH_MEM_PER_{unit}")).is_none());
+        let default_memory_is_all =
+            needs_default && client::default_memory_is_all().map_err(|error| (None, unreachable(error)))?;
+        Ok(Survey { site: self, partitions, own, nodes, default_memory_is_all })
+    }
+}
+
+impl Survey {
+    /// The partitions of a task that names none.
+    pub fn own_partitions(&self) -> &[String] {
+        &self.own
+    }
+
+    /// The nodes, all space-shared. With `described`, only those that it names: it gives their speed and power, and may
+    /// lower their size.
+    pub fn cluster(&self, described: Option<&Cluster>) -> Result<Cluster, Error> {
         let unusable = |error| Error::input(format!("Slurm's nodes make no cluster: {error}"), "check `sinfo -N`");
-        // Slurm knows nothing of named resources, so only the file has them.
-        let stated = |name: &str| described.and_then(|file| Some(file.attributes(file.find(name)?).resources.clone()));
-        let named =
-            |name: &str| NodeAttributes { resources: stated(name).unwrap_or_default(), ..NodeAttributes::default() };
         let mut cluster = ClusterBuilder::default();
-        for machine in machines {
-            let (name, spec) = machine?;
-            cluster.add_with(&name, 1, spec, named(&name)).map_err(unusable)?;
+        let mut add = |node: &Node, spec, resources| {
+            let attributes = NodeAttributes { partitions: node.partitions.clone(), resources, ..Default::default() };
+            cluster.add_with(&node.name, 1, spec, attributes).map_err(unusable)
+        };
+        let Some(file) = described else {
+            let spec = |node: &Node| MachineSpec { capacity: node.has, ..MachineSpec::with_cores(1.0) };
+            self.nodes.iter().try_for_each(|node| add(node, spec(node), Default::default()))?;
+            return cluster.build().map_err(unusable);
+        };
+        for machine in file.ids() {
+            let (name, stated) = (file.name(machine), file.spec(machine));
+            let Some(node) = self.nodes.iter().find(|node| node.name == name) else {
+                let cure = did_you_mean(name, self.nodes.iter().map(|node| node.name.as_str()));
+                let cause = format!("the cluster file names `{name}`, which is no node of the run's partitions");
+                return Err(Error::input(cause, cure));
+            };
+            let capacity = stated.capacity.least(&node.has);
+            // Slurm knows nothing of named resources, so only the file has them.
+            let spec = MachineSpec { capacity, sharing: Sharing::Space, switchable: false, ..*stated };
+            add(node, spec, file.attributes(machine).resources.clone())?;
         }
         cluster.build().map_err(unusable)
     }
-
-    /// What `sbatch` gets. The command is an argument of the script, and so passes through no shell but its own.
-    pub(super) fn arguments(&self, launch: &Launch, cluster: &Cluster, ticket: &Path, script: &Path) -> Vec<OsString> {
-        let nodes: Vec<_> = launch.shares.iter().map(|&(machine, _)| cluster.name(machine)).collect();
-        let options = [
-            format!("--job-name={}", ticket.file_name().unwrap_or_default().display()),
-            format!("--comment={}", launch.task.chars().filter(|c| !c.is_control()).take(200).collect::<String>()),
-            format!("--nodelist={}", nodes.join(",")),
-            format!("--nodes={}", nodes.len()),
-        ];
-        let fixed = ["--no-requeue", "--output=/dev/null", "--error=/dev/null"].map(String::from);
-        let optional = [
-            launch.time_limit.map(|seconds| format!("--time={}", (seconds / 60.0).ceil().clamp(1.0, 5e7))),
-            self.partition.as_ref().map(|partition| format!("--partition={partition}")),
-            self.account.as_ref().map(|account| format!("--account={account}")),
-        ];
-        let options = options.into_iter().chain(request(launch)).chain(fixed).chain(optional.into_iter().flatten());
-        let script = [script.into(), ticket.into(), launch.command.clone().into()];
-        let variables = launch.variables(cluster).map(|(name, value)| format!("{name}={value}").into());
-        options
-            .map(OsString::from)
-            .chain(script)
-            .chain(launch.output.clone().map(Into::into))
-            .chain(variables)
-            .collect()
-    }
-}
-
-/// The options for a job's size. Slurm cannot be told unequal shares, only to spread the whole over the nodes.
-fn request(launch: &Launch) -> impl Iterator<Item = String> {
-    let each = |resource| launch.shares.iter().map(move |(_, share)| share.get(resource));
-    let [cores, memory, gpus] = [Resource::Cores, Resource::Memory, Resource::Gpus].map(each);
-    let options = if launch.shares.windows(2).all(|pair| pair[0].1 == pair[1].1) {
-        let [cores, memory, gpus] = [cores, memory, gpus].map(|shares| shares.fold(0.0, f64::max).ceil());
-        vec![("--ntasks-per-node=", 1.0), ("--cpus-per-task=", cores), ("--mem=", memory), ("--gres=gpu:", gpus)]
-    } else {
-        let [cores, memory, gpus] = [cores, memory, gpus].map(|shares| shares.sum::<f64>().round());
-        vec![("--ntasks=", cores), ("--mem-per-cpu=", (memory / cores).floor().max(memory.min(1.0))), ("--gpus=", gpus)]
-    };
-    options.into_iter().filter(|&(_, value)| value > 0.0).map(|(option, value)| format!("{option}{value}"))
-}
-
-fn narrowed(name: &str, stated: &MachineSpec, nodes: &[&Node]) -> Result<(String, MachineSpec), Error> {
-    let Some(node) = nodes.iter().find(|node| node.name == name) else {
-        let cure = did_you_mean(name, nodes.iter().map(|node| node.name.as_str()));
-        return Err(Error::input(format!("the cluster file names `{name}`, which is no node of the partition"), cure));
-    };
-    let capacity = stated.capacity.least(&node.has);
-    Ok((name.to_owned(), MachineSpec { capacity, sharing: Sharing::Space, switchable: false, ..*stated }))
 }
 
 /// The request as Slurm can grant it: whole cores, MiB and GPUs on each machine.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::runs::OF_KEY;
 use super::{RunKey, Store};
+use crate::files::Seen;
 use crate::{AttemptId, Ended, Ending, Error};
 
 /// Where an attempt stands.
@@ -93,11 +94,14 @@ pub struct Entry {
     pub reason: Option<String>,
     pub handle: Option<String>,
     pub measured: Measured,
+    #[serde(default)]
+    pub(crate) files: Seen,
 }
 
 impl Entry {
     fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
         let machines = serde_json::from_str(row.get_ref(7)?.as_str()?);
+        let files = row.get_ref(25)?.as_str_or_null()?.map(serde_json::from_str).transpose();
         let [work, overhead] = [20, 24].map(|at| row.get::<_, Option<f64>>(at).map(Option::unwrap_or_default));
         Ok(Self {
             id: AttemptId(row.get(0)?),
@@ -120,6 +124,7 @@ impl Entry {
             finish: row.get(17)?,
             reason: row.get(18)?,
             handle: row.get(19)?,
+            files: files.map_err(|error| FromSqlError::Other(error.into()))?.unwrap_or_default(),
             measured: Measured {
                 work: work?,
                 cpu: row.get(21)?,
@@ -137,6 +142,9 @@ impl Entry {
             Ending::Failed(reason) => (Status::Failed, Some(reason.clone())),
             Ending::TimeLimit => (Status::Failed, Some("it ran past its time limit".to_owned())),
             Ending::MemoryLimit => (Status::Outgrown, Some("it used more memory than it was given".to_owned())),
+            Ending::Evicted => {
+                (Status::Outgrown, Some("memory ran short, and it was furthest over its request".to_owned()))
+            }
             Ending::Lost(reason) => (Status::Lost, Some(reason.clone())),
             Ending::Withdrawn => (Status::Withdrawn, None),
             Ending::Cancelled => (Status::Interrupted, None),
@@ -211,7 +219,7 @@ impl Store {
         let put = format!(
             "INSERT OR REPLACE INTO attempts SELECT ?1, ?2{} WHERE EXISTS (SELECT 1 FROM runs WHERE id = ?2) \
              AND NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1 AND state != 'open')",
-            ", ?".repeat(23)
+            ", ?".repeat(24)
         );
         self.change(|db| {
             let mut put = db.prepare_cached(&put)?;
@@ -224,7 +232,8 @@ impl Store {
                 let [work, overhead] = [work, overhead].map(|value| finish.and(Some(value)));
                 let what = params![id.0, run, task, kind, command, fingerprint, engine, machines, speed, time_shared];
                 let sizes = params![cores, memory, estimate, held_cores, held_memory];
-                let result = params![start, state, finish, reason, handle, work, cpu, peak, io, overhead];
+                let files = (entry.files != Seen::default()).then(|| serde_json::json!(entry.files).to_string());
+                let result = params![start, state, finish, reason, handle, work, cpu, peak, io, overhead, files];
                 put.execute(&*[what, sizes, result].concat()).map(drop)
             })
         })

@@ -7,10 +7,21 @@ use std::time::{Duration, Instant};
 use rustix::fs::{FlockOperation, fcntl_lock, flock};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 
+use rustix::process::{Flock, FlockType, fcntl_getlk};
+
 use crate::Error;
 
 /// How long to wait for an earlier controller's processes before saying so.
 const QUIET_WAIT: Duration = Duration::from_secs(3);
+
+const CONTROLLER: &str = "controller.lock";
+
+/// The process id of the controller that uses the state in `folder`, or 0 if that is on another host. It must not be
+/// this process, whose lock would go with the file that is opened here.
+pub fn controller_of(folder: &Path) -> Option<u32> {
+    let holder = fcntl_getlk(File::open(folder.join(CONTROLLER)).ok()?, &Flock::from(FlockType::WriteLock)).ok()??;
+    Some(holder.pid.map_or(0, |pid| pid.as_raw_nonzero().get().max(0) as u32))
+}
 
 pub(super) struct Locks {
     /// Held by the controller alone.
@@ -29,7 +40,7 @@ impl Locks {
             let cause = format!("{}: cannot lock it: {error}", folder.display());
             Error::input(cause, "give --state a folder on a file system that has locks")
         };
-        let (controller, processes) = (open("controller.lock")?, open("processes.lock")?);
+        let (controller, processes) = (open(CONTROLLER)?, open("processes.lock")?);
         match fcntl_lock(&controller, FlockOperation::NonBlockingLockExclusive) {
             Err(Errno::AGAIN | Errno::ACCESS) => {
                 let cause = format!("{}: another `loadloom run` is using this state", folder.display());

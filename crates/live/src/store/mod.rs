@@ -15,7 +15,8 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 
 pub use attempts::{Entry, Measured, Status};
-pub(crate) use output::{output_files, set_aside};
+pub use locks::controller_of;
+pub(crate) use output::{last_lines, output_files, set_aside};
 pub use runs::{RunInfo, RunKey};
 
 use crate::Error;
@@ -28,7 +29,7 @@ const FILE: &str = "store.sqlite";
 const APPLICATION: i32 = 0x4c6f_6f6d;
 
 /// The script at position `n` takes a store from version `n` to the next. The version is SQLite's `user_version`.
-const UPGRADES: [&str; 2] = [include_str!("schema.sql"), include_str!("version-2.sql")];
+const UPGRADES: [&str; 3] = [include_str!("schema.sql"), include_str!("version-2.sql"), include_str!("version-3.sql")];
 
 /// An open state folder.
 pub struct Store {

@@ -1,7 +1,7 @@
 //! Where a task's output goes.
 
-use std::fs;
-use std::io::ErrorKind;
+use std::fs::{self, File};
+use std::io::{ErrorKind, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use percent_encoding::percent_encode_byte;
@@ -32,6 +32,19 @@ fn file_name(task: &str) -> String {
 pub(crate) fn output_files(folder: &Path, task: &str) -> [PathBuf; 2] {
     let name = file_name(task);
     ["out", "err"].map(|extension| folder.join(format!("{name}.{extension}")))
+}
+
+/// Up to `count` lines from the end of a file. Of one that was redrawn, as a progress bar is, the last form counts.
+pub(crate) fn last_lines(path: &Path, count: usize) -> Vec<String> {
+    const BYTES: u64 = 4096;
+    let mut tail = Vec::new();
+    let _ = File::open(path).and_then(|mut file| {
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(BYTES)))?;
+        file.take(BYTES).read_to_end(&mut tail)
+    });
+    let text = String::from_utf8_lossy(&tail);
+    let lines: Vec<_> = text.trim_end().lines().filter_map(|line| line.trim_end().rsplit('\r').next()).collect();
+    lines[lines.len().saturating_sub(count)..].iter().map(|line| line.replace('\t', "    ")).collect()
 }
 
 /// Keeps the output of the task's attempt of this number, before another begins.

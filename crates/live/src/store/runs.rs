@@ -40,8 +40,13 @@ impl RunKey {
         Self { paths: [name; 4].map(str::to_owned) }
     }
 
-    pub(super) fn params(&self) -> [&str; 4] {
+    pub(crate) fn params(&self) -> [&str; 4] {
         self.paths.each_ref().map(String::as_str)
+    }
+
+    /// The task file without its folder.
+    pub(crate) fn file_name(&self) -> &str {
+        self.paths[0].rsplit('/').next().filter(|&name| name != "-").unwrap_or("loadloom")
     }
 
     /// The task file in messages.

@@ -19,6 +19,7 @@ mod run;
 mod simulate;
 mod size;
 mod slurm;
+mod status;
 mod sweep;
 
 use std::ffi::OsString;
@@ -52,6 +53,7 @@ enum Command {
     Reproduce(reproduce::Args),
     Explain(explain::Args),
     Run(run::Args),
+    Status(status::Args),
     History(history::Args),
     SchedulePods(pods::Args),
     Inspect(inspect::Args),
@@ -76,21 +78,19 @@ pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
         return u8::from(loadloom_live::keep().is_err());
     }
     let mut command = Cli::command();
-    let matches = command.try_get_matches_from_mut(arguments);
+    let matches = command.try_get_matches_from_mut(&arguments);
     let result = match matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
-        Ok((cli, matches)) => outputs::check_distinct(&command, &matches).and_then(|()| run(cli.command)),
+        Ok((Cli { command: Command::Run(args) }, _)) if args.detaches() => real::detach(&arguments[2..], &args.state),
+        Ok((cli, matches)) => outputs::check_distinct(&command, &matches).and_then(|()| run(cli.command)).map(|()| 0),
         Err(usage) => {
             let _ = usage.print();
             return if usage.use_stderr() { 2 } else { 0 };
         }
     };
-    result.map_or_else(
-        |error| {
-            console::error(&error);
-            if error.kind() == ErrorKind::Input { 2 } else { 1 }
-        },
-        |()| 0,
-    )
+    result.unwrap_or_else(|error| {
+        console::error(&error);
+        if error.kind() == ErrorKind::Input { 2 } else { 1 }
+    })
 }
 
 fn run(command: Command) -> Result<(), Error> {
@@ -103,6 +103,7 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Reproduce(args) => reproduce::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Run(args) => run::run(&args),
+        Command::Status(args) => status::run(&args),
         Command::History(args) => history::run(&args),
         Command::SchedulePods(args) => pods::run(&args),
         Command::Inspect(args) => inspect::run(&args),

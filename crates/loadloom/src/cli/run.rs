@@ -1,11 +1,12 @@
 //! `loadloom run`
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use clap::ValueHint;
 use loadloom_core::Reason;
 use loadloom_formats::write::{self, OutputFile};
-use loadloom_formats::{Columns, Source, read_commands};
+use loadloom_formats::{Columns, Source, Sweep, WorkloadFile, read_commands, sweep_command};
 use loadloom_report::terminal;
 use loadloom_report::units::{counted, duration};
 use loadloom_study::Metrics;
@@ -27,13 +28,42 @@ const ESTIMATED_ENERGY: &str = "the energy is an estimate from the power model a
 Examples:
   loadloom run commands.txt
   loadloom run tasks.csv --policy hybrid --retries 2 --report run.html
+  loadloom run --each 'data/*.txt' 'wc -w <{} >{.}.n' --then 'cat data/*.n >counts'
+  loadloom run --each rate=0.1,0.01 --each seed=1..5 './train {rate} {seed}'
   loadloom run tasks.csv --on slurm --partition short --right-size
 
-The same command again resumes: it runs only the tasks that failed, were edited or never ran, and their descendants.")]
+The same command again resumes: it runs only the tasks that failed, never ran, were edited or whose files have
+changed, and their descendants.")]
 pub(super) struct Args {
-    /// A task table with a `command` column, or a list of commands, one a line; `-` is standard input
+    /// A task table with a `command` column, or a list of commands, one a line; `-` is standard input. With --each, it may
+    /// be the command itself
     #[arg(value_hint = ValueHint::FilePath)]
     tasks: PathBuf,
+
+    /// Make a task for each value, which takes the place of {} or {NAME}: files as in 'data/*.txt', the lines of @FILE,
+    /// a,b,c or 1..10. Several give every combination. {.} drops the extension, {/} the folder, and {/.} both
+    #[arg(long, value_name = "[NAME=]VALUES")]
+    each: Vec<String>,
+
+    /// Run this after all the tasks that --each makes of a command
+    #[arg(long, value_name = "COMMAND", requires = "each")]
+    then: Option<String>,
+
+    /// Run only the task of this id, or those of this kind or pattern, with all that they wait for; may be repeated
+    #[arg(long, value_name = "TASKS")]
+    only: Vec<String>,
+
+    /// Stop the run, and the tasks that are running, as soon as one has failed for good
+    #[arg(long)]
+    fail_fast: bool,
+
+    /// Go on in the background, also when the terminal closes; `loadloom status` shows how far it is
+    #[arg(long, conflicts_with = "dry_run")]
+    detach: bool,
+
+    /// This is the process that --detach has started
+    #[arg(long, hide = true)]
+    detached: bool,
 
     /// Where the commands run
     #[arg(long, value_name = "WHERE", value_enum, default_value = "local")]
@@ -75,9 +105,9 @@ pub(super) struct Args {
 
     /// The folder for the journal, the history and the tasks' output
     #[arg(long, value_name = "DIR", default_value = DEFAULT_STATE, value_hint = ValueHint::DirPath)]
-    state: PathBuf,
+    pub(super) state: PathBuf,
 
-    /// Start a new run of all tasks, rather than resume; the history is kept
+    /// Start a new run of all tasks, rather than resume; the history is kept. With --only, run just those again
     #[arg(long)]
     again: bool,
 
@@ -101,6 +131,36 @@ pub(super) struct Args {
 }
 
 impl Args {
+    /// Whether the run is to be left to another process.
+    pub(super) fn detaches(&self) -> bool {
+        self.detach && !self.detached
+    }
+
+    fn read_tasks(&self) -> Result<WorkloadFile, Error> {
+        let mut sweep = Sweep::default();
+        self.each.iter().try_for_each(|text| sweep.add(text)).map_err(Error::file)?;
+        let is_piped = self.tasks == Path::new("-");
+        let is_program = || self.tasks.metadata().is_ok_and(|about| about.is_file() && about.mode() & 0o100 != 0);
+        let is_command = !sweep.is_empty() && !is_piped && (!self.tasks.exists() || self.then.is_some());
+        match self.tasks.to_str() {
+            Some(command) if sweep.is_in(command) || is_command && command.contains(' ') => {
+                sweep_command(command, self.then.as_deref(), &sweep).map_err(Error::file)
+            }
+            _ if self.then.is_some() => {
+                let cure = "put {} in the command; in a task table, add a row with `after` or `inputs`";
+                Err(Error::input("--then follows a command that has a placeholder", cure))
+            }
+            _ if is_command || !sweep.is_empty() && is_program() && self.tasks.extension() != Some("csv".as_ref()) => {
+                let cause = format!("{} is no task file, and as a command it has no placeholder", self.tasks.display());
+                Err(Error::input(cause, "check the path, or put {} where the value goes"))
+            }
+            _ => {
+                let source = Source::from_argument(&self.tasks);
+                reading::read_with(&source, self.columns.as_ref(), |source| read_commands(source, &sweep))
+            }
+        }
+    }
+
     fn prepare(&self) -> Result<RealRun, Error> {
         let (policy, site) = (self.policy.parse().map_err(Error::spec)?, self.slurm.site(self.on)?);
         if self.tasks == Path::new("-") && self.cluster.as_ref() == Some(&self.tasks) {
@@ -108,12 +168,25 @@ impl Args {
         }
         let cluster = self.cluster.as_deref().map(Source::from_argument);
         let cluster = reading::cluster(cluster.as_ref(), self.cluster_columns.as_ref())?;
-        let tasks = reading::read_with(&Source::from_argument(&self.tasks), self.columns.as_ref(), read_commands)?;
+        let tasks = self.read_tasks()?;
         console::warn(tasks.notes.messages(&tasks.name));
-        let Self { cores, seed, retries, right_size, again, .. } = *self;
-        let (name, state) = (self.tasks.clone(), self.state.clone());
-        let request =
-            Request { name, cluster, site, cores, policy, seed, retries, right_size, state, again, interrupted: None };
+        let Self { cores, seed, retries, right_size, again, fail_fast, .. } = *self;
+        let (name, state, only) = (self.tasks.clone(), self.state.clone(), self.only.clone());
+        let request = Request {
+            name,
+            cluster,
+            site,
+            cores,
+            policy,
+            seed,
+            retries,
+            right_size,
+            state,
+            again,
+            only,
+            fail_fast,
+            interrupted: None,
+        };
         RealRun::new(tasks, request)
     }
 }
@@ -124,6 +197,9 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         #[serde(flatten)]
         metrics: &'a Metrics,
         energy_estimated: bool,
+    }
+    if args.detached {
+        loadloom_live::leave_terminal().map_err(|error| Error::run(format!("cannot leave the terminal: {error}")))?;
     }
     let schedule = args.schedule.as_deref().map(OutputFile::new).transpose().map_err(Error::file)?;
     if schedule.as_ref().is_some_and(OutputFile::is_stdout) {

@@ -8,9 +8,6 @@ use loadloom_live::Site;
 
 use crate::Error;
 
-/// The seconds for which a job may be pending, unless the user says otherwise.
-const PATIENCE: f64 = 300.0;
-
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub(super) enum On {
     Local,
@@ -19,7 +16,7 @@ pub(super) enum On {
 
 #[derive(clap::Args)]
 pub(super) struct SlurmOptions {
-    /// The partition whose nodes are used [default: Slurm's]
+    /// The partition of tasks that name none [default: SBATCH_PARTITION, or Slurm's]
     #[arg(long, value_name = "NAME", help_heading = "Slurm")]
     partition: Option<String>,
 
@@ -27,7 +24,7 @@ pub(super) struct SlurmOptions {
     #[arg(long, value_name = "NAME", help_heading = "Slurm")]
     account: Option<String>,
 
-    /// Place a task anew when it has waited this long for its node [default: 5min]
+    /// Cancel a job that has been pending this long, and place its task anew [default: it keeps its place]
     #[arg(long, value_name = "DURATION", help_heading = "Slurm")]
     max_pending: Option<String>,
 }
@@ -43,12 +40,12 @@ impl SlurmOptions {
                 None => Ok(None),
             };
         }
-        let seconds = self.max_pending.as_deref().map_or(Ok(PATIENCE), |text| Decimal::Point.duration(text));
+        let seconds = self.max_pending.as_deref().map(|text| Decimal::Point.duration(text)).transpose();
         let seconds = seconds.map_err(|problem| Error::problem(problem.within("--max-pending")))?;
-        if seconds < 1.0 {
+        if seconds.is_some_and(|seconds| seconds < 1.0) {
             return Err(Error::input("--max-pending is too short for Slurm to start a job", "give at least 1s"));
         }
-        let patience = Duration::from_secs_f64(seconds);
+        let patience = seconds.map(Duration::from_secs_f64);
         Ok(Some(Site { partition: self.partition.clone(), account: self.account.clone(), patience }))
     }
 }

@@ -3,13 +3,14 @@
 use std::ffi::OsString;
 use std::sync::{Arc, OnceLock};
 
-use loadloom_core::{Cluster, Outcome, Policy, Shape, Sharing, Workload};
+use loadloom_core::{Cluster, Outcome, Policy, Resource, Sharing, Workload};
 use loadloom_formats::{Problem, WorkloadFile};
 use loadloom_live::{
-    Backend, Interrupted, Local, Plan, Settings, Site, Slurm, Stop, Store, control, rounded_up, this_machine,
+    Backend, Grant, Interrupted, Local, Plan, Settings, Site, Slurm, Stop, Store, Survey, control, find_gpus,
+    rounded_up, this_machine,
 };
 use loadloom_report::escape_controls;
-use loadloom_report::units::counted;
+use loadloom_report::units::{amount, counted};
 
 use super::KEEPER;
 use super::view::View;
@@ -32,48 +33,60 @@ pub(super) fn own_program() -> Result<Vec<OsString>, Error> {
 
 /// Machines that can run commands.
 pub(super) struct Engine {
-    site: Option<Site>,
+    /// `None` is this machine.
+    slurm: Option<Survey>,
     pub(super) cluster: Arc<Cluster>,
+    /// The devices of this machine that tasks are given.
+    gpus: Vec<String>,
     /// Set where another program hosts the run, and sees to signals itself.
     pub(super) interrupted: Option<Interrupted>,
 }
 
 impl Engine {
-    pub(super) fn local(described: Option<Arc<Cluster>>, cores: Option<f64>) -> Self {
-        Self { site: None, interrupted: None, cluster: described.unwrap_or_else(|| Arc::new(this_machine(cores))) }
+    /// GPUs are looked for only if some of the `tasks` ask for any.
+    pub(super) fn local(tasks: &Workload, described: Option<Arc<Cluster>>, cores: Option<f64>) -> Result<Self, Error> {
+        let wants_gpus = tasks.shapes().iter().any(|shape| shape.request[Resource::Gpus] > 0);
+        let gpus = if wants_gpus { find_gpus() } else { Vec::new() };
+        let cluster = described.unwrap_or_else(|| Arc::new(this_machine(cores, gpus.len())));
+        let stated = cluster.total(Resource::Gpus);
+        if wants_gpus && gpus.is_empty() {
+            console::warn([
+                "neither CUDA_VISIBLE_DEVICES nor `nvidia-smi` names a GPU, so no task is given one".to_owned()
+            ]);
+        } else if wants_gpus && stated > gpus.len() as f64 {
+            let cause = format!("the cluster file has {} GPUs, and this machine {}", amount(stated), gpus.len());
+            return Err(Error::input(
+                cause,
+                "lower its `gpus`; for tasks to share a GPU, have each ask for a fraction",
+            ));
+        }
+        Ok(Self { slurm: None, cluster, gpus, interrupted: None })
     }
 
-    pub(super) fn slurm(mut site: Site, described: Option<&Cluster>) -> Result<Self, Error> {
-        Ok(Self {
-            cluster: Arc::new(site.discover(described).map_err(Error::live)?),
-            site: Some(site),
-            interrupted: None,
-        })
+    pub(super) fn slurm(site: Site, file: &WorkloadFile, described: Option<&Cluster>) -> Result<Self, Error> {
+        let survey = site.survey(&file.workload).map_err(|(task, error)| match task {
+            Some(_) => Error::file(file.fail(task, Problem::new(escape_controls(&error.cause), error.cure))),
+            None => Error::live(error),
+        })?;
+        let cluster = Arc::new(survey.cluster(described).map_err(Error::live)?);
+        Ok(Self { slurm: Some(survey), cluster, gpus: Vec::new(), interrupted: None })
     }
 
     pub(super) fn name(&self) -> &'static str {
-        if self.site.is_some() { Slurm::NAME } else { Local::NAME }
+        if self.slurm.is_some() { Slurm::NAME } else { Local::NAME }
     }
 
-    /// What a request becomes here.
-    pub(super) fn grant(&self) -> fn(Shape) -> Shape {
-        if self.site.is_some() { rounded_up } else { |shape| shape }
-    }
-
-    /// Refuses a task that may not run in the partition of this run, since it would be sent there all the same.
-    pub(super) fn check_partitions(&self, file: &WorkloadFile) -> Result<(), Error> {
-        let Some(own) = self.site.as_ref().and_then(|site| site.partition.as_ref()) else { return Ok(()) };
-        let mut asked = file.workload.ids().map(|task| (task, &file.workload.constraint(task).partitions));
-        asked.find(|(_, names)| !names.is_empty() && !names.contains(own)).map_or(Ok(()), |(task, names)| {
-            let cause = format!("the task's partition is `{}`, and this run is in `{own}`", names.join(","));
-            let cure = "give --partition; a run has only one, so put the tasks for each in a file of their own";
-            Err(Error::file(file.fail(Some(task), Problem::new(escape_controls(&cause), cure))))
-        })
+    /// What a task becomes here.
+    pub(super) fn grant(&self) -> Grant {
+        match &self.slurm {
+            Some(survey) => Grant { shape: rounded_up, partitions: survey.own_partitions().to_vec() },
+            None => Grant { shape: |shape| shape, partitions: Vec::new() },
+        }
     }
 
     /// Says what Slurm cannot do as it was asked.
     pub(super) fn note_limits(&self, workload: &Workload, described: Option<&Cluster>) {
-        if self.site.is_none() {
+        if self.slurm.is_none() {
             return;
         }
         let rounded = workload.ids().filter(|&task| rounded_up(*workload.shape(task)) != *workload.shape(task)).count();
@@ -100,9 +113,12 @@ impl Engine {
         settings: &Settings,
     ) -> Result<Outcome, Error> {
         let cluster = Arc::clone(&self.cluster);
-        let mut backend: Box<dyn Backend> = match &self.site {
-            Some(site) => Box::new(Slurm::new(site.clone(), cluster, &store).map_err(Error::live)?),
-            None => Box::new(Local::new(cluster, [own_program()?, vec![KEEPER.into()]].concat()).map_err(Error::live)?),
+        let mut backend: Box<dyn Backend> = match &self.slurm {
+            Some(survey) => Box::new(Slurm::new(survey.clone(), cluster, &store, &settings.key).map_err(Error::live)?),
+            None => {
+                let keeper = [own_program()?, vec![KEEPER.into()]].concat();
+                Box::new(Local::new(cluster, keeper, self.gpus.clone()).map_err(Error::live)?)
+            }
         };
         let stop = self.interrupted.clone().map(Stop::hosted).map_or_else(Stop::on_signals, Ok);
         let stop = stop.map_err(|error| Error::run(format!("cannot catch signals: {error}")))?;

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use loadloom_core::{Resource, TaskRow, WorkloadBuilder};
+use loadloom_formats::WorkloadFile;
 use loadloom_live::{Plan, RunKey, Settings, Site, Store};
 use loadloom_policies::PolicySpec;
 use loadloom_report::units::counted;
@@ -31,23 +32,27 @@ pub(crate) fn farm_out(study: &Study, file: &Path, folder: &Path, site: Site, pa
     if journal.resumed() == study.run_count() {
         return Ok(());
     }
-    let engine = Engine::slurm(site, None)?;
+    let unsound = |error| Error::run(format!("the parts make no workload, which is a bug in Loadloom: {error:?}"));
+    // Every part asks for what a plain task does.
+    let mut sample = WorkloadBuilder::default();
+    let sample = sample.push(&TaskRow { id: "part", ..TaskRow::default() }).and_then(|_| sample.build());
+    let engine = Engine::slurm(site, &WorkloadFile::generated("sweep", sample.map_err(unsound)?), None)?;
     let cores = engine.cluster.total(Resource::Cores) as usize;
     let parts = parts.map_or(cores.clamp(1, MOST_PARTS), usize::from).min(study.trial_count());
     let part_folder = |part: usize| state.join(journal.name()).join(format!("{part}-of-{parts}"));
     let folders: Vec<_> = (0..parts).map(part_folder).collect();
     let program = own_program()?.iter().map(|word| quoted(word.as_ref())).collect::<Result<Vec<_>, _>>()?;
     let (program, file, mut tasks) = (program.join(" "), quoted(file)?, WorkloadBuilder::default());
-    let unsound = |error| Error::run(format!("the parts make no workload, which is a bug in Loadloom: {error:?}"));
     for (part, out) in folders.iter().enumerate() {
         let command = format!("{program} sweep -j 1 --part {part} --parts {parts} --out={} -- {file}", quoted(out)?);
         let id = format!("part-{part}");
-        tasks.push(&TaskRow { id: &id, command: &command, ..TaskRow::default() }).map_err(unsound)?;
+        tasks.push(&TaskRow { id: &id, kind: "sweep", command: &command, ..TaskRow::default() }).map_err(unsound)?;
     }
     let store = Store::open(&state, &|warning| console::warn([warning])).map_err(Error::live)?;
     let settings = Settings { key: RunKey::named("sweep"), retries: 1, ..Settings::default() };
     let run = store.last_run(&settings.key).map_err(Error::live)?;
-    let plan = Plan::new(&tasks.build().map_err(unsound)?, Some(&store), run, engine.grant()).map_err(Error::live)?;
+    let plan =
+        Plan::new(&tasks.build().map_err(unsound)?, Some(&store), run, &engine.grant(), &[]).map_err(Error::live)?;
     let mut policy = "first-fit".parse::<PolicySpec>().map_err(Error::spec)?.build(1);
     let failed = engine.execute(plan, store, policy.as_mut(), &settings)?.unfinished().count();
     if failed > 0 {

@@ -1,13 +1,15 @@
 //! Runs real commands, for the command line and the Python package. It is no part of the library's API.
 
+mod detach;
 mod engine;
 mod farm;
+mod only;
 mod view;
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use loadloom_core::{MissingEstimates, Resource};
+use loadloom_core::{MissingEstimates, Resource, TaskId};
 use loadloom_formats::{Problem, WorkloadFile};
 use loadloom_live::{Interrupted, Plan, Settings, Site, Store};
 use loadloom_policies::PolicySpec;
@@ -16,6 +18,7 @@ use loadloom_report::units::{amount, count, counted};
 use loadloom_sim::{Options, UNWATCHED};
 use loadloom_study::{Run, Scenario};
 
+pub(crate) use detach::detach;
 pub use engine::set_program;
 pub(crate) use farm::farm_out;
 
@@ -48,8 +51,12 @@ pub struct Request {
     pub right_size: bool,
     /// The folder for the journal, the history and the tasks' output.
     pub state: PathBuf,
-    /// Whether to begin anew, rather than resume.
+    /// Whether to begin anew, rather than resume. With `only`, the run is resumed and those tasks run again.
     pub again: bool,
+    /// The ids, kinds or patterns of the tasks to run, with what they wait for. None is all.
+    pub only: Vec<String>,
+    /// Whether the run stops once a task has failed for good.
+    pub fail_fast: bool,
     /// Set where another program sees to signals. The run stops once this says so.
     pub interrupted: Option<Interrupted>,
 }
@@ -58,30 +65,38 @@ pub struct Request {
 pub struct RealRun {
     request: Request,
     file: WorkloadFile,
+    /// The tasks that `only` names, in order.
+    chosen: Vec<TaskId>,
     engine: Engine,
 }
 
 impl RealRun {
     /// Finds the machines, and checks that they and the policy suit the tasks.
-    pub fn new(file: WorkloadFile, request: Request) -> Result<Self, Error> {
+    pub fn new(mut file: WorkloadFile, request: Request) -> Result<Self, Error> {
         if request.cores.is_some() && (request.site.is_some() || request.cluster.is_some()) {
             return Err(Error::input("--cores is for all of this machine", "give the cores in the file of --cluster"));
         }
         let described = request.cluster.as_ref().map(|given| Arc::clone(&given.0.cluster));
+        let mut chosen = Vec::new();
+        if !request.only.is_empty() {
+            let (part, named) = only::select(&file.workload, &request.only)?;
+            (file, chosen) = (file.narrowed(part), named);
+        }
         let mut engine = match request.site.clone() {
-            Some(site) => Engine::slurm(site, described.as_deref())?,
-            None => Engine::local(described.clone(), request.cores.map(f64::from)),
+            Some(site) => Engine::slurm(site, &file, described.as_deref())?,
+            None => Engine::local(&file.workload, described.clone(), request.cores.map(f64::from))?,
         };
         engine.interrupted.clone_from(&request.interrupted);
-        engine.check_partitions(&file)?;
         engine.note_limits(&file.workload, described.as_deref());
         let checked = request.policy.check(&file.workload, &engine.cluster);
         checked.map_err(|fault| Error::file(file.fail(fault.task, Problem::new(fault.cause, fault.cure))))?;
-        Ok(Self { request, file, engine })
+        Ok(Self { request, file, chosen, engine })
     }
 
     fn plan(&self, store: Option<&Store>, again: bool) -> Result<Plan, Error> {
-        let last = store.filter(|_| !again).map(|store| store.last_run(&store.key(&self.request.name)?));
+        let last = store
+            .filter(|_| !again || !self.chosen.is_empty())
+            .map(|store| store.last_run(&store.key(&self.request.name)?));
         let last = last.transpose().map_err(Error::live)?.flatten();
         if let Some(run) = last.as_ref().filter(|run| !run.has_folder) {
             console::note(format!(
@@ -89,7 +104,8 @@ impl RealRun {
                 run.id
             ));
         }
-        Plan::new(&self.file.workload, store, last, self.engine.grant()).map_err(Error::live)
+        let redo = if again { &self.chosen[..] } else { &[] };
+        Plan::new(&self.file.workload, store, last, &self.engine.grant(), redo).map_err(Error::live)
     }
 
     fn scenario(&self, workload: Arc<loadloom_core::Workload>, cluster: Arc<loadloom_core::Cluster>) -> Scenario {
@@ -137,8 +153,13 @@ impl RealRun {
                 console::note(format!("resuming, with {} of {} finished", count(done), counted(all, "task")))
             }
         }
-        let Request { retries, right_size, .. } = self.request;
-        let settings = Settings { key: store.key(&self.request.name).map_err(Error::live)?, retries, right_size };
+        if let unchecked @ 1.. = plan.unchecked_count() {
+            let tasks = counted(unchecked, "finished task");
+            console::note(format!("not checked against files, for lack of `inputs` and `outputs`: {tasks}"));
+        }
+        let Request { retries, right_size, fail_fast, .. } = self.request;
+        let key = store.key(&self.request.name).map_err(Error::live)?;
+        let settings = Settings { key, retries, right_size, fail_fast };
         let mut policy = self.request.policy.build(self.request.seed);
         let outcome = self.engine.execute(plan, store, policy.as_mut(), &settings)?;
         let (workload, cluster) = outcome.input();

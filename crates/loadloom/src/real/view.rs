@@ -1,5 +1,6 @@
 //! A run as it goes: a picture that is redrawn on a terminal, and plain lines elsewhere.
 
+use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,9 @@ const REDRAW: Duration = Duration::from_millis(250);
 /// Plain lines are a tenth of the run's age apart, within these bounds.
 const SHORTEST_GAP: Duration = Duration::from_secs(2);
 const LONGEST_GAP: Duration = Duration::from_secs(60);
+
+/// How many of the reasons for which tasks are pending are given.
+const REASONS_SHOWN: usize = 3;
 
 /// How many machines the picture lists.
 const MACHINES_SHOWN: usize = 10;
@@ -44,6 +48,12 @@ impl View {
 fn summary(progress: &Progress<'_>) -> String {
     let Progress { total, finished, unfinished, running, seconds_left, .. } = *progress;
     let mut line = format!("{} of {} finished, {} running", count(finished), counted(total, "task"), count(running));
+    if !progress.pending.is_empty() {
+        let reasons: BTreeSet<_> = progress.pending.iter().copied().filter(|reason| !reason.is_empty()).collect();
+        let reasons = Vec::from_iter(reasons.into_iter().take(REASONS_SHOWN)).join("; ");
+        line += &format!(", {} pending", count(progress.pending.len()));
+        line.extend((!reasons.is_empty()).then(|| format!(" ({})", escape_controls(&reasons))));
+    }
     line.extend((unfinished > 0).then(|| format!(", {} failed", count(unfinished))));
     line.extend(seconds_left.map(|seconds| format!(", about {} left", duration(seconds.ceil()))));
     line
@@ -87,6 +97,10 @@ impl Watcher for View {
 
     fn warn(&mut self, text: String) {
         self.say(|| console::warn([text]));
+    }
+
+    fn quote(&mut self, lines: &[String]) {
+        self.say(|| console::quote(lines));
     }
 }
 

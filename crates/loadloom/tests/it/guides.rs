@@ -9,7 +9,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use crate::live::slurm;
+use crate::live::cluster::Cluster;
 use crate::support::{Sandbox, finish, project, traces};
 
 /// How a command begins, and who has to run it. For `run`, another test or a script does, and `.ci/run` fails unless
@@ -107,7 +107,8 @@ fn furnish() -> Sandbox {
         .with("cluster.txt", "NodeName=n[1-2] CPUs=4\n")
         .with("log.swf", format!("; MaxProcs: 32\n{}", (1..200).map(job).collect::<String>()))
         .with("commands.txt", "echo one\necho two\n");
-    let made = "gzip log.swf && loadloom generate cluster --count 4 --cores 4 -o machines.csv && \
+    let made = "mkdir data && cp commands.txt data && gzip log.swf && \
+                loadloom generate cluster --count 4 --cores 4 -o machines.csv && \
                 loadloom generate tasks --count 100 --work uniform:1min,10min --cores choice:1,2 -o tasks.csv";
     finish(&mut shell(&folder, made), b"").ok();
     for script in ["fetch.sh", "fit", "plot.py"] {
@@ -138,7 +139,7 @@ fn follow(folder: &Sandbox, line: &str, shown: &[String]) -> Result<(), String> 
     if !fetch_public_files(folder, line) {
         return Ok(());
     }
-    let output = match line.contains("--on slurm").then(slurm::Cluster::take) {
+    let output = match line.contains("--on slurm").then(Cluster::take) {
         None => finish(&mut shell(folder, line), b""),
         Some(Some(cluster)) => finish(&mut cluster.aimed(shell(folder, line)), b""),
         Some(None) => return Ok(()),

@@ -9,7 +9,7 @@ use super::{Controller, GATE, attempts, is_free, latest, lines, touch, until, wi
 use crate::support::Sandbox;
 
 /// Kills the controller of a DAG of `count` tasks 50 times, each within `window` of its start or of a task's.
-pub(super) fn survives_fifty_kills(count: usize, window: Duration, command: impl Fn(&Sandbox) -> Command) {
+pub(super) fn survives_fifty_kills(count: usize, window: Duration, command: impl Fn(&Sandbox) -> Command) -> Sandbox {
     // A second copy would find the lock taken. Tasks outlast SIGTERM for a moment, so that a hasty resume would show.
     let mut tasks =
         format!("id,after,command\ngate,,flock -n -E 99 gate.lock sh -c '{GATE}'; [ $? != 99 ] || echo gate >>twice\n");
@@ -46,6 +46,7 @@ pub(super) fn survives_fifty_kills(count: usize, window: Duration, command: impl
     assert_eq!(lines(&folder, "twice"), [""; 0]);
     assert!(starts_when_finished.iter().all(|(task, &starts)| starts_of(task) == starts));
     assert_eq!(attempts(&folder).iter().filter(|attempt| attempt["state"] == "finished").count(), count + 1);
+    folder
 }
 
 #[test]

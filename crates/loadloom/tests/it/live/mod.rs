@@ -1,10 +1,16 @@
 //! `run` and `history`, with real processes. A test waits for what it needs to see, and never for a fixed time.
 
+pub(crate) mod cluster;
+mod control;
 mod crashes;
+mod each;
+mod files;
 mod learning;
 mod local;
-pub(crate) mod slurm;
+mod machine;
+mod slurm;
 mod slurm_log;
+mod slurm_site;
 mod store;
 
 use std::collections::BTreeMap;
@@ -66,6 +72,20 @@ fn attempts(folder: &Sandbox) -> Vec<Value> {
 /// Each task's last attempt.
 fn latest(folder: &Sandbox) -> BTreeMap<String, Value> {
     attempts(folder).into_iter().map(|attempt| (attempt["id"].as_str().unwrap().to_owned(), attempt)).collect()
+}
+
+/// What `status --json` says of a task; null while there is no run.
+fn status_of(folder: &Sandbox, task: &str) -> Value {
+    let status: Value = serde_json::from_str(&folder.run("status --json").stdout).unwrap_or_default();
+    status["tasks"].as_array().into_iter().flatten().find(|it| it["id"] == task).cloned().unwrap_or_default()
+}
+
+/// The lines of the file `ran`, in order of the alphabet. The file is removed.
+fn take_ran(folder: &Sandbox) -> Vec<String> {
+    let mut ran = lines(folder, "ran");
+    let _ = fs::remove_file(folder.path("ran"));
+    ran.sort();
+    ran
 }
 
 fn figure(value: &Value) -> f64 {

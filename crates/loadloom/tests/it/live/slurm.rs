@@ -1,74 +1,16 @@
-//! Running commands on the real cluster of `.ci/slurm-cluster.sh`: n1, n2 and n3, with 2, 3 and 4 cores.
+//! Running commands on real Slurm.
 
-use std::io::Write;
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use super::cluster::Cluster;
 use super::crashes::survives_fifty_kills;
 use super::learning::holding;
 use super::local::{HOSTILE, assert_contained};
 use super::{
     Controller, DIAMOND, GATE, POLICIES, attempts, failed, figure, is_free, latest, lines, touch, until, with_tasks,
 };
-use crate::support::{Output, Sandbox, finish, project, skip};
-
-/// The test cluster, for one test at a time. It is left idle.
-pub(crate) struct Cluster {
-    pub(super) folder: PathBuf,
-    _turn: MutexGuard<'static, ()>,
-}
-
-impl Cluster {
-    pub(crate) fn take() -> Option<Self> {
-        static TURN: Mutex<()> = Mutex::new(());
-        let Some(folder) = std::env::var_os("LOADLOOM_TEST_SLURM") else {
-            skip("the Slurm of .ci/slurm-cluster.sh");
-            return None;
-        };
-        Some(Self { folder: folder.into(), _turn: TURN.lock().unwrap_or_else(PoisonError::into_inner) })
-    }
-
-    pub(crate) fn aimed(&self, mut command: Command) -> Command {
-        command.env("SLURM_CONF", self.folder.join("slurm.conf"));
-        command
-    }
-
-    fn shell(&self, line: &str) -> Output {
-        finish(self.aimed(Command::new("sh")).args(["-c", line]), b"")
-    }
-
-    #[track_caller]
-    pub(super) fn ask(&self, line: &str) -> String {
-        self.shell(line).ok().stdout.trim().to_owned()
-    }
-
-    pub(super) fn script(&self, action: &str) {
-        finish(Command::new(project(".ci/slurm-cluster.sh")).arg(action).arg(&self.folder), b"").ok();
-    }
-
-    pub(super) fn start<'a>(&self, folder: &'a Sandbox, options: &str) -> Controller<'a> {
-        Controller::start(folder, self.aimed(folder.command(&format!("run tasks --on slurm --json {options}"))))
-    }
-
-    /// Starts someone else's job, and waits until it runs.
-    fn compete(&self, options: &str) -> String {
-        let job = self.ask(&format!("sbatch --parsable -D / -o /dev/null {options} --wrap 'sleep 600'"));
-        until("the other job runs", || self.ask(&format!("squeue -h -j {job} -o %T")) == "RUNNING");
-        job
-    }
-}
-
-impl Drop for Cluster {
-    fn drop(&mut self) {
-        let tidy = "scontrol update node=n[1-3] state=resume; scancel --partition=main; \
-                    for _ in $(seq 300); do [ -z \"$(squeue -h)\" ] && exit; sleep 0.1; done; exit 1";
-        if self.shell(tidy).code != Some(0) {
-            let _ = writeln!(std::io::stderr(), "the test cluster still has jobs");
-        }
-    }
-}
+use crate::support::{Sandbox, finish, project};
 
 #[test]
 fn each_job_runs_on_the_node_that_the_policy_chose_while_others_compete() {
@@ -77,7 +19,7 @@ fn each_job_runs_on_the_node_that_the_policy_chose_while_others_compete() {
     slurm.compete("-w n3 -c 3");
     for policy in POLICIES {
         let folder = with_tasks(DIAMOND);
-        let output = slurm.start(&folder, &format!("-p {policy} --partition main --max-pending 3s")).end();
+        let output = slurm.start(&folder, &format!("-p {policy} --partition main")).end();
         assert!(output.stderr.contains("time sharing is unavailable"), "{output:?}");
         assert_eq!((&output.json()["tasks"]["finished"], folder.read("e").trim()), (&5.into(), "9"), "{policy}");
         for (task, attempt) in latest(&folder) {
@@ -114,7 +56,7 @@ fn use_comes_from_the_accounting_and_every_kind_of_end_is_told_apart() {
     assert_contained(&folder);
     slurm.start(&folder, "--partition mian").end().refused(&["no partition `mian`", "did you mean `main`"]);
     let folder = with_tasks("id,partition,command\na,gpu main,touch ran\nb,gpu,touch ran");
-    slurm.start(&folder, "").end().refused(&[":3:", "partition is `gpu`, and this run is in `main`", "--partition"]);
+    slurm.start(&folder, "").end().refused(&[":3:", "no partition `gpu`"]);
     assert!(!folder.path("ran").exists());
 }
 
@@ -129,20 +71,19 @@ fn a_task_spans_nodes_in_unequal_parts() {
 }
 
 #[test]
-fn a_drained_node_is_avoided_and_a_job_left_pending_is_placed_anew() {
+fn a_drained_node_is_avoided_and_a_job_left_pending_is_placed_anew_on_request() {
     let Some(slurm) = Cluster::take() else { return };
     slurm.ask("scontrol update node=n1 state=drain reason=test");
     let folder = with_tasks("id,command\na,echo $SLURMD_NODENAME >>ran");
     // Jobs wait for a reservation that is an hour away, as if others were always ahead of them.
     let mut command = slurm.aimed(folder.command("run tasks --on slurm -p round-robin --max-pending 1s"));
-    command.env("SBATCH_RESERVATION", "later");
-    slurm.ask("scontrol create reservation reservation=later start=now+1hour duration=5 users=$(id -un) nodes=n2,n3");
+    command.env("SBATCH_RESERVATION", "ours");
+    slurm.ask("scontrol create reservation reservation=ours start=now+1hour duration=5 users=$(id -un) nodes=n2,n3");
     let controller = Controller::start(&folder, command);
-    until("a job is pending on n2", || slurm.ask("squeue -h -t PD -o %n") == "n2");
-    until("one is pending on n3 instead", || slurm.ask("squeue -h -t PD -o %n") == "n3");
+    until("the task is placed anew", || folder.read("stderr").contains("placed anew"));
     controller.interrupt();
     controller.end();
-    assert_eq!(slurm.ask("squeue -h; scontrol delete reservation=later"), "");
+    assert_eq!(slurm.ask("squeue -h; scontrol delete reservation=ours"), "");
     slurm.start(&folder, "-p round-robin").end().ok();
     assert_eq!(lines(&folder, "ran"), ["n2"]);
 }
@@ -150,13 +91,13 @@ fn a_drained_node_is_avoided_and_a_job_left_pending_is_placed_anew() {
 #[test]
 fn a_run_outlasts_an_outage_of_slurm() {
     let Some(slurm) = Cluster::take() else { return };
-    let folder = with_tasks(format!("id,after,command\na,,echo a >>ran; {GATE}\nb,a,echo b >>ran"));
+    let folder = with_tasks(format!("id,after,cores,command\na,,1,echo a >>ran; {GATE}\nb,a,2,echo b >>ran"));
     let controller = slurm.start(&folder, "");
     until("the first task has started", || folder.path("ran").exists());
     slurm.script("outage");
+    touch(&folder, "go");
     until("the outage is noticed", || folder.read("stderr").contains("waiting for Slurm"));
     slurm.script("up");
-    touch(&folder, "go");
     controller.end().ok();
     assert_eq!(lines(&folder, "ran"), ["a", "b"]);
 }
@@ -169,10 +110,10 @@ fn jobs_go_on_without_a_controller_and_count_even_when_slurm_has_forgotten_them(
     until("the first task has started", || folder.path("ran").exists());
     drop(controller);
     folder.run("run tasks").refused(&["still", "--on slurm"]);
-    // Under another name the job is lost to Loadloom, as when Slurm has purged it.
-    slurm.ask("scontrol update job=$(squeue -h -o %i) name=forgotten");
     touch(&folder, "go");
     until("the job has ended", || slurm.ask("squeue -h").is_empty());
+    // Under a number that Slurm has never given, the job is as if purged.
+    slurm.ask(&format!("sed -i 's/^began [0-9]*/began 999999/' {}/*.taken", folder.path(".loadloom/slurm").display()));
     slurm.start(&folder, "").end().ok();
     assert_eq!((lines(&folder, "ran"), attempts(&folder).len()), (vec!["a".to_owned(), "b".to_owned()], 2));
 }
@@ -192,9 +133,53 @@ fn ctrl_c_leaves_no_job_of_ours_and_all_of_the_others() {
 #[test]
 fn fifty_kills_lose_no_task_and_never_run_one_twice() {
     let Some(slurm) = Cluster::take() else { return };
-    survives_fifty_kills(48, Duration::from_millis(700), |folder| {
-        slurm.aimed(folder.command("run tasks --on slurm --json"))
-    });
+    let folder = survives_fifty_kills(400, Duration::from_millis(700), |folder| slurm.command(folder, ""));
+    let jobs = tasks_by_job(&folder);
+    assert!(jobs.keys().any(|job| job.contains('_')) && jobs.values().any(|&tasks| tasks > 1), "{jobs:?}");
+}
+
+/// How many tasks each job has finished.
+fn tasks_by_job(folder: &Sandbox) -> BTreeMap<String, usize> {
+    let mut jobs = BTreeMap::new();
+    for attempt in attempts(folder).iter().filter(|attempt| attempt["state"] == "finished") {
+        *jobs.entry(attempt["slurm_job"].as_str().unwrap().to_owned()).or_default() += 1;
+    }
+    jobs
+}
+
+#[test]
+fn short_tasks_share_jobs_and_each_is_timed_limited_and_retried_by_itself() {
+    let Some(slurm) = Cluster::take() else { return };
+    let plain = |from: usize| (from..from + 150).map(|n| format!("t{n},count,20,echo {n}\n")).collect::<String>();
+    let odd = format!("slow,count,20,sleep 1\nflaky,count,20,! mkdir tried\nendless,count,1,{GATE}\n");
+    let folder = with_tasks(format!("id,kind,time_limit,command\n{}{odd}{}", plain(0), plain(150)));
+    slurm.ask("sdiag --reset");
+    let result = failed(&slurm.start(&folder, "-p fcfs --retries 1").end());
+    let (submissions, queries) = slurm.calls();
+    assert!(submissions <= 15 && f64::from(queries) <= 12.0 + figure(&result["makespan"]), "{submissions} {queries}");
+    assert_eq!((&result["tasks"]["finished"], &result["retries"]), (&302.into(), &2.into()));
+    let (last, jobs) = (latest(&folder), tasks_by_job(&folder));
+    assert!(figure(&last["slow"]["work"]) >= 1.0 && last["endless"]["reason"] == "it ran past its time limit");
+    assert!((0..300).all(|n| folder.read(&format!(".loadloom/output/1/t{n}.out")) == format!("{n}\n")));
+    let names = slurm.ask(&format!("sacct -nPX -o JobName -j {}", Vec::from_iter(jobs.into_keys()).join(",")));
+    assert!(names.lines().any(|name| name == "count"), "{names}");
+    assert!(names.lines().all(|name| name == "count" || last.contains_key(name)), "{names}");
+}
+
+#[test]
+fn slurm_is_left_alone_while_nothing_changes_and_suspended_time_is_not_counted() {
+    let Some(slurm) = Cluster::take() else { return };
+    let folder = with_tasks(format!("id,time_limit,command\na,8,touch ran; {GATE}"));
+    let controller = slurm.start(&folder, "");
+    until("the task has started", || folder.path("ran").exists());
+    slurm.ask("scontrol suspend $(squeue -h -o %i) && sdiag --reset");
+    // Slurm stops the processes up to 2 s after it is told to.
+    std::thread::sleep(Duration::from_secs(11));
+    assert_eq!(slurm.calls(), (0, 0));
+    touch(&folder, "go");
+    slurm.ask("scontrol resume $(squeue -h -o %i)");
+    controller.end().ok();
+    assert!(figure(&latest(&folder)["a"]["work"]) < 8.0);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::slurm::Cluster;
+use super::cluster::{Cluster, Reconfigured};
 use super::{DIAMOND, latest, until, with_tasks};
 use crate::guides::{record, shell};
 use crate::logs::slurm_files::tasks_of;
@@ -69,29 +69,6 @@ fn a_dump_taken_after_a_run_replays_with_its_tasks_cores_and_memory() {
     }
 }
 
-/// Gives the test cluster more settings, until it is dropped.
-struct Reconfigured<'a>(&'a Cluster, String);
-
-impl<'a> Reconfigured<'a> {
-    fn new(slurm: &'a Cluster, settings: &str) -> Self {
-        let this = Self(slurm, slurm.ask("cat \"$SLURM_CONF\"") + "\n");
-        this.restart(&format!("{}{settings}\n", this.1));
-        this
-    }
-
-    fn restart(&self, conf: &str) {
-        self.0.script("outage");
-        std::fs::write(self.0.folder.join("slurm.conf"), conf).unwrap();
-        self.0.script("up");
-    }
-}
-
-impl Drop for Reconfigured<'_> {
-    fn drop(&mut self) {
-        self.restart(&self.1);
-    }
-}
-
 #[test]
 fn slurm_takes_the_advised_settings_and_orders_its_queue_as_the_replay_does() {
     let Some(slurm) = Cluster::take() else { return };
@@ -105,7 +82,7 @@ fn slurm_takes_the_advised_settings_and_orders_its_queue_as_the_replay_does() {
         let folder = Sandbox::new().with("tasks", &tasks);
         let advice = folder.run(&format!("compare tasks --json -p {spec}")).json();
         let settings: Vec<_> = advice["slurm"]["settings"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
-        let _changed = Reconfigured::new(&slurm, &settings.join("\n"));
+        let _changed = Reconfigured::new(&slurm, |conf| conf + &settings.join("\n"));
         let folder = folder.with("nodes", slurm.ask("scontrol show config; scontrol show nodes"));
         assert_eq!(folder.run("inspect nodes --json").json()["policy"], json!(spec));
 

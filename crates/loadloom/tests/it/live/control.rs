@@ -1,0 +1,72 @@
+//! Choosing, watching and stopping a run.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use super::{Controller, GATE, is_free, latest, status_of, take_ran, touch, until, with_tasks};
+use crate::support::Sandbox;
+
+#[test]
+fn only_runs_the_named_tasks_with_what_they_need_and_a_later_run_does_the_rest() {
+    let rows = ["a,,", "b1,,a", "b2,,a", "c,last,b1", "d,,"].map(|row| format!("{row},echo $LOADLOOM_TASK >>ran\n"));
+    let folder = with_tasks(format!("id,kind,after,command\n{}", rows.concat()));
+    for (options, ran) in [
+        ("--only b1", &["a", "b1"][..]),
+        ("--only b? --only last", &["b2", "c"]),
+        ("", &["d"]),
+        ("--only b1 --again", &["b1"]),
+        ("", &["c"]),
+    ] {
+        folder.run(&format!("run tasks {options}")).ok();
+        assert_eq!(take_ran(&folder), ran, "{options}");
+    }
+    folder.run("run tasks --only lats").refused(&["--only", "did you mean `last`"]);
+}
+
+#[test]
+fn fail_fast_ends_the_running_tasks_and_starts_no_more() {
+    let folder = with_tasks(format!(
+        "id,command\nlong,exec 9>held.lock; flock 9; touch began; {GATE}\n\
+         bad,until [ -e began ]; do sleep 0.05; done; exit 1\nlater,touch ran"
+    ));
+    let output = folder.run("run tasks -j 2 -p fcfs --retries 1 --fail-fast");
+    assert!(output.code == Some(1) && output.stderr.contains("--fail-fast has stopped the run"), "{output:?}");
+    assert!(output.stderr.contains("tried again (1 of 1)") && is_free(&folder, "held.lock"));
+    assert!(latest(&folder)["long"]["state"] == "interrupted" && !folder.path("ran").exists());
+}
+
+#[test]
+fn the_last_lines_of_a_failed_task_are_shown_as_text() {
+    let told = with_tasks(r"seq 101 130 >&2; printf '\033[2Jno luck' >&2; false").run("run tasks").stderr;
+    assert!(told.contains("122\n") && told.contains("no luck") && !told.contains("121\n"), "{told}");
+    assert!(!told.contains('\x1b'), "{told}");
+}
+
+#[test]
+fn status_tells_another_terminal_where_each_task_stands() {
+    Sandbox::new().run("status").refused(&["no run here"]);
+    let folder = with_tasks(format!("id,after,cores,command\na,,,true\nb,,,exit 4\nc,a,,{GATE}\nd,c,,true\ne,,9,true"));
+    let controller = Controller::start(&folder, folder.command("run tasks -j 1"));
+    let states = || ["a", "b", "c", "d", "e"].map(|task| status_of(&folder, task)["state"].clone());
+    until("each task is where it should be", || states() == ["finished", "failed", "running", "waiting", "failed"]);
+    let shown = folder.run("status").ok().stdout;
+    let said = [&format!("as process {}", controller.0.id()), "1 of 5 tasks finished", "its command exited with 4"];
+    assert!(said.iter().all(|words| shown.contains(words)), "{shown}");
+    drop(controller);
+    until("the run is seen to have stopped", || folder.run("status").ok().stdout.contains("has stopped"));
+    assert_eq!(status_of(&folder, "c")["state"], "waiting");
+}
+
+#[test]
+fn a_detached_run_outlives_the_hangup_of_its_terminal() {
+    let folder = with_tasks(format!("{GATE}; echo x >>ran"));
+    let mut shell = Command::new("sh");
+    shell.args(["-c", "\"$0\" run tasks --detach 2>said && kill -HUP 0", env!("CARGO_BIN_EXE_loadloom")]);
+    assert_eq!(shell.current_dir(folder.path("")).process_group(0).status().unwrap().code(), None);
+    assert!(folder.read("said").contains("the run goes on"));
+    folder.run("run tasks --detach").refused(&["another `loadloom run`"]);
+    touch(&folder, "go");
+    until("the run has finished", || folder.run("status").stdout.contains("has finished"));
+    assert_eq!(take_ran(&folder), ["x"]);
+    with_tasks("id,comand\na,true").run("run tasks --detach").refused(&["did you mean `command`"]);
+}
