@@ -24,7 +24,7 @@ def commands(results: Results) -> None:
     if ours.json["tasks"]["finished"] != 2000:
         sys.exit("commands: not every task finished")
     results.speedup_at_least("2,000 commands: times as fast as GNU parallel", parallel, ours, 4)
-    results.speedup_at_least("2,000 commands: times as fast as xargs -P2", xargs, ours, 0.7)
+    results.speedup_at_least("2,000 commands: times as fast as xargs -P2", xargs, ours, 0.9)
 
 
 def prediction(results: Results) -> None:

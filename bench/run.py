@@ -12,11 +12,12 @@ import problem
 import python_package
 import readers
 import search
+import slurm
 import studies
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, kube, live, loom, problem, python_package, readers, search, studies, workflows]
+MODULES = [engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, workflows]
 
 
 def main() -> int:
