@@ -137,6 +137,7 @@ def run(
     each: Mapping[str, str | Iterable[object]] | None = None,
     only: str | Iterable[str] = (),
     fail_fast: bool = False,
+    preemption: str = "none",
     columns: Columns | None = None,
 ) -> Run:
     """Runs real commands on this machine, as `loadloom run` does. The same call again resumes.
@@ -156,6 +157,7 @@ def run(
         each: The values of each placeholder `{name}` in the tasks: a list, or text as for `--each`.
         only: The ids, kinds or patterns of the tasks to run, with all that they wait for.
         fail_fast: Stops the run, and raises an error, as soon as a task has failed for good.
+        preemption: With `"suspend"`, the policy may stop a task for a while, to run another.
         columns: Your names for our columns, as in `{"command": "Script"}`.
     """
     from ._command import PROGRAM
@@ -174,6 +176,7 @@ def run(
         each=[(name, given if isinstance(given, str) else list(map(str, given))) for name, given in dict(each or {}).items()],
         only=[only] if isinstance(only, str) else list(only),
         fail_fast=switch("fail_fast", fail_fast),
+        preemption=preemption,
     )
     request = Request(table, cluster, {"columns": columns})
     return Run(request.ask(_native.run, request.workload, request.cluster, options, PROGRAM))

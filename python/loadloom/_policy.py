@@ -36,13 +36,16 @@ class Policy:
         """The task is now known, though its parents may not have ended."""
 
     def on_ready(self, task: Task, view: View) -> None:
-        """The task can be placed. It is ready again when it is retried, or when the machine it waited on went down."""
+        """The task can be placed. It is ready again when it is retried or preempted, or its machine went down."""
 
     def on_queued(self, task: Task, view: View) -> None:
         """The data of an enqueued task has arrived, and the task now waits for room on its machine."""
 
     def on_started(self, task: Task, view: View) -> None:
         """The task has taken its place on its machines."""
+
+    def on_running(self, task: Task, view: View) -> None:
+        """A task that had to wait on its machines has begun to run. This happens only where tasks can be preempted."""
 
     def on_ended(self, task: Task, view: View) -> None:
         """The task has finished or failed or, if it has no `state` yet, will be ready again."""

@@ -81,6 +81,7 @@ pub(crate) struct RunOptions {
     each: Vec<(String, Values)>,
     only: Vec<String>,
     fail_fast: bool,
+    preemption: String,
 }
 
 /// The values of a variable of a sweep: as for `--each`, or one by one.
@@ -100,8 +101,10 @@ pub(crate) fn run(
     program: Vec<OsString>,
 ) -> PyResult<RunResult> {
     real::set_program(program);
-    let (RunOptions { policy, seed, cores, retries, right_size, state, again, each, only, fail_fast }, halt) =
-        (options, Halt::default());
+    let (
+        RunOptions { policy, seed, cores, retries, right_size, state, again, each, only, fail_fast, preemption },
+        halt,
+    ) = (options, Halt::default());
     let policy = match policy.unwrap_or_else(|| AnyPolicy::Spec(loadloom_policies::DEFAULT.to_owned())) {
         AnyPolicy::Spec(text) => text.parse().map_err(Error::spec).map_err(raised)?,
         AnyPolicy::Own(own) => spec(own, &halt),
@@ -139,6 +142,7 @@ pub(crate) fn run(
             again,
             only,
             fail_fast,
+            preemption,
             interrupted,
         };
         let real = RealRun::new(tasks, request)?;

@@ -38,6 +38,12 @@ macro_rules! decisions {
 decisions! {
     /// Start a ready task now, on a machine or on a placement from `View.place`.
     Start(task: &Task, placement: &Bound<'_, PyAny>) => Made::Start(task.current_id()?, placed(placement)?);
+    /// Stop a running task, as `View.preemption` says. It ends, and is then ready again.
+    Preempt(task: &Task) => Made::Preempt(task.current_id()?);
+    /// Start a preempted task again where it last ran.
+    Resume(task: &Task) => Made::Resume(task.current_id()?);
+    /// Preempt a running task, and start it at once where there is room for it.
+    Move(task: &Task, placement: &Bound<'_, PyAny>) => Made::Move(task.current_id()?, placed(placement)?);
     /// Send a ready task to a machine, where it starts as soon as its data is there and it fits.
     Enqueue(task: &Task, machine: &Bound<'_, PyAny>) => Made::Enqueue(task.current_id()?, machine_id(machine)?);
     /// Send the data of a task's parents to a machine, ahead of placing the task there.

@@ -16,7 +16,7 @@ use crate::view::View;
 use crate::worker::Halt;
 
 /// The methods that events go to, in the order of [`subject`].
-const HOOKS: [&str; 10] = [
+const HOOKS: [&str; 11] = [
     "on_submitted",
     "on_ready",
     "on_queued",
@@ -27,6 +27,7 @@ const HOOKS: [&str; 10] = [
     "on_machine_up",
     "on_reported",
     "on_woken",
+    "on_running",
 ];
 
 enum Subject {
@@ -47,6 +48,7 @@ fn subject(event: Event) -> Option<(usize, Subject)> {
         Event::MachineUp(machine) => (7, Subject::Machine(machine)),
         Event::Reported(machine) => (8, Subject::Machine(machine)),
         Event::Woken => (9, Subject::Nothing),
+        Event::Running(task) => (10, Subject::Task(task)),
         _ => return None,
     })
 }

@@ -122,6 +122,31 @@ impl Task {
         self.look(|task| task.expected_end())
     }
 
+    #[getter]
+    fn estimate_left(&self) -> PyResult<f64> {
+        self.look(|task| task.estimate_left())
+    }
+
+    #[getter]
+    fn time_run(&self) -> PyResult<f64> {
+        self.look(|task| task.time_run())
+    }
+
+    #[getter]
+    fn preemptions(&self) -> PyResult<u32> {
+        self.look(|task| task.preemptions())
+    }
+
+    #[getter]
+    fn can_be_preempted(&self) -> PyResult<bool> {
+        self.look(|task| task.can_be_preempted())
+    }
+
+    #[getter]
+    fn suspended_on(&self) -> PyResult<Option<Placement>> {
+        self.look(|task| task.suspended_on().map(|place| Placement { run: self.run, place: place.into_owned() }))
+    }
+
     fn data_from(&self, parent: &Self) -> PyResult<Option<f64>> {
         parent.current_id().and_then(|parent| self.look(|task| task.data_from(parent)))
     }

@@ -25,6 +25,16 @@ impl View {
     }
 
     #[getter]
+    fn preemption(&self) -> PyResult<&'static str> {
+        self.run.look(|view| view.preemption().as_str())
+    }
+
+    #[getter]
+    fn resume_cost(&self) -> PyResult<f64> {
+        self.run.look(|view| view.resume_cost())
+    }
+
+    #[getter]
     fn rng(&self, py: Python<'_>) -> PyResult<Py<PyAny>> {
         self.machines.get().rng(py)
     }

@@ -4,6 +4,7 @@
 //! integers, and integrates each task's pace after the fact where the engine predicts ends.
 
 mod order;
+mod progress;
 mod usage;
 mod work;
 
@@ -78,11 +79,13 @@ pub struct Segment {
     pub finish: f64,
     /// The part of its work that it is said to have done, if that is known.
     pub work_done: Option<f64>,
+    /// Whether a policy stopped it.
+    pub preempted: bool,
     /// Its machines. Data comes and goes through the first.
     pub parts: Vec<Part>,
 }
 
-/// A task, and what the schedule says became of it. An attempt after which it was retried counts as a failed task of
+/// A task, and what the schedule says became of it. A segment after which it ran again counts as a failed task of
 /// its own.
 #[derive(Clone, Debug)]
 pub struct Task<'a> {
@@ -106,10 +109,27 @@ pub struct Task<'a> {
     pub time_limit: Option<f64>,
     /// The positions of its parents, each with the MiB that it sends.
     pub parents: Vec<(usize, f64)>,
+    /// Whether it may be preempted.
+    pub preemptible: bool,
+    /// The position, before its own, of the same task's segment before this one.
+    pub previous: Option<usize>,
     /// How it ended.
     pub end: End,
     /// Its run, if it had one.
     pub segment: Option<Segment>,
+}
+
+/// What becomes of a preempted task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stopping {
+    /// There is none.
+    Never,
+    /// It keeps its progress, its machines, and all that it holds but cores and I/O.
+    Suspend,
+    /// It keeps its progress.
+    Checkpoint,
+    /// It keeps what periodic checkpoints have saved.
+    Requeue,
 }
 
 /// A schedule with its input.
@@ -125,6 +145,12 @@ pub struct Schedule<'a> {
     pub named: Vec<&'a str>,
     /// Whether tasks were killed at their limits.
     pub enforce: bool,
+    /// What becomes of a preempted task.
+    pub preemption: Stopping,
+    /// The seconds from a task's placing to its start, at least, if it goes on from a checkpoint.
+    pub resume_cost: f64,
+    /// The seconds of a task's run time alone between its checkpoints.
+    pub checkpoint_period: Option<f64>,
 }
 
 /// The first rule that a schedule breaks.
@@ -161,8 +187,10 @@ fn slack(time: f64) -> f64 {
 }
 
 /// Checks that every task is accounted for, that none starts too early, that no machine holds too much, and that each
-/// finished task did exactly its work, and each other as much as is said.
+/// finished task did exactly its work over all its segments, and each segment as much as is said.
 pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
-    schedule.tasks.iter().try_for_each(|task| order::check(schedule, task))?;
-    work::check(schedule, &usage::replay_all(schedule)?)
+    let counted = progress::counted(schedule);
+    schedule.tasks.iter().zip(counted).try_for_each(|(task, counted)| order::check(schedule, task, counted))?;
+    let suspensions = progress::suspensions(schedule)?;
+    progress::check(schedule, &work::measure(schedule, &usage::replay_all(schedule, &suspensions)?))
 }

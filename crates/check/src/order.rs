@@ -1,8 +1,9 @@
 //! The rules about one task and its parents.
 
-use crate::{End, MEMORY, Schedule, Segment, Task, Violation, slack};
+use crate::{End, MEMORY, Schedule, Segment, Stopping, Task, Violation, slack};
 
-pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>) -> Result<(), Violation> {
+/// `counted` seconds of earlier segments count against its time limit.
+pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>, counted: f64) -> Result<(), Violation> {
     let parents = || task.parents.iter().map(|&(parent, _)| &schedule.tasks[parent]);
     let Some(segment) = &task.segment else {
         let excused = task.end == End::Rejected || task.end == End::Failed && parents().any(|p| p.end != End::Finished);
@@ -27,7 +28,9 @@ pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>) -> Result<(), Viol
     }
     check_data(schedule, task, segment)?;
     check_presence(schedule, task, segment)?;
-    check_limits(schedule, task, segment)
+    let may_stop = task.preemptible && schedule.preemption != Stopping::Never && task.end != End::Finished;
+    task.require(may_stop || !segment.preempted, || "is preempted, which is not allowed".to_owned())?;
+    check_limits(schedule, task, segment, counted)
 }
 
 /// No data can have come faster than over free links, nor all of it faster than over the task's own.
@@ -85,21 +88,23 @@ fn check_presence(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -
     Ok(())
 }
 
-fn check_limits(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> Result<(), Violation> {
+fn check_limits(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment, counted: f64) -> Result<(), Violation> {
     let enforce = schedule.enforce;
     let lost = segment
         .parts
         .iter()
         .any(|part| next_period(&schedule.machines[part.machine].down, segment.finish.next_down()).0 <= segment.finish);
-    let overrun =
-        task.time_limit.filter(|_| enforce).map_or(f64::NEG_INFINITY, |limit| segment.finish - segment.start - limit);
+    let overrun = task
+        .time_limit
+        .filter(|_| enforce)
+        .map_or(f64::NEG_INFINITY, |limit| counted + segment.finish - segment.start - limit);
     let overgrown = (enforce || task.request[MEMORY] < task.asked[MEMORY])
         && task.request[MEMORY] > 0.0
         && task.used[MEMORY] > task.request[MEMORY];
     task.require(overrun <= slack(segment.finish), || "runs past its time limit".to_owned())?;
     match task.end {
         End::Finished => task.require(!overgrown, || "finishes though it passes its memory request".to_owned()),
-        _ => task.require(lost || overgrown || overrun >= -slack(segment.finish), || {
+        _ => task.require(segment.preempted || lost || overgrown || overrun >= -slack(segment.finish), || {
             "was killed within its limits".to_owned()
         }),
     }

@@ -9,7 +9,7 @@ pub(crate) const ROUNDING: f64 = 1e-9;
 pub(crate) const GRAIN: f64 = 1e-6;
 
 /// A task's part on a machine.
-pub(crate) type Visit<'a> = (&'a Task<'a>, &'a Segment, &'a Part);
+type Visit<'a> = (&'a Task<'a>, &'a Segment, &'a Part);
 
 /// Values that each hold from a time until the next.
 #[derive(Clone, Default)]
@@ -33,30 +33,35 @@ impl<T> Steps<T> {
     }
 }
 
-/// A machine's visits, and the use of each resource on it, background included.
-pub(crate) struct History<'a> {
-    pub(crate) visits: Vec<Visit<'a>>,
-    pub(crate) used: Steps<Quantities>,
-}
+/// The use of each resource on a machine, background included.
+pub(crate) type History = Steps<Quantities>;
 
-pub(crate) fn replay_all<'a>(schedule: &'a Schedule<'a>) -> Result<Vec<History<'a>>, Violation> {
-    let mut visits: Vec<Vec<Visit<'_>>> = vec![Vec::new(); schedule.machines.len()];
-    for (task, segment) in schedule.tasks.iter().filter_map(|task| Some((task, task.segment.as_ref()?))) {
-        segment.parts.iter().for_each(|part| visits[part.machine].push((task, segment, part)));
-    }
-    let replay = |(machine, visits): (&Machine<'_>, Vec<Visit<'a>>)| {
-        check_capacity(machine, &visits)?;
+/// `suspensions` hold their requests, and use nothing.
+pub(crate) fn replay_all<'a>(
+    schedule: &'a Schedule<'a>,
+    suspensions: &'a [Task<'a>],
+) -> Result<Vec<History>, Violation> {
+    let by_machine = |tasks: &'a [Task<'a>]| {
+        let mut visits: Vec<Vec<Visit<'a>>> = vec![Vec::new(); schedule.machines.len()];
+        for (task, segment) in tasks.iter().filter_map(|task| Some((task, task.segment.as_ref()?))) {
+            segment.parts.iter().for_each(|part| visits[part.machine].push((task, segment, part)));
+        }
+        visits
+    };
+    let replay = |((machine, visits), mut holders): ((&Machine<'_>, Vec<Visit<'a>>), Vec<Visit<'a>>)| {
+        holders.extend(&visits);
+        check_capacity(machine, &holders)?;
         for (nth, name) in schedule.named.iter().enumerate() {
-            check_named(machine, &visits, nth, name)?;
+            check_named(machine, &holders, nth, name)?;
         }
         let mut used = Steps::default();
         used.push(f64::NEG_INFINITY, machine.background);
         for (time, _, sum) in sums(&visits, |segment| segment.start, |task| task.taken()) {
             used.push(time, std::array::from_fn(|i| sum[i] + machine.background[i]));
         }
-        Ok(History { visits, used })
+        Ok(used)
     };
-    schedule.machines.iter().zip(visits).map(replay).collect()
+    schedule.machines.iter().zip(by_machine(&schedule.tasks)).zip(by_machine(suspensions)).map(replay).collect()
 }
 
 /// Each time at which a visit begins or ends, with the visit if it begins, and the sum of `amounts` over those present.

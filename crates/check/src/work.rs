@@ -1,7 +1,9 @@
-//! The rule that each task, at the pace that its machines' load allowed, did exactly its work.
+//! How much work each segment did, at the pace that its machines' load allowed.
+
+use std::collections::HashMap;
 
 use crate::usage::{GRAIN, History, ROUNDING, Steps};
-use crate::{End, GPUS, Part, Schedule, Segment, Task, Violation, slack};
+use crate::{GPUS, Part, Schedule, Segment, Task, slack};
 
 /// The resources whose load slows a task on a machine, a bit each.
 fn slowed_by(task: &Task<'_>, part: &Part) -> usize {
@@ -10,18 +12,18 @@ fn slowed_by(task: &Task<'_>, part: &Part) -> usize {
 
 struct Loads<'a> {
     schedule: &'a Schedule<'a>,
-    machines: &'a [History<'a>],
+    machines: &'a [History],
     /// The cores of each host that its VMs keep busy. A VM at half the host's speed takes half as many.
     hosts: Vec<Steps<f64>>,
 }
 
 impl<'a> Loads<'a> {
-    fn new(schedule: &'a Schedule<'a>, machines: &'a [History<'a>]) -> Self {
+    fn new(schedule: &'a Schedule<'a>, machines: &'a [History]) -> Self {
         let mut changes = vec![Vec::new(); schedule.hosts.len()];
         for (machine, history) in schedule.machines.iter().zip(machines) {
             let Some(host) = machine.host else { continue };
             let mut before = 0.0;
-            for (&time, used) in history.used.times.iter().zip(&history.used.values) {
+            for (&time, used) in history.times.iter().zip(&history.values) {
                 let busy =
                     used[0].min(machine.capacity[0]) * schedule.hosts[host].1.map_or(1.0, |own| machine.speed / own);
                 changes[host].push((time, busy - std::mem::replace(&mut before, busy)));
@@ -40,12 +42,12 @@ impl<'a> Loads<'a> {
 
     /// The times at which the pace on a machine can change.
     fn times(&self, machine: usize) -> &[f64] {
-        self.schedule.machines[machine].host.map_or(&self.machines[machine].used.times, |host| &self.hosts[host].times)
+        self.schedule.machines[machine].host.map_or(&self.machines[machine].times, |host| &self.hosts[host].times)
     }
 
     /// The fraction of full speed, just after `time`, of a task that these resources slow.
     fn pace(&self, at: usize, resources: usize, time: f64) -> f64 {
-        let (machine, used) = (&self.schedule.machines[at], self.machines[at].used.at(time));
+        let (machine, used) = (&self.schedule.machines[at], self.machines[at].at(time));
         let slowing = (0..GPUS).filter(|i| resources >> i & 1 == 1 && machine.capacity[*i] > 0.0);
         let own = slowing.map(|i| used[i] / machine.capacity[i]).fold(1.0, f64::max);
         let host = machine.host.map_or(1.0, |host| self.hosts[host].at(time) / self.schedule.hosts[host].0);
@@ -96,28 +98,31 @@ impl<'a> Loads<'a> {
     }
 }
 
-pub(crate) fn check(schedule: &Schedule<'_>, machines: &[History<'_>]) -> Result<(), Violation> {
-    let loads = Loads::new(schedule, machines);
-    for (at, history) in machines.iter().enumerate() {
-        let mut progress: [Option<Steps<f64>>; 1 << GPUS] = Default::default();
-        for &(task, segment, part) in history.visits.iter().filter(|(_, segment, _)| segment.parts[0].machine == at) {
-            let alone = segment.parts.iter().map(|part| loads.alone(task, part)).fold(0.0, f64::max);
-            let resources = slowed_by(task, part);
-            let done = if segment.parts.len() > 1 || resources == 0 && schedule.machines[at].host.is_none() {
-                loads.seconds_done(task, segment, alone)
-            } else {
-                let progress = progress[resources].get_or_insert_with(|| loads.progress(at, resources));
-                progress.at(segment.finish) - progress.at(segment.start)
-            };
-            let excess = done - alone;
-            let allowed = slack(segment.finish) + if segment.parts.len() > 1 { GRAIN } else { ROUNDING } * alone;
-            let right = excess <= allowed && (task.end != End::Finished || excess >= -allowed);
-            task.require(right, || format!("does {done} s of its {alone} s"))?;
-            let said = segment.work_done.map_or(done, |part| part * alone);
-            task.require((said - done).abs() <= allowed, || {
-                format!("does {done} s of work, and is said to do {said} s")
-            })?;
-        }
-    }
-    Ok(())
+/// A segment's work, in seconds alone on its machines.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Work {
+    pub(crate) done: f64,
+    /// All of its task's.
+    pub(crate) alone: f64,
+    /// How far off the first may be.
+    pub(crate) error: f64,
+}
+
+/// By task.
+pub(crate) fn measure(schedule: &Schedule<'_>, machines: &[History]) -> Vec<Work> {
+    let (loads, mut progress) = (Loads::new(schedule, machines), HashMap::new());
+    let work = |task: &Task<'_>| {
+        let Some(segment) = &task.segment else { return Work::default() };
+        let alone = segment.parts.iter().map(|part| loads.alone(task, part)).fold(0.0, f64::max);
+        let (at, resources) = (segment.parts[0].machine, slowed_by(task, &segment.parts[0]));
+        let done = if segment.parts.len() > 1 || resources == 0 && schedule.machines[at].host.is_none() {
+            loads.seconds_done(task, segment, alone)
+        } else {
+            let progress = progress.entry((at, resources)).or_insert_with(|| loads.progress(at, resources));
+            progress.at(segment.finish) - progress.at(segment.start)
+        };
+        let error = slack(segment.finish) + if segment.parts.len() > 1 { GRAIN } else { ROUNDING } * alone;
+        Work { done, alone, error }
+    };
+    schedule.tasks.iter().map(work).collect()
 }

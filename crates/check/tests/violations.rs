@@ -1,13 +1,14 @@
 //! The checker accepts a right schedule, and notices each kind of wrong one.
 
-use loadloom_check::{End, Machine, Part, Schedule, Segment, Task, check};
+use loadloom_check::{End, Machine, Part, Schedule, Segment, Stopping, Task, check};
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
     let (one_core, parts) = (
         [1.0, 0.0, 0.0, 0.0],
         vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1, allowed: true }],
     );
-    let (end, segment) = (End::Finished, Some(Segment { placed: start, start, finish, work_done: Some(1.0), parts }));
+    let (end, segment) =
+        (End::Finished, Some(Segment { placed: start, start, finish, work_done: Some(1.0), preempted: false, parts }));
     Task {
         name,
         submit: 0.0,
@@ -19,6 +20,8 @@ fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<
         nodes: Some(1),
         time_limit: None,
         parents: vec![],
+        preemptible: true,
+        previous: None,
         end,
         segment,
     }
@@ -50,6 +53,9 @@ fn schedule() -> Schedule<'static> {
         tasks,
         named: vec!["licence"],
         enforce: false,
+        preemption: Stopping::Never,
+        resume_cost: 0.0,
+        checkpoint_period: None,
     }
 }
 
@@ -111,4 +117,40 @@ fn every_task_must_be_accounted_for() {
     assert_caught("killed within its limits", |s| s.tasks[0].end = End::Failed);
     assert_caught("not spread", |s| s.tasks[0].nodes = Some(2));
     assert_caught("past its time limit", |s| (s.enforce, s.tasks[0].time_limit) = (true, Some(4.0)));
+}
+
+/// `a` has 5 s of work and 60 MiB. It runs for 3 s, makes way for `b` for 5 s, and then runs from `start` to `finish`.
+fn preempted(preemption: Stopping, start: f64, finish: f64) -> Schedule<'static> {
+    let mut tasks = vec![task("a", 5.0, 0, 0.0, 3.0), task("b", 5.0, 0, 3.0, 8.0), task("a", 5.0, 0, start, finish)];
+    (tasks[0].end, tasks[0].request[1], tasks[2].previous) = (End::Failed, 60.0, Some(0));
+    tasks.iter_mut().for_each(|task| task.segment.as_mut().unwrap().work_done = None);
+    tasks[0].segment.as_mut().unwrap().preempted = true;
+    tasks[2].segment.as_mut().unwrap().placed = 8.0;
+    Schedule { tasks, preemption, ..schedule() }
+}
+
+#[test]
+fn segments_must_add_up_to_the_work_under_the_rules_of_the_preemption() {
+    use Stopping::{Checkpoint, Never, Requeue, Suspend};
+    let saving = |finish| Schedule { checkpoint_period: Some(2.0), ..preempted(Requeue, 8.0, finish) };
+    let costly = |start| Schedule { resume_cost: 1.0, ..preempted(Checkpoint, start, start + 2.0) };
+    for right in [preempted(Suspend, 8.0, 10.0), preempted(Requeue, 8.0, 13.0), saving(11.0), costly(9.0)] {
+        assert_eq!(check(&right), Ok(()));
+    }
+    assert_caught("does 5 s of its 2 s", |s| *s = preempted(Checkpoint, 8.0, 13.0));
+    assert_caught("does 2 s of its 5 s", |s| *s = preempted(Requeue, 8.0, 10.0));
+    assert_caught("does 2 s of its 3 s", |s| *s = saving(10.0));
+    assert_caught("without the cost", |s| *s = costly(8.5));
+    assert_caught("not allowed", |s| *s = preempted(Never, 8.0, 10.0));
+    let suspended = |expected, spoil: fn(&mut Schedule<'_>)| {
+        assert_caught(expected, |s| {
+            *s = preempted(Suspend, 8.0, 10.0);
+            spoil(s);
+        });
+    };
+    suspended("not allowed", |s| s.tasks[0].preemptible = false);
+    suspended("110 memory of 100", |s| s.tasks[1].request[1] = 50.0);
+    suspended("away from where", |s| s.tasks[2].segment.as_mut().unwrap().parts[0].machine = 1);
+    suspended("past its time limit", |s| (s.enforce, s.tasks[2].time_limit) = (true, Some(4.0)));
+    suspended("does 2 s of its 5 s", |s| s.machines[0].down = vec![(4.0, 6.0)]);
 }

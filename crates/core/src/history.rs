@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::tasks::TaskState;
-use crate::{MachineId, PowerState, Reason, Sharing, TaskId};
+use crate::{MachineId, PowerState, Progress, Reason, Sharing, TaskId};
 
 /// How a segment ended that did not finish its task.
 #[derive(Clone, Debug)]
@@ -27,6 +27,8 @@ pub(crate) struct EarlierSegment {
     /// The position of its request among the lowered ones, if it was one.
     pub(crate) lowered: Option<u32>,
     pub(crate) failure: Failure,
+    /// What the next segment begins with.
+    pub(crate) after: Progress,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,5 +50,17 @@ impl History {
     /// The task's segments before its last, oldest first.
     pub(crate) fn earlier(&self, task: TaskId) -> &[EarlierSegment] {
         self.earlier.get(&task).map_or(&[], Vec::as_slice)
+    }
+
+    /// What the task's last segment begins with.
+    #[inline(never)]
+    pub(crate) fn progress(&self, task: TaskId) -> Progress {
+        self.earlier(task).last().map(|earlier| earlier.after).unwrap_or_default()
+    }
+
+    pub(crate) fn change_progress(&mut self, task: TaskId, change: impl FnOnce(Progress) -> Progress) {
+        if let Some(last) = self.earlier.get_mut(&task).and_then(|earlier| earlier.last_mut()) {
+            last.after = change(last.after);
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     Workload,
 };
 
-/// A stretch of time for which a task held one placement. Each attempt is one segment. Times are on the run's clock.
+/// A stretch of time for which a task held one placement. Each attempt is one segment, and so is each run between preemptions. Times are on the run's clock.
 #[derive(Clone, Debug)]
 pub struct Segment<'a> {
     /// The task.
@@ -34,13 +34,31 @@ pub struct Segment<'a> {
     pub failure: Option<&'a Reason>,
     /// The part of the task's work that it did, from 0 to 1. Not known of a real run that failed.
     pub work_done: Option<f64>,
+    /// The part that it contributed to the finished task, which is what no later segment did again.
+    pub work_kept: f64,
     lowered: Option<u32>,
 }
 
 impl Segment<'_> {
+    /// Whether a policy ended it.
+    pub fn is_preempted(&self) -> bool {
+        matches!(self.failure, Some(Reason::Preempted | Reason::Abandoned(_)))
+    }
+
     /// Whether it finished the task.
     pub fn is_finished(&self) -> bool {
         self.failure.is_none()
+    }
+
+    /// How much of the work that it did was kept, from 0 to 1.
+    pub fn share_kept(&self) -> f64 {
+        // What is kept is a difference of sums, and may be off in its last digits.
+        let is_all = self.work_done.is_none_or(|done| done - self.work_kept < 1e-12);
+        if self.work_kept == 0.0 {
+            0.0
+        } else {
+            self.work_done.filter(|_| !is_all).map_or(1.0, |done| self.work_kept / done)
+        }
     }
 
     /// The same segment, with its times counted from `origin`.
@@ -135,7 +153,9 @@ impl Outcome {
     pub fn last_segment(&self, task: TaskId) -> Option<Segment<'_>> {
         let state = self.tasks.get(task);
         let failure = if state.stage == Stage::Over(State::Finished) { None } else { self.history.failures.get(&task) };
-        self.segment(task, state, self.tasks.placed(task), self.lowered.get(task), failure)
+        let left = if state.retried { (1.0 - self.history.progress(task).part).max(0.0) } else { 1.0 };
+        let kept = if failure.is_none() { left } else { 0.0 };
+        self.segment(task, state, self.tasks.placed(task), self.lowered.get(task), failure, kept)
     }
 
     #[inline(always)]
@@ -146,6 +166,7 @@ impl Outcome {
         placed: f64,
         lowered: Option<u32>,
         failure: Option<&'a Failure>,
+        work_kept: f64,
     ) -> Option<Segment<'a>> {
         Some(Segment {
             task,
@@ -157,7 +178,8 @@ impl Outcome {
             time_shared: state.time_shared,
             shape: self.lowered.shape(&self.workload, task, lowered),
             failure: failure.map(|failure| &failure.reason),
-            work_done: failure.map_or(Some(1.0), |failure| failure.work_done),
+            work_done: failure.map_or(Some(work_kept), |failure| failure.work_done),
+            work_kept,
             lowered,
         })
     }
@@ -167,11 +189,22 @@ impl Outcome {
         if self.tasks.get(task).retried { self.history.earlier(task) } else { &[] }
     }
 
+    /// By earlier segment: what it added to the least progress with which any later one began.
+    fn work_kept(&self, task: TaskId) -> Vec<f64> {
+        let mut lasting = if self.state(task) == State::Finished { 1.0 } else { 0.0 };
+        let mut kept: Vec<f64> = self.earlier(task).iter().map(|earlier| earlier.after.part).collect();
+        for at in (0..kept.len()).rev() {
+            lasting = kept[at].min(lasting);
+            kept[at] = (lasting - at.checked_sub(1).map_or(0.0, |before| kept[before])).max(0.0);
+        }
+        kept
+    }
+
     /// The task's segments, from first to last. Each but the first was ready when the one before ended.
     #[inline]
     pub fn segments(&self, task: TaskId) -> impl Iterator<Item = Segment<'_>> {
-        let earlier = self.earlier(task).iter().filter_map(move |earlier| {
-            self.segment(task, &earlier.state, earlier.placed, earlier.lowered, Some(&earlier.failure))
+        let earlier = self.earlier(task).iter().zip(self.work_kept(task)).filter_map(move |(earlier, kept)| {
+            self.segment(task, &earlier.state, earlier.placed, earlier.lowered, Some(&earlier.failure), kept)
         });
         earlier.chain(self.last_segment(task)).scan(None, |last_end: &mut Option<f64>, segment| {
             Some(Segment { ready: last_end.replace(segment.finish).unwrap_or(segment.ready), ..segment })
@@ -192,7 +225,7 @@ impl Outcome {
         self.workload.ids().flat_map(|task| self.segments(task))
     }
 
-    /// The tasks that were tried more than once, in file order.
+    /// The tasks that have more than one segment, in file order.
     pub fn retried(&self) -> impl Iterator<Item = TaskId> {
         self.history.earlier.iter().filter(|(_, earlier)| !earlier.is_empty()).map(|(&task, _)| task)
     }
@@ -232,6 +265,18 @@ impl Outcome {
         let switches = self.history.switches.get(&machine).map_or(&[][..], Vec::as_slice);
         let last = switches[..switches.partition_point(|&(at, _)| at <= time)].last();
         last.map_or(self.cluster.spec(machine).sharing, |&(_, sharing)| sharing)
+    }
+
+    /// The seconds that the work which a segment contributed would take alone on its placement.
+    #[inline]
+    pub fn useful(&self, segment: &Segment<'_>) -> f64 {
+        segment.work_kept * self.alone(segment.task, &segment.placement)
+    }
+
+    /// Whether the task has more than one segment.
+    #[inline]
+    pub fn was_interrupted(&self, task: TaskId) -> bool {
+        !self.earlier(task).is_empty()
     }
 
     /// The seconds that the task would take alone on `placement`.

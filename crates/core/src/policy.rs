@@ -54,13 +54,16 @@ pub enum Event {
     /// The task is now known, though its parents may not have ended. A task that fits no machine is dropped instead.
     Submitted(TaskId),
     /// The task can be placed. Tasks that become ready together are announced in file order. A task is ready again
-    /// when it is to be retried, or when the machine on which it waited has gone down.
+    /// when it is to be retried, when it has been preempted, or when the machine on which it waited has gone down.
     Ready(TaskId),
     /// The data of an enqueued task has arrived, and the task now waits for room on its machine.
     Queued(TaskId),
     /// The task has taken its place on its machines, through a decision or from a machine's queue. It begins to run
     /// as soon as its parents' data is there and its machines have booted.
     Started(TaskId),
+    /// A task that had to wait on its machines has begun to run, and so can be preempted. This occurs only where the
+    /// cluster allows preemption.
+    Running(TaskId),
     /// The task has left its machines: it has finished or failed or, if it has no state yet, will be ready again.
     Ended(TaskId),
     /// The task will not be run: it or an ancestor was rejected, an ancestor failed, or no machine is left for it. It may
@@ -83,6 +86,12 @@ pub enum Decision {
     /// Start a ready task now. A space-shared machine must have room for it; a time-shared one, enough free GPUs
     /// and named resources.
     Start(TaskId, Placement),
+    /// Stop a running task, as [`View::preemption`] says. It ends, and is then ready again.
+    Preempt(TaskId),
+    /// Start a preempted task again where it last ran. [`Start`](Self::Start) does so anywhere, unless it is suspended.
+    Resume(TaskId),
+    /// Preempt a running task, and start it at once where there is room for it beside what it holds now.
+    Move(TaskId, Placement),
     /// Send a ready task to a machine, where it starts as soon as its data is there and it fits.
     Enqueue(TaskId, MachineId),
     /// Send the data of a task's parents to this machine, as each of them finishes, ahead of placing the task there.
@@ -98,4 +107,13 @@ pub enum Decision {
     PowerOff(MachineId),
     /// Boot a machine that is off, ahead of need.
     PowerOn(MachineId),
+}
+
+impl Decision {
+    /// Whether it gives a task a place, or gives up on one.
+    #[doc(hidden)]
+    #[inline]
+    pub fn places(&self) -> bool {
+        matches!(self, Self::Start(..) | Self::Enqueue(..) | Self::Reject(..) | Self::Resume(_) | Self::Move(..))
+    }
 }

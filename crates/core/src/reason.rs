@@ -12,6 +12,8 @@ pub enum State {
     Failed,
     /// It could not be run, or an ancestor could not.
     Rejected,
+    /// A policy stopped it for a while. Only a row of a schedule ends so, and never a task.
+    Preempted,
 }
 
 impl State {
@@ -21,6 +23,7 @@ impl State {
             Self::Finished => "finished",
             Self::Failed => "failed",
             Self::Rejected => "rejected",
+            Self::Preempted => "preempted",
         }
     }
 }
@@ -76,6 +79,10 @@ pub enum Reason {
     NoMachineLeft,
     /// It was still waiting when the replay was over for the endless tasks.
     NeverRoom,
+    /// A policy stopped it, to go on later.
+    Preempted,
+    /// It was preempted, and then did not run again, as this says.
+    Abandoned(String),
     /// It really ran, and failed as this says.
     Engine(String),
 }
@@ -84,7 +91,9 @@ impl Reason {
     /// The state of a task that ends for this reason.
     pub fn state(&self) -> State {
         match self {
+            Self::Preempted => State::Preempted,
             Self::AncestorFailed(_)
+            | Self::Abandoned(_)
             | Self::Engine(_)
             | Self::TimeLimit
             | Self::MemoryLimit
@@ -114,6 +123,8 @@ impl Reason {
             Self::AncestorRejected(task) => format!("it depends on `{}`, which was rejected", workload.name(task)),
             Self::AncestorFailed(task) => format!("it depends on `{}`, which failed", workload.name(task)),
             Self::Policy(ref reason) | Self::Engine(ref reason) => reason.clone(),
+            Self::Preempted => "it was preempted".to_owned(),
+            Self::Abandoned(ref reason) => format!("it was preempted, and did not run again: {reason}"),
             Self::TimeLimit => "it ran past its time limit".to_owned(),
             Self::MemoryLimit => "it used more memory than it asked for".to_owned(),
             Self::Outgrown => "it outgrew its lowered memory request".to_owned(),

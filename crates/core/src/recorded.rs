@@ -7,8 +7,8 @@ use crate::history::{EarlierSegment, History};
 use crate::lowered::Lowered;
 use crate::tasks::{Stage, Tasks};
 use crate::{
-    Cluster, Demand, MachineId, Outcome, Part, Placement, Reason, Resource, RunTimes, Scope, Shape, Sharing, State,
-    TaskId, Timeline, Workload,
+    Cluster, Demand, MachineId, Outcome, Part, Placement, Progress, Reason, Resource, RunTimes, Scope, Shape, Sharing,
+    State, TaskId, Timeline, Workload,
 };
 
 /// An attempt as it was recorded. Times are on the workload's clock.
@@ -26,6 +26,8 @@ pub struct RecordedSegment {
     pub shape: Shape,
     /// Why it did not finish, if another attempt follows it.
     pub failure: Reason,
+    /// The part of the task's work with which that attempt begins.
+    pub progress: f64,
 }
 
 impl Outcome {
@@ -53,8 +55,9 @@ impl Outcome {
                 outcome.enter(task, &segment);
                 if segments.peek().is_some() {
                     let (state, lowered) = (*outcome.tasks.get(task), outcome.lowered.get(task));
-                    let earlier =
-                        EarlierSegment { state, placed: state.start, lowered, failure: segment.failure.into() };
+                    let (failure, after) =
+                        (segment.failure.into(), Progress { part: segment.progress, ..Progress::default() });
+                    let earlier = EarlierSegment { state, placed: state.start, lowered, failure, after };
                     outcome.history.earlier.entry(task).or_default().push(earlier);
                     outcome.tasks.get_mut(task).retried = true;
                 }

@@ -133,6 +133,15 @@ impl Usage {
     }
 }
 
+/// A time for which an attempt was suspended. Its JSON is stored, so fields may be added but not renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pause {
+    /// The seconds that it had run by then.
+    pub after: f64,
+    /// How long it lasted.
+    pub seconds: f64,
+}
+
 /// An attempt of which no process is left.
 #[derive(Clone, Debug)]
 pub struct Ended {
@@ -144,6 +153,8 @@ pub struct Ended {
     pub at: f64,
     /// What it took.
     pub usage: Usage,
+    /// When it was suspended, which is no part of that.
+    pub pauses: Vec<Pause>,
     /// The engine's own name for it, such as a job id.
     pub handle: Option<String>,
     /// The machines on which it ran, with its cores on each; none if they are those of its launch.
@@ -153,7 +164,15 @@ pub struct Ended {
 impl Ended {
     /// An attempt that ends now, and has taken nothing.
     pub(crate) fn now(attempt: AttemptId, ending: Ending) -> Self {
-        Self { attempt, ending, at: wall_clock(), usage: Usage::default(), handle: None, machines: Vec::new() }
+        Self {
+            attempt,
+            ending,
+            at: wall_clock(),
+            usage: Usage::default(),
+            pauses: Vec::new(),
+            handle: None,
+            machines: Vec::new(),
+        }
     }
 }
 
@@ -205,6 +224,9 @@ pub trait Backend {
 
     /// Begins to end an attempt.
     fn cancel(&mut self, attempt: AttemptId);
+
+    /// Suspends an attempt, or lets it go on. Only an engine whose runs allow preemption is asked to.
+    fn set_suspended(&mut self, _attempt: AttemptId, _suspended: bool) {}
 
     /// Waits for news, for about `timeout` at most.
     fn wait(&mut self, timeout: Duration, updates: &mut Vec<Update>) -> Result<(), Error>;

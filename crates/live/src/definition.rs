@@ -48,6 +48,8 @@ pub(crate) struct Definition {
     pub(crate) inputs: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub(crate) outputs: Vec<String>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) forbids_preemption: bool,
     #[serde(skip)]
     pub(crate) swept: Vec<String>,
     #[serde(skip)]
@@ -71,6 +73,7 @@ impl Definition {
             outputs,
             swept,
             states_cores,
+            forbids_preemption: !workload.is_preemptible(task),
             id: workload.name(task).to_owned(),
             job,
             kind,
@@ -131,6 +134,7 @@ impl Definition {
             submit,
             work,
             shape: self.shape(),
+            forbids_preemption: self.forbids_preemption,
             estimate,
             used_cores,
             used_memory,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use loadloom_core::{Decision, Effect, Input, Ledger, Policy, TaskId, Time};
+use loadloom_core::{Decision, Effect, Input, Ledger, Policy, Time};
 
 /// How many decisions in a row may place nothing, beyond one per task and machine.
 const IDLE_DECISIONS: usize = 1_000_000;
@@ -31,22 +31,22 @@ impl PolicyDriver {
         }
     }
 
-    /// Passes the ledger's events to the policy, and returns the tasks that are to run now. Real machines are never
+    /// Passes the ledger's events to the policy, and returns the effects that run or preempt tasks. Real machines are never
     /// turned off and real tasks fetch their own data, so no other effect is left to carry out.
-    pub fn tell(&mut self, policy: &mut dyn Policy, ledger: &mut Ledger) -> Vec<TaskId> {
+    pub fn tell(&mut self, policy: &mut dyn Policy, ledger: &mut Ledger) -> Vec<Effect> {
         while let Some(event) = ledger.poll_event() {
             policy.observe(event, &ledger.view());
             self.news = true;
         }
-        let mut to_run = Vec::new();
+        let mut effects = Vec::new();
         while let Some(effect) = ledger.poll_effect() {
             match effect {
-                Effect::Run(task) => to_run.push(task),
+                Effect::Run(_) | Effect::Preempt(_) => effects.push(effect),
                 Effect::Wake(time) => _ = self.alarms.insert(Time::new(time)),
                 _ => {}
             }
         }
-        to_run
+        effects
     }
 
     /// The policy's next decision. It is asked only if it has had news. The error says what the policy did.
@@ -54,8 +54,8 @@ impl PolicyDriver {
         let decision = if self.news { policy.decide(&ledger.view()) } else { None };
         self.news = decision.is_some();
         self.decisions_without_placement = match decision {
-            None | Some(Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..)) => 0,
-            Some(_) => self.decisions_without_placement + 1,
+            Some(ref decision) if !decision.places() => self.decisions_without_placement + 1,
+            _ => 0,
         };
         if self.decisions_without_placement > IDLE_DECISIONS + ledger.size() + ledger.cluster().count() {
             return Err("goes round in circles: it keeps deciding without placing a task");

@@ -18,7 +18,7 @@ mod status;
 mod stop;
 mod store;
 
-pub use backend::{AttemptId, Backend, Ended, Ending, Launch, Update, Usage};
+pub use backend::{AttemptId, Backend, Ended, Ending, Launch, Pause, Update, Usage};
 pub use controller::{MachineState, Progress, Settings, Watcher, control};
 pub use driver::PolicyDriver;
 pub use error::Error;

@@ -56,9 +56,9 @@ impl Prediction {
         self.outcome.last_segment(TaskId::from_index(self.tasks.binary_search(&task).ok()?))
     }
 
-    /// When the task starts. For one that was running, that is the time of the fork.
+    /// When the task first starts. For one that was running, that is the time of the fork.
     pub fn start(&self, task: TaskId) -> Option<f64> {
-        self.segment(task).map(|segment| self.origin + segment.start)
+        self.outcome.segments(self.segment(task)?.task).next().map(|first| self.origin + first.start)
     }
 
     /// When the task ends.

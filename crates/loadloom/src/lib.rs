@@ -34,8 +34,8 @@ pub use error::{Error, ErrorKind};
 pub use fork::{Fork, Prediction};
 pub use input::{Cluster, Workload};
 pub use loadloom_core::{
-    Decision, Event, MachineId, MachineView, MissingEstimates, Placement, Policy, PowerState, Prefer, Resource,
-    Sharing, State, TaskId, TaskView, View,
+    Decision, Event, MachineId, MachineView, MissingEstimates, Placement, Policy, PowerState, Preemption, Prefer,
+    Resource, Sharing, State, TaskId, TaskView, View,
 };
 pub use loadloom_study::{Metrics, Projection, TaskCounts};
 pub use results::{Comparison, Run, ScheduleRow};

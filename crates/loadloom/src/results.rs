@@ -6,7 +6,7 @@ use std::path::Path;
 use loadloom_core::{Policy, Reason, State};
 use loadloom_formats::write::{self, OutputFile};
 use loadloom_report::{Advice, terminal, verdict};
-use loadloom_sim::Progress;
+use loadloom_sim::{Options, Progress};
 use loadloom_study::{Baseline, Failure, Log, Metrics, Offer, Ranked, SCHEMA, Scenario, verify};
 use serde::Serialize;
 
@@ -17,7 +17,7 @@ use crate::Error;
 pub struct Run {
     #[doc(hidden)]
     pub run: loadloom_study::Run,
-    enforce: bool,
+    options: Options,
 }
 
 /// A row of the schedule. Times are on the workload's clock.
@@ -50,7 +50,7 @@ impl Run {
 
     #[doc(hidden)]
     pub fn new(run: loadloom_study::Run, scenario: &Scenario) -> Self {
-        Self { run, enforce: scenario.options.enforce }
+        Self { run, options: scenario.options.clone() }
     }
 
     /// The figures.
@@ -97,7 +97,7 @@ impl Run {
     /// Has a checker that shares no code with the simulator go over the schedule: capacity, order, the work done, and
     /// that every task is accounted for.
     pub fn check(&self) -> Result<(), Error> {
-        check(&self.run, self.enforce).map_err(Error::run)
+        check(&self.run, &self.options).map_err(Error::run)
     }
 
     /// The object that `loadloom simulate --json` prints.
@@ -106,8 +106,8 @@ impl Run {
     }
 }
 
-pub(crate) fn check(run: &loadloom_study::Run, enforce: bool) -> Result<(), String> {
-    verify(&run.outcome, enforce)
+pub(crate) fn check(run: &loadloom_study::Run, options: &Options) -> Result<(), String> {
+    verify(&run.outcome, options)
         .map_err(|violation| format!("the schedule is wrong, which is a bug in Loadloom: {violation}"))
 }
 

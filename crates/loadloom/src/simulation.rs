@@ -119,6 +119,24 @@ impl Simulation {
         self
     }
 
+    /// Says what becomes of a task that a policy preempts. By default none can be.
+    pub fn preemption(mut self, preemption: crate::Preemption) -> Self {
+        self.options.preemption = preemption;
+        self
+    }
+
+    /// Sets the seconds for which a task holds its request before it goes on from a checkpoint.
+    pub fn resume_cost(mut self, seconds: f64) -> Self {
+        self.options.resume_cost = seconds;
+        self
+    }
+
+    /// Saves each task's progress after every so many seconds of its run time.
+    pub fn checkpoint_every(mut self, seconds: f64) -> Self {
+        self.options.checkpoint_every = Some(seconds);
+        self
+    }
+
     /// Has machines report their load every so many seconds. Between reports, policies see only their own placements.
     pub fn monitor_period(mut self, seconds: f64) -> Self {
         self.options.monitor_period = seconds;

@@ -7,6 +7,7 @@ use crate::parts::queue::{Backfill, ORDER, PRIORITY, Queueing};
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[ORDER, PRIORITY],
+    takes_over: true,
     ..Entry::new("best-fit", "Each task that fits starts, on the machine that it leaves fullest", |spec, _| {
         Queueing { backfill: Backfill::Greedy, prefer: Prefer::Tightest, ..Queueing::from_spec(spec) }.build(spec)
     })

@@ -8,6 +8,7 @@ use crate::parts::queue::{Backfill, ORDER, PLACE, PRIORITY, Queueing};
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[ORDER, PLACE, PRIORITY],
+    takes_over: true,
     ..Entry::new(
         "easy",
         "In order, but a later task may start if it does not delay the first blocked one",

@@ -5,6 +5,7 @@ use crate::parts::queue::{PLACE, PRIORITY, Queueing};
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[PLACE, PRIORITY.defaulting_to("false")],
+    takes_over: true,
     ..Entry::new("fcfs", "Strictly in order of becoming ready, onto the fastest machine that fits", |spec, _| {
         Queueing::from_spec(spec).build(spec)
     })

@@ -14,6 +14,7 @@ use crate::parts::ranking::affected_machines;
 pub(crate) const ENTRY: Entry = Entry {
     params: &[ORDER, PRIORITY, CAP],
     holds_back: Some("it would have taken a machine past the cap"),
+    takes_over: true,
     ..Entry::new("first-fit", "Each task that fits starts, on the first machine with room", |spec, _| {
         let queueing = Queueing { backfill: Backfill::Greedy, prefer: Prefer::First, ..Queueing::from_spec(spec) };
         match spec.number(&CAP) {

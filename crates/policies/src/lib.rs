@@ -3,6 +3,7 @@
 //! A policy is one file, built from the shared `parts`, and one line in `registry.rs`.
 
 mod best_fit;
+mod conservative;
 mod earliest_finish;
 mod easy;
 mod edf;
@@ -13,7 +14,9 @@ mod heft;
 mod hierarchy;
 mod hybrid;
 mod kmeans;
+mod las;
 mod least_connections;
+mod lookahead;
 mod loom;
 mod min_min;
 mod mipsm;
@@ -30,6 +33,7 @@ mod round_robin;
 mod search;
 mod sjf;
 mod spec;
+mod srpt;
 
 pub use external::{ExternalPolicy, dispatching};
 pub use multifactor::slurm_settings;

@@ -8,12 +8,16 @@ use crate::{Param, PolicySpec};
 pub static POLICIES: &[Entry] = &[
     crate::fcfs::ENTRY,
     crate::easy::ENTRY,
+    crate::conservative::ENTRY,
     crate::multifactor::ENTRY,
     crate::first_fit::ENTRY,
     crate::best_fit::ENTRY,
     crate::sjf::ENTRY,
     crate::edf::ENTRY,
     crate::loom::ENTRY,
+    crate::srpt::ENTRY,
+    crate::las::ENTRY,
+    crate::lookahead::ENTRY,
     crate::round_robin::ENTRY,
     crate::least_connections::ENTRY,
     crate::earliest_finish::ENTRY,
@@ -59,6 +63,10 @@ pub struct Entry {
     pub chooses_machines: bool,
     /// Whether the workload has what the policy is about. If not, a comparison leaves it out unless asked.
     pub relevant: fn(&Workload) -> bool,
+    /// Whether it is about preemption, so that a comparison without any leaves it out unless asked.
+    pub needs_preemption: bool,
+    /// Whether it can take over in the middle of a run, once it has heard which tasks run and which are ready.
+    pub(crate) takes_over: bool,
     /// Why it may hold a ready task back although there is room, where the policy itself does not tell.
     pub holds_back: Option<&'static str>,
     pub(crate) check: fn(&PolicySpec, &Workload, &Cluster) -> Result<(), Unsuited>,
@@ -78,6 +86,8 @@ impl Entry {
             params: &[],
             online: true,
             chooses_machines: true,
+            needs_preemption: false,
+            takes_over: false,
             holds_back: None,
             relevant: |_| true,
             check: |_, _, _| Ok(()),

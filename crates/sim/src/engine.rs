@@ -74,6 +74,7 @@ impl Engine {
             switches_power: true,
             right_size: options.right_size.then_some(RightSizing::SIMULATED),
             grows: false,
+            interruptions: options.interruptions(),
         };
         let mut engine = Self {
             ledger: Ledger::new(Arc::clone(workload), cluster, timeline, estimates, rules),
@@ -121,8 +122,11 @@ impl Engine {
     /// Applies a decision, and has `policy` observe its events.
     #[inline(always)]
     pub fn apply(&mut self, decision: Decision, policy: &mut dyn Policy) -> Result<(), Error> {
-        let places = matches!(decision, Decision::Start(..) | Decision::Enqueue(..) | Decision::Reject(..));
+        let (places, stops) = (decision.places(), matches!(decision, Decision::Preempt(_) | Decision::Move(..)));
         self.ledger.apply(decision).map_err(|error| Error::Impossible { policy: policy.name(), error: *error })?;
+        if stops {
+            self.carry_out_effects();
+        }
         self.tell(policy);
         if places {
             self.decisions_without_placement.0 = 0;
@@ -241,6 +245,8 @@ impl Engine {
         match effect {
             Effect::Run(task) => self.physics.start(&self.ledger, task, self.now),
             Effect::Stop(task) => self.physics.lose(&mut self.ledger, task, self.now),
+            Effect::Preempt(task) => self.physics.preempt(&mut self.ledger, task, self.now),
+            Effect::Restore(task, time) => self.physics.timers.push(time, Timer::Restored(task)),
             Effect::Wake(time) => self.physics.timers.push(time, Timer::Wake),
             Effect::Transfer(transfer) => self.network.iter_mut().for_each(|network| network.add(transfer)),
             Effect::CancelTransfers(machine) => self.network.iter_mut().for_each(|network| network.cancel(machine)),

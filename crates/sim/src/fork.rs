@@ -6,8 +6,9 @@
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, Cluster, Constraint, Decision, Event, Input, Internals, MachineId, MachineView, Members, Outcome,
-    Placement, Policy, PowerState, Shape, TaskId, TaskRow, TaskView, View, Workload, WorkloadBuilder, WorkloadError,
+    Amounts, Cluster, Constraint, Decision, Event, Input, Internals, Interruptions, MachineId, MachineView, Members,
+    Outcome, Placement, Policy, PowerState, Shape, TaskId, TaskRow, TaskView, View, Workload, WorkloadBuilder,
+    WorkloadError,
 };
 
 use crate::{Engine, Error, Options, UNWATCHED};
@@ -29,6 +30,7 @@ pub struct Fork {
     /// The time of the view at which the fork's clock is zero, and the time on that clock at which it begins.
     origin: f64,
     start: f64,
+    interruptions: Interruptions,
     setup: Vec<SetupStep>,
 }
 
@@ -71,7 +73,15 @@ impl ForkBuilder {
     /// The fork, whose clock begins at zero.
     pub fn build(self) -> Result<Fork, WorkloadError> {
         let (workload, cluster, setup) = (Arc::new(self.tasks.build()?), self.cluster, self.setup);
-        Ok(Fork { workload, cluster, originals: Vec::new(), origin: 0.0, start: 0.0, setup })
+        Ok(Fork {
+            workload,
+            cluster,
+            originals: Vec::new(),
+            origin: 0.0,
+            start: 0.0,
+            interruptions: Interruptions::default(),
+            setup,
+        })
     }
 
     /// Adds a copy of a task that is `among` these, with the part of its work that is `left`, and with its edges from the
@@ -139,7 +149,8 @@ impl Fork {
     /// The run from now on, as far as the view shows it. It costs as much as there are live tasks and machines.
     ///
     /// A running task has what is left of its estimate, and ends at once if it is overdue. The data of parents that have
-    /// finished is taken to be there, a machine that boots to be on, and one that is down to stay so.
+    /// finished is taken to be there, a machine that boots to be on, and one that is down to stay so. A preempted task
+    /// is a new one with what is left of its estimate, and holds nothing.
     pub fn of(view: &View<'_>) -> Result<Self, WorkloadError> {
         let (originals, mut builder, mut inbound) = (foreseeable(view), ForkBuilder::for_view(view), Vec::new());
         let since = |task: TaskView<'_>| task.ready().unwrap_or(task.submit());
@@ -155,11 +166,17 @@ impl Fork {
                 machine: task.pinned().map_or("", |machine| view.machine(machine).name()),
                 submit: since(task) - origin,
                 deadline: task.deadline().map(|time| (time - since(task)).max(0.0)),
+                forbids_preemption: !Internals::of(view).is_preemptible(task.id()),
                 ..TaskRow::default()
             };
-            let run = task.start().zip(task.expected_end());
-            let left =
-                run.map_or(1.0, |(start, end)| if end > view.now() { (end - view.now()) / (end - start) } else { 0.0 });
+            let run = task.expected_end().zip(task.placement());
+            let left = match &run {
+                Some((end, _)) if *end <= view.now() => 0.0,
+                Some((end, placement)) => (end - view.now()) / task.estimate_across(placement),
+                None if task.estimate() > 0.0 => task.estimate_left() / task.estimate(),
+                None => 1.0,
+            };
+            let left = if left.is_finite() { left } else { 1.0 };
             let copy = builder.copy(task, (row, left), (&originals, 1.0), view)?;
             match task.placement() {
                 Some(placement) if run.is_some() => builder.start(copy, placement.into_owned()),
@@ -178,7 +195,8 @@ impl Fork {
                 builder.setup.push(SetupStep::Decision(Decision::Enqueue(TaskId::from_index(copy), machine)));
             }
         }
-        Ok(Self { originals, origin, start: view.now() - origin, ..builder.build()? })
+        let interruptions = Internals::of(view).interruptions();
+        Ok(Self { originals, origin, start: view.now() - origin, interruptions, ..builder.build()? })
     }
 
     /// These tasks, in file order, as if they had just been submitted to the idle cluster, with `data_factor` times their
@@ -231,7 +249,10 @@ impl Fork {
 
     /// Runs it to its end under a new `policy`.
     pub fn run(&self, policy: &mut dyn Policy, seed: u64) -> Result<Outcome, Error> {
-        self.run_with(policy, &Options { seed, ..Options::default() })
+        let Interruptions { preemption, resume_cost, checkpoint_period } = self.interruptions;
+        let options =
+            Options { seed, preemption, resume_cost, checkpoint_every: checkpoint_period, ..Options::default() };
+        self.run_with(policy, &options)
     }
 
     /// Like [`Self::run`], with options that add no arrivals or outages.

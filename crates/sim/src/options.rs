@@ -7,7 +7,7 @@ mod value;
 
 use std::sync::Arc;
 
-use loadloom_core::{MachineChange, MissingEstimates, Series};
+use loadloom_core::{Interruptions, MachineChange, MissingEstimates, Preemption, Series};
 
 use value::Field;
 pub use value::{Kind, Value};
@@ -29,6 +29,10 @@ pub enum Need {
     Outages,
     /// Machines that fail at random.
     RandomFailures,
+    /// Preemption by checkpoint, or periodic checkpoints.
+    Checkpoints,
+    /// Something that makes a task start over.
+    Restarts,
     /// Machines whose time off changes some figure.
     Savings,
     /// The power figures of every machine.
@@ -112,6 +116,18 @@ options! {
     warm_up: f64 = 0.0, "warm-up", Kind::Duration { least: 0.0 },
     needs Nothing, under "Replay";
 
+    /// What becomes of a task that a policy preempts: it keeps its memory and machines, resumes anywhere from a checkpoint, or starts over
+    preemption: Preemption = Preemption::None, "preemption", Kind::Choice { name: "MODE", words: &Preemption::WORDS },
+    needs Nothing, under "Preemption";
+
+    /// How long a task holds its request before it goes on from a checkpoint
+    resume_cost: f64 = 0.0, "resume cost", Kind::Duration { least: 0.0 },
+    needs Checkpoints, under "Preemption";
+
+    /// Save each task's progress this often, so that one that starts over loses only its work since then
+    checkpoint_every: Option<f64> = None, "time between checkpoints", Kind::Duration { least: 1e-3 },
+    needs Restarts, under "Preemption";
+
     /// Policies see machines' loads only as reported this often, plus their own placements since
     monitor_period: f64 = 0.0, "monitor period", Kind::Duration { least: 0.0 },
     needs Nothing, under "Machines";
@@ -158,6 +174,12 @@ impl Options {
     pub fn changed(&self) -> impl Iterator<Item = &'static Declaration> {
         let default = Self::default();
         OPTIONS.iter().filter(move |option| (option.get)(self) != (option.get)(&default))
+    }
+
+    /// How tasks are stopped and taken up again.
+    pub fn interruptions(&self) -> Interruptions {
+        let Self { preemption, resume_cost, checkpoint_every, .. } = *self;
+        Interruptions { preemption, resume_cost, checkpoint_period: checkpoint_every }
     }
 
     /// Checks the ranges. The error is the cause and the cure.

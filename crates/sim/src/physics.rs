@@ -1,16 +1,21 @@
 //! How far running tasks have come, and when they end.
 
 use foldhash::HashMap;
-use loadloom_core::{Amounts, Cluster, Hosts, Input, Ledger, MachineId, Placement, Reason, Resource, Sharing, TaskId};
+use loadloom_core::{
+    Amounts, Cluster, Hosts, Input, Ledger, MachineId, Placement, Preemption, Reason, Resource, Sharing, TaskId,
+};
 
 use crate::Options;
 use crate::sharing::{SharedMachine, Uses};
 use crate::timers::{Timer, Timers};
 
+/// How far times may be off after many segments, relative to their size.
+const ROUNDING: f64 = 1e-12;
+
 /// The state of a running task. Timers only say when to look at it, so one that is out of date does no harm.
 #[derive(Clone, Debug)]
 struct Progress {
-    /// The part of the task's work after which this segment ends: less than 1 if it will run out of memory.
+    /// The part of the task's work that this segment is to do: what is left of it, or less if it will run out of memory.
     part: f64,
     /// The seconds that this takes alone.
     alone: f64,
@@ -34,6 +39,7 @@ enum Cause {
     Done,
     TimeLimit,
     Lost,
+    Preempted,
 }
 
 #[derive(Clone)]
@@ -52,6 +58,7 @@ pub(crate) struct Physics {
     repace: Vec<TaskId>,
     due: Vec<Timer>,
     ending: Vec<(TaskId, Cause)>,
+    restored: Vec<TaskId>,
     /// How many tasks are running.
     pub(crate) running: usize,
 }
@@ -61,7 +68,11 @@ impl Physics {
         Self {
             enforce: options.enforce,
             right_size: options.right_size,
-            plain: !options.enforce && !options.right_size && !can_lose_machines && cluster.hosts().is_none(),
+            plain: !options.enforce
+                && !options.right_size
+                && !can_lose_machines
+                && cluster.hosts().is_none()
+                && options.preemption == Preemption::None,
             progress: HashMap::default(),
             timers: Timers::default(),
             shared: Vec::new(),
@@ -69,6 +80,7 @@ impl Physics {
             repace: Vec::new(),
             due: Vec::new(),
             ending: Vec::new(),
+            restored: Vec::new(),
             running: 0,
         }
     }
@@ -104,11 +116,16 @@ impl Physics {
     #[inline(never)]
     fn start_in_full(&mut self, ledger: &Ledger, task: TaskId, now: f64) {
         let Some(placement) = ledger.placement(task) else { return };
-        let part = self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part);
+        let before = ledger.progress(task);
+        let part = (self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part) - before.part).max(0.0);
         let scale = part * ledger.squeeze(task);
         let alone = placement.machines().map(|machine| ledger.alone(task, machine) * scale).fold(0.0, f64::max);
         let steady = !can_slow(ledger, task);
-        let limit = ledger.workload().time_limit(task).filter(|&limit| self.enforce && (!steady || limit < alone));
+        let limit = ledger.workload().time_limit(task).map(|limit| (limit - before.counted).max(0.0));
+        // A task that reaches its end and its limit together has finished, also after rounding in earlier segments.
+        let limit = limit
+            .map(|limit| if before.counted > 0.0 && alone - limit < ROUNDING * now { limit.max(alone) } else { limit });
+        let limit = limit.filter(|&limit| self.enforce && (!steady || limit < alone));
         limit.into_iter().for_each(|limit| self.timers.push(now + limit, Timer::Limit(task)));
         if !steady && self.shared.is_empty() {
             self.shared =
@@ -194,6 +211,7 @@ impl Physics {
                     });
                     self.touch(machine, now);
                 }
+                Timer::Restored(task) => self.restored.push(task),
                 Timer::Wake => woken = true,
                 _ => {}
             }
@@ -206,6 +224,10 @@ impl Physics {
             }
         }
         self.ending.clear();
+        if !self.restored.is_empty() {
+            self.restored.sort_unstable();
+            self.restored.drain(..).for_each(|task| ledger.handle(now, Input::Restored(task)));
+        }
         woken
     }
 
@@ -221,6 +243,11 @@ impl Physics {
         self.end(ledger, task, Cause::Lost, now);
     }
 
+    /// Stops a running task at the policy's wish.
+    pub(crate) fn preempt(&mut self, ledger: &mut Ledger, task: TaskId, now: f64) {
+        self.end(ledger, task, Cause::Preempted, now);
+    }
+
     #[inline]
     fn end(&mut self, ledger: &mut Ledger, task: TaskId, cause: Cause, now: f64) {
         self.running -= 1;
@@ -233,6 +260,7 @@ impl Physics {
             None => self.end_in_full(ledger, task, cause, now),
         };
         match failure {
+            Some((Reason::Preempted, work_done)) => ledger.handle(now, Input::Preempted(task, work_done)),
             Some((reason, work_done)) => ledger.handle(now, Input::Failed(task, reason, Some(work_done))),
             None => ledger.handle(now, Input::Finished(task)),
         }
@@ -257,6 +285,7 @@ impl Physics {
         let reason = match cause {
             Cause::Done => self.memory_cutoff(ledger, task)?.1,
             Cause::Lost => Reason::MachineLost,
+            Cause::Preempted => Reason::Preempted,
             Cause::TimeLimit if ledger.squeeze(task) > 1.0 => Reason::Squeezed,
             Cause::TimeLimit => Reason::TimeLimit,
         };

@@ -25,6 +25,8 @@ pub(crate) enum Timer {
     Lane(MachineId),
     /// A task reaches its time limit.
     Limit(TaskId),
+    /// A task has loaded its checkpoint.
+    Restored(TaskId),
     /// One of the machines' timers is due.
     Machines,
     /// The latency of a transfer is over, or the next transfer ends.

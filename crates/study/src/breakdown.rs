@@ -145,8 +145,7 @@ fn tally<'a>(
     // For each: its tasks, its core-seconds, and its use.
     let mut sums = vec![(0, 0.0, [0.0; 4]); owners.count()];
     for attempt in outcome.all_segments() {
-        let task = attempt.task;
-        let seconds = if attempt.failure.is_none() { outcome.alone(task, &attempt.placement) } else { 0.0 };
+        let seconds = outcome.useful(&attempt);
         let (core_seconds, used) = (counted_cores(outcome, &attempt) * seconds, delivered(outcome, &attempt));
         for (machine, share) in attempt.placement.shares() {
             let (owner, weight) = owner(machine);

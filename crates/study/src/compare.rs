@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use loadloom_core::Resource;
+use loadloom_core::{Preemption, Resource};
 use loadloom_policies::{POLICIES, PolicySpec};
 use loadloom_sim::Progress;
 use rayon::prelude::*;
@@ -81,6 +81,7 @@ pub fn aimed(spec: &PolicySpec, scenario: &Scenario, objective: &Metric) -> Vec<
         "deadline_miss_rate" | "job_deadline_miss_rate" => &["misses"],
         "max_wait" | "p99_wait" | "p95_wait" | "p99_response" | "p95_response" => &["response", "makespan"],
         "degree_of_imbalance" => &["imbalance"],
+        "mean_bounded_slowdown" if spec.with("objective", "slowdown").is_some() => &["slowdown"],
         _ if objective.is_timing() => &["response"],
         _ => &[],
     };
@@ -107,7 +108,11 @@ fn mean_electricity_price(scenario: &Scenario) -> Option<f64> {
 /// Every registered policy that has something to do in the scenario, and can run it. Those that can aim at
 /// `objective` do.
 pub fn applicable(scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
-    let relevant = POLICIES.iter().filter(|entry| (entry.relevant)(&scenario.workload)).map(PolicySpec::of);
+    let can_preempt = scenario.options.preemption != Preemption::None;
+    let relevant = POLICIES
+        .iter()
+        .filter(|entry| (entry.relevant)(&scenario.workload) && (can_preempt || !entry.needs_preemption))
+        .map(PolicySpec::of);
     let forms = |spec: PolicySpec| match aimed(&spec, scenario, objective) {
         forms if forms.is_empty() => vec![spec],
         forms => forms,

@@ -1,6 +1,6 @@
 //! What an option or a metric needs of the input, and whether the input has it.
 
-use loadloom_core::{Cluster, Power, Resource, Workload};
+use loadloom_core::{Cluster, Power, Preemption, Resource, Workload};
 use loadloom_sim::Options;
 use loadloom_sim::options::Need;
 
@@ -71,6 +71,17 @@ impl Lacks {
                 unless(options.mtbf.is_some() || !options.events.is_empty(), "machines that fail: an MTBF, or events")
             }
             Need::RandomFailures => unless(options.mtbf.is_some(), "an MTBF"),
+            Need::Checkpoints => unless(
+                options.preemption == Preemption::Checkpoint || options.checkpoint_every.is_some(),
+                "preemption by `checkpoint`, or periodic checkpoints",
+            ),
+            Need::Restarts => unless(
+                options.mtbf.is_some()
+                    || !options.events.is_empty()
+                    || options.right_size
+                    || options.preemption == Preemption::Requeue,
+                "tasks that start over: machines that fail, or preemption by `requeue`",
+            ),
             Need::Savings => unless(
                 self.any_watts || self.any_price || self.any_boot_time,
                 "machines with `idle_watts` or a `price_per_hour`",

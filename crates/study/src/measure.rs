@@ -1,6 +1,6 @@
 //! Takes the figures of a run.
 
-use loadloom_core::{JOULES_PER_KWH, Outcome, Resource, State, TaskId, Time};
+use loadloom_core::{JOULES_PER_KWH, Outcome, Resource, Segment, State, TaskId, Time};
 use loadloom_sim::Options;
 
 use crate::bound::makespan_lower_bound;
@@ -65,12 +65,21 @@ fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics 
     let undisturbed = outcome.cluster().hosts().is_none() && !outcome.is_right_sized();
     let waits = finished(outcome).filter_map(|task| {
         let attempt = outcome.last_segment(task)?;
-        let alone = outcome.alone(task, &attempt.placement);
+        let (mut alone, is_whole) = (0.0, !outcome.was_interrupted(task));
+        let mut count = |segment: &Segment<'_>| {
+            let useful = outcome.useful(segment);
+            alone += useful;
+            core_seconds += breakdown::counted_cores(outcome, segment) * useful;
+        };
+        if is_whole {
+            count(&attempt)
+        } else {
+            outcome.segments(task).for_each(|segment| count(&segment))
+        }
         // At a steady pace the delay is the time to the start, and taking it as such keeps rounding out of it.
-        let steady = undisturbed && !attempt.time_shared;
+        let steady = undisturbed && is_whole && !attempt.time_shared;
         let delay =
             if steady { attempt.start - attempt.ready } else { (attempt.finish - attempt.ready - alone).max(0.0) };
-        core_seconds += breakdown::counted_cores(outcome, &attempt) * alone;
         let met = |allowed: f64| attempt.finish <= (outcome.submit(task) + allowed) * (1.0 + DEADLINE_SLACK);
         in_time += usize::from(workload.deadline(task).is_some_and(met));
         (workload.submit(task) >= from).then(|| {
@@ -163,7 +172,8 @@ impl Metrics {
             choice_spread: usage.choice_spread,
             degree_of_imbalance: usage.imbalance,
             retries: usage.retries,
-            retried_tasks: outcome.retried().count(),
+            retried_tasks: usage.retried_tasks,
+            preemptions: usage.preemptions,
             lost_core_seconds: usage.lost_core_seconds,
             wasted_memory_gib_hours: usage.wasted_memory,
             energy_joules: energy.as_ref().map(|energy| energy.total),

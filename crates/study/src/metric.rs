@@ -75,6 +75,13 @@ pub static METRICS: &[&Metric] = &[
         of: |run| Some(run.retries as f64),
     },
     &Metric {
+        key: "preemptions",
+        label: "number of preemptions",
+        unit: Unit::Ratio,
+        maximise: false,
+        of: |run| Some(run.preemptions as f64),
+    },
+    &Metric {
         key: "lost_core_seconds",
         label: "lost work in core-seconds",
         unit: Unit::Ratio,

@@ -101,7 +101,9 @@ pub struct Metrics {
     pub retries: usize,
     /// How many tasks had more than one attempt.
     pub retried_tasks: usize,
-    /// The core-seconds held by attempts that did not finish.
+    /// How often a task was preempted or moved.
+    pub preemptions: usize,
+    /// The core-seconds held for work that had to be done again, or whose task did not finish.
     pub lost_core_seconds: f64,
     /// Memory that was held and not used; all of it, for an attempt that did not finish.
     pub wasted_memory_gib_hours: Option<f64>,

@@ -11,10 +11,10 @@ const MOST_VALUES: usize = 1 << 18;
 
 const MIB_SECONDS_PER_GIB_HOUR: f64 = 1024.0 * 3600.0;
 
-/// What a finished attempt used of each resource, times its seconds alone.
+/// What a segment used of each resource, times its useful seconds.
 #[inline]
 pub(crate) fn delivered(outcome: &Outcome, attempt: &Segment<'_>) -> [f64; 4] {
-    let seconds = if attempt.failure.is_none() { outcome.alone(attempt.task, &attempt.placement) } else { 0.0 };
+    let seconds = outcome.useful(attempt);
     let used = outcome.workload().used(attempt.task);
     Amounts::RESOURCES.map(|resource| used.get(resource) * seconds)
 }
@@ -121,6 +121,8 @@ pub(crate) struct Usage {
     pub(crate) choice_spread: Option<f64>,
     pub(crate) imbalance: Option<f64>,
     pub(crate) retries: usize,
+    pub(crate) retried_tasks: usize,
+    pub(crate) preemptions: usize,
     pub(crate) lost_core_seconds: f64,
     pub(crate) wasted_memory: Option<f64>,
 }
@@ -133,14 +135,17 @@ impl Usage {
         // By machine: how often it was chosen, and its core-seconds of finished work.
         let mut chosen = vec![(0u32, 0.0); cluster.count()];
         let mut count = |task, attempt: &Segment<'_>| {
-            let seconds = attempt.finish - attempt.start;
+            let mut seconds = attempt.finish - attempt.start;
             let memory = attempt.shape.request[Resource::Memory];
             let mut core_seconds = 0.0;
             if attempt.failure.is_some() {
-                usage.lost_core_seconds += attempt.shape.request.get(Resource::Cores) * seconds;
-                wasted += memory as f64 * seconds;
-            } else {
-                let (alone, own) = (outcome.alone(task, &attempt.placement), workload.used(task));
+                let lost = seconds * (1.0 - attempt.share_kept());
+                usage.lost_core_seconds += attempt.shape.request.get(Resource::Cores) * lost;
+                usage.preemptions += usize::from(attempt.is_preempted());
+                (wasted, seconds) = (wasted + memory as f64 * lost, seconds - lost);
+            }
+            if attempt.work_kept > 0.0 {
+                let (alone, own) = (outcome.useful(attempt), workload.used(task));
                 used.iter_mut().zip(own.0).for_each(|(sum, ticks)| *sum += ticks as i64 as f64 * alone);
                 wasted += memory.saturating_sub(own[Resource::Memory]) as i64 as f64 * seconds;
                 core_seconds = counted_cores(outcome, attempt) * alone;
@@ -159,9 +164,13 @@ impl Usage {
             outcome.last_segment(task).inspect(|attempt| count(task, attempt));
         }
         for task in outcome.retried() {
-            let earlier = outcome.segments(task).count() - 1;
-            outcome.segments(task).take(earlier).for_each(|attempt| count(task, &attempt));
-            usage.retries += earlier;
+            let (earlier, mut retries) = (outcome.segments(task).count() - 1, 0);
+            for attempt in outcome.segments(task).take(earlier) {
+                count(task, &attempt);
+                retries += usize::from(!attempt.is_preempted());
+            }
+            usage.retries += retries;
+            usage.retried_tasks += usize::from(retries > 0);
         }
         let [machines, sum, squares] = chosen
             .iter()

@@ -1,7 +1,10 @@
 //! Hands a run to the independent checker, as plain numbers.
 
-use loadloom_check::{End, Machine, Part, Quantities, Schedule, Task, Violation};
-use loadloom_core::{Amounts, MachineId, Outcome, PowerState, Resource, Segment, Sharing, Span, State, TaskId};
+use loadloom_check::{End, Machine, Part, Quantities, Schedule, Stopping, Task, Violation};
+use loadloom_core::{
+    Amounts, MachineId, Outcome, PowerState, Preemption, Resource, Segment, Sharing, Span, State, TaskId,
+};
+use loadloom_sim::Options;
 
 fn quantities(amounts: &Amounts) -> Quantities {
     Amounts::RESOURCES.map(|resource| amounts.get(resource))
@@ -24,8 +27,8 @@ fn lapses(machines: usize, changes: impl Iterator<Item = (f64, MachineId, bool)>
     lapses
 }
 
-/// Checks a run's schedule. `enforce` says whether tasks were killed at their limits.
-pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
+/// Checks a run's schedule. Of the `options`, only the rules of the run count.
+pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
     let cluster = outcome.cluster();
     let down = lapses(cluster.count(), outcome.presence_changes().iter().copied());
     let dark = lapses(
@@ -52,19 +55,37 @@ pub fn verify(outcome: &Outcome, enforce: bool) -> Result<(), Violation> {
     let hosts = cluster.hosts().into_iter().flat_map(|hosts| {
         hosts.cluster().ids().map(|host| (hosts.cluster().spec(host).capacity.get(Resource::Cores), hosts.speed(host)))
     });
-    let (mut tasks, mut earlier) = (Vec::new(), Vec::new());
+    let (mut tasks, mut last) = (Vec::new(), Vec::new());
+    let first_last = outcome.retried().map(|id| outcome.segments(id).count() - 1).sum();
     for id in outcome.workload().ids() {
-        let mut segments: Vec<_> = outcome.segments(id).collect();
-        tasks.push(task(outcome, id, segments.pop()));
-        earlier
-            .extend(segments.into_iter().map(|segment| Task { end: End::Failed, ..task(outcome, id, Some(segment)) }));
+        let (mut segments, mut previous) = (Vec::from_iter(outcome.segments(id)), None);
+        let own = task(outcome, id, segments.pop(), first_last);
+        for segment in segments {
+            let previous = previous.replace(tasks.len());
+            tasks.push(Task { end: End::Failed, previous, ..task(outcome, id, Some(segment), first_last) });
+        }
+        last.push(Task { previous, ..own });
     }
-    tasks.append(&mut earlier);
-    let named = outcome.workload().resource_names().iter().map(|(_, name)| name).collect();
-    loadloom_check::check(&Schedule { machines: machines.collect(), hosts: hosts.collect(), tasks, named, enforce })
+    tasks.append(&mut last);
+    loadloom_check::check(&Schedule {
+        machines: machines.collect(),
+        hosts: hosts.collect(),
+        tasks,
+        named: outcome.workload().resource_names().iter().map(|(_, name)| name).collect(),
+        enforce: options.enforce,
+        preemption: match options.preemption {
+            Preemption::Suspend => Stopping::Suspend,
+            Preemption::Checkpoint => Stopping::Checkpoint,
+            Preemption::Requeue => Stopping::Requeue,
+            _ => Stopping::Never,
+        },
+        resume_cost: options.resume_cost,
+        checkpoint_period: options.checkpoint_every,
+    })
 }
 
-fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>) -> Task<'a> {
+/// The tasks' last segments are in file order from the position `first_last` on.
+fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, first_last: usize) -> Task<'a> {
     let workload = outcome.workload();
     let checked = segment.as_ref().map(|segment| {
         let parts = segment.placement.shares().map(|(machine, share)| Part {
@@ -75,7 +96,14 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>) -> T
             allowed: outcome.cluster().admits(workload.constraint(id), machine),
         });
         let Segment { placed, start, finish, work_done, .. } = *segment;
-        loadloom_check::Segment { placed, start, finish, work_done, parts: parts.collect() }
+        loadloom_check::Segment {
+            placed,
+            start,
+            finish,
+            work_done,
+            preempted: segment.is_preempted(),
+            parts: parts.collect(),
+        }
     });
     Task {
         name: workload.name(id),
@@ -92,12 +120,14 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>) -> T
             Span::Any => None,
         },
         time_limit: workload.time_limit(id),
-        parents: workload.parents(id).iter().map(|edge| (edge.task.index(), edge.data)).collect(),
+        parents: workload.parents(id).iter().map(|edge| (first_last + edge.task.index(), edge.data)).collect(),
         end: match outcome.state(id) {
             State::Finished => End::Finished,
             State::Failed => End::Failed,
             _ => End::Rejected,
         },
+        preemptible: workload.is_preemptible(id),
+        previous: None,
         segment: checked,
     }
 }

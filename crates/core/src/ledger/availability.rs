@@ -57,6 +57,9 @@ impl Availability {
         let mut availability =
             Self { ends: BTreeMap::new(), time: Time::ZERO, then, hopeless: false, reserved_for: None };
         ledger.tasks.at_stage(Stage::holds_room).for_each(|task| availability.record(task, true, ledger));
+        for (task, placement) in ledger.suspended().filter_map(|task| Some((task, ledger.suspended_on(task)?))) {
+            availability.hold(ledger.retained(task, &placement), Time::NEVER, true, ledger);
+        }
         availability
     }
 
@@ -74,8 +77,20 @@ impl Availability {
     /// Records that a task has started, or that it is ending.
     fn record(&mut self, task: TaskId, running: bool, ledger: &Ledger) {
         let Some(placement) = ledger.placement(task) else { return };
-        let end = Time::new(ledger.tasks.placed(task) + ledger.view().task(task).estimate_across(&placement));
-        for (machine, share) in ledger.demand(task).shares(&placement) {
+        let end = Time::new(ledger.tasks.placed(task) + ledger.view().task(task).stay_on(&placement));
+        self.hold(ledger.demand(task).shares(&placement), end, running, ledger);
+    }
+
+    /// Records that these shares are held until `end`, or that they no longer are.
+    #[inline]
+    fn hold(
+        &mut self,
+        shares: impl IntoIterator<Item = (MachineId, Amounts)>,
+        end: Time,
+        running: bool,
+        ledger: &Ledger,
+    ) {
+        for (machine, share) in shares {
             if running {
                 *self.ends.entry((end, machine)).or_default() += share;
             } else if let Entry::Occupied(mut entry) = self.ends.entry((end, machine)) {
@@ -147,6 +162,14 @@ impl Ledger {
     pub(super) fn note_availability(&mut self, task: TaskId, running: bool) {
         if !self.availability.get_mut().is_empty() {
             self.availability.borrow_mut().iter_mut().for_each(|each| each.record(task, running, self));
+        }
+    }
+
+    /// Notes what a suspended task `holds`, or no longer does. Nobody knows when it will end.
+    pub(super) fn note_retained(&mut self, machine: MachineId, share: Amounts, holds: bool) {
+        if share != Amounts::ZERO {
+            let mut all = self.availability.borrow_mut();
+            all.iter_mut().for_each(|each| each.hold([(machine, share)], Time::NEVER, holds, self));
         }
     }
 

@@ -5,18 +5,30 @@ use super::{DecisionError, Effect, Ledger};
 use crate::tasks::Stage;
 use crate::{Amounts, Decision, Event, MachineId, Placement, PowerState, Reason, Sharing, Span, TaskId};
 
-type Checked = Result<(), Box<DecisionError>>;
+pub(super) type Checked = Result<(), Box<DecisionError>>;
 
 impl Ledger {
     /// Applies a decision. After an error the ledger is as it was.
     #[inline]
     pub fn apply(&mut self, decision: Decision) -> Checked {
         match decision {
+            Decision::Start(task, placement) if self.suspended_on(task).is_some() => {
+                self.start_suspended(task, &placement)
+            }
             Decision::Start(task, placement) => match placement.single() {
                 Some(machine) => self.send(task, machine, false),
-                None => self.check_split(task, &placement).map(|()| self.start_split(task, placement)),
+                None => {
+                    self.check_ready(task)?;
+                    self.check_split(task, &placement).map(|()| self.start_split(task, placement))
+                }
             },
+            Decision::Enqueue(task, _) if self.suspended_on(task).is_some() => {
+                Err(DecisionError::Suspended { task: self.workload.name(task).to_owned() }.into())
+            }
             Decision::Enqueue(task, machine) => self.send(task, machine, true),
+            Decision::Preempt(task) => self.preempt(task, None),
+            Decision::Resume(task) => self.resume(task),
+            Decision::Move(task, placement) => self.preempt(task, Some(placement)),
             Decision::Prefetch(task, machine) => self.prefetch(task, machine),
             Decision::Reject(task, reason) => {
                 self.check_ready(task).map(|()| self.drop_task(task, Reason::Policy(reason)))
@@ -33,7 +45,7 @@ impl Ledger {
     }
 
     #[inline]
-    fn check_ready(&self, task: TaskId) -> Checked {
+    pub(super) fn check_ready(&self, task: TaskId) -> Checked {
         let ready = task.index() < self.workload.count() && self.tasks.stage(task) == Stage::Ready;
         if ready { Ok(()) } else { Err(self.not_ready(task)) }
     }
@@ -47,19 +59,7 @@ impl Ledger {
     #[inline]
     fn send(&mut self, task: TaskId, machine: MachineId, may_wait: bool) -> Checked {
         self.check_ready(task)?;
-        self.check_machine(machine)?;
-        let demand = self.demand(task);
-        if !demand.may_be_whole() {
-            return Err(self.wrong_spread(task));
-        }
-        if !self.machines.scopes.allows(demand.scope, machine) {
-            return Err(self.not_allowed(task, machine));
-        }
-        let fits = self.machines.can_start(machine, &demand.total);
-        if !(fits || may_wait && self.can_wait(machine, &demand.total)) {
-            return Err(self.shortage(task, machine, &demand.total));
-        }
-
+        let fits = self.check_whole(task, machine, may_wait)?;
         self.tasks.set_machine(task, machine);
         self.index_on(task, machine);
         self.note(task, Load::RequestBegins);
@@ -73,6 +73,30 @@ impl Ledger {
             self.queue(task, machine);
         }
         Ok(())
+    }
+
+    /// Returns whether the whole task can start on `machine` now, which it must unless it `may_wait`.
+    #[inline(always)]
+    fn check_whole(&self, task: TaskId, machine: MachineId, may_wait: bool) -> Result<bool, Box<DecisionError>> {
+        self.check_machine(machine)?;
+        let demand = self.demand(task);
+        if !demand.may_be_whole() {
+            return Err(self.wrong_spread(task));
+        }
+        if !self.machines.scopes.allows(demand.scope, machine) {
+            return Err(self.not_allowed(task, machine));
+        }
+        let fits = self.machines.can_start(machine, &demand.total);
+        if !(fits || may_wait && self.can_wait(machine, &demand.total)) {
+            return Err(self.shortage(task, machine, &demand.total));
+        }
+        Ok(fits)
+    }
+
+    /// Checks that the task could start on `placement` now.
+    pub(super) fn check_room(&self, task: TaskId, placement: &Placement) -> Checked {
+        let whole = |machine| self.check_whole(task, machine, false).map(drop);
+        placement.single().map_or_else(|| self.check_split(task, placement), whole)
     }
 
     /// Whether a request that has no room on the machine now may wait there.
@@ -90,7 +114,9 @@ impl Ledger {
             return Err(self.not_ready(task));
         }
         self.check_machine(machine)?;
-        self.fetch(task, machine);
+        if self.suspended_on(task).is_none() {
+            self.fetch(task, machine);
+        }
         Ok(())
     }
 
@@ -120,7 +146,6 @@ impl Ledger {
     }
 
     fn check_split(&self, task: TaskId, placement: &Placement) -> Checked {
-        self.check_ready(task)?;
         let (demand, (_, parts)) = (self.demand(task), placement.layout());
         let even = parts.iter().all(|part| part.slices <= demand.per_machine());
         if demand.span == Span::One || !even || parts.iter().map(|part| part.slices).sum::<u32>() != demand.slices {
@@ -135,7 +160,7 @@ impl Ledger {
         })
     }
 
-    fn start_split(&mut self, task: TaskId, placement: Placement) {
+    pub(super) fn start_split(&mut self, task: TaskId, placement: Placement) {
         let (demand, mut time_shared, mut must_wait) = (*self.demand(task), false, false);
         for (machine, share) in demand.shares(&placement) {
             self.index_on(task, machine);
@@ -159,9 +184,13 @@ impl Ledger {
 
     #[inline(always)]
     fn mark_started(&mut self, task: TaskId, time_shared: bool, must_wait: bool) {
+        let restore_time = self.restore_time(task);
+        if restore_time > 0.0 {
+            self.effects.push_back(Effect::Restore(task, self.now + restore_time));
+        }
         let state = self.tasks.get_mut(task);
         (state.stage, state.start, state.time_shared) = (Stage::Running, self.now, time_shared);
-        if must_wait {
+        if must_wait || restore_time > 0.0 {
             state.stage = Stage::Staging;
             self.tasks.set_staged(task, self.now);
         } else {

@@ -20,6 +20,14 @@ pub enum DecisionError {
     NotAllowed { task: String, machine: String },
     #[error("gave task `{task}` a placement that does not match its `nodes`; take one from `View::place`")]
     WrongSpread { task: String },
+    #[error("{did} task `{task}`, but {why}")]
+    NotPreemptible { did: &'static str, task: String, why: &'static str },
+    #[error("resumed task `{task}`, which has not run before; start it")]
+    NeverRan { task: String },
+    #[error("placed task `{task}` anew, but it is suspended and can only be resumed where it is")]
+    Suspended { task: String },
+    #[error("goes round in circles: it keeps preempting and starting tasks, such as `{task}`, and none of them ends")]
+    Circle { task: String },
     #[error("asked at {now} s to be woken at {time} s, which is not a later, finite time")]
     BadWake { time: f64, now: f64 },
     #[error("set the sharing of `{machine}`, which {why}")]

@@ -18,6 +18,10 @@ pub enum Input {
     /// The running task has ended for this reason, after this part of its work if that is known. It is tried again if
     /// its lowered request was too small, or if it lost its machine and has retries left.
     Failed(TaskId, Reason, Option<f64>),
+    /// The task of an [`Effect::Preempt`] has stopped, after this part of its work since it last started.
+    Preempted(TaskId, f64),
+    /// The time of an [`Effect::Restore`] has come.
+    Restored(TaskId),
     /// The running task has left its machines without a result or a segment, and is ready again.
     Withdrawn(TaskId),
     /// The running task now uses this much. GPUs and named resources are not measured.
@@ -58,6 +62,10 @@ pub enum Effect {
     Run(TaskId),
     /// End the task with [`Reason::MachineLost`]: one of its machines has failed.
     Stop(TaskId),
+    /// Stop the task, and answer with [`Input::Preempted`] before the policy's next decision.
+    Preempt(TaskId),
+    /// Load the task's checkpoint, and answer with [`Input::Restored`] at this time.
+    Restore(TaskId, f64),
     /// Move data, and answer with [`Input::Delivered`].
     Transfer(Transfer),
     /// Stop the transfers to the machine that the ledger no longer [wants](Ledger::wants).
@@ -90,7 +98,9 @@ impl Input {
             | Self::Up(..)
             | Self::Booted(_)
             | Self::Report => Kind::MachineChange,
-            Self::Finished(_) | Self::Failed(..) | Self::Withdrawn(_) | Self::Measured(..) => Kind::TaskEnd,
+            Self::Finished(_) | Self::Failed(..) | Self::Preempted(..) | Self::Withdrawn(_) | Self::Measured(..) => {
+                Kind::TaskEnd
+            }
             _ => Kind::Other,
         }
     }
@@ -111,6 +121,8 @@ impl Ledger {
             Input::Adopt(task, machine) => self.adopt(task, machine),
             Input::Finished(task) => self.finish(task),
             Input::Failed(task, reason, work_done) => self.fail(task, reason, work_done),
+            Input::Preempted(task, done) => self.take_preempted(task, done),
+            Input::Restored(task) => self.launch(task),
             Input::Withdrawn(task) => self.withdraw(task),
             Input::Sampled(task, used) => self.sample(task, used),
             Input::Measured(task, work, used) => self.measure(task, Some(work), used),

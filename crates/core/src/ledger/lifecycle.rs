@@ -1,11 +1,13 @@
 //! A task's way from its submit to its end, and round again if it is retried.
 
+use std::borrow::Cow;
+
 use super::interface::Kind;
 use super::monitor::Load;
 use super::{Effect, Ledger};
 use crate::history::{EarlierSegment, Failure};
 use crate::tasks::Stage;
-use crate::{Decision, Event, MachineId, Reason, State, TaskId};
+use crate::{Decision, Event, MachineId, Progress, Reason, State, TaskId};
 
 /// How many tasks there are of two kinds.
 #[derive(Clone, Copy, Debug)]
@@ -14,6 +16,13 @@ pub(crate) struct Counts {
     pub(super) open: usize,
     /// Submitted, and not over.
     pub(crate) live: usize,
+}
+
+impl Counts {
+    /// They differ after any task has arrived or ended.
+    pub(super) fn both(self) -> (usize, usize) {
+        (self.open, self.live)
+    }
 }
 
 /// What follows from the inputs so far, and waits for the rest of the instant.
@@ -91,6 +100,7 @@ impl Ledger {
 
     #[cold]
     pub(super) fn fail(&mut self, task: TaskId, reason: Reason, work_done: Option<f64>) {
+        let after = self.reached(task, work_done.unwrap_or(0.0)).rolled_back();
         self.vacate(task);
         self.history.last_end = Some(self.now);
         let times = self.history.earlier(task).iter().filter(|earlier| earlier.failure.reason == reason).count();
@@ -100,12 +110,14 @@ impl Ledger {
             _ => false,
         };
         let failure = Failure { reason, work_done };
-        if !is_retried {
-            return self.give_up(task, failure);
-        }
+        if is_retried { self.shelve(task, failure, after) } else { self.give_up(task, failure) }
+    }
+
+    /// Puts the segment of a task that has left its machines into the history, and makes the task ready again.
+    pub(super) fn shelve(&mut self, task: TaskId, failure: Failure, after: Progress) {
         let (state, placed, lowered) =
             (*self.tasks.get(task), self.tasks.placed(task), self.requests.lowered.get(task));
-        self.history.earlier.entry(task).or_default().push(EarlierSegment { state, placed, lowered, failure });
+        self.history.earlier.entry(task).or_default().push(EarlierSegment { state, placed, lowered, failure, after });
         self.tasks.get_mut(task).retried = true;
         self.take_back(task);
     }
@@ -139,26 +151,30 @@ impl Ledger {
 
     /// Gives back what the task holds.
     #[inline]
-    fn vacate(&mut self, task: TaskId) {
+    pub(super) fn vacate(&mut self, task: TaskId) {
         self.note(task, Load::UseEnds);
         self.note_availability(task, false);
         let demand = self.requests.demand(&self.workload, task);
-        let mut give_back = |machine, share| {
-            self.machines.give_back(machine, share);
-            let state = self.machines.state(machine);
-            if state.queued > 0 {
-                self.pending.freed.push(machine);
-            } else if (self.rules.watch_idle || !state.up) && state.is_idle() {
-                self.effects.push_back(Effect::Idle(machine));
-            }
-        };
         if let Some(machine) = self.tasks.machine(task) {
-            give_back(machine, demand.total);
-        } else if let Some(placement) = self.tasks.placement(task) {
-            demand.shares(&placement).for_each(|(machine, share)| give_back(machine, share));
+            self.machines.give_back(machine, demand.total);
+            self.note_freed(machine);
+        } else if let Some(placement) = self.tasks.placement(task).map(Cow::into_owned) {
+            demand.shares(&placement).for_each(|(machine, share)| self.machines.give_back(machine, share));
+            placement.machines().for_each(|machine| self.note_freed(machine));
         }
         self.tasks.get_mut(task).finish = self.now;
         self.events.push_back(Event::Ended(task));
+    }
+
+    /// Room has come free on the machine.
+    #[inline(always)]
+    pub(super) fn note_freed(&mut self, machine: MachineId) {
+        let state = self.machines.state(machine);
+        if state.queued > 0 {
+            self.pending.freed.push(machine);
+        } else if (self.rules.watch_idle || !state.up) && state.is_idle() {
+            self.effects.push_back(Effect::Idle(machine));
+        }
     }
 
     /// Makes a task that waits on a machine ready again. The caller takes it out of the machine's queue.
@@ -205,25 +221,39 @@ impl Ledger {
     /// Tells the policy, in file order, which tasks have become ready.
     #[inline]
     pub(super) fn announce_ready(&mut self) {
-        let is_plain = self.rules.retries.is_none() && self.requests.sizer.is_none() && !self.pending.is_over;
+        let is_plain = self.rules.retries.is_none()
+            && !self.pending.has_retries
+            && self.requests.sizer.is_none()
+            && !self.pending.is_over;
         self.pending.newly_ready.sort_unstable();
         for at in 0..self.pending.newly_ready.len() {
             let task = self.pending.newly_ready[at];
             if is_plain || self.prepare(task) {
                 self.tasks.set_stage(task, Stage::Ready);
-                self.estimates.guess(&self.workload, task);
-                self.events.push_back(Event::Ready(task));
+                // A preempted task keeps its estimate, of which it has used a part.
+                if is_plain || self.progress(task).preemptions == 0 {
+                    self.estimates.guess(&self.workload, task);
+                }
+                if is_plain || !self.complete_move(task) {
+                    self.events.push_back(Event::Ready(task));
+                }
             }
         }
         self.pending.newly_ready.clear();
         self.pending.has_retries = false;
     }
 
+    /// Starts the task if it is being moved, unless a machine's queue has taken its room.
+    fn complete_move(&mut self, task: TaskId) -> bool {
+        let to = self.preempted.moving.take_if(|(moved, _)| *moved == task);
+        to.is_some_and(|(_, placement)| self.apply(Decision::Start(task, placement)).is_ok())
+    }
+
     /// Readies a task for an attempt. Returns false if it is dropped instead.
     fn prepare(&mut self, task: TaskId) -> bool {
         if self.tasks.stage(task) == Stage::Retrying {
             self.tasks.unplace(task);
-            if !self.cut_inputs(task) {
+            if self.suspended_on(task).is_none() && !self.cut_inputs(task) {
                 self.drop_task(task, Reason::DataLost);
                 return false;
             }
@@ -240,13 +270,16 @@ impl Ledger {
     /// Ends a task that has no place. If it has run before, that segment is its last, and it fails as it did then.
     pub(super) fn drop_task(&mut self, task: TaskId, reason: Reason) {
         self.events.push_back(Event::Dropped(task));
+        self.evict_suspended(task);
         let Some(mut last) = self.history.earlier.get_mut(&task).and_then(Vec::pop) else {
             return self.give_up(task, reason.into());
         };
         *self.tasks.get_mut(task) = last.state;
         self.tasks.set_staged(task, last.placed);
         self.requests.lowered.set(task, last.lowered);
-        if reason == Reason::DataLost {
+        if last.failure.reason == Reason::Preempted {
+            last.failure.reason = Reason::Abandoned(reason.describe(&self.workload));
+        } else if reason == Reason::DataLost {
             // More retries would not have helped, as the earlier reason would say.
             last.failure.reason = Reason::Engine(reason.describe(&self.workload));
         }

@@ -12,12 +12,13 @@ use crate::{Amounts, Cluster, MachineId, PowerState, Resource, Sharing, TaskId};
 /// The changing state of a machine.
 #[derive(Clone, Debug)]
 pub(crate) struct MachineState {
-    /// The requests of its running tasks. On a time-shared machine they may pass its capacity.
+    /// The requests of its running tasks, and what suspended ones keep. On a time-shared machine they may pass its capacity.
     pub(crate) held: Amounts,
     pub(crate) running: u32,
     pub(crate) queued: u32,
     /// Tasks that will join the queue when their data is there.
     pub(crate) inbound: u32,
+    pub(crate) suspended: u32,
     pub(crate) sharing: Sharing,
     pub(crate) up: bool,
     pub(crate) power: PowerState,
@@ -27,10 +28,10 @@ pub(crate) struct MachineState {
 }
 
 impl MachineState {
-    /// Whether no task runs on it or has been sent to it.
+    /// Whether no task runs on it, is suspended on it or has been sent to it.
     #[inline]
     pub(crate) fn is_idle(&self) -> bool {
-        self.task_count() == 0
+        self.task_count() == 0 && self.suspended == 0
     }
 
     /// How many tasks run on it or have been sent to it.
@@ -78,6 +79,7 @@ impl Machines {
                 running: 0,
                 queued: 0,
                 inbound: 0,
+                suspended: 0,
                 up: true,
                 power: PowerState::On,
                 sharing,
@@ -163,6 +165,14 @@ impl Machines {
         self.change(machine, |state| {
             state.held -= share;
             state.running -= 1;
+        });
+    }
+
+    /// Books `share` for a suspended task while it `holds` that, and otherwise gives it back.
+    pub(super) fn retain(&mut self, machine: MachineId, share: Amounts, holds: bool) {
+        self.change(machine, |state| match holds {
+            true => (state.held, state.suspended) = (state.held.zip(&share, |a, b| a + b), state.suspended + 1),
+            false => (state.held, state.suspended) = (state.held.less(&share), state.suspended - 1),
         });
     }
 

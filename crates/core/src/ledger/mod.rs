@@ -11,6 +11,7 @@ mod measured;
 mod monitor;
 mod outages;
 mod power;
+mod preempting;
 mod queue;
 mod requests;
 mod sizing;
@@ -32,13 +33,14 @@ pub use transfers::Transfer;
 use crate::history::History;
 use crate::tasks::{Stage, Tasks};
 use crate::{
-    Amounts, Cluster, Demand, Event, MachineId, Members, Outcome, Placement, Resource, RunTimes, Sharing, TaskId,
-    TaskRow, Timeline, View, Workload, WorkloadError,
+    Amounts, Cluster, Demand, Event, Interruptions, MachineId, Members, Outcome, Placement, Resource, RunTimes,
+    Sharing, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
 };
 use lifecycle::{Counts, Pending};
 use machines::Machines;
 use measured::Measured;
 use monitor::Monitor;
+use preempting::Preempted;
 use requests::Requests;
 use task_index::TaskIndex;
 use transfers::Dependencies;
@@ -58,6 +60,8 @@ pub struct Rules {
     pub right_size: Option<RightSizing>,
     /// Whether the driver will [add tasks](Ledger::add_task), which may ask for any resource.
     pub grows: bool,
+    /// Whether tasks can be preempted, and what is left of their progress when they stop.
+    pub interruptions: Interruptions,
 }
 
 /// The state of a run. It does no I/O and reads no clock; the simulator, the live controller and the Kubernetes
@@ -85,6 +89,7 @@ pub struct Ledger {
     dependencies: Dependencies,
     pub(crate) machines: Machines,
     measured: Measured,
+    preempted: Preempted,
     history: History,
 
     // Each of these is built when it is first asked for and kept up from then on, so a run pays only for those it uses.
@@ -127,6 +132,7 @@ impl Ledger {
             dependencies: Dependencies::new(&workload, &cluster),
             machines,
             measured: Measured::default(),
+            preempted: Preempted::default(),
             history: History::default(),
             pins: OnceCell::new(),
             monitor: OnceCell::new(),

@@ -9,6 +9,7 @@ impl Ledger {
         if self.machines.state(machine).up {
             self.set_presence(machine, false);
         }
+        self.evict_all_suspended(machine);
         let mut is_busy = false;
         for task in self.tasks_on(machine) {
             match self.tasks.stage(task) {

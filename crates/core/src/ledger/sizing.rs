@@ -8,8 +8,8 @@ use crate::{Amounts, MachineId, Reason, Resource, Shape, Span, TaskId, Workload}
 /// A request is the largest use seen, times this.
 const HEADROOM: f64 = 1.1;
 
-/// Too little memory kills a task, and a few finished ones say little about the next. So after `n` of them, memory gets
-/// another `1 / n` of the largest use, and this many MiB over `√n`.
+/// A few finished tasks say little about the next. So after `n` of them, a request gets another `1 / n` of the largest
+/// use. Too little memory kills a task, so memory also gets this many MiB over `√n`.
 const EARLY_MIB: f64 = 64.0;
 
 /// The resources whose requests are lowered.
@@ -81,7 +81,8 @@ impl Sizer {
         let mut request = shape.request;
         let Some(&([cores, memory], count)) = self.peaks.get(&group) else { return request };
         let early = Amounts::ticks(Resource::Memory, EARLY_MIB / count.sqrt()) as f64;
-        let wanted = [cores * scale[0] * HEADROOM, memory * scale[1] * (HEADROOM + 1.0 / count) + early];
+        let margin = HEADROOM + 1.0 / count;
+        let wanted = [cores * scale[0] * margin, memory * scale[1] * margin + early];
         // Fewer cores would change how a spanning task is cut.
         for at in usize::from(shape.span != Span::One)..SIZED.len() {
             let (resource, ticks) = (SIZED[at], wanted[at]);
@@ -113,7 +114,9 @@ impl Ledger {
 
     #[inline(never)]
     fn take_advice(&mut self, task: TaskId, machine: Option<MachineId>) {
-        let Some(sizer) = &self.requests.sizer else { return };
+        // A preempted task comes back as large as it was.
+        let was_preempted = self.history.earlier(task).last().is_some_and(|it| it.failure.reason == Reason::Preempted);
+        let Some(sizer) = self.requests.sizer.as_ref().filter(|_| !was_preempted) else { return };
         let own = self.workload.shape(task);
         let mut shape = Shape { request: sizer.advice(&self.workload, task), ..*own };
         let failed = |reason: Reason| self.history.earlier(task).iter().filter(move |it| it.failure.reason == reason);

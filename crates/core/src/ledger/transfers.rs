@@ -2,7 +2,7 @@
 
 use super::{Effect, Ledger};
 use crate::tasks::Stage;
-use crate::{Cluster, Edge, MachineId, PowerState, State, TaskId, Workload};
+use crate::{Cluster, Edge, Event, MachineId, PowerState, Preemption, State, TaskId, Workload};
 
 /// How often in a row a task's machine may go down while its data is on the way. Data that takes much longer than a
 /// machine lasts would otherwise be sent for ever.
@@ -107,16 +107,20 @@ impl Ledger {
         self.launch(task);
     }
 
-    /// Sets going a task that holds its request, if its data is there and its machines are on.
+    /// Sets going a task that holds its request, if its data and its checkpoint are there and its machines are on.
     pub(super) fn launch(&mut self, task: TaskId) {
         let is_on = |machine| self.machines.state(machine).power == PowerState::On;
         let can_run = self.tasks.stage(task) == Stage::Staging
+            // A driver may take a time a few units in the last place earlier for the same instant.
+            && self.tasks.placed(task) + self.restore_time(task) <= self.now * (1.0 + 128.0 * f64::EPSILON)
             && self.dependencies.inputs.get(task.index()).is_none_or(|inputs| inputs.under_way == 0)
             && self.placement(task).is_some_and(|placement| placement.machines().all(is_on));
         if can_run {
             let state = self.tasks.get_mut(task);
             (state.stage, state.start) = (Stage::Running, self.now);
             self.effects.push_back(Effect::Run(task));
+            self.events
+                .extend((self.rules.interruptions.preemption != Preemption::None).then_some(Event::Running(task)));
         }
     }
 

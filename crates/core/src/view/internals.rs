@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::index::Rooms;
 use crate::tasks::Stage;
 use crate::{
-    Amounts, Availability, Cluster, Demand, Edge, Ledger, MachineId, Members, PastTask, Prefer, Resource,
-    ResourceNames, Scope, TaskId, View,
+    Amounts, Availability, Cluster, Demand, Edge, Interruptions, Ledger, MachineId, Members, PastTask, Preemption,
+    Prefer, Resource, ResourceNames, Scope, TaskId, View,
 };
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
@@ -50,6 +50,40 @@ impl<'a> Internals<'a> {
     #[inline]
     pub fn demand(&self, task: TaskId) -> &'a Demand {
         self.ledger.demand(task)
+    }
+
+    /// What the task needs in order to start, which for a suspended one is only what it gave up.
+    #[inline]
+    pub fn need(&self, task: TaskId) -> Demand {
+        let demand = *self.demand(task);
+        if self.ledger.suspended_on(task).is_none() {
+            return demand;
+        }
+        let [total, slice] = [demand.total, demand.slice].map(|amounts| Preemption::Suspend.frees(&amounts));
+        Demand { total, slice, ..demand }
+    }
+
+    /// Whether the task could be preempted once it runs.
+    #[inline]
+    pub fn is_preemptible(&self, task: TaskId) -> bool {
+        self.ledger.workload.is_preemptible(task) && !self.ledger.workload.is_endless(task)
+    }
+
+    /// How tasks are stopped and taken up again.
+    pub fn interruptions(&self) -> Interruptions {
+        self.ledger.rules.interruptions
+    }
+
+    /// The seconds for which the task holds its request before it goes on.
+    #[inline]
+    pub fn restore_time(&self, task: TaskId) -> f64 {
+        self.ledger.restore_time(task)
+    }
+
+    /// What tasks hold of a machine. Under time sharing that may be more than it has.
+    #[inline]
+    pub fn held(&self, machine: MachineId) -> &'a Amounts {
+        &self.ledger.machines.state(machine).held
     }
 
     /// Whether the machine is in the scope, which is that of some [`Demand`].

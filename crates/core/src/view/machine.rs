@@ -60,6 +60,15 @@ impl<'a> MachineView<'a> {
             let share = |placement: &_| self.ledger.demand(task.id).share_on(placement, self.id);
             room = room.less(&task.placement().as_deref().map_or(Amounts::ZERO, share));
         }
+        for (task, placement) in
+            self.ledger.suspended().filter_map(|task| Some((task, self.ledger.suspended_on(task)?)))
+        {
+            let retained = self.ledger.retained(task, &placement);
+            room = retained
+                .iter()
+                .filter(|(machine, _)| *machine == self.id)
+                .fold(room, |room, (_, share)| room.less(share));
+        }
         room.get(resource)
     }
 
@@ -105,6 +114,12 @@ impl<'a> MachineView<'a> {
     pub fn queued(&self) -> usize {
         let state = self.ledger.machines.state(self.id);
         (state.queued + state.inbound) as usize
+    }
+
+    /// How many tasks are suspended on it.
+    #[inline]
+    pub fn suspended(&self) -> usize {
+        self.ledger.machines.state(self.id).suspended as usize
     }
 
     /// Whether it takes tasks: it has joined, and has not left or failed.

@@ -8,7 +8,7 @@ pub use internals::Internals;
 pub use machine::MachineView;
 pub use task::TaskView;
 
-use crate::{Ledger, MachineId, Placement, Resource, TaskId};
+use crate::{Ledger, MachineId, Placement, Preemption, Resource, TaskId};
 
 /// Which machine to take when several have room. Ties go to the first in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +38,17 @@ impl<'a> View<'a> {
     #[inline]
     pub fn now(&self) -> f64 {
         self.ledger.now
+    }
+
+    /// What becomes of a task that is preempted, if any can be.
+    #[inline]
+    pub fn preemption(&self) -> Preemption {
+        self.ledger.rules.interruptions.preemption
+    }
+
+    /// The seconds for which a task holds its request before it goes on from a checkpoint.
+    pub fn resume_cost(&self) -> f64 {
+        self.ledger.rules.interruptions.resume_cost
     }
 
     /// A task that an event has named.
@@ -75,20 +86,26 @@ impl<'a> View<'a> {
     }
 
     /// When and where the task's request will first be free, if the running tasks end when they are expected to and no
-    /// other starts. This is the reservation of EASY backfilling. `None` if its machines are down.
+    /// other starts. This is the reservation of EASY backfilling. `None` if its machines are down, or suspended tasks hold its room.
     ///
     /// With 4 cores, a task on 3 of them until 100 s, and one on the last until 40 s, a task of 2 cores gets 100 s.
     pub fn earliest_start(&self, task: TaskId) -> Option<(f64, Placement)> {
         let availability = &mut self.ledger.availability(1)[0];
         availability.reserve(task, 0.0, self);
-        Some((availability.time(), availability.then().place(self.ledger.demand(task))?))
+        Some((
+            Some(availability.time()).filter(|time| time.is_finite())?,
+            availability.then().place(self.ledger.demand(task))?,
+        ))
     }
 
     /// Where the task's request is free right now, on machines that it may use, found through an index.
     ///
-    /// A task that may span machines gets one machine if one has room for all of it.
+    /// A task that may span machines gets one machine if one has room for all of it. A suspended one gets its own.
     #[inline]
     pub fn place(&self, task: TaskId, prefer: Prefer) -> Option<Placement> {
+        if let Some(own) = self.ledger.suspended_on(task) {
+            return self.ledger.has_room_to_resume(task, &own).then(|| own.into_owned());
+        }
         let (machines, demand) = (&self.ledger.machines, self.ledger.demand(task));
         let anywhere = Internals::of(self).rooms(prefer).place(demand)?;
         if prefer != Prefer::Tightest || anywhere.single().is_none() {

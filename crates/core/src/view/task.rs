@@ -56,7 +56,7 @@ impl<'a> TaskView<'a> {
         ready.then(|| self.ledger.tasks.ready(self.id, self.submit()))
     }
 
-    /// When it took its place on its machines, once it has.
+    /// When it last took its place on its machines, once it has.
     #[inline]
     pub fn start(&self) -> Option<f64> {
         let started = matches!(self.stage(), Stage::Staging | Stage::Running | Stage::Retrying | Stage::Over(_))
@@ -94,10 +94,67 @@ impl<'a> TaskView<'a> {
         placement.machines().map(|machine| self.estimate_on(machine)).fold(0.0, f64::max)
     }
 
-    /// While it holds its request: its start plus its expected run time there. That may be in the past.
+    /// How long it is expected to hold a placement from its next or present start: its run time there, less what it has
+    /// done before, and with the cost of resuming.
+    #[inline]
+    pub fn stay_on(&self, placement: &Placement) -> f64 {
+        let whole = self.estimate_across(placement);
+        if !self.ledger.tasks.get(self.id).retried {
+            return whole;
+        }
+        let left = if self.estimate() > 0.0 { (1.0 - self.work_kept() / self.estimate()).max(0.0) } else { 1.0 };
+        self.ledger.restore_time(self.id) + whole * left
+    }
+
+    /// The work at speed 1 of its earlier segments that it need not do again.
+    #[inline]
+    fn work_kept(&self) -> f64 {
+        let part = self.ledger.progress(self.id).part;
+        if part > 0.0 { part * self.ledger.workload.work(self.id) } else { 0.0 }
+    }
+
+    /// The seconds since it last began to run, if it runs.
+    #[inline]
+    fn running_for(&self) -> Option<f64> {
+        (self.stage() == Stage::Running).then(|| self.ledger.now - self.ledger.tasks.get(self.id).start)
+    }
+
+    /// What is left of its estimate, at speed 1, if it has not been slowed since it last started. Never below 0.
+    #[inline]
+    pub fn estimate_left(&self) -> f64 {
+        let since_start = self.running_for().filter(|&seconds| seconds > 0.0).zip(self.placement());
+        let part = since_start.map_or(0.0, |(seconds, placement)| seconds / self.estimate_across(&placement));
+        (self.estimate() * (1.0 - part.min(1.0)) - self.work_kept()).max(0.0)
+    }
+
+    /// The seconds that it has run so far, until it is over. Those that it has to do again count too.
+    #[inline]
+    pub fn time_run(&self) -> f64 {
+        self.ledger.progress(self.id).ran + self.running_for().unwrap_or(0.0)
+    }
+
+    /// How often it has been preempted or moved.
+    #[inline]
+    pub fn preemptions(&self) -> u32 {
+        self.ledger.progress(self.id).preemptions
+    }
+
+    /// Whether it may be preempted now: the cluster and the task allow it, and the task has begun to run.
+    #[inline]
+    pub fn can_be_preempted(&self) -> bool {
+        self.ledger.bar_to_preemption(self.id).is_none()
+    }
+
+    /// Where it waits, while it is suspended.
+    #[inline]
+    pub fn suspended_on(&self) -> Option<Cow<'a, Placement>> {
+        self.ledger.suspended_on(self.id)
+    }
+
+    /// While it holds its request: its start plus its expected [stay](Self::stay_on) there. That may be in the past.
     pub fn expected_end(&self) -> Option<f64> {
         let placement = self.placement().filter(|_| self.stage().holds_room())?;
-        Some(self.start()? + self.estimate_across(&placement))
+        Some(self.start()? + self.stay_on(&placement))
     }
 
     /// The MiB that it gets from `parent`, if that is one of its parents.

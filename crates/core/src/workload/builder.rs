@@ -26,6 +26,7 @@ pub struct TaskRow<'a> {
     pub estimate: Option<f64>,
     pub fallback: Fallback,
     pub endless: bool,
+    pub forbids_preemption: bool,
     pub used_cores: Option<f64>,
     pub used_memory: Option<f64>,
     pub time_limit: Option<f64>,
@@ -248,6 +249,9 @@ impl Workload {
         }
         if row.endless {
             self.endless.push(task);
+        }
+        if row.forbids_preemption {
+            self.not_preemptible.push(task);
         }
         self.used_cores.set(task, row.used_cores);
         self.used_memory.set(task, row.used_memory);

@@ -74,6 +74,8 @@ pub struct Workload {
     fallback: Vec<Fallback>,
     /// The tasks that never end by themselves, in order.
     endless: Vec<TaskId>,
+    /// In order.
+    not_preemptible: Vec<TaskId>,
     used_cores: Numbers,
     used_memory: Numbers,
     time_limit: Numbers,
@@ -191,6 +193,12 @@ impl Workload {
     #[inline]
     pub fn is_endless(&self, task: TaskId) -> bool {
         !self.endless.is_empty() && self.endless.binary_search(&task).is_ok()
+    }
+
+    /// Whether the task lets itself be preempted.
+    #[inline]
+    pub fn is_preemptible(&self, task: TaskId) -> bool {
+        self.not_preemptible.is_empty() || self.not_preemptible.binary_search(&task).is_err()
     }
 
     /// How many tasks are endless.

@@ -25,6 +25,7 @@ impl Workload {
                 estimate: self.estimate.get(task),
                 fallback: self.fallback(task),
                 endless: self.is_endless(task),
+                forbids_preemption: !self.is_preemptible(task),
                 used_cores: self.used_cores.get(task),
                 used_memory: self.used_memory.get(task),
                 time_limit: self.time_limit.get(task),

@@ -34,6 +34,7 @@ pub(super) fn add_job(
             estimate: workflow.estimate(task),
             fallback: workflow.fallback(task),
             endless: workflow.is_endless(task),
+            forbids_preemption: !workflow.is_preemptible(task),
             used_cores: used(Resource::Cores),
             used_memory: used(Resource::Memory),
             time_limit: workflow.time_limit(task),

@@ -115,7 +115,8 @@ impl Cells {
             Column::Io => row.shape.request[Resource::Io] = ticks(Resource::Io)?,
             Column::Gpus => row.shape.request[Resource::Gpus] = ticks(Resource::Gpus)?,
             Column::MissingEstimate => row.fallback = word(text, &FALLBACKS)?,
-            Column::Endless => row.endless = word(text, &[("true", true), ("false", false)])?,
+            Column::Preemptible => row.forbids_preemption = !word(text, &SWITCH)?,
+            Column::Endless => row.endless = word(text, &SWITCH)?,
             Column::Nodes if text.eq_ignore_ascii_case("any") => row.shape.span = Span::Any,
             Column::Nodes => match decimal.count(text, 1, MAX_MACHINES) {
                 Ok(1) => {}
@@ -141,6 +142,9 @@ impl Cells {
         Err(Problem::new(cause, "use dates in every row, or seconds in every row"))
     }
 }
+
+const SWITCH: [(&str, bool); 6] =
+    [("true", true), ("false", false), ("yes", true), ("no", false), ("1", true), ("0", false)];
 
 fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Result<T, Problem> {
     let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, value)| value);

@@ -57,6 +57,7 @@ columns! {
     UsedCores "used_cores" UsedMemory "used_memory" Deadline "deadline" Priority "priority"
     After "after" Output "output" Machine "machine" Command "command" Partition "partition" LoggedWait "logged_wait"
     MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due" Inputs "inputs" Outputs "outputs"
+    Preemptible "preemptible"
 }
 
 /// Turns rows into tasks. A row has the cells of `columns`, then those of `types` and of `resources`, and

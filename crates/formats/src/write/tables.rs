@@ -158,6 +158,7 @@ fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column:
             let word = tasks::FALLBACKS[1..].iter().find(|&&(_, fallback)| fallback == workload.fallback(task));
             Cell::text(word.map(|&(word, _)| word))
         }
+        Column::Preemptible => Cell::text((!workload.is_preemptible(task)).then_some("false")),
         Column::Endless => Cell::text(workload.is_endless(task).then_some("true")),
         // Sizes are written on the edges, and times as lengths.
         Column::After | Column::Output | Column::Start | Column::End | Column::Due => Cell::Empty,

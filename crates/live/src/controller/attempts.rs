@@ -41,6 +41,13 @@ impl Controller<'_> {
 
     /// Makes real a start that the ledger has accepted.
     pub(super) fn start(&mut self, task: TaskId) -> Result<(), Error> {
+        if let Some(attempt) = self.suspended.remove(&task) {
+            self.journal.backend.set_suspended(attempt, false);
+            self.adopted.extend(self.early.remove(&attempt).map(|ending| (attempt, ending)));
+            self.locate(attempt, None);
+            self.running.insert(attempt, task);
+            return Ok(());
+        }
         let (position, shares, held) = (self.positions[task.index()], self.shares(task), *self.ledger.request(task));
         let definition = &self.journal.plan.tasks[position.index()];
         let launch = Launch {
@@ -90,12 +97,33 @@ impl Controller<'_> {
             handle: None,
             measured: Measured::default(),
             files: Default::default(),
+            pauses: Vec::new(),
         };
         let attempt = self.journal.add(position, entry, launch)?;
         self.running.insert(attempt, task);
         if self.journal.backend.has_queue() {
             self.locate(attempt, Some(Whereabouts::Pending(String::new())));
         }
+        Ok(())
+    }
+
+    /// Makes real a preemption that the ledger has accepted.
+    pub(super) fn suspend(&mut self, task: TaskId) -> Result<(), Error> {
+        // The back end may not have heard of its start yet.
+        self.journal.flush()?;
+        if let Some((&attempt, _)) = self.running.iter().find(|&(_, &own)| own == task) {
+            self.running.remove(&attempt);
+            self.suspended.insert(task, attempt);
+            self.journal.backend.set_suspended(attempt, true);
+            self.locate(attempt, Some(Whereabouts::Pending("suspended".to_owned())));
+            let ended = self.adopted.iter().position(|&(own, _)| own == attempt);
+            self.early.extend(ended.map(|at| self.adopted.remove(at)));
+        }
+        // The ledger takes the forecast for the task's work.
+        let (view, known) = (self.ledger.view(), self.ledger.view().task(task));
+        let pace = known.placement().map_or(1.0, |placement| self.cluster.pace(&placement));
+        let done = (view.now() - known.start().unwrap_or(view.now())) * pace / self.workload.work(task);
+        self.handle(Input::Preempted(task, if done.is_finite() { done } else { 0.0 }));
         Ok(())
     }
 

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use loadloom_core::{
-    Cluster, Estimates, Input, Ledger, MissingEstimates, Outcome, Policy, RightSizing, Rules, TaskId, Timeline,
-    Workload,
+    Cluster, Effect, Estimates, Input, Interruptions, Ledger, MissingEstimates, Outcome, Policy, Preemption,
+    RightSizing, Rules, TaskId, Timeline, Workload,
 };
 
 pub use progress::{MachineState, Progress, Watcher};
@@ -41,6 +41,8 @@ pub struct Settings {
     pub right_size: bool,
     /// Whether the run stops once a task has failed for good.
     pub fail_fast: bool,
+    /// Whether the policy may suspend tasks.
+    pub suspends: bool,
 }
 
 /// Carries out the plan, and returns the outcome of the whole run, or `None` if it was stopped. However it returns,
@@ -61,7 +63,9 @@ pub fn control(
     // Tasks exchange files by themselves, and no machine here is ever off.
     let plain = Arc::new(cluster.without_delays());
     let right_size = settings.right_size.then(|| RightSizing::real(backend.has_whole_cores()));
-    let rules = Rules { retries: Some(0), right_size, ..Rules::default() };
+    let preemption = if settings.suspends { Preemption::Suspend } else { Preemption::None };
+    let interruptions = Interruptions { preemption, ..Interruptions::default() };
+    let rules = Rules { retries: Some(0), right_size, interruptions, ..Rules::default() };
     let estimates = Estimates::new(workload, cluster, Some(MissingEstimates::Learned), 1.0, 0);
     let ledger = Ledger::new(Arc::clone(workload), &plain, timeline, estimates, rules);
     let last_attempt = plan.attempts.iter().flatten().map(|entry| entry.id.0).max().unwrap_or(0);
@@ -82,6 +86,7 @@ pub fn control(
         timeline,
         positions: &forecast.positions,
         running: BTreeMap::new(),
+        suspended: HashMap::new(),
         early: HashMap::new(),
         adopted: Vec::new(),
         setbacks: HashMap::new(),
@@ -121,7 +126,8 @@ struct Controller<'a> {
     /// By task: its position in the file.
     positions: &'a [TaskId],
     running: BTreeMap<AttemptId, TaskId>,
-    /// Survivors that have ended before the policy got to their tasks, and those of them that it has now started.
+    suspended: HashMap<TaskId, AttemptId>,
+    /// Survivors and suspended attempts that have ended before the policy got to their tasks, and those of them that it has now started.
     early: HashMap<AttemptId, Ending>,
     adopted: Vec<(AttemptId, Ending)>,
     setbacks: HashMap<TaskId, Setbacks>,
@@ -239,7 +245,13 @@ impl Controller<'_> {
         let now = self.ledger.view().now();
         self.driver.wake_if_due(&mut self.ledger, now);
         loop {
-            self.driver.tell(self.policy, &mut self.ledger).into_iter().try_for_each(|task| self.start(task))?;
+            while let effects @ [_, ..] = &self.driver.tell(self.policy, &mut self.ledger)[..] {
+                effects.iter().try_for_each(|&effect| match effect {
+                    Effect::Run(task) => self.start(task),
+                    Effect::Preempt(task) => self.suspend(task),
+                    _ => Ok(()),
+                })?;
+            }
             match self.driver.decide(self.policy, &self.ledger).map_err(|what| self.blame(what))? {
                 Some(decision) => self.ledger.apply(decision).map_err(|error| self.blame(error))?,
                 None if self.review_queueing() => {}

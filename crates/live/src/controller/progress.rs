@@ -98,7 +98,7 @@ impl Controller<'_> {
     pub(super) fn show(&mut self) {
         let (view, cluster) = (self.ledger.view(), self.cluster);
         let mut held = vec![(0, 0.0); cluster.count()];
-        let mut pending = Vec::new();
+        let mut pending = vec!["suspended"; self.suspended.len()];
         for (attempt, &task) in &self.running {
             let mut shares = self.shares(task);
             match self.under_way.attempts.get(attempt) {
@@ -129,7 +129,7 @@ impl Controller<'_> {
             total,
             finished: total - self.workload.count() + self.finished.0,
             unfinished: self.unfinished(),
-            running: self.running.len() - pending.len(),
+            running: self.running.len() + self.suspended.len() - pending.len(),
             // How long a queue takes is anyone's guess.
             seconds_left: self.seconds_left().filter(|_| pending.iter().all(|reason| reason.is_empty())),
             pending,

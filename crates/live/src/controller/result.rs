@@ -57,18 +57,30 @@ fn measured(task: &Definition, attempts: &[Entry]) -> Definition {
     task
 }
 
-fn segment(entry: &Entry, mut shape: Shape, cluster: &Cluster) -> RecordedSegment {
+/// One for each stretch between the attempt's pauses.
+fn segments(entry: &Entry, mut shape: Shape, cluster: &Cluster) -> Vec<RecordedSegment> {
     for (resource, held) in [(Resource::Cores, entry.held_cores), (Resource::Memory, entry.held_memory)] {
         shape.request[resource] = Amounts::ticks(resource, held);
     }
-    RecordedSegment {
+    let mut rest = RecordedSegment {
         cores: entry.machines.iter().filter_map(|(name, cores)| Some((cluster.find(name)?, *cores))).collect(),
         start: entry.start,
         finish: entry.finish.unwrap_or(entry.start),
         time_shared: entry.time_shared,
         shape,
         failure: Reason::Engine(entry.reason.clone().unwrap_or_else(|| "its run was stopped".to_owned())),
+        progress: 0.0,
+    };
+    let mut paused: f64 = entry.pauses.iter().map(|pause| pause.seconds).sum();
+    let ran = (rest.finish - rest.start - std::mem::take(&mut paused)).max(f64::MIN_POSITIVE);
+    let mut segments = Vec::new();
+    for pause in &entry.pauses {
+        let (finish, progress) = ((entry.start + paused + pause.after).min(rest.finish), (pause.after / ran).min(1.0));
+        segments.push(RecordedSegment { finish, failure: Reason::Preempted, progress, ..rest.clone() });
+        (rest.start, paused) = ((finish + pause.seconds).min(rest.finish), paused + pause.seconds);
     }
+    segments.push(rest);
+    segments
 }
 
 /// `last` is the ledger's outcome for the tasks at `positions`, which were left when the run was last resumed.
@@ -92,8 +104,8 @@ pub(super) fn outcome(plan: &Plan, cluster: &Arc<Cluster>, last: &Outcome, posit
         }
         (positions[task.index()], reason)
     });
-    let segments = |task: TaskId| {
-        standing[task.index()].iter().map(|entry| segment(entry, *workload.shape(task), &cluster)).collect()
+    let recorded = |task: TaskId| {
+        standing[task.index()].iter().flat_map(|entry| segments(entry, *workload.shape(task), &cluster)).collect()
     };
-    Outcome::recorded(Arc::clone(&workload), Arc::clone(&cluster), segments, reasons.collect())
+    Outcome::recorded(Arc::clone(&workload), Arc::clone(&cluster), recorded, reasons.collect())
 }

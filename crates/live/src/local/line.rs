@@ -9,7 +9,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Ending, Usage};
+use crate::{Ending, Pause, Usage};
 
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order {
@@ -18,6 +18,9 @@ pub(super) enum Order {
     Cancel,
     /// Kills it at once, for its memory.
     Evict,
+    /// Stops its processes, until the next order.
+    Suspend,
+    Resume,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -34,7 +37,7 @@ pub(super) enum Report {
     /// The job's present demand for cores, memory and I/O.
     Using([f64; 3]),
     /// With `spent`, the keeper can measure no other job.
-    Ended { ending: Ending, usage: Usage, spent: bool },
+    Ended { ending: Ending, usage: Usage, pauses: Vec<Pause>, spent: bool },
     /// An output file could not be made, for this reason.
     Unwritable(OsString, String),
 }
@@ -65,6 +68,10 @@ impl Line {
             }
             Err(error) => error.kind() == io::ErrorKind::Interrupted,
         }
+    }
+
+    pub(super) fn has_message(&self) -> bool {
+        self.unread.contains(&b'\n')
     }
 
     /// The next whole message that has been read.

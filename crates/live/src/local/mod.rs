@@ -6,8 +6,9 @@ mod line;
 mod memory;
 mod meter;
 mod procfs;
+mod shell;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::ffi::OsString;
 use std::io;
 use std::net::Shutdown;
@@ -96,6 +97,7 @@ pub struct Local {
     busy: Vec<Busy>,
     /// The attempts that wait for memory or for a GPU, and those that have come after them.
     held: VecDeque<Launch>,
+    suspended: BTreeSet<AttemptId>,
     /// What the controller has yet to hear.
     news: Vec<Update>,
     gpus: Gpus,
@@ -115,7 +117,7 @@ impl Local {
         let Some(counters) = Counters::read() else {
             return Err(Error::input("running commands here needs Linux and its /proc", "use Linux, or --on slurm"));
         };
-        let (idle, busy, held, news) = Default::default();
+        let (idle, busy, held, suspended, news) = Default::default();
         let allowed = cluster.limits(Resource::Memory).then(|| cluster.total(Resource::Memory));
         Ok(Self {
             cluster,
@@ -123,6 +125,7 @@ impl Local {
             idle,
             busy,
             held,
+            suspended,
             news,
             gpus: Gpus::new(gpus),
             guard: Guard::new(allowed.unwrap_or(f64::INFINITY)),
@@ -153,7 +156,8 @@ impl Local {
     /// Gives the launch back if it has to wait.
     fn try_to_start(&mut self, launch: Launch) -> Option<Launch> {
         let running = self.busy.iter().map(|busy| (busy.group.as_str(), busy.footprint()));
-        let has_memory = self.busy.is_empty() || self.guard.admits(group_of(&launch), running);
+        let has_memory = self.busy.iter().all(|busy| self.suspended.contains(&busy.attempt))
+            || self.guard.admits(group_of(&launch), running);
         let Some(gpus) = has_memory.then(|| self.gpus.take(launch.total(Resource::Gpus))).flatten() else {
             return Some(launch);
         };
@@ -184,11 +188,13 @@ impl Local {
 
     /// Starts what no longer has to wait, in order.
     fn start_held(&mut self) {
-        while let Some(launch) = self.held.pop_front() {
+        while let Some(place) = self.held.iter().position(|launch| !self.suspended.contains(&launch.attempt))
+            && let Some(launch) = self.held.remove(place)
+        {
             let began = Update::Began(launch.attempt, self.machines(&launch));
             let at = self.news.len();
             match self.try_to_start(launch) {
-                Some(launch) => return self.held.push_front(launch),
+                Some(launch) => return self.held.insert(place, launch),
                 None => self.news.insert(at, began),
             }
         }
@@ -218,12 +224,12 @@ impl Local {
                     busy.using = demand;
                     updates.push(Update::Using(busy.attempt, amounts(demand)));
                 }
-                Ok(Some(Report::Ended { ending, usage, spent })) => {
+                Ok(Some(Report::Ended { ending, usage, pauses, spent })) => {
                     let Busy { keeper, attempt, using, gpus, .. } = self.busy.swap_remove(at);
                     self.gpus.give_back(&gpus);
                     self.ended_cpu += usage.cpu.unwrap_or(0.0).min(LOAD_PERIOD.as_secs_f64() * using[0].max(1.0));
                     self.idle.extend((!spent).then_some(keeper));
-                    updates.push(Update::Ended(Ended { usage, ..Ended::now(attempt, ending) }));
+                    updates.push(Update::Ended(Ended { usage, pauses, ..Ended::now(attempt, ending) }));
                     return Ok(());
                 }
                 Ok(Some(Report::Unwritable(path, error))) => {
@@ -288,6 +294,14 @@ impl Backend for Local {
         } else if let Some(at) = self.held.iter().position(|launch| launch.attempt == attempt) {
             self.held.remove(at);
             self.news.push(Update::Ended(Ended::now(attempt, Ending::Withdrawn)));
+        }
+    }
+
+    fn set_suspended(&mut self, attempt: AttemptId, suspended: bool) {
+        _ = if suspended { self.suspended.insert(attempt) } else { self.suspended.remove(&attempt) };
+        if let Some(busy) = self.busy.iter_mut().find(|busy| busy.attempt == attempt) {
+            busy.using = [0.0, busy.using[1], 0.0];
+            let _ = busy.keeper.line.send(&if suspended { Order::Suspend } else { Order::Resume });
         }
     }
 

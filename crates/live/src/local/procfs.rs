@@ -50,7 +50,8 @@ impl Family {
         lists.collect::<Vec<_>>().join(" ").split_whitespace().filter_map(|child| child.parse().ok()).collect()
     }
 
-    fn descendants(&self, pid: i32) -> Vec<i32> {
+    /// Parents come before their children.
+    pub(super) fn descendants(&self, pid: i32) -> Vec<i32> {
         let (mut found, mut next) = (self.children(pid), 0);
         while let Some(&pid) = found.get(next) {
             found.extend(self.children(pid));

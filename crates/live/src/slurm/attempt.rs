@@ -65,7 +65,7 @@ impl Attempt {
         }
         usage.cpu = usage.cpu.or(notes.cpu.filter(|_| notes.nodes.len() == 1));
         let handle = notes.job.or_else(|| job?.id.clone());
-        Ended { attempt, ending, at, usage, handle, machines: notes.nodes }
+        Ended { attempt, ending, at, usage, pauses: Vec::new(), handle, machines: notes.nodes }
     }
 
     /// Whether it has finished, and its job can go on to another without a word from Slurm.

@@ -1,5 +1,7 @@
 //! The journal's rows.
 
+use std::collections::BTreeMap;
+
 use loadloom_core::{Amounts, Resource};
 use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 use rusqlite::{Params, Row, params};
@@ -8,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::runs::OF_KEY;
 use super::{RunKey, Store};
 use crate::files::Seen;
-use crate::{AttemptId, Ended, Ending, Error};
+use crate::{AttemptId, Ended, Ending, Error, Pause};
 
 /// Where an attempt stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -96,12 +98,15 @@ pub struct Entry {
     pub measured: Measured,
     #[serde(default)]
     pub(crate) files: Seen,
+    #[serde(default)]
+    pub(crate) pauses: Vec<Pause>,
 }
 
 impl Entry {
     fn read(row: &Row<'_>) -> rusqlite::Result<Self> {
         let machines = serde_json::from_str(row.get_ref(7)?.as_str()?);
         let files = row.get_ref(25)?.as_str_or_null()?.map(serde_json::from_str).transpose();
+        let pauses = row.get_ref(26)?.as_str_or_null()?.map(serde_json::from_str).transpose();
         let [work, overhead] = [20, 24].map(|at| row.get::<_, Option<f64>>(at).map(Option::unwrap_or_default));
         Ok(Self {
             id: AttemptId(row.get(0)?),
@@ -125,6 +130,7 @@ impl Entry {
             reason: row.get(18)?,
             handle: row.get(19)?,
             files: files.map_err(|error| FromSqlError::Other(error.into()))?.unwrap_or_default(),
+            pauses: pauses.map_err(|error| FromSqlError::Other(error.into()))?.unwrap_or_default(),
             measured: Measured {
                 work: work?,
                 cpu: row.get(21)?,
@@ -151,9 +157,11 @@ impl Entry {
         };
         // A node's clock may be off, so the times are kept between the placement and now.
         let usage = &ended.usage;
-        let overhead = (now - self.start - usage.seconds).max(0.0);
-        let finish = (ended.at - origin).max(self.start + usage.seconds).min(now).max(self.start);
-        (self.start, self.finish) = (self.start.max(finish - usage.seconds), Some(finish));
+        let length = usage.seconds + ended.pauses.iter().map(|pause| pause.seconds).sum::<f64>();
+        let overhead = (now - self.start - length).max(0.0);
+        let finish = (ended.at - origin).max(self.start + length).min(now).max(self.start);
+        (self.start, self.finish) = (self.start.max(finish - length), Some(finish));
+        self.pauses.clone_from(&ended.pauses);
         let work = self.speed * if self.time_shared { usage.undisturbed() } else { usage.seconds };
         self.measured = Measured { work, cpu: usage.cpu, memory: usage.memory, io: usage.io, overhead };
         self.handle.clone_from(&ended.handle);
@@ -219,11 +227,12 @@ impl Store {
         let put = format!(
             "INSERT OR REPLACE INTO attempts SELECT ?1, ?2{} WHERE EXISTS (SELECT 1 FROM runs WHERE id = ?2) \
              AND NOT EXISTS (SELECT 1 FROM attempts WHERE id = ?1 AND state != 'open')",
-            ", ?".repeat(24)
+            ", ?".repeat(25)
         );
+        let latest: BTreeMap<_, _> = entries.iter().map(|entry| (entry.id, entry)).collect();
         self.change(|db| {
             let mut put = db.prepare_cached(&put)?;
-            entries.iter().try_for_each(|entry| {
+            latest.values().try_for_each(|entry| {
                 let Entry { id, run, task, kind, command, fingerprint, engine, speed, time_shared, .. } = entry;
                 let Entry { cores, memory, estimate, held_cores, held_memory, start, finish, reason, handle, .. } =
                     entry;
@@ -233,7 +242,9 @@ impl Store {
                 let what = params![id.0, run, task, kind, command, fingerprint, engine, machines, speed, time_shared];
                 let sizes = params![cores, memory, estimate, held_cores, held_memory];
                 let files = (entry.files != Seen::default()).then(|| serde_json::json!(entry.files).to_string());
-                let result = params![start, state, finish, reason, handle, work, cpu, peak, io, overhead, files];
+                let pauses = (!entry.pauses.is_empty()).then(|| serde_json::json!(entry.pauses).to_string());
+                let result =
+                    params![start, state, finish, reason, handle, work, cpu, peak, io, overhead, files, pauses];
                 put.execute(&*[what, sizes, result].concat()).map(drop)
             })
         })

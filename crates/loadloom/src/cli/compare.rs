@@ -81,7 +81,7 @@ impl Contest {
                 let profile = Profile::of(run);
                 profiles.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), profile);
             }
-            if self.check { check(run, scenario.options.enforce) } else { Ok(()) }
+            if self.check { check(run, &scenario.options) } else { Ok(()) }
         };
         let comparison =
             Comparison(with_progress("comparing", policies.len() * scenario.workload.count(), |progress| {

@@ -103,6 +103,10 @@ pub(super) struct Args {
     #[arg(long)]
     right_size: bool,
 
+    /// With `suspend`, the policy may stop a task on this machine for a while, to run another
+    #[arg(long, value_name = "MODE", default_value = "none", value_parser = ["none", "suspend"])]
+    preemption: String,
+
     /// The folder for the journal, the history and the tasks' output
     #[arg(long, value_name = "DIR", default_value = DEFAULT_STATE, value_hint = ValueHint::DirPath)]
     pub(super) state: PathBuf,
@@ -185,6 +189,7 @@ impl Args {
             again,
             only,
             fail_fast,
+            preemption: self.preemption.clone(),
             interrupted: None,
         };
         RealRun::new(tasks, request)

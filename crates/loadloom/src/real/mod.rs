@@ -9,7 +9,7 @@ mod view;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use loadloom_core::{MissingEstimates, Resource, TaskId};
+use loadloom_core::{MissingEstimates, Preemption, Resource, TaskId};
 use loadloom_formats::{Problem, WorkloadFile};
 use loadloom_live::{Interrupted, Plan, Settings, Site, Store};
 use loadloom_policies::PolicySpec;
@@ -57,6 +57,8 @@ pub struct Request {
     pub only: Vec<String>,
     /// Whether the run stops once a task has failed for good.
     pub fail_fast: bool,
+    /// The word for what the policy may do to a running task: `none` or `suspend`.
+    pub preemption: String,
     /// Set where another program sees to signals. The run stops once this says so.
     pub interrupted: Option<Interrupted>,
 }
@@ -75,6 +77,10 @@ impl RealRun {
     pub fn new(mut file: WorkloadFile, request: Request) -> Result<Self, Error> {
         if request.cores.is_some() && (request.site.is_some() || request.cluster.is_some()) {
             return Err(Error::input("--cores is for all of this machine", "give the cores in the file of --cluster"));
+        }
+        if request.preemption != "none" && (request.preemption != "suspend" || request.site.is_some()) {
+            let cause = format!("real tasks cannot be preempted by `{}` here", escape_controls(&request.preemption));
+            return Err(Error::input(cause, "give `none`, or `suspend` on this machine"));
         }
         let described = request.cluster.as_ref().map(|given| Arc::clone(&given.0.cluster));
         let mut chosen = Vec::new();
@@ -110,8 +116,14 @@ impl RealRun {
 
     fn scenario(&self, workload: Arc<loadloom_core::Workload>, cluster: Arc<loadloom_core::Cluster>) -> Scenario {
         let Request { seed, right_size, .. } = self.request;
-        let options =
-            Options { seed, right_size, missing_estimates: Some(MissingEstimates::Learned), ..Options::default() };
+        let preemption = Preemption::named(&self.request.preemption).unwrap_or_default();
+        let options = Options {
+            seed,
+            right_size,
+            preemption,
+            missing_estimates: Some(MissingEstimates::Learned),
+            ..Options::default()
+        };
         Scenario { workload, cluster, options, skipped: self.file.notes.skipped_count() }
     }
 
@@ -159,7 +171,7 @@ impl RealRun {
         }
         let Request { retries, right_size, fail_fast, .. } = self.request;
         let key = store.key(&self.request.name).map_err(Error::live)?;
-        let settings = Settings { key, retries, right_size, fail_fast };
+        let settings = Settings { key, retries, right_size, fail_fast, suspends: self.request.preemption == "suspend" };
         let mut policy = self.request.policy.build(self.request.seed);
         let outcome = self.engine.execute(plan, store, policy.as_mut(), &settings)?;
         let (workload, cluster) = outcome.input();

@@ -46,7 +46,8 @@ fn run(tasks: &[Task], machines: &[Machine], spec: &str, options: &Options) -> O
     let mut policy = spec.parse::<PolicySpec>().unwrap().build(1);
     let outcome = Engine::new(&workload, &cluster, options).run(policy.as_mut(), UNWATCHED);
     let outcome = outcome.unwrap_or_else(|error| panic!("{spec}: {error}"));
-    loadloom_study::verify(&outcome, false).unwrap_or_else(|violation| panic!("{spec}: {violation}"));
+    loadloom_study::verify(&outcome, &loadloom_sim::Options::default())
+        .unwrap_or_else(|violation| panic!("{spec}: {violation}"));
     outcome
 }
 

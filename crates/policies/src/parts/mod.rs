@@ -1,17 +1,21 @@
 //! Mechanisms that several policies share.
 
 pub(crate) mod backfill;
+mod by_priority;
 pub(crate) mod calendar;
 pub(crate) mod cap;
 pub(crate) mod classes;
+pub(crate) mod contest;
 pub(crate) mod dag;
 pub(crate) mod descendants;
 pub(crate) mod dispatch;
 pub(crate) mod forecast;
 pub(crate) mod planner;
+pub(crate) mod profile;
 pub(crate) mod queue;
 pub(crate) mod ranking;
 pub(crate) mod vacancy;
+pub(crate) mod victims;
 
 /// The latest alarm that is due now. An engine may take a time a few units in the last place earlier for the same instant.
 pub(crate) fn due_by(view: &loadloom_core::View<'_>) -> f64 {

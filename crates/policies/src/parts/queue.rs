@@ -7,6 +7,7 @@ use loadloom_core::index::{Backlog, Rank, Waiting, sortable};
 use loadloom_core::{Decision, Event, Hold, Internals, Placement, Policy, Prefer, TaskId, View};
 
 use super::backfill::Easy;
+use super::by_priority::ByPriority;
 use super::vacancy::Vacancy;
 use crate::{Kind, Param, PolicySpec};
 
@@ -35,7 +36,7 @@ pub(crate) const PRIORITY: Param = Param {
     name: "priority",
     kind: Kind::SWITCH,
     default: "true",
-    help: "Whether a higher `priority` goes first, before the order applies",
+    help: "Whether a higher `priority` goes first, before the order applies, and preempts a lower one where it may",
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,15 +86,20 @@ impl Queueing {
 
     pub(crate) fn build(self, spec: &PolicySpec) -> Box<dyn Policy> {
         match self.backfill {
-            Backfill::None => spec.boxed(Strict { queueing: self, waiting: BinaryHeap::new() }),
-            Backfill::Greedy => spec.boxed(Greedy::new(self)),
-            Backfill::Easy => spec.boxed(Easy::new(self)),
+            Backfill::None => self.boxed(spec, Strict { queueing: self, waiting: BinaryHeap::new() }),
+            Backfill::Greedy => self.boxed(spec, Greedy::new(self)),
+            Backfill::Easy => self.boxed(spec, Easy::new(self)),
         }
+    }
+
+    /// Boxes a queue with these settings, which then preempts by priority where it may.
+    pub(crate) fn boxed(self, spec: &PolicySpec, queue: impl Policy + 'static) -> Box<dyn Policy> {
+        spec.boxed(ByPriority::new(self, queue))
     }
 
     /// The place of a task that has just become ready. Ties go to the one ready first, and then by file order.
     #[inline]
-    fn rank(&self, task: TaskId, view: &View<'_>) -> Rank {
+    pub(super) fn rank(&self, task: TaskId, view: &View<'_>) -> Rank {
         let task = view.task(task);
         let measure = match self.order {
             Order::Arrival => 0.0,

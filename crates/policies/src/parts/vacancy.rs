@@ -82,6 +82,9 @@ impl<'a> Vacancy<'a> {
     pub(crate) fn place(&self, task: TaskId) -> Option<Placement> {
         let internals = Internals::of(self.view);
         let demand = internals.demand(task);
+        if self.view.task(task).suspended_on().is_some() {
+            return self.view.place(task, self.prefer);
+        }
         if self.misfits.get(demand).is_some() || !internals.is_ready(task) {
             return None;
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{MAX_SECONDS, MachineChange, MissingEstimates, Series};
+use loadloom_core::{MAX_SECONDS, MachineChange, MissingEstimates, Preemption, Series};
 
 /// The largest factor.
 const MAX_FACTOR: f64 = 1e6;
@@ -99,6 +99,7 @@ fields! {
         Value::Series(series) => series, Value::Number(number) => Arc::new(Series::constant(number));
     MissingEstimates: |source| Value::Word(if *source == Self::Exact { "exact" } else { "learned" }),
         Value::Word("exact") => Self::Exact, Value::Word("learned") => Self::Learned;
+    Preemption: |mode| Value::Word(mode.as_str()), Value::Word(word) => Self::named(word)?;
 }
 
 impl<T: Field> Field for Option<T> {

@@ -49,7 +49,8 @@ fn when_memory_runs_short_the_task_furthest_over_its_request_is_stopped_and_retr
     let folder = with_tasks(format!("id,memory,command\nhonest,230,{honest}\ngreedy,50,{greedy}"));
     let folder = folder.with("machine.csv", "cores,memory\n2,400");
     let output = folder.run("run tasks -c machine.csv").ok();
-    let mut ends = Vec::from_iter(attempts(&folder).iter().map(|it| format!("{} {}", it["id"], it["state"] == "finished")));
+    let mut ends =
+        Vec::from_iter(attempts(&folder).iter().map(|it| format!("{} {}", it["id"], it["state"] == "finished")));
     ends.sort();
     assert_eq!(ends, ["\"greedy\" false", "\"greedy\" true", "\"honest\" true"], "{output:?}");
     assert!(output.stderr.contains("task `greedy` is stopped"), "{output:?}");
