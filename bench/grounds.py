@@ -22,6 +22,11 @@ LOGS = {
     "Sandia": "Sandia-Ross-2001-1.1-cln",
 }
 LOOMS = {"makespan": "loom:objective=makespan", "energy_joules": "loom:objective=energy"}
+MODES = {
+    "checkpoint": ["--preemption", "checkpoint", "--resume-cost", "60s"],
+    "suspend": ["--preemption", "suspend"],
+    "requeue": ["--preemption", "requeue"],
+}
 POWER_OFF = ("--power-off-after", "0s")
 
 

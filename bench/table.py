@@ -5,7 +5,7 @@ import json
 import subprocess
 import sys
 
-from grounds import ALL_LOGS, LOGS, POWER_OFF, WORKFLOWS, Ground, logs, ratio, seeded
+from grounds import ALL_LOGS, LOGS, POWER_OFF, WORKFLOWS, Ground, Run, logs, ratio, seeded
 from harness import LOADLOOM, Unavailable, build
 
 SEEDS = 3
@@ -38,6 +38,7 @@ PARTS = [
     ("power-off", seeded("unequal", "energy_joules", SEEDS), UNEQUAL.metric),
     ("plan", WORKFLOWS, WORKFLOWS.metric),
     ("search", WORKFLOWS, WORKFLOWS.metric),
+    ("patience", STREAM, STREAM.metric),
 ]
 
 
@@ -47,11 +48,20 @@ def rivals() -> list[str]:
     return [policy["name"] for policy in listed["policies"] if policy["name"] not in ("loom", "pinned", "nsga2")]
 
 
+def starves(runs: list[Run], easy: list[Run]) -> bool:
+    """Whether the longest wait is more than twice that of `easy`."""
+    return sum(run["max_wait"] for run in runs) > 2 * sum(run["max_wait"] for run in easy)
+
+
 def column(ground: Ground, policies: list[str]) -> list[str]:
     print(ground.name, file=sys.stderr, flush=True)
-    own, *others = ground.play([ground.loom, *policies]).values()
-    figures = [round(ratio(runs, own, ground.metric), 2) for runs in others]
-    return [f"**{figure:.2f}**" if figure < 1 else f"{figure:.2f}" if figure < 10 else f"{figure:.0f}" for figure in figures]
+    played = ground.play([ground.loom, *policies])
+    own, cells = played[ground.loom], []
+    for policy in policies:
+        figure = round(ratio(played[policy], own, ground.metric), 2)
+        text = f"{figure:.2f}" if figure < 10 else f"{figure:.0f}"
+        cells.append(text if figure >= 1 else f"({text})" if starves(played[policy], played["easy"]) else f"**{text}**")
+    return cells
 
 
 def print_table(header: list[str], rows: list[list[str]]) -> None:

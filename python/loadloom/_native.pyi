@@ -7,7 +7,7 @@ from typing_extensions import disjoint_base
 
 from ._calls import Source
 from ._inputs import Frame
-from ._policy import PythonPolicy
+from ._policy import AnyPolicy, PythonPolicy
 
 _Resource: TypeAlias = Literal["cores", "memory", "io", "gpus"] | str
 _Sharing: TypeAlias = Literal["space", "time"]
@@ -71,6 +71,21 @@ class Task:
     @property
     def expected_end(self) -> float | None:
         """While it holds its request: its start plus its expected run time there. That may be in the past."""
+    @property
+    def estimate_left(self) -> float:
+        """What is left of its estimate, at speed 1. Never below 0."""
+    @property
+    def time_run(self) -> float:
+        """The seconds that it has run so far, until it is over. Those that it has to do again count too."""
+    @property
+    def preemptions(self) -> int:
+        """How often it has been preempted or moved."""
+    @property
+    def can_be_preempted(self) -> bool:
+        """Whether the cluster and the task allow that, and the task has begun to run."""
+    @property
+    def suspended_on(self) -> Placement | None:
+        """Where it waits, while it is suspended."""
     def data_from(self, parent: Task) -> float | None:
         """The MiB that it gets from `parent`, if that is one of its parents."""
     def request(self, resource: _Resource) -> float:
@@ -211,6 +226,12 @@ class View:
     @property
     def machines(self) -> Machines: ...
     @property
+    def preemption(self) -> Literal["none", "suspend", "checkpoint", "requeue"]:
+        """What becomes of a task that is preempted."""
+    @property
+    def resume_cost(self) -> float:
+        """The seconds for which a task holds its request before it goes on from a checkpoint."""
+    @property
     def rng(self) -> np.random.Generator:
         """Random numbers that follow from the run's seed."""
     @property
@@ -221,8 +242,11 @@ class View:
         """What tasks ask for in `resource.NAME` columns. Each name is taken wherever "cores" is."""
     def earliest_start(self, task: Task) -> tuple[float, Placement] | None:
         """When and where the task's request will first be free, by the estimates. None if its machines are down."""
-    def predict(self, policy: str) -> dict[Task, tuple[float, float, Placement]]:
-        """Plays a fork of the run under a built-in policy, by the estimates: each task's start, end and placement."""
+    def predict(self, policy: AnyPolicy) -> dict[Task, tuple[float, float, Placement]]:
+        """Plays a fork of the run under a policy, by the estimates: each task's start, end and placement.
+
+        A policy of your own sees copies of the tasks, so give a class, a function or a new object.
+        """
     def place(self, task: Task, prefer: Literal["fastest", "first", "tightest"] = "fastest") -> Placement | None:
         """Where the task's request is free right now, found through an index."""
 
@@ -244,6 +268,24 @@ class Decision:
 @final
 class Start(Decision):
     """Start a ready task now, on a machine or on a placement from `View.place`."""
+
+    def __new__(cls, task: Task, placement: Placement | SupportsIndex) -> Self: ...
+
+@final
+class Preempt(Decision):
+    """Stop a running task, as `View.preemption` says. It ends, and is then ready again."""
+
+    def __new__(cls, task: Task) -> Self: ...
+
+@final
+class Resume(Decision):
+    """Start a preempted task again where it last ran."""
+
+    def __new__(cls, task: Task) -> Self: ...
+
+@final
+class Move(Decision):
+    """Preempt a running task, and start it at once where there is room for it."""
 
     def __new__(cls, task: Task, placement: Placement | SupportsIndex) -> Self: ...
 

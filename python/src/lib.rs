@@ -21,7 +21,9 @@ mod _native {
     #[pymodule_export]
     use crate::calls::{command, option_keys, run, sweep};
     #[pymodule_export]
-    use crate::decisions::{Decision, Enqueue, PowerOff, PowerOn, Prefetch, Reject, SetSharing, Start, WakeAt};
+    use crate::decisions::{
+        Decision, Enqueue, Move, PowerOff, PowerOn, Preempt, Prefetch, Reject, Resume, SetSharing, Start, WakeAt,
+    };
     #[pymodule_export]
     use crate::episode::Episode;
     #[pymodule_export]

@@ -1,13 +1,15 @@
 //! The state of a run, as a Python policy sees it.
 
 use loadloom::{Fork, Prefer};
+use loadloom_sim::Options;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::machines::{Machine, Machines};
+use crate::policy::PythonPolicy;
 use crate::scope::{RunId, word};
 use crate::task::Task;
-use crate::worker::raised;
+use crate::worker::{Halt, raised};
 
 /// The state of the run, read-only.
 #[pyclass(module = "loadloom", frozen)]
@@ -54,9 +56,18 @@ impl View {
         self.run.look(|view| view.earliest_start(task).map(|(time, place)| (time, Placement { run: self.run, place })))
     }
 
-    fn predict<'py>(&self, py: Python<'py>, policy: &str) -> PyResult<Bound<'py, PyDict>> {
+    fn predict<'py>(&self, py: Python<'py>, policy: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>> {
         let fork = self.run.look(|view| Fork::of(&view))?.map_err(raised)?;
-        let (prediction, all) = (fork.run(policy).map_err(raised)?, PyDict::new(py));
+        let prediction = match policy.extract::<&str>() {
+            Ok(spec) => fork.run(spec).map_err(raised)?,
+            Err(_) => {
+                let own: PythonPolicy = py.import("loadloom._policy")?.call_method1("own", (policy,))?.extract()?;
+                let halt = Halt::default();
+                let played = fork.run_policy(own.build(&Options::default(), &halt).as_mut());
+                halt.or(played.map_err(raised))?
+            }
+        };
+        let all = PyDict::new(py);
         for &id in fork.tasks() {
             let Some(place) = prediction.placement(id) else { continue };
             let run = (prediction.start(id), prediction.finish(id), Placement { run: self.run, place });

@@ -92,3 +92,43 @@ def test_a_named_resource_is_taken_wherever_cores_are():
     assert loadloom.simulate(tasks, machines, "easy").schedule.start.tolist() == [0, 9]
     with pytest.raises(ValueError, match="ansis"):
         seen(tasks, machines, lambda _, task: task.request("ansis"), "b")
+
+
+def test_a_fork_can_be_played_under_a_policy_in_python():
+    def look(view, _):
+        return {live.name: end for live, (_, end, _) in view.predict(lambda task, machines: 0).items()}
+
+    assert seen(TASKS, [dict(cores=4)], look, "b") == {"a": 100, "b": 120}
+    with pytest.raises(ZeroDivisionError):
+        seen(TASKS, [dict(cores=4)], lambda view, _: view.predict(lambda task, machines: 1 // 0), "b")
+
+
+def test_a_policy_preempts_resumes_and_moves():
+    class Restless(loadloom.Policy):
+        def __init__(self):
+            self.steps, self.saw = None, []
+
+        def on_ready(self, task, view):
+            self.steps = self.steps or self.script(task, view)
+
+        def script(self, task, view):
+            yield from (loadloom.Start(task, 0), loadloom.WakeAt(10), None, loadloom.Preempt(task))
+            self.saw = [view.preemption, view.resume_cost, task.time_run, task.estimate_left, task.preemptions, task.suspended_on]
+            yield from (loadloom.Resume(task), loadloom.WakeAt(25), None)
+            assert task.can_be_preempted
+            yield from (None, loadloom.Move(task, 1))
+
+        def decide(self, view):
+            return next(self.steps, None)
+
+    policy, machines = Restless(), [dict(cores=1), dict(cores=1, speed=4)]
+    run = loadloom.simulate([dict(work=100)], machines, policy, preemption="checkpoint", resume_cost=5)
+    assert policy.saw == ["checkpoint", 5, 10, 90, 1, None] and run.metrics["preemptions"] == 2
+    # It has done 20 when it is moved at 25 s, and the other 80 take 20 s after 5 s to resume.
+    assert run.schedule.state.tolist() == ["preempted", "preempted", "finished"] and run.metrics["makespan"] == pytest.approx(50)
+
+
+def test_a_sweep_takes_the_preemption_as_an_axis():
+    tasks = [dict(work=100), dict(submit=10, work=20)]
+    runs = loadloom.sweep(tasks, [dict(cores=1)], "srpt", preemption=["none", "suspend"], seeds=1).runs
+    assert dict(zip(runs.preemption, runs.mean_response, strict=True)) == pytest.approx({"none": 105, "suspend": 70})

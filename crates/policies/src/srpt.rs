@@ -7,6 +7,7 @@ use loadloom_core::{Internals, TaskId, View};
 
 use crate::Entry;
 use crate::parts::contest::{Discipline, Preemptive, Standing};
+use crate::parts::top_speed;
 
 pub(crate) const ENTRY: Entry = Entry {
     needs_preemption: true,
@@ -30,9 +31,7 @@ impl Discipline for LeastLeft {
     }
 
     fn bar(&self, left: f64, view: &View<'_>) -> f64 {
-        let internals = Internals::of(view);
-        let top_speed = internals.cluster().specs().iter().map(|spec| spec.speed).fold(0.0, f64::max);
-        view.now() + if internals.has_typed_times() { 0.0 } else { left / top_speed }
+        view.now() + if Internals::of(view).has_typed_times() { 0.0 } else { left / top_speed(view) }
     }
 
     fn yields(&self, running: TaskId, waiting: TaskId, view: &View<'_>) -> bool {

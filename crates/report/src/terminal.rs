@@ -87,6 +87,7 @@ pub fn run(run: &Metrics) -> String {
             (run.retries > 0)
                 .then(|| format!("{} of {}", count(run.retries), units::counted(run.retried_tasks, "task"))),
         ),
+        ("preemptions", (run.preemptions > 0).then(|| count(run.preemptions))),
         (
             "lost work",
             (run.lost_core_seconds > 0.0)

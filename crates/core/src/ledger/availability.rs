@@ -27,8 +27,8 @@ pub struct Availability {
     then: Then,
     /// Whether the task fits at no time, because machines are down.
     hopeless: bool,
-    /// The task for which `time` is known to be the earliest.
-    reserved_for: Option<TaskId>,
+    /// The task for which `time` is known to be the earliest, from this other time on.
+    reserved_for: Option<(TaskId, Time)>,
 }
 
 #[derive(Clone, Debug)]
@@ -111,11 +111,11 @@ impl Availability {
     }
 
     /// Moves to the earliest time at which `task` fits, from now or `not_before` on. A task that is overdue is taken to
-    /// end now. For one task, `not_before` must never fall.
+    /// end now.
     pub fn reserve(&mut self, task: TaskId, not_before: f64, view: &View<'_>) {
         let from = Time::new(view.now().max(not_before));
-        if self.reserved_for != Some(task) || self.time < from {
-            self.reserved_for = Some(task);
+        if self.reserved_for.is_none_or(|(own, then)| own != task || from < then) || self.time < from {
+            self.reserved_for = Some((task, from));
             self.seek(view.ledger.demand(task), from, &view.ledger.machines);
         }
     }

@@ -33,6 +33,10 @@ impl Ledger {
         if self.tasks.get(task).retried { self.history.progress(task) } else { Progress::default() }
     }
 
+    pub(crate) fn earlier_count(&self, task: TaskId) -> usize {
+        self.history.earlier(task).len()
+    }
+
     /// Where a suspended task waits.
     #[inline]
     pub(crate) fn suspended_on(&self, task: TaskId) -> Option<Cow<'_, Placement>> {

@@ -80,6 +80,12 @@ impl<'a> Internals<'a> {
         self.ledger.restore_time(task)
     }
 
+    /// How many segments of the task have ended.
+    pub fn segment_count(&self, task: TaskId) -> usize {
+        let has_last = matches!(self.ledger.tasks.stage(task), Stage::Over(_)) && self.ledger.placement(task).is_some();
+        self.ledger.earlier_count(task) + usize::from(has_last)
+    }
+
     /// What tasks hold of a machine. Under time sharing that may be more than it has.
     #[inline]
     pub fn held(&self, machine: MachineId) -> &'a Amounts {

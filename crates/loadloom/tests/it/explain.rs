@@ -187,7 +187,7 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
     let explained: f64 = explanation.waits.iter().map(|wait| wait.seconds).sum();
     let waited = run.outcome.wait(task, &run.outcome.last_segment(task).unwrap());
     prop_assert!((explained - waited).abs() < 1e-9, "{}: {:?} of {}", spec, explanation, waited);
-    if scenario.options.mtbf.is_some() {
+    if scenario.options.mtbf.is_some() || run.metrics.preemptions > 0 {
         return Ok(());
     }
     for wait in &explanation.waits {
@@ -218,10 +218,12 @@ proptest! {
         (tasks, machines) in input(),
         chosen in any::<[Index; 3]>(),
         mtbf in prop::option::weighted(0.3, 10.0..100.0),
+        preemption in prop::sample::select(&["none", "none", "none", "suspend", "checkpoint", "requeue"][..]),
     ) {
         let workload = read_workload(&Source::Bytes("tasks", tasks.as_bytes()), None).unwrap().workload;
         let cluster = read_cluster(&Source::Bytes("machines", machines.as_bytes())).unwrap().cluster;
-        let options = loadloom_sim::Options { mtbf, mttr: 20.0, ..Default::default() };
+        let preemption = loadloom::Preemption::named(preemption).unwrap();
+        let options = loadloom_sim::Options { mtbf, mttr: 20.0, preemption, resume_cost: 0.5, ..Default::default() };
         let scenario = Scenario { workload, cluster, options, skipped: 0 };
         for spec in specs() {
             for task in chosen.map(|index| TaskId::from_index(index.index(scenario.workload.count()))) {

@@ -130,3 +130,17 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn lookahead_follows_the_policy_that_does_best_by_its_objective_and_within_its_budget() {
+    // On two machines, the shortest first ends the tasks at 1, 1 and 11, and the longest first at 10, 1 and 2.
+    let set_up = simulation("work\n1\n1\n10", "count,cores\n2,1");
+    let ends = |policy| crate::support::finishes(&crate::support::checked(&set_up, policy));
+    assert_eq!(ends("lookahead:objective=makespan"), [1.0, 2.0, 10.0]);
+    assert_eq!(ends("lookahead:objective=makespan,steps=0"), [1.0, 1.0, 11.0]);
+    let set_up = simulation("work\n10\n1\n1", "cores\n1");
+    let ends = |policy| crate::support::finishes(&crate::support::checked(&set_up, policy));
+    assert_eq!(ends("lookahead"), [12.0, 1.0, 2.0]);
+    assert_eq!(ends("lookahead:policies=fcfs+easy/order=longest"), [10.0, 11.0, 12.0]);
+    assert!(set_up.run("lookahead:policies=easy+heft").err().unwrap().to_string().contains("`heft` cannot take over"));
+}

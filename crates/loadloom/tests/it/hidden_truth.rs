@@ -1,6 +1,6 @@
 //! What a real cluster could not know yet changes no decision: true run times, later arrivals, and failures to come.
 
-use loadloom::{Decision, Event, Fork, MissingEstimates, Policy, Run, Simulation, View};
+use loadloom::{Decision, Event, Fork, MissingEstimates, Policy, Preemption, Run, Simulation, View};
 use loadloom_policies::{POLICIES, PolicySpec};
 use proptest::prelude::*;
 
@@ -62,14 +62,16 @@ fn with_another_future(tasks: &str, run: &Run, time: f64) -> String {
     let header: Vec<&str> = tasks.lines().next().unwrap().split(',').collect();
     let column = |name| header.iter().position(|&own| own == name).unwrap();
     let mut changed = header.join(",") + "\n";
-    for (line, row) in tasks.lines().skip(1).zip(run.schedule()) {
+    for line in tasks.lines().skip(1) {
+        let rows: Vec<_> = run.schedule().filter(|row| line.split(',').next() == Some(row.id)).collect();
+        let (first, row) = (&rows[0], &rows[rows.len() - 1]);
         let mut cells: Vec<String> = line.split(',').map(str::to_owned).collect();
         let mut double =
             |name| cells[column(name)].parse::<f64>().map(|it| cells[column(name)] = (2.0 * it).to_string());
         if row.finish.is_none_or(|finish| finish > time) && line.split(',').nth(column("work")) != Some("0") {
             let _ = (double("work"), double("work.m2"));
         }
-        if row.start.is_none_or(|start| start > time) {
+        if first.start.is_none_or(|start| start > time) {
             let _ = (double("used_cores"), double("used_memory"));
         }
         if row.submit > time {
@@ -89,7 +91,9 @@ proptest! {
 
     #[test]
     fn run_times_and_arrivals_change_nothing_before_they_show((tasks, cluster) in input(), after in 0.05..40.0f64) {
-        for spec in online() {
+        let preempting = ["loom", "srpt", "las:thresholds=2", "easy"].map(|spec| (spec, Preemption::Checkpoint));
+        for (spec, mode) in online().map(|spec| (spec, Preemption::None)).chain(preempting) {
+            let simulation = |tasks: &str, cluster| simulation(tasks, cluster).preemption(mode);
             let (first, run) = Recorder::run(simulation(&tasks, &cluster), spec);
             // The run's clock starts at the whole second before the first submit.
             let start = run.schedule().map(|row| row.submit).fold(f64::INFINITY, f64::min);

@@ -82,15 +82,15 @@ fn right_sizing_learns_only_from_tasks_that_have_ended_and_charges_a_retry() {
 
 #[test]
 fn lowered_cores_let_more_tasks_run_and_slow_one_that_uses_more() {
-    // After the first, each asks for 2.2 cores. The last uses 4.4, and takes twice as long.
-    let tasks = "submit,work,cores,used_cores,kind\n0,10,8,2,k\n20,10,8,2,k\n20,10,8,4.4,k";
+    // After the first, each asks for 1.1 + 1 / 1 cores. The last uses 4.2, and takes twice as long.
+    let tasks = "submit,work,cores,used_cores,kind\n0,10,8,1,k\n20,10,8,1,k\n20,10,8,4.2,k";
     let ends = finishes(&checked(&simulation(tasks, "cores\n8").right_size(true), "fcfs"));
     assert!(ends[1] == 30.0 && (ends[2] - 40.0).abs() < 0.1, "{ends:?}");
 }
 
 #[test]
 fn a_task_that_runs_out_of_time_on_lowered_cores_is_retried_with_its_own() {
-    // On 1.1 of the 4 cores that it uses, b would take 36 s.
+    // On 2.1 of the 4 cores that it uses, b would take 19 s.
     let tasks = "id,kind,submit,work,cores,used_cores,time_limit\na,k,0,10,4,1,15\nb,k,20,10,4,4,15";
     let output = Sandbox::new().with("t", tasks).run("simulate t --right-size --enforce --check --schedule -").ok();
     assert!(output.stdout.ends_with("b,1,failed,node-1,20,20,35\nb,2,finished,node-1,20,35,45\n"), "{output:?}");
@@ -132,7 +132,7 @@ fn public_nextflow_traces_load_and_right_sizing_cuts_their_waste() {
                 .cluster(&Cluster::parse("cores,memory\n32,256GiB").unwrap());
             let [plain, sized] =
                 [false, true].map(|on| checked(&set_up.clone().right_size(on), "easy").metrics().clone());
-            assert!(sized.tasks == plain.tasks && sized.retries * 50 <= sized.tasks.finished, "{name}: {sized:?}");
+            assert!(sized.tasks == plain.tasks && sized.retried_tasks * 50 <= sized.tasks.finished, "{name}: {sized:?}");
             cuts.push(1.0 - sized.wasted_memory_gib_hours.unwrap() / plain.wasted_memory_gib_hours.unwrap());
         }
     }

@@ -1,10 +1,10 @@
 //! The default policy: each of its parts on a case worked out by hand, and its goals on the logs and set-ups.
 
-use loadloom::{Cluster, MissingEstimates, Run, Simulation, Workload};
+use loadloom::{Cluster, MissingEstimates, Preemption, Run, Simulation, Workload};
 use proptest::prelude::*;
 
 use crate::properties::config;
-use crate::support::{Sandbox, checked, machines, project, run, set_up, simulation, starts, traces};
+use crate::support::{Sandbox, checked, finishes, machines, project, run, set_up, simulation, starts, traces};
 
 const MAKESPAN: &str = "loom:objective=makespan";
 const ENERGY: &str = "loom:objective=energy";
@@ -24,9 +24,9 @@ fn it_is_the_default() {
 
 #[test]
 fn a_batch_goes_by_priority_and_then_from_the_smallest_up() {
-    // With 10 s added, time × √cores is 110, 30, 40 × 2 and 210.
+    // With 10 s added, the times are 110, 30, 40 and 210. The third needs the whole cluster, which is free only rarely.
     let tasks = "work,cores,memory,priority\n100,1,6,0\n20,1,6,0\n30,4,6,0\n200,1,6,1";
-    assert_eq!(starts(&run(tasks, "cores,memory\n4,10", "loom")), [250.0, 200.0, 220.0, 0.0]);
+    assert_eq!(starts(&run(tasks, "cores,memory\n4,10", "loom")), [250.0, 230.0, 200.0, 0.0]);
 }
 
 #[test]
@@ -114,11 +114,14 @@ fn a_plan_finds_the_split_that_longest_first_misses() {
 }
 
 #[test]
-fn a_planned_task_waits_for_the_fast_machine() {
+fn a_task_of_a_workflow_waits_for_the_fast_machine() {
     // `b` and `c` take 10 s each on the fast machine, and 100 s on the slow one.
     let (tasks, cluster) = ("id,work,after\na,10,\nb,100,a\nc,100,a", "cores,speed\n1,10\n1,1");
     assert_eq!(makespan(&run(tasks, cluster, "loom")), 21.0);
-    assert_eq!(makespan(&run(tasks, cluster, "loom:without=plan")), 101.0);
+    // Where the cluster is shared with another workflow there is no plan, and the task waits all the same.
+    let shared = "id,submit,work,after\nx,0,10000,\na,1,10,\nb,1,100,a\nc,1,100,a";
+    let end_of_last = |policy| finishes(&run(shared, "cores,speed\n2,10\n1,1", policy))[3];
+    assert_eq!(["loom", "loom:without=patience"].map(end_of_last), [22.0, 102.0]);
 }
 
 #[test]
@@ -175,9 +178,46 @@ fn it_leads_easy_on_the_logs_without_a_much_longer_longest_wait() {
         let over_easy = |own: Option<f64>, key| own.unwrap() / facts[&name]["replay"]["easy"][key].as_f64().unwrap();
         slowdown *= over_easy(run.metrics().mean_bounded_slowdown, "mean_bounded_slowdown").powf(0.2);
         wait *= over_easy(run.metrics().mean_wait, "mean_wait").powf(0.2);
-        assert!(over_easy(run.metrics().max_wait, "max_wait") <= 1.5, "{log}: {:?}", run.metrics());
+        assert!(over_easy(run.metrics().max_wait, "max_wait") <= 1.2, "{log}: {:?}", run.metrics());
     }
-    assert!(slowdown <= 0.40 && wait <= 0.65, "{slowdown} {wait}");
+    assert!(slowdown <= 0.30 && wait <= 0.65, "{slowdown} {wait}");
+}
+
+#[test]
+fn with_preemption_it_leads_easy_by_far_and_with_any_mode_it_does_no_worse() {
+    let Some((folder, _)) = traces() else { return };
+    let log =
+        Simulation::new(&Workload::read(folder.join("swf/KTH-SP2-1996-2.1-cln.swf.gz")).unwrap()).resume_cost(60.0);
+    let [easy, plain] = ["easy", "loom"].map(|policy| checked(&log, policy).metrics().clone());
+    for (mode, goal) in [(Preemption::Checkpoint, 0.12), (Preemption::Suspend, 0.12), (Preemption::Requeue, 1.0)] {
+        let own = checked(&log.clone().preemption(mode), "loom").metrics().clone();
+        assert!(own.mean_bounded_slowdown.unwrap() <= goal * easy.mean_bounded_slowdown.unwrap(), "{own:?}");
+        assert!(own.mean_bounded_slowdown < plain.mean_bounded_slowdown && own.preemptions <= own.tasks.finished / 2);
+        assert!(mode == Preemption::Requeue || own.max_wait.unwrap() <= 1.1 * easy.max_wait.unwrap(), "{own:?}");
+    }
+}
+
+#[test]
+fn a_deadline_goes_first_while_it_can_be_met() {
+    // The second must start at once. The last is too late whatever is done, and so waits its turn.
+    let tasks = "work,deadline\n10,\n50,55\n20,100\n40,30";
+    assert_eq!(starts(&run(tasks, "cores\n1", "loom")), [70.0, 0.0, 50.0, 80.0]);
+    assert_eq!(starts(&run(tasks, "cores\n1", "loom:without=deadlines")), [0.0, 70.0, 10.0, 30.0]);
+}
+
+#[test]
+fn for_energy_a_long_task_waits_for_the_thrifty_machine() {
+    let machines = "name,cores,idle_watts,peak_watts\nthrifty,1,10,20\nwasteful,1,100,200";
+    let set_up = simulation("work\n10\n1000", machines).power_off_after(0.0);
+    assert_eq!(joules(&checked(&set_up, ENERGY)), 20.0 * 1010.0);
+    assert_eq!(joules(&checked(&set_up, &format!("{ENERGY},without=patience"))), 20.0 * 10.0 + 200.0 * 1000.0);
+}
+
+#[test]
+fn on_a_stream_of_workflows_it_keeps_up_with_heft() {
+    let Some(set_up) = set_up("stream", "") else { return };
+    let [own, heft] = ["loom", "heft"].map(|policy| checked(&set_up, policy).metrics().mean_job_response.unwrap());
+    assert!(own <= 1.03 * heft, "{own} against {heft}");
 }
 
 #[test]

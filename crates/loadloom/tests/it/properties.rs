@@ -103,7 +103,7 @@ pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
     )
 }
 
-fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Result<usize, TestCaseError> {
+pub(crate) fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Result<usize, TestCaseError> {
     let fail = |error| TestCaseError::fail(format!("{spec}: {error}"));
     let run = set_up.run(spec).map_err(fail)?;
     run.check().map_err(fail)?;

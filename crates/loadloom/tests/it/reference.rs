@@ -57,6 +57,42 @@ fn plain_starts(jobs: &[Job], reserve: bool) -> Vec<f64> {
     started.into_iter().map(|start| f64::from(start.unwrap())).collect()
 }
 
+/// Second by second on one pool. At each instant the first `depth` blocked jobs book, in order, the first time that they fit.
+fn plain_conservative(jobs: &[Job], depth: usize) -> Vec<f64> {
+    let (mut started, mut queue) = (vec![None::<u32>; jobs.len()], Vec::new());
+    for now in 0..5000 {
+        let (ended, waiting) =
+            (jobs.iter().zip(&started).any(|(job, start)| start.is_some_and(|at| at + job.work == now)), queue.len());
+        queue.extend((0..jobs.len()).filter(|&i| jobs[i].submit == now));
+        if !ended && queue.len() == waiting {
+            continue;
+        }
+        // By second from now on: the cores that are expected to be free.
+        let (mut free, mut really_free, mut booked) = (vec![POOL; 5000], POOL, 0);
+        for (job, start) in
+            jobs.iter().zip(&started).filter_map(|(job, &at)| Some((job, at.filter(|at| at + job.work > now)?)))
+        {
+            free[..(start + job.estimate).saturating_sub(now) as usize].iter_mut().for_each(|free| *free -= job.cores);
+            really_free -= job.cores;
+        }
+        queue.retain(|&i| {
+            let Job { cores, estimate, .. } = jobs[i];
+            let first =
+                free.windows(estimate as usize).position(|window| window.iter().all(|&free| free >= cores)).unwrap();
+            if first == 0 && really_free >= cores {
+                (started[i], really_free) = (Some(now), really_free - cores);
+            } else if booked < depth {
+                booked += 1;
+            } else {
+                return true;
+            }
+            free[first..first + estimate as usize].iter_mut().for_each(|free| *free -= cores);
+            started[i].is_none()
+        });
+    }
+    started.into_iter().map(|start| f64::from(start.unwrap())).collect()
+}
+
 /// The textbook method on one-core machines: `sign` 1 is Min-Min, and -1 Max-Min. Returns each task's end.
 fn plain_min_min(tasks: &[(u32, u32)], machines: &[(u32, u32)], sign: f64) -> Vec<f64> {
     let (mut free_at, mut ends) = (vec![0.0; machines.len()], vec![None; tasks.len()]);
@@ -82,6 +118,21 @@ proptest! {
         for cluster in ["cores\n12", "cores,count\n1,12", "cores,count\n4,3"] {
             prop_assert_eq!(starts(&run(&table(&jobs), cluster, "easy")), plain_starts(&jobs, true), "{}", cluster);
         }
+    }
+
+    #[test]
+    fn conservative_equals_a_plain_scan_at_any_depth(jobs in jobs(), depth in 2..6usize) {
+        for (policy, depth) in [("conservative".to_owned(), usize::MAX), (format!("conservative:depth={depth}"), depth)] {
+            prop_assert_eq!(starts(&run(&table(&jobs), "cores\n12", &policy)), plain_conservative(&jobs, depth), "{}", policy);
+        }
+    }
+
+    #[test]
+    fn with_exact_estimates_conservative_delays_no_job_for_a_later_one(mut jobs in jobs(), kept in 1..120usize) {
+        jobs.iter_mut().for_each(|job| job.estimate = job.work);
+        jobs.sort_by_key(|job| job.submit);
+        let [all, early] = [&jobs[..], &jobs[..kept.min(jobs.len())]].map(|jobs| starts(&run(&table(jobs), "cores\n12", "conservative")));
+        prop_assert_eq!(&all[..early.len()], early);
     }
 
     #[test]

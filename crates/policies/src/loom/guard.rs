@@ -1,115 +1,100 @@
-//! The queue, with its guard against starvation.
+//! The guard against starvation: who has waited long enough, and for whom room is kept.
 //!
-//! The first task that fits starts, whoever it passes, until the oldest is overdue. That one then goes first, and if it
-//! does not fit it gets a reservation, around which the others backfill. Both times are parts of the longest wait so
-//! far, so the guard needs no setting, whether tasks take seconds or days.
+//! Its times are parts of the longest wait so far, so it needs no setting, whether tasks take seconds or days.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use loadloom_core::index::{Backlog, Rank, Waiting, sortable};
-use loadloom_core::{Availability, Internals, MachineId, Placement, Prefer, TaskId, View};
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+use loadloom_core::index::{Rank, sortable};
+use loadloom_core::{TaskId, View};
 
-use super::place::Placer;
-use super::{Part, Settings};
-use crate::parts::backfill::Gap;
-use crate::parts::dag::PerTask;
-use crate::parts::queue::{entry, first_fitting};
+use super::order::size;
 
-/// A task is overdue after this part of the longest wait. If an overdue task starts within D, the longest wait settles
-/// at D / (1 − OVERDUE), which is 1.5 D.
-const OVERDUE: f64 = 1.0 / 3.0;
+/// A task is overdue after this part of the longest wait, and no claim of its is for an earlier time.
+pub(super) const PROMISED: f64 = 2.0 / 3.0;
 
-/// Its reservation is no earlier than this part of the longest wait, which leaves short tasks more time to backfill.
-const PROMISED: f64 = 2.0 / 3.0;
+/// Tasks are told apart by so many steps of their size, and those of the lowest step are not wide.
+const WIDTHS: f64 = 4.0;
 
-/// Room that comes free only after half a year is held by services, and is not waited for.
-const HORIZON: f64 = 180.0 * 86_400.0;
+/// The less of the cluster a wide task needs, the less a single long task can be in its way, and the later its claim.
+const LEEWAY: f64 = 3.0;
 
-/// By priority, then by submit time, then by the rest of the rank.
-type Seniority = ([u64; 4], TaskId);
+/// A task for which room is kept, and the time before which it need not start.
+pub(super) type Claim = (TaskId, f64);
 
-pub(super) struct GuardedQueue {
-    settings: Settings,
-    waiting: Backlog,
+/// By priority, then by deadline if that is to be met, then by submit time, then by the rest of the rank.
+type Seniority = ([u64; 5], TaskId);
+
+/// By priority, then the widest first, then by submit time.
+type Width = (u64, Reverse<u64>, u64, TaskId);
+
+struct Member {
+    seniority: Seniority,
+    width: Option<Width>,
+    /// Now, less the time that it has waited.
+    since: f64,
+    size: f64,
+}
+
+#[derive(Default)]
+pub(super) struct Guard {
+    members: HashMap<TaskId, Member, FixedState>,
     seniors: BTreeSet<Seniority>,
-    /// When each task joined the queue.
-    joined: PerTask<f64>,
-    longest_wait: f64,
-    /// The overdue task for which room was kept at the last choice.
-    pub(super) kept_for: Option<TaskId>,
+    wide: BTreeSet<Width>,
+    pub(super) longest_wait: f64,
 }
 
-fn seniority(task: TaskId, [priority, first, second]: Rank, view: &View<'_>) -> Seniority {
-    ([priority, sortable(view.task(task).submit()), first, second], task)
-}
-
-impl GuardedQueue {
-    pub(super) fn new(settings: Settings) -> Self {
-        let (waiting, seniors, joined) = Default::default();
-        Self { settings, waiting, seniors, joined, longest_wait: 0.0, kept_for: None }
+impl Guard {
+    /// Adds a task that has waited `since` then, or changes its rank.
+    pub(super) fn insert(&mut self, task: TaskId, rank: Rank, deadline: Option<f64>, since: f64, view: &View<'_>) {
+        let (known, since) = (view.task(task), self.remove(task).unwrap_or(since));
+        let [deadline, submit] = [deadline.unwrap_or(f64::INFINITY), known.submit() + known.time_run()].map(sortable);
+        let seniority = ([rank[0], deadline, submit, rank[1], rank[2]], task);
+        let class = (size(&known, view) * WIDTHS) as u64;
+        let width = (class > 0).then_some((rank[0], Reverse(class), submit, task));
+        self.seniors.insert(seniority);
+        self.wide.extend(width);
+        self.members.insert(task, Member { seniority, width, since, size: size(&known, view) });
     }
 
-    pub(super) fn insert(&mut self, task: TaskId, rank: Rank, view: &View<'_>) {
-        self.waiting.insert(entry(task, rank, view));
-        self.seniors.insert(seniority(task, rank, view));
-        *self.joined.at(task) = view.now();
+    fn remove(&mut self, task: TaskId) -> Option<f64> {
+        let Member { seniority, width, since, .. } = self.members.remove(&task)?;
+        self.seniors.remove(&seniority);
+        width.inspect(|width| _ = self.wide.remove(width));
+        Some(since)
     }
 
-    /// Takes out the task that is to start now, with its placement.
-    pub(super) fn take(&mut self, placer: &Placer, view: &View<'_>) -> Option<(TaskId, Placement)> {
-        if !self.waiting.may_fit(&Internals::of(view).rooms(Prefer::Fastest).total()) {
-            return None;
+    /// The task waits no longer.
+    pub(super) fn end_wait(&mut self, task: TaskId, now: f64) {
+        self.longest_wait = self.remove(task).map_or(0.0, |since| now - since).max(self.longest_wait);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    /// The most senior task, if it has a deadline to meet or has waited for `share` of the longest wait.
+    pub(super) fn overdue(&self, share: f64, now: f64) -> Option<Claim> {
+        let &([_, deadline, ..], task) = self.seniors.first()?;
+        if deadline != sortable(f64::INFINITY) {
+            return Some((task, now));
         }
-        let (chosen, placement) = self.choose(placer, view)?;
-        let (rank, task) = chosen.key;
-        self.waiting.remove(&chosen);
-        self.seniors.remove(&seniority(task, rank, view));
-        self.longest_wait = self.longest_wait.max(view.now() - self.joined.get(task));
-        Some((task, placement))
+        let since = self.members[&task].since;
+        (now - since > share * self.longest_wait).then_some((task, since + PROMISED * self.longest_wait))
     }
 
-    fn choose(&mut self, placer: &Placer, view: &View<'_>) -> Option<(Waiting, Placement)> {
-        let anywhere =
-            |waiting: Waiting, placement| Some((waiting, placer.improve(waiting.task(), placement, |_| true, view)));
-        self.kept_for = None;
-        if let Some(overdue) = self.overdue(view) {
-            let task = overdue.task();
-            if let Some(placement) = view.place(task, Prefer::Fastest) {
-                return anywhere(overdue, placement);
-            }
-            let reservation = &mut Internals::of(view).availability(1)[0];
-            reservation.reserve(task, self.joined.get(task) + PROMISED * self.longest_wait, view);
-            if reservation.time() < view.now() + HORIZON {
-                self.kept_for = Some(task);
-                return self.settings.has(Part::Backfill).then(|| self.backfill(task, reservation, placer, view))?;
-            }
-        }
-        let (waiting, placement) = first_fitting(&mut self.waiting, Prefer::Fastest, view)?;
-        anywhere(waiting, placement)
-    }
-
-    /// The most senior task, if it has waited too long.
-    fn overdue(&mut self, view: &View<'_>) -> Option<Waiting> {
-        while self.seniors.first().is_some_and(|&(_, task)| !Internals::of(view).is_ready(task)) {
-            self.seniors.pop_first();
-        }
-        let &([priority, _, first, second], task) = self.seniors.first()?;
-        let is_overdue = view.now() - self.joined.get(task) > OVERDUE * self.longest_wait;
-        (is_overdue && self.settings.has(Part::Guard)).then(|| entry(task, [priority, first, second], view))
-    }
-
-    fn backfill(
-        &self,
-        blocked: TaskId,
-        reservation: &mut Availability,
-        placer: &Placer,
-        view: &View<'_>,
-    ) -> Option<(Waiting, Placement)> {
-        let internals = Internals::of(view);
-        let gap = Gap::before(blocked, reservation, Prefer::Fastest, view)?;
-        let (waiting, placement) = gap.first_of(&self.waiting)?;
-        let harmless =
-            |machine: MachineId| gap.harmless(internals.demand(waiting.task()), waiting.need.estimate, &machine.into());
-        Some((waiting, placer.improve(waiting.task(), placement, harmless, view)))
+    /// The oldest of the widest tasks, unless it has a lower priority than another. Room for it takes long to gather, so it
+    /// has a claim from the first, which draws nearer as it waits.
+    ///
+    /// With a longest wait of 3 days, a task for two thirds of the cluster is promised day 6 when it arrives, day 5 a day
+    /// later, and in the end day 2. One for the whole cluster is promised day 3 at first.
+    pub(super) fn widest(&self, now: f64) -> Option<Claim> {
+        let &(priority, .., task) = self.wide.first()?;
+        let Member { since, size, .. } = self.members[&task];
+        let within =
+            ((1.0 + LEEWAY * (1.0 - size)) * self.longest_wait - (now - since)).max(PROMISED * self.longest_wait);
+        (self.seniors.first()?.0[0] == priority).then_some((task, since + within))
     }
 }

@@ -1,24 +1,29 @@
 //! `loom`, the default policy: one central queue, and a few small parts that each answer one question.
 //!
 //! - Who goes first? [`order`], by what [`learning`] expects.
-//! - Who has waited long enough? [`guard`].
-//! - On which machine? [`place`], or [`power`] when energy counts.
+//! - Who has waited long enough? [`guard`], for whom the [`queue`] keeps room.
+//! - On which machine? [`place`], or [`power`] when energy counts. Or later, on a better one? [`patience`].
+//! - Who makes way? [`preempt`], or [`trials`] where that loses work.
 //! - And if all the work is known? [`plan`].
 
 mod guard;
 mod learning;
 mod order;
+mod patience;
 mod place;
 mod plan;
 mod power;
+mod preempt;
+mod queue;
+mod trials;
 
 use loadloom_core::{Cluster, Decision, Event, Hold, Internals, Policy, TaskId, View, Workload};
 
-use self::guard::GuardedQueue;
 use self::order::Order;
 use self::place::Placer;
 use self::plan::Plan;
 use self::power::IdlePowerOff;
+use self::queue::Queue;
 use crate::parts::planner::PLANNED;
 use crate::search::objective::{Figures, Objective};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
@@ -43,6 +48,7 @@ macro_rules! parts {
 parts! {
     Order "order" Learning "learning" Rank "rank" Guard "guard" Backfill "backfill" Slowdown "slowdown"
     Packing "packing" Power "power" PowerOff "power-off" Plan "plan" Search "search"
+    Patience "patience" Deadlines "deadlines" Preemption "preemption"
 }
 
 const WITHOUT: Param = Param {
@@ -103,7 +109,7 @@ struct Loom {
 
 struct Parts {
     order: Order,
-    queue: GuardedQueue,
+    queue: Queue,
     placer: Placer,
     power_off: Option<IdlePowerOff>,
     plan: Option<Plan>,
@@ -116,7 +122,7 @@ impl Parts {
     fn new(settings: Settings, view: &View<'_>) -> Self {
         Self {
             order: Order::new(settings, view),
-            queue: GuardedQueue::new(settings),
+            queue: Queue::new(settings, view),
             placer: Placer::new(settings, view),
             power_off: IdlePowerOff::new(settings, view),
             plan: None,
@@ -149,6 +155,7 @@ impl Policy for Loom {
             _ => {}
         }
         parts.order.observe(event, view);
+        parts.queue.observe(event, &parts.order, view);
         parts.placer.observe(event, view);
         if let Some(power_off) = &mut parts.power_off {
             power_off.observe(event, view);
@@ -165,11 +172,10 @@ impl Policy for Loom {
             parts.ready.drain(..).for_each(|task| plan.observe(Event::Ready(task), view));
             return plan.decide(view);
         }
-        for task in parts.ready.drain(..) {
-            parts.queue.insert(task, parts.order.rank(task, view), view);
+        for task in parts.ready.drain(..).filter(|&task| Internals::of(view).is_ready(task)) {
+            parts.queue.insert(task, &parts.order, view);
         }
-        let start = parts.queue.take(&parts.placer, view).map(|(task, placement)| Decision::Start(task, placement));
-        start.or_else(|| parts.power_off.as_mut()?.decide(view))
+        parts.queue.decide(&parts.order, &parts.placer, view).or_else(|| parts.power_off.as_mut()?.decide(view))
     }
 
     fn hold(&self, _: TaskId, _: &View<'_>) -> Option<Hold> {

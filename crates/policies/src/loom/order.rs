@@ -1,24 +1,58 @@
 //! The order of the queue.
 //!
-//! A higher priority goes first. Then the smaller task does, by expected run time × √size, which is what lowers the mean
+//! A higher priority goes first. Then the task with less [`bulk`] does, which is what lowers the mean
 //! wait and slowdown. A workflow counts as one task of all its work, and within it the longest remaining path goes first.
 //! For the makespan, only that path counts.
 
 use loadloom_core::index::{Rank, sortable};
-use loadloom_core::{Event, Internals, TaskId, View};
+use loadloom_core::{Event, Internals, TaskId, TaskView, View};
 
 use super::learning::Learning;
 use super::{Goal, Part, Settings};
 use crate::parts::dag::{MeanCosts, PerTask, Workflows};
+use crate::parts::top_speed;
+
+/// The powers of a task's size, and of the rest of the cluster, in its bulk.
+pub(super) const SIZE_POWER: f64 = 1.0 / 3.0;
+const RARITY_POWER: f64 = 5.0;
+
+/// A very short task is expected to take less than this part of the mean run time.
+const VERY_SHORT: f64 = 0.05;
 
 pub(super) struct Order {
     settings: Settings,
     learning: Learning,
     costs: MeanCosts,
+    /// The time that work takes on the fastest machine, over that on the average one.
+    haste: f64,
     workflows: Workflows,
     /// For the tasks of workflows: the upward rank, and the bulk of the whole workflow.
     paths: PerTask<f64>,
     bulks: PerTask<f64>,
+    /// By task, the first of its workflow; and by that, the latest end that its started tasks lead to.
+    firsts: PerTask<u32>,
+    ends: PerTask<f64>,
+    /// For each task that has been ready: its expected run time then.
+    expected: PerTask<f32>,
+}
+
+/// The last time at which the task can start and meet its deadline, on the fastest machine.
+pub(super) fn latest_start(task: &TaskView<'_>, view: &View<'_>) -> f64 {
+    task.deadline().map_or(f64::NEG_INFINITY, |deadline| deadline - task.estimate_left() / top_speed(view))
+}
+
+/// A task's largest share of any resource of the cluster.
+pub(super) fn size(task: &TaskView<'_>, view: &View<'_>) -> f64 {
+    let internals = Internals::of(view);
+    let share = |&resource: &_| task.request(resource) / internals.cluster().total(resource);
+    internals.tracked().iter().map(share).fold(0.0, f64::max).min(1.0)
+}
+
+/// What a task that takes so many seconds is ordered by. It grows with the size at first, and falls from a sixteenth of
+/// the cluster on: a wide task must take room when there is some, or else the cluster has to be drained for it.
+fn bulk(task: &TaskView<'_>, seconds: f64, view: &View<'_>) -> f64 {
+    let size = size(task, view);
+    seconds * libm::pow(size, SIZE_POWER) * libm::pow(1.02 - size, RARITY_POWER)
 }
 
 fn is_in_workflow(task: TaskId, view: &View<'_>) -> bool {
@@ -28,8 +62,20 @@ fn is_in_workflow(task: TaskId, view: &View<'_>) -> bool {
 
 impl Order {
     pub(super) fn new(settings: Settings, view: &View<'_>) -> Self {
-        let (learning, workflows, paths, bulks) = Default::default();
-        Self { settings, learning, costs: MeanCosts::new(view), workflows, paths, bulks }
+        let (learning, workflows, paths, bulks, firsts, ends, expected) = Default::default();
+        let mean = view.machines().map(|machine| 1.0 / machine.speed()).sum::<f64>() / view.machines().len() as f64;
+        Self {
+            settings,
+            learning,
+            haste: 1.0 / (top_speed(view) * mean),
+            costs: MeanCosts::new(view),
+            workflows,
+            paths,
+            bulks,
+            firsts,
+            ends,
+            expected,
+        }
     }
 
     #[inline]
@@ -40,20 +86,72 @@ impl Order {
                 if self.settings.has(Part::Rank) {
                     self.costs.rank_upward(&tasks, view, &mut self.paths);
                 }
-                let bulk = tasks.iter().map(|&task| self.bulk(task, view)).sum();
-                tasks.iter().for_each(|&task| *self.bulks.at(task) = bulk);
+                let bulk = tasks
+                    .iter()
+                    .map(|&task| view.task(task))
+                    .map(|task| bulk(&task, self.learning.expect(&task), view))
+                    .sum();
+                tasks
+                    .iter()
+                    .for_each(|&task| (*self.bulks.at(task), *self.firsts.at(task)) = (bulk, tasks[0].index() as u32));
+            }
+            Event::Ready(task) if view.task(task).preemptions() == 0 => {
+                *self.expected.at(task) = self.learning.expect(&view.task(task)) as f32;
+            }
+            Event::Started(task) if is_in_workflow(task, view) => {
+                let end = view.task(task).expected_end().unwrap_or(view.now()) + self.after(task, view);
+                let latest = self.ends.at(self.first_of_workflow(task));
+                *latest = latest.max(end);
             }
             Event::Ended(task) if self.settings.has(Part::Learning) => self.learning.learn(&view.task(task)),
             _ => {}
         }
     }
 
-    /// The task's size is its largest share of any resource of the cluster.
-    fn bulk(&self, task: TaskId, view: &View<'_>) -> f64 {
-        let (internals, known) = (Internals::of(view), view.task(task));
-        let asked = internals.tracked().iter().map(|&resource| (known.request(resource), resource));
-        let size = asked.map(|(request, resource)| request / internals.cluster().total(resource)).fold(0.0, f64::max);
-        self.learning.expect(&known) * size.sqrt()
+    /// The run time that a ready or running task is ordered by.
+    pub(super) fn expected(&self, task: TaskId) -> f64 {
+        self.expected.get(task).into()
+    }
+
+    /// Whether the task is among the few that make up most of the slowdown.
+    pub(super) fn is_very_short(&self, task: TaskId) -> bool {
+        let mean = self.learning.mean_if_skewed().filter(|_| self.settings.goal != Goal::Makespan);
+        mean.is_some_and(|mean| self.expected(task) < VERY_SHORT * mean)
+    }
+
+    /// Whether enough tasks turn out to be very short for trials to be worth while.
+    pub(super) fn has_surprises(&self) -> bool {
+        self.learning.mean_if_skewed().is_some()
+    }
+
+    /// The task's deadline, while it can still be met.
+    pub(super) fn deadline_to_meet(&self, task: TaskId, view: &View<'_>) -> Option<f64> {
+        let known = view.task(task);
+        known.deadline().filter(|_| self.settings.has(Part::Deadlines) && latest_start(&known, view) >= view.now())
+    }
+
+    /// The bulk of the task's workflow, if it is in one.
+    pub(super) fn of_workflow(&self, task: TaskId, view: &View<'_>) -> Option<f64> {
+        is_in_workflow(task, view).then(|| self.bulks.get(task))
+    }
+
+    fn first_of_workflow(&self, task: TaskId) -> TaskId {
+        TaskId::from_index(self.firsts.get(task) as usize)
+    }
+
+    /// The seconds of the longest path after the task, on the fastest machines.
+    fn after(&self, task: TaskId, view: &View<'_>) -> f64 {
+        self.haste * (self.paths.get(task) - self.costs.run(task, view)).max(0.0)
+    }
+
+    /// Until when a task of a workflow may run without making that any longer.
+    pub(super) fn latest_end(&self, task: TaskId, view: &View<'_>) -> Option<f64> {
+        is_in_workflow(task, view).then(|| self.ends.get(self.first_of_workflow(task)) - self.after(task, view))
+    }
+
+    /// What breaks a tie.
+    pub(super) fn within_workflow(&self, task: TaskId, view: &View<'_>) -> f64 {
+        if is_in_workflow(task, view) { -self.paths.get(task) } else { view.now() }
     }
 
     /// The place of a task that has just become ready.
@@ -63,7 +161,7 @@ impl Order {
             (Goal::Makespan, true) => (-self.paths.get(task), view.now()),
             (Goal::Makespan, false) => (-self.costs.run(task, view), view.now()),
             (_, true) => (self.bulks.get(task), -self.paths.get(task)),
-            (_, false) => (self.bulk(task, view), view.now()),
+            (_, false) => (bulk(&view.task(task), self.expected(task), view), view.now()),
         };
         [-view.task(task).priority(), first, second].map(sortable)
     }

@@ -9,12 +9,16 @@ use loadloom_core::{
     Amounts, Event, Internals, MachineId, Placement, PowerState, Prefer, Resource, Sharing, TaskId, View,
 };
 
+use super::patience::worth_waiting_for;
 use super::power::Meter;
 use super::{Goal, Part, Settings};
 
 /// The most machines that are weighed for a task, and the most that are once none can be cheaper.
 const CANDIDATES: usize = 1024;
 const TIES: usize = 32;
+
+/// For energy, a task waits up to its own length for a machine on which it adds this many times fewer joules.
+const SAVING: f64 = 2.0;
 
 /// Costs this close, in proportion, are a tie.
 const SAME_COST: f64 = 1e-9;
@@ -23,12 +27,16 @@ pub(super) struct Placer {
     settings: Settings,
     /// Prices machines in joules, in place of seconds.
     meter: Option<Meter>,
+    /// The machines from the fastest on, or for energy from the thriftiest.
+    best_first: Vec<MachineId>,
 }
 
 impl Placer {
     pub(super) fn new(settings: Settings, view: &View<'_>) -> Self {
         let meter = (settings.goal == Goal::Energy && settings.has(Part::Power)).then(|| Meter::new(settings, view));
-        Self { settings, meter }
+        let best_first =
+            meter.as_ref().map_or_else(|| Internals::of(view).cluster().fastest_first(), |meter| meter.order.clone());
+        Self { settings, meter, best_first }
     }
 
     #[inline]
@@ -47,7 +55,7 @@ impl Placer {
         view: &View<'_>,
     ) -> Placement {
         let internals = Internals::of(view);
-        if found.single().is_none() || view.machines().len() == 1 {
+        if found.single().is_none() || view.machines().len() == 1 || view.task(task).suspended_on().is_some() {
             return found;
         }
         let demand = internals.demand(task);
@@ -70,6 +78,20 @@ impl Placer {
             ControlFlow::Continue(())
         });
         best.map_or(found, |(.., machine)| machine.into())
+    }
+
+    /// A full machine for which the task had better wait than start on `found`.
+    pub(super) fn better_later(&self, task: TaskId, found: MachineId, view: &View<'_>) -> Option<MachineId> {
+        let known = view.task(task);
+        let Some(meter) = &self.meter else {
+            let end = |machine, wait: f64| wait + known.transfer_time(machine) + known.estimate_on(machine);
+            return worth_waiting_for(task, found, &self.best_first, end(found, 0.0), end, view);
+        };
+        let joules = |machine, wait: f64| match known.estimate_on(machine) {
+            seconds if wait > seconds => f64::INFINITY,
+            seconds => meter.joules(task, machine, wait, seconds, view),
+        };
+        worth_waiting_for(task, found, &self.best_first, self.cost(task, found, view) / SAVING, joules, view)
     }
 
     /// No machine from this one on costs less.

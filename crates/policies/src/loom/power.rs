@@ -33,6 +33,8 @@ pub(super) struct Meter {
     sleeps: bool,
     /// By machine: the latest expected end among the tasks since it was last idle.
     busy_until: Vec<f64>,
+    /// The machines, from the one that needs the least energy for its work.
+    pub(super) order: Vec<MachineId>,
     rooms: Rooms,
 }
 
@@ -48,7 +50,12 @@ impl Meter {
         };
         let mut order: Vec<MachineId> = internals.cluster().ids().collect();
         order.sort_by_cached_key(|&machine| sortable(joules_per_work(machine)));
-        Self { sleeps, busy_until: vec![0.0; order.len()], rooms: internals.index(order, |at| internals.room(at)) }
+        Self {
+            sleeps,
+            busy_until: vec![0.0; order.len()],
+            rooms: internals.index(order.clone(), |at| internals.room(at)),
+            order,
+        }
     }
 
     /// The room on the machines, from the one that needs the least energy for its work.
@@ -76,10 +83,17 @@ impl Meter {
             (1.0 - memory) * share(Resource::Cores) + memory * share(Resource::Memory)
         };
         let share = |resource| view.task(task).request(resource) / there.capacity(resource).max(f64::MIN_POSITIVE);
-        let (used, added) = (mixed(&|resource| there.load(resource)), mixed(&share));
+        let added = mixed(&share);
+        // On a full machine it takes the place of tasks that have ended.
+        let used = mixed(&|resource| there.load(resource)).min(if there.has_room(task) {
+            f64::INFINITY
+        } else {
+            (1.0 - added).max(0.0)
+        });
         // A machine without figures cannot be weighed, and comes last.
         let (Some(before), Some(after)) = (power.watts(used), power.watts(used + added)) else { return f64::MAX };
-        let longer = view.now() + delay + seconds - self.busy_until[machine.index()].max(view.now());
+        let longer = view.now() + delay + seconds
+            - self.busy_until[machine.index()].max(view.now() + if there.has_room(task) { 0.0 } else { delay });
         let taken = Internals::of(view).tracked().iter().map(|&resource| share(resource)).fold(0.0, f64::max);
         let own_part = 1.0 - SPARE_USE * (1.0 - taken);
         let awake = if self.sleeps { own_part * saving(power) * longer.max(0.0) } else { 0.0 };

@@ -86,9 +86,20 @@ impl<'a> Gap<'a> {
         prefer: Prefer,
         view: &'a View<'a>,
     ) -> Option<Self> {
+        reservation.reserve(blocked, 0.0, view);
+        Self::reserved(blocked, reservation, prefer, view)
+    }
+
+    /// The same, for a reservation that has been made.
+    #[inline]
+    pub(crate) fn reserved(
+        blocked: TaskId,
+        reservation: &'a Availability,
+        prefer: Prefer,
+        view: &'a View<'a>,
+    ) -> Option<Self> {
         let internals = Internals::of(view);
         let demand = internals.demand(blocked);
-        reservation.reserve(blocked, 0.0, view);
         let fastest = internals.rooms(Prefer::Fastest).first(&Amounts::ZERO)?;
         Some(Self {
             view,

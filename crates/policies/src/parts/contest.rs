@@ -69,6 +69,10 @@ impl Contest {
         self.entries.insert(task, entry);
     }
 
+    pub(crate) fn leave(&mut self, task: TaskId) {
+        self.entries.remove(&task).inspect(|entry| self.waiting.remove(entry));
+    }
+
     pub(crate) fn has_waiting(&self, task: TaskId) -> bool {
         self.entries.contains_key(&task)
     }
@@ -77,7 +81,7 @@ impl Contest {
     pub(crate) fn observe(&mut self, event: Event, discipline: &impl Discipline, view: &View<'_>) {
         match event {
             Event::Started(task) | Event::Running(task) | Event::Dropped(task) => {
-                self.entries.remove(&task).inspect(|entry| self.waiting.remove(entry));
+                self.leave(task);
                 self.review(task, discipline, view);
             }
             Event::Ended(task) => self.running.remove(task),

@@ -21,3 +21,8 @@ pub(crate) mod victims;
 pub(crate) fn due_by(view: &loadloom_core::View<'_>) -> f64 {
     view.now() * (1.0 + 128.0 * f64::EPSILON)
 }
+
+/// The speed of the fastest machine.
+pub(crate) fn top_speed(view: &loadloom_core::View<'_>) -> f64 {
+    loadloom_core::Internals::of(view).cluster().specs().iter().map(|spec| spec.speed).fold(0.0, f64::max)
+}

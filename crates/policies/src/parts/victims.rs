@@ -62,6 +62,10 @@ impl Running {
         }
     }
 
+    pub(crate) fn count(&self) -> usize {
+        self.known.len()
+    }
+
     pub(crate) fn remove(&mut self, task: TaskId) {
         let Some((rank, frees)) = self.known.remove(&task) else { return };
         self.from_here.take();

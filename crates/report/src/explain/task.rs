@@ -47,6 +47,10 @@ impl<'a> TaskStory<'a> {
         segments_of(&self.run.outcome, self.task).next()
     }
 
+    fn preemptions(&self) -> usize {
+        self.run.outcome.segments(self.task).filter(Segment::is_preempted).count()
+    }
+
     fn waited(&self) -> Option<f64> {
         Some(self.run.outcome.wait(self.task, &self.run.outcome.last_segment(self.task)?))
     }
@@ -62,7 +66,7 @@ impl<'a> TaskStory<'a> {
 
     /// How much longer it ran than it would have alone.
     fn slowed(&self, segment: &Segment<'_>) -> f64 {
-        let extra = segment.finish - segment.start - self.run.outcome.alone(self.task, &segment.placement);
+        let extra = segment.finish - segment.start - self.run.outcome.useful(segment);
         if segment.is_finished() && extra > 1e-9 * segment.finish { extra } else { 0.0 }
     }
 
@@ -82,6 +86,9 @@ impl<'a> TaskStory<'a> {
             let attempts = outcome.segments(self.task).count();
             lines.push(match self.waited().unwrap_or(0.0) {
                 0.0 => "It did not wait for a machine.".to_owned(),
+                wait if self.preemptions() > 0 => {
+                    format!("Before and between its {} runs, it waited {}:", count(attempts), duration(wait))
+                }
                 wait if attempts > 1 => format!("Over its {} attempts, it waited {}:", count(attempts), duration(wait)),
                 wait => format!("It then waited {}:", duration(wait)),
             });
@@ -95,8 +102,11 @@ impl<'a> TaskStory<'a> {
         }
         let earlier = outcome.segments(self.task).count().saturating_sub(1);
         lines.extend(self.segment.iter().filter(|_| earlier > 0).map(|last| {
-            let (earlier, ready) = (counted(earlier, "attempt"), moment(self.absolute(last.ready)));
-            format!("After {earlier} that did not finish, it was ready again at {ready}.")
+            let (preemptions, ready) = (self.preemptions().min(earlier), moment(self.absolute(last.ready)));
+            let failures =
+                (earlier > preemptions).then(|| counted(earlier - preemptions, "attempt") + " that did not finish");
+            let setbacks = (preemptions > 0).then(|| counted(preemptions, "preemption")).into_iter().chain(failures);
+            format!("After {}, it was ready again at {ready}.", listed(setbacks))
         }));
         lines.extend(self.segment.iter().map(|segment| self.running(segment)));
         lines.extend(
@@ -155,6 +165,8 @@ impl<'a> TaskStory<'a> {
             }
             Cause::Data => "its parents' data was on its way to its machine".to_owned(),
             Cause::Boot => "its machine was booting".to_owned(),
+            Cause::Resuming => "it was resuming from its checkpoint".to_owned(),
+            Cause::Suspended => "it was suspended, and other tasks had its cores".to_owned(),
             Cause::Down => "the machines that can run it were down".to_owned(),
             Cause::Rule(rule) => format!("there was room, but {rule}"),
             Cause::Held => "there was room, but the policy did not start it".to_owned(),
@@ -182,6 +194,8 @@ impl<'a> TaskStory<'a> {
             Cause::Reservation => ("reservation", &[][..], None, true),
             Cause::Data => ("data", &[][..], None, true),
             Cause::Boot => ("boot", &[][..], None, true),
+            Cause::Resuming => ("resuming", &[][..], None, true),
+            Cause::Suspended => ("suspended", &[][..], None, false),
             Cause::Down => ("down", &[][..], None, false),
             Cause::Rule(_) => ("rule", &[][..], None, true),
             Cause::Held => ("held", &[][..], None, true),
@@ -216,6 +230,7 @@ impl<'a> TaskStory<'a> {
             "machines": self.machines(),
             "wait": self.waited(),
             "waits": self.explanation.waits.iter().map(|wait| self.wait_json(wait)).collect::<Vec<_>>(),
+            "preemptions": self.preemptions(),
             "overtaken_by": self.explanation.overtaken_by,
             "slowed_by": segment.map(|segment| self.slowed(segment)),
         })

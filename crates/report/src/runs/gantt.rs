@@ -38,6 +38,7 @@ const ROUND: [(f64, &str); 8] = [
 /// From no wait to the longest, and the colour of a task that was killed.
 const SHADES: [&str; 4] = ["#b9d8ea", "#6baed6", "#2171b5", "#08306b"];
 const KILLED: &str = "#d55e00";
+const PREEMPTED: &str = "#009e73";
 const CRITICAL: &str = "#e69f00";
 
 /// A rectangle before the lanes have their places.
@@ -160,7 +161,10 @@ fn coloured(outcome: &Outcome, segments: &[Segment<'_>]) -> (Vec<(String, &'stat
     let shades = if waits.is_empty() { &SHADES[1..2] } else { &SHADES[..] };
     let mut classes: Vec<_> = names.into_iter().zip(shades.iter().copied()).collect();
     let killed = classes.len();
-    classes.extend(segments.iter().any(|segment| !segment.is_finished()).then(|| ("Killed".to_owned(), KILLED)));
+    let is_killed = |segment: &Segment<'_>| !segment.is_finished() && !segment.is_preempted();
+    classes.extend(segments.iter().any(is_killed).then(|| ("Killed".to_owned(), KILLED)));
+    let preempted = classes.len();
+    classes.extend(segments.iter().any(Segment::is_preempted).then(|| ("Preempted".to_owned(), PREEMPTED)));
     let mut path = if outcome.workload().edge_count() > 0 { outcome.workload().critical_tasks() } else { Vec::new() };
     path.sort_unstable();
     let critical = classes.len();
@@ -170,6 +174,7 @@ fn coloured(outcome: &Outcome, segments: &[Segment<'_>]) -> (Vec<(String, &'stat
         let class = match segment.is_finished() {
             true if path.binary_search(&segment.task).is_ok() => critical,
             true => [0.0, low, high].partition_point(|&limit| limit < wait),
+            false if segment.is_preempted() => preempted,
             false => killed,
         };
         Bar { name: id(outcome, segment), x: [segment.start, segment.finish], wait, class }

@@ -1,7 +1,7 @@
 //! The tables of the reports.
 
 use loadloom_core::{Outcome, TaskId};
-use loadloom_study::series::{last_segment, segments_of};
+use loadloom_study::series::segments_of;
 use loadloom_study::{Comparison, METRICS, Metric, Metrics, Ranked, Unit};
 
 use crate::capitalised;
@@ -68,7 +68,8 @@ pub(super) fn longest_waits(outcome: &Outcome, waits: &[(TaskId, f64)]) -> Table
     let row = |&(task, wait): &(TaskId, f64)| {
         let texts = [Cell::text(workload.name(task)), Cell::text(amounts(outcome, &workload.shape(task).request))];
         let ready = segments_of(outcome, task).next().map(|first| first.ready);
-        let times = [ready, Some(wait), last_segment(outcome, task).map(|last| last.finish - last.start)];
+        let times =
+            [ready, Some(wait), segments_of(outcome, task).map(|own| own.finish - own.start).reduce(|a, b| a + b)];
         texts.into_iter().chain(times.map(|seconds| Cell::value(Unit::Seconds, seconds))).collect()
     };
     Table::new("Longest waits", ["Task", "Request", "Ready after", "Waited", "Ran"])

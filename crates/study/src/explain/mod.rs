@@ -21,6 +21,8 @@ pub enum Cause {
     /// The machines that can take it had too little of each of these. If there are none, each resource was free, but
     /// not on the same machines.
     NoRoom(Vec<Resource>),
+    /// It was suspended, and its own machines had no room for it to go on.
+    Suspended,
     /// The policy had put it in the queue of a machine, which had too little of `short`.
     Queued {
         /// The machine.
@@ -38,6 +40,8 @@ pub enum Cause {
     Data,
     /// It had a machine, which was booting.
     Boot,
+    /// It had a machine, and was loading its checkpoint.
+    Resuming,
     /// The machines that can take it were down.
     Down,
     /// There was room, but the policy has this reason not to use it.
@@ -101,7 +105,10 @@ pub fn explain(
     }
     let wait = |intervals: &Vec<&Interval>| Some(wait(outcome, intervals, &tracer.demand?));
     let mut waits: Vec<Wait> = groups.iter().filter_map(wait).collect();
-    let mut staged: Vec<_> = segments_of(outcome, task).flat_map(|own| staging(outcome, &own)).collect();
+    let mut staged: Vec<_> = segments_of(outcome, task)
+        .zip(&tracer.restore_times)
+        .flat_map(|(own, &restore)| staging(outcome, &own, restore))
+        .collect();
     staged.extend(tracer.lost_a_place.then(|| in_vain(outcome, task, &waits, &staged)).flatten());
     for (cause, seconds) in staged {
         match waits.iter_mut().find(|wait| wait.cause == cause) {
@@ -122,14 +129,18 @@ pub fn explain(
     Ok((run, Explanation { waits, earlier_started, overtaken_by }))
 }
 
-/// The time that a task held its request before it started: first for boots, and the rest for data.
-fn staging(outcome: &Outcome, own: &Segment<'_>) -> [(Cause, f64); 2] {
+/// The time that a task held its request before it started: first to `restore` its checkpoint, then for boots, and
+/// the rest for data.
+fn staging(outcome: &Outcome, own: &Segment<'_>, restore: f64) -> [(Cause, f64); 3] {
     let changes =
         outcome.power_changes().iter().map(|&(time, machine, _)| (time - outcome.timeline().start(), machine));
     let boots =
         changes.filter(|&(time, machine)| time <= own.start && own.placement.machines().any(|own| own == machine));
-    let on = boots.map(|(time, _)| time).fold(own.placed, f64::max);
-    [(Cause::Boot, on - own.placed), (Cause::Data, own.start - on)]
+    // What rounding leaves of the time is no other cause.
+    let restored = if own.start - own.placed - restore > 1e-12 * own.start { own.placed + restore } else { own.start };
+    let restored = if restore > 0.0 { restored } else { own.placed };
+    let on = boots.map(|(time, _)| time).fold(restored, f64::max);
+    [(Cause::Resuming, restored - own.placed), (Cause::Boot, on - restored), (Cause::Data, own.start - on)]
 }
 
 /// What is left of the wait: the time that the task held a place on a machine that went down before it could start.
@@ -153,9 +164,7 @@ fn wait(outcome: &Outcome, intervals: &[&Interval], demand: &Demand) -> Wait {
         }
         Cause::NoRoom(short) => holders(outcome, intervals, demand, short, can_take),
         Cause::Queued { machine, short, .. } => holders(outcome, intervals, demand, short, |other| other == *machine),
-        Cause::Behind | Cause::Reservation | Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_) | Cause::Held => {
-            first_in_line(intervals)
-        }
+        _ => first_in_line(intervals),
     };
     Wait { cause, seconds: intervals.iter().map(|interval| interval.until - interval.from).sum(), obstacles }
 }

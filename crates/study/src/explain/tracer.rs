@@ -28,6 +28,10 @@ pub(super) struct WaitTracer {
     queued_on: Option<MachineId>,
     /// Whether it has been ready more than once.
     pub(super) lost_a_place: bool,
+    /// By segment: the seconds that it took to load its checkpoint.
+    pub(super) restore_times: Vec<f64>,
+    /// The same for the place that it has now.
+    restore_time: f64,
     /// Whether the last of the intervals still goes on.
     interval_is_open: bool,
     pub(super) intervals: Vec<Interval>,
@@ -43,6 +47,8 @@ impl WaitTracer {
             supply: None,
             queued_on: None,
             lost_a_place: false,
+            restore_times: Vec::new(),
+            restore_time: 0.0,
             interval_is_open: false,
             intervals: Vec::new(),
         }
@@ -66,6 +72,9 @@ impl WaitTracer {
             let is_short = |&r: &Resource| room.ticks_of(r) < demand.total.ticks_of(r);
             let short = demand.total.resources().filter(booked).filter(is_short).collect();
             return Some((Cause::Queued { machine, short, room_elsewhere: fits(self.task) }, None));
+        }
+        if !fits(self.task) && view.task(self.task).suspended_on().is_some() {
+            return Some((Cause::Suspended, None));
         }
         if !fits(self.task) {
             return Some((Cause::NoRoom(supply.short(demand, view)), None));
@@ -92,6 +101,15 @@ impl WaitTracer {
 
 impl Policy for WaitTracer {
     fn observe(&mut self, event: Event, view: &View<'_>) {
+        match event {
+            Event::Started(task) if task == self.task => self.restore_time = Internals::of(view).restore_time(task),
+            Event::Ended(task)
+                if task == self.task && Internals::of(view).segment_count(task) > self.restore_times.len() =>
+            {
+                self.restore_times.push(self.restore_time);
+            }
+            _ => {}
+        }
         match (event, &mut self.supply) {
             (Event::Ready(task), _) if task == self.task => {
                 (self.queued_on, self.lost_a_place) = (None, self.demand.is_some());

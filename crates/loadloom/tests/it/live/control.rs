@@ -70,3 +70,39 @@ fn a_detached_run_outlives_the_hangup_of_its_terminal() {
     assert_eq!(take_ran(&folder), ["x"]);
     with_tasks("id,comand\na,true").run("run tasks --detach").refused(&["did you mean `command`"]);
 }
+
+#[test]
+fn a_suspended_task_stands_still_with_all_its_processes_and_its_time_limit() {
+    // `low` counts in a process of another session, and `high` fails if that goes on. It takes longer than `low` may.
+    let counter = "setsid sh -c 'while [ ! -e go ] && [ -e tasks ]; do echo x >>count; sleep 0.02; done' & wait";
+    let watch = "sleep 0.5; cp count before; sleep 4; cmp count before && touch go";
+    let tasks = format!("id,submit,priority,time_limit,command\nlow,0,0,4,touch count; {counter}\nhigh,1,1,,{watch}");
+    let folder = with_tasks(tasks);
+    let controller =
+        Controller::start(&folder, folder.command("run tasks -j 1 --preemption suspend --json --schedule out.csv"));
+    until("the task is shown as suspended", || status_of(&folder, "low")["reason"] == "suspended");
+    let result = controller.end().json();
+    assert_eq!(
+        (&result["tasks"]["finished"], &result["preemptions"], &result["retries"]),
+        (&2.into(), &1.into(), &0.into())
+    );
+    assert!(folder.read("out.csv").contains("low,1,preempted") && super::figure(&latest(&folder)["low"]["work"]) < 4.0);
+    folder.run("run tasks --preemption suspend --on slurm").refused(&["`suspend` on this machine"]);
+}
+
+#[test]
+fn a_suspended_task_ends_with_its_run() {
+    let low = format!("exec 9>held.lock; flock 9; {GATE}");
+    let folder = with_tasks(format!("id,submit,priority,command\nlow,0,0,{low}\nhigh,0.5,1,touch began; {GATE}"));
+    for is_killed in [false, true] {
+        let controller = Controller::start(&folder, folder.command("run tasks -j 1 --preemption suspend --again"));
+        until("the other task runs", || std::fs::remove_file(folder.path("began")).is_ok());
+        if !is_killed {
+            controller.interrupt();
+            assert_eq!(controller.end().code, None);
+        } else {
+            drop(controller);
+        }
+        until("no process of it is left", || is_free(&folder, "held.lock"));
+    }
+}
