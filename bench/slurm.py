@@ -63,7 +63,9 @@ def backlog(results: Results) -> None:
         plain.append(wait_behind_backlog(["sbatch", "-c", "4", "-o", "/dev/null", "--wrap", command]))
         ours.append(wait_behind_backlog(run(LOADLOOM, f"cores,command\n4,{command}")))
     wait, baseline = statistics.median(ours), statistics.median(plain)
-    results.at_most("behind a backlog: seconds until a 4-core task starts", wait, 1.5 * baseline + 5, f"sbatch: {baseline:.1f} s")
+    results.at_most(
+        "behind a backlog: seconds until a 4-core task starts", wait, 1.5 * baseline + 5, f"sbatch: {baseline:.1f} s"
+    )
 
 
 def first_release() -> Path:

@@ -173,7 +173,9 @@ def run(
         right_size=switch("right_size", right_size),
         state=state and os.path.expanduser(state),
         again=switch("again", again),
-        each=[(name, given if isinstance(given, str) else list(map(str, given))) for name, given in dict(each or {}).items()],
+        each=[
+            (name, given if isinstance(given, str) else list(map(str, given))) for name, given in dict(each or {}).items()
+        ],
         only=[only] if isinstance(only, str) else list(only),
         fail_fast=switch("fail_fast", fail_fast),
         preemption=preemption,

@@ -113,7 +113,14 @@ def test_a_policy_preempts_resumes_and_moves():
 
         def script(self, task, view):
             yield from (loadloom.Start(task, 0), loadloom.WakeAt(10), None, loadloom.Preempt(task))
-            self.saw = [view.preemption, view.resume_cost, task.time_run, task.estimate_left, task.preemptions, task.suspended_on]
+            self.saw = [
+                view.preemption,
+                view.resume_cost,
+                task.time_run,
+                task.estimate_left,
+                task.preemptions,
+                task.suspended_on,
+            ]
             yield from (loadloom.Resume(task), loadloom.WakeAt(25), None)
             assert task.can_be_preempted
             yield from (None, loadloom.Move(task, 1))
@@ -125,7 +132,9 @@ def test_a_policy_preempts_resumes_and_moves():
     run = loadloom.simulate([dict(work=100)], machines, policy, preemption="checkpoint", resume_cost=5)
     assert policy.saw == ["checkpoint", 5, 10, 90, 1, None] and run.metrics["preemptions"] == 2
     # It has done 20 when it is moved at 25 s, and the other 80 take 20 s after 5 s to resume.
-    assert run.schedule.state.tolist() == ["preempted", "preempted", "finished"] and run.metrics["makespan"] == pytest.approx(50)
+    assert run.schedule.state.tolist() == ["preempted", "preempted", "finished"] and run.metrics[
+        "makespan"
+    ] == pytest.approx(50)
 
 
 def test_a_sweep_takes_the_preemption_as_an_axis():

@@ -132,7 +132,10 @@ fn public_nextflow_traces_load_and_right_sizing_cuts_their_waste() {
                 .cluster(&Cluster::parse("cores,memory\n32,256GiB").unwrap());
             let [plain, sized] =
                 [false, true].map(|on| checked(&set_up.clone().right_size(on), "easy").metrics().clone());
-            assert!(sized.tasks == plain.tasks && sized.retried_tasks * 50 <= sized.tasks.finished, "{name}: {sized:?}");
+            assert!(
+                sized.tasks == plain.tasks && sized.retried_tasks * 50 <= sized.tasks.finished,
+                "{name}: {sized:?}"
+            );
             cuts.push(1.0 - sized.wasted_memory_gib_hours.unwrap() / plain.wasted_memory_gib_hours.unwrap());
         }
     }
