@@ -6,7 +6,7 @@ use loadloom_core::Amounts;
 
 pub(super) const VARIABLE: &str = "CUDA_VISIBLE_DEVICES";
 
-/// The devices as [`VARIABLE`] names them: those that it is already set to, or else all that NVIDIA's driver lists.
+/// The devices as `CUDA_VISIBLE_DEVICES` names them: those that it is already set to, or else all that NVIDIA's driver lists.
 pub fn find_gpus() -> Vec<String> {
     let mut devices: Vec<String> = match std::env::var(VARIABLE) {
         // CUDA reads the list up to the first entry that is no device, such as -1.
@@ -56,7 +56,7 @@ impl Gpus {
         grant.iter().for_each(|&(at, part)| self.0[at].1 += part);
     }
 
-    /// The value of [`VARIABLE`], unless there are no devices to hand out.
+    /// The value of `CUDA_VISIBLE_DEVICES`, unless there are no devices to hand out.
     pub(super) fn visible(&self, grant: &Grant) -> Option<String> {
         (!self.0.is_empty()).then(|| Vec::from_iter(grant.iter().map(|&(at, _)| self.0[at].0.as_str())).join(","))
     }
