@@ -4,6 +4,7 @@
 import json
 import subprocess
 import sys
+from math import fsum
 
 from grounds import ALL_LOGS, LOGS, POWER_OFF, WORKFLOWS, Ground, Run, logs, ratio, seeded
 from harness import LOADLOOM, Unavailable, build
@@ -50,7 +51,7 @@ def rivals() -> list[str]:
 
 def starves(runs: list[Run], easy: list[Run]) -> bool:
     """Whether the longest wait is more than twice that of `easy`."""
-    return sum(run["max_wait"] for run in runs) > 2 * sum(run["max_wait"] for run in easy)
+    return fsum(run["max_wait"] for run in runs) > 2 * fsum(run["max_wait"] for run in easy)
 
 
 def column(ground: Ground, policies: list[str]) -> list[str]:

@@ -198,6 +198,13 @@ fn with_preemption_it_leads_easy_by_far_and_with_any_mode_it_does_no_worse() {
 }
 
 #[test]
+fn a_task_that_was_nearly_done_by_its_estimate_is_preempted_once_it_has_outrun_that() {
+    let set_up = simulation("submit,work,estimate\n0,10000,5001\n5000,10,10", "cores\n1");
+    let run = checked(&set_up.preemption(Preemption::Suspend), "loom");
+    assert_eq!(run.metrics().max_wait, Some(61.0));
+}
+
+#[test]
 fn a_deadline_goes_first_while_it_can_be_met() {
     // The second must start at once. The last is too late whatever is done, and so waits its turn.
     let tasks = "work,deadline\n10,\n50,55\n20,100\n40,30";

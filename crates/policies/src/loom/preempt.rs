@@ -79,7 +79,9 @@ impl Discipline for LeastBulk<'_> {
         let favour = FAVOUR.0 * libm::pow(FAVOUR.1, known.preemptions().into());
         let standing =
             if self.0.deadline_to_meet(task, view).is_some() { -1.0 } else { self.bulk(&known, 0.0, view) / favour };
-        ((standing, 0.0), view.now() + (known.time_run() + REVIEW.0) * REVIEW.1)
+        // The favour of being nearly done ends soon after the estimate.
+        let overrun = known.expected_end().filter(|&end| end > view.now()).map_or(f64::INFINITY, |end| end + TRIAL);
+        ((standing, 0.0), overrun.min(view.now() + (known.time_run() + REVIEW.0) * REVIEW.1))
     }
 
     fn bar(&self, standing: f64, view: &View<'_>) -> f64 {
