@@ -210,6 +210,10 @@ fn the_commands_show_it() {
     assert!(folder.run("explain t -c c --preemption suspend -t low").ok().stdout.contains("After 1 preemption"));
     let has_srpt = |options| folder.run(&format!("compare {options} --json")).ok().stdout.contains("\"srpt\"");
     assert!(has_srpt(options) && !has_srpt("t -c c"));
+    let study =
+        "seeds = 1\n[[workload]]\nfile = 't'\n[[cluster]]\nfile = 'c'\n[replay]\npreemption = ['none', 'suspend']";
+    let folder = folder.with("study.toml", study);
+    assert!(folder.run("sweep study.toml").ok().stdout.contains("srpt"));
     let unused = folder.run("simulate t -c c --preemption suspend --resume-cost 5s").ok().stderr;
     assert!(unused.contains("--resume-cost") && unused.contains("no effect"), "{unused}");
     folder.run("simulate t -c c -p las:thresholds=1h+1min").refused(&["rising"]);

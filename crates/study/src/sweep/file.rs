@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use loadloom_core::did_you_mean;
+use loadloom_core::{Preemption, did_you_mean};
 use loadloom_formats::toml::{self, Document, Item};
 use loadloom_formats::values::Decimal;
 use loadloom_formats::{Error, Frame, Problem, Source};
@@ -112,7 +112,11 @@ impl Study {
         top: Item<'_>,
     ) -> Result<(), Error> {
         check_size(&top, set_ups.len() * replays.len() * asked.map_or(1, |asked| asked.len().max(1)))?;
-        let tried: Vec<_> = set_ups.par_iter().map(|set_up| try_out(set_up, &self.seeds, asked, top)).collect();
+        let preemption = replays.iter().map(|replay| replay.value.preemption).find(|&mode| mode != Preemption::None);
+        let tried: Vec<_> = set_ups
+            .par_iter()
+            .map(|set_up| try_out(set_up, &self.seeds, preemption.unwrap_or_default(), asked, top))
+            .collect();
         // What each option lacks, if it does so at every point that has it.
         let mut idle = BTreeMap::new();
         for (set_up, tried) in set_ups.iter().zip(tried) {
@@ -168,10 +172,12 @@ impl Study {
 fn try_out<'a>(
     set_up: &Point,
     seeds: &[u64],
+    preemption: Preemption,
     asked: Option<&[Contender<'a>]>,
     top: Item<'a>,
 ) -> Result<(Vec<Contender<'a>>, &'static Metric, Lacks), Error> {
-    let scenario = set_up.scenario(seeds, 0)?;
+    let mut scenario = set_up.scenario(seeds, 0)?;
+    scenario.options.preemption = preemption;
     for Contender { spec, place, .. } in asked.unwrap_or_default() {
         spec.check(&scenario.workload, &scenario.cluster).map_err(|fault| {
             let cause = format!("with {}, {}", set_up.settings.describe(&["workload", "cluster"]), fault.cause);
