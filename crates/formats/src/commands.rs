@@ -38,9 +38,11 @@ pub fn read_commands(source: &Source<'_>, sweep: &Sweep) -> Result<WorkloadFile,
     checked(file)
 }
 
+/// The name of what [`sweep_command`] gives.
+pub const SWEPT_COMMAND: &str = "--each";
+
 /// A task for each combination of `sweep` in one command, and a task for `then` after them all.
 pub fn sweep_command(command: &str, then: Option<&str>, sweep: &Sweep) -> Result<WorkloadFile, Error> {
-    const NAME: &str = "--each";
     let (mut tasks, mut expander) = (Collector::default(), Expander::new(sweep));
     let program = program(command).rsplit('/').next().filter(|program| !sweep.is_in(program)).unwrap_or("each");
     let row = TaskRow { id: program, command, ..TaskRow::default() };
@@ -52,8 +54,8 @@ pub fn sweep_command(command: &str, then: Option<&str>, sweep: &Sweep) -> Result
         let last = tasks.push(&TaskRow { id: "then", command, ..TaskRow::default() }, 2)?;
         parents.iter().try_for_each(|parent| tasks.link(last, parent, None))
     };
-    add_all().map_err(|problem| problem.at(NAME, None))?;
-    checked(tasks.finish(NAME, Format::Tasks, Notes::default())?)
+    add_all().map_err(|problem| problem.at(SWEPT_COMMAND, None))?;
+    checked(tasks.finish(SWEPT_COMMAND, Format::Tasks, Notes::default())?)
 }
 
 /// Adds the tasks that a command stands for.

@@ -29,7 +29,7 @@ pub mod write;
 
 pub use cluster::read_machines;
 pub use cluster_file::ClusterFile;
-pub use commands::{read_commands, sweep_command};
+pub use commands::{SWEPT_COMMAND, read_commands, sweep_command};
 pub use detect::{Format, Input, read_any, read_cluster, read_workload};
 pub use error::{Error, Problem};
 pub use loaded::{Notes, Skipped, WorkloadFile};

@@ -1,6 +1,6 @@
 //! The files of a task: whether its inputs have changed, and whether it has written its outputs.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -68,19 +68,34 @@ fn stamp(patterns: &[String], task: &Definition) -> String {
     }
     let whole = |path: &PathBuf| std::path::absolute(path).unwrap_or_default();
     let own: BTreeSet<_> = task.outputs.iter().flat_map(|pattern| matches(pattern)).map(|path| whole(&path)).collect();
-    let (mut next, mut lines) = (Vec::from_iter(patterns.iter().flat_map(|pattern| matches(pattern))), BTreeSet::new());
-    let mut folders = BTreeSet::new();
+    let found =
+        files_in(patterns.iter().flat_map(|pattern| matches(pattern)).collect(), |path| own.contains(&whole(path)));
+    let line = |(path, about): (PathBuf, Metadata)| {
+        format!("{} {} {} {}", about.len(), about.mtime(), about.mtime_nsec(), path.display())
+    };
+    digest(BTreeSet::from_iter(found.into_iter().map(line)).iter().map(String::as_str))
+}
+
+/// The files among these paths and in the folders among them, without hidden ones.
+fn files_in(mut next: Vec<PathBuf>, is_left_out: impl Fn(&PathBuf) -> bool) -> Vec<(PathBuf, Metadata)> {
+    let (mut files, mut folders) = (Vec::new(), BTreeSet::new());
     while let Some(path) = next.pop() {
-        let Some(about) = fs::metadata(&path).ok().filter(|_| !own.contains(&whole(&path))) else { continue };
+        let Some(about) = fs::metadata(&path).ok().filter(|_| !is_left_out(&path)) else { continue };
         if !about.is_dir() {
-            lines.insert(format!("{} {} {} {}", about.len(), about.mtime(), about.mtime_nsec(), path.display()));
+            files.push((path, about));
         } else if folders.insert((about.dev(), about.ino())) {
             let inside = fs::read_dir(&path).into_iter().flatten().flatten();
             let shown = inside.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
             next.extend(shown.map(|entry| entry.path()).collect::<BTreeSet<_>>());
         }
     }
-    digest(lines.iter().map(String::as_str))
+    files
+}
+
+/// The outputs that several of the tasks name.
+pub(crate) fn shared_outputs(tasks: &[Definition]) -> HashSet<String> {
+    let mut seen = HashSet::new();
+    tasks.iter().flat_map(|task| &task.outputs).filter(|&pattern| !seen.insert(pattern)).cloned().collect()
 }
 
 impl Seen {
@@ -97,7 +112,7 @@ impl Seen {
     }
 
     /// After an attempt whose command has succeeded. The error says why the task has failed all the same.
-    pub(crate) fn after(&mut self, task: &Definition, older: &Older) -> Result<(), String> {
+    pub(crate) fn after(&mut self, task: &Definition, older: &Older, shared: &HashSet<String>) -> Result<(), String> {
         for pattern in &task.outputs {
             let (found, name) = (fresh_matches(pattern), shown(pattern));
             if found.is_empty() {
@@ -108,7 +123,11 @@ impl Seen {
             if written.is_empty() {
                 return Err(format!("it did not write its output `{name}`, which is an old one; `touch` keeps it"));
             }
-            self.outputs.extend(written.iter().filter_map(|path| path.to_str()).map(str::to_owned));
+            // Nothing tells whose a file in a shared folder is.
+            let folders = written.iter().filter(|path| path.is_dir() && !shared.contains(pattern));
+            let inside = files_in(folders.map(|&folder| folder.clone()).collect(), |_| false);
+            let paths = written.into_iter().chain(inside.iter().map(|(path, _)| path));
+            self.outputs.extend(paths.filter_map(|path| path.to_str()).map(str::to_owned));
         }
         task.swept.iter().for_each(|pattern| drop(fresh_matches(pattern)));
         self.swept = stamp(&task.swept, task);

@@ -1,6 +1,7 @@
 //! The attempts that are under way, kept the same in the store and in the back end.
 
-use std::collections::{BTreeMap, HashMap};
+use std::borrow::Cow;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -9,7 +10,8 @@ use loadloom_core::{Cluster, TaskId};
 
 use super::{Settings, TICK, Watcher};
 use crate::backend::wall_clock;
-use crate::files::{Older, Seen, missing_input};
+use crate::definition::Definition;
+use crate::files::{Older, Seen, missing_input, shared_outputs};
 use crate::store::{output_files, set_aside};
 use crate::{AttemptId, Backend, Ended, Ending, Entry, Error, Launch, Plan, RunInfo, Status, Store, Update};
 
@@ -35,11 +37,23 @@ pub(super) struct Journal<'a> {
     pub(super) survivors: HashMap<TaskId, AttemptId>,
     /// The outputs that were there before each open attempt.
     older: HashMap<AttemptId, Older>,
+    /// The outputs that several tasks name.
+    shared: HashSet<String>,
     /// The attempts that fail without being started.
     pub(super) refused: Vec<Ended>,
     /// What the back end gets to hear after the next commit.
     launches: Vec<Launch>,
     closed: Vec<AttemptId>,
+}
+
+/// `tasks` in their positions, and then those of `earlier` that are not among them.
+fn with_others(tasks: &[Definition], mut earlier: Vec<Definition>) -> Cow<'_, [Definition]> {
+    if earlier.is_empty() {
+        return tasks.into();
+    }
+    let ids: HashSet<&str> = tasks.iter().map(|task| task.id.as_str()).collect();
+    earlier.retain(|task| !ids.contains(task.id.as_str()));
+    [tasks, &earlier].concat().into()
 }
 
 impl<'a> Journal<'a> {
@@ -57,12 +71,16 @@ impl<'a> Journal<'a> {
             let cause = format!("task `{}` may still be running on {}", entry.task, entry.engine);
             return Err(Error::input(cause, format!("resume with --on {} first", entry.engine)));
         }
-        let run = store.save_run(plan.run.clone(), &settings.key, &plan.tasks, plan.done_count() < plan.tasks.len())?;
+        let earlier = plan.run.as_ref().filter(|_| settings.is_selection).map(|run| store.tasks(run)).transpose()?;
+        let tasks = with_others(&plan.tasks, earlier.unwrap_or_default());
+        let run = store.save_run(plan.run.clone(), &settings.key, &tasks, plan.done_count() < plan.tasks.len())?;
+        drop(tasks);
         let output = store.folder().join("output").join(run.id.to_string());
         fs::create_dir_all(&output).map_err(|error| Error::unwritable(&output, error))?;
         let clock = (Instant::now(), (wall_clock() - run.origin).max(0.0));
         let (open, survivors, older, refused, launches, closed) = Default::default();
         let mut journal = Self {
+            shared: shared_outputs(&plan.tasks),
             plan,
             backend,
             store,
@@ -155,7 +173,7 @@ impl<'a> Journal<'a> {
         let Some((mut entry, task)) = self.open.remove(&ended.attempt) else { return };
         let older = self.older.remove(&ended.attempt).unwrap_or_default();
         if let Some(task) = task.filter(|_| ended.ending == Ending::Finished)
-            && let Err(reason) = entry.files.after(&self.plan.tasks[task.index()], &older)
+            && let Err(reason) = entry.files.after(&self.plan.tasks[task.index()], &older, &self.shared)
         {
             ended.ending = Ending::Failed(reason);
         }

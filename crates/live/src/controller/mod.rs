@@ -43,6 +43,8 @@ pub struct Settings {
     pub fail_fast: bool,
     /// Whether the policy may suspend tasks.
     pub suspends: bool,
+    /// Whether the plan has only some of the run's tasks.
+    pub is_selection: bool,
 }
 
 /// Carries out the plan, and returns the outcome of the whole run, or `None` if it was stopped. However it returns,

@@ -73,6 +73,18 @@ impl Store {
         Ok(RunKey { paths: [a, b, c, d] })
     }
 
+    /// The key of a sweep of this command in the present folder. It goes by the leading plain words, such as `python fit.py`.
+    /// A change after those makes a new form of the same tasks, which may well overwrite the results of the last.
+    pub fn key_of_command(&self, command: &str) -> Result<RunKey, Error> {
+        let is_plain = |word: &&str| {
+            word.starts_with(|c: char| c.is_alphabetic() || "./_".contains(c))
+                && word.chars().all(|c| c.is_alphanumeric() || "./_-".contains(c))
+        };
+        let command = Vec::from_iter(command.split_whitespace().take_while(is_plain)).join(" ");
+        let [_, _, folder, relative_folder] = self.key(Path::new(""))?.paths;
+        Ok(RunKey { paths: [format!("{command}/-"), format!("`{command} ...`"), folder, relative_folder] })
+    }
+
     fn last_where(&self, condition: &str, values: impl Params) -> Result<Option<RunInfo>, Error> {
         let query =
             format!("SELECT id, source, origin, folder NOT NULL FROM runs WHERE {condition} ORDER BY id DESC LIMIT 1");

@@ -19,7 +19,8 @@ const LOOK_GAP: Duration = Duration::from_millis(20);
 
 /// Returns once the run has read its input and has the `state` folder, or has ended. `arguments` are those of `run`.
 pub(crate) fn detach(arguments: &[OsString], state: &Path) -> Result<u8, Error> {
-    let log = state.join(format!("run-{}.log", std::process::id()));
+    let log_of = |process: u32| state.join(format!("run-{process}.log"));
+    let log = log_of(std::process::id());
     let failed = |error| Error::run(format!("{}: cannot start the run with this log: {error}", log.display()));
     let out = fs::create_dir_all(state).and_then(|()| File::create(&log)).map_err(failed)?;
     let (program, err) = (own_program()?, out.try_clone().map_err(failed)?);
@@ -35,7 +36,8 @@ pub(crate) fn detach(arguments: &[OsString], state: &Path) -> Result<u8, Error> 
         }
         std::thread::sleep(LOOK_GAP);
     }
-    console::note(format!("the run goes on as process {}, and writes to {}", run.id(), log.display()));
+    fs::rename(&log, log_of(run.id())).map_err(failed)?;
+    console::note(format!("the run goes on as process {}, and writes to {}", run.id(), log_of(run.id()).display()));
     console::note(format!("`loadloom status` shows how far it is, and `kill {}` stops it", run.id()));
     Ok(0)
 }

@@ -10,8 +10,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use loadloom_core::{MissingEstimates, Preemption, Resource, TaskId};
-use loadloom_formats::{Problem, WorkloadFile};
-use loadloom_live::{Interrupted, Plan, Settings, Site, Store};
+use loadloom_formats::{Problem, SWEPT_COMMAND, WorkloadFile};
+use loadloom_live::{Interrupted, Plan, RunKey, Settings, Site, Store};
 use loadloom_policies::PolicySpec;
 use loadloom_report::escape_controls;
 use loadloom_report::units::{amount, count, counted};
@@ -33,7 +33,7 @@ pub(crate) const KEEPER: &str = "--keep-tasks";
 
 /// How to run.
 pub struct Request {
-    /// What a later run of the same tasks finds this one by: the path of their file.
+    /// What a later run of the same tasks finds this one by: the path of their file, or the command that is swept.
     pub name: PathBuf,
     /// What this machine is split into, or which nodes of Slurm are used.
     pub cluster: Option<Cluster>,
@@ -99,10 +99,15 @@ impl RealRun {
         Ok(Self { request, file, chosen, engine })
     }
 
+    fn key(&self, store: &Store) -> Result<RunKey, loadloom_live::Error> {
+        match self.request.name.to_str().filter(|_| self.file.name == SWEPT_COMMAND) {
+            Some(command) => store.key_of_command(command),
+            None => store.key(&self.request.name),
+        }
+    }
+
     fn plan(&self, store: Option<&Store>, again: bool) -> Result<Plan, Error> {
-        let last = store
-            .filter(|_| !again || !self.chosen.is_empty())
-            .map(|store| store.last_run(&store.key(&self.request.name)?));
+        let last = store.filter(|_| !again || !self.chosen.is_empty()).map(|store| store.last_run(&self.key(store)?));
         let last = last.transpose().map_err(Error::live)?.flatten();
         if let Some(run) = last.as_ref().filter(|run| !run.has_folder) {
             console::note(format!(
@@ -160,6 +165,9 @@ impl RealRun {
         let plan = self.plan(Some(&store), self.request.again)?;
         match (plan.done_count(), self.file.workload.count()) {
             (0, _) => {}
+            (done, all) if done == all && !self.chosen.is_empty() => {
+                console::note("the chosen tasks have finished already; --again runs them again");
+            }
             (done, all) if done == all => console::note("every task has finished already; --again starts a new run"),
             (done, all) => {
                 console::note(format!("resuming, with {} of {} finished", count(done), counted(all, "task")))
@@ -170,8 +178,9 @@ impl RealRun {
             console::note(format!("not checked against files, for lack of `inputs` and `outputs`: {tasks}"));
         }
         let Request { retries, right_size, fail_fast, .. } = self.request;
-        let key = store.key(&self.request.name).map_err(Error::live)?;
-        let settings = Settings { key, retries, right_size, fail_fast, suspends: self.request.preemption == "suspend" };
+        let key = self.key(&store).map_err(Error::live)?;
+        let (suspends, is_selection) = (self.request.preemption == "suspend", !self.chosen.is_empty());
+        let settings = Settings { key, retries, right_size, fail_fast, suspends, is_selection };
         let mut policy = self.request.policy.build(self.request.seed);
         let outcome = self.engine.execute(plan, store, policy.as_mut(), &settings)?;
         let (workload, cluster) = outcome.input();

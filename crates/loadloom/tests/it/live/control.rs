@@ -20,6 +20,11 @@ fn only_runs_the_named_tasks_with_what_they_need_and_a_later_run_does_the_rest()
         folder.run(&format!("run tasks {options}")).ok();
         assert_eq!(take_ran(&folder), ran, "{options}");
     }
+    folder.run("run tasks --only b1 --again").ok();
+    assert_eq!(
+        ["b1", "c", "d"].map(|task| status_of(&folder, task)["state"].clone()),
+        ["finished", "waiting", "finished"]
+    );
     folder.run("run tasks --only lats").refused(&["--only", "did you mean `last`"]);
 }
 
@@ -61,9 +66,14 @@ fn status_tells_another_terminal_where_each_task_stands() {
 fn a_detached_run_outlives_the_hangup_of_its_terminal() {
     let folder = with_tasks(format!("{GATE}; echo x >>ran"));
     let mut shell = Command::new("sh");
-    shell.args(["-c", "\"$0\" run tasks --detach 2>said && kill -HUP 0", env!("CARGO_BIN_EXE_loadloom")]);
+    shell.args([
+        "-c",
+        "\"$0\" run tasks --detach 2>said && kill -HUP 0 && kill -KILL 0",
+        env!("CARGO_BIN_EXE_loadloom"),
+    ]);
     assert_eq!(shell.current_dir(folder.path("")).process_group(0).status().unwrap().code(), None);
     assert!(folder.read("said").contains("the run goes on"));
+    assert!(folder.path(&format!(".loadloom/run-{}.log", folder.run("status --json").json()["pid"])).exists());
     folder.run("run tasks --detach").refused(&["another `loadloom run`"]);
     touch(&folder, "go");
     until("the run has finished", || folder.run("status").stdout.contains("has finished"));

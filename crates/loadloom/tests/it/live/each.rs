@@ -27,6 +27,17 @@ fn after_one_of_300_files_is_edited_exactly_two_tasks_run() {
 }
 
 #[test]
+fn sweeps_of_two_scripts_resume_apart_and_one_with_other_options_runs_again() {
+    let folder = Sandbox::new().with("a.sh", "echo a >>ran").with("b.sh", "echo b >>ran");
+    for (command, count) in
+        [("sh a.sh {}", 2), ("sh b.sh {}", 2), ("sh a.sh {}", 0), ("sh a.sh -x {}", 2), ("sh a.sh {}", 2)]
+    {
+        run(&folder, &["--each", "1..2", command]).ok();
+        assert_eq!(take_ran(&folder).len(), count, "{command}");
+    }
+}
+
+#[test]
 fn every_combination_runs_once_and_values_stay_text() {
     let values = ["$(touch x)", "a b;touch x", "it's \"so\"", "*"];
     let folder = Sandbox::new().with("values", format!("\u{feff}{}\r\n\r\n", values.join("\r\n")));

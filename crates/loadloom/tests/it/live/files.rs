@@ -38,6 +38,16 @@ fn files_order_the_tasks_and_decide_which_run_again() {
 }
 
 #[test]
+fn a_task_runs_again_if_a_file_in_its_output_folder_is_gone() {
+    let folder = with_tasks("id,outputs,command\na,o/,mkdir -p o/sub; touch o/x o/sub/y; echo a >>ran");
+    for (removed, ran) in [(None, &["a"][..]), (None, &[]), (Some("o/sub/y"), &["a"])] {
+        removed.inspect(|path| std::fs::remove_file(folder.path(path)).unwrap());
+        folder.run("run tasks").ok();
+        assert_eq!(take_ran(&folder), ran);
+    }
+}
+
+#[test]
 fn an_input_that_changes_during_its_task_makes_it_run_again() {
     let folder = with_tasks("inputs,command\nin,echo x >>ran; [ -e go ] || echo more >>in; touch go").with("in", "");
     (0..3).for_each(|_| drop(folder.run("run tasks").ok()));
