@@ -118,6 +118,10 @@ impl Preemptor {
         self.contest.leave(task);
     }
 
+    pub(super) fn set_alarm(&mut self, view: &View<'_>) -> Option<Decision> {
+        self.contest.set_alarm(view)
+    }
+
     /// The next preemption, or a start on the fastest machines with room.
     pub(super) fn decide(&mut self, overdue: Option<TaskId>, order: &Order, view: &View<'_>) -> Option<Decision> {
         self.contest.carry_on(view).or_else(|| {

@@ -120,6 +120,7 @@ impl Queue {
         start
             .map(|(task, placement)| self.start_or_send(task, placement, order, placer, view))
             .or_else(|| self.trials.as_mut().filter(|_| may_fit)?.decide(view))
+            .or_else(|| self.preemptor.as_mut()?.set_alarm(view))
     }
 
     /// Starts the task, unless it does better in the queue of a full machine.

@@ -163,7 +163,8 @@ fn short_tasks_share_jobs_and_each_is_timed_limited_and_retried_by_itself() {
     assert!((0..300).all(|n| folder.read(&format!(".loadloom/output/1/t{n}.out")) == format!("{n}\n")));
     let names = slurm.ask(&format!("sacct -nPX -o JobName -j {}", Vec::from_iter(jobs.into_keys()).join(",")));
     assert!(names.lines().any(|name| name == "count"), "{names}");
-    assert!(names.lines().all(|name| name == "count" || last.contains_key(name)), "{names}");
+    // Now and then Slurm's accounting has no name for a job, and calls it `allocation`.
+    assert!(names.lines().all(|name| ["count", "allocation"].contains(&name) || last.contains_key(name)), "{names}");
 }
 
 #[test]
