@@ -13,5 +13,6 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if data.contains(&b'{') {
         sweep.add_values("", vec!["a b.c".to_owned(), "é[".to_owned()]).unwrap();
     }
-    let _ = (read_commands(&source, &sweep), read_machine_changes(&source, &cluster, &tasks), read_series(&source, &tasks));
+    let _ =
+        (read_commands(&source, &sweep), read_machine_changes(&source, &cluster, &tasks), read_series(&source, &tasks));
 });
