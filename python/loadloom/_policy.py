@@ -38,6 +38,9 @@ class Policy:
     def on_ready(self, task: Task, view: View) -> None:
         """The task can be placed. It is ready again when it is retried or preempted, or its machine went down."""
 
+    def on_held(self, task: Task, view: View) -> None:
+        """A limit or a reservation of the cluster keeps the task from starting. It will be ready when that is over."""
+
     def on_queued(self, task: Task, view: View) -> None:
         """The data of an enqueued task has arrived, and the task now waits for room on its machine."""
 

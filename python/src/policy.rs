@@ -16,7 +16,7 @@ use crate::view::View;
 use crate::worker::Halt;
 
 /// The methods that events go to, in the order of [`subject`].
-const HOOKS: [&str; 11] = [
+const HOOKS: [&str; 12] = [
     "on_submitted",
     "on_ready",
     "on_queued",
@@ -28,6 +28,7 @@ const HOOKS: [&str; 11] = [
     "on_reported",
     "on_woken",
     "on_running",
+    "on_held",
 ];
 
 enum Subject {
@@ -49,6 +50,7 @@ fn subject(event: Event) -> Option<(usize, Subject)> {
         Event::Reported(machine) => (8, Subject::Machine(machine)),
         Event::Woken => (9, Subject::Nothing),
         Event::Running(task) => (10, Subject::Task(task)),
+        Event::Held(task) => (11, Subject::Task(task)),
         _ => return None,
     })
 }

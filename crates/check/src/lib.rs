@@ -5,10 +5,13 @@
 
 mod order;
 mod progress;
+mod rules;
 mod usage;
 mod work;
 
 use std::fmt;
+
+pub use rules::{Quota, Reservation};
 
 /// An amount of cores, memory, I/O and GPUs, in that order. Infinity is no limit.
 pub type Quantities = [f64; 4];
@@ -109,6 +112,10 @@ pub struct Task<'a> {
     pub time_limit: Option<f64>,
     /// The positions of its parents, each with the MiB that it sends.
     pub parents: Vec<(usize, f64)>,
+    /// The seconds that it was expected to take, if that is known.
+    pub expected: Option<f64>,
+    /// Whether it was running when the schedule begins.
+    pub was_running: bool,
     /// Whether it may be preempted.
     pub preemptible: bool,
     /// The position, before its own, of the same task's segment before this one.
@@ -151,6 +158,12 @@ pub struct Schedule<'a> {
     pub resume_cost: f64,
     /// The seconds of a task's run time alone between its checkpoints.
     pub checkpoint_period: Option<f64>,
+    /// The cluster's limits.
+    pub quotas: Vec<Quota>,
+    /// Its reservations, by beginning.
+    pub reservations: Vec<Reservation>,
+    /// The seconds from a task's being ready to its first start, at least.
+    pub start_delay: f64,
 }
 
 /// The first rule that a schedule breaks.
@@ -186,11 +199,12 @@ fn slack(time: f64) -> f64 {
     1e-6 + 1e-12 * time.abs()
 }
 
-/// Checks that every task is accounted for, that none starts too early, that no machine holds too much, and that each
+/// Checks that every task is accounted for, that none starts too early, that no machine holds too much, that the cluster's rules are kept, and that each
 /// finished task did exactly its work over all its segments, and each segment as much as is said.
 pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
     let counted = progress::counted(schedule);
     schedule.tasks.iter().zip(counted).try_for_each(|(task, counted)| order::check(schedule, task, counted))?;
+    rules::check(schedule)?;
     let suspensions = progress::suspensions(schedule)?;
     progress::check(schedule, &work::measure(schedule, &usage::replay_all(schedule, &suspensions)?))
 }

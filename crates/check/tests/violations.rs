@@ -20,6 +20,8 @@ fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<
         nodes: Some(1),
         time_limit: None,
         parents: vec![],
+        expected: None,
+        was_running: false,
         preemptible: true,
         previous: None,
         end,
@@ -56,6 +58,9 @@ fn schedule() -> Schedule<'static> {
         preemption: Stopping::Never,
         resume_cost: 0.0,
         checkpoint_period: None,
+        quotas: vec![],
+        reservations: vec![],
+        start_delay: 0.0,
     }
 }
 

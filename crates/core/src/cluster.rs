@@ -1,13 +1,15 @@
 //! The machines.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::index::sortable;
 use crate::text::{Distinct, Symbols};
-use crate::{Amounts, Constraint, Hosts, MachineId, NodeAttributes, Placement, Power, Resource, Workload};
+use crate::{
+    Amounts, ClusterRules, Constraint, Hosts, MachineId, NodeAttributes, Placement, Power, Resource, Workload,
+};
 
 /// The most machines in a cluster.
 pub const MAX_MACHINES: usize = 5_000_000;
@@ -167,7 +169,8 @@ impl ClusterBuilder {
             (self.names, self.spec_of, self.attributes.values, self.attributes_of);
         let has_partitions = attributes.iter().any(|attributes| !attributes.partitions.is_empty());
         let has_labels = attributes.iter().any(|attributes| !attributes.labels.is_empty());
-        let (hosts, time_limits) = Default::default();
+        let features = attributes.iter().flat_map(|attributes| attributes.features.iter().cloned()).collect();
+        let (hosts, rules) = Default::default();
         Ok(Cluster {
             names,
             specs,
@@ -178,7 +181,8 @@ impl ClusterBuilder {
             attributes_of,
             has_partitions,
             has_labels,
-            time_limits,
+            features,
+            rules,
         })
     }
 }
@@ -197,8 +201,9 @@ pub struct Cluster {
     attributes_of: Vec<u32>,
     has_partitions: bool,
     has_labels: bool,
-    /// The seconds that a task may run in each partition, as far as that is known; infinite if there is no limit.
-    time_limits: BTreeMap<String, f64>,
+    /// Those that any machine has.
+    features: BTreeSet<String>,
+    rules: Arc<ClusterRules>,
 }
 
 impl Cluster {
@@ -215,21 +220,32 @@ impl Cluster {
         Self { hosts: Some(Box::new(hosts)), ..self }
     }
 
-    /// Says how long a task may run in each partition.
+    /// Puts the machines under these rules.
     #[must_use]
-    pub fn with_time_limits(self, time_limits: BTreeMap<String, f64>) -> Self {
-        Self { time_limits, ..self }
+    pub fn with_rules(self, rules: ClusterRules) -> Self {
+        Self { rules: Arc::new(rules), ..self }
+    }
+
+    /// Its accounts, limits, reservations and outages, and the settings of its scheduler.
+    #[inline]
+    pub fn rules(&self) -> &ClusterRules {
+        &self.rules
     }
 
     /// The longest that a task may run in any of these partitions, or of all if none is named.
     pub fn time_limit(&self, partitions: &[String]) -> Option<f64> {
-        let own = self.time_limits.iter().filter(|(name, _)| partitions.is_empty() || partitions.contains(name));
-        own.map(|(_, &limit)| limit).reduce(f64::max).filter(|limit| limit.is_finite())
+        let own = self
+            .rules
+            .configuration
+            .partitions
+            .iter()
+            .filter(|it| partitions.is_empty() || partitions.contains(&it.name));
+        own.map(|partition| partition.limits.wall).reduce(f64::max).filter(|limit| limit.is_finite())
     }
 
     /// Whether any partition limits the run time.
     pub fn has_time_limits(&self) -> bool {
-        self.time_limits.values().any(|limit| limit.is_finite())
+        self.rules.configuration.partitions.iter().any(|partition| partition.limits.wall.is_finite())
     }
 
     /// The machines for which `keep` holds. They must not be VMs.
@@ -238,7 +254,8 @@ impl Cluster {
         for machine in self.ids().filter(|&machine| keep(machine)) {
             kept.add_with(self.name(machine), 1, *self.spec(machine), self.attributes(machine).clone())?;
         }
-        Ok(Self { has_partitions: self.has_partitions, ..kept.build()?.with_time_limits(self.time_limits.clone()) })
+        let (features, rules) = (self.features.clone(), Arc::clone(&self.rules));
+        Ok(Self { has_partitions: self.has_partitions, features, rules, ..kept.build()? })
     }
 
     /// How much of a core of its host a busy core of this machine takes: its speed over the one that the host states.
@@ -353,6 +370,7 @@ impl Cluster {
     pub fn attributes(&self, machine: MachineId) -> &NodeAttributes {
         static NONE: NodeAttributes = NodeAttributes {
             partitions: Vec::new(),
+            features: Vec::new(),
             labels: BTreeMap::new(),
             taints: Vec::new(),
             resources: BTreeMap::new(),
@@ -366,13 +384,15 @@ impl Cluster {
     }
 
     /// Whether a task with this constraint may use the machine. Partitions count only if some machine is in one, and
-    /// labels only if some machine has one: so any workload can be tried on machines that are just a size.
+    /// labels or a feature only if some machine has one: so any workload can be tried on machines that are just a size.
     pub fn admits(&self, constraint: &Constraint, machine: MachineId) -> bool {
         if let Some(members) = &constraint.machines {
             return members.contains(machine);
         }
         let attributes = self.attributes(machine);
+        let has = |feature| attributes.features.contains(feature) || !self.features.contains(feature);
         (!self.has_partitions || constraint.shares_partition(attributes))
+            && (constraint.features.is_empty() || constraint.features.iter().any(|all| all.iter().all(has)))
             && (!self.has_labels || constraint.selects(attributes))
             && constraint.repelled_by(attributes).is_none()
     }

@@ -1,6 +1,6 @@
 //! Which machines a task may use: what a task asks for, and the attributes on a machine that answer it.
 //!
-//! Partitions are Slurm's. Labels, taints and tolerations are those of Kubernetes.
+//! Partitions and features are Slurm's. Labels, taints and tolerations are those of Kubernetes.
 
 use std::collections::BTreeMap;
 
@@ -11,6 +11,8 @@ use crate::Members;
 pub struct NodeAttributes {
     /// The partitions that it is in.
     pub partitions: Vec<String>,
+    /// Its features in Slurm, and `gpu:TYPE` for each type of GPU that it has.
+    pub features: Vec<String>,
     /// What a [`Requirement`] looks at.
     pub labels: BTreeMap<String, String>,
     /// A task must tolerate each of these.
@@ -98,6 +100,8 @@ impl Requirement {
 pub struct Constraint {
     /// If there are any, the machine must be in one of them.
     pub partitions: Vec<String>,
+    /// If there are any, the machine must have all the features of one of these lists.
+    pub features: Vec<Vec<String>>,
     /// The machine must meet all of these.
     pub required: Vec<Requirement>,
     /// If given, the machine must also meet all of one of these lists.
@@ -111,6 +115,7 @@ pub struct Constraint {
 impl Constraint {
     pub(crate) const NONE: &'static Self = &Self {
         partitions: Vec::new(),
+        features: Vec::new(),
         required: Vec::new(),
         alternatives: None,
         tolerations: Vec::new(),

@@ -4,6 +4,7 @@
 //! events on to a policy. Items that the `loadloom` crate re-exports are a promise to users; the rest is internal.
 
 mod cluster;
+mod cluster_rules;
 mod constraint;
 mod demand;
 mod findings;
@@ -34,13 +35,18 @@ mod view;
 mod workload;
 
 pub use cluster::{Cluster, ClusterBuilder, ClusterError, MAX_MACHINES, MachineSpec, Sharing};
+pub use cluster_rules::{
+    Association, Charged, ClusterRules, Configuration, Inferred, Limits, Outage, Partition, PreemptMode, PreemptType,
+    Qos, Quota, Quotas, Reservation, Tres, TresKind,
+};
 pub use constraint::{Constraint, NodeAttributes, Requirement, Taint, Test, Toleration};
 pub use demand::{Demand, Part, Placement, Span};
 pub use findings::{Findings, FindingsTable};
 pub use hosts::{HostPlacer, HostRule, Hosts};
 pub use ids::{MachineId, TaskId};
 pub use ledger::{
-    Availability, DecisionError, Effect, Estimates, Input, Ledger, MissingEstimates, RightSizing, Rules, Transfer,
+    Availability, DecisionError, Effect, Estimates, Input, Ledger, MissingEstimates, NODES_UNAVAILABLE,
+    OWN_RESERVATION, Reserved, RightSizing, Rules, START_DELAY, Transfer,
 };
 pub use machine_change::{Change, MachineChange};
 pub use outcome::{Outcome, Segment};
@@ -60,6 +66,6 @@ pub use time::Time;
 pub use timeline::Timeline;
 pub use view::{Internals, MachineView, Prefer, TaskView, View};
 pub use workload::{
-    DATED, Edge, Fallback, Labels, MAX_SECONDS, MAX_TASKS, PastTask, RunDetails, Shape, TaskRow, Workload,
-    WorkloadBuilder, WorkloadError, YEAR,
+    CarriedOver, DATED, Edge, Fallback, Job, JobRow, Labels, MAX_SECONDS, MAX_TASKS, PastTask, RunDetails, Shape,
+    TaskRow, Workload, WorkloadBuilder, WorkloadError, YEAR,
 };

@@ -29,6 +29,18 @@ pub trait Policy {
         None
     }
 
+    /// Whether a built-in policy keeps to the cluster's limits and reservations by itself. No part of the promised API.
+    #[doc(hidden)]
+    fn heeds_rules(&self) -> bool {
+        false
+    }
+
+    /// Slurm's reason for a waiting task, from a policy that stands for Slurm. No part of the promised API.
+    #[doc(hidden)]
+    fn pending_reason(&self, _task: TaskId, _view: &View<'_>) -> Option<&'static str> {
+        None
+    }
+
     /// The name that results and errors carry.
     fn name(&self) -> String {
         let path = std::any::type_name::<Self>().split('<').next().unwrap_or_default();
@@ -54,8 +66,12 @@ pub enum Event {
     /// The task is now known, though its parents may not have ended. A task that fits no machine is dropped instead.
     Submitted(TaskId),
     /// The task can be placed. Tasks that become ready together are announced in file order. A task is ready again
-    /// when it is to be retried, when it has been preempted, or when the machine on which it waited has gone down.
+    /// when it is to be retried, when it has been preempted, when the machine on which it waited has gone down, or when a
+    /// reservation has come to rule out the machine that it was given.
     Ready(TaskId),
+    /// A limit or a reservation of the cluster keeps the task from starting, and it will be ready when that is over. This
+    /// also answers a decision to start a task whose limit others have used up since it was ready.
+    Held(TaskId),
     /// The data of an enqueued task has arrived, and the task now waits for room on its machine.
     Queued(TaskId),
     /// The task has taken its place on its machines, through a decision or from a machine's queue. It begins to run
@@ -71,7 +87,7 @@ pub enum Event {
     Dropped(TaskId),
     /// The machine takes no tasks from now on.
     MachineDown(MachineId),
-    /// The machine has joined or returned.
+    /// The machine has joined or returned, a reservation of it has ended, or its usable cores have changed.
     MachineUp(MachineId),
     /// The machine has reported a new load. Without periodic reports, loads are always fresh and this does not occur.
     Reported(MachineId),

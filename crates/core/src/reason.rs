@@ -57,6 +57,8 @@ pub enum Reason {
     NoMachineAllowed,
     /// It would fit the cluster, but not the machines that it may use.
     TooLargeWhereAllowed,
+    /// All by itself it passes the limit for which this is Slurm's word.
+    Limit(&'static str),
     /// This ancestor was rejected.
     AncestorRejected(TaskId),
     /// This ancestor failed.
@@ -120,6 +122,7 @@ impl Reason {
             Self::TooLargeWhereAllowed => {
                 "it does not fit the machines that its partition, selectors and tolerations allow".to_owned()
             }
+            Self::Limit(word) => format!("it asks for more than a limit of the cluster allows ({word})"),
             Self::AncestorRejected(task) => format!("it depends on `{}`, which was rejected", workload.name(task)),
             Self::AncestorFailed(task) => format!("it depends on `{}`, which failed", workload.name(task)),
             Self::Policy(ref reason) | Self::Engine(ref reason) => reason.clone(),

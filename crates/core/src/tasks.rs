@@ -10,6 +10,8 @@ pub(crate) enum Stage {
     #[default]
     Unsubmitted,
     AwaitingParents,
+    /// It would be ready, but for the cluster's rules.
+    Held,
     Ready,
     /// Sent to a machine, whose queue it joins when its data is there.
     Inbound,

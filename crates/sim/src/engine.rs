@@ -54,15 +54,17 @@ pub struct Engine {
 impl Engine {
     /// A run before its first instant.
     pub fn new(workload: &Arc<Workload>, cluster: &Arc<Cluster>, options: &Options) -> Self {
-        Self::with_outages(workload, cluster, options, options.mtbf.is_some() || !options.events.is_empty())
+        let can_lose_machines = options.mtbf.is_some() || !options.events.is_empty() || cluster.rules().bind();
+        Self::with_outages(workload, cluster, options, can_lose_machines, true)
     }
 
-    /// `can_lose_machines` says whether a machine may go down.
+    /// `can_lose_machines` says whether a machine may go down, and `binds` whether the cluster's rules hold.
     pub(crate) fn with_outages(
         workload: &Arc<Workload>,
         cluster: &Arc<Cluster>,
         options: &Options,
         can_lose_machines: bool,
+        binds: bool,
     ) -> Self {
         let timeline = Timeline::new(workload, options.load);
         let estimates =
@@ -75,6 +77,7 @@ impl Engine {
             right_size: options.right_size.then_some(RightSizing::SIMULATED),
             grows: false,
             interruptions: options.interruptions(),
+            binds,
         };
         let mut engine = Self {
             ledger: Ledger::new(Arc::clone(workload), cluster, timeline, estimates, rules),
@@ -142,6 +145,9 @@ impl Engine {
 
     /// Steps to the end under `policy`. `progress` counts the tasks that are over.
     pub fn run(mut self, policy: &mut dyn Policy, progress: Progress<'_>) -> Result<Outcome, Error> {
+        if policy.heeds_rules() {
+            self.ledger.trust_policy();
+        }
         let (mut instants, mut reported) = (0u32, self.ledger.open());
         while self.advance(policy)? {
             if instants % PROGRESS_STEP == 0 {
@@ -202,6 +208,10 @@ impl Engine {
             let next = workload.arrival(self.arrived);
             self.next_arrival = next.map_or(f64::INFINITY, |task| timeline.submit(workload.submit(task)));
         }
+        // After the arrivals, so that a task which was running already is on its machine before that is drained.
+        if self.ledger.next_review() <= horizon {
+            self.ledger.handle(now, Input::Review);
+        }
         if woken {
             self.ledger.handle(now, Input::Wake);
         }
@@ -248,6 +258,7 @@ impl Engine {
             Effect::Preempt(task) => self.physics.preempt(&mut self.ledger, task, self.now),
             Effect::Restore(task, time) => self.physics.timers.push(time, Timer::Restored(task)),
             Effect::Wake(time) => self.physics.timers.push(time, Timer::Wake),
+            Effect::Review(time) => self.physics.timers.push(time, Timer::Review),
             Effect::Transfer(transfer) => self.network.iter_mut().for_each(|network| network.add(transfer)),
             Effect::CancelTransfers(machine) => self.network.iter_mut().for_each(|network| network.cancel(machine)),
             Effect::Boot(machine) => {

@@ -1,7 +1,7 @@
 //! A private simulation in which a policy tries out what comes next.
 //!
 //! A fork is made from a [`View`], and this crate can see no more through one than a policy can. So a fork's tasks take
-//! as long as their estimates, none is still to arrive, and no machine fails.
+//! as long as their estimates, none is still to arrive, no machine fails, and there are no limits or reservations.
 
 use std::sync::Arc;
 
@@ -258,7 +258,7 @@ impl Fork {
     /// Like [`Self::run`], with options that add no arrivals or outages.
     pub fn run_with(&self, policy: &mut dyn Policy, options: &Options) -> Result<Outcome, Error> {
         let can_lose_machines = self.setup.iter().any(|step| matches!(step, SetupStep::Input(_)));
-        let mut engine = Engine::with_outages(&self.workload, &self.cluster, options, can_lose_machines);
+        let mut engine = Engine::with_outages(&self.workload, &self.cluster, options, can_lose_machines, false);
         engine.begin_at(self.start);
         if self.setup.is_empty() {
             return engine.run(policy, UNWATCHED);

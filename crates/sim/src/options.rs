@@ -21,6 +21,8 @@ pub enum Need {
     Arrivals,
     /// Tasks with a time limit or a measured use of memory.
     Limits,
+    /// Tasks with a logged wait.
+    LoggedWaits,
     /// Tasks without an estimate.
     OpenEstimates,
     /// Tasks with a measured use.
@@ -115,6 +117,10 @@ options! {
     /// Run the tasks submitted within this time of the first, but leave them out of waits, responses and slowdowns
     warm_up: f64 = 0.0, "warm-up", Kind::Duration { least: 0.0 },
     needs Nothing, under "Replay";
+
+    /// Infer from a log what held its jobs back: caps on users, a delay to start, and how many cores were usable
+    calibrate: bool = false, "calibration", Kind::Switch,
+    needs LoggedWaits, under "Replay";
 
     /// What becomes of a task that a policy preempts: it keeps its memory and machines, resumes anywhere from a checkpoint, or starts over
     preemption: Preemption = Preemption::None, "preemption", Kind::Choice { name: "MODE", words: &Preemption::WORDS },

@@ -33,6 +33,8 @@ pub(crate) enum Timer {
     Network,
     /// The policy asked for this time.
     Wake,
+    /// The ledger did.
+    Review,
 }
 
 #[derive(Clone, Debug)]

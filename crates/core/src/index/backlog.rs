@@ -193,6 +193,16 @@ impl Node {
         }
     }
 
+    fn after(&self, key: &(Rank, TaskId)) -> Option<&Waiting> {
+        match &self.below {
+            Below::Tasks(tasks) => tasks.get(tasks.partition_point(|task| task.key <= *key)),
+            Below::Nodes(nodes) => {
+                let next = nodes.partition_point(|node| node.first <= *key);
+                nodes[..next].last().and_then(|node| node.after(key)).or_else(|| nodes.get(next)?.head())
+            }
+        }
+    }
+
     fn head(&self) -> Option<&Waiting> {
         match &self.below {
             Below::Tasks(tasks) => tasks.first(),
@@ -271,6 +281,11 @@ impl Backlog {
         self.classes.iter().map(|(_, root)| root).min_by_key(|root| root.first)?.head()
     }
 
+    /// The first task behind `task`.
+    pub fn after(&self, task: &Waiting) -> Option<&Waiting> {
+        self.classes.iter().filter_map(|(_, root)| root.after(&task.key)).min_by_key(|next| next.key)
+    }
+
     /// False if surely no task fits in `room`.
     #[inline]
     pub fn may_fit(&self, room: &Amounts) -> bool {
@@ -344,6 +359,10 @@ mod tests {
                     let at = plain.iter().position(|task| amounts.covers(&task.need.amounts) && short(&task.need));
                     prop_assert_eq!(found.map(|task| task.key), at.map(|at| plain.remove(at).key));
                     found.inspect(|task| backlog.remove(task));
+                }
+                if let Some(middle) = plain.get(plain.len() / 2) {
+                    let next = plain.get(plain.len() / 2 + 1);
+                    prop_assert_eq!(backlog.after(middle).map(|task| task.key), next.map(|task| task.key));
                 }
                 prop_assert_eq!(backlog.head().map(|task| task.key), plain.first().map(|task| task.key));
             }

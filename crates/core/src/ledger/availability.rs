@@ -173,6 +173,11 @@ impl Ledger {
         }
     }
 
+    /// Notes that the machines which some task may use have changed.
+    pub(super) fn forget_reservations(&mut self) {
+        self.availability.get_mut().iter_mut().for_each(|each| each.reserved_for = None);
+    }
+
     /// Notes that what a machine offers has changed.
     pub(super) fn note_capacity(&mut self, machine: MachineId) {
         for each in self.availability.get_mut() {

@@ -19,7 +19,13 @@ impl Ledger {
                 Some(machine) => self.send(task, machine, false),
                 None => {
                     self.check_ready(task)?;
-                    self.check_split(task, &placement).map(|()| self.start_split(task, placement))
+                    self.check_split(task, &placement)?;
+                    if self.turns_away(task, &placement) {
+                        self.take_back(task)
+                    } else {
+                        self.start_split(task, placement)
+                    }
+                    Ok(())
                 }
             },
             Decision::Enqueue(task, _) if self.suspended_on(task).is_some() => {
@@ -60,6 +66,10 @@ impl Ledger {
     fn send(&mut self, task: TaskId, machine: MachineId, may_wait: bool) -> Checked {
         self.check_ready(task)?;
         let fits = self.check_whole(task, machine, may_wait)?;
+        if self.gate.is_some() && fits && self.turns_away(task, &machine.into()) {
+            self.take_back(task);
+            return Ok(());
+        }
         self.tasks.set_machine(task, machine);
         self.index_on(task, machine);
         self.note(task, Load::RequestBegins);
@@ -84,13 +94,19 @@ impl Ledger {
             return Err(self.wrong_spread(task));
         }
         if !self.machines.scopes.allows(demand.scope, machine) {
-            return Err(self.not_allowed(task, machine));
+            self.check_own_scope(task, machine)?;
         }
         let fits = self.machines.can_start(machine, &demand.total);
         if !(fits || may_wait && self.can_wait(machine, &demand.total)) {
             return Err(self.shortage(task, machine, &demand.total));
         }
         Ok(fits)
+    }
+
+    /// A machine that only a reservation rules out is no fault, since a policy may have planned for it before.
+    fn check_own_scope(&self, task: TaskId, machine: MachineId) -> Checked {
+        let is_allowed = self.machines.scopes.allows(self.requests.own_scope(&self.workload, task), machine);
+        if is_allowed { Ok(()) } else { Err(self.not_allowed(task, machine)) }
     }
 
     /// Checks that the task could start on `placement` now.
@@ -123,10 +139,19 @@ impl Ledger {
     /// For a task whose data is on `machine`.
     pub(super) fn start_or_queue(&mut self, task: TaskId, machine: MachineId) {
         if self.machines.can_start(machine, &self.demand(task).total) {
-            return self.start_whole(task, machine, false);
+            return self.start_waiting(task, machine);
         }
         self.queue(task, machine);
         self.events.push_back(Event::Queued(task));
+    }
+
+    /// Starts a task that has waited on its machine and now has room there, unless the cluster's rules forbid it.
+    #[inline(always)]
+    pub(super) fn start_waiting(&mut self, task: TaskId, machine: MachineId) {
+        if self.gate.is_some() && self.turns_away(task, &machine.into()) {
+            return self.unsend(task);
+        }
+        self.start_whole(task, machine, false);
     }
 
     fn queue(&mut self, task: TaskId, machine: MachineId) {
@@ -140,6 +165,7 @@ impl Ledger {
     #[inline(always)]
     pub(super) fn start_whole(&mut self, task: TaskId, machine: MachineId, awaits_data: bool) {
         self.note(task, Load::RequestEnds);
+        self.count(task, true);
         self.resize(task, Some(machine));
         let (time_shared, awaits_boot) = self.take(task, machine, self.demand(task).total);
         self.mark_started(task, time_shared, awaits_data || awaits_boot);
@@ -153,14 +179,13 @@ impl Ledger {
         }
         demand.shares(placement).try_for_each(|(machine, share)| {
             self.check_machine(machine)?;
-            if !self.machines.scopes.allows(demand.scope, machine) {
-                return Err(self.not_allowed(task, machine));
-            }
+            self.check_own_scope(task, machine)?;
             if self.machines.can_start(machine, &share) { Ok(()) } else { Err(self.shortage(task, machine, &share)) }
         })
     }
 
     pub(super) fn start_split(&mut self, task: TaskId, placement: Placement) {
+        self.count(task, true);
         let (demand, mut time_shared, mut must_wait) = (*self.demand(task), false, false);
         for (machine, share) in demand.shares(&placement) {
             self.index_on(task, machine);

@@ -53,6 +53,8 @@ pub enum Input {
     Report,
     /// The time of an [`Effect::Wake`] has come.
     Wake,
+    /// The time of the [next review](Ledger::next_review) has come.
+    Review,
 }
 
 /// Something that the driver is to do.
@@ -78,6 +80,8 @@ pub enum Effect {
     LoadChanged,
     /// Answer with [`Input::Wake`] at this time.
     Wake(f64),
+    /// The [next review](Ledger::next_review) is now due at this time.
+    Review(f64),
 }
 
 /// Inputs of one kind that follow each other happen at once: machines' queues move on only after the last of them.
@@ -118,7 +122,7 @@ impl Ledger {
         match input {
             Input::Tick => {}
             Input::Submit(task) => self.submit(task),
-            Input::Adopt(task, machine) => self.adopt(task, machine),
+            Input::Adopt(task, machine) => self.adopt(task, machine.into()),
             Input::Finished(task) => self.finish(task),
             Input::Failed(task, reason, work_done) => self.fail(task, reason, work_done),
             Input::Preempted(task, done) => self.take_preempted(task, done),
@@ -134,6 +138,7 @@ impl Ledger {
             Input::ForeignLoad(machine, load) => self.set_foreign_load(machine, load),
             Input::Report => self.report(),
             Input::Wake => self.pending.is_woken = true,
+            Input::Review => self.review(),
         }
     }
 
@@ -163,6 +168,10 @@ impl Ledger {
             return;
         }
         self.announce_ready();
+        // A task that is released may be held by another limit, and so make way for the next.
+        while self.gate.is_some() && self.release() {
+            self.announce_ready();
+        }
         if std::mem::take(&mut self.pending.is_woken) {
             self.events.push_back(Event::Woken);
         }

@@ -7,7 +7,7 @@ use super::monitor::Load;
 use super::{Effect, Ledger};
 use crate::history::{EarlierSegment, Failure};
 use crate::tasks::Stage;
-use crate::{Decision, Event, MachineId, Progress, Reason, State, TaskId};
+use crate::{Decision, Event, MachineId, Placement, Progress, Reason, State, TaskId};
 
 /// How many tasks there are of two kinds.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,7 @@ pub(super) struct Pending {
     pub(super) is_unsettled: bool,
     /// Machines with a queue on which room has come free.
     pub(super) freed: Vec<MachineId>,
-    newly_ready: Vec<TaskId>,
+    pub(super) newly_ready: Vec<TaskId>,
     /// Whether any of `newly_ready` has had a place before.
     pub(super) has_retries: bool,
     pub(super) is_woken: bool,
@@ -52,6 +52,9 @@ impl Ledger {
         if let Some(reason) = self.requests.misfit(&self.workload, task) {
             return self.drop_task(task, reason.clone());
         }
+        if self.gate.is_some() && self.intercept(task) {
+            return;
+        }
         self.tasks.set_stage(task, Stage::AwaitingParents);
         self.index_live(task);
         self.estimates.guess(&self.workload, task);
@@ -61,10 +64,10 @@ impl Ledger {
         }
     }
 
-    pub(super) fn adopt(&mut self, task: TaskId, machine: MachineId) {
+    pub(super) fn adopt(&mut self, task: TaskId, placement: Placement) {
         self.tasks.set_stage(task, Stage::Ready);
         self.estimates.guess(&self.workload, task);
-        match self.apply(Decision::Start(task, machine.into())) {
+        match self.apply(Decision::Start(task, placement)) {
             Ok(()) => self.index_live(task),
             Err(_) => self.tasks.set_stage(task, Stage::Unsubmitted),
         }
@@ -141,7 +144,7 @@ impl Ledger {
         }
         for task in self.workload.ids() {
             match self.tasks.stage(task) {
-                Stage::Ready => self.drop_task(task, Reason::NeverRoom),
+                Stage::Ready | Stage::Held => self.drop_task(task, Reason::NeverRoom),
                 Stage::Queued | Stage::Inbound => self.unsend(task),
                 _ => {}
             }
@@ -161,6 +164,9 @@ impl Ledger {
         } else if let Some(placement) = self.tasks.placement(task).map(Cow::into_owned) {
             demand.shares(&placement).for_each(|(machine, share)| self.machines.give_back(machine, share));
             placement.machines().for_each(|machine| self.note_freed(machine));
+        }
+        if self.gate.is_some() && !self.is_suspended(task) {
+            self.count(task, false);
         }
         self.tasks.get_mut(task).finish = self.now;
         self.events.push_back(Event::Ended(task));
@@ -183,7 +189,7 @@ impl Ledger {
         self.take_back(task);
     }
 
-    fn take_back(&mut self, task: TaskId) {
+    pub(super) fn take_back(&mut self, task: TaskId) {
         self.tasks.set_stage(task, Stage::Retrying);
         self.pending.newly_ready.push(task);
         self.pending.has_retries = true;
@@ -201,7 +207,7 @@ impl Ledger {
         for at in 0..self.pending.freed.len() {
             let machine = self.pending.freed[at];
             while let Some(task) = self.dequeue(machine) {
-                self.start_whole(task, machine, false);
+                self.start_waiting(task, machine);
             }
         }
         self.pending.freed.clear();
@@ -224,17 +230,20 @@ impl Ledger {
         let is_plain = self.rules.retries.is_none()
             && !self.pending.has_retries
             && self.requests.sizer.is_none()
+            && self.gate.is_none()
             && !self.pending.is_over;
         self.pending.newly_ready.sort_unstable();
-        for at in 0..self.pending.newly_ready.len() {
-            let task = self.pending.newly_ready[at];
+        // A move that is turned away adds its task again.
+        let mut at = 0;
+        while let Some(&task) = self.pending.newly_ready.get(at) {
+            at += 1;
             if is_plain || self.prepare(task) {
                 self.tasks.set_stage(task, Stage::Ready);
                 // A preempted task keeps its estimate, of which it has used a part.
                 if is_plain || self.progress(task).preemptions == 0 {
                     self.estimates.guess(&self.workload, task);
                 }
-                if is_plain || !self.complete_move(task) {
+                if is_plain || !(self.complete_move(task) || self.gate.is_some() && self.holds_back(task)) {
                     self.events.push_back(Event::Ready(task));
                 }
             }
@@ -251,6 +260,7 @@ impl Ledger {
 
     /// Readies a task for an attempt. Returns false if it is dropped instead.
     fn prepare(&mut self, task: TaskId) -> bool {
+        self.requests.narrow(&self.workload, task, None);
         if self.tasks.stage(task) == Stage::Retrying {
             self.tasks.unplace(task);
             if self.suspended_on(task).is_none() && !self.cut_inputs(task) {
@@ -312,5 +322,6 @@ impl Ledger {
         self.tasks.set_stage(task, Stage::Over(failure.reason.state()));
         self.history.failures.insert(task, failure);
         self.forget_inputs(task);
+        self.forget_held(task);
     }
 }

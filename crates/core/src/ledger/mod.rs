@@ -4,6 +4,7 @@ mod availability;
 mod decisions;
 mod error;
 mod estimates;
+mod gate;
 mod interface;
 mod lifecycle;
 mod machines;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 pub use availability::Availability;
 pub use error::DecisionError;
 pub use estimates::{Estimates, MissingEstimates};
+pub use gate::{NODES_UNAVAILABLE, OWN_RESERVATION, Reserved, START_DELAY};
 pub use interface::{Effect, Input};
 pub use sizing::RightSizing;
 pub use transfers::Transfer;
@@ -36,6 +38,7 @@ use crate::{
     Amounts, Cluster, Demand, Event, Interruptions, MachineId, Members, Outcome, Placement, Resource, RunTimes,
     Sharing, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
 };
+use gate::Gate;
 use lifecycle::{Counts, Pending};
 use machines::Machines;
 use measured::Measured;
@@ -62,6 +65,8 @@ pub struct Rules {
     pub grows: bool,
     /// Whether tasks can be preempted, and what is left of their progress when they stop.
     pub interruptions: Interruptions,
+    /// Whether the ledger holds policies to the [cluster's rules](Cluster::rules), which a real cluster does itself.
+    pub binds: bool,
 }
 
 /// The state of a run. It does no I/O and reads no clock; the simulator, the live controller and the Kubernetes
@@ -91,6 +96,7 @@ pub struct Ledger {
     measured: Measured,
     preempted: Preempted,
     history: History,
+    gate: Option<Box<Gate>>,
 
     // Each of these is built when it is first asked for and kept up from then on, so a run pays only for those it uses.
     /// By label: the machine that tasks are pinned to.
@@ -134,6 +140,7 @@ impl Ledger {
             measured: Measured::default(),
             preempted: Preempted::default(),
             history: History::default(),
+            gate: rules.binds.then(|| Gate::new(&workload, &cluster, &timeline)).flatten(),
             pins: OnceCell::new(),
             monitor: OnceCell::new(),
             task_index: OnceCell::new(),

@@ -33,7 +33,9 @@ impl Ledger {
     /// Drops the ready tasks that only machines which have gone for good could have run.
     fn drop_stranded(&mut self) {
         for task in self.live_tasks() {
-            if self.tasks.stage(task) == Stage::Ready && self.requests.misfit(&self.workload, task).is_some() {
+            if matches!(self.tasks.stage(task), Stage::Ready | Stage::Held)
+                && self.requests.misfit(&self.workload, task).is_some()
+            {
                 self.drop_task(task, Reason::NoMachineLeft);
             }
         }

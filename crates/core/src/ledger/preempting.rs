@@ -40,10 +40,18 @@ impl Ledger {
     /// Where a suspended task waits.
     #[inline]
     pub(crate) fn suspended_on(&self, task: TaskId) -> Option<Cow<'_, Placement>> {
-        if self.preempted.suspended.is_empty() || !self.preempted.suspended.contains(&task) {
-            return None;
-        }
-        self.last_placement(task)
+        if self.is_suspended(task) { self.last_placement(task) } else { None }
+    }
+
+    #[inline]
+    pub(super) fn is_suspended(&self, task: TaskId) -> bool {
+        !self.preempted.suspended.is_empty() && self.preempted.suspended.contains(&task)
+    }
+
+    /// Whether the task could be preempted once it runs.
+    #[inline]
+    pub(crate) fn is_preemptible(&self, task: TaskId) -> bool {
+        self.workload.is_preemptible(task) && !self.workload.is_endless(task) && self.rules_allow_preempting(task)
     }
 
     pub(crate) fn suspended(&self) -> impl Iterator<Item = TaskId> {
@@ -68,7 +76,7 @@ impl Ledger {
         match self.rules.interruptions.preemption {
             Preemption::None => Some("the cluster allows no preemption; give --preemption"),
             _ if self.tasks.stage(task) != Stage::Running => Some("it is not running"),
-            _ if !self.workload.is_preemptible(task) || self.workload.is_endless(task) => Some("it is not preemptible"),
+            _ if !self.is_preemptible(task) => Some("it is not preemptible"),
             Preemption::Suspend if self.placement(task).is_some_and(|on| !on.machines().all(is_up)) => {
                 Some("it could not resume on a machine that has left")
             }
@@ -189,6 +197,7 @@ impl Ledger {
         self.preempted.suspended.remove(&task);
         self.retain(task, &placement, false);
         self.history.change_progress(task, Progress::rolled_back);
+        self.count(task, false);
         placement.machines().for_each(|machine| self.note_freed(machine));
     }
 

@@ -1,5 +1,7 @@
 //! What each task needs from the cluster, and whether the cluster can ever give it.
 
+use std::collections::BTreeMap;
+
 use super::machines::Machines;
 use super::sizing::{RightSizing, Sizer};
 use crate::index::Rooms;
@@ -18,6 +20,8 @@ pub(crate) struct Requests {
     pub(super) lowered: Lowered,
     /// By position among the lowered requests.
     lowered_demands: Vec<Demand>,
+    /// Of the waiting tasks that a reservation keeps from some machines.
+    narrowed: BTreeMap<TaskId, Demand>,
 }
 
 impl Requests {
@@ -41,7 +45,8 @@ impl Requests {
         });
         let (sizer, mut lowered) = (right_size.map(|steps| Sizer::new(steps, workload)), Lowered::default());
         lowered.is_on = sizer.is_some();
-        Self { limited, own: own.collect(), added: Distinct::default(), sizer, lowered, lowered_demands: Vec::new() }
+        let (added, lowered_demands, narrowed) = Default::default();
+        Self { limited, own: own.collect(), added, sizer, lowered, lowered_demands, narrowed }
     }
 
     /// The position among the workload's shapes for a task that is added, which is the next one if its shape is new.
@@ -61,9 +66,30 @@ impl Requests {
     #[inline]
     pub(super) fn demand(&self, workload: &Workload, task: TaskId) -> &Demand {
         match self.lowered.get(task) {
+            _ if !self.narrowed.is_empty() && self.is_narrowed(task) => &self.narrowed[&task],
             Some(position) => &self.lowered_demands[position as usize],
             None => &self.own[workload.shape_index(task)].0,
         }
+    }
+
+    #[cold]
+    fn is_narrowed(&self, task: TaskId) -> bool {
+        self.narrowed.contains_key(&task)
+    }
+
+    /// The machines that the task may use, but for reservations.
+    pub(super) fn own_scope(&self, workload: &Workload, task: TaskId) -> Scope {
+        self.own[workload.shape_index(task)].0.scope
+    }
+
+    /// Lets the task use only these machines, or else all of its own.
+    pub(super) fn narrow(&mut self, workload: &Workload, task: TaskId, scope: Option<Scope>) {
+        self.narrowed.remove(&task);
+        self.narrowed.extend(scope.map(|scope| (task, self.demand(workload, task).within(scope))));
+    }
+
+    pub(super) fn widen_all(&mut self) {
+        self.narrowed.clear();
     }
 
     /// Gives the task a lowered request, or else its own.

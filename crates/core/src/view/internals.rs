@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::index::Rooms;
 use crate::tasks::Stage;
 use crate::{
-    Amounts, Availability, Cluster, Demand, Edge, Interruptions, Ledger, MachineId, Members, PastTask, Preemption,
-    Prefer, Resource, ResourceNames, Scope, TaskId, View,
+    Amounts, Availability, Cluster, Demand, Edge, Interruptions, Job, Ledger, MachineId, Members, PastTask, Preemption,
+    Prefer, Quota, Reserved, Resource, ResourceNames, Scope, TaskId, Timeline, View,
 };
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
@@ -66,7 +66,57 @@ impl<'a> Internals<'a> {
     /// Whether the task could be preempted once it runs.
     #[inline]
     pub fn is_preemptible(&self, task: TaskId) -> bool {
-        self.ledger.workload.is_preemptible(task) && !self.ledger.workload.is_endless(task)
+        self.ledger.is_preemptible(task)
+    }
+
+    /// The task as a batch system sees it.
+    pub fn job(&self, task: TaskId) -> Job<'a> {
+        self.ledger.workload.job(task)
+    }
+
+    /// Tasks for which this is the same have one user, account, QOS, reservation and partition.
+    #[inline]
+    pub fn job_class(&self, task: TaskId) -> [u32; 5] {
+        self.ledger.workload.job_class(task)
+    }
+
+    /// The run's clock.
+    pub fn timeline(&self) -> &'a Timeline {
+        &self.ledger.timeline
+    }
+
+    /// The limit that keeps the task from starting now. One on the number of jobs goes first.
+    #[inline]
+    pub fn limit_in_way(&self, task: TaskId) -> Option<Quota> {
+        self.ledger.limit_in_way(task)
+    }
+
+    /// At least the largest request that the limits allow a task of this one's [class](Self::job_class) now.
+    #[inline]
+    pub fn headroom(&self, task: TaskId) -> Amounts {
+        self.ledger.headroom(task)
+    }
+
+    /// Why the cluster's rules hold the task back, if they do.
+    pub fn held_for(&self, task: TaskId) -> Option<&'static str> {
+        self.ledger.held_for(task)
+    }
+
+    /// The reservations that have not ended, by beginning.
+    pub fn reservations(&self) -> impl Iterator<Item = &'a Reserved> + Clone + use<'a> {
+        self.ledger.reservations()
+    }
+
+    /// The reservation in which the task is to run.
+    #[inline]
+    pub fn own_reservation(&self, task: TaskId) -> Option<&'a Reserved> {
+        self.ledger.own_reservation(task)
+    }
+
+    /// Whether a reservation keeps the task from starting on the machine now.
+    #[inline]
+    pub fn is_reserved_against(&self, task: TaskId, machine: MachineId) -> bool {
+        self.ledger.is_reserved_against(task, machine)
     }
 
     /// How tasks are stopped and taken up again.

@@ -70,7 +70,7 @@ impl From<TextFull> for WorkloadError {
 /// Collects tasks into a [`Workload`].
 #[derive(Debug, Default)]
 pub struct WorkloadBuilder {
-    tasks: Workload,
+    pub(super) tasks: Workload,
     shapes: Distinct<Shape>,
     constraints: Distinct<Constraint>,
     /// By task, and only as long as the last that has one.

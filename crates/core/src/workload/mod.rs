@@ -4,6 +4,7 @@ mod builder;
 mod column;
 mod graph;
 mod ids;
+mod job;
 mod part;
 mod past_task;
 mod run_details;
@@ -11,6 +12,7 @@ mod run_details;
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
 pub use column::Labels;
 pub use graph::Edge;
+pub use job::{CarriedOver, Job, JobRow};
 pub use past_task::PastTask;
 pub use run_details::RunDetails;
 
@@ -18,6 +20,7 @@ use crate::text::{Symbols, Texts};
 use crate::{Amounts, Constraint, Resource, ResourceNames, Span, TaskId};
 use column::Numbers;
 use graph::Graph;
+use job::JobColumns;
 
 /// The most tasks in a workload.
 pub const MAX_TASKS: usize = 100_000_000;
@@ -87,6 +90,7 @@ pub struct Workload {
     user: Labels,
     machine: Labels,
     command: Labels,
+    job_columns: JobColumns,
     /// By task, and only as long as the last that has any.
     run_details: Vec<RunDetails>,
     /// The machine types for which tasks state run times, and those times.

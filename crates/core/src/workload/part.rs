@@ -36,6 +36,8 @@ impl Workload {
                 logged_wait: None,
             })?;
             builder.constrain(copy, self.constraint(task).clone());
+            builder.set_job(copy, &self.job_row(task))?;
+            self.carried_over(task).into_iter().for_each(|how| builder.carry_over(how.clone()));
             builder.set_run_details(copy, self.run_details(task).clone());
             for (machine_type, times) in self.machine_types.iter().zip(&self.run_times) {
                 times.get(task).map(|seconds| builder.set_run_time(copy, machine_type, seconds)).transpose()?;
