@@ -32,16 +32,19 @@ mod registry;
 mod round_robin;
 mod search;
 mod sjf;
+mod slurm;
+mod slurm_conf;
 mod spec;
 mod srpt;
 
 pub use external::{ExternalPolicy, dispatching};
-pub use multifactor::slurm_settings;
 pub use params::{Kind, Param};
 pub use picked::PickedQueue;
 pub use pinned::pinned_to;
 pub use registry::{Entry, POLICIES, Unsuited};
 pub use search::{Assignments, Found, SearchStats, Solver, curve_marks};
+pub use slurm::{PendingJob, Share, Standing};
+pub use slurm_conf::slurm_settings;
 pub use spec::{PolicySpec, SpecError};
 
 /// The policy that runs where the user names none.

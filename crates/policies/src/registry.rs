@@ -10,6 +10,7 @@ pub static POLICIES: &[Entry] = &[
     crate::easy::ENTRY,
     crate::conservative::ENTRY,
     crate::multifactor::ENTRY,
+    crate::slurm::ENTRY,
     crate::first_fit::ENTRY,
     crate::best_fit::ENTRY,
     crate::sjf::ENTRY,

@@ -180,6 +180,14 @@ impl<P: Policy> Policy for Named<P> {
         self.policy.hold(task, view)
     }
 
+    fn heeds_rules(&self) -> bool {
+        self.policy.heeds_rules()
+    }
+
+    fn pending_reason(&self, task: TaskId, view: &View<'_>) -> Option<&'static str> {
+        self.policy.pending_reason(task, view)
+    }
+
     fn name(&self) -> String {
         self.name.clone()
     }

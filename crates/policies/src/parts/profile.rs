@@ -1,6 +1,8 @@
 //! What is free from now on, in steps.
 
-use loadloom_core::Amounts;
+use std::ops::Range;
+
+use loadloom_core::{Amounts, Resource};
 
 /// Each time at which something changes, with what is free from then on.
 pub(crate) struct Profile(Vec<(f64, Amounts)>);
@@ -20,6 +22,24 @@ impl Profile {
         Self(steps)
     }
 
+    /// Of `capacity`, tasks hold `held` at `now`, which may be more, and give back each of `ends`. Those are in order,
+    /// and one that is overdue comes just after now.
+    pub(crate) fn of(
+        now: f64,
+        capacity: &Amounts,
+        mut held: Amounts,
+        ends: impl Iterator<Item = (f64, Amounts)>,
+    ) -> Self {
+        let mut steps = vec![(now, capacity.less(&held))];
+        for (end, share) in ends {
+            held = held.less(&share);
+            let end = end.max(now.next_up());
+            steps.pop_if(|step| step.0 == end);
+            steps.push((end, capacity.less(&held)));
+        }
+        Self(steps)
+    }
+
     /// The position of the step that holds at `time`.
     fn at(&self, time: f64) -> usize {
         self.0.partition_point(|step| step.0 <= time).saturating_sub(1)
@@ -29,6 +49,11 @@ impl Profile {
     pub(crate) fn least(&self, start: f64, end: f64) -> Amounts {
         let steps = &self.0[self.at(start)..];
         steps.iter().take_while(|step| step.0 < end).fold(steps[0].1, |least, step| least.least(&step.1))
+    }
+
+    /// Whether `want` is free from now until `end`.
+    pub(crate) fn lasts(&self, want: &Amounts, end: f64) -> bool {
+        self.0.iter().take_while(|step| step.0 < end).all(|step| step.1.covers(want))
     }
 
     /// The times of steps from which `want` is free for `duration`.
@@ -46,8 +71,8 @@ impl Profile {
         })
     }
 
-    /// Takes `share` from `start` until `end`.
-    pub(crate) fn book(&mut self, share: &Amounts, start: f64, end: f64) {
+    /// The positions of the steps from `start` until `end`, which are made if need be.
+    fn between(&mut self, start: f64, end: f64) -> Range<usize> {
         let [first, last] = [start, end].map(|time| {
             let at = self.at(time);
             let is_new = self.0[at].0 < time;
@@ -56,6 +81,20 @@ impl Profile {
             }
             at + usize::from(is_new)
         });
-        self.0[first..last].iter_mut().for_each(|step| step.1 = step.1.less(share));
+        first..last
+    }
+
+    /// Takes `share` from `start` until `end`.
+    pub(crate) fn book(&mut self, share: &Amounts, start: f64, end: f64) {
+        let steps = self.between(start, end);
+        self.0[steps].iter_mut().for_each(|step| step.1 = step.1.less(share));
+    }
+
+    /// Takes all that is free from `start` until `end`, and its cores from the `total` too.
+    pub(crate) fn book_all(&mut self, start: f64, end: f64, total: &mut Self) {
+        for at in self.between(start, end) {
+            let cores = std::mem::take(&mut self.0[at].1)[Resource::Cores];
+            total.book(&Amounts::new([cores, 0, 0, 0]), self.0[at].0, self.0[at + 1].0);
+        }
     }
 }

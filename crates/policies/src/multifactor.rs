@@ -8,25 +8,27 @@
 //! - All users have equal shares in one account, and count from their first task.
 //! - There are no factors for partitions, associations, QOS or TRES. A task's `priority` is added as the site factor is.
 //! - Priorities are not rounded to whole numbers.
-
-mod factors;
-mod fair_share;
-mod lines;
-mod slurm_conf;
+//!
+//! The policy `slurm` is built on the same parts, and follows the real scheduler more closely.
 
 use loadloom_core::index::{Need, Waiting};
-use loadloom_core::{Amounts, Decision, Event, Hold, Internals, Placement, Policy, Prefer, Scope, TaskId, View};
+use loadloom_core::{
+    Amounts, Decision, Event, Hold, Internals, Placement, Policy, Prefer, Resource, Scope, Span, Symbols, TaskId, View,
+};
 
-use self::factors::{AGE, FAIRSHARE, FAVOR_SMALL, Factors, HALF_LIFE, MAX_AGE, RELATIVE_TO_TIME, SIZE};
-use self::lines::Queue;
-pub use self::slurm_conf::slurm_settings;
 use crate::Entry;
 use crate::parts::backfill::Gap;
+use crate::parts::factors::{AGE, FAIRSHARE, FAVOR_SMALL, Factors, HALF_LIFE, MAX_AGE, RELATIVE_TO_TIME, SIZE};
+use crate::parts::fair_share::{FairShare, ROOT};
+use crate::parts::lines::{Entrant, Lines};
 use crate::parts::queue::{BACKFILL, Backfill, Queueing};
 use crate::parts::vacancy::Vacancy;
 
 /// Slurm takes nodes in the order of its configuration, other things being equal.
 const PREFER: Prefer = Prefer::First;
+
+/// The default of PriorityCalcPeriod.
+const CALC_PERIOD: f64 = 300.0;
 
 /// The most partitions whose first tasks have a reservation at one time.
 const MAX_RESERVATIONS: usize = 32;
@@ -36,19 +38,59 @@ pub(crate) const ENTRY: Entry = Entry {
     holds_back: Some("a task of higher priority was waiting for the room"),
     relevant: |workload| workload.logged_wait_count() > 0 || workload.users().symbols().count() > 1,
     ..Entry::new("multifactor", "Slurm's priority by age, fair share and size, with backfilling", |spec, _| {
-        let backfill = Queueing::from_spec(spec).backfill;
-        spec.boxed(Multifactor { queue: Queue::new(Factors::from_spec(spec)), backfill })
+        let (factors, backfill) = (Factors::from_spec(spec), Queueing::from_spec(spec).backfill);
+        let shares = FairShare::new(factors.half_life, CALC_PERIOD, 0.0);
+        spec.boxed(Multifactor { factors, shares, users: Symbols::default(), queue: Lines::new(&factors), backfill })
     })
 };
 
 struct Multifactor {
-    queue: Queue,
+    factors: Factors,
+    shares: FairShare,
+    /// In the order of their numbers in `shares`, from 1.
+    users: Symbols,
+    queue: Lines,
     backfill: Backfill,
 }
 
 type Choice = (usize, Waiting, Placement);
 
 impl Multifactor {
+    /// The number of the task's user. Tasks without one have the same.
+    fn user(&mut self, task: TaskId, view: &View<'_>) -> usize {
+        let (name, known) = (view.task(task).user().filter(|_| self.factors.fairshare > 0.0), self.users.count());
+        let user = self.users.intern(name.unwrap_or_default()).unwrap_or(0) as usize;
+        if user == known { self.shares.add(ROOT, true, Some(1.0), 0.0) } else { user + 1 }
+    }
+
+    fn admit(&mut self, task: TaskId, view: &View<'_>) {
+        let (internals, known) = (Internals::of(view), view.task(task));
+        let nodes = match internals.demand(task).span {
+            Span::One => Some(1.0),
+            Span::Exactly(nodes) => Some(nodes.into()),
+            Span::Any => None,
+        };
+        let size = self.factors.size(known.request(Resource::Cores), nodes, known.estimate(), internals.cluster());
+        let (group, since) = (self.user(task, view), known.ready().unwrap_or(view.now()));
+        self.queue.insert(task, Entrant { group, own: size + known.priority(), since }, view.now(), view);
+    }
+
+    /// Counts a task's cores against its user while it runs.
+    fn charge(&mut self, task: TaskId, running: bool, view: &View<'_>) {
+        let user = self.user(task, view);
+        self.shares.charge(user, view.task(task).request(Resource::Cores), running, view.now());
+    }
+
+    /// Brings the priorities up to date, and returns the first task with its line.
+    fn first(&mut self, view: &View<'_>) -> Option<(usize, Waiting)> {
+        self.queue.age(view.now(), view);
+        if self.queue.count() > 1 {
+            self.shares.rank(view.now());
+        }
+        self.queue.score(view.now(), |user| (0, self.factors.fairshare * self.shares.factor(user)));
+        self.queue.first()
+    }
+
     /// The first of the partitions' first tasks that can start on machines that no earlier one waits for.
     fn without_passing(&self, view: &View<'_>) -> Option<Choice> {
         let (internals, firsts) = (Internals::of(view), self.queue.firsts());
@@ -98,9 +140,9 @@ impl Multifactor {
 impl Policy for Multifactor {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         match event {
-            Event::Ready(task) => self.queue.insert(task, view),
-            Event::Started(task) => self.queue.charge(task, true, view),
-            Event::Ended(task) => self.queue.charge(task, false, view),
+            Event::Ready(task) => self.admit(task, view),
+            Event::Started(task) => self.charge(task, true, view),
+            Event::Ended(task) => self.charge(task, false, view),
             _ => {}
         }
     }
@@ -109,7 +151,7 @@ impl Policy for Multifactor {
         if !self.queue.may_fit(&Internals::of(view).rooms(PREFER).total()) {
             return None;
         }
-        let (line, first) = self.queue.first(view)?;
+        let (line, first) = self.first(view)?;
         let (line, waiting, placement) = match (view.place(first.task(), PREFER), self.backfill) {
             (Some(placement), _) => (line, first, placement),
             (None, Backfill::None) => self.without_passing(view)?,

@@ -1,46 +1,46 @@
-//! The parameters, and the part of a priority that does not change while a task waits.
+//! The factors of Slurm's priority that need no accounts: their parameters, and the size of a job.
 
-use loadloom_core::{Internals, Resource, Span, TaskId, View};
+use loadloom_core::{Cluster, Resource};
 
 use crate::{Kind, Param, PolicySpec};
 
-const WEIGHT: Kind = Kind::Integer { least: 0, most: u32::MAX as u64 };
+pub(crate) const WEIGHT: Kind = Kind::Integer { least: 0, most: u32::MAX as u64 };
 
-pub(super) const AGE: Param =
+pub(crate) const AGE: Param =
     Param { name: "age", kind: WEIGHT, default: "1000", help: "PriorityWeightAge: the weight of having waited" };
 
-pub(super) const FAIRSHARE: Param = Param {
+pub(crate) const FAIRSHARE: Param = Param {
     name: "fairshare",
     kind: WEIGHT,
     default: "10000",
     help: "PriorityWeightFairshare: the weight of a user's having used less than others",
 };
 
-pub(super) const SIZE: Param =
+pub(crate) const SIZE: Param =
     Param { name: "size", kind: WEIGHT, default: "1000", help: "PriorityWeightJobSize: the weight of being large" };
 
-pub(super) const MAX_AGE: Param = Param {
+pub(crate) const MAX_AGE: Param = Param {
     name: "max_age",
     kind: Kind::Duration,
     default: "7d",
     help: "PriorityMaxAge: the wait that earns the whole weight of age",
 };
 
-pub(super) const HALF_LIFE: Param = Param {
+pub(crate) const HALF_LIFE: Param = Param {
     name: "half_life",
     kind: Kind::Duration,
     default: "7d",
     help: "PriorityDecayHalfLife: the time after which past use counts half; 0 is never",
 };
 
-pub(super) const FAVOR_SMALL: Param = Param {
+pub(crate) const FAVOR_SMALL: Param = Param {
     name: "favor_small",
     kind: Kind::SWITCH,
     default: "false",
     help: "PriorityFavorSmall: the weight of size goes to being small",
 };
 
-pub(super) const RELATIVE_TO_TIME: Param = Param {
+pub(crate) const RELATIVE_TO_TIME: Param = Param {
     name: "relative_to_time",
     kind: Kind::SWITCH,
     default: "false",
@@ -48,18 +48,18 @@ pub(super) const RELATIVE_TO_TIME: Param = Param {
 };
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Factors {
-    pub(super) age: f64,
-    pub(super) fairshare: f64,
+pub(crate) struct Factors {
+    pub(crate) age: f64,
+    pub(crate) fairshare: f64,
     size: f64,
-    pub(super) max_age: f64,
-    pub(super) half_life: f64,
+    pub(crate) max_age: f64,
+    pub(crate) half_life: f64,
     favor_small: bool,
     relative_to_time: bool,
 }
 
 impl Factors {
-    pub(super) fn from_spec(spec: &PolicySpec) -> Self {
+    pub(crate) fn from_spec(spec: &PolicySpec) -> Self {
         Self {
             age: spec.number(&AGE),
             fairshare: spec.number(&FAIRSHARE),
@@ -71,22 +71,19 @@ impl Factors {
         }
     }
 
-    /// The weighted size, and the task's own priority.
-    pub(super) fn fixed(&self, task: TaskId, view: &View<'_>) -> f64 {
-        let (internals, known) = (Internals::of(view), view.task(task));
-        let machines = internals.cluster().count() as f64;
-        let of_cores = known.request(Resource::Cores) / internals.cluster().total(Resource::Cores);
-        let of_nodes = match internals.demand(task).span {
+    /// The weighted size of a job that asks for so many cores, and perhaps nodes, and is expected to take `estimate`.
+    pub(crate) fn size(&self, cores: f64, nodes: Option<f64>, estimate: f64, cluster: &Cluster) -> f64 {
+        let (machines, of_cores) = (cluster.count() as f64, cores / cluster.total(Resource::Cores));
+        let of_nodes = match nodes {
             // A log's pool does not say what its nodes are.
             _ if machines == 1.0 => of_cores,
-            Span::One => 1.0 / machines,
-            Span::Exactly(nodes) => f64::from(nodes) / machines,
-            Span::Any => (of_cores * machines - 1e-9).ceil() / machines,
+            Some(nodes) => nodes / machines,
+            None => (of_cores * machines - 1e-9).ceil() / machines,
         };
         let large = match self.relative_to_time {
-            true => of_cores.max(of_nodes) / (known.estimate() / 60.0).max(1.0),
+            true => of_cores.max(of_nodes) / (estimate / 60.0).max(1.0),
             false => (of_cores + of_nodes) / 2.0,
         };
-        self.size * if self.favor_small { 1.0 - large } else { large } + known.priority()
+        self.size * if self.favor_small { 1.0 - large } else { large }
     }
 }

@@ -1,0 +1,268 @@
+//! The waiting tasks, by priorities that change with time.
+//!
+//! Tasks of one group, such as a user's, gain priority at the same pace until they reach the greatest age, and not at
+//! all from then on. So the young and the old of each group and partition are two lines, each in an order that never
+//! changes. Those that came since ages were last worked out are a third. A decision looks at each line, and not at
+//! each task.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use loadloom_core::index::{Backlog, Need, Waiting, sortable};
+use loadloom_core::{Amounts, Internals, Prefer, Scope, TaskId, View};
+
+use super::factors::Factors;
+
+/// A place in the whole queue at one instant: by tier, by priority, by the time of becoming ready, and by file order.
+type Place = (Reverse<u64>, u64, u64, TaskId);
+
+/// What a task's place depends on.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Entrant {
+    /// Tasks of one group have the same tier and fair share.
+    pub(crate) group: usize,
+    /// The part of its priority that never changes.
+    pub(crate) own: f64,
+    /// From when its age counts.
+    pub(crate) since: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Age {
+    New,
+    Young,
+    Old,
+}
+
+pub(crate) struct Line {
+    pub(crate) group: usize,
+    scope: Scope,
+    age: Age,
+    pub(crate) waiting: Backlog,
+    pub(crate) head: Waiting,
+    /// As of the last [`Lines::score`]: the tier, and the part of the priority that all in the line have.
+    tier: u64,
+    shared: f64,
+}
+
+impl Line {
+    pub(crate) fn priority(&self, waiting: &Waiting) -> f64 {
+        f64::from_bits(waiting.key.0[2]) + self.shared
+    }
+
+    fn place(&self, waiting: &Waiting) -> Place {
+        (Reverse(self.tier), sortable(-self.priority(waiting)), waiting.key.0[1], waiting.task())
+    }
+}
+
+pub(crate) struct Lines {
+    /// The weight of age, and the age that earns all of it.
+    weight: f64,
+    max_age: f64,
+    /// None is empty.
+    lines: Vec<Line>,
+    /// The tasks of the new lines and of the young ones, from the oldest on.
+    aging: [BTreeMap<(u64, TaskId), (Entrant, Waiting)>; 2],
+}
+
+impl Lines {
+    pub(crate) fn new(factors: &Factors) -> Self {
+        Self { weight: factors.age, max_age: factors.max_age, lines: Vec::new(), aging: Default::default() }
+    }
+
+    /// How many lines there are.
+    pub(crate) fn count(&self) -> usize {
+        self.lines.len()
+    }
+
+    pub(crate) fn line(&self, at: usize) -> &Line {
+        &self.lines[at]
+    }
+
+    /// The priority that a young task has gained over so many seconds.
+    fn gain(&self, seconds: f64) -> f64 {
+        self.weight * (seconds / self.max_age)
+    }
+
+    fn age_of(&self, since: f64, as_of: f64) -> Age {
+        match as_of - since {
+            age if self.weight == 0.0 || self.max_age < 1.0 || age >= self.max_age => Age::Old,
+            ..0.0 => Age::New,
+            _ => Age::Young,
+        }
+    }
+
+    /// Adds a task. Ages are `as_of` this time.
+    pub(crate) fn insert(&mut self, task: TaskId, entrant: Entrant, as_of: f64, view: &View<'_>) {
+        let (age, since) = (self.age_of(entrant.since, as_of), sortable(entrant.since));
+        let own = entrant.own - if age == Age::Young { self.gain(entrant.since) } else { 0.0 };
+        // The last word repeats the first in a form that can be read back, and so changes no order.
+        let rank = [sortable(-own), since, own.to_bits()];
+        let waiting = Waiting::new(task, rank, Internals::of(view).demand(task), view.task(task).estimate());
+        if let Some(aging) = self.aging.get_mut(age as usize) {
+            aging.insert((since, task), (entrant, waiting));
+        }
+        let (group, scope) = (entrant.group, waiting.scope());
+        let at = self.line_of(group, scope, age).unwrap_or_else(|| {
+            self.lines.push(Line {
+                group,
+                scope,
+                age,
+                waiting: Backlog::default(),
+                head: waiting,
+                tier: 0,
+                shared: 0.0,
+            });
+            self.lines.len() - 1
+        });
+        let line = &mut self.lines[at];
+        line.waiting.insert(waiting);
+        line.head = std::cmp::min_by_key(line.head, waiting, |waiting| waiting.key);
+    }
+
+    fn line_of(&self, group: usize, scope: Scope, age: Age) -> Option<usize> {
+        self.lines.iter().position(|line| (line.group, line.scope, line.age) == (group, scope, age))
+    }
+
+    /// Takes a task out of its line. If that was its last, the last line takes its number.
+    pub(crate) fn remove(&mut self, at: usize, waiting: &Waiting) {
+        let line = &mut self.lines[at];
+        line.waiting.remove(waiting);
+        if let Some(aging) = self.aging.get_mut(line.age as usize) {
+            aging.remove(&(waiting.key.0[1], waiting.task()));
+        }
+        match line.waiting.head() {
+            Some(head) => line.head = *head,
+            None => drop(self.lines.swap_remove(at)),
+        }
+    }
+
+    /// False if surely no task fits in `room`.
+    pub(crate) fn may_fit(&self, room: &Amounts) -> bool {
+        self.lines.iter().any(|line| line.waiting.may_fit(room))
+    }
+
+    /// Moves tasks to the lines of their ages `as_of` this time, and takes out those at the heads that were dropped.
+    pub(crate) fn age(&mut self, as_of: f64, view: &View<'_>) {
+        for age in [Age::New, Age::Young] {
+            while let Some((_, &(entrant, waiting))) = self.aging[age as usize].first_key_value()
+                && self.age_of(entrant.since, as_of) != age
+                && let Some(at) = self.line_of(entrant.group, waiting.scope(), age)
+            {
+                self.remove(at, &waiting);
+                if Internals::of(view).is_ready(waiting.task()) {
+                    self.insert(waiting.task(), entrant, as_of, view);
+                }
+            }
+        }
+        for at in (0..self.lines.len()).rev() {
+            while let Some(head) = self.lines.get(at).map(|line| line.head)
+                && !Internals::of(view).is_ready(head.task())
+            {
+                self.remove(at, &head);
+            }
+        }
+    }
+
+    /// Sets the priorities for that same time. `standing` gives the tier and the weighted fair share of a group.
+    pub(crate) fn score(&mut self, as_of: f64, standing: impl Fn(usize) -> (u64, f64)) {
+        let gains = [0.0, self.gain(as_of), self.weight];
+        for line in &mut self.lines {
+            let (tier, share) = standing(line.group);
+            (line.tier, line.shared) = (tier, gains[line.age as usize] + share);
+        }
+    }
+
+    /// The first task, with its line.
+    pub(crate) fn first(&self) -> Option<(usize, Waiting)> {
+        self.lines.iter().enumerate().min_by_key(|(_, line)| line.place(&line.head)).map(|(at, line)| (at, line.head))
+    }
+
+    /// A walk through all tasks in order. It is good until a task is added or taken out.
+    pub(crate) fn walk(&self) -> Walk {
+        let heads = self.lines.iter().enumerate().map(|(at, line)| Reverse((line.place(&line.head), at)));
+        Walk { heads: heads.collect(), passed: Vec::new(), last: None }
+    }
+
+    /// The first task of each partition with its line, in order.
+    pub(crate) fn firsts(&self) -> Vec<(usize, Waiting)> {
+        let (mut firsts, place) =
+            (Vec::<(usize, Waiting)>::new(), |&(at, head): &(usize, Waiting)| self.lines[at].place(&head));
+        for (at, line) in self.lines.iter().enumerate() {
+            match firsts.iter_mut().find(|(_, first)| first.scope() == line.scope) {
+                Some(first) => *first = std::cmp::min_by_key(*first, (at, line.head), place),
+                None => firsts.push((at, line.head)),
+            }
+        }
+        firsts.sort_unstable_by_key(place);
+        firsts
+    }
+
+    /// The first task that `accept` takes, with its line and what it returned. `possible` is as in [`Backlog::find_scoped`].
+    pub(crate) fn find<T>(
+        &self,
+        view: &View<'_>,
+        possible: impl Fn(&Need, bool, Scope) -> bool,
+        accept: impl Fn(&Waiting) -> Option<T>,
+    ) -> Option<(usize, Waiting, T)> {
+        let (internals, mut best) = (Internals::of(view), None::<(Place, usize, Waiting, T)>);
+        let rooms = internals.rooms(Prefer::First);
+        let room = rooms.total();
+        for (at, line) in self.lines.iter().enumerate() {
+            let leads = |place: Place, best: &Option<(Place, _, _, _)>| best.as_ref().is_none_or(|best| place < best.0);
+            if !leads(line.place(&line.head), &best)
+                || !line.waiting.may_fit(&room)
+                || rooms.first_in(line.scope, &Amounts::ZERO).is_none()
+            {
+                continue;
+            }
+            let alive = |waiting: &Waiting| internals.is_ready(waiting.task()).then(|| accept(waiting)).flatten();
+            if let Some((waiting, value)) = line.waiting.find_scoped(&room, &possible, alive)
+                && leads(line.place(&waiting), &best)
+            {
+                best = Some((line.place(&waiting), at, waiting, value));
+            }
+        }
+        best.map(|(_, at, waiting, value)| (at, waiting, value))
+    }
+}
+
+/// Goes through the tasks of all lines in order.
+pub(crate) struct Walk {
+    /// The place of the next task of each line that is still in the walk, but for the line of the last.
+    heads: BinaryHeap<Reverse<(Place, usize)>>,
+    /// By line: its next task, if that is not its head.
+    passed: Vec<Option<Waiting>>,
+    last: Option<(usize, Waiting)>,
+}
+
+impl Walk {
+    /// The next task that is ready, with its line.
+    pub(crate) fn next(&mut self, lines: &Lines, view: &View<'_>) -> Option<(usize, Waiting)> {
+        loop {
+            if let Some((at, last)) = self.last.take()
+                && let Some(next) = lines.lines[at].waiting.after(&last)
+            {
+                self.passed.resize(self.passed.len().max(at + 1), None);
+                self.passed[at] = Some(*next);
+                self.heads.push(Reverse((lines.lines[at].place(next), at)));
+            }
+            let Reverse((_, at)) = self.heads.pop()?;
+            let waiting = self.passed.get(at).copied().flatten().unwrap_or(lines.lines[at].head);
+            self.last = Some((at, waiting));
+            if Internals::of(view).is_ready(waiting.task()) {
+                return self.last;
+            }
+        }
+    }
+
+    /// Passes over the rest of the last task's line.
+    pub(crate) fn skip_line(&mut self) {
+        self.last = None;
+    }
+
+    /// The lines that are still in the walk.
+    pub(crate) fn lines(&self) -> impl Iterator<Item = usize> {
+        self.heads.iter().map(|&Reverse((_, at))| at).chain(self.last.map(|(at, _)| at))
+    }
+}

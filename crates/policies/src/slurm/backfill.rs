@@ -1,0 +1,119 @@
+//! A cycle of backfilling: each job that is tested starts if it delays none ahead of it, and otherwise gets a reservation.
+//!
+//! The cycle ends as soon as no job that is still to be tested could start, since further reservations change nothing.
+
+use std::collections::BTreeMap;
+
+use loadloom_core::index::{Need, Waiting};
+use loadloom_core::{Internals, Placement, Prefer, TresKind, View};
+
+use super::reserve::Plan;
+use super::{Scheduler, Step};
+use crate::parts::lines::Walk;
+
+pub(super) struct Backfill {
+    walk: Walk,
+    plan: Plan,
+    tested: u64,
+    started: u64,
+    /// By the kind of [`most_tested_each`](super::settings::Settings), and by user, association or partition.
+    tested_each: BTreeMap<(usize, usize, usize), u64>,
+    /// By partition.
+    reserved: Vec<u64>,
+    /// A job that could start, as the plan stood when it was last looked at.
+    hopeful: Option<(usize, Waiting)>,
+}
+
+impl Backfill {
+    pub(super) fn new(scheduler: &Scheduler, view: &View<'_>) -> Self {
+        Self {
+            walk: scheduler.lines.walk(),
+            plan: Plan::new(scheduler.settings.window, &scheduler.nodes, view),
+            tested: 0,
+            started: 0,
+            tested_each: BTreeMap::new(),
+            reserved: vec![0; scheduler.order.partitions.len()],
+            hopeful: None,
+        }
+    }
+
+    /// Where a job of the line `at` can start now.
+    fn place(&self, at: usize, waiting: &Waiting, scheduler: &Scheduler, view: &View<'_>) -> Option<Placement> {
+        let (internals, task, nodes) = (Internals::of(view), waiting.task(), &scheduler.nodes);
+        let is_exclusive = scheduler.order.classes[scheduler.lines.line(at).group].is_exclusive;
+        if !internals.is_ready(task) || internals.limit_in_way(task).is_some() {
+            return None;
+        }
+        if internals.own_reservation(task).is_some() {
+            return nodes.place_now(task, is_exclusive, |_| true, view);
+        }
+        let may_start = self.plan.may_start(&waiting.need.amounts, waiting.need.estimate, nodes, view);
+        may_start.then(|| self.plan.place(task, view.now(), is_exclusive, nodes, view)).flatten()
+    }
+
+    /// Any job of the lines that are left which can start now.
+    fn find_hopeful(&self, scheduler: &Scheduler, view: &View<'_>) -> Option<(usize, Waiting)> {
+        let internals = Internals::of(view);
+        let room = internals.rooms(Prefer::First).total();
+        self.walk.lines().find_map(|at| {
+            let (line, head) = (scheduler.lines.line(at), scheduler.lines.line(at).head.task());
+            if internals.limit_in_way(head).is_some_and(|limit| limit.kind == TresKind::Jobs) {
+                return None;
+            }
+            let is_reserved = internals.own_reservation(head).is_some();
+            let possible = |need: &Need, spans: bool| {
+                (spans || internals.rooms(Prefer::First).first_in(line.head.scope(), &need.amounts).is_some())
+                    && (is_reserved || self.plan.may_start(&need.amounts, need.estimate, &scheduler.nodes, view))
+            };
+            let room = room.least(&internals.headroom(head));
+            let (waiting, _) =
+                line.waiting.find(&room, possible, |waiting| self.place(at, waiting, scheduler, view))?;
+            Some((at, waiting))
+        })
+    }
+
+    /// Counts a test of a job of the line `at`. Returns false if its user, association or partition has had too many.
+    fn count_test(&mut self, at: usize, scheduler: &Scheduler) -> bool {
+        let class = &scheduler.order.classes[scheduler.lines.line(at).group];
+        let owners = [(class.user, 0), (class.association, 0), (class.partition, 0), (class.user, class.partition)];
+        let limits = scheduler.settings.most_tested_each.into_iter().zip(owners).enumerate();
+        let limits =
+            limits.filter(|(_, (most, _))| *most < u64::MAX).map(|(kind, (most, (a, b)))| ((kind, a, b), most));
+        if limits.clone().any(|(key, most)| self.tested_each.get(&key) == Some(&most)) {
+            return false;
+        }
+        limits.for_each(|(key, _)| *self.tested_each.entry(key).or_default() += 1);
+        self.tested += 1;
+        true
+    }
+
+    /// The next job to start.
+    pub(super) fn step(&mut self, scheduler: &Scheduler, view: &View<'_>) -> Option<Step> {
+        let (internals, settings, mut has_changed) = (Internals::of(view), &scheduler.settings, true);
+        while self.tested < settings.most_tested && self.started < settings.most_started {
+            let is_lost = |(at, waiting): (usize, Waiting)| self.place(at, &waiting, scheduler, view).is_none();
+            if std::mem::take(&mut has_changed) && self.hopeful.is_none_or(is_lost) {
+                self.hopeful = Some(self.find_hopeful(scheduler, view)?);
+            }
+            let (at, waiting) = self.walk.next(&scheduler.lines, view)?;
+            let (task, class) = (waiting.task(), &scheduler.order.classes[scheduler.lines.line(at).group]);
+            let limit = internals.limit_in_way(task).filter(|_| !settings.stops_at_limits);
+            if limit.is_some_and(|limit| limit.kind == TresKind::Jobs) || !self.count_test(at, scheduler) {
+                self.walk.skip_line();
+                has_changed = self.hopeful.take_if(|(line, _)| *line == at).is_some();
+            } else if let Some(placement) = self.place(at, &waiting, scheduler, view) {
+                self.plan.start(task, &placement, class.is_exclusive, &scheduler.nodes, view);
+                self.started += 1;
+                return Some(Step::Start(at, waiting, placement));
+            } else if limit.is_none()
+                && self.reserved[class.partition] < settings.most_reserved
+                && internals.own_reservation(task).is_none()
+                && scheduler.may_reserve(at, &waiting, view)
+            {
+                has_changed = self.plan.reserve(task, class.is_exclusive, &scheduler.nodes, view);
+                self.reserved[class.partition] += u64::from(has_changed);
+            }
+        }
+        None
+    }
+}
