@@ -3,10 +3,10 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, MachineId, Resource};
+use loadloom_core::{Amounts, Cluster, ClusterRules, MachineId, Resource};
 
 use crate::error::quoted;
-use crate::slurm::hostlist::HostList;
+use crate::slurm::hostlist::machines_in;
 use crate::{Error, Format, Notes, Problem, WorkloadFile};
 
 /// A cluster, as read from a file.
@@ -31,18 +31,70 @@ impl ClusterFile {
         has_events: impl Fn(MachineId) -> bool,
     ) -> Result<Arc<Cluster>, Error> {
         let mut unused: HashSet<&str> = self.notes.down.iter().map(|&machine| self.cluster.name(machine)).collect();
-        let lists = &workload.notes.node_lists;
-        for nth in 0..lists.count() {
+        for list in workload.workload.logged_nodes().symbols().iter() {
             if unused.is_empty() {
                 break;
             }
-            let list = HostList::parse(lists.get(nth as u32)).ok().filter(|list| list.count <= self.cluster.count());
-            list.iter().for_each(|list| list.for_each(|name| _ = unused.remove(name)));
+            machines_in(list, &self.cluster)
+                .into_iter()
+                .for_each(|machine| _ = unused.remove(self.cluster.name(machine)));
         }
         if workload.format == Format::Sacct || workload.workload.logged_wait_count() > 0 {
             self.keep_needed(workload, &mut unused);
         }
-        self.without_down(|machine| !unused.contains(self.cluster.name(machine)) || has_events(machine))
+        let working =
+            self.without_down(|machine| !unused.contains(self.cluster.name(machine)) || has_events(machine))?;
+        Ok(self
+            .rules_for(workload)
+            .map_or(Arc::clone(&working), |rules| Arc::new(Cluster::clone(&working).with_rules(rules))))
+    }
+
+    /// The seconds by which a collected cluster's times are moved, for a workload of another period.
+    fn shift(&self, workload: &WorkloadFile) -> Option<f64> {
+        let (tasks, own, until) = (&workload.workload, self.notes.first_submit?, self.cluster.rules().collected?);
+        let (first, last) = (tasks.submit(tasks.arrival(tasks.carried_over_count())?), tasks.submit_range().1);
+        (last < own || first > until).then_some(first - own)
+    }
+
+    /// Says so, if they are moved.
+    pub fn shift_note(&self, workload: &WorkloadFile) -> Option<String> {
+        let rules = self.cluster.rules();
+        self.shift(workload).filter(|_| rules.reservations.len() + rules.outages.len() > 0)?;
+        let moved = "its reservations and outages are moved so that the first submits of the two coincide";
+        Some(format!("{} is of another period than the workload, so {moved}", self.name))
+    }
+
+    /// The rules under which `workload` runs on these machines, if they are not just the file's. Past use belongs to the
+    /// workload, and so does all else that it was collected with and that this file lacks.
+    fn rules_for(&self, workload: &WorkloadFile) -> Option<ClusterRules> {
+        let given = self.cluster.rules();
+        let own =
+            workload.own_cluster.as_ref().map(|(cluster, _)| cluster.rules()).filter(|own| own.collected.is_some());
+        if given.collected.is_none() {
+            let mut rules = own?.clone();
+            if given.configuration.scheduler.is_some() {
+                rules.configuration = given.configuration.clone();
+            } else if !given.configuration.partitions.is_empty() {
+                rules.configuration.partitions.clone_from(&given.configuration.partitions);
+                rules.configuration.node_weights.clone_from(&given.configuration.node_weights);
+            }
+            return Some(rules);
+        }
+        // A folder that is being read has no cluster of its own yet.
+        if own.is_none() && workload.format == Format::SlurmFolder {
+            return None;
+        }
+        let (mut rules, associations) = (given.clone(), own.iter().flat_map(|own| &own.associations));
+        let used: BTreeMap<_, _> =
+            associations.map(|it| ([&it.account, &it.user, &it.partition], it.past_use)).collect();
+        for it in &mut rules.associations {
+            it.past_use = used.get(&[&it.account, &it.user, &it.partition]).copied().unwrap_or(0.0);
+        }
+        let reserved = rules.reservations.iter_mut().flat_map(|it| [&mut it.known_from, &mut it.from, &mut it.until]);
+        let out = rules.outages.iter_mut().flat_map(|it| [&mut it.from, &mut it.until]);
+        let shift = self.shift(workload).unwrap_or(0.0);
+        reserved.chain(out).chain(&mut rules.booted).chain(&mut rules.collected).for_each(|time| *time += shift);
+        Some(rules)
     }
 
     /// A logged job that its partitions cannot hold without their `unused` machines has run on those.

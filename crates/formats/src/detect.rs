@@ -39,11 +39,13 @@ pub enum Format {
     ClusterToml,
     /// slurm.conf, or what `scontrol show nodes` prints.
     SlurmNodes,
+    /// The folder that `loadloom collect` writes.
+    SlurmFolder,
 }
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::Tasks,
         Self::Swf,
         Self::Sacct,
@@ -57,6 +59,7 @@ impl Format {
         Self::Cluster,
         Self::ClusterToml,
         Self::SlurmNodes,
+        Self::SlurmFolder,
     ];
 
     /// Its name for `--format`, and in the output of `inspect`.
@@ -75,6 +78,7 @@ impl Format {
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
             Self::SlurmNodes => "slurm-nodes",
+            Self::SlurmFolder => "slurm-folder",
         }
     }
 }
@@ -132,6 +136,11 @@ pub fn read_cluster(source: &Source<'_>) -> Result<ClusterFile, Error> {
 
 /// A table that could be either kind is read as `expected`.
 fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result<Input, Error> {
+    let is_wanted = format.is_none_or(|format| format == Format::SlurmFolder) && source.columns().is_empty();
+    if let Some(folder) = source.path().filter(|path| is_wanted && slurm::folder::is_folder(path)) {
+        let (workload, cluster) = slurm::folder::read(folder)?;
+        return Ok(if expected == Format::Cluster { Input::Cluster(cluster) } else { Input::Workload(workload) });
+    }
     // A workbook may have a sheet of tasks, one of machines, and others.
     let wanted = |preview: &str| match (expected, detect(preview, source.columns(), Format::ClusterToml)) {
         (Format::Cluster, Format::ClusterToml) => {
@@ -172,6 +181,11 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             Format::Swf => Input::Workload(swf::read(lines)?),
             Format::Sacct => Input::Workload(slurm::sacct::read(lines)?),
             Format::SlurmNodes => Input::Cluster(slurm::nodes::read(lines)?),
+            Format::SlurmFolder => {
+                return Err(
+                    Problem::new("this is no folder", "name one that `loadloom collect` wrote").at(lines.name(), None)
+                );
+            }
             Format::WfFormat => Input::Workload(wfformat::read(lines)?),
             Format::Dax => Input::Workload(dax::read(lines)?),
             Format::Nextflow => Input::Workload(nextflow::read(lines)?),

@@ -33,6 +33,8 @@ pub use commands::{SWEPT_COMMAND, read_commands, sweep_command};
 pub use detect::{Format, Input, read_any, read_cluster, read_workload};
 pub use error::{Error, Problem};
 pub use loaded::{Notes, Skipped, WorkloadFile};
+pub use slurm::folder;
+pub use slurm::hostlist::logged_machines;
 pub use tasks::sweep::Sweep;
 pub use text::columns::Columns;
 pub use text::frame::{Frame, Values};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use loadloom_core::{
     Amounts, Cluster, ClusterBuilder, DATED, MAX_TASKS, MachineId, MachineSpec, NodeAttributes, Resource, RunTimes,
-    Span, Symbols, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+    Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
 };
 
 use crate::clock::Clock;
@@ -48,8 +48,8 @@ pub struct Notes {
     pub included: Vec<PathBuf>,
     /// The machines that a cluster's file has as down or drained, in order.
     pub down: Vec<MachineId>,
-    /// The machines on which a log's tasks ran, as far as it says, in lists such as `n[1-4],gpu1`.
-    pub node_lists: Symbols,
+    /// For a collected cluster: the first submit of its own period.
+    pub(crate) first_submit: Option<f64>,
     /// Whether the tasks have only run times per machine type, so that their work is a mere mean.
     pub work_is_mean: bool,
     /// The line of the first task that may not share a machine with some others, which a replay leaves out.
@@ -117,6 +117,8 @@ pub struct WorkloadFile {
     pub workload: Arc<Workload>,
     /// What the reader has to say.
     pub notes: Notes,
+    /// For a collected folder: the jobs that were pending.
+    pub queue: Option<Arc<Workload>>,
     /// The machines that the file describes, and where it does so.
     pub(crate) own_cluster: Option<(Arc<Cluster>, &'static str)>,
     pub(crate) clock: Clock,
@@ -132,6 +134,7 @@ impl WorkloadFile {
             format: Format::Tasks,
             workload: Arc::new(workload),
             notes,
+            queue: None,
             own_cluster: None,
             clock: Clock { first_submit, is_dated: first_submit >= DATED, ..Clock::default() },
             lines,

@@ -24,7 +24,7 @@ pub use driver::PolicyDriver;
 pub use error::Error;
 pub use local::{Local, find_gpus, keep, this_machine};
 pub use plan::{Forecast, Grant, Plan, replayable};
-pub use slurm::{Site, Slurm, Survey, rounded_up};
+pub use slurm::{Site, Slurm, Survey, ask_slurm, rounded_up};
 pub use status::{Stage, TaskStatus, latest_run, task_statuses};
 pub use stop::{Interrupted, Stop, leave_terminal};
 pub use store::{Entry, Measured, RunInfo, RunKey, Status, Store, controller_of};

@@ -17,6 +17,7 @@
 
 #[doc(hidden)]
 pub mod cli;
+mod collect;
 mod console;
 mod error;
 mod fork;

@@ -7,7 +7,7 @@ use loadloom_core::{Policy, Reason, State};
 use loadloom_formats::write::{self, OutputFile};
 use loadloom_report::{Advice, terminal, verdict};
 use loadloom_sim::{Options, Progress};
-use loadloom_study::{Baseline, Failure, Log, Metrics, Offer, Ranked, SCHEMA, Scenario, verify};
+use loadloom_study::{Baseline, Failure, Fidelity, Log, Metrics, Offer, Ranked, SCHEMA, Scenario, verify};
 use serde::Serialize;
 
 use crate::Error;
@@ -18,6 +18,7 @@ pub struct Run {
     #[doc(hidden)]
     pub run: loadloom_study::Run,
     options: Options,
+    fidelity: Option<Fidelity>,
 }
 
 /// A row of the schedule. Times are on the workload's clock.
@@ -50,7 +51,7 @@ impl Run {
 
     #[doc(hidden)]
     pub fn new(run: loadloom_study::Run, scenario: &Scenario) -> Self {
-        Self { run, options: scenario.options.clone() }
+        Self { fidelity: scenario.fidelity(&run), run, options: scenario.options.clone() }
     }
 
     /// The figures.
@@ -102,7 +103,14 @@ impl Run {
 
     /// The object that `loadloom simulate --json` prints.
     pub fn to_json(&self) -> String {
-        json(self.metrics())
+        #[derive(Serialize)]
+        struct Json<'a> {
+            #[serde(flatten)]
+            metrics: &'a Metrics,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            fidelity: Option<&'a Fidelity>,
+        }
+        json(&Json { metrics: self.metrics(), fidelity: self.fidelity.as_ref() })
     }
 }
 
@@ -159,6 +167,7 @@ impl Comparison {
             logged: Option<&'a Log>,
             baseline: Option<Baseline<'a>>,
             slurm: Option<Offer<'a>>,
+            fidelity: Option<&'a Fidelity>,
         }
         let loadloom_study::Comparison { objective, results, failures, log } = &self.0;
         let best = self.0.pick().map(|best| best.policy.as_str());
@@ -173,7 +182,12 @@ impl Comparison {
             logged,
             baseline,
             slurm,
+            fidelity: self.fidelity(),
         })
+    }
+
+    fn fidelity(&self) -> Option<&Fidelity> {
+        self.0.log.as_ref()?.fidelity.as_ref()
     }
 
     fn advice(&self) -> String {
@@ -183,7 +197,9 @@ impl Comparison {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", terminal::comparison(&self.0), self.advice())
+        write!(f, "{}\n{}", terminal::comparison(&self.0), self.advice())?;
+        let fidelity = self.fidelity().map(loadloom_report::fidelity);
+        fidelity.map_or(Ok(()), |text| write!(f, "\n\nHow near the baseline comes to the log:\n{}", text.trim_end()))
     }
 }
 

@@ -50,6 +50,7 @@ impl Simulation {
     /// `spelled` says, figures that only some machines have, and run times and resources that no machine has.
     pub fn unused(&self, scenario: &Scenario, spelled: fn(&str) -> String) -> Vec<String> {
         let down = self.cluster.as_ref().and_then(|given| given.0.down_note(&scenario.cluster));
+        let down = down.into_iter().chain(self.cluster.as_ref().and_then(|given| given.0.shift_note(&self.workload.0)));
         let lacks = Lacks::of(&scenario.workload, &scenario.cluster);
         let options =
             lacks.of_options(&scenario.options).filter_map(|(key, lack)| Some(Lacks::no_effect(&spelled(key), lack?)));
@@ -63,7 +64,7 @@ impl Simulation {
         let absent = absent.map(|(_, name)| {
             format!("no machine has any `{name}`, which tasks ask for; give the cluster a column `resource.{name}`")
         });
-        down.into_iter().chain(options).chain(lacks.of_machines()).chain(unmatched).chain(absent).collect()
+        down.chain(options).chain(lacks.of_machines()).chain(unmatched).chain(absent).collect()
     }
 
     /// All machines, those that are down too.
@@ -73,9 +74,7 @@ impl Simulation {
 
     /// The machines without those that are down throughout. It numbers the machines of `events` anew.
     fn working(&self, events: &mut Arc<[MachineChange]>) -> Result<Arc<loadloom_core::Cluster>, Error> {
-        let Some(Cluster(given)) = self.cluster.as_ref().filter(|given| !given.0.notes.down.is_empty()) else {
-            return Ok(self.machines());
-        };
+        let Some(Cluster(given)) = &self.cluster else { return Ok(self.machines()) };
         let named: HashSet<_> = events.iter().map(|event| event.machine).collect();
         let working = given.working(&self.workload.0, |machine| named.contains(&machine)).map_err(Error::file)?;
         let renumbered = |event: &MachineChange| {
@@ -94,12 +93,12 @@ impl Simulation {
         file.check_replay(&cluster).map_err(Error::file)?;
         options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
         let (first, last) = file.workload.submit_range();
-        if first + options.warm_up > last {
+        if file.workload.measured_from(options.warm_up) > last {
             let cause =
                 format!("the warm-up leaves no task to measure: all are submitted within {}", duration(last - first));
             return Err(Error::input(cause, "give a shorter one"));
         }
-        Ok(Scenario { workload: Arc::clone(&file.workload), cluster, options, skipped: file.notes.skipped_count() })
+        Ok(Scenario::new(Arc::clone(&file.workload), cluster, options, file.notes.skipped_count()))
     }
 
     /// `spec`, if it can run the scenario.

@@ -119,6 +119,12 @@ impl Simulation {
         self
     }
 
+    /// Infers from the workload's log what held its jobs back, which then holds them back under every policy.
+    pub fn calibrate(mut self, calibrate: bool) -> Self {
+        self.options.calibrate = calibrate;
+        self
+    }
+
     /// Says what becomes of a task that a policy preempts. By default none can be.
     pub fn preemption(mut self, preemption: crate::Preemption) -> Self {
         self.options.preemption = preemption;

@@ -54,8 +54,11 @@ fn distance(objective: &Metric, log: &Log, baseline: &Baseline<'_>) -> String {
             units::value(metric.unit, distance?)
         ))
     };
-    let weights =
-        if baseline.policy.contains(':') { "" } else { ", with the weights of the example in Slurm's manual" };
+    let weights = match baseline.policy {
+        "multifactor" => ", with the weights of the example in Slurm's manual",
+        "slurm" => ", with the cluster's own settings where it states any",
+        _ => "",
+    };
     let opening = format!("The baseline is {}{weights}.", baseline.policy);
     let Some(wait) = against(&Metric::MEAN_WAIT, baseline.mean_wait_distance) else {
         return format!("{opening} This replay is not of what was logged, so the log cannot say how true it is.");
@@ -114,5 +117,9 @@ fn slurm(objective: &Metric, best: &str, offer: Option<&Offer<'_>>, baseline: Op
             format!(" Its longest wait is {}, and the baseline's {}.", duration(own), duration(theirs))
         }));
     }
-    text + " The nearest settings in slurm.conf:"
+    text + if offer.settings.is_empty() {
+        " Keep the settings that you have."
+    } else {
+        " The nearest settings in slurm.conf:"
+    }
 }

@@ -5,6 +5,7 @@ mod breakdown;
 mod chart;
 mod escape;
 pub mod explain;
+mod fidelity;
 pub mod page;
 mod resources;
 mod runs;
@@ -16,6 +17,7 @@ mod verdict;
 mod workload_summary;
 
 pub use advice::Advice;
+pub use fidelity::fidelity;
 pub use runs::{comparison_page, endless, run_page};
 pub use verdict::{unfinished, verdict, warnings};
 pub use workload_summary::workload_summary;

@@ -19,6 +19,7 @@ pub struct Lacks {
     measured_use: Option<&'static str>,
     limits: Option<&'static str>,
     open_estimates: Option<&'static str>,
+    logged_waits: Option<&'static str>,
     /// Whether some machines have a price, power figures, and a time to boot.
     any_price: bool,
     any_watts: bool,
@@ -53,6 +54,7 @@ impl Lacks {
             ),
             limits: unless(has_limit, "tasks with a `time_limit` or `used_memory`"),
             open_estimates: unless(workload.estimate_count() < workload.count(), "tasks without an `estimate`"),
+            logged_waits: unless(workload.logged_wait_count() > 0, "a log that has the jobs' waits"),
             any_price: any(has_price),
             any_watts: any(has_watts),
             any_boot_time: any(|power| power.boot_time.is_some()),
@@ -66,6 +68,7 @@ impl Lacks {
             Need::Arrivals => self.arrivals,
             Need::Limits => self.limits,
             Need::OpenEstimates => self.open_estimates,
+            Need::LoggedWaits => self.logged_waits,
             Need::MeasuredUse => self.measured_use,
             Need::Outages => {
                 unless(options.mtbf.is_some() || !options.events.is_empty(), "machines that fail: an MTBF, or events")

@@ -2,9 +2,11 @@
 
 mod bound;
 pub mod breakdown;
+mod calibrate;
 mod compare;
 pub mod energy;
 pub mod explain;
+mod fidelity;
 mod lacks;
 mod logged;
 mod measure;
@@ -23,7 +25,9 @@ mod verify;
 pub mod workload_summary;
 
 pub use bound::{Limit, lower_bound};
+pub use calibrate::{Calibration, UserCap};
 pub use compare::{Comparison, Failure, Ranked, aimed, applicable, compare};
+pub use fidelity::{Fidelity, Waits};
 pub use lacks::Lacks;
 pub use logged::{Baseline, Gain, Log, Offer, with_baseline};
 pub use measure::bounded_slowdown;

@@ -5,13 +5,14 @@ use loadloom_policies::{PolicySpec, slurm_settings};
 use serde::Serialize;
 
 use crate::measure::{Spread, bounded_slowdown};
-use crate::{Comparison, Metric, Metrics, Run, Scenario, TaskCounts};
+use crate::{Comparison, Fidelity, Metric, Metrics, Run, Scenario, TaskCounts};
 
-const BASELINE: &str = "multifactor";
+/// The policies that stand for Slurm.
+const TWIN: &str = "slurm";
+const SKETCH: &str = "multifactor";
 
-/// Other things that Slurm can be set to, so that the best of them is worth offering.
-const TUNINGS: [&str; 2] =
-    ["multifactor:size=10000,favor_small=true", "multifactor:age=10000,size=1000000,relative_to_time=true"];
+/// Other things that Slurm can be set to, as parameters of either, so that the best of them is worth offering.
+const TUNINGS: [&str; 2] = ["size=10000,favor_small=true", "age=10000,size=1000000,relative_to_time=true"];
 
 /// A log is only a part of what its cluster ran if it uses less than this share of the cores, and yet its mean wait is
 /// over so many seconds and so many times that of a replay. So is one whose hours of waiting all but vanish in a replay.
@@ -30,6 +31,8 @@ pub struct Log {
     pub left_out: usize,
     /// The share of the cores that it uses, if its tasks plainly waited for others that it lacks.
     pub partial: Option<f64>,
+    /// How near the baseline comes to it.
+    pub fidelity: Option<Fidelity>,
     /// The policy that stands for the scheduler that made the log.
     baseline: Option<String>,
     /// Whether the replay is of the same tasks under the same conditions, so that it should give what was logged.
@@ -48,18 +51,20 @@ pub fn with_baseline(
     if scenario.workload.logged_wait_count() == 0 {
         return policies;
     }
+    let site = if scenario.cluster.rules().collected.is_some() { Some(TWIN) } else { site };
+    let tuned = if site == Some(TWIN) { TWIN } else { SKETCH };
     if let Some(site) = site.and_then(|site| site.parse::<PolicySpec>().ok()) {
         policies.retain(|spec| spec.to_string() != site.to_string());
         policies.insert(0, site);
     }
-    policies.extend(TUNINGS.iter().filter(|_| !chosen).filter_map(|tuning| tuning.parse().ok()));
+    policies.extend(TUNINGS.iter().filter(|_| !chosen).filter_map(|tuning| format!("{tuned}:{tuning}").parse().ok()));
     policies
 }
 
 impl Log {
     /// The policy among these that stands for the scheduler that made the log.
-    pub(crate) fn baseline_among(policies: &[PolicySpec]) -> Option<&PolicySpec> {
-        policies.iter().find(|spec| spec.entry().name == BASELINE)
+    pub fn baseline_among(policies: &[PolicySpec]) -> Option<&PolicySpec> {
+        policies.iter().find(|spec| [TWIN, SKETCH].contains(&spec.entry().name))
     }
 
     /// Of the tasks that finished in `replay`, so that both have the same. `None` if none of them has a logged wait.
@@ -99,6 +104,7 @@ impl Log {
             is_idle && logged > PARTIAL_WAIT.max(PARTIAL_RATIO * replayed)
                 || logged > VANISHED_WAIT.max(VANISHED_RATIO * replayed)
         };
+        let baseline = Self::baseline_among(policies).map(PolicySpec::to_string);
         Some(Self {
             metrics,
             partial: replay
@@ -106,8 +112,11 @@ impl Log {
                 .filter(is_unexplained)
                 .and_then(|run| run.metrics.utilisation),
             left_out: all.clone().count() - count,
-            baseline: Self::baseline_among(policies).map(PolicySpec::to_string),
-            faithful: options.load == 1.0 && !options.right_size && options.mtbf.is_none(),
+            fidelity: replay
+                .filter(|_| baseline.is_some() || options.calibrate)
+                .and_then(|run| Fidelity::of(run, scenario)),
+            baseline,
+            faithful: scenario.is_as_logged(),
             longest_estimate: workload.ids().filter_map(|task| workload.estimate(task)).fold(0.0, f64::max),
         })
     }
@@ -183,8 +192,12 @@ impl Comparison {
     /// For a log, the best run that Slurm can be set to. Among equals that is the baseline, which needs no change.
     pub fn offer(&self) -> Option<Offer<'_>> {
         let (log, baseline) = (self.pick().and(self.log.as_ref())?, self.baseline());
+        let is_twin = |policy: &str| policy.split(':').next() == Some(TWIN);
         let settable = self.results.iter().filter(|result| result.metrics.tasks.finished > 0).filter_map(|result| {
-            Some((result, slurm_settings(&result.metrics.policy.parse().ok()?, log.longest_estimate)?))
+            // Beside `slurm`, another policy would gain by having no timers, which no setting gives.
+            let is_alike = is_twin(&result.metrics.policy) || !log.baseline.as_deref().is_some_and(is_twin);
+            let spec = result.metrics.policy.parse().ok().filter(|_| is_alike)?;
+            Some((result, slurm_settings(&spec, log.longest_estimate)?))
         });
         let (result, settings) =
             settable.min_by_key(|(result, _)| (result.rank, Some(&result.metrics.policy) != log.baseline.as_ref()))?;

@@ -137,7 +137,7 @@ impl Metrics {
         let span = makespan.unwrap_or(0.0);
 
         let workload = outcome.workload();
-        let from = workload.submit_range().0 + options.warm_up;
+        let from = workload.measured_from(options.warm_up);
         let warm_up = || workload.arrivals().take_while(|&task| workload.submit(task) < from);
         let measured = tasks.finished - warm_up().filter(|&task| outcome.state(task) == State::Finished).count();
 

@@ -4,12 +4,15 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use loadloom_core::{Change, Cluster, Findings, MachineChange, Outcome, Policy, State, TaskId, Timeline, Workload};
+use loadloom_core::{
+    Change, Cluster, Findings, MachineChange, Outcome, Policy, Preemption, State, TaskId, Timeline, Workload,
+};
 use loadloom_formats::Problem;
 use loadloom_policies::PolicySpec;
 use loadloom_sim::{Engine, Error, Options, Progress};
 
-use crate::{Metric, Metrics};
+use crate::calibrate::calibrate;
+use crate::{Calibration, Fidelity, Metric, Metrics};
 
 /// Everything about a run but its policy.
 #[derive(Clone, Debug)]
@@ -22,6 +25,8 @@ pub struct Scenario {
     pub options: Options,
     /// How many rows of the workload's file were no usable task.
     pub skipped: usize,
+    /// What has been inferred from the workload's log, and is now among the cluster's rules.
+    pub calibration: Option<Calibration>,
 }
 
 /// A completed run.
@@ -50,6 +55,26 @@ impl Run {
 }
 
 impl Scenario {
+    /// Calibrates the cluster if the options say so. Unless they say how tasks are preempted, the cluster's rules do.
+    pub fn new(workload: Arc<Workload>, cluster: Arc<Cluster>, mut options: Options, skipped: usize) -> Self {
+        if options.preemption == Preemption::None {
+            options.preemption = cluster.rules().preemption().unwrap_or_default();
+        }
+        let (calibrated, calibration) = options.calibrate.then(|| calibrate(&workload, &cluster)).flatten().unzip();
+        Self { workload, cluster: calibrated.unwrap_or(cluster), options, skipped, calibration }
+    }
+
+    /// Whether a replay is of a log's own tasks under the same conditions, and so should give what was logged.
+    pub(crate) fn is_as_logged(&self) -> bool {
+        self.options.load == 1.0 && !self.options.right_size && self.options.mtbf.is_none()
+    }
+
+    /// How near a run comes to the log, if it is meant to: it is calibrated, or its policy is `slurm`.
+    pub fn fidelity(&self, run: &Run) -> Option<Fidelity> {
+        let is_meant = self.calibration.is_some() || run.metrics.policy.split(':').next() == Some("slurm");
+        is_meant.then(|| Fidelity::of(run, self)).flatten()
+    }
+
     /// How many tasks state no estimate, and get their true run time as one.
     pub fn assumed_estimates(&self) -> usize {
         self.workload.assumed_estimates(self.options.missing_estimates)
@@ -87,7 +112,7 @@ impl Scenario {
 
     /// Whether a task is submitted after the warm-up.
     pub(crate) fn measures(&self) -> impl Fn(&TaskId) -> bool + Copy {
-        let from = self.workload.submit_range().0 + self.options.warm_up;
+        let from = self.workload.measured_from(self.options.warm_up);
         move |&task| self.workload.submit(task) >= from
     }
 
@@ -96,17 +121,11 @@ impl Scenario {
         let part = self.workload.part(places.filter_map(|place| self.workload.arrival(place)));
         let workload =
             part.map_err(|error| Problem::new(format!("it cannot be cut up: {error:?}"), "take it whole"))?;
-        let (first, last) = workload.submit_range();
-        if first + self.options.warm_up > last {
+        if workload.measured_from(self.options.warm_up) > workload.submit_range().1 {
             let cause = format!("the warm-up leaves no task to measure in a part of {} tasks", workload.count());
             return Err(Problem::new(cause, "give a shorter one, or longer parts"));
         }
-        Ok(Self {
-            workload: Arc::new(workload),
-            cluster: self.cluster.clone(),
-            options: self.options.clone(),
-            skipped: 0,
-        })
+        Ok(Self { workload: Arc::new(workload), skipped: 0, ..self.clone() })
     }
 
     /// A simulation of it that has not begun.

@@ -1,8 +1,11 @@
 //! Hands a run to the independent checker, as plain numbers.
 
-use loadloom_check::{End, Machine, Part, Quantities, Schedule, Stopping, Task, Violation};
+use std::collections::BTreeMap;
+
+use loadloom_check::{End, Machine, Part, Quantities, Quota, Reservation, Schedule, Stopping, Task, Violation};
 use loadloom_core::{
-    Amounts, MachineId, Outcome, PowerState, Preemption, Resource, Segment, Sharing, Span, State, TaskId,
+    Amounts, CarriedOver, MachineId, Outcome, PowerState, Preemption, Quotas, Resource, Segment, Sharing, Span, State,
+    TaskId,
 };
 use loadloom_sim::Options;
 
@@ -55,7 +58,7 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
     let hosts = cluster.hosts().into_iter().flat_map(|hosts| {
         hosts.cluster().ids().map(|host| (hosts.cluster().spec(host).capacity.get(Resource::Cores), hosts.speed(host)))
     });
-    let (mut tasks, mut last) = (Vec::new(), Vec::new());
+    let (mut tasks, mut last, mut ids) = (Vec::new(), Vec::new(), Vec::new());
     let first_last = outcome.retried().map(|id| outcome.segments(id).count() - 1).sum();
     for id in outcome.workload().ids() {
         let (mut segments, mut previous) = (Vec::from_iter(outcome.segments(id)), None);
@@ -63,12 +66,21 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
         for segment in segments {
             let previous = previous.replace(tasks.len());
             tasks.push(Task { end: End::Failed, previous, ..task(outcome, id, Some(segment), first_last) });
+            ids.push(id);
         }
         last.push(Task { previous, ..own });
     }
     tasks.append(&mut last);
+    ids.extend(outcome.workload().ids());
+    for (task, &id) in tasks.iter_mut().zip(&ids).filter(|(task, _)| task.previous.is_none()) {
+        task.expected = outcome.workload().estimate(id).filter(|_| options.estimate_error == 1.0);
+    }
+    let inferred = cluster.rules().inferred.as_ref();
     loadloom_check::check(&Schedule {
         machines: machines.collect(),
+        quotas: quotas(outcome, &ids, &tasks),
+        reservations: reservations(outcome, &ids),
+        start_delay: inferred.map_or(0.0, |inferred| inferred.start_delay),
         hosts: hosts.collect(),
         tasks,
         named: outcome.workload().resource_names().iter().map(|(_, name)| name).collect(),
@@ -82,6 +94,50 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
         resume_cost: options.resume_cost,
         checkpoint_period: options.checkpoint_every,
     })
+}
+
+/// The limits, and the usable cores of each machine. `ids` has the task of each of the checker's `tasks`.
+fn quotas(outcome: &Outcome, ids: &[TaskId], tasks: &[Task<'_>]) -> Vec<Quota> {
+    let (workload, cluster) = (outcome.workload(), outcome.cluster());
+    let Some(own) = cluster.rules().bind().then(|| Quotas::new(workload, cluster)) else { return Vec::new() };
+    let mut quotas = vec![Quota::default(); own.counter_count()];
+    for (at, &id) in ids.iter().enumerate() {
+        let held = own.held(id, workload, cluster.rules());
+        for quota in own.of(id).iter().filter(|quota| held[quota.kind] > 0.0) {
+            quota.reason.clone_into(&mut quotas[quota.counter].name);
+            quotas[quota.counter].tasks.push((at, held[quota.kind], quota.most));
+        }
+    }
+    let mut usable = BTreeMap::<usize, Quota>::new();
+    for (time, name, cores) in cluster.rules().inferred.iter().flat_map(|inferred| &inferred.usable) {
+        let Some(machine) = cluster.find(name) else { continue };
+        let named = || Quota { name: format!("the usable cores of `{name}`"), ..Quota::default() };
+        usable.entry(machine.index()).or_insert_with(named).steps.push((outcome.timeline().submit(*time), *cores));
+    }
+    for (at, task) in tasks.iter().enumerate() {
+        for part in task.segment.iter().flat_map(|segment| &segment.parts).filter(|part| !part.time_shared) {
+            usable
+                .entry(part.machine)
+                .and_modify(|own| own.tasks.push((at, part.share * task.request[0], f64::INFINITY)));
+        }
+    }
+    quotas.into_iter().chain(usable.into_values()).collect()
+}
+
+fn reservations(outcome: &Outcome, ids: &[TaskId]) -> Vec<Reservation> {
+    let (names, cluster) = (outcome.workload().reservations(), outcome.cluster());
+    let plain = |own: &loadloom_core::Reservation| {
+        let mut machines =
+            Vec::from_iter(own.machines.iter().filter_map(|name| cluster.find(name)).map(MachineId::index));
+        machines.sort_unstable();
+        let tasks = (0..ids.len()).filter(|&at| names.get(ids[at]) == Some(&own.name)).collect();
+        let [known_from, from, until] =
+            [own.known_from, own.from, own.until].map(|time| outcome.timeline().submit(time));
+        Reservation { machines, tasks, known_from, from, until }
+    };
+    let mut all = Vec::from_iter(cluster.rules().reservations.iter().filter(|own| own.until > own.from).map(plain));
+    all.sort_by(|a, b| a.from.total_cmp(&b.from));
+    all
 }
 
 /// The tasks' last segments are in file order from the position `first_last` on.
@@ -126,6 +182,8 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, firs
             State::Failed => End::Failed,
             _ => End::Rejected,
         },
+        expected: None,
+        was_running: matches!(workload.carried_over(id), Some(CarriedOver::Running(_))),
         preemptible: workload.is_preemptible(id),
         previous: None,
         segment: checked,

@@ -81,7 +81,7 @@ impl From<NodeObject> for Node {
         labels.insert(NAME.to_owned(), name.clone());
         let counted = |(name, count): (&str, u64)| (name.to_owned(), count.min(MAX_COUNT.into()) as u16);
         let resources = allocatable.extended().map(counted).collect();
-        let attributes = NodeAttributes { partitions: Vec::new(), labels, taints, resources };
+        let attributes = NodeAttributes { labels, taints, resources, ..NodeAttributes::default() };
         Self { name, allocatable, attributes, spec: MachineSpec { capacity, ..row.spec }, faults }
     }
 }

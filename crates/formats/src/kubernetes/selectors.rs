@@ -76,6 +76,7 @@ impl PodSpec {
         });
         let affinity = self.affinity.node_affinity.required_during_scheduling_ignored_during_execution.as_ref();
         Constraint {
+            features: Vec::new(),
             partitions: Vec::new(),
             required: all_equal(&self.node_selector).collect(),
             alternatives: affinity.map(|any| any.node_selector_terms.iter().filter_map(node_term).collect()),

@@ -56,14 +56,13 @@ fields! {
     Timelimit Duration  TimelimitRaw Number  TotalCPU Duration
     NCPUS Count  AllocCPUS Count  ReqCPUS Count  NNodes Count  AllocNodes Count  NTasks Count
     AllocTRES List  ReqTRES List  ReqGRES List  ReqMem Memory  MaxRSS Memory  TRESUsageInTot List
-    NodeList List  Suspended Duration
+    NodeList List  Suspended Duration  Account Other  QOS Other  Reservation Other  Constraints Text
 }
 
 /// Columns that are not read, and whose cells may hold the delimiter.
-const UNREAD_TEXT: [&str; 12] = [
+const UNREAD_TEXT: [&str; 11] = [
     "AdminComment",
     "Comment",
-    "Constraints",
     "Container",
     "Extra",
     "StdErr",
@@ -76,7 +75,8 @@ const UNREAD_TEXT: [&str; 12] = [
 ];
 
 /// Names that hardly any other table has.
-const TELLING: [&str; 11] = [
+const TELLING: [&str; 12] = [
+    "ReqTRES",
     "AllocCPUS",
     "AllocTRES",
     "ElapsedRaw",

@@ -24,7 +24,7 @@ const MAX_DEPTH: usize = 20;
 pub(super) const ASK_SLURM: &str =
     "give what `scontrol show config; scontrol show nodes; scontrol show partitions` prints, which has it all";
 
-const NODE_KEYS: &[&str] = &[
+pub(super) const NODE_KEYS: &[&str] = &[
     "CPUs",
     "Procs",
     "CPUTot",
@@ -43,9 +43,28 @@ const NODE_KEYS: &[&str] = &[
     "Partitions",
     "Feature",
     "Features",
+    "AvailableFeatures",
+    "Weight",
 ];
 
-const GROUP_KEYS: &[&str] = &["Nodes", "Feature", "PriorityTier", "OverSubscribe", "MaxTime", "State"];
+pub(super) const GROUP_KEYS: &[&str] = &[
+    "Nodes",
+    "Feature",
+    "Priority",
+    "PriorityTier",
+    "PriorityJobFactor",
+    "QOS",
+    "TRESBillingWeights",
+    "OverSubscribe",
+    "PreemptMode",
+    "MaxTime",
+    "MaxNodes",
+    "State",
+    "LLN",
+    "ExclusiveUser",
+    "GraceTime",
+    "MaxCPUsPerNode",
+];
 
 /// What a line defines, by the key that it begins with.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use loadloom_core::MAX_MACHINES;
+use loadloom_core::{Cluster, MAX_MACHINES, MachineId, TaskId, Workload};
 
 use crate::Problem;
 use crate::error::quoted;
@@ -130,6 +130,18 @@ impl<'a> HostList<'a> {
     pub(crate) fn try_for_each<E>(&self, mut visit: impl FnMut(&str) -> Result<(), E>) -> Result<(), E> {
         self.patterns.iter().try_for_each(|pattern| pattern.spell(0, &mut String::new(), &mut visit))
     }
+}
+
+/// The machines of `cluster` that a list names. A text that is no list of its nodes names none.
+pub(crate) fn machines_in(list: &str, cluster: &Cluster) -> Vec<MachineId> {
+    let (list, mut machines) = (HostList::parse(list).ok().filter(|list| list.count <= cluster.count()), Vec::new());
+    list.iter().for_each(|list| list.for_each(|name| machines.extend(cluster.find(name))));
+    machines
+}
+
+/// The machines of `cluster` on which its log has the task.
+pub fn logged_machines(workload: &Workload, task: TaskId, cluster: &Cluster) -> Vec<MachineId> {
+    machines_in(workload.logged_nodes().get(task).unwrap_or_default(), cluster)
 }
 
 #[cfg(test)]

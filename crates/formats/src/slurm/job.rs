@@ -1,6 +1,6 @@
 //! What one row of `sacct` says about a job or a step.
 
-use loadloom_core::{Amounts, Fallback, MAX_SECONDS, Resource, Shape, Span, Symbols};
+use loadloom_core::{Amounts, Fallback, MAX_SECONDS, Resource, Shape, Span, Symbols, YEAR};
 
 use super::columns::Field::{self, *};
 use super::local_time::Times;
@@ -67,13 +67,21 @@ impl<'a> Row<'a> {
         Ok(total.or(self.get(MaxRSS, values::measured)?.map(|most| most * tasks)).map(|total| total / nodes))
     }
 
-    /// The job, or else why it is no usable one.
-    pub(super) fn job(&self, layout: &Layout, labels: &mut Symbols) -> Result<Result<Job, &'static str>, Problem> {
+    /// The job, or else why it is no usable one. One that `is_pending` is taken to run for all of its limit.
+    pub(super) fn job(
+        &self,
+        layout: &Layout,
+        is_pending: bool,
+        labels: &mut Symbols,
+    ) -> Result<Result<Job, &'static str>, Problem> {
         let (start, end) = (self.get(Start, values::time)?, self.get(End, values::time)?);
         // Until it is eligible, a job is held or waits for others, and no policy could start it.
         let eligible = self.get(Eligible, values::time)?.filter(|&time| start.is_none_or(|start| time <= start));
         let submit = eligible.into_iter().chain(self.get(Submit, values::time)?).reduce(f64::max);
-        let elapsed = self.get(ElapsedRaw, values::number)?.or(self.get(Elapsed, values::duration)?);
+        let elapsed = match is_pending {
+            true => self.get(Timelimit, values::duration)?.or(Some(YEAR)),
+            false => self.get(ElapsedRaw, values::number)?.or(self.get(Elapsed, values::duration)?),
+        };
         // An end before its start may yet be put right by a change of the clocks.
         let ran = elapsed.map_or(start.zip(end).is_some_and(|(start, end)| start != end), |seconds| seconds > 0.0);
         let cores = self.count("cpu", &[AllocTRES, NCPUS, AllocCPUS, ReqCPUS, ReqTRES])?;
@@ -85,10 +93,16 @@ impl<'a> Row<'a> {
             (Some(submit), Some(cores)) => (submit, cores),
         };
         let minutes = self.get(TimelimitRaw, values::number)?.map(|minutes| (minutes * 60.0).min(MAX_SECONDS));
-        let nodes = self.nodes()?;
+        let asked_nodes = self.count("node", &[ReqTRES])?;
+        let nodes = if is_pending { asked_nodes.filter(|&nodes| nodes > 1.0) } else { self.nodes()? };
         let suspended = self.get(Suspended, values::duration)?.unwrap_or(0.0);
         let is_unlimited = values::is_unlimited(self.either(Timelimit, TimelimitRaw));
         let mut label = |text| labels.intern(text).map_err(|_| too_large());
+        let [account, qos, reservation, node_list] = [Account, QOS, Reservation, NodeList].map(|field| {
+            Some(self.text(field))
+                .filter(|text| !values::is_blank(text) && *text != "None assigned")
+                .unwrap_or_default()
+        });
         Ok(Ok(Job {
             times: Times { submit, start, end, length: elapsed.map(|elapsed| elapsed + suspended) },
             is_local: values::is_local(self.either(Submit, Eligible)),
@@ -103,6 +117,17 @@ impl<'a> Row<'a> {
             user: label(self.either(User, UID))?,
             name: label(self.text(JobName))?,
             partition: label(self.text(Partition))?,
+            account: label(account)?,
+            qos: label(qos)?,
+            reservation: label(reservation)?,
+            node_list: label(node_list)?,
+            constraint: label(self.text(Constraints))?,
+            asked: label(Some(self.text(ReqTRES)).filter(|list| list.contains("gres/gpu:")).unwrap_or_default())?,
+            asked_cores: self.count("cpu", &[ReqTRES, ReqCPUS])?.filter(|&asked| asked < cores),
+            asked_nodes,
+            was_preempted: self.text(State) == "PREEMPTED",
+            suspended,
+            other_waiting: 0.0,
         }))
     }
 }
@@ -123,9 +148,31 @@ pub(super) struct Job {
     pub(super) user: u32,
     pub(super) name: u32,
     pub(super) partition: u32,
+    pub(super) account: u32,
+    pub(super) qos: u32,
+    pub(super) reservation: u32,
+    pub(super) node_list: u32,
+    pub(super) constraint: u32,
+    /// The trackable resources that it asked for, if a type of GPU is among them.
+    pub(super) asked: u32,
+    /// If it was given more.
+    pub(super) asked_cores: Option<f64>,
+    pub(super) asked_nodes: Option<f64>,
+    pub(super) was_preempted: bool,
+    pub(super) suspended: f64,
+    /// What its wait is more than the time from its submit to its start.
+    pub(super) other_waiting: f64,
 }
 
 impl Job {
+    /// Makes it a job that is submitted and starts at `time`, with what is left of it then.
+    pub(super) fn resume_at(&mut self, time: f64) {
+        let (done, work) = (time - self.start(), self.work());
+        self.cpu_time = self.cpu_time.map(|seconds| seconds * (1.0 - done / work));
+        (self.elapsed, self.limit) = (Some(work - done), self.limit.map(|limit| (limit - done).max(1.0)));
+        (self.times.submit, self.times.start, self.other_waiting) = (time, Some(time), 0.0);
+    }
+
     pub(super) fn submit(&self) -> f64 {
         self.times.submit.min(self.start())
     }

@@ -2,6 +2,8 @@
 
 mod columns;
 mod conf;
+mod features;
+pub mod folder;
 pub(crate) mod hostlist;
 mod job;
 mod local_time;
@@ -11,6 +13,7 @@ mod rows;
 pub(crate) mod sacct;
 mod scheduler;
 mod settings;
+mod unmodelled;
 mod values;
 
 pub(crate) use values::gres_gpus;

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, ClusterBuilder, MachineSpec, NodeAttributes, Resource, Symbols};
+use loadloom_core::{Amounts, ClusterBuilder, ClusterRules, MachineSpec, NodeAttributes, Resource, Symbols};
 
 use super::conf::{ASK_SLURM, Conf, ConfLine, Subject};
-use super::partitions::{self, Partitions};
-use super::scheduler;
+use super::partitions::Partitions;
 use super::settings::Settings;
 use super::values::{self, tres};
+use super::{features, scheduler};
 use crate::cluster::{explain, partition_names};
 use crate::text::lines::Lines;
 use crate::{ClusterFile, Error, Format, Notes, Problem};
@@ -42,7 +42,7 @@ fn spec(node: &Settings, books_memory: bool) -> Result<MachineSpec, Error> {
 }
 
 /// Whether a state such as `IDLE+DRAIN` or `DOWN*` keeps new jobs off a node.
-fn is_down(state: &str) -> bool {
+pub(super) fn is_down(state: &str) -> bool {
     const STATES: [&str; 6] = ["DOWN", "DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING"];
     let mut words = state.split(|c: char| !c.is_alphabetic() && c != '_');
     words.any(|word| STATES.iter().any(|down| down.eq_ignore_ascii_case(word)))
@@ -99,13 +99,29 @@ impl<'a> Nodes<'a> {
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
+    read_with(lines, false)
+}
+
+/// `has_records` says whether the accounts and QOS are at hand.
+pub(super) fn read_with(lines: &mut Lines<'_>, has_records: bool) -> Result<ClusterFile, Error> {
     let (file, conf, mut notes) = (lines.name(), Conf::read(lines)?, Notes::default());
     let nodes = Nodes::of(&conf, &mut notes)?;
     if nodes.defined_by.is_empty() {
         return Err(Problem::new("the file defines no nodes", ASK_SLURM).at(file, 1));
     }
-    scheduler::note(file, &conf.global, &mut notes)?;
-    scheduler::note_partitions(conf.about(Subject::Partition), &mut notes);
+    let mut configuration = scheduler::configuration(&conf)?;
+    notes.scheduler = scheduler::baseline(&configuration);
+    if !configuration.unmodelled.is_empty() {
+        notes.warn(file, None, format!("a replay does not follow {}", configuration.unmodelled.join(", ")));
+    }
+    if !has_records && !configuration.needs_records.is_empty() {
+        let keys = configuration.needs_records.join(", ");
+        notes.warn(
+            file,
+            None,
+            format!("a replay does not follow {keys}, unless its jobs are a folder from `loadloom collect`"),
+        );
+    }
 
     let partitions = Partitions::of(&conf, &nodes)?;
     let select = "SelectTypeParameters";
@@ -114,18 +130,23 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     for (ConfLine { settings, place, .. }, count) in nodes.groups() {
         let spec = spec(settings, books_memory)?;
         let stated = Some(settings.text("Partitions")).filter(|list| !values::is_blank(list));
+        let listed = ["AvailableFeatures", "Features", "Feature"].map(|key| settings.text(key)).join(",");
+        let features = features::of_node(&listed, settings.text("Gres"));
+        let weight = settings.get("Weight", values::number)?.filter(|&weight| weight != 1.0);
         for _ in 0..count {
+            let name = nodes.names.get(node as u32);
+            configuration.node_weights.extend(weight.map(|weight| (name.to_owned(), weight as u32)));
             let attributes = match stated.filter(|_| count == 1) {
                 Some(list) => NodeAttributes::in_partitions(partition_names(list)),
                 None => NodeAttributes::in_partitions(partitions.with(node)),
             };
-            let added = cluster.add_with(nodes.names.get(node as u32), 1, spec, attributes);
+            let added = cluster.add_with(name, 1, spec, NodeAttributes { features: features.clone(), ..attributes });
             added.map_err(|error| place.fail(explain(error)))?;
             node += 1;
         }
     }
     let cluster = cluster.build().map_err(|error| explain(error).at(file, 1))?;
-    let cluster = Arc::new(cluster.with_time_limits(partitions::time_limits(&conf)?));
+    let cluster = Arc::new(cluster.with_rules(ClusterRules { configuration, ..ClusterRules::default() }));
     notes.down = cluster.ids().zip(nodes.down(&conf)?).filter(|&(_, down)| down).map(|(node, _)| node).collect();
     notes.included.clone_from(&conf.included);
     Ok(ClusterFile { name: file.to_owned(), format: Format::SlurmNodes, cluster, notes })

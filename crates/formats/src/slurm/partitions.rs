@@ -1,6 +1,6 @@
 //! Which nodes the partitions of slurm.conf have, and how long their jobs may run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use super::conf::{ASK_SLURM, Conf, ConfLine, Subject};
 use super::hostlist::HostList;
@@ -112,12 +112,8 @@ impl<'a> Partitions<'a> {
     }
 }
 
-/// The `MaxTime` of each partition in seconds; infinite if it has none.
-pub(super) fn time_limits(conf: &Conf) -> Result<BTreeMap<String, f64>, Error> {
+/// The `MaxTime` of a partition in seconds; infinite if it has none.
+pub(super) fn time_limit(partition: &ConfLine) -> Result<f64, Error> {
     let read = |text: &str| (!is_blank(text) && text != "-1").then(|| period(text)).transpose();
-    let limit = |partition: &ConfLine| {
-        let seconds = partition.settings.get("MaxTime", read)?.filter(|&seconds| seconds > 0.0);
-        Ok((partition.name.clone(), seconds.unwrap_or(f64::INFINITY)))
-    };
-    conf.about(Subject::Partition).map(limit).collect()
+    Ok(partition.settings.get("MaxTime", read)?.filter(|&seconds| seconds > 0.0).unwrap_or(f64::INFINITY))
 }

@@ -200,7 +200,10 @@ impl Layout {
     fn lacks_little(&self, cut: &Cut) -> bool {
         let (present, missing) = self.columns.split_at(cut.cells.len());
         missing.iter().all(|&(field, _)| {
-            field.is_none_or(|field| matches!(field, Field::Partition | Field::NodeList | Field::Suspended))
+            field.is_none_or(|field| {
+                use Field::{Account, Constraints, NodeList, Partition, QOS, Reservation, Suspended};
+                matches!(field, Partition | NodeList | Suspended | Account | QOS | Reservation | Constraints)
+            })
         }) && present.last().is_some_and(|&(_, holds)| holds != Holds::Text)
             && self.admits(cut, 0..present.len(), 0)
     }

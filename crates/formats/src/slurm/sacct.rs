@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, Constraint, MachineSpec, Resource, Symbols, TaskRow};
+use loadloom_core::{Amounts, CarriedOver, Cluster, Constraint, JobRow, MachineSpec, Resource, Symbols, TaskRow};
 
 use super::columns::Field::{self, *};
 use super::job::{Job, NO_RUN_TIME, Row};
 use super::rows::{Layout, UNCLEAR};
-use super::{local_time, values};
+use super::{features, local_time, values};
 use crate::clock::LocalTime;
 use crate::cluster::partition_names;
 use crate::error::quoted;
@@ -37,11 +37,12 @@ fn check_columns(layout: &Layout) -> Result<(), Problem> {
 }
 
 /// What the rows so far say of one run of a job.
-struct Entry {
-    id: u32,
+pub(super) struct Entry {
+    pub(super) id: u32,
     line: u64,
     /// Or else why there is no task.
-    job: Result<Job, &'static str>,
+    pub(super) job: Result<Job, &'static str>,
+    pub(super) carried_over: Option<CarriedOver>,
     /// The most MiB that a step used on a node.
     node_memory: Option<f64>,
 }
@@ -51,10 +52,14 @@ const ONE_CLUSTER: &str = "to replay one, run sacct with --clusters NAME, or kee
 const ORPHAN: &str = "the steps of a job that is not in the dump";
 
 #[derive(Default)]
-struct Dump {
+pub(super) struct Dump {
+    /// Whether its jobs have not started.
+    is_queue: bool,
+    notes: Notes,
+    local: Option<LocalTime>,
     ids: Symbols,
-    labels: Symbols,
-    entries: Vec<Entry>,
+    pub(super) labels: Symbols,
+    pub(super) entries: Vec<Entry>,
     clusters: Symbols,
     /// The fault of having several of those, with its line.
     mixed: Option<(Problem, u64)>,
@@ -74,21 +79,18 @@ impl Dump {
         let (id, is_step) = id.split_once('.').map_or((id, false), |(job, _)| (job, true));
         let key = (self.cluster(row.text(Field::Cluster), line)?, self.ids.intern(id).map_err(|_| too_large())?);
         let fresh = |entries: &mut Vec<Entry>| {
-            entries.push(Entry { id: key.1, line, job: Err(ORPHAN), node_memory: None });
+            entries.push(Entry { id: key.1, line, job: Err(ORPHAN), carried_over: None, node_memory: None });
             entries.len() - 1
         };
         let at = self.latest.entry(key).or_insert_with(|| fresh(&mut self.entries));
         if !is_step {
-            let job = row.job(layout, &mut self.labels)?;
+            let job = row.job(layout, self.is_queue, &mut self.labels)?;
             let start = |job: &Result<Job, _>| job.as_ref().ok().map(Job::run_key);
             if let (Ok(old), Ok(new), None) = (&self.entries[*at].job, &job, &self.mixed)
                 && old.clashes(new)
             {
                 let cause = "the dump has several clusters: a job of another user has this id at the same time";
                 self.mixed = Some((Problem::new(cause, ONE_CLUSTER), line));
-            }
-            if job.is_ok() {
-                notes.node_lists.intern(row.text(NodeList)).map_err(|_| too_large())?;
             }
             match (start(&self.entries[*at].job), start(&job)) {
                 (Some(old), Some(new)) if old != new => {
@@ -163,7 +165,7 @@ impl Dump {
             time_limit: job.limit,
             used_cores: used(Resource::Cores, job.cpu_time.map(|seconds| seconds / job.work())),
             used_memory: used(Resource::Memory, entry.node_memory.map(|mib| mib * job.nodes)),
-            logged_wait: job.times.start.map(|start| start - job.submit()),
+            logged_wait: job.times.start.map(|start| (start - job.submit() + job.other_waiting).max(0.0)),
             ..TaskRow::default()
         }
     }
@@ -179,43 +181,88 @@ impl Dump {
         }
         pool
     }
+
+    /// Reads the rows. Those of a dump that `is_queue` are of jobs that have not started.
+    pub(super) fn read(lines: &mut Lines<'_>, is_queue: bool) -> Result<Self, Error> {
+        let (name, layout) = (lines.name(), Layout::read(lines)?);
+        if !is_queue {
+            check_columns(&layout).map_err(|problem| lines.fail(problem))?;
+        }
+        let (mut dump, mut notes) = (Self { is_queue, ..Self::default() }, Notes::default());
+        layout.for_each_row(lines, &mut notes, |cells, line, notes| dump.add(&Row(cells), &layout, line, notes))?;
+
+        if let Some(first) = notes.skipped.iter().find(|skipped| skipped.reason == UNCLEAR && dump.entries.is_empty()) {
+            let cure = "run sacct again without --delimiter, and with JobName last";
+            return Err(
+                Problem::new(format!("no row can be read; this one is {UNCLEAR}"), cure).at(name, first.first_line)
+            );
+        }
+        notes.mixed = dump.mixed.take().map(|(problem, line)| problem.at(name, line));
+        Ok(Self { local: dump.even_clock(name)?, notes, ..dump })
+    }
+
+    /// Adds the task of a job. Returns false if its constraint is left out.
+    fn add_task(&self, id: &str, entry: &Entry, job: &Job, tasks: &mut Collector) -> Result<bool, Problem> {
+        let task = tasks.push(&self.task(id, entry, job), entry.line)?;
+        let [account, qos, reservation, logged_nodes, partition, constraint, asked] =
+            [job.account, job.qos, job.reservation, job.node_list, job.partition, job.constraint, job.asked]
+                .map(|label| self.labels.get(label));
+        let row = JobRow {
+            account,
+            qos,
+            reservation,
+            asked_cores: job.asked_cores,
+            asked_nodes: job.asked_nodes,
+            logged_nodes,
+        };
+        tasks.builder.set_job(task, &row).map_err(|_| too_large())?;
+        entry.carried_over.iter().for_each(|how| tasks.builder.carry_over(how.clone()));
+        let features = features::of_job(constraint, asked);
+        let is_followed = features.is_some();
+        let features = features.or_else(|| features::of_job("", asked)).unwrap_or_default();
+        tasks.builder.constrain(task, Constraint { features, ..Constraint::in_partitions(partition_names(partition)) });
+        Ok(is_followed)
+    }
+
+    pub(super) fn into_file(mut self, name: &str, format: Format) -> Result<WorkloadFile, Error> {
+        let (mut tasks, mut notes) = (Collector::default(), std::mem::take(&mut self.notes));
+        let (mut runs, mut unconstrained) = (vec![0u32; self.ids.count()], None);
+        for entry in &self.entries {
+            let Ok(job) = entry.job.as_ref().map_err(|reason| notes.skip(reason, entry.line)) else { continue };
+            let (id, run) = (self.ids.get(entry.id), &mut runs[entry.id as usize]);
+            *run += 1;
+            // No job's id has a dot, so this is nobody else's.
+            let again = (*run > 1).then(|| format!("{id}.run{run}"));
+            let added = self.add_task(again.as_deref().unwrap_or(id), entry, job, &mut tasks);
+            if !added.map_err(|problem| problem.at(name, entry.line))? {
+                unconstrained.get_or_insert(entry.line);
+            }
+        }
+        if unconstrained.is_some() {
+            notes.warn(
+                name,
+                unconstrained,
+                "a replay does not follow the `Constraints` of this job, and of any like it",
+            );
+        }
+        let running = self.jobs().filter(|job| job.running).count();
+        if running > 0 {
+            notes.warn(
+                name,
+                None,
+                format!(
+                    "{running} of the jobs had not ended; the replay has the part of them that lies within the dump"
+                ),
+            );
+        }
+        let mut file = tasks.finish(name, format, notes)?;
+        let pool = Cluster::uniform("pool", 1, self.pool()).ok();
+        file.own_cluster = pool.map(|pool| (Arc::new(pool), "the log's peak use, as it states no size"));
+        file.clock.local = self.local;
+        Ok(file)
+    }
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
-    let (name, layout) = (lines.name(), Layout::read(lines)?);
-    check_columns(&layout).map_err(|problem| lines.fail(problem))?;
-    let (mut dump, mut notes) = (Dump::default(), Notes::default());
-    layout.for_each_row(lines, &mut notes, |cells, line, notes| dump.add(&Row(cells), &layout, line, notes))?;
-
-    if let Some(first) = notes.skipped.iter().find(|skipped| skipped.reason == UNCLEAR && dump.entries.is_empty()) {
-        let cure = "run sacct again without --delimiter, and with JobName last";
-        return Err(Problem::new(format!("no row can be read; this one is {UNCLEAR}"), cure).at(name, first.first_line));
-    }
-    notes.mixed = dump.mixed.take().map(|(problem, line)| problem.at(name, line));
-    let local = dump.even_clock(name)?;
-
-    let (mut tasks, mut runs) = (Collector::default(), vec![0u32; dump.ids.count()]);
-    for entry in &dump.entries {
-        let Ok(job) = entry.job.as_ref().map_err(|reason| notes.skip(reason, entry.line)) else { continue };
-        let (id, run) = (dump.ids.get(entry.id), &mut runs[entry.id as usize]);
-        *run += 1;
-        // No job's id has a dot, so this is nobody else's.
-        let again = (*run > 1).then(|| format!("{id}.run{run}"));
-        let task = dump.task(again.as_deref().unwrap_or(id), entry, job);
-        let task = tasks.push(&task, entry.line).map_err(|problem| problem.at(name, entry.line))?;
-        tasks.builder.constrain(task, Constraint::in_partitions(partition_names(dump.labels.get(job.partition))));
-    }
-    let running = dump.jobs().filter(|job| job.running).count();
-    if running > 0 {
-        notes.warn(
-            name,
-            None,
-            format!("{running} of the jobs had not ended; the replay has the part of them that lies within the dump"),
-        );
-    }
-    let mut file = tasks.finish(name, Format::Sacct, notes)?;
-    file.clock.local = local;
-    let pool = Cluster::uniform("pool", 1, dump.pool()).ok();
-    file.own_cluster = pool.map(|pool| (Arc::new(pool), "the log's peak use, as it states no size"));
-    Ok(file)
+    Dump::read(lines, false)?.into_file(lines.name(), Format::Sacct)
 }

@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use super::values::is_blank;
 use crate::text::lines::Lines;
-use crate::{Error, Notes, Problem};
+use crate::{Error, Problem};
 
 /// The longest line, with those that continue it.
 const MAX_LINE: usize = 16 << 20;
@@ -24,10 +25,6 @@ pub(super) struct Place {
 impl Place {
     pub(super) fn fail(&self, problem: Problem) -> Error {
         problem.at(&self.file, self.line)
-    }
-
-    pub(super) fn warn(&self, notes: &mut Notes, warning: impl AsRef<str>) {
-        notes.warn(&self.file, self.line, warning);
     }
 }
 
@@ -52,7 +49,8 @@ pub(super) fn pairs(line: &str) -> impl Iterator<Item = (&str, &str)> {
         let value;
         (value, rest) = match spaced.strip_prefix('"').and_then(|inner| inner.split_once('"')) {
             Some(quoted) => quoted,
-            None if spaced.len() < after.len() && word.contains('=') => ("", spaced),
+            // `Key= Next=1` has two pairs, and `Key = a=1` of `scontrol show config` has one.
+            None if spaced.len() < after.len() && word.contains('=') && before.trim_end() == before => ("", spaced),
             None => spaced.split_at(word.len()),
         };
         Some((before.split_whitespace().next_back().unwrap_or_default(), value))
@@ -136,6 +134,12 @@ impl Settings {
     ) -> Result<Option<f64>, Error> {
         let Some((_, value, place)) = self.find(key) else { return Ok(None) };
         read(value).map_err(|problem| place.fail(problem.within(key)))
+    }
+
+    /// The same for a value that is no number, unless it is blank.
+    pub(super) fn parse<T>(&self, key: &str, read: impl Fn(&str) -> Result<T, Problem>) -> Result<Option<T>, Error> {
+        let found = self.find(key).filter(|(_, value, _)| !is_blank(value));
+        found.map(|(_, value, place)| read(value).map_err(|problem| place.fail(problem.within(key)))).transpose()
     }
 }
 

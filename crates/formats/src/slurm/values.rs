@@ -1,6 +1,6 @@
 //! Values as Slurm prints them.
 
-use loadloom_core::{Amounts, MAX_SECONDS, Resource};
+use loadloom_core::{Amounts, MAX_SECONDS, Resource, Tres, TresKind};
 
 use crate::Problem;
 use crate::error::quoted;
@@ -97,6 +97,11 @@ pub(super) fn count(text: &str) -> Result<Option<f64>, Problem> {
     count.map(positive).ok_or_else(|| wrong(text, "a count up to 1e9", "write one like 12"))
 }
 
+/// A limit on a count, which may be zero. `None` if there is none.
+pub(super) fn limit(text: &str) -> Result<Option<f64>, Problem> {
+    if is_blank(text) || text == "-1" { Ok(None) } else { Ok(count(text)?.or(Some(0.0))) }
+}
+
 /// How many cores the CPUs in a list such as `0-3,8` are on. Slurm numbers the threads of a core one after another.
 pub(super) fn cores_of(list: &str, threads: u64) -> Result<Option<f64>, Problem> {
     if is_blank(list) {
@@ -158,6 +163,49 @@ pub(super) fn requested(text: &str, cores: f64, nodes: f64) -> Result<Option<f64
 /// One entry of a list of trackable resources, such as `cpu=2,mem=4G`; empty if it has none.
 pub(super) fn tres<'a>(list: &'a str, name: &str) -> &'a str {
     list.split(',').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('=')).unwrap_or_default()
+}
+
+/// What the name of a trackable resource stands for, if a replay counts it.
+pub(super) fn tres_kind(name: &str) -> Option<TresKind> {
+    use TresKind::{Billing, Cpus, Gpus, Memory, Nodes};
+    let kinds = [("cpu", Cpus), ("mem", Memory), ("gres/gpu", Gpus), ("node", Nodes), ("billing", Billing)];
+    kinds.into_iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, kind)| kind)
+}
+
+/// `all`, with the entries of such a list as `read` takes them; and the names of those that a replay does not count.
+fn tres_list(
+    list: &str,
+    mut all: Tres,
+    read: impl Fn(TresKind, &str) -> Result<f64, Problem>,
+) -> Result<(Tres, Vec<String>), Problem> {
+    let mut others = Vec::new();
+    for entry in list.split(',').map(str::trim).filter(|entry| !is_blank(entry)) {
+        let (name, value) =
+            entry.split_once('=').ok_or_else(|| wrong(entry, "a resource with its amount", "write one like cpu=8"))?;
+        match tres_kind(name) {
+            Some(kind) => all[kind] = read(kind, value)?,
+            None => others.push(name.to_owned()),
+        }
+    }
+    Ok((all, others))
+}
+
+/// Limits such as `cpu=64,mem=500G`.
+pub(super) fn tres_limits(list: &str) -> Result<(Tres, Vec<String>), Problem> {
+    tres_list(list, Tres::UNLIMITED, |kind, text| match kind {
+        TresKind::Memory if text != "-1" => Ok(memory(text)?.unwrap_or(0.0)),
+        _ => Ok(limit(text)?.unwrap_or(f64::INFINITY)),
+    })
+}
+
+/// Weights such as `CPU=1.0,Mem=0.25G`, where that of memory is for a GiB. Without a letter it is for a MiB.
+pub(super) fn tres_weights(list: &str) -> Result<(Tres, Vec<String>), Problem> {
+    tres_list(list, Tres::default(), |kind, text| {
+        let (sign, size) = text.strip_prefix('-').map_or((1.0, text), |size| (-1.0, size));
+        let (weight, unit) =
+            scaled(&format!("0{size}")).ok_or_else(|| wrong(text, "a weight", "write one like 2.5 or 0.25G"))?;
+        Ok(sign * weight / unit.map_or(1.0, |unit| if kind == TresKind::Memory { unit / MIB } else { unit }))
+    })
 }
 
 /// The GPUs in such a list, where those of each type may be listed beside their sum.

@@ -20,6 +20,8 @@ pub(crate) const FALLBACKS: [(&str, Fallback); 3] =
 pub(super) struct Rest<'a> {
     pub(super) after: &'a str,
     pub(super) partitions: &'a str,
+    pub(super) account: &'a str,
+    pub(super) qos: &'a str,
     pub(super) inputs: &'a str,
     pub(super) outputs: &'a str,
     pub(super) times: Times,
@@ -81,6 +83,8 @@ impl Cells {
             Column::After => rest.after = plain_text(text),
             Column::Inputs => rest.inputs = plain_text(text),
             Column::Outputs => rest.outputs = plain_text(text),
+            Column::Account => rest.account = plain_text(text),
+            Column::Qos => rest.qos = plain_text(text),
             Column::Partition => rest.partitions = plain_text(text),
             Column::Cores => {
                 match ticks(Resource::Cores).map_err(|problem| problem.or("leave it empty for one core"))? {

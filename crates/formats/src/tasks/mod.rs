@@ -10,7 +10,7 @@ mod times;
 use std::collections::HashMap;
 use std::fmt::Write;
 
-use loadloom_core::{Constraint, MAX_COUNT, MAX_NAMED, Resource, RunDetails, Span, TaskId, TaskRow};
+use loadloom_core::{Constraint, JobRow, MAX_COUNT, MAX_NAMED, Resource, RunDetails, Span, TaskId, TaskRow};
 
 pub(crate) use self::cells::FALLBACKS;
 use self::cells::{Cells, Rest};
@@ -19,7 +19,7 @@ use self::times::Doubts;
 pub(crate) use self::times::{deadlines_follow_submits, doubt_about_clock};
 use crate::clock::Time;
 use crate::cluster::partition_names;
-use crate::loaded::Collector;
+use crate::loaded::{Collector, too_large};
 use crate::text::batches::{Row, for_each_row};
 use crate::text::limits::MAX_RUN_TIMES;
 use crate::text::lines::Lines;
@@ -57,7 +57,7 @@ columns! {
     UsedCores "used_cores" UsedMemory "used_memory" Deadline "deadline" Priority "priority"
     After "after" Output "output" Machine "machine" Command "command" Partition "partition" LoggedWait "logged_wait"
     MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due" Inputs "inputs" Outputs "outputs"
-    Preemptible "preemptible"
+    Preemptible "preemptible" Account "account" Qos "qos"
 }
 
 /// Turns rows into tasks. A row has the cells of `columns`, then those of `types` and of `resources`, and
@@ -317,6 +317,10 @@ fn add<'a>(
     }
     if !rest.partitions.is_empty() {
         tasks.builder.constrain(task, Constraint::in_partitions(partition_names(rest.partitions)));
+    }
+    if !rest.account.is_empty() || !rest.qos.is_empty() {
+        let job = JobRow { account: rest.account, qos: rest.qos, ..JobRow::default() };
+        tasks.builder.set_job(task, &job).map_err(|_| too_large())?;
     }
     Ok(task)
 }

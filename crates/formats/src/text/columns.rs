@@ -191,6 +191,8 @@ pub(super) fn is_text(column: &str) -> bool {
         "outputs",
         "partition",
         "partitions",
+        "account",
+        "qos",
         "role",
         "sharing",
         "event",

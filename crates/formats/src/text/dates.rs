@@ -64,7 +64,7 @@ fn is_among(word: &str, names: &str) -> bool {
 }
 
 /// Whether `text` has the look of a date, in any order.
-pub(crate) fn looks_like_date(text: &str) -> bool {
+pub fn looks_like_date(text: &str) -> bool {
     let first = text.split([' ', 'T']).next().unwrap_or_default();
     let in_three =
         |mark| first.matches(mark).count() == 2 && !first.starts_with(mark) && !super::values::is_grouped(first, mark);
@@ -154,7 +154,7 @@ pub(super) fn timestamp(text: &str, order: Option<Order>) -> Result<Timestamp, P
 }
 
 /// Seconds since 1970.
-pub(crate) fn date(text: &str) -> Result<f64, Problem> {
+pub fn date(text: &str) -> Result<f64, Problem> {
     let time = timestamp(text, None)?;
     if time < Timestamp::UNIX_EPOCH {
         return Err(Problem::new(format!("{} is before 1970", quoted(text)), "check the year"));

@@ -46,7 +46,7 @@ impl Source<'_> {
         if let Self::WithColumns(_, columns) = self { columns } else { &NONE }
     }
 
-    fn path(&self) -> Option<&Path> {
+    pub(crate) fn path(&self) -> Option<&Path> {
         match self {
             Self::Path(path) => Some(path),
             Self::WithColumns(source, _) => source.path(),
@@ -115,7 +115,9 @@ impl Source<'_> {
 
     fn open(&self, wanted: Wanted<'_>, consume: Consume<'_>) -> Result<(), Problem> {
         match self {
-            Self::Path(path) if path.is_dir() => Err(Problem::new("this is a folder", "name a file in it")),
+            Self::Path(path) if path.is_dir() => {
+                Err(Problem::new("this is a folder", "name a file in it, or a folder that `loadloom collect` wrote"))
+            }
             Self::Path(path) => {
                 let file = File::open(path)
                     .map_err(|error| Problem::new(format!("cannot open it: {error}"), "check the path"))?;

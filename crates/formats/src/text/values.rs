@@ -2,7 +2,7 @@
 
 use loadloom_core::{Amounts, MAX_SECONDS, Resource};
 
-pub(crate) use super::dates::{date, looks_like_date};
+pub use super::dates::{date, looks_like_date};
 use crate::Problem;
 use crate::error::quoted;
 

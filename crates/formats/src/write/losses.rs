@@ -19,26 +19,34 @@ pub fn task_losses(file: &WorkloadFile, encoding: Encoding) -> Vec<String> {
         losses.push(format!("{count} id(s) have spaces that the table cannot hold, and are changed: {old} to {new}"));
     }
     let selects = |&task: &TaskId| {
-        let Constraint { required, alternatives, tolerations, .. } = workload.constraint(task);
-        !required.is_empty() || alternatives.is_some() || !tolerations.is_empty()
+        let Constraint { required, alternatives, tolerations, features, .. } = workload.constraint(task);
+        !features.is_empty() || !required.is_empty() || alternatives.is_some() || !tolerations.is_empty()
     };
     if let count @ 1.. = workload.ids().filter(selects).count() {
         losses.push(format!(
-            "what {count} task(s) ask of machines' labels and taints, such as a model of GPU, has no column"
+            "what {count} task(s) ask of machines' features, labels and taints, such as a model of GPU, has no column"
         ));
     }
-    if file.notes.node_lists.iter().any(|list| !list.is_empty()) {
+    if workload.logged_nodes().count() > 0 {
         losses
             .push("NodeList has no column, so nothing shows jobs on the nodes that slurm.conf has as down".to_owned());
+    }
+    if workload.reservations().count() + workload.carried_over_count() > 0 {
+        losses.push("a job's reservation, and its having been there before the period, have no columns".to_owned());
     }
     let mut check = |column: &str, labels: &Labels, is_kept: &dyn Fn(&str) -> bool| {
         let changed = labels.symbols().iter().find(|text| !is_kept(text));
         losses
             .extend(changed.map(|text| format!("some text in `{column}` is not read back as it is: {}", quoted(text))));
     };
-    for (column, labels) in
-        [("job", workload.jobs()), ("kind", workload.kinds()), ("user", workload.users()), ("machine", workload.pins())]
-    {
+    for (column, labels) in [
+        ("job", workload.jobs()),
+        ("kind", workload.kinds()),
+        ("user", workload.users()),
+        ("machine", workload.pins()),
+        ("account", workload.accounts()),
+        ("qos", workload.qos()),
+    ] {
         check(column, labels, &survives);
     }
     // A command keeps any apostrophe that was put before it, since the shell gives that a meaning.
@@ -61,5 +69,15 @@ pub fn cluster_losses(cluster: &Cluster) -> Vec<String> {
         )
     });
     let limits = "the partitions' time limits have no column, so a job without a limit is expected to take a year";
-    changed.into_iter().chain(marked).chain(cluster.has_time_limits().then(|| limits.to_owned())).collect()
+    let has_features = cluster.ids().any(|machine| !cluster.attributes(machine).features.is_empty());
+    let others = [
+        (cluster.has_time_limits(), limits),
+        (has_features, "the nodes' features and types of GPU have no column, so any job may use any of them"),
+        (cluster.rules().collected.is_some(), "the accounts, limits, reservations and outages have no columns"),
+    ];
+    changed
+        .into_iter()
+        .chain(marked)
+        .chain(others.into_iter().filter(|&(is_lost, _)| is_lost).map(|(_, it)| it.to_owned()))
+        .collect()
 }

@@ -132,6 +132,8 @@ fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column:
         Column::User => Cell::text(workload.users().get(task)),
         Column::Machine => Cell::text(workload.pins().get(task)),
         Column::Command => Cell::text(workload.commands().get(task)),
+        Column::Account => Cell::text(workload.accounts().get(task)),
+        Column::Qos => Cell::text(workload.qos().get(task)),
         Column::Partition => Cell::list(&workload.constraint(task).partitions),
         Column::LoggedWait => Cell::number(workload.logged_wait(task)),
         Column::Submit => Cell::unless(0.0, workload.submit(task)),

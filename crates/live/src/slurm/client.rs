@@ -34,7 +34,16 @@ impl Pace {
 
 /// Runs a command, and returns what it printed or what it complained of.
 fn call<S: AsRef<OsStr>>(program: &str, arguments: impl IntoIterator<Item = S>) -> Result<String, String> {
-    let mut command = Command::new(program);
+    // In a group of its own, so that Ctrl-C does not cut a submission short.
+    output(Command::new(program).args(arguments).process_group(0))
+}
+
+/// The same for a command that only reads. It takes times in UTC, and prints them in seconds since 1970.
+pub fn ask_slurm(program: &str, arguments: &[&str]) -> Result<String, String> {
+    output(Command::new(program).args(arguments).env("TZ", "UTC").env("SLURM_TIME_FORMAT", "%s"))
+}
+
+fn output(command: &mut Command) -> Result<String, String> {
     // These would filter the lists, or make of a job something other than one run of the script.
     let meddles = |name: &str| {
         ["SQUEUE_", "SCONTROL_", "SACCT_", "SCANCEL_"].iter().any(|prefix| name.starts_with(prefix))
@@ -43,9 +52,8 @@ fn call<S: AsRef<OsStr>>(program: &str, arguments: impl IntoIterator<Item = S>) 
     for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(meddles)) {
         command.env_remove(name);
     }
-    // In a group of its own, so that Ctrl-C does not cut a submission short.
-    let output = command.args(arguments).stdin(Stdio::null()).process_group(0).output();
-    let output = output.map_err(|error| format!("cannot run {program}: {error}"))?;
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.map_err(|error| format!("cannot run {}: {error}", command.get_program().display()))?;
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).into_owned()),
         false => Err(String::from_utf8_lossy(&output.stderr).trim().replace('\n', "; ")),

@@ -24,6 +24,7 @@ use std::time::{Duration, Instant};
 
 use loadloom_core::Cluster;
 
+pub use client::ask_slurm;
 pub use site::{Site, Survey, rounded_up};
 
 use crate::definition::digest;

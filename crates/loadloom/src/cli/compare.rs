@@ -7,7 +7,7 @@ use loadloom_policies::PolicySpec;
 use loadloom_report::comparison_page;
 use loadloom_report::units::counted;
 use loadloom_study::series::Profile;
-use loadloom_study::{METRICS, Metric, Run, Scenario};
+use loadloom_study::{Log, METRICS, Metric, Run, Scenario};
 
 use super::replay::{Offering, Replay, note_assumptions};
 use super::reporting::Reporting;
@@ -88,10 +88,8 @@ impl Contest {
                 loadloom_study::compare(&scenario, &policies, objective, progress, &inspect)
             }));
         if let Some(tasks @ 1..) = comparison.results().next().map(|run| run.warm_up_tasks) {
-            console::note(format!(
-                "the warm-up leaves {} out of the waits, responses and slowdowns",
-                counted(tasks, "task")
-            ));
+            let why = if scenario.options.warm_up > 0.0 { "of the warm-up" } else { "from before the period" };
+            console::note(format!("the waits, responses and slowdowns leave out {} {why}", counted(tasks, "task")));
         }
         warn_of_unfinished(&comparison, &unfinished.into_inner().unwrap_or_else(PoisonError::into_inner));
 
@@ -119,10 +117,9 @@ impl Contest {
 /// Says where the baseline of a log has its settings from.
 fn note_baseline(simulation: &Simulation, scenario: &Scenario, policies: &[PolicySpec]) {
     let site = simulation.cluster.as_ref().map(|given| &given.0).filter(|file| file.notes.scheduler.is_some());
-    let baseline = policies.iter().find(|spec| spec.entry().name == "multifactor");
-    match (site, baseline.filter(|_| scenario.workload.logged_wait_count() > 0)) {
+    match (site, Log::baseline_among(policies).filter(|_| scenario.workload.logged_wait_count() > 0)) {
         (Some(file), Some(_)) => console::note(format!("the baseline has the priority settings of {}", file.name)),
-        (None, Some(spec)) if spec.to_string() == spec.entry().name => {
+        (None, Some(spec)) if spec.to_string() == spec.entry().name && scenario.cluster.rules().collected.is_none() => {
             console::note(
                 "for a baseline with your own priority settings, give as --cluster a slurm.conf that has them",
             );

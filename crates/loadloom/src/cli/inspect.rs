@@ -71,6 +71,8 @@ struct Tasks {
     last_submit: f64,
     #[serde(flatten)]
     workload_summary: WorkloadSummary,
+    #[serde(flatten)]
+    standing: Option<super::standing::Standing>,
 }
 
 impl Tasks {
@@ -94,6 +96,7 @@ impl Tasks {
             first_submit,
             last_submit,
             workload_summary: WorkloadSummary::of(workload),
+            standing: super::standing::Standing::of(file),
         }
     }
 
@@ -142,7 +145,8 @@ impl Tasks {
             ("machine", machines),
         ];
         let facts = facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))));
-        format!("{facts}\n{}", loadloom_report::workload_summary(&self.workload_summary))
+        let standing = self.standing.as_ref().map(super::standing::Standing::tables).unwrap_or_default();
+        format!("{facts}\n{}{standing}", loadloom_report::workload_summary(&self.workload_summary))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The command line. It is public only so that other front ends can start it, and is no part of the library's API.
 
+mod collect;
 mod compare;
 mod convert;
 mod demo;
@@ -19,6 +20,7 @@ mod run;
 mod simulate;
 mod size;
 mod slurm;
+mod standing;
 mod status;
 mod sweep;
 
@@ -52,6 +54,7 @@ enum Command {
     Size(size::Args),
     Reproduce(reproduce::Args),
     Explain(explain::Args),
+    Collect(collect::Args),
     Run(run::Args),
     Status(status::Args),
     History(history::Args),
@@ -102,6 +105,7 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Size(args) => size::run(&args),
         Command::Reproduce(args) => reproduce::run(&args),
         Command::Explain(args) => explain::run(&args),
+        Command::Collect(args) => collect::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Status(args) => status::run(&args),
         Command::History(args) => history::run(&args),

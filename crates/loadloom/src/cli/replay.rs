@@ -45,11 +45,11 @@ impl TypedValueParser for Offering {
 
 #[derive(clap::Args)]
 pub(super) struct Replay {
-    /// The workload: a task table (CSV or xlsx), a log, a trace or a workflow, plain or packed; `-` is standard input
+    /// The workload: a task table (CSV or xlsx), a log, a trace or a workflow, plain or packed, or a folder from `collect`; `-` is standard input
     #[arg(value_hint = ValueHint::FilePath)]
     workload: PathBuf,
 
-    /// The machines, as a table, TOML, slurm.conf or a list of nodes [default: those that the workload describes, or else 4 of 8 cores]
+    /// The machines, as a table, TOML, slurm.conf, a list of nodes or a folder from `collect` [default: those that the workload describes, or else 4 of 8 cores]
     #[arg(short, long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     cluster: Option<PathBuf>,
 

@@ -129,7 +129,7 @@ impl RealRun {
             missing_estimates: Some(MissingEstimates::Learned),
             ..Options::default()
         };
-        Scenario { workload, cluster, options, skipped: self.file.notes.skipped_count() }
+        Scenario { workload, cluster, options, skipped: self.file.notes.skipped_count(), calibration: None }
     }
 
     /// `writes` says whether a schedule or a report is wanted, which cannot be had without times.

@@ -224,7 +224,7 @@ proptest! {
         let cluster = read_cluster(&Source::Bytes("machines", machines.as_bytes())).unwrap().cluster;
         let preemption = loadloom::Preemption::named(preemption).unwrap();
         let options = loadloom_sim::Options { mtbf, mttr: 20.0, preemption, resume_cost: 0.5, ..Default::default() };
-        let scenario = Scenario { workload, cluster, options, skipped: 0 };
+        let scenario = Scenario::new(workload, cluster, options, 0);
         for spec in specs() {
             for task in chosen.map(|index| TaskId::from_index(index.index(scenario.workload.count()))) {
                 check_explanation(&scenario, &spec.parse().unwrap(), task)?;

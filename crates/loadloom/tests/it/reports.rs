@@ -132,7 +132,7 @@ fn the_count_of_finished_tasks_reaches_those_that_end_last() {
     let workload =
         loadloom_formats::read_workload(&loadloom_formats::Source::Bytes("t", b"work\n10\n10\n5"), None).unwrap();
     let (cluster, options) = (workload.default_cluster().0, Default::default());
-    let scenario = loadloom_study::Scenario { workload: workload.workload, cluster, options, skipped: 0 };
+    let scenario = loadloom_study::Scenario::new(workload.workload, cluster, options, 0);
     let policy: loadloom_policies::PolicySpec = "fcfs".parse().unwrap();
     let run = scenario.run(policy.build(1).as_mut(), UNWATCHED).unwrap();
     let mut counts = loadloom_study::series::Profile::of(&run).finished;

@@ -5,7 +5,7 @@ mod tables;
 use loadloom_core::Findings;
 use loadloom_study::breakdown::{self, JobFigures, MachineFigures, TaskFigures};
 use loadloom_study::energy::Energy;
-use loadloom_study::{Lacks, Metrics, Run, Scenario};
+use loadloom_study::{Fidelity, Lacks, Metrics, Run, Scenario};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -59,6 +59,8 @@ pub struct Breakdown<'a> {
     jobs: Option<Vec<JobFigures<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     by_task: Option<Vec<TaskFigures<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    fidelity: Option<Fidelity>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     findings: Map<String, Value>,
     #[serde(skip)]
@@ -91,6 +93,7 @@ impl<'a> Breakdown<'a> {
                 .then(|| breakdown::machines(outcome, makespan, energy.as_ref())),
             hosts: (hosted || asked.contains(&By::Host)).then(|| breakdown::hosts(outcome, makespan, energy.as_ref())),
             jobs: asked.contains(&By::Job).then(|| breakdown::jobs(outcome)),
+            fidelity: scenario.fidelity(run),
             findings: findings(&run.findings),
             asked,
         }
@@ -100,6 +103,7 @@ impl<'a> Breakdown<'a> {
     pub fn tables(&self) -> String {
         let most = |by| if self.asked.contains(&by) { usize::MAX } else { UNASKED_ROWS };
         let tables = [
+            self.fidelity.as_ref().map(crate::fidelity),
             self.hosts.as_ref().map(|hosts| tables::machines("host", hosts, most(By::Host))),
             self.machines.as_ref().map(|machines| tables::machines("machine", machines, most(By::Machine))),
             self.jobs.as_deref().map(tables::jobs),

@@ -1,6 +1,6 @@
 //! The life of one task.
 
-use loadloom_core::{Amounts, Resource, Segment, TaskId};
+use loadloom_core::{Amounts, NODES_UNAVAILABLE, OWN_RESERVATION, Resource, START_DELAY, Segment, TaskId};
 use loadloom_study::explain::{Cause, Explanation, Obstacle, Wait};
 use loadloom_study::series::{last_segment, segments_of};
 use loadloom_study::{Run, SCHEMA};
@@ -21,6 +21,20 @@ pub struct TaskStory<'a> {
 /// A time, exact to a millisecond so that it can be found in the schedule.
 fn moment(seconds: f64) -> String {
     format!("{} s", format!("{seconds:.3}").trim_end_matches('0').trim_end_matches('.'))
+}
+
+/// What one of Slurm's reasons means.
+fn pending(reason: &str) -> &'static str {
+    match reason {
+        "Priority" => "a job of higher priority was waiting for its nodes",
+        "Resources" => "it was first in line, and the nodes that it may have were busy",
+        "None" => "it was waiting for the scheduler's next pass",
+        "BeginTime" => "it had been requeued, and was not yet allowed to start again",
+        OWN_RESERVATION => "its reservation had not begun, or had too few nodes up",
+        NODES_UNAVAILABLE => "nodes that it needs were down, or reserved before its time limit would be over",
+        START_DELAY => "it was waiting out the delay that the log shows for every job",
+        _ => "it would have passed a limit on what its user, account or QOS may run at once",
+    }
 }
 
 impl<'a> TaskStory<'a> {
@@ -168,9 +182,11 @@ impl<'a> TaskStory<'a> {
             Cause::Resuming => "it was resuming from its checkpoint".to_owned(),
             Cause::Suspended => "it was suspended, and other tasks had its cores".to_owned(),
             Cause::Down => "the machines that can run it were down".to_owned(),
+            Cause::Pending => pending(wait.reason.unwrap_or_default()).to_owned(),
             Cause::Rule(rule) => format!("there was room, but {rule}"),
             Cause::Held => "there was room, but the policy did not start it".to_owned(),
         };
+        let cause = cause + &wait.reason.map(|reason| format!(" ({reason})")).unwrap_or_default();
         let total: f64 = self.explanation.waits.iter().map(|wait| wait.seconds).sum();
         let mut lines = vec![format!("  {} ({}): {cause}", duration(wait.seconds), percent(wait.seconds / total))];
         lines.extend(wait.obstacles.iter().take(NAMED).map(|Obstacle { task, seconds, held }| {
@@ -197,6 +213,7 @@ impl<'a> TaskStory<'a> {
             Cause::Resuming => ("resuming", &[][..], None, true),
             Cause::Suspended => ("suspended", &[][..], None, false),
             Cause::Down => ("down", &[][..], None, false),
+            Cause::Pending => ("pending", &[][..], None, false),
             Cause::Rule(_) => ("rule", &[][..], None, true),
             Cause::Held => ("held", &[][..], None, true),
         };
@@ -207,7 +224,7 @@ impl<'a> TaskStory<'a> {
             json!({ "id": self.name(*task), "seconds": seconds, "held": held })
         };
         json!({
-            "cause": cause, "seconds": wait.seconds, "cluster_had_room": room,
+            "cause": cause, "reason": wait.reason, "seconds": wait.seconds, "cluster_had_room": room,
             "short": short.iter().map(|&resource| resources::key(&self.run.outcome, resource)).collect::<Vec<_>>(),
             "machine": machine.map(|machine| self.run.outcome.cluster().name(machine)),
             "tasks": wait.obstacles.iter().take(NAMED).map(obstacle).collect::<Vec<_>>(),

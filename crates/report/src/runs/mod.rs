@@ -40,6 +40,7 @@ pub fn run_page(title: &str, scenario: &Scenario, run: &Run) -> Page {
     let profile = Profile::of(run);
     let page = Page::new(title, summary(run)).notes(settings(scenario)).notes(cautions(run));
     let page = page.section(Section::new("Figures").table(tables::metrics(&run.metrics)));
+    let page = page.section(logged::fidelity(scenario.fidelity(run).as_ref()));
     with_details(page, scenario, &[Plotted { policy: &run.metrics.policy, profile: &profile, hidden: false }], run)
 }
 
@@ -59,6 +60,7 @@ pub fn comparison_page<'a>(
         .notes(best.into_iter().flat_map(cautions));
     let page =
         page.section(Section::new("Ranking").table(tables::ranking(comparison))).section(logged::section(comparison));
+    let page = page.section(logged::fidelity(comparison.log.as_ref().and_then(|log| log.fidelity.as_ref())));
     let page = page.section(Section::new("Trade-offs").choice(trade_off::charts(comparison)));
     match best {
         Some(best) => with_details(page, scenario, &plotted(comparison, profile), best),
@@ -96,6 +98,7 @@ pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
                 duration(options.warm_up)
             )
         }),
+        scenario.calibration.as_ref().map(|_| "what held the log's jobs back holds them back again".to_owned()),
         options.enforce.then(|| "tasks are killed at their limits".to_owned()),
         (options.estimate_error != 1.0)
             .then(|| format!("estimates are off by a factor of up to {}", options.estimate_error)),

@@ -44,6 +44,8 @@ pub enum Cause {
     Resuming,
     /// The machines that can take it were down.
     Down,
+    /// The cluster's rules held it back, or Slurm's scheduler did, for the [reason](Wait::reason) that goes with this.
+    Pending,
     /// There was room, but the policy has this reason not to use it.
     Rule(&'static str),
     /// There was room, and the policy did not use it, for a reason that the run does not show.
@@ -66,6 +68,8 @@ pub struct Obstacle {
 pub struct Wait {
     /// The cause.
     pub cause: Cause,
+    /// Slurm's word for it, where the cluster's rules or the policy `slurm` give one.
+    pub reason: Option<&'static str>,
     /// How long it held.
     pub seconds: f64,
     /// The tasks that held what was short, or that were first in line; those that mattered most come first.
@@ -98,7 +102,7 @@ pub fn explain(
     // A task that is given up after an attempt has waited only until that began.
     let end = outcome.last_segment(task).map_or(f64::INFINITY, |last| last.start);
     for interval in tracer.intervals.iter().filter(|interval| interval.until > interval.from && interval.from < end) {
-        match groups.iter_mut().find(|group| group[0].cause == interval.cause) {
+        match groups.iter_mut().find(|group| (&group[0].cause, group[0].reason) == (&interval.cause, interval.reason)) {
             Some(group) => group.push(interval),
             None => groups.push(vec![interval]),
         }
@@ -113,7 +117,7 @@ pub fn explain(
     for (cause, seconds) in staged {
         match waits.iter_mut().find(|wait| wait.cause == cause) {
             Some(wait) => wait.seconds += seconds,
-            None => waits.extend((seconds > 0.0).then(|| Wait { cause, seconds, obstacles: Vec::new() })),
+            None => waits.extend((seconds > 0.0).then(|| Wait { cause, reason: None, seconds, obstacles: Vec::new() })),
         }
     }
     waits.sort_by(|a, b| b.seconds.total_cmp(&a.seconds));
@@ -166,7 +170,8 @@ fn wait(outcome: &Outcome, intervals: &[&Interval], demand: &Demand) -> Wait {
         Cause::Queued { machine, short, .. } => holders(outcome, intervals, demand, short, |other| other == *machine),
         _ => first_in_line(intervals),
     };
-    Wait { cause, seconds: intervals.iter().map(|interval| interval.until - interval.from).sum(), obstacles }
+    let seconds = intervals.iter().map(|interval| interval.until - interval.from).sum();
+    Wait { cause, reason: intervals[0].reason, seconds, obstacles }
 }
 
 fn first_in_line(intervals: &[&Interval]) -> Vec<Obstacle> {

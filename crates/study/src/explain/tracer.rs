@@ -13,6 +13,7 @@ pub(super) struct Interval {
     pub(super) from: f64,
     pub(super) until: f64,
     pub(super) cause: Cause,
+    pub(super) reason: Option<&'static str>,
     /// The task that was first in line and did not fit, where that is the cause.
     pub(super) ahead: Option<TaskId>,
 }
@@ -54,10 +55,20 @@ impl WaitTracer {
         }
     }
 
+    /// Slurm's word for why the task waits now, if it does and there is one.
+    fn reason(&self, view: &View<'_>) -> Option<&'static str> {
+        self.supply.as_ref()?;
+        Internals::of(view).held_for(self.task).or_else(|| self.policy.pending_reason(self.task, view))
+    }
+
     /// Why the task waits now, with the task ahead of it if that is why; `None` if it does not wait.
-    fn diagnose(&mut self, view: &View<'_>) -> Option<(Cause, Option<TaskId>)> {
+    fn diagnose(&mut self, reason: Option<&str>, view: &View<'_>) -> Option<(Cause, Option<TaskId>)> {
         let (supply, demand) = (self.supply.as_mut()?, self.demand.as_ref()?);
         let fits = |task| view.place(task, Prefer::First).is_some();
+        // Where it is for lack of room, the tasks that held that can be named.
+        if reason.is_some_and(|reason| reason != "Resources" || fits(self.task)) {
+            return Some((Cause::Pending, None));
+        }
         if Internals::of(view).is_inbound(self.task) {
             return Some((Cause::Data, None));
         }
@@ -111,8 +122,9 @@ impl Policy for WaitTracer {
             _ => {}
         }
         match (event, &mut self.supply) {
-            (Event::Ready(task), _) if task == self.task => {
-                (self.queued_on, self.lost_a_place) = (None, self.demand.is_some());
+            (Event::Ready(task) | Event::Held(task), _) if task == self.task => {
+                self.lost_a_place |= self.demand.is_some() && self.supply.is_none() || self.queued_on.is_some();
+                self.queued_on = None;
                 self.demand = Some(*Internals::of(view).demand(task));
                 self.supply = Some(Supply::new(view));
             }
@@ -134,16 +146,24 @@ impl Policy for WaitTracer {
             Some(_) => {}
             None => {
                 self.extend_interval(now);
-                if let Some((cause, ahead)) = self.diagnose(view)
+                let reason = self.reason(view);
+                if let Some((cause, ahead)) = self.diagnose(reason, view)
                     && (!self.interval_is_open
-                        || self.intervals.last().is_some_and(|last| (&last.cause, last.ahead) != (&cause, ahead)))
+                        || self
+                            .intervals
+                            .last()
+                            .is_some_and(|it| (&it.cause, it.reason, it.ahead) != (&cause, reason, ahead)))
                 {
                     self.interval_is_open = true;
-                    self.intervals.push(Interval { from: now, until: now, cause, ahead });
+                    self.intervals.push(Interval { from: now, until: now, cause, reason, ahead });
                 }
             }
         }
         decision
+    }
+
+    fn heeds_rules(&self) -> bool {
+        self.policy.heeds_rules()
     }
 
     fn findings(&self) -> Findings {

@@ -85,6 +85,8 @@ fn largest_request(Scenario { workload, cluster, options, .. }: &Scenario) -> Op
         && !(workload.has_priorities() && workload.has_arrivals())
         && requests().chain(workload.ids().map(|task| workload.used(task))).all(|it| it[Resource::Cores] == cores)
         && cluster.hosts().is_none()
+        && !cluster.rules().bind()
+        && workload.carried_over_count() == 0
         && cluster.specs().iter().all(is_plain)
         && options.changed().all(|option| FOLLOWED.contains(&option.key))
         && options.electricity_price.as_ref().is_none_or(|price| price.steps().len() == 1);

@@ -74,7 +74,10 @@ impl Model {
         let tasks: Vec<TaskId> = workload.ids().filter(is_open).collect();
         let open = tasks.iter().map(|copy| originals[copy.index()]).collect();
         let underway = (tasks.len() < workload.count() || !fork.begins_idle()).then_some(Underway { fork, planned });
-        Ok((Self::new(Scenario { workload, cluster, options, skipped: 0 }, underway, tasks, holds)?, open))
+        Ok((
+            Self::new(Scenario { workload, cluster, options, skipped: 0, calibration: None }, underway, tasks, holds)?,
+            open,
+        ))
     }
 
     fn new(

@@ -9,7 +9,8 @@ use loadloom_core::Cluster;
 use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
 use loadloom_formats::toml::Item;
 use loadloom_formats::{
-    ClusterFile, Columns, Error, Frame, Problem, Source, WorkloadFile, read_cluster, read_machines, read_workload,
+    ClusterFile, Columns, Error, Frame, Problem, Source, WorkloadFile, folder, read_cluster, read_machines,
+    read_workload,
 };
 use serde::Serialize;
 use sha2::{Digest, Sha256};
@@ -205,11 +206,15 @@ fn hash_frame(frame: &Frame) -> String {
 }
 
 fn hash_file(path: &Path) -> io::Result<String> {
+    let mut hasher = Sha256::new();
+    if folder::is_folder(path) {
+        folder::files(path).iter().try_for_each(|file| hash_file(file).map(|hash| hasher.update(hash)))?;
+        return Ok(format!("{:x}", hasher.finalize()));
+    }
     // A pipe or a device could not be read a second time, and may never end.
     if !path.metadata()?.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
-    let mut hasher = Sha256::new();
     io::copy(&mut File::open(path)?, &mut hasher)?;
     Ok(format!("{:x}", hasher.finalize()))
 }

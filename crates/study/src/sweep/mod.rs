@@ -108,8 +108,7 @@ impl Point {
         let (file, options) = (self.workload.build(seeds[nth])?, Options { seed: seeds[nth], ..self.options.clone() });
         let cluster = self.cluster.build(&file, seeds[nth])?;
         file.check_replay(&cluster)?;
-        let scenario =
-            Scenario { workload: file.workload.clone(), cluster, options, skipped: file.notes.skipped_count() };
+        let scenario = Scenario::new(file.workload.clone(), cluster, options, file.notes.skipped_count());
         if !self.is_split {
             return Ok(scenario);
         }
