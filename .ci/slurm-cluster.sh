@@ -7,6 +7,7 @@
 # The tests use the cluster that LOADLOOM_TEST_SLURM names, and never any other Slurm.
 # All state is under DIR (keep it short: it holds Unix sockets). Five loopback ports are
 # used, from SLURM_BASE_PORT. Node sizes are advertised, not enforced: there are no cgroups.
+# SLURM_MORE_CONF has further lines for slurm.conf, which override those below.
 set -euo pipefail
 PATH=$PATH:/usr/sbin
 port=${SLURM_BASE_PORT:-16817}
@@ -33,7 +34,7 @@ stop() {
 }
 outage() { stop slurmctld; }
 listening() { ss -Hltn "sport = :$1" | grep -q .; }
-nodes_up() { [ "$(sinfo -hN -o %t | grep -cE '^(idle|mix|alloc|comp)$')" = 3 ]; }
+nodes_up() { [ "$(sinfo -hN -p main -o %t | grep -cE '^(idle|mix|alloc|comp)$')" = 3 ]; }
 no_jobs() { [ -z "$(squeue -h)" ]; }
 
 install() {
@@ -49,7 +50,7 @@ configure() {
   done
   mkdir -p "$dir"/{state,run,spool/n1,spool/n2,spool/n3}
   (umask 077; head -c 128 /dev/urandom >"$dir/munge.key")
-  mariadb-install-db --no-defaults --user="$me" --datadir="$dir/db" --innodb-log-file-size=8M \
+  mariadb-install-db --no-defaults --user="$me" --datadir="$dir/db" --tmpdir="$dir" --innodb-log-file-size=8M \
     --auth-root-socket-user="$me" --skip-test-db >"$dir/mariadb.log" 2>&1
   echo CgroupPlugin=cgroup/v1 >"$dir/cgroup.conf" # loaded but unused; the v2 plugin wants systemd
   (umask 077; cat >"$dir/slurmdbd.conf") <<END
@@ -97,6 +98,7 @@ NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port=$((port + 1)) CPUs=2 
 NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port=$((port + 2)) CPUs=3 RealMemory=4000
 NodeName=n3 NodeHostname=localhost NodeAddr=127.0.0.1 Port=$((port + 3)) CPUs=4 RealMemory=8000
 PartitionName=main Nodes=ALL Default=YES State=UP
+${SLURM_MORE_CONF:-}
 END
 }
 
@@ -107,7 +109,7 @@ up() {
   [ -f "$SLURM_CONF" ] || configure
   start munge munged -F --force --socket="$dir/munge.sock" --key-file="$dir/munge.key" \
     --pid-file="$dir/run/munge.pid" --seed-file="$dir/run/munge.seed"
-  start mariadb mariadbd --no-defaults --user="$me" --datadir="$dir/db" --socket="$dir/db.sock" \
+  start mariadb mariadbd --no-defaults --user="$me" --datadir="$dir/db" --tmpdir="$dir" --socket="$dir/db.sock" \
     --skip-networking --innodb-log-file-size=8M --innodb-flush-log-at-trx-commit=0
   await munge -n --socket="$dir/munge.sock"
   await mariadb-admin --no-defaults --socket="$dir/db.sock" ping

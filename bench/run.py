@@ -14,10 +14,11 @@ import readers
 import search
 import slurm
 import studies
+import twin
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, workflows]
+MODULES = [engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, twin, workflows]
 
 
 def main() -> int:

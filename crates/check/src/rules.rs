@@ -55,9 +55,12 @@ fn check_quota(schedule: &Schedule<'_>, quota: &Quota) -> Result<(), Violation> 
         present += sign * together.len() as i64;
         sum += sign as f64 * together.iter().map(|change| quota.tasks[change.2].1).sum::<f64>();
         let own = together.iter().map(|change| quota.tasks[change.2].2).fold(0.0, f64::max);
-        let step = quota.steps[..quota.steps.partition_point(|step| step.0 <= time + slack(time))].last();
+        // At the instant of a step, the task may have come before it or after.
+        let step_by = |time: f64| quota.steps[..quota.steps.partition_point(|step| step.0 <= time)].last();
+        let [before, after] =
+            [-1.0, 1.0].map(|side| step_by(time + side * slack(time)).map_or(f64::INFINITY, |step| step.1));
         // A task that passes a limit all by itself may run alone.
-        let most = step.map_or(f64::INFINITY, |step| step.1).min(if present > 1 { own } else { f64::INFINITY });
+        let most = before.max(after).min(if present > 1 { own } else { f64::INFINITY });
         let task = &schedule.tasks[quota.tasks[together[0].2].0];
         task.require(order < 2 || sum <= most + ROUNDING, || {
             format!("brings {} to {sum} of {most}, at {time}", quota.name)

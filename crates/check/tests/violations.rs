@@ -1,6 +1,6 @@
 //! The checker accepts a right schedule, and notices each kind of wrong one.
 
-use loadloom_check::{End, Machine, Part, Schedule, Segment, Stopping, Task, check};
+use loadloom_check::{End, Machine, Part, Quota, Reservation, Schedule, Segment, Stopping, Task, check};
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
     let (one_core, parts) = (
@@ -99,6 +99,18 @@ fn early_starts_break_order() {
 fn a_machine_that_is_down_or_off_runs_nothing() {
     assert_caught("while that is down", |s| s.machines[0].down = vec![(4.0, 6.0)]);
     assert_caught("while that is not on", |s| s.machines[0].dark = vec![(7.0, 8.0)]);
+}
+
+#[test]
+fn the_clusters_rules_must_be_kept() {
+    let quota =
+        |most, steps| vec![Quota { name: "the cap".to_owned(), tasks: vec![(1, 1.0, most), (2, 1.0, most)], steps }];
+    assert_caught("brings the cap to 2 of 1, at 5", |s| s.quotas = quota(1.0, vec![]));
+    assert_caught("brings the cap to 2 of 1.5, at 5", |s| s.quotas = quota(9.0, vec![(3.0, 1.5)]));
+    let reserved = |tasks| vec![Reservation { machines: vec![0], tasks, known_from: 0.0, from: 12.0, until: 30.0 }];
+    assert_caught("outside its reservation", |s| s.reservations = reserved(vec![1]));
+    assert_caught("reserved for others", |s| (s.reservations, s.tasks[1].expected) = (reserved(vec![]), Some(8.0)));
+    assert_caught("within the delay", |s| s.start_delay = 1.0);
 }
 
 #[test]

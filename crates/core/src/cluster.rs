@@ -390,7 +390,9 @@ impl Cluster {
             return members.contains(machine);
         }
         let attributes = self.attributes(machine);
-        let has = |feature| attributes.features.contains(feature) || !self.features.contains(feature);
+        let is_known =
+            || constraint.features.iter().any(|all| all.iter().all(|feature| self.features.contains(feature)));
+        let has = |feature| attributes.features.contains(feature) || !self.features.contains(feature) && !is_known();
         (!self.has_partitions || constraint.shares_partition(attributes))
             && (constraint.features.is_empty() || constraint.features.iter().any(|all| all.iter().all(has)))
             && (!self.has_labels || constraint.selects(attributes))

@@ -76,13 +76,11 @@ impl Policy for Capped {
             if must_span(task, view) {
                 return Some((view.place(task, Prefer::First)?, false));
             }
-            let alone = || {
-                exclusive
-                    .idle(waiting.scope(), want)
-                    .filter(|_| exempt(&waiting.need))
-                    .map(|machine| (machine.into(), true))
-            };
-            rooms.first_in(waiting.scope(), want).map(|machine| (machine.into(), false)).or_else(alone)
+            // The end of a reservation may have widened it since.
+            let scope = internals.demand(task).scope;
+            let alone =
+                || exclusive.idle(scope, want).filter(|_| exempt(&waiting.need)).map(|machine| (machine.into(), true));
+            rooms.first_in(scope, want).map(|machine| (machine.into(), false)).or_else(alone)
         };
         let (waiting, (placement, alone)) =
             self.waiting.find_scoped(&internals.rooms(Prefer::First).total(), possible, place)?;

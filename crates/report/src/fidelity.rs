@@ -32,17 +32,21 @@ fn cap(cap: &UserCap) -> String {
 
 fn inferred(calibration: &Calibration) -> String {
     let caps = &calibration.user_caps;
+    let people = caps.chunk_by(|a, b| a.user == b.user).count();
+    let within = |own: &UserCap| own.qos.as_ref().map(|qos| format!(" in the QOS `{qos}`")).unwrap_or_default();
     let users = match caps.first().map(cap) {
         None => "no cap on any user".to_owned(),
-        Some(first) if caps.len() > 1 && caps.iter().all(|other| cap(other) == first) => {
-            format!("a cap of {first} at once on each of {} users", count(caps.len()))
+        Some(first) if people > 1 && caps.iter().all(|other| cap(other) == first) => {
+            let is_one_qos = caps.iter().all(|other| other.qos == caps[0].qos);
+            let qos = if is_one_qos { within(&caps[0]) } else { " in each QOS".to_owned() };
+            format!("a cap of {first} at once on each of {} users{qos}", count(people))
         }
         Some(_) => {
-            let named = caps.iter().take(NAMED).map(|own| format!("{} for `{}`", cap(own), own.user));
+            let named = caps.iter().take(NAMED).map(|own| format!("{} for `{}`{}", cap(own), own.user, within(own)));
             let more = (caps.len() > NAMED).then(|| "more".to_owned());
             format!(
                 "a cap on what {} ran at once ({})",
-                counted(caps.len(), "user"),
+                counted(people, "user"),
                 Vec::from_iter(named.chain(more)).join("; ")
             )
         }

@@ -149,8 +149,8 @@ pub struct Outage {
 pub struct Inferred {
     /// The seconds from a task's being ready to its first chance to start.
     pub start_delay: f64,
-    /// By user: the most that their jobs hold at once.
-    pub user_caps: BTreeMap<String, Tres>,
+    /// By user and QOS, in order: the most that those jobs hold at once.
+    pub user_caps: Vec<([String; 2], Tres)>,
     /// In order of time: from then on, so many cores of this machine can be used.
     pub usable: Vec<(f64, String, f64)>,
 }

@@ -57,8 +57,9 @@ fn class<'a>(rules: &ClusterRules, job: &Job<'a>, counters: &mut Counters<'a>) -
         }
         overridden
     };
-    if let Some(caps) = rules.inferred.as_ref().and_then(|inferred| inferred.user_caps.get(job.user)) {
-        add(limits::INFERRED, 0, job.user, caps, [false; 6]);
+    let caps = rules.inferred.as_ref().map_or(&[][..], |inferred| &inferred.user_caps);
+    if let Ok(at) = caps.binary_search_by_key(&[job.user, job.qos], |([user, qos], _)| [user, qos]) {
+        add(limits::INFERRED, at, "", &caps[at].1, [false; 6]);
     }
     let mut on_one_job: Vec<(&Limits, Words)> = Vec::new();
     if rules.has_limits() {

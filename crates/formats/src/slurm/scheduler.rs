@@ -58,13 +58,12 @@ const TRES_WEIGHTS: [(&str, TresKind); 4] = [
 ];
 
 /// Those of `SchedulerParameters` that the policy has under the same name.
-const FOLLOWED: [&str; 20] = [
+const FOLLOWED: [&str; 19] = [
     "sched_interval",
     "default_queue_depth",
     "partition_job_depth",
     "batch_sched_delay",
     "sched_min_interval",
-    "defer",
     "assoc_limit_stop",
     "bf_interval",
     "bf_window",
@@ -157,6 +156,11 @@ fn partition(line: &ConfLine, conf: &Settings) -> Result<Partition, Error> {
     })
 }
 
+/// Whether partitions have tiers or whole nodes, which only the policy `slurm` follows.
+fn are_special(partitions: &[Partition]) -> bool {
+    partitions.iter().any(|partition| partition.tier != partitions[0].tier || partition.is_exclusive)
+}
+
 /// All but the nodes' weights.
 pub(super) fn configuration(whole: &Conf) -> Result<Configuration, Error> {
     let conf = &whole.global;
@@ -164,12 +168,13 @@ pub(super) fn configuration(whole: &Conf) -> Result<Configuration, Error> {
     let has_settings = telling.into_iter().chain(WEIGHTS.map(|(_, key)| key)).any(|key| conf.has(key));
     let types = [("PARTITION_PRIO", PreemptType::Partition), ("QOS", PreemptType::Qos)];
     let preempt_type = types.into_iter().find(|(word, _)| conf.mentions("PreemptType", word));
-    let partitions = whole.about(Subject::Partition).map(|line| partition(line, conf));
+    let partitions: Vec<_> =
+        whole.about(Subject::Partition).map(|line| partition(line, conf)).collect::<Result<_, _>>()?;
     Ok(Configuration {
-        scheduler: has_settings.then(|| parameters(conf)).transpose()?,
+        scheduler: (has_settings || are_special(&partitions)).then(|| parameters(conf)).transpose()?,
         half_life: period(conf, "PriorityDecayHalfLife", WEEK)?,
         calc_period: period(conf, "PriorityCalcPeriod", 300.0)?.max(60.0),
-        partitions: partitions.collect::<Result<_, _>>()?,
+        partitions,
         enforces_limits: ["LIMITS", "SAFE", "ALL"].iter().any(|word| conf.mentions("AccountingStorageEnforce", word)),
         bills_dearest: conf.mentions("PriorityFlags", "MAX_TRES"),
         preemption: preempt_type.map(|(_, kind)| kind).zip(preempt_mode(conf.text("PreemptMode"))),
@@ -196,7 +201,7 @@ pub(super) fn baseline(configuration: &Configuration) -> Option<String> {
             _ => {}
         }
     }
-    if partitions.iter().any(|partition| partition.tier != partitions[0].tier || partition.is_exclusive) {
+    if are_special(partitions) {
         return Some("slurm".to_owned());
     }
     own.extend(backfill.map(str::to_owned));

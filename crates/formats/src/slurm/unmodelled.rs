@@ -30,13 +30,12 @@ const KEYS: [&str; 7] = [
 
 const PARTITION_KEYS: [&str; 2] = ["GraceTime", "MaxCPUsPerNode"];
 
-const SCHEDULER_PARAMETERS: [&str; 10] = [
+const SCHEDULER_PARAMETERS: [&str; 9] = [
     "bf_busy_nodes",
     "bf_max_job_array_resv",
     "bf_node_space_size",
     "bf_topopt_enable",
     "bf_window_linear",
-    "defer_batch",
     "pack_serial_at_end",
     "preempt_strict_order",
     "preempt_youngest_first",

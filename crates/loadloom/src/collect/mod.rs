@@ -2,7 +2,7 @@
 
 mod jobs;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -125,6 +125,18 @@ fn reservations(cluster: &str, since: f64, until: f64) -> Result<String, String>
     Ok(text)
 }
 
+/// When Slurm last worked out priorities, which shows in the age factor of any job that it has begun to count.
+fn last_calculation(config: &str, queue: &str) -> Option<f64> {
+    let max_age = folder::slurm_period(scontrol_value(config, "PriorityMaxAge"))?;
+    let ages = ask_slurm("sprio", &["--noheader", "--norm", "--format=%i %a"]).ok()?;
+    let ages = ages.lines().filter_map(|line| line.trim().split_once(' '));
+    let ages: HashMap<_, f64> = ages.filter_map(|(job, age)| Some((job, age.trim().parse().ok()?))).collect();
+    rows(queue, SEPARATOR, folder::QUEUE).find_map(|cells| {
+        let age = ages.get(cells[0]).filter(|&&age| 0.0 < age && age < 1.0)?;
+        Some((cells[2].parse::<f64>().ok()? + age * max_age).round())
+    })
+}
+
 /// `progress` is told of each slice of the jobs.
 pub(crate) fn collect(request: &Request<'_>, progress: Progress<'_>) -> Result<Collected, Error> {
     let mut out = FolderWriter::new(request.folder, request.replaces_names).map_err(Error::file)?;
@@ -144,6 +156,7 @@ pub(crate) fn collect(request: &Request<'_>, progress: Progress<'_>) -> Result<C
     let fields = Vec::from_iter(QUEUE_FIELDS.map(|field| format!("{field}:0"))).join(&format!("{SEPARATOR},"));
     let queue =
         ask_slurm("squeue", &["--noheader", "--all", "--array", "--states=PENDING", &format!("--Format={fields}")]);
+    let calculated = queue.as_ref().ok().and_then(|queue| last_calculation(&config, queue));
     let shares = ask_slurm(
         "sshare",
         &["--all", "--partition", "--noheader", "--parsable2", &format!("--{}", format(folder::SHARES))],
@@ -173,7 +186,7 @@ pub(crate) fn collect(request: &Request<'_>, progress: Progress<'_>) -> Result<C
         (folder::OUTAGES, "the nodes' outages", sacctmgr(&events, folder::OUTAGES), '|'),
     ];
     let booted = scontrol_value(&config, "BOOT_TIME").parse().ok();
-    let mut about = About { since, until, booted, missing: kept_private(&config) };
+    let mut about = About { since, until, booted, calculated, missing: kept_private(&config) };
     let mut missing = about.missing.clone();
     for (listing, what, answer, separator) in tables {
         match answer {

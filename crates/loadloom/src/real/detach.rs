@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
-use loadloom_live::controller_of;
+use loadloom_live::{Store, controller_of, latest_run};
 
 use super::engine::own_program;
 use crate::{Error, console};
@@ -27,7 +27,9 @@ pub(crate) fn detach(arguments: &[OsString], state: &Path) -> Result<u8, Error> 
     let mut command = Command::new(&program[0]);
     command.args(&program[1..]).args(["run", DETACHED]).args(arguments).stdout(out).stderr(err);
     let mut run = command.spawn().map_err(failed)?;
-    while controller_of(state) != Some(run.id()) {
+    let is_recorded =
+        || Store::read(state).is_ok_and(|store| store.is_some_and(|store| matches!(latest_run(&store), Ok(Some(_)))));
+    while controller_of(state) != Some(run.id()) || !is_recorded() {
         if let Some(status) = run.try_wait().map_err(failed)? {
             eprint!("{}", fs::read_to_string(&log).map_err(failed)?);
             // The folder goes only if it is empty.

@@ -122,7 +122,8 @@ fn inspect_describes_a_workload_or_a_cluster() {
 fn every_policy_is_listed_documented_and_offered_for_completion() {
     let sandbox = Sandbox::new();
     let (list, script) = (sandbox.run("policies").ok().stdout, sandbox.run("completions bash").ok().stdout);
-    let manual = std::fs::read_to_string(crate::support::project("docs/policies.md")).unwrap();
+    let pages = ["docs/policies.md", "docs/slurm-policies.md"];
+let manual = pages.map(|page| std::fs::read_to_string(crate::support::project(page)).unwrap()).concat();
     for policy in sandbox.run("policies --json").json()["policies"].as_array().unwrap() {
         let name = policy["name"].as_str().unwrap();
         assert!(list.contains(name) && script.contains(name) && manual.contains(&format!("`{name}`")), "{name}");

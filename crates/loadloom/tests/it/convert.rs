@@ -72,7 +72,8 @@ pub(crate) fn assert_converts(file: &Path, replays: &[&str]) -> Vec<String> {
 #[test]
 fn every_format_converts_to_a_table_that_simulates_alike() {
     let replays = ["-p easy", "-p heft --cluster m --enforce", "-p sjf --cluster m --right-size --estimate-error 2"];
-    let mut seen = Vec::new();
+    // A folder is no one file. Its jobs are a dump of sacct.
+    let mut seen = vec![Format::SlurmFolder];
     let folders = std::fs::read_dir(project("fuzz/seeds")).unwrap().flatten();
     for file in folders.flat_map(|folder| std::fs::read_dir(folder.path()).unwrap().flatten()).map(|it| it.path()) {
         let format = match read_any(&Source::Path(file.clone()), None) {
@@ -82,7 +83,7 @@ fn every_format_converts_to_a_table_that_simulates_alike() {
         };
         let losses = assert_converts(&file, &replays);
         assert!(
-            losses.iter().all(|loss| loss.contains("labels") || loss.contains("slurm.conf")),
+            losses.iter().all(|loss| ["labels", "features", "slurm.conf"].iter().any(|word| loss.contains(word))),
             "{}: {losses:?}",
             file.display()
         );

@@ -106,7 +106,7 @@ fn a_task_in_a_machines_queue_is_told_that_another_had_room() {
     let holder = json!([{ "id": "a", "seconds": 90.0, "held": { "cores": 1.0 } }]);
     let expected = json!({
         "cause": "queued", "seconds": 90.0, "machine": "m-1", "short": ["cores"], "cluster_had_room": true,
-        "tasks": holder, "task_count": 1,
+        "tasks": holder, "task_count": 1, "reason": null,
     });
     assert_eq!((&story["waits"][0], &story["waits"][1]["cluster_had_room"]), (&expected, &json!(false)));
 }
@@ -192,7 +192,8 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
     }
     for wait in &explanation.waits {
         // Every built-in policy has a known reason, and where that is other tasks, they are named.
-        let impersonal = matches!(wait.cause, Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_));
+        let impersonal =
+            matches!(wait.cause, Cause::Data | Cause::Boot | Cause::Down | Cause::Rule(_) | Cause::Pending);
         prop_assert!(wait.cause != Cause::Held && wait.obstacles.is_empty() == impersonal, "{}: {:?}", spec, wait);
         for obstacle in &wait.obstacles {
             let other = last_segment(&run.outcome, obstacle.task).unwrap();

@@ -103,7 +103,7 @@ fn the_public_files_convert_to_tables_that_simulate_alike() {
         {
             let losses = assert_converts(&folder.join(name), &["-p easy --enforce"]);
             assert!(
-                losses.iter().all(|loss| loss.contains("labels") || loss.contains("slurm.conf")),
+                losses.iter().all(|loss| ["labels", "features", "slurm.conf"].iter().any(|word| loss.contains(word))),
                 "{name}: {losses:?}"
             );
         }

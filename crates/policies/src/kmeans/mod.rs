@@ -162,13 +162,14 @@ impl Dispatcher {
             if must_span(task, view) {
                 return Some((view.place(task, Prefer::First)?, false));
             }
+            let scope = Internals::of(view).demand(task).scope;
             let under_cap = fleet
-                .fullest(&pending.route, waiting.scope(), request, &pending.sample.amounts, view)
+                .fullest(&pending.route, scope, request, &pending.sample.amounts, view)
                 .map(|machine| (machine.into(), false));
             under_cap.or_else(|| {
                 fleet
                     .exclusive
-                    .idle(waiting.scope(), request)
+                    .idle(scope, request)
                     .filter(|_| pending.exempt || stuck)
                     .map(|machine| (machine.into(), true))
             })

@@ -53,7 +53,7 @@ impl Queue {
 
     #[inline]
     pub(super) fn observe(&mut self, event: Event, order: &Order, view: &View<'_>) {
-        if let Event::Started(task) | Event::Dropped(task) = event {
+        if let Event::Started(task) | Event::Held(task) | Event::Dropped(task) = event {
             self.take_out(task);
             self.guard.end_wait(task, view.now());
         }

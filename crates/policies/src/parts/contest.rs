@@ -65,8 +65,8 @@ impl Contest {
     pub(crate) fn enter(&mut self, task: TaskId, standing: Standing, view: &View<'_>) {
         let entry = Waiting::new(task, rank(task, standing, view), &Internals::of(view).need(task), standing.0);
         self.top_priority = Some(self.top_priority.unwrap_or(u64::MAX).min(entry.key.0[0]));
+        self.entries.insert(task, entry).inspect(|earlier| self.waiting.remove(earlier));
         self.waiting.insert(entry);
-        self.entries.insert(task, entry);
     }
 
     pub(crate) fn leave(&mut self, task: TaskId) {
@@ -84,6 +84,7 @@ impl Contest {
                 self.leave(task);
                 self.review(task, discipline, view);
             }
+            Event::Held(task) => self.leave(task),
             Event::Ended(task) => self.running.remove(task),
             _ => {}
         }

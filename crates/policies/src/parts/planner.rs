@@ -97,8 +97,9 @@ impl<H: Heuristic> Planner<H> {
         let (internals, known, plan) = (Internals::of(view), view.task(task), &self.plan);
         let (parents, want) = (internals.parents(task), &internals.demand(task).total);
         let ready = parents.iter().map(|edge| plan.get(edge.task).end).fold(known.submit().max(view.now()), f64::max);
+        let is_held = internals.held_for(task).is_some();
         // In a fork, a task may have had its place from the beginning.
-        if known.state().is_some() || known.placement().is_some() || must_span(task, view) {
+        if known.state().is_some() || known.placement().is_some() || is_held || must_span(task, view) {
             return self.plan.at(task).end = ready + fleet.costs.run(task, view);
         }
         let senders = if internals.moves_data() { parents } else { &[] };
@@ -139,8 +140,7 @@ impl<H: Heuristic> Planner<H> {
     fn abandon(&mut self, machine: MachineId, view: &View<'_>) {
         let Some(fleet) = &mut self.fleet else { return };
         for Reverse((.., task)) in fleet.lines[machine.index()].drain() {
-            self.plan.at(task).machine = None;
-            if Internals::of(view).is_ready(task) {
+            if self.plan.at(task).machine.take().is_some() && Internals::of(view).is_ready(task) {
                 fleet.strays.observe(Event::Ready(task), view);
             }
         }
@@ -168,7 +168,8 @@ impl<H: Heuristic> Policy for Planner<H> {
                 self.new.extend(order);
             }
             Event::Ready(task) => self.ready.push(task),
-            Event::Dropped(task) => self.stirred.extend(self.plan.get(task).machine),
+            Event::Dropped(task) | Event::Held(task) => self.stirred.extend(self.plan.at(task).machine.take()),
+            Event::MachineUp(machine) => self.stirred.push(machine),
             Event::MachineDown(machine) => self.abandon(machine, view),
             Event::Ended(task) => {
                 self.stirred.extend(view.task(task).placement().iter().flat_map(|placement| placement.machines()));
@@ -187,8 +188,12 @@ impl<H: Heuristic> Policy for Planner<H> {
         let fleet = self.fleet.as_mut()?;
         for task in self.ready.drain(..) {
             match self.plan.get(task).machine {
-                Some(machine) => self.stirred.push(machine),
-                None => fleet.strays.observe(Event::Ready(task), view),
+                Some(machine) if view.machine(machine).can_hold(task) => self.stirred.push(machine),
+                // A reservation may have ruled out the planned machine.
+                _ => {
+                    self.stirred.extend(self.plan.at(task).machine.take());
+                    fleet.strays.observe(Event::Ready(task), view);
+                }
             }
         }
         if let Some(decision) = fleet.strays.decide(view) {
@@ -197,7 +202,11 @@ impl<H: Heuristic> Policy for Planner<H> {
         while let Some(&machine) = self.stirred.last() {
             let line = &mut fleet.lines[machine.index()];
             match line.peek() {
-                Some(&Reverse((.., task))) if view.task(task).state().is_some() => drop(line.pop()),
+                Some(&Reverse((.., task)))
+                    if self.plan.get(task).machine.is_none() || view.task(task).state().is_some() =>
+                {
+                    drop(line.pop())
+                }
                 Some(&Reverse((.., task)))
                     if Internals::of(view).is_ready(task) && view.machine(machine).has_room(task) =>
                 {

@@ -178,7 +178,9 @@ impl<P: Planner> Policy for Outbox<P> {
                     self.due.splice(..0, machine.filter(|machine| self.lined.contains(machine)));
                 }
             },
-            Event::Ended(task) | Event::Dropped(task) => self.due.extend(self.backlogs.cancel(task)),
+            Event::Ended(task) | Event::Held(task) | Event::Dropped(task) => {
+                self.due.extend(self.backlogs.cancel(task))
+            }
             Event::MachineDown(_) | Event::MachineUp(_) => {
                 self.planner.unsettle();
                 self.recall();

@@ -20,7 +20,7 @@ pub(crate) mod settings;
 mod standing;
 mod timers;
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
@@ -95,6 +95,8 @@ struct Scheduler {
     started: Vec<(usize, Waiting)>,
     /// The jobs that may not start before some time.
     not_before: BTreeSet<(Time, TaskId)>,
+    /// When each of these jobs was last requeued, which for Slurm is a new submission.
+    requeued: BTreeMap<TaskId, f64>,
     suspended: BTreeSet<TaskId>,
     running: HashMap<TaskId, Running, FixedState>,
     /// The waiting jobs that have preempted. None does so twice, so that all preemption comes to an end.
@@ -114,7 +116,7 @@ impl Scheduler {
         let before = |origin| Grid { origin, period: settings.calc_period }.floor(view.now());
         let timers = Timers::new(settings, booted.map(|booted| booted.min(before(booted))));
         let resolution = Grid { origin: -timeline.absolute(0.0), period: settings.resolution };
-        let (classes, arrived, started, not_before, suspended, running, have_preempted, todo, alarms) =
+        let (classes, arrived, started, not_before, requeued, suspended, running, have_preempted, todo, alarms) =
             Default::default();
         Self {
             settings,
@@ -126,6 +128,7 @@ impl Scheduler {
             arrived,
             started,
             not_before,
+            requeued,
             suspended,
             running,
             have_preempted,
@@ -141,14 +144,15 @@ impl Scheduler {
     }
 
     /// From when a job's age counts.
-    fn since(task: TaskId, view: &View<'_>) -> f64 {
-        view.task(task).ready().unwrap_or(view.now()) - Internals::of(view).job(task).waited
+    fn since(&self, task: TaskId, view: &View<'_>) -> f64 {
+        let submitted = || view.task(task).ready().unwrap_or(view.now()) - Internals::of(view).job(task).waited;
+        self.requeued.get(&task).copied().unwrap_or_else(submitted)
     }
 
     /// Whether a job that cannot start may have a reservation, and block those behind it.
     fn may_reserve(&self, line: usize, waiting: &Waiting, view: &View<'_>) -> bool {
         let Settings { min_age, min_priority, .. } = self.settings;
-        (min_age == 0.0 || view.now() - Self::since(waiting.task(), view) >= min_age)
+        (min_age == 0.0 || view.now() - self.since(waiting.task(), view) >= min_age)
             && (min_priority == 0.0 || self.lines.line(line).priority(waiting) >= min_priority)
     }
 
@@ -159,6 +163,7 @@ impl Scheduler {
             return;
         }
         let is_requeued = internals.segment_count(task) > 0 && view.preemption() != Preemption::Checkpoint;
+        self.requeued.extend(is_requeued.then_some((task, view.now())));
         let requeued = is_requeued.then(|| view.now() + self.settings.requeue_delay + 1.0);
         let reserved = internals.own_reservation(task).map(|own| own.from);
         match requeued.into_iter().chain(reserved).reduce(f64::max).filter(|&time| time > due_by(view)) {
@@ -169,7 +174,7 @@ impl Scheduler {
 
     fn arrive(&mut self, task: TaskId, view: &View<'_>) {
         self.arrived.push(task);
-        self.timers.note_arrival(view.now());
+        self.timers.note_event(view.now());
     }
 
     /// Records that a job has started, or that it has left its nodes.
@@ -197,7 +202,7 @@ impl Scheduler {
             let group = self.class(task, view);
             let own =
                 self.order.fixed(group, &internals.job(task), known.estimate(), internals.cluster()) + known.priority();
-            self.lines.insert(task, Entrant { group, own, since: Self::since(task, view) }, as_of, view);
+            self.lines.insert(task, Entrant { group, own, since: self.since(task, view) }, as_of, view);
         }
         self.arrived.clear();
         self.lines.age(as_of, view);
@@ -310,11 +315,9 @@ impl Policy for Slurm {
             }
             Event::Ended(task) => {
                 scheduler.record(task, false, view);
-                scheduler.timers.note_end(view.now());
+                scheduler.timers.note_event(view.now());
             }
-            Event::MachineUp(_) | Event::MachineDown(_) | Event::Dropped(_) => {
-                scheduler.timers.note_arrival(view.now())
-            }
+            Event::MachineUp(_) | Event::MachineDown(_) | Event::Dropped(_) => scheduler.timers.note_event(view.now()),
             _ => {}
         }
     }

@@ -56,10 +56,9 @@ const QUEUE_DEPTH: Param =
 const PARTITION_DEPTH: Param =
     whole("partition_job_depth", 0, 1000 * MILLION, "0", "How many of each partition; 0 is no limit, here and below");
 const BATCH_DELAY: Param =
-    whole("batch_sched_delay", 0, MILLION, "3", "The least seconds between its passes for jobs that have arrived");
+    whole("batch_sched_delay", 0, MILLION, "3", "The least seconds between its passes for jobs that have come or gone");
 const MIN_INTERVAL: Param =
     whole("sched_min_interval", 0, 3600 * MILLION, "2", "The least microseconds between any two of its passes");
-const DEFER: Param = flag("defer", "A job's end waits for a pass as an arrival does");
 const LIMIT_STOP: Param = flag("assoc_limit_stop", "A job that a limit holds back blocks its partition");
 const BF_INTERVAL: Param = whole("bf_interval", 1, 10_800, "30", "The seconds between cycles of backfilling");
 const BF_WINDOW: Param = whole("bf_window", 1, 43_200, "1440", "The minutes within which a reservation must begin");
@@ -108,7 +107,6 @@ pub(super) const PARAMS: &[Param] = &[
     PARTITION_DEPTH,
     BATCH_DELAY,
     MIN_INTERVAL,
-    DEFER,
     LIMIT_STOP,
     BF_INTERVAL,
     BF_WINDOW,
@@ -138,8 +136,6 @@ pub(super) struct Settings {
     pub(super) queue_depth: u64,
     pub(super) partition_depth: u64,
     pub(super) batch_delay: f64,
-    pub(super) min_interval: f64,
-    pub(super) defers: bool,
     pub(super) stops_at_limits: bool,
     pub(super) backfill_interval: f64,
     pub(super) window: f64,
@@ -169,10 +165,8 @@ impl Settings {
             sched_interval: spec.number(&SCHED_INTERVAL),
             queue_depth: most(&QUEUE_DEPTH),
             partition_depth: most(&PARTITION_DEPTH),
-            batch_delay: spec.number(&BATCH_DELAY),
-            // Less than a millisecond is over before the next job can end.
-            min_interval: (spec.number(&MIN_INTERVAL) / 1e3).floor() / 1e3,
-            defers: spec.switch(&DEFER),
+            batch_delay: spec.number(&BATCH_DELAY).max((spec.number(&MIN_INTERVAL) / 1e6).floor()),
+
             stops_at_limits: spec.switch(&LIMIT_STOP),
             backfill_interval: spec.number(&BF_INTERVAL),
             window: 60.0 * spec.number(&BF_WINDOW),

@@ -1,6 +1,6 @@
 //! When the main scheduler and backfilling run.
 //!
-//! A job's end brings a pass at once. An arrival is seen by a loop that runs each second, and brings a pass no sooner than
+//! A job's arrival or end is seen by a loop that runs each second, and brings a pass no sooner than
 //! `batch_sched_delay` after the last such. A cycle of backfilling follows any change, but no sooner than `bf_interval`
 //! after the last. Passes that would find what the last one found are left out.
 
@@ -43,15 +43,13 @@ pub(super) struct Timers {
     settings: Settings,
     /// When the scheduler was started.
     booted: f64,
-    /// The next pass for an end, for an arrival, and over the whole queue; and the next cycle.
-    for_end: f64,
-    for_arrival: f64,
+    /// The next pass for an event, and over the whole queue; and the next cycle.
+    for_event: f64,
     whole: f64,
     backfill: f64,
     /// When priorities and reservations may have changed enough, by time alone, for a job to start.
     review: f64,
-    last_pass: f64,
-    last_arrival_pass: f64,
+    last_event_pass: f64,
     last_backfill: f64,
     last_change: f64,
 }
@@ -62,13 +60,11 @@ impl Timers {
         Self {
             settings,
             booted: booted.unwrap_or(0.0),
-            for_end: never,
-            for_arrival: never,
+            for_event: never,
             whole: never,
             backfill: never,
             review: never,
-            last_pass: long_ago,
-            last_arrival_pass: long_ago,
+            last_event_pass: long_ago,
             last_backfill: long_ago,
             last_change: 0.0,
         }
@@ -95,16 +91,9 @@ impl Timers {
         }
     }
 
-    pub(super) fn note_arrival(&mut self, now: f64) {
-        self.for_arrival = self.for_arrival.min((self.last_arrival_pass + self.settings.batch_delay).max(now + TICK));
-        self.note_change(now);
-    }
-
-    pub(super) fn note_end(&mut self, now: f64) {
-        if self.settings.defers {
-            return self.note_arrival(now);
-        }
-        self.for_end = self.for_end.min((self.last_pass + self.settings.min_interval).max(now));
+    /// A job has come or gone, or a node has.
+    pub(super) fn note_event(&mut self, now: f64) {
+        self.for_event = self.for_event.min((self.last_event_pass + self.settings.batch_delay).max(now + TICK));
         self.note_change(now);
     }
 
@@ -125,10 +114,9 @@ impl Timers {
             self.want_whole_pass(now);
             self.want_backfill(now);
         }
-        let [for_end, for_arrival, whole] = [&mut self.for_end, &mut self.for_arrival, &mut self.whole].map(take);
-        if for_end.or(for_arrival).or(whole).is_some() {
-            self.last_pass = now;
-            self.last_arrival_pass = for_arrival.unwrap_or(self.last_arrival_pass);
+        let [for_event, whole] = [&mut self.for_event, &mut self.whole].map(take);
+        if for_event.or(whole).is_some() {
+            self.last_event_pass = for_event.unwrap_or(self.last_event_pass);
             return Some(Due::Pass(if whole.is_some() { u64::MAX } else { self.settings.queue_depth }));
         }
         self.last_backfill = take(&mut self.backfill)?;
@@ -136,8 +124,6 @@ impl Timers {
     }
 
     pub(super) fn next(&self) -> f64 {
-        [self.for_end, self.for_arrival, self.whole, self.backfill, self.review]
-            .into_iter()
-            .fold(f64::INFINITY, f64::min)
+        [self.for_event, self.whole, self.backfill, self.review].into_iter().fold(f64::INFINITY, f64::min)
     }
 }

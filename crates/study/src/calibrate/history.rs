@@ -15,7 +15,7 @@ pub(super) enum Change {
 }
 
 pub(super) struct Job {
-    /// Jobs without a user have the last number.
+    /// Its place among the history's users.
     pub(super) user: usize,
     pub(super) cores: f64,
     pub(super) submit: f64,
@@ -25,8 +25,8 @@ pub(super) struct Job {
 pub(super) struct History {
     /// Those of the whole cluster.
     pub(super) cores: f64,
-    /// How many have a name.
-    pub(super) users: usize,
+    /// The name and the QOS of each. One person counts once for each QOS, since that is how most caps are set.
+    pub(super) users: Vec<[String; 2]>,
     delay: f64,
     /// In order of arrival.
     pub(super) jobs: Vec<Job>,
@@ -72,7 +72,8 @@ pub(super) struct Moment {
 impl History {
     /// `None` if no task has a logged wait.
     pub(super) fn of(workload: &Workload, cluster: &Cluster, delay: f64) -> Option<Self> {
-        let (users, mut jobs, mut changes) = (workload.users().symbols().count(), Vec::new(), Vec::new());
+        let (mut users, mut jobs, mut changes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut numbers = BTreeMap::new();
         for (task, wait) in workload.arrivals().filter_map(|task| Some((task, workload.logged_wait(task)?))) {
             let (submit, cores) = (workload.submit(task), workload.shape(task).request.get(Resource::Cores));
             let start = submit + wait;
@@ -83,7 +84,12 @@ impl History {
             ];
             let due = (wait > delay).then_some((submit + delay, Change::Due));
             changes.extend(times.into_iter().chain(due).map(|(time, change)| (Time::new(time), change, jobs.len())));
-            jobs.push(Job { user: workload.users().symbol(task).unwrap_or(users), cores, submit, start });
+            let names = [workload.users(), workload.qos()].map(|labels| labels.get(task).unwrap_or_default());
+            let user = *numbers.entry(names).or_insert_with(|| {
+                users.push(names.map(str::to_owned));
+                users.len() - 1
+            });
+            jobs.push(Job { user, cores, submit, start });
         }
         changes.sort_unstable();
         (!jobs.is_empty()).then(|| Self { cores: cluster.total(Resource::Cores), users, delay, jobs, changes })
@@ -102,7 +108,7 @@ impl History {
     /// Calls `visit` for each stretch between changes, with its beginning, its end, and the changes that began it.
     pub(super) fn walk(&self, mut visit: impl FnMut(f64, f64, &Moment, &[(Time, Change, usize)])) {
         let mut moment =
-            Moment { used: 0.0, running: vec![Holding::default(); self.users + 1], waiting: BTreeMap::new() };
+            Moment { used: 0.0, running: vec![Holding::default(); self.users.len()], waiting: BTreeMap::new() };
         let mut instants = self.changes.chunk_by(|a, b| a.0 == b.0).peekable();
         while let Some(instant) = instants.next() {
             for &(_, change, at) in instant {

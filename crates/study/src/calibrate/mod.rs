@@ -9,7 +9,7 @@ mod users;
 
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, ClusterRules, Inferred, TresKind, Workload};
+use loadloom_core::{Cluster, ClusterRules, Inferred, Tres, TresKind, Workload};
 use serde::Serialize;
 
 use self::history::{Change, History};
@@ -19,6 +19,8 @@ use self::history::{Change, History};
 pub struct UserCap {
     /// The user.
     pub user: String,
+    /// The QOS of the jobs that it counts, if the log has any.
+    pub qos: Option<String>,
     /// In jobs, if that is what held them back.
     pub jobs: Option<f64>,
     /// In cores, if that is.
@@ -73,13 +75,13 @@ pub(crate) fn calibrate(workload: &Workload, cluster: &Cluster) -> Option<(Arc<C
     let caps = users::caps(&history);
     let usable = usable::by_hour(&history, &caps, cluster);
 
-    let names = workload.users().symbols().iter().map(str::to_owned);
-    let user_caps = names.zip(caps).filter(|(_, cap)| cap.0.iter().any(|most| most.is_finite())).collect();
+    let mut user_caps = Vec::from_iter(history.users.into_iter().zip(caps).filter(|(_, cap)| *cap != Tres::UNLIMITED));
+    user_caps.sort_by(|a, b| a.0.cmp(&b.0));
     let inferred = Inferred { start_delay, user_caps, usable: usable.steps };
-    let shown = inferred.user_caps.iter().map(|(user, cap)| {
+    let shown = inferred.user_caps.iter().map(|([user, qos], cap)| {
         let [jobs, cores] =
             [TresKind::Jobs, TresKind::Cpus].map(|kind| Some(cap[kind]).filter(|most| most.is_finite()));
-        UserCap { user: user.clone(), jobs, cores }
+        UserCap { user: user.clone(), qos: Some(qos.clone()).filter(|name| !name.is_empty()), jobs, cores }
     });
     let mut calibration = Calibration {
         start_delay,

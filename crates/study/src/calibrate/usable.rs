@@ -31,7 +31,7 @@ pub(super) struct Usable {
 fn bound(history: &History, caps: &[Tres], moment: &Moment) -> Option<f64> {
     let (mut oldest, mut smallest) = (usize::MAX, f64::INFINITY);
     for (&user, waiting) in &moment.waiting {
-        let (cap, own) = (caps.get(user).unwrap_or(&Tres::UNLIMITED), &moment.running[user]);
+        let (cap, own) = (&caps[user], &moment.running[user]);
         let is_allowed = |cores| own.jobs < cap[TresKind::Jobs] && own.cores + cores <= cap[TresKind::Cpus];
         for (cores, first) in waiting.sizes().take_while(|&(cores, _)| is_allowed(cores)) {
             (oldest, smallest) = (oldest.min(first), smallest.min(cores));

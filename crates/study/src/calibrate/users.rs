@@ -10,7 +10,7 @@ const LEAST_SHARE: f64 = 0.1;
 
 /// By user; infinite where the log shows no cap.
 pub(super) fn caps(history: &History) -> Vec<Tres> {
-    let mut peaks = vec![[0.0f64; 2]; history.users + 1];
+    let mut peaks = vec![[0.0f64; 2]; history.users.len()];
     history.walk(|_, _, moment, changes| {
         for user in changes.iter().filter(|it| it.1 == Change::Start).map(|it| history.jobs[it.2].user) {
             peaks[user] =
@@ -18,7 +18,7 @@ pub(super) fn caps(history: &History) -> Vec<Tres> {
         }
     });
     // The seconds for which each peak explains such a wait, that of the jobs first; and those of all such waits.
-    let mut explained = vec![[0.0; 3]; history.users + 1];
+    let mut explained = vec![[0.0; 3]; history.users.len()];
     history.walk(|from, until, moment, _| {
         for (&user, waiting) in &moment.waiting {
             let fitting = waiting.sizes().take_while(|(cores, _)| moment.used + cores <= history.cores);
@@ -42,5 +42,6 @@ pub(super) fn caps(history: &History) -> Vec<Tres> {
         }
         cap
     };
-    peaks.iter().zip(&explained).take(history.users).map(cap).collect()
+    let each = peaks.iter().zip(&explained).map(cap).zip(&history.users);
+    each.map(|(cap, [name, _])| if name.is_empty() { Tres::UNLIMITED } else { cap }).collect()
 }

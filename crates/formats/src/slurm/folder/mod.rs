@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 pub use listings::{ASSOCIATIONS, JOBS, Listing, OUTAGES, QOS, QUEUE, RESERVATIONS, SHARES};
 use loadloom_core::{Cluster, ClusterRules};
-pub use write::{FolderWriter, scontrol_value, slurm_time};
+pub use write::{FolderWriter, scontrol_value, slurm_period, slurm_time};
 
 use super::{nodes, values};
 use crate::{ClusterFile, Error, Format, Notes, Problem, Source, WorkloadFile};
@@ -36,6 +36,8 @@ pub struct About {
     pub until: f64,
     /// When Slurm's controller was started.
     pub booted: Option<f64>,
+    /// When it last worked out priorities, if that could be told.
+    pub calculated: Option<f64>,
     /// A sentence for each thing that the folder lacks.
     pub missing: Vec<String>,
 }
@@ -51,11 +53,12 @@ impl About {
                 "Since" => about.since = time()?.unwrap_or_default(),
                 "Until" => about.until = time()?.unwrap_or_default(),
                 "Booted" => about.booted = time()?,
+                "Calculated" => about.calculated = time()?,
                 "Missing" => about.missing.push(value.to_owned()),
                 "Schema" if value == SCHEMA.to_string() => {}
                 "Schema" => return Err(Problem::new("a later Loadloom wrote this folder", "upgrade").at(&name, number)),
                 _ => {
-                    let cure = "the lines begin with Schema=, Since=, Until=, Booted= or Missing=";
+                    let cure = "the lines begin with Schema=, Since=, Until=, Booted=, Calculated= or Missing=";
                     return Err(Problem::new("this line is not understood", cure).at(&name, number));
                 }
             }
@@ -69,10 +72,11 @@ impl About {
     }
 
     fn text(&self) -> String {
-        let booted = self.booted.map(|time| format!("Booted={time}"));
+        let known = [("Booted", self.booted), ("Calculated", self.calculated)];
+        let known = known.into_iter().filter_map(|(key, time)| Some(format!("{key}={}", time?)));
         let lines = [format!("Schema={SCHEMA}"), format!("Since={}", self.since), format!("Until={}", self.until)];
         let missing = self.missing.iter().map(|what| format!("Missing={}", what.replace(['\n', '\r'], " ")));
-        lines.into_iter().chain(booted).chain(missing).map(|line| line + "\n").collect()
+        lines.into_iter().chain(known).chain(missing).map(|line| line + "\n").collect()
     }
 }
 
@@ -97,8 +101,16 @@ pub(crate) fn read(folder: &Path) -> Result<(WorkloadFile, ClusterFile), Error> 
     let (mut file, queue) = jobs::read(folder, &about, &machines.cluster, &mut notes)?;
 
     let configuration = machines.cluster.rules().configuration.clone();
-    let mut rules =
-        ClusterRules { configuration, booted: about.booted, collected: Some(about.until), ..ClusterRules::default() };
+    // The timers are moved to the rhythm of the calculations, which matters most.
+    let period = configuration.calc_period;
+    let in_step =
+        |booted: f64| about.calculated.map_or(booted, |time| time - ((time - booted) / period).round() * period);
+    let mut rules = ClusterRules {
+        configuration,
+        booted: about.booted.map(in_step),
+        collected: Some(about.until),
+        ..ClusterRules::default()
+    };
     accounts::read(folder, &file.workload, &mut rules, &mut notes)?;
     past_use::read(folder, &file.workload, &mut rules, &mut notes)?;
     calendar::read(folder, &file.workload, &machines.cluster, &mut rules, &mut notes)?;

@@ -26,6 +26,11 @@ pub fn slurm_time(seconds: f64) -> String {
     crate::clock::civil(seconds).map(|time| time.to_string()).unwrap_or_default()
 }
 
+/// The seconds of a period, as `scontrol show` prints one.
+pub fn slurm_period(text: &str) -> Option<f64> {
+    crate::slurm::values::period(text).ok()
+}
+
 /// A folder that is being written.
 pub struct FolderWriter {
     target: PathBuf,

@@ -1,6 +1,7 @@
 //! `run` and `history`, with real processes. A test waits for what it needs to see, and never for a fixed time.
 
 pub(crate) mod cluster;
+mod collect;
 mod control;
 mod crashes;
 mod each;

@@ -1,10 +1,14 @@
 //! Public cluster logs against independently computed figures. The modules are about Slurm's logs, and advice from logs.
 
 mod advice;
+mod calibration;
+mod cluster_rules;
+mod folder;
 mod local_time;
 mod multifactor;
 mod slurm_conf;
 pub(crate) mod slurm_files;
+mod slurm_policy;
 
 use loadloom::{Simulation, Workload};
 

@@ -192,16 +192,10 @@ fn boards_multiply_sockets_and_cpus_kept_for_the_system_take_their_whole_cores()
 
 #[test]
 fn what_a_replay_does_not_follow_is_said() {
-    for (content, words) in [
-        (
-            "NodeName=a\nPartitionName=x Nodes=a\nPartitionName=y Nodes=a PriorityTier=9",
-            ":3: a replay does not follow Pri",
-        ),
-        ("NodeName=a\nPartitionName=x Nodes=a OverSubscribe=FORCE:4", ":2: a replay does not follow OverSubscribe"),
-    ] {
-        let output = inspect(content, "").ok();
-        assert!(output.stderr.contains(words), "{output:?}");
-    }
+    let output = inspect("NodeName=a\nPartitionName=x Nodes=a OverSubscribe=FORCE:4", "").ok();
+    assert!(output.stderr.contains("a replay does not follow OverSubscribe=FORCE"), "{output:?}");
+    let tiers = "NodeName=a\nPartitionName=x Nodes=a\nPartitionName=y Nodes=a PriorityTier=9";
+    assert_eq!(inspect(tiers, "").json()["policy"], "slurm");
     let commas = "JobID,Submit,Elapsed,AllocTRES,JobName\n1,2024-03-01T00:00:00,10:00,billing=4,cpu=4,node=1,foo";
     inspect(commas, "").refused(&[":2:", "without --delimiter"]);
 }

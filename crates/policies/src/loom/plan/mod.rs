@@ -40,7 +40,11 @@ pub(super) fn make(submitted: &[TaskId], settings: Settings, seed: u64, view: &V
     let limit = if internals.has_typed_times() { MAX_PAIRS.1 } else { MAX_PAIRS.0 };
     let is_plain = |&task: &TaskId| internals.demand(task).scope == Scope::ANYWHERE;
     let alone = submitted.len() > 1 && submitted.len() == internals.live_count();
-    if !alone || submitted.len() * view.machines().len() > limit || !submitted.iter().all(is_plain) {
+    if !alone
+        || internals.cluster().rules().bind()
+        || submitted.len() * view.machines().len() > limit
+        || !submitted.iter().all(is_plain)
+    {
         return None;
     }
     let has_parents = |&task: &TaskId| !internals.parents(task).is_empty();
