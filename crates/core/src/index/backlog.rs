@@ -193,12 +193,12 @@ impl Node {
         }
     }
 
-    fn after(&self, key: &(Rank, TaskId)) -> Option<&Waiting> {
+    fn after(&self, key: &(Rank, TaskId)) -> &[Waiting] {
         match &self.below {
-            Below::Tasks(tasks) => tasks.get(tasks.partition_point(|task| task.key <= *key)),
+            Below::Tasks(tasks) => &tasks[tasks.partition_point(|task| task.key <= *key)..],
             Below::Nodes(nodes) => {
-                let next = nodes.partition_point(|node| node.first <= *key);
-                nodes[..next].last().and_then(|node| node.after(key)).or_else(|| nodes.get(next)?.head())
+                let from = nodes.partition_point(|node| node.first <= *key).saturating_sub(1);
+                nodes[from..].iter().map(|node| node.after(key)).find(|run| !run.is_empty()).unwrap_or_default()
             }
         }
     }
@@ -281,9 +281,14 @@ impl Backlog {
         self.classes.iter().map(|(_, root)| root).min_by_key(|root| root.first)?.head()
     }
 
-    /// The first task behind `task`.
-    pub fn after(&self, task: &Waiting) -> Option<&Waiting> {
-        self.classes.iter().filter_map(|(_, root)| root.after(&task.key)).min_by_key(|next| next.key)
+    /// The next few tasks behind `task`, in order; at least one, if there is any.
+    pub fn after(&self, task: &Waiting) -> &[Waiting] {
+        let runs = self.classes.iter().map(|(_, root)| root.after(&task.key)).filter(|run| !run.is_empty());
+        let earlier = runs.reduce(|a, b| {
+            let (first, other) = if a[0].key < b[0].key { (a, b) } else { (b, a) };
+            &first[..count_up_to(first, |task| task.key < other[0].key)]
+        });
+        earlier.unwrap_or_default()
     }
 
     /// False if surely no task fits in `room`.
@@ -362,7 +367,7 @@ mod tests {
                 }
                 if let Some(middle) = plain.get(plain.len() / 2) {
                     let next = plain.get(plain.len() / 2 + 1);
-                    prop_assert_eq!(backlog.after(middle).map(|task| task.key), next.map(|task| task.key));
+                    prop_assert_eq!(backlog.after(middle).first().map(|task| task.key), next.map(|task| task.key));
                 }
                 prop_assert_eq!(backlog.head().map(|task| task.key), plain.first().map(|task| task.key));
             }

@@ -123,7 +123,7 @@ fn every_policy_is_listed_documented_and_offered_for_completion() {
     let sandbox = Sandbox::new();
     let (list, script) = (sandbox.run("policies").ok().stdout, sandbox.run("completions bash").ok().stdout);
     let pages = ["docs/policies.md", "docs/slurm-policies.md"];
-let manual = pages.map(|page| std::fs::read_to_string(crate::support::project(page)).unwrap()).concat();
+    let manual = pages.map(|page| std::fs::read_to_string(crate::support::project(page)).unwrap()).concat();
     for policy in sandbox.run("policies --json").json()["policies"].as_array().unwrap() {
         let name = policy["name"].as_str().unwrap();
         assert!(list.contains(name) && script.contains(name) && manual.contains(&format!("`{name}`")), "{name}");

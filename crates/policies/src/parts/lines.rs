@@ -181,7 +181,7 @@ impl Lines {
     /// A walk through all tasks in order. It is good until a task is added or taken out.
     pub(crate) fn walk(&self) -> Walk {
         let heads = self.lines.iter().enumerate().map(|(at, line)| Reverse((line.place(&line.head), at)));
-        Walk { heads: heads.collect(), passed: Vec::new(), last: None }
+        Walk { heads: heads.collect(), coming: Vec::new(), last: None }
     }
 
     /// The first task of each partition with its line, in order.
@@ -231,8 +231,8 @@ impl Lines {
 pub(crate) struct Walk {
     /// The place of the next task of each line that is still in the walk, but for the line of the last.
     heads: BinaryHeap<Reverse<(Place, usize)>>,
-    /// By line: its next task, if that is not its head.
-    passed: Vec<Option<Waiting>>,
+    /// By line: its next few tasks with the first last, once its head is passed.
+    coming: Vec<Vec<Waiting>>,
     last: Option<(usize, Waiting)>,
 }
 
@@ -240,15 +240,23 @@ impl Walk {
     /// The next task that is ready, with its line.
     pub(crate) fn next(&mut self, lines: &Lines, view: &View<'_>) -> Option<(usize, Waiting)> {
         loop {
-            if let Some((at, last)) = self.last.take()
-                && let Some(next) = lines.lines[at].waiting.after(&last)
-            {
-                self.passed.resize(self.passed.len().max(at + 1), None);
-                self.passed[at] = Some(*next);
-                self.heads.push(Reverse((lines.lines[at].place(next), at)));
-            }
-            let Reverse((_, at)) = self.heads.pop()?;
-            let waiting = self.passed.get(at).copied().flatten().unwrap_or(lines.lines[at].head);
+            let own = self.last.take().and_then(|(at, last)| {
+                self.coming.resize(self.coming.len().max(at + 1), Vec::new());
+                let (line, coming) = (&lines.lines[at], &mut self.coming[at]);
+                if coming.is_empty() {
+                    coming.extend(line.waiting.after(&last).iter().rev());
+                }
+                Some(Reverse((line.place(coming.last()?), at)))
+            });
+            let Reverse((_, at)) = match own {
+                Some(own) => self
+                    .heads
+                    .peek_mut()
+                    .filter(|top| **top > own)
+                    .map_or(own, |mut top| std::mem::replace(&mut *top, own)),
+                None => self.heads.pop()?,
+            };
+            let waiting = self.coming.get_mut(at).and_then(Vec::pop).unwrap_or(lines.lines[at].head);
             self.last = Some((at, waiting));
             if Internals::of(view).is_ready(waiting.task()) {
                 return self.last;

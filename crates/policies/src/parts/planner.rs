@@ -205,7 +205,7 @@ impl<H: Heuristic> Policy for Planner<H> {
                 Some(&Reverse((.., task)))
                     if self.plan.get(task).machine.is_none() || view.task(task).state().is_some() =>
                 {
-                    drop(line.pop())
+                    line.pop();
                 }
                 Some(&Reverse((.., task)))
                     if Internals::of(view).is_ready(task) && view.machine(machine).has_room(task) =>

@@ -1,6 +1,6 @@
 //! What is free from now on, in steps.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use loadloom_core::{Amounts, Resource};
 
@@ -58,9 +58,20 @@ impl Profile {
 
     /// The times of steps from which `want` is free for `duration`.
     pub(crate) fn starts(&self, want: &Amounts, duration: f64) -> impl Iterator<Item = f64> {
+        self.starts_within(0.0..=f64::INFINITY, want, duration)
+    }
+
+    /// Those of them that lie within `times`.
+    pub(crate) fn starts_within(
+        &self,
+        times: RangeInclusive<f64>,
+        want: &Amounts,
+        duration: f64,
+    ) -> impl Iterator<Item = f64> {
         // The first step from the present one on at which too little is free.
         let mut short = 0;
-        (0..self.0.len()).filter_map(move |at| {
+        let first = self.0.partition_point(|step| step.0 < *times.start());
+        (first..self.0.partition_point(|step| step.0 <= *times.end())).filter_map(move |at| {
             short = short.max(at);
             short += self.0[short..]
                 .iter()

@@ -11,6 +11,10 @@ use super::reserve::Plan;
 use super::{Scheduler, Step};
 use crate::parts::lines::Walk;
 
+/// So many jobs get their reservations at once, since the first few often rule out all others. The later ones get theirs only
+/// when a job is met that could start without them.
+const AT_ONCE: u64 = 8;
+
 pub(super) struct Backfill {
     walk: Walk,
     plan: Plan,
@@ -20,6 +24,8 @@ pub(super) struct Backfill {
     tested_each: BTreeMap<(usize, usize, usize), u64>,
     /// By partition.
     reserved: Vec<u64>,
+    /// The jobs that are still to get a reservation, with their lines.
+    put_off: Vec<(usize, Waiting)>,
     /// A job that could start, as the plan stood when it was last looked at.
     hopeful: Option<(usize, Waiting)>,
 }
@@ -33,6 +39,7 @@ impl Backfill {
             started: 0,
             tested_each: BTreeMap::new(),
             reserved: vec![0; scheduler.order.partitions.len()],
+            put_off: Vec::new(),
             hopeful: None,
         }
     }
@@ -41,13 +48,15 @@ impl Backfill {
     fn place(&self, at: usize, waiting: &Waiting, scheduler: &Scheduler, view: &View<'_>) -> Option<Placement> {
         let (internals, task, nodes) = (Internals::of(view), waiting.task(), &scheduler.nodes);
         let is_exclusive = scheduler.order.classes[scheduler.lines.line(at).group].is_exclusive;
-        if !internals.is_ready(task) || internals.limit_in_way(task).is_some() {
+        let has_room = internals.rooms(Prefer::First).total().covers(&waiting.need.amounts);
+        if !has_room || !internals.is_ready(task) || internals.limit_in_way(task).is_some() {
             return None;
         }
         if internals.own_reservation(task).is_some() {
             return nodes.place_now(task, is_exclusive, |_| true, view);
         }
-        let may_start = self.plan.may_start(&waiting.need.amounts, waiting.need.estimate, nodes, view);
+        let may_start = !self.plan.is_too_late(task, waiting.need.estimate, view)
+            && self.plan.may_start(&waiting.need.amounts, waiting.need.estimate, nodes, view);
         may_start.then(|| self.plan.place(task, view.now(), is_exclusive, nodes, view)).flatten()
     }
 
@@ -87,6 +96,20 @@ impl Backfill {
         true
     }
 
+    /// Makes the reservations that have been put off.
+    fn catch_up(&mut self, scheduler: &Scheduler, view: &View<'_>) {
+        for (at, waiting) in self.put_off.drain(..) {
+            let (task, class) = (waiting.task(), &scheduler.order.classes[scheduler.lines.line(at).group]);
+            if self.reserved[class.partition] < scheduler.settings.most_reserved
+                && Internals::of(view).own_reservation(task).is_none()
+                && scheduler.may_reserve(at, &waiting, view)
+            {
+                let is_made = self.plan.reserve(task, class.is_exclusive, &scheduler.nodes, view);
+                self.reserved[class.partition] += u64::from(is_made);
+            }
+        }
+    }
+
     /// The next job to start.
     pub(super) fn step(&mut self, scheduler: &Scheduler, view: &View<'_>) -> Option<Step> {
         let (internals, settings, mut has_changed) = (Internals::of(view), &scheduler.settings, true);
@@ -101,17 +124,22 @@ impl Backfill {
             if limit.is_some_and(|limit| limit.kind == TresKind::Jobs) || !self.count_test(at, scheduler) {
                 self.walk.skip_line();
                 has_changed = self.hopeful.take_if(|(line, _)| *line == at).is_some();
-            } else if let Some(placement) = self.place(at, &waiting, scheduler, view) {
+                continue;
+            }
+            let mut placement = self.place(at, &waiting, scheduler, view);
+            if placement.is_some() && !self.put_off.is_empty() {
+                self.catch_up(scheduler, view);
+                (placement, has_changed) = (self.place(at, &waiting, scheduler, view), true);
+            }
+            if let Some(placement) = placement {
                 self.plan.start(task, &placement, class.is_exclusive, &scheduler.nodes, view);
                 self.started += 1;
                 return Some(Step::Start(at, waiting, placement));
-            } else if limit.is_none()
-                && self.reserved[class.partition] < settings.most_reserved
-                && internals.own_reservation(task).is_none()
-                && scheduler.may_reserve(at, &waiting, view)
-            {
-                has_changed = self.plan.reserve(task, class.is_exclusive, &scheduler.nodes, view);
-                self.reserved[class.partition] += u64::from(has_changed);
+            }
+            self.put_off.extend(limit.is_none().then_some((at, waiting)));
+            if self.tested <= AT_ONCE {
+                self.catch_up(scheduler, view);
+                has_changed = true;
             }
         }
         None

@@ -17,8 +17,9 @@ pub(super) struct Plan {
     total: Profile,
     /// By node, once it is looked at.
     each: Vec<OnceCell<Profile>>,
-    /// Requests for which no time within the window was found, each with its length. The plan only gets tighter.
-    hopeless: Vec<(Demand, f64)>,
+    /// Requests with their lengths, and the last time that was found for each; infinite if none within the window. The plan
+    /// only gets tighter, so no time before that will do for such a job, or for a larger one.
+    found: Vec<(Demand, f64, f64)>,
 }
 
 fn profile(capacity: &Amounts, held: Amounts, ends: &Ends, horizon: f64, view: &View<'_>) -> Profile {
@@ -39,7 +40,7 @@ impl Plan {
             profile(&capacity, held, &nodes.all_ends, horizon, view)
         };
         let mut plan =
-            Self { horizon, total, each: nodes.ends.iter().map(|_| OnceCell::new()).collect(), hopeless: Vec::new() };
+            Self { horizon, total, each: nodes.ends.iter().map(|_| OnceCell::new()).collect(), found: Vec::new() };
         for reserved in internals.reservations() {
             for machine in internals.cluster().ids().filter(|&machine| reserved.machines.contains(machine)) {
                 plan.take(machine, &Amounts::EVERYTHING, reserved.from.max(view.now()), reserved.until, nodes, view);
@@ -115,22 +116,36 @@ impl Plan {
         }
     }
 
+    /// Whether the last job that was to get a reservation was just the same.
+    fn repeats(&self, demand: &Demand, estimate: f64) -> bool {
+        self.found.last().is_some_and(|(other, length, _)| *length == estimate && other == demand)
+    }
+
+    /// Whether the job is sure not to start now, since the one before it was the same and did not.
+    pub(super) fn is_too_late(&self, task: TaskId, estimate: f64, view: &View<'_>) -> bool {
+        self.found.last().is_some_and(|found| found.2 > view.now())
+            && self.repeats(Internals::of(view).demand(task), estimate)
+    }
+
     /// Reserves the earliest time at which the job fits. Returns false if there is none within the window.
     pub(super) fn reserve(&mut self, task: TaskId, is_exclusive: bool, nodes: &Nodes, view: &View<'_>) -> bool {
         let (demand, estimate) = (Internals::of(view).demand(task), view.task(task).estimate());
-        let is_easier = |(other, length): &(Demand, f64)| {
-            let is_smaller = other == demand || self.each.is_empty() && demand.total.covers(&other.total);
-            is_smaller && *length <= estimate
-        };
-        if self.hopeless.iter().rev().any(is_easier) {
-            return false;
+        if !self.repeats(demand, estimate) {
+            let is_easier = |(other, length, _): &&(Demand, f64, f64)| {
+                *length <= estimate && (self.each.is_empty() && demand.total.covers(&other.total) || other == demand)
+            };
+            let soonest = self.found.iter().filter(is_easier).map(|found| found.2).fold(view.now(), f64::max);
+            self.found.push((*demand, estimate, soonest));
         }
-        let times = self.total.starts(&demand.total, estimate / nodes.speed).take_while(|&start| start <= self.horizon);
-        let found = { times }.find_map(|start| Some((start, self.place(task, start, is_exclusive, nodes, view)?)));
-        let Some((start, placement)) = found else {
-            self.hopeless.push((*demand, estimate));
-            return false;
+        let last = self.found.len() - 1;
+        let place = |start| match self.each.is_empty() {
+            true => Some(MachineId::from_index(0).into()),
+            false => self.place(task, start, is_exclusive, nodes, view),
         };
+        let times = self.total.starts_within(self.found[last].2..=self.horizon, &demand.total, estimate / nodes.speed);
+        let found = { times }.find_map(|start| Some((start, place(start)?)));
+        self.found[last].2 = found.as_ref().map_or(f64::INFINITY, |found| found.0);
+        let Some((start, placement)) = found else { return false };
         let end = nodes.resolution.floor(Self::end(start, estimate, nodes)).max(start.next_up());
         demand.shares(&placement).for_each(|(machine, share)| self.take(machine, &share, start, end, nodes, view));
         true

@@ -54,7 +54,8 @@ fn a_dump_taken_after_a_run_replays_with_its_tasks_cores_and_memory() {
     let guide = std::fs::read_to_string(project("docs/slurm.md")).unwrap();
     let blocks = guide.split("```sh\n").skip(1).flat_map(|rest| rest.split("```").next());
     let of_dump = ["3 machines with 9 cores", "as logged", "multifactor:age=0,fairshare=0,size=0", "SchedulerType="];
-    let said: [&[&str]; 4] = [&["The baseline is slurm", "How near"], &["bf_window=4320", "slurm-folder"], &of_dump, &of_dump];
+    let said: [&[&str]; 4] =
+        [&["The baseline is slurm", "How near"], &["bf_window=4320", "slurm-folder"], &of_dump, &of_dump];
     for (block, said) in blocks.zip(said) {
         let text = finish(&mut slurm.aimed(shell(&folder, &format!("set -e\n{block}"))), b"").ok().stdout;
         assert!(said.iter().all(|words| text.contains(words)), "{text}");
