@@ -135,7 +135,9 @@ def clusters(configurations: Sequence[Configuration]) -> Iterator[list[Cluster]]
     # The path is short since it holds sockets, and open since the jobs' users must reach them.
     with TemporaryDirectory(dir="/tmp") as top:
         os.chmod(top, 0o755)
-        made = [Cluster(own, Path(top, str(at)), 17100 + 10 * at) for at, own in enumerate(configurations)]
+        # Two of these can run side by side, unless their numbers happen to end alike.
+        port = 18000 + os.getpid() % 100 * 100
+        made = [Cluster(own, Path(top, str(at)), port + 10 * at) for at, own in enumerate(configurations)]
         try:
             with ThreadPoolExecutor(len(made)) as pool:
                 list(pool.map(Cluster.start, made))

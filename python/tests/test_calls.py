@@ -249,3 +249,30 @@ def test_none_and_false_leave_an_option_at_its_default():
 def test_a_heading_that_begins_like_a_comment_is_a_heading():
     with pytest.warns(loadloom.LoadloomWarning, match="#"):
         assert loadloom.simulate(pd.DataFrame({"# of tries": [1, 2], "work": [5, 6]})).metrics["makespan"] == 6
+
+
+def test_a_collected_folder_binds_a_policy_of_ones_own():
+    Path("month").mkdir()
+    files = {
+        "collected.txt": "Since=1800000000\nUntil=1800009000",
+        "cluster.txt": "ClusterName=c\nAccountingStorageEnforce=limits\nNodeName=n1 CPUs=4",
+        "qos.csv": "Name,MaxJobsPU\nnormal,1",
+        "jobs.csv": "JobID,Submit,Start,ElapsedRaw,NCPUS,User,QOS\n"
+        "1,1800000000,1800000000,10,1,ann,normal\n2,1800000001,1800000010,10,1,ann,normal",
+    }
+    for name, text in files.items():
+        Path("month", name).write_text(text)
+    ready, held = [], []
+
+    class Eager(loadloom.Policy):
+        def on_ready(self, task, view):
+            ready.append(task)
+
+        def decide(self, view):
+            return loadloom.Start(ready.pop(), view.machines[0]) if ready else None
+
+        def on_held(self, task, view):
+            held.append(task.name)
+
+    assert (loadloom.simulate("month", policy=Eager()).metrics["max_wait"], held) == (9, ["2"])
+    assert loadloom.simulate("month", policy="slurm", calibrate=True).metrics["max_wait"] >= 9
