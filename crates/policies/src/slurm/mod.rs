@@ -60,8 +60,8 @@ struct Slurm {
 }
 
 enum Pass {
-    Main(MainPass),
-    Backfill(Backfill),
+    Main(Box<MainPass>),
+    Backfill(Box<Backfill>),
 }
 
 /// What a pass wants done for a job, which is given by its line and its entry there.
@@ -226,8 +226,12 @@ impl Scheduler {
             let due = self.timers.take_due(view.now(), due_by(view))?;
             self.sort(view);
             match due {
-                Due::Pass(depth) if self.lines.count() > 0 => return Some(Pass::Main(MainPass::new(self, depth))),
-                Due::Backfill if self.has_room_for_any(view) => return Some(Pass::Backfill(Backfill::new(self, view))),
+                Due::Pass(depth) if self.lines.count() > 0 => {
+                    return Some(Pass::Main(Box::new(MainPass::new(self, depth))));
+                }
+                Due::Backfill if self.has_room_for_any(view) => {
+                    return Some(Pass::Backfill(Box::new(Backfill::new(self, view))));
+                }
                 _ => {}
             }
         }
@@ -239,7 +243,7 @@ impl Scheduler {
         while let Some((line, waiting)) = self.started.pop() {
             self.lines.remove(line, &waiting);
         }
-        if matches!(pass, Pass::Main(MainPass { is_cut_short: true, .. })) {
+        if matches!(pass, Pass::Main(main) if main.is_cut_short) {
             self.timers.want_whole_pass(view.now());
         }
         if self.has_room_for_any(view) {
