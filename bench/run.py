@@ -4,6 +4,7 @@
 import argparse
 import sys
 
+import decisions
 import engine
 import kube
 import live
@@ -18,7 +19,7 @@ import twin
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, twin, workflows]
+MODULES = [decisions, engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, twin, workflows]
 
 
 def main() -> int:

@@ -14,8 +14,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from harness import LOADLOOM, WORK, Results, Unavailable, race, trace
-from twin_clusters import CONFIGURATIONS, Cluster, Configuration, Job, clusters, workload
+from harness import LOADLOOM, WORK, Results, race, trace
+from twin_clusters import CONFIGURATIONS, Cluster, Configuration, Job, clusters, need_slurm, workload
 
 REPEATS = 3
 
@@ -88,8 +88,7 @@ def judge(results: Results, program: Path, repeats: dict[Path, dict[str, float]]
 
 
 def twin(results: Results) -> None:
-    if os.getuid() != 0 or not shutil.which("slurmctld"):
-        raise Unavailable("run as root, after `.ci/slurm-cluster.sh install`")
+    need_slurm()
     shutil.rmtree(WORK / "twin", ignore_errors=True)
     jobs = workload(jobs=60, longest=24, seed=int(os.environ.get("SEED", 1)))
     folders = [WORK / "twin" / str(repeat) for repeat in range(REPEATS)]

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from harness import ROOT
+from harness import ROOT, Unavailable
 
 SCRIPT = ROOT / ".ci" / "slurm-cluster.sh"
 
@@ -121,6 +122,11 @@ class Cluster:
                 raise RuntimeError(f"{self.configuration.name}: the jobs have not ended")
             time.sleep(3)
 
+    def slowdowns(self) -> list[float]:
+        """The bounded slowdown of each job, in order of submit."""
+        rows = sorted([int(cell) for cell in row.split("|")] for row in self.sacct("JobID,Submit,Start,ElapsedRaw").split())
+        return [1 + (start - submit) / max(seconds, 10) for _, submit, start, seconds in rows]
+
     def sacct(self, columns: str) -> str:
         return self.run("sacct", "-aXDnP", "--starttime=now-1hour", f"--format={columns}")
 
@@ -128,6 +134,11 @@ class Cluster:
         """From Slurm's own records. A job that was requeued has one for each time that it waited."""
         rows = [row.split("|") for row in self.sacct("JobID,Submit,Start").split()]
         return sum(int(start) - int(submit) for _, submit, start in rows) / len({row[0] for row in rows})
+
+
+def need_slurm() -> None:
+    if os.getuid() != 0 or not shutil.which("slurmctld"):
+        raise Unavailable("run as root, after `.ci/slurm-cluster.sh install`")
 
 
 @contextmanager

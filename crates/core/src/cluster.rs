@@ -254,8 +254,16 @@ impl Cluster {
         for machine in self.ids().filter(|&machine| keep(machine)) {
             kept.add_with(self.name(machine), 1, *self.spec(machine), self.attributes(machine).clone())?;
         }
-        let (features, rules) = (self.features.clone(), Arc::clone(&self.rules));
-        Ok(Self { has_partitions: self.has_partitions, features, rules, ..kept.build()? })
+        Ok(kept.build()?.in_place_of(self))
+    }
+
+    /// These machines under the rules of `former`. Its partitions, labels and features still count, even if none of these has any.
+    #[must_use]
+    pub fn in_place_of(mut self, former: &Self) -> Self {
+        self.features.extend(former.features.iter().cloned());
+        let (has_partitions, has_labels) =
+            (self.has_partitions || former.has_partitions, self.has_labels || former.has_labels);
+        Self { has_partitions, has_labels, rules: Arc::clone(&former.rules), ..self }
     }
 
     /// How much of a core of its host a busy core of this machine takes: its speed over the one that the host states.

@@ -113,6 +113,15 @@ pub(crate) struct Clock {
 }
 
 impl Clock {
+    /// To the second, as the log's own clock showed it.
+    pub(crate) fn date(&self, seconds: f64) -> Option<impl std::fmt::Display> {
+        let local = self.local.as_ref().and_then(|local| {
+            let instant = Timestamp::from_second(seconds as i64 - i64::from(local.first_offset.seconds())).ok()?;
+            Some(local.zone.to_datetime(instant))
+        });
+        Some(local.or(civil(seconds)).filter(|_| self.is_dated)?.strftime("%F %T"))
+    }
+
     /// What else than a duration a time could be, that would put it within a workload of these dates.
     fn other_reading(&self, time: Time) -> Option<&'static str> {
         let (began, days) = (self.first_submit % DAY, time.seconds - SHEET_EPOCH - self.first_submit / DAY);

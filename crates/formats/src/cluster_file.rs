@@ -71,7 +71,7 @@ impl ClusterFile {
         let own =
             workload.own_cluster.as_ref().map(|(cluster, _)| cluster.rules()).filter(|own| own.collected.is_some());
         if given.collected.is_none() {
-            let mut rules = own?.clone();
+            let mut rules = ClusterRules { is_trial: true, ..own?.clone() };
             if given.configuration.scheduler.is_some() {
                 rules.configuration = given.configuration.clone();
             } else if !given.configuration.partitions.is_empty() {
@@ -85,6 +85,7 @@ impl ClusterFile {
             return None;
         }
         let (mut rules, associations) = (given.clone(), own.iter().flat_map(|own| &own.associations));
+        rules.is_trial = own.is_some_and(|own| (own.collected, own.booted) != (given.collected, given.booted));
         let used: BTreeMap<_, _> =
             associations.map(|it| ([&it.account, &it.user, &it.partition], it.past_use)).collect();
         for it in &mut rules.associations {

@@ -9,9 +9,10 @@ use loadloom_core::{
     Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
 };
 
-use crate::clock::Clock;
+use crate::clock::{Clock, Time};
 use crate::error::quoted;
 use crate::text::schema::is_slip;
+use crate::values::Decimal;
 use crate::{Error, Format, Problem};
 
 /// The cluster for a workload that comes with none.
@@ -178,6 +179,17 @@ impl WorkloadFile {
             }
         }
         Ok(())
+    }
+
+    /// A time on the workload's clock as a date, if that counts from 1970.
+    pub fn date(&self, seconds: f64) -> Option<String> {
+        let zone = if self.format == Format::SlurmFolder { " UTC" } else { "" };
+        self.clock.date(seconds).map(|date| format!("{date}{zone}"))
+    }
+
+    /// Reads a time on the workload's clock: a date, or a duration as in a file of events.
+    pub fn time(&self, text: &str) -> Result<f64, Problem> {
+        self.clock.place(Time::read(Decimal::Point, text)?)
     }
 
     /// Whether the file says what machines its tasks ran on.

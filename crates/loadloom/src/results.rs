@@ -1,10 +1,12 @@
 //! What runs and comparisons give back.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::Path;
 
 use loadloom_core::{Policy, Reason, State};
 use loadloom_formats::write::{self, OutputFile};
+use loadloom_report::groups::Groups;
 use loadloom_report::{Advice, terminal, verdict};
 use loadloom_sim::{Options, Progress};
 use loadloom_study::{Baseline, Failure, Fidelity, Log, Metrics, Offer, Ranked, SCHEMA, Scenario, verify};
@@ -156,17 +158,31 @@ impl Comparison {
 
     /// The object that `loadloom compare --json` prints.
     pub fn to_json(&self) -> String {
+        self.to_json_with(&BTreeMap::new())
+    }
+
+    /// With the `groups` of each policy in its result, and those of the first beside them.
+    pub(crate) fn to_json_with(&self, groups: &BTreeMap<String, Groups>) -> String {
+        #[derive(Serialize)]
+        struct Entry<'a> {
+            #[serde(flatten)]
+            ranked: &'a Ranked,
+            #[serde(flatten)]
+            groups: Option<&'a Groups>,
+        }
         #[derive(Serialize)]
         struct Json<'a> {
             schema: u32,
             objective: &'a str,
             best: Option<&'a str>,
             advice: String,
-            results: &'a [Ranked],
+            results: Vec<Entry<'a>>,
             failures: &'a [Failure],
             logged: Option<&'a Log>,
             baseline: Option<Baseline<'a>>,
             slurm: Option<Offer<'a>>,
+            #[serde(flatten)]
+            groups: Option<&'a Groups>,
             fidelity: Option<&'a Fidelity>,
         }
         let loadloom_study::Comparison { objective, results, failures, log } = &self.0;
@@ -177,7 +193,11 @@ impl Comparison {
             objective: objective.key,
             best,
             advice,
-            results,
+            groups: results.first().and_then(|first| groups.get(&first.metrics.policy)),
+            results: results
+                .iter()
+                .map(|ranked| Entry { ranked, groups: groups.get(&ranked.metrics.policy) })
+                .collect(),
             failures,
             logged,
             baseline,

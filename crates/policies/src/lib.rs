@@ -43,6 +43,7 @@ pub use picked::PickedQueue;
 pub use pinned::pinned_to;
 pub use registry::{Entry, POLICIES, Unsuited};
 pub use search::{Assignments, Found, SearchStats, Solver, curve_marks};
+pub use slurm::settings::slurm_value;
 pub use slurm::{PendingJob, Share, Standing};
 pub use slurm_conf::slurm_settings;
 pub use spec::{PolicySpec, SpecError};

@@ -34,7 +34,11 @@ impl Advice {
                 counted(some, "task")
             ),
         };
-        let slurm = slurm(comparison.objective, best, offer.as_ref(), baseline.as_ref());
+        let slurm = offer
+            .as_ref()
+            .zip(baseline.as_ref())
+            .map(|(offer, baseline)| slurm(comparison.objective, best, offer, baseline));
+        let slurm = slurm.unwrap_or_else(|| "`loadloom tune` searches the settings of Slurm.".to_owned());
         Some(Self { trust, slurm, settings: offer.map(|offer| offer.settings).unwrap_or_default() })
     }
 
@@ -96,30 +100,27 @@ fn gained(objective: &Metric, gain: Gain, baseline: &Baseline<'_>) -> Option<Str
     Some(format!("{}{share}{beside}", units::value(objective.unit, gain.gain?)))
 }
 
-fn slurm(objective: &Metric, best: &str, offer: Option<&Offer<'_>>, baseline: Option<&Baseline<'_>>) -> String {
-    let none = format!("Slurm has no setting that equals {best}");
-    let Some(offer) = offer else { return format!("{none}, or any other policy that was run.") };
-    let baseline = baseline.filter(|baseline| baseline.policy != offer.policy);
-    let name = if baseline.is_none() && offer.gain.gain.is_some() { "the baseline" } else { offer.policy };
-    let mut text = match (offer.policy == best, offer.is_best) {
+fn slurm(objective: &Metric, best: &str, offer: &Offer<'_>, baseline: &Baseline<'_>) -> String {
+    let Some(saving) = offer.tested_gain else {
+        let rest = "keep the settings that you have. `loadloom tune` searches further.";
+        return format!("Of what Slurm can be set to, nothing that was run gains surely and safely: {rest}");
+    };
+    let name = offer.policy;
+    let opening = match (name == best, offer.is_best) {
         (true, _) => format!("Slurm can be set to {name}."),
         (_, true) => format!("Slurm can be set to {name}, which does as well as {best}."),
-        _ => {
-            let score = units::metric(objective, offer.run);
-            format!("{none}. The best that it can be set to is {name}, with a {} of {score}.", objective.label)
-        }
+        _ => format!(
+            "The best that Slurm can safely be set to is {name}, with a {} of {}.",
+            objective.label,
+            units::metric(objective, offer.run)
+        ),
     };
-    if let Some(baseline) = baseline {
-        let gain = gained(objective, offer.gain, baseline).filter(|_| !offer.is_best);
-        text.extend(gain.map(|gain| format!(" Its gain on the baseline is {gain}.")));
-        let longest = offer.run.max_wait.zip(baseline.run.max_wait);
-        text.extend(longest.map(|(own, theirs)| {
-            format!(" Its longest wait is {}, and the baseline's {}.", duration(own), duration(theirs))
-        }));
-    }
-    text + if offer.settings.is_empty() {
-        " Keep the settings that you have."
-    } else {
-        " The nearest settings in slurm.conf:"
-    }
+    let longest = offer.run.max_wait.zip(baseline.run.max_wait).map(|(own, theirs)| {
+        format!(" Its longest wait is {}, and the baseline's {}.", duration(own), duration(theirs))
+    });
+    let gain = crate::tuning::saving(&saving);
+    format!(
+        "{opening} On the later half of the log it saves {gain}.{} The nearest settings in slurm.conf:",
+        longest.unwrap_or_default()
+    )
 }

@@ -1,7 +1,7 @@
 //! What to buy, for the terminal and as a page.
 
 use loadloom_study::Scenario;
-use loadloom_study::size::{Goal, Sizing, Trial};
+use loadloom_study::size::{Goal, Question, Sizing, Trial};
 use loadloom_study::{Metric, Unit};
 
 use crate::chart::{Axis, Chart, Point, Series};
@@ -21,12 +21,20 @@ fn money(value: f64) -> String {
     format!("{cents}{}", rest.trim_end_matches('0'))
 }
 
+/// What is bought, added or removed.
 fn mix(sizing: &Sizing, trial: &Trial) -> String {
-    let bought = sizing.types.iter().zip(&trial.counts).filter(|&(_, &machines)| machines > 0);
-    bought
-        .map(|(kind, &machines)| format!("{} × {}", count(machines as usize), kind.name))
-        .collect::<Vec<_>>()
-        .join(" + ")
+    let each = sizing.stock.types.iter().zip(&trial.counts);
+    let each =
+        each.map(|(kind, &kept)| (kind, if sizing.question == Question::Remove { kind.most - kept } else { kept }));
+    let named = each
+        .filter(|&(_, machines)| machines > 0)
+        .map(|(kind, machines)| format!("{} × {}", count(machines as usize), kind.name));
+    Some(Vec::from_iter(named).join(" + ")).filter(|text| !text.is_empty()).unwrap_or("nothing".to_owned())
+}
+
+/// A price, or the cores that stand for one.
+fn price(sizing: &Sizing, price: f64) -> String {
+    if sizing.stock.is_priced { money(price) } else { units::amount(price) }
 }
 
 fn shown(unit: Unit, value: Option<f64>) -> String {
@@ -44,11 +52,36 @@ fn achieved(sizing: &Sizing, trial: &Trial) -> String {
 
 /// The goals in words.
 pub fn goals(sizing: &Sizing) -> String {
-    let words = |goal: &Goal| {
-        let side = if goal.floor { "at least" } else { "at most" };
-        format!("{} of {side} {}", goal.label(), units::value(goal.unit(), goal.limit))
+    let words = |goal: &Goal| match goal.limit.is_finite() {
+        true => format!(
+            "a {} of at {} {}",
+            goal.label(),
+            if goal.floor { "least" } else { "most" },
+            units::value(goal.unit(), goal.limit)
+        ),
+        false => format!("the least {}", goal.label()),
     };
-    sizing.goals.iter().map(words).collect::<Vec<_>>().join(", and a ")
+    sizing.goals.iter().map(words).collect::<Vec<_>>().join(", and ")
+}
+
+/// The answer about a cluster that the user has.
+fn change(sizing: &Sizing, best: &Trial, today: &Trial) -> String {
+    let (policy, mix, now) = (&sizing.policy, mix(sizing, best), achieved(sizing, today));
+    let unit = if sizing.stock.is_priced { "an hour" } else { "cores" };
+    let [price, before] = [best, today].map(|trial| price(sizing, trial.price));
+    let advice = match sizing.question {
+        Question::Remove if best.counts == today.counts => format!("Remove nothing. Under {policy}, {now}."),
+        _ if best.counts == today.counts => format!("Add nothing. Under {policy}, {now}."),
+        Question::Remove => format!(
+            "Remove {mix}, which leaves {price} of {before} {unit}: under {policy}, {}. Today {now}.",
+            achieved(sizing, best)
+        ),
+        _ => format!("Add {mix}, for {price} {unit}: under {policy}, {}. Today {now}.", achieved(sizing, best)),
+    };
+    match sizing.open_from {
+        None => format!("{advice} No cheaper mix meets the goal."),
+        Some(_) => format!("{advice} That is the best of {} tried.", counted(sizing.trials.len(), "choice")),
+    }
 }
 
 /// The answer, and how sure it is.
@@ -60,7 +93,9 @@ pub fn lead(sizing: &Sizing) -> String {
             money(price)
         )
     };
-    if let Some(best) = sizing.best() {
+    if let Some((best, today)) = sizing.best().zip(sizing.today()) {
+        return change(sizing, best, today);
+    } else if let Some(best) = sizing.best() {
         let proof = match sizing.open_from {
             None => "No cheaper mix meets the goal.".to_owned(),
             Some(price) => format!("It is not proven the cheapest: {}", open(price)),
@@ -70,11 +105,16 @@ pub fn lead(sizing: &Sizing) -> String {
     }
     let verdict = match sizing.open_from {
         None => format!("No mix meets the goal under {policy}."),
+        Some(_) if sizing.question != Question::Buy => format!("No mix that was tried meets the goal under {policy}."),
         Some(price) => format!("No mix that was tried meets the goal under {policy}, but {}", open(price)),
     };
     let everything = sizing.trials.last().map(|all| {
         let (mix, achieved) = (mix(sizing, all), achieved(sizing, all));
-        format!(" With all on offer, {mix}, {achieved}. A type's `count` is the most that may be bought.")
+        match sizing.question {
+            Question::Remove => format!(" Even with all machines, {achieved}. To ask what to add, give --add."),
+            Question::Spend(_) => format!(" With {mix}, {achieved}."),
+            _ => format!(" With all on offer, {mix}, {achieved}. A type's `count` is the most that may be bought."),
+        }
     });
     verdict + &everything.unwrap_or_default()
 }
@@ -92,14 +132,25 @@ fn figures(sizing: &Sizing) -> Vec<Figure> {
     figures
 }
 
-fn headings(figures: &[Figure]) -> Vec<String> {
+fn headings(sizing: &Sizing, figures: &[Figure]) -> Vec<String> {
     let labels = figures.iter().map(|(label, ..)| label.as_str());
-    ["mix", "goal", "per hour"].into_iter().chain(labels).map(str::to_owned).collect()
+    let mix = match sizing.question {
+        Question::Buy => "mix",
+        Question::Remove => "remove",
+        _ => "add",
+    };
+    [mix, "goal", if sizing.stock.is_priced { "per hour" } else { "cores" }]
+        .into_iter()
+        .chain(labels)
+        .map(str::to_owned)
+        .collect()
 }
 
 fn standing(sizing: &Sizing, trial: &Trial) -> &'static str {
     match sizing.best() {
+        Some(best) if best.counts == trial.counts && matches!(sizing.question, Question::Spend(_)) => "best",
         Some(best) if best.counts == trial.counts => "met, cheapest",
+        _ if trial.meets && sizing.goals[0].limit.is_infinite() => "",
         _ if trial.meets => "met",
         _ => "missed",
     }
@@ -111,14 +162,18 @@ pub fn text(sizing: &Sizing) -> String {
     if frontier.is_empty() {
         return escape_controls(&lead(sizing));
     }
-    let best = frontier.iter().position(|trial| trial.meets).unwrap_or(frontier.len());
+    let best = frontier
+        .iter()
+        .position(|trial| sizing.best().is_some_and(|best| best.counts == trial.counts))
+        .unwrap_or(frontier.len());
     let rows = frontier.iter().take(best + AROUND + 1).skip(best.saturating_sub(AROUND)).map(|trial| {
-        let first = [escape_controls(&mix(sizing, trial)), standing(sizing, trial).to_owned(), money(trial.price)];
+        let first =
+            [escape_controls(&mix(sizing, trial)), standing(sizing, trial).to_owned(), price(sizing, trial.price)];
         first.into_iter().chain(figures.iter().map(|(_, unit, of)| shown(*unit, of(trial)))).collect()
     });
     format!(
         "{}\n{}",
-        terminal::table(std::iter::once(headings(&figures)).chain(rows), 2),
+        terminal::table(std::iter::once(headings(sizing, &figures)).chain(rows), 2),
         escape_controls(&lead(sizing))
     )
 }
@@ -129,6 +184,7 @@ fn chart(sizing: &Sizing, (label, unit, of): &Figure, goal: Option<&Goal>) -> Ch
     let point = |trial: &Trial| Some(Point::new(trial.price, of(trial)?));
     let best = sizing.best().and_then(|best| Some(Series::dots(mix(sizing, best), [point(best)?])));
     let ends = [frontier.first(), frontier.last()].into_iter().flatten();
+    let goal = goal.filter(|goal| goal.limit.is_finite());
     let limit = goal.map(|goal| Series::steps("the goal", ends.map(|trial| Point::new(trial.price, goal.limit))));
     // Waits span many powers of ten and end at zero. A logarithmic axis may lose the zeros, but not the answer.
     let needed = sizing.best().and_then(of).into_iter().chain(goal.map(|goal| goal.limit));
@@ -136,7 +192,7 @@ fn chart(sizing: &Sizing, (label, unit, of): &Figure, goal: Option<&Goal>) -> Ch
     let curve = Series::steps("the best for the price", frontier.iter().filter_map(|trial| point(trial)));
     Chart::new(
         format!("Price against {label}"),
-        Axis::number("price per hour"),
+        Axis::number(if sizing.stock.is_priced { "price per hour" } else { "cores" }),
         Axis::new(label, *unit).log_if_wide(values),
     )
     .series(std::iter::once(curve).chain(best).chain(limit))
@@ -149,9 +205,9 @@ pub fn page(title: &str, scenario: &Scenario, sizing: &Sizing) -> Page {
     let rows = sizing.frontier().into_iter().map(|trial| {
         let texts = [Cell::text(mix(sizing, trial)), Cell::text(standing(sizing, trial))];
         let values = figures.iter().map(|(_, unit, of)| Cell::value(*unit, of(trial)));
-        texts.into_iter().chain([Cell::number(money(trial.price), trial.price)]).chain(values).collect()
+        texts.into_iter().chain([Cell::number(price(sizing, trial.price), trial.price)]).chain(values).collect()
     });
-    let table = Table::new("Mixes", headings(&figures)).rows(rows);
+    let table = Table::new("Mixes", headings(sizing, &figures)).rows(rows);
     let table = table.caption("Of the mixes that were simulated, those that do better than every cheaper one.");
     let known = figures.iter().enumerate().filter(|(_, (.., of))| sizing.trials.iter().any(|t| of(t).is_some()));
     let charts = known.map(|(at, figure)| chart(sizing, figure, sizing.goals.get(at)));

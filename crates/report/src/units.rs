@@ -35,6 +35,15 @@ pub fn duration(seconds: f64) -> String {
     format!("{} {unit}", number(seconds / size))
 }
 
+/// Gives the date of a time on a workload's clock, if that has dates.
+pub type Dates<'a> = &'a dyn Fn(f64) -> Option<String>;
+
+/// A time as a date, or else exact to a millisecond so that it can be found in the schedule.
+pub fn moment(date: Dates<'_>, seconds: f64) -> String {
+    date(seconds)
+        .unwrap_or_else(|| format!("{} s", format!("{seconds:.3}").trim_end_matches('0').trim_end_matches('.')))
+}
+
 /// The unit that suits `seconds`: its length in seconds, and its symbol.
 pub(crate) fn time_unit(seconds: f64) -> (f64, &'static str) {
     match seconds.abs() {

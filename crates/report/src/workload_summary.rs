@@ -42,7 +42,7 @@ fn sizes(classes: &[SizeClass]) -> String {
 
 fn uses(uses: &[(&str, Option<Use>)]) -> Option<String> {
     let row = |&(name, known): &(&str, Option<Use>)| {
-        let Use { tasks, median_ratio, over, unused } = known?;
+        let Use { tasks, median_ratio, over, unused, .. } = known?;
         Some(vec![name.to_owned(), percent(unused), percent(median_ratio), count(over), count(tasks)])
     };
     let header = ["asked for", "not used", "median use", "used more", "known for"].map(str::to_owned).to_vec();

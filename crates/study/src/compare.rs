@@ -3,11 +3,12 @@
 use std::sync::OnceLock;
 
 use loadloom_core::{Preemption, Resource};
-use loadloom_policies::{POLICIES, PolicySpec};
+use loadloom_policies::{POLICIES, PolicySpec, slurm_settings};
 use loadloom_sim::Progress;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::tune::Halves;
 use crate::{Log, Metric, Metrics, Run, Scenario};
 
 /// Values this close, relative to their size, differ only by rounding.
@@ -129,6 +130,7 @@ pub fn compare(
     inspect: &(dyn Fn(&Run) -> Result<(), String> + Sync),
 ) -> Comparison {
     let (reference, log) = (Log::baseline_among(policies).or(policies.first()), OnceLock::new());
+    let is_log = scenario.workload.logged_wait_count() > 0;
     let run = |spec: &PolicySpec| {
         let run = scenario.run(spec.build_for(&scenario.options).as_mut(), progress).map_err(|error| error.to_string());
         if let Ok(run) = &run
@@ -136,16 +138,22 @@ pub fn compare(
         {
             log.get_or_init(|| Log::of(scenario, policies, Some(run)));
         }
-        run.and_then(|run| inspect(&run).map(|()| run.metrics))
+        let is_settable = is_log && slurm_settings(spec, &scenario.cluster, 0.0).is_some();
+        let halves = run.as_ref().ok().filter(|_| is_settable).map(|run| Halves::of(run, scenario, objective));
+        run.and_then(|run| inspect(&run).map(|()| (run.metrics, halves)))
             .map_err(|error| Failure { policy: spec.to_string(), error })
     };
-    let (mut runs, mut failures) = (Vec::new(), Vec::new());
-    for result in policies.par_iter().with_max_len(1).map(run).collect::<Vec<_>>() {
+    let (mut runs, mut failures, mut settable) = (Vec::new(), Vec::new(), Vec::new());
+    for (spec, result) in policies.iter().zip(policies.par_iter().with_max_len(1).map(run).collect::<Vec<_>>()) {
         match result {
-            Ok(metrics) => runs.push(metrics),
+            Ok((metrics, halves)) => {
+                runs.push(metrics);
+                settable.extend(halves.map(|halves| (spec, halves)));
+            }
             Err(failure) => failures.push(failure),
         }
     }
-    let log = log.into_inner().unwrap_or_else(|| Log::of(scenario, policies, None));
+    let mut log = log.into_inner().unwrap_or_else(|| Log::of(scenario, policies, None));
+    log.iter_mut().for_each(|log| log.test(scenario, &settable));
     Comparison { log, ..Comparison::rank(objective, runs, failures) }
 }

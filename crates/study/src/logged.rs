@@ -5,6 +5,7 @@ use loadloom_policies::{PolicySpec, slurm_settings};
 use serde::Serialize;
 
 use crate::measure::{Spread, bounded_slowdown};
+use crate::tune::{Halves, Saving};
 use crate::{Comparison, Fidelity, Metric, Metrics, Run, Scenario, TaskCounts};
 
 /// The policies that stand for Slurm.
@@ -37,7 +38,8 @@ pub struct Log {
     baseline: Option<String>,
     /// Whether the replay is of the same tasks under the same conditions, so that it should give what was logged.
     faithful: bool,
-    longest_estimate: f64,
+    /// The policies that pass the test of a change, each with its settings and what it saves.
+    passed: Vec<(String, Vec<String>, Saving)>,
 }
 
 /// Adds to the `policies` for a log. `site` is the spec that the cluster's own settings come to, which goes first and so
@@ -117,8 +119,21 @@ impl Log {
                 .and_then(|run| Fidelity::of(run, scenario)),
             baseline,
             faithful: scenario.is_as_logged(),
-            longest_estimate: workload.ids().filter_map(|task| workload.estimate(task)).fold(0.0, f64::max),
+            passed: Vec::new(),
         })
+    }
+
+    /// Notes those of the `runs` that Slurm can be set to, and that pass the test of a change from the baseline.
+    pub(crate) fn test(&mut self, scenario: &Scenario, runs: &[(&PolicySpec, Halves)]) {
+        let Some((baseline, now)) = runs.iter().find(|(spec, _)| Some(spec.to_string()) == self.baseline) else {
+            return;
+        };
+        let longest = scenario.workload.ids().filter_map(|task| scenario.workload.estimate(task)).fold(0.0, f64::max);
+        // Beside `slurm`, another policy would gain by having no timers, which no setting gives.
+        let alike = runs.iter().filter(|(spec, _)| (spec.entry().name == TWIN) == (baseline.entry().name == TWIN));
+        self.passed = Vec::from_iter(alike.filter_map(|(spec, own)| {
+            Some((spec.to_string(), slurm_settings(spec, &scenario.cluster, longest)?, own.passes(now)?))
+        }));
     }
 
     /// The value of a metric, if the log can tell it.
@@ -153,7 +168,7 @@ pub struct Baseline<'a> {
     pub best: Gain,
 }
 
-/// The best run that Slurm can be set to.
+/// The best run that Slurm can be set to and that passes the test of a change, or else the baseline.
 #[derive(Clone, Debug, Serialize)]
 pub struct Offer<'a> {
     /// Its policy.
@@ -163,8 +178,10 @@ pub struct Offer<'a> {
     pub run: &'a Metrics,
     /// Whether no run is better.
     pub is_best: bool,
-    /// The lines of slurm.conf.
+    /// The lines of slurm.conf; none for the baseline.
     pub settings: Vec<String>,
+    /// What it saves on the later half of the log.
+    pub tested_gain: Option<Saving>,
     /// What it gains on the baseline.
     #[serde(flatten)]
     pub gain: Gain,
@@ -189,21 +206,23 @@ impl Comparison {
         Some(Baseline { policy: &run.policy, run, distance, mean_wait_distance, best })
     }
 
-    /// For a log, the best run that Slurm can be set to. Among equals that is the baseline, which needs no change.
+    /// For a log that has a baseline, what to set Slurm to.
     pub fn offer(&self) -> Option<Offer<'_>> {
-        let (log, baseline) = (self.pick().and(self.log.as_ref())?, self.baseline());
-        let is_twin = |policy: &str| policy.split(':').next() == Some(TWIN);
-        let settable = self.results.iter().filter(|result| result.metrics.tasks.finished > 0).filter_map(|result| {
-            // Beside `slurm`, another policy would gain by having no timers, which no setting gives.
-            let is_alike = is_twin(&result.metrics.policy) || !log.baseline.as_deref().is_some_and(is_twin);
-            let spec = result.metrics.policy.parse().ok().filter(|_| is_alike)?;
-            Some((result, slurm_settings(&spec, log.longest_estimate)?))
-        });
-        let (result, settings) =
-            settable.min_by_key(|(result, _)| (result.rank, Some(&result.metrics.policy) != log.baseline.as_ref()))?;
-        let run = &result.metrics;
-        let gain = baseline.map(|baseline| self.gain(run, baseline.run, baseline.distance)).unwrap_or_default();
-        Some(Offer { policy: &run.policy, run, is_best: result.rank == 1, settings, gain })
+        let (log, baseline) = (self.log.as_ref()?, self.baseline()?);
+        let passed = |policy: &str| log.passed.iter().find(|passed| passed.0 == policy);
+        let is_baseline = |policy: &str| policy == baseline.policy;
+        let settable =
+            self.results.iter().filter(|it| is_baseline(&it.metrics.policy) || passed(&it.metrics.policy).is_some());
+        let result = settable.min_by_key(|result| (result.rank, !is_baseline(&result.metrics.policy)))?;
+        let (run, passed) = (&result.metrics, passed(&result.metrics.policy));
+        Some(Offer {
+            policy: &run.policy,
+            run,
+            is_best: result.rank == 1,
+            settings: passed.map(|passed| passed.1.clone()).unwrap_or_default(),
+            tested_gain: passed.map(|passed| passed.2),
+            gain: self.gain(run, baseline.run, baseline.distance),
+        })
     }
 }
 

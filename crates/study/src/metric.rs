@@ -95,7 +95,8 @@ impl Metric {
     pub const SLOWDOWN: Self = metric!(mean_bounded_slowdown, "mean bounded slowdown", Ratio);
     pub const MAKESPAN: Self = metric!(makespan, "makespan", Seconds);
     pub const MEAN_WAIT: Self = metric!(mean_wait, "mean wait", Seconds);
-    pub(crate) const P95_WAIT: Self = metric!(p95_wait, "95th-percentile wait", Seconds);
+    /// The wait that 95% of the tasks do not pass.
+    pub const P95_WAIT: Self = metric!(p95_wait, "95th-percentile wait", Seconds);
     pub const MAX_WAIT: Self = metric!(max_wait, "longest wait", Seconds);
     pub const MEAN_RESPONSE: Self = metric!(mean_response, "mean response", Seconds);
     pub const MISS_RATE: Self = metric!(deadline_miss_rate, "deadline miss rate", Fraction);

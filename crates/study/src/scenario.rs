@@ -66,7 +66,10 @@ impl Scenario {
 
     /// Whether a replay is of a log's own tasks under the same conditions, and so should give what was logged.
     pub(crate) fn is_as_logged(&self) -> bool {
-        self.options.load == 1.0 && !self.options.right_size && self.options.mtbf.is_none()
+        self.options.load == 1.0
+            && !self.options.right_size
+            && self.options.mtbf.is_none()
+            && !self.cluster.rules().is_trial
     }
 
     /// How near a run comes to the log, if it is meant to: it is calibrated, or its policy is `slurm`.

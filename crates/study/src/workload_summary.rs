@@ -51,6 +51,10 @@ pub struct Use {
     pub over: usize,
     /// The part of all that was asked for that was not used. Each task counts by its core-seconds or its MiB-seconds.
     pub unused: f64,
+    /// The median request.
+    pub asked: f64,
+    /// What that becomes if all requests are scaled so that 95% of the tasks still have enough.
+    pub enough: f64,
 }
 
 /// The use of each thing that tasks ask for.
@@ -91,14 +95,15 @@ impl Range {
 impl Use {
     /// `pair` gives a task's use and its request, and `weight` what those are multiplied by in the sums.
     fn of(
-        workload: &Workload,
+        among: impl Iterator<Item = TaskId>,
         pair: impl Fn(TaskId) -> Option<(f64, f64)>,
         weight: impl Fn(TaskId) -> f64,
     ) -> Option<Self> {
-        let (mut ratios, mut all, mut unused) = (Vec::new(), 0.0, 0.0);
-        for task in workload.ids() {
+        let (mut ratios, mut requests, mut all, mut unused) = (Vec::new(), Vec::new(), 0.0, 0.0);
+        for task in among {
             if let Some((used, asked)) = pair(task).filter(|&(used, asked)| used > 0.0 && asked > 0.0) {
                 ratios.push(used / asked);
+                requests.push(asked);
                 all += asked * weight(task);
                 unused += (asked - used).max(0.0) * weight(task);
             }
@@ -106,8 +111,23 @@ impl Use {
         let tasks = Some(ratios.len()).filter(|&tasks| tasks > 0)?;
         let mut nth = |nth| *ratios.select_nth_unstable_by(nth, f64::total_cmp).1;
         let median_ratio = f64::midpoint(nth((tasks - 1) / 2), nth(tasks / 2));
+        let asked = *requests.select_nth_unstable_by((tasks - 1) / 2, f64::total_cmp).1;
+        let enough = asked * nth((95 * tasks).div_ceil(100) - 1);
         let over = ratios.iter().filter(|&&ratio| ratio > 1.0).count();
-        Some(Self { tasks, median_ratio, over, unused: if all > 0.0 { unused / all } else { 0.0 } })
+        Some(Self { tasks, median_ratio, over, unused: if all > 0.0 { unused / all } else { 0.0 }, asked, enough })
+    }
+}
+
+impl Uses {
+    pub(crate) fn of(workload: &Workload, tasks: impl Iterator<Item = TaskId> + Clone) -> Self {
+        let (request, work) = (|task, resource| workload.shape(task).request.get(resource), |task| workload.work(task));
+        let held = |resource| {
+            Use::of(tasks.clone(), |task| Some((workload.measured(task, resource)?, request(task, resource))), work)
+        };
+        let allowed = |task| workload.time_limit(task).or(workload.estimate(task));
+        let time =
+            Use::of(tasks.clone(), |task| Some((work(task), allowed(task)?)), |task| request(task, Resource::Cores));
+        Self { cores: held(Resource::Cores), memory: held(Resource::Memory), time }
     }
 }
 
@@ -126,21 +146,13 @@ impl WorkloadSummary {
             class.tasks += 1;
             class.core_seconds += cores(task) * work(task);
         }
-        let held = |resource| {
-            Use::of(workload, |task| Some((workload.measured(task, resource)?, request(task, resource))), work)
-        };
-        let allowed = |task| workload.time_limit(task).or(workload.estimate(task));
         Self {
             load: (last > first).then(|| Load { step: (last - first) / SLICES as f64, cores: load.values() }),
             sizes: sizes.into_values().collect(),
             work: Range::of(workload.ids().map(work)),
             memory: Range::of(workload.ids().map(|task| request(task, Resource::Memory)).filter(|&mib| mib > 0.0)),
             logged_wait: Range::of(workload.ids().filter_map(|task| workload.logged_wait(task))),
-            uses: Uses {
-                cores: held(Resource::Cores),
-                memory: held(Resource::Memory),
-                time: Use::of(workload, |task| Some((work(task), allowed(task)?)), cores),
-            },
+            uses: Uses::of(workload, workload.ids()),
         }
     }
 }

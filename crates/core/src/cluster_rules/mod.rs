@@ -58,6 +58,10 @@ pub struct Partition {
 pub struct Configuration {
     /// The parameters of the policy `slurm` that it comes to. `None` for a mere list of nodes.
     pub scheduler: Option<Vec<(&'static str, String)>>,
+    /// SchedulerParameters as it stands, so that a change can keep the rest.
+    pub scheduler_parameters: String,
+    /// PriorityFlags, likewise.
+    pub priority_flags: String,
     /// PriorityDecayHalfLife, in seconds.
     pub half_life: f64,
     /// PriorityCalcPeriod, in seconds.
@@ -172,6 +176,8 @@ pub struct ClusterRules {
     pub booted: Option<f64>,
     /// When these records were taken, if they are a real cluster's.
     pub collected: Option<f64>,
+    /// Whether the workload was collected on other machines or under other settings than these.
+    pub is_trial: bool,
     /// What those records have that would change a replay, and is not modelled.
     pub unmodelled: Vec<String>,
     /// What calibration has added.

@@ -130,7 +130,7 @@ impl Quotas {
     }
 
     /// Slurm's reason for never starting the task, if it passes a limit all by itself.
-    pub(crate) fn refusal(&self, task: TaskId, workload: &Workload, rules: &ClusterRules) -> Option<&'static str> {
+    pub fn refusal(&self, task: TaskId, workload: &Workload, rules: &ClusterRules) -> Option<&'static str> {
         let (class, held) = (self.class(task), self.held(task, workload, rules));
         let mut asked = held.0;
         asked[0] = workload.time_limit(task).unwrap_or(0.0);

@@ -3,45 +3,73 @@
 use super::{TaskRow, Workload, WorkloadBuilder, WorkloadError};
 use crate::TaskId;
 
+impl WorkloadBuilder {
+    /// Adds a task of another workload as `edit` leaves it, without its dependencies and not carried over.
+    pub fn copy<'a>(
+        &mut self,
+        from: &'a Workload,
+        task: TaskId,
+        edit: impl FnOnce(&mut TaskRow<'a>),
+    ) -> Result<TaskId, WorkloadError> {
+        let [job, kind, user, machine, command] = [&from.job, &from.kind, &from.user, &from.machine, &from.command]
+            .map(|labels| labels.get(task).unwrap_or_default());
+        let mut row = TaskRow {
+            id: from.name(task),
+            job,
+            kind,
+            user,
+            machine,
+            command,
+            submit: from.submit(task),
+            work: from.work(task),
+            shape: *from.shape(task),
+            estimate: from.estimate.get(task),
+            fallback: from.fallback(task),
+            endless: from.is_endless(task),
+            forbids_preemption: !from.is_preemptible(task),
+            used_cores: from.used_cores.get(task),
+            used_memory: from.used_memory.get(task),
+            time_limit: from.time_limit.get(task),
+            deadline: from.deadline.get(task),
+            priority: from.priority.get(task),
+            output: None,
+            logged_wait: from.logged_wait(task),
+        };
+        edit(&mut row);
+        let copy = self.push(&row)?;
+        self.constrain(copy, from.constraint(task).clone());
+        self.set_job(copy, &from.job_row(task))?;
+        self.set_run_details(copy, from.run_details(task).clone());
+        for (machine_type, times) in from.machine_types.iter().zip(&from.run_times) {
+            times.get(task).map(|seconds| self.set_run_time(copy, machine_type, seconds)).transpose()?;
+        }
+        Ok(copy)
+    }
+}
+
 impl Workload {
-    /// These tasks, in file order, with the dependencies among them.
+    /// These tasks, in file order, with the dependencies among them. They have no logged waits, since those were caused by
+    /// tasks that the part may lack.
     pub fn part(&self, tasks: impl IntoIterator<Item = TaskId>) -> Result<Self, WorkloadError> {
+        self.edited(tasks, |row| row.logged_wait = None)
+    }
+
+    /// The tasks that are submitted before `time`.
+    pub fn before(&self, time: f64) -> Result<Self, WorkloadError> {
+        self.edited(self.ids().filter(|&task| self.submit(task) < time), |_| {})
+    }
+
+    fn edited(
+        &self,
+        tasks: impl IntoIterator<Item = TaskId>,
+        edit: fn(&mut TaskRow<'_>),
+    ) -> Result<Self, WorkloadError> {
         let (mut tasks, mut builder) = (Vec::from_iter(tasks), WorkloadBuilder::default());
         tasks.sort_unstable();
         builder.resource_names().clone_from(&self.resource_names);
         for &task in &tasks {
-            let [job, kind, user, machine, command] = [&self.job, &self.kind, &self.user, &self.machine, &self.command]
-                .map(|labels| labels.get(task).unwrap_or_default());
-            let copy = builder.push(&TaskRow {
-                id: self.name(task),
-                job,
-                kind,
-                user,
-                machine,
-                command,
-                submit: self.submit(task),
-                work: self.work(task),
-                shape: *self.shape(task),
-                estimate: self.estimate.get(task),
-                fallback: self.fallback(task),
-                endless: self.is_endless(task),
-                forbids_preemption: !self.is_preemptible(task),
-                used_cores: self.used_cores.get(task),
-                used_memory: self.used_memory.get(task),
-                time_limit: self.time_limit.get(task),
-                deadline: self.deadline.get(task),
-                priority: self.priority.get(task),
-                output: None,
-                // It was caused by tasks that the part may lack.
-                logged_wait: None,
-            })?;
-            builder.constrain(copy, self.constraint(task).clone());
-            builder.set_job(copy, &self.job_row(task))?;
+            let copy = builder.copy(self, task, edit)?;
             self.carried_over(task).into_iter().for_each(|how| builder.carry_over(how.clone()));
-            builder.set_run_details(copy, self.run_details(task).clone());
-            for (machine_type, times) in self.machine_types.iter().zip(&self.run_times) {
-                times.get(task).map(|seconds| builder.set_run_time(copy, machine_type, seconds)).transpose()?;
-            }
             for edge in self.parents(task).iter().filter(|edge| tasks.binary_search(&edge.task).is_ok()) {
                 builder.link(copy, self.name(edge.task), Some(edge.data))?;
             }

@@ -87,6 +87,9 @@ impl<'a> Row<'a> {
         let cores = self.count("cpu", &[AllocTRES, NCPUS, AllocCPUS, ReqCPUS, ReqTRES])?;
         let (submit, cores) = match (submit, cores) {
             _ if start.is_none() && layout.has(Start) => return Ok(Err("a job that has not started")),
+            _ if is_pending && eligible.is_none() && layout.has(Eligible) => {
+                return Ok(Err("a pending job that is held, or waits for another or for its time"));
+            }
             _ if !ran => return Ok(Err(NO_RUN_TIME)),
             (None, _) => return Ok(Err("a job with no submit time")),
             (_, None) => return Ok(Err("a job with no CPUs")),

@@ -145,6 +145,15 @@ impl Dump {
         Ok(local)
     }
 
+    /// Puts the jobs in Slurm's own order, whatever that of the rows: by submit, and then by number.
+    pub(super) fn sort(&mut self) {
+        self.entries.sort_by_cached_key(|entry| {
+            let numbers = self.ids.get(entry.id).split(['_', '+']).map(|number| number.parse().unwrap_or(u64::MAX));
+            let times = entry.job.as_ref().map_or([0; 2], |job| [job.submit(), job.start()].map(f64::to_bits));
+            (times[0], Vec::from_iter(numbers), times[1])
+        });
+    }
+
     fn jobs(&self) -> impl Iterator<Item = &Job> + Clone {
         self.entries.iter().filter_map(|entry| entry.job.as_ref().ok())
     }

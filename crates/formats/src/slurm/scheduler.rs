@@ -170,8 +170,11 @@ pub(super) fn configuration(whole: &Conf) -> Result<Configuration, Error> {
     let preempt_type = types.into_iter().find(|(word, _)| conf.mentions("PreemptType", word));
     let partitions: Vec<_> =
         whole.about(Subject::Partition).map(|line| partition(line, conf)).collect::<Result<_, _>>()?;
+    let list = |key| Some(conf.text(key)).filter(|text| !values::is_blank(text)).unwrap_or_default().to_owned();
     Ok(Configuration {
         scheduler: (has_settings || are_special(&partitions)).then(|| parameters(conf)).transpose()?,
+        scheduler_parameters: list("SchedulerParameters"),
+        priority_flags: list("PriorityFlags"),
         half_life: period(conf, "PriorityDecayHalfLife", WEEK)?,
         calc_period: period(conf, "PriorityCalcPeriod", 300.0)?.max(60.0),
         partitions,

@@ -42,7 +42,11 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let (now, seconds) = (now(), |text| Decimal::Point.duration(text));
     let since =
         if looks_like_date(&args.since) { date(&args.since) } else { seconds(&args.since).map(|back| now - back) };
-    let since = since.map_err(|problem| Error::problem(problem.within("--since")))?.floor();
+    let since = since
+        .map_err(|problem| {
+            Error::input(format!("--since: {}", problem.cause), "give a duration like 30d, or a date like 2026-03-01")
+        })?
+        .floor();
     if !(1e9..=now).contains(&since) {
         return Err(Error::input("--since is in the future, or before there was any Slurm", "give one like 30d"));
     }

@@ -5,10 +5,12 @@ use std::sync::{Mutex, PoisonError};
 
 use loadloom_policies::PolicySpec;
 use loadloom_report::comparison_page;
+use loadloom_report::groups::{Groups, side_by_side};
 use loadloom_report::units::counted;
 use loadloom_study::series::Profile;
 use loadloom_study::{Log, METRICS, Metric, Run, Scenario};
 
+use super::groups::ByGroup;
 use super::replay::{Offering, Replay, note_assumptions};
 use super::reporting::Reporting;
 use crate::console;
@@ -44,6 +46,9 @@ pub(super) struct Contest {
     #[arg(long, value_name = "METRIC", value_parser = Offering(METRICS.iter().map(|metric| metric.key).collect()))]
     objective: Option<String>,
 
+    #[command(flatten)]
+    by: ByGroup,
+
     /// Have the independent checker verify each schedule
     #[arg(long)]
     check: bool,
@@ -74,7 +79,11 @@ impl Contest {
         note_baseline(&simulation, &scenario, &policies);
 
         let (unfinished, profiles) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::new()));
+        self.by.warn(&scenario.workload);
+        let groups = Mutex::new(BTreeMap::new());
         let inspect = |run: &Run| {
+            let own = self.by.groups(|by| by.of_run(run, &scenario));
+            groups.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), own);
             let lines = loadloom_report::warnings(run);
             unfinished.lock().unwrap_or_else(PoisonError::into_inner).insert(run.metrics.policy.clone(), lines);
             if outputs.wanted() {
@@ -93,9 +102,13 @@ impl Contest {
         }
         warn_of_unfinished(&comparison, &unfinished.into_inner().unwrap_or_else(PoisonError::into_inner));
 
+        let groups = groups.into_inner().unwrap_or_else(PoisonError::into_inner);
         match self.json {
-            true => console::print(comparison.to_json())?,
-            false => console::print(format!("{}\n\n{comparison}", simulation.title(&scenario)))?,
+            true => console::print(comparison.to_json_with(&groups))?,
+            false => {
+                let tables = self.group_tables(&scenario, &comparison, &groups);
+                console::print(format!("{}\n\n{comparison}\n{tables}", simulation.title(&scenario)))?;
+            }
         }
         let best = if outputs.wanted() { replay_best(&scenario, &policies, &comparison)? } else { None };
         let (title, profiles) =
@@ -111,6 +124,19 @@ impl Contest {
             console::note("the checker accepts every schedule");
         }
         Ok(())
+    }
+
+    /// Each group's mean wait as logged, under the baseline and under the best policies; and then all under the best.
+    fn group_tables(&self, scenario: &Scenario, comparison: &Comparison, groups: &BTreeMap<String, Groups>) -> String {
+        const BEST: usize = 3;
+        let (workload, baseline) = (&scenario.workload, comparison.0.baseline().map(|baseline| baseline.policy));
+        let from = workload.measured_from(scenario.options.warm_up);
+        let logged =
+            comparison.0.log.as_ref().map(|_| self.by.groups(|by| by.of_log(workload, &scenario.cluster, from)));
+        let shown =
+            comparison.results().enumerate().filter(|&(at, run)| at < BEST || Some(run.policy.as_str()) == baseline);
+        let shown = shown.filter_map(|(_, run)| Some((run.policy.as_str(), groups.get(&run.policy)?)));
+        side_by_side(&Vec::from_iter(shown.chain(logged.iter().map(|logged| ("as logged", logged)))))
     }
 }
 

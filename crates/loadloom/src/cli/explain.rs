@@ -1,12 +1,11 @@
 //! `loadloom explain`
 
 use loadloom_core::{TaskId, Workload, closest};
-use loadloom_policies::PolicySpec;
 use loadloom_report::escape_controls;
 use loadloom_report::explain::{RunStory, TaskStory};
 use loadloom_study::explain::explain;
 
-use super::replay::{Offering, Replay, note_assumptions};
+use super::replay::{Offering, Replay, given_policy, note_assumptions, usual_policy};
 use crate::console;
 use crate::progress::with_progress;
 use crate::results::json;
@@ -20,14 +19,13 @@ Examples:
   loadloom explain log.swf.gz --task 1042 --policy fcfs
   loadloom explain tasks.csv --cluster machines.csv --task align-7 --json")]
 pub(super) struct Args {
-    /// The id of the task to explain [default: explain the whole run]
+    /// The id of the task, or of a pending job, to explain [default: explain the whole run]
     #[arg(short, long, value_name = "ID")]
     task: Option<String>,
 
-    /// The policy, as NAME or NAME:KEY=VALUE,KEY=VALUE; `loadloom policies` lists them
-    #[arg(short, long, value_name = "SPEC", default_value = loadloom_policies::DEFAULT)]
-    #[arg(value_parser = Offering::policies(), hide_possible_values = true)]
-    policy: String,
+    /// The policy, as NAME or NAME:KEY=VALUE,KEY=VALUE; `loadloom policies` lists them [default: slurm for a folder from `collect`, or else loom]
+    #[arg(short, long, value_name = "SPEC", value_parser = Offering::policies(), hide_possible_values = true)]
+    policy: Option<String>,
 
     /// Print the explanation as JSON
     #[arg(long)]
@@ -38,19 +36,39 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> Result<(), Error> {
-    let spec: PolicySpec = args.policy.parse().map_err(Error::spec)?;
+    let spec = given_policy(args.policy.as_deref())?;
     let simulation = args.replay.load()?;
-    let scenario = simulation.scenario()?;
-    let task = args.task.as_deref().map(|id| find(&scenario.workload, id)).transpose()?;
+    let mut scenario = simulation.scenario()?;
+    let spec = spec.map_or_else(|| usual_policy(&scenario), Ok)?;
+    let (file, title) = (&simulation.workload.0, simulation.title(&scenario));
+    let date = |time| file.date(time);
     note_assumptions(&simulation, &scenario);
+    let pending = args
+        .task
+        .as_deref()
+        .map(|id| super::forecast::of_pending(&simulation, &scenario, &spec, id))
+        .transpose()?
+        .flatten();
+    let forecast = pending.map(|(future, job)| {
+        scenario = future;
+        job
+    });
+    let task = args.task.as_deref().map(|id| find(&scenario.workload, id)).transpose()?;
     let (spec, total) = (simulation.suited(&scenario, spec)?, scenario.workload.count());
     let (lines, object) = if let Some(task) = task {
         let (run, explanation) =
             with_progress("simulating", total, |progress| explain(&scenario, &spec, task, progress))
                 .map_err(Error::run)?;
         console::warn(run.stray_events.clone());
-        let story = TaskStory::of(&run, task, &explanation);
-        (story.lines(), story.json())
+        let story = TaskStory::of(&run, task, &explanation, &date);
+        match &forecast {
+            Some(job) => {
+                let mut object = story.json();
+                object["forecast"] = serde_json::json!(job);
+                ([job.sentence(&date)].into_iter().chain(story.pending_lines()).collect(), object)
+            }
+            None => (story.lines(), story.json()),
+        }
     } else {
         let mut policy = spec.build(scenario.options.seed);
         let run = with_progress("simulating", total, |progress| Run::of(&scenario, policy.as_mut(), progress))?;
@@ -62,7 +80,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         return console::print(json(&object));
     }
     let lines: Vec<String> = lines.iter().map(|line| escape_controls(line)).collect();
-    console::print(format!("{}, under {spec}\n\n{}", simulation.title(&scenario), lines.join("\n")))
+    console::print(format!("{title}, under {spec}\n\n{}", lines.join("\n")))
 }
 
 fn find(workload: &Workload, id: &str) -> Result<TaskId, Error> {

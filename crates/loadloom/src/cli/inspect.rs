@@ -7,12 +7,14 @@ use clap::ValueHint;
 use loadloom_core::{Amounts, Resource};
 use loadloom_formats::{ClusterFile, Input, Source, WorkloadFile, read_any};
 use loadloom_report::escape_controls;
+use loadloom_report::groups::Groups;
 use loadloom_report::terminal::facts;
 use loadloom_report::units::{amount, count, counted, duration, number, percent};
 use loadloom_study::SCHEMA;
 use loadloom_study::workload_summary::WorkloadSummary;
 use serde::Serialize;
 
+use super::groups::ByGroup;
 use super::reading::Reading;
 use crate::Error;
 use crate::console;
@@ -29,6 +31,9 @@ pub(super) struct Args {
     #[arg(value_hint = ValueHint::FilePath)]
     file: PathBuf,
 
+    #[command(flatten)]
+    by: ByGroup,
+
     /// Print the description as JSON
     #[arg(long)]
     json: bool,
@@ -41,8 +46,14 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     match args.reading.read(&Source::from_argument(&args.file), read_any)? {
         Input::Workload(file) => {
             console::warn(file.notes.messages(&file.name));
-            let tasks = Tasks::of(&file);
+            let (workload, cluster) = (&file.workload, file.default_cluster().0);
+            args.by.warn(workload);
+            let tasks =
+                Tasks::of(&file, args.by.groups(|by| by.of_log(workload, &cluster, workload.measured_from(0.0))));
             console::print(if args.json { json(&tasks) } else { tasks.describe(&file) })
+        }
+        Input::Cluster(_) if args.by.is_asked() => {
+            Err(Error::input("--by groups tasks, and this is a cluster", "leave it out"))
         }
         Input::Cluster(file) => {
             console::warn(file.notes.messages(&file.name));
@@ -73,10 +84,12 @@ struct Tasks {
     workload_summary: WorkloadSummary,
     #[serde(flatten)]
     standing: Option<super::standing::Standing>,
+    #[serde(flatten)]
+    groups: Groups,
 }
 
 impl Tasks {
-    fn of(file: &WorkloadFile) -> Self {
+    fn of(file: &WorkloadFile, groups: Groups) -> Self {
         let workload = &file.workload;
         let cores = |task| workload.shape(task).request.get(Resource::Cores);
         let (first_submit, last_submit) = workload.submit_range();
@@ -97,6 +110,7 @@ impl Tasks {
             last_submit,
             workload_summary: WorkloadSummary::of(workload),
             standing: super::standing::Standing::of(file),
+            groups,
         }
     }
 
@@ -146,7 +160,11 @@ impl Tasks {
         ];
         let facts = facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))));
         let standing = self.standing.as_ref().map(super::standing::Standing::tables).unwrap_or_default();
-        format!("{facts}\n{}{standing}", loadloom_report::workload_summary(&self.workload_summary))
+        format!(
+            "{facts}\n{}{standing}{}",
+            loadloom_report::workload_summary(&self.workload_summary),
+            self.groups.tables()
+        )
     }
 }
 

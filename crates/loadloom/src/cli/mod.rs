@@ -5,7 +5,9 @@ mod compare;
 mod convert;
 mod demo;
 mod explain;
+mod forecast;
 mod generate;
+mod groups;
 mod history;
 mod inspect;
 mod options;
@@ -23,6 +25,7 @@ mod slurm;
 mod standing;
 mod status;
 mod sweep;
+mod tune;
 
 use std::ffi::OsString;
 
@@ -55,6 +58,8 @@ enum Command {
     Reproduce(reproduce::Args),
     Explain(explain::Args),
     Collect(collect::Args),
+    Tune(tune::Args),
+    Forecast(forecast::Args),
     Run(run::Args),
     Status(status::Args),
     History(history::Args),
@@ -106,6 +111,8 @@ fn run(command: Command) -> Result<(), Error> {
         Command::Reproduce(args) => reproduce::run(&args),
         Command::Explain(args) => explain::run(&args),
         Command::Collect(args) => collect::run(&args),
+        Command::Tune(args) => tune::run(&args),
+        Command::Forecast(args) => forecast::run(&args),
         Command::Run(args) => run::run(&args),
         Command::Status(args) => status::run(&args),
         Command::History(args) => history::run(&args),

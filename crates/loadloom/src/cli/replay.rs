@@ -7,7 +7,7 @@ use clap::builder::{PossibleValue, StringValueParser, TypedValueParser};
 use clap::{Arg, ValueHint};
 use loadloom_core::Resource;
 use loadloom_formats::{Columns, Format, Source, read_workload};
-use loadloom_policies::POLICIES;
+use loadloom_policies::{DEFAULT, POLICIES, PolicySpec};
 use loadloom_report::units::{amount, counted};
 use loadloom_study::Scenario;
 
@@ -98,6 +98,15 @@ impl Replay {
         console::warn(simulation.read_files()?);
         Ok(simulation)
     }
+}
+
+pub(super) fn given_policy(spec: Option<&str>) -> Result<Option<PolicySpec>, Error> {
+    spec.map(str::parse).transpose().map_err(Error::spec)
+}
+
+/// For a question about the user's cluster: its own scheduler if it was collected, and otherwise the default.
+pub(super) fn usual_policy(scenario: &Scenario) -> Result<PolicySpec, Error> {
+    if scenario.cluster.rules().collected.is_some() { "slurm" } else { DEFAULT }.parse().map_err(Error::spec)
 }
 
 /// Says what the run assumed that the input did not state, and what of the input it has no use for.

@@ -32,7 +32,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "OUT.csv", value_hint = ValueHint::FilePath)]
     schedule: Option<PathBuf>,
 
-    /// Also give the figures of each machine, host, job or task
+    /// Also give the figures of each machine, host, job, task, user, account or partition
     #[arg(long, value_name = "WHAT", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(By::ALL.map(|(word, _)| word)).try_map(|word| By::named(&word).ok_or("")))]
     by: Vec<By>,

@@ -163,7 +163,11 @@ pub(crate) fn collect(request: &Request<'_>, progress: Progress<'_>) -> Result<C
     );
     let jobs = jobs::in_slices(since, until, request.slice, progress).map_err(|why| needed("the jobs", why))?;
     if jobs.is_empty() {
-        return Err(Error::input("Slurm shows no job that ran in this period", "give a longer one with --since"));
+        let hidden: String = kept_private(&config).iter().take(1).map(|what| format!(" ({what})")).collect();
+        return Err(Error::input(
+            format!("Slurm shows no job that ran in this period{hidden}"),
+            "give a longer one with --since",
+        ));
     }
     out.table(folder::JOBS, jobs.iter().flat_map(|job| rows(job, SEPARATOR, folder::JOBS))).map_err(Error::output)?;
 

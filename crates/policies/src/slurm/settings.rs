@@ -150,11 +150,25 @@ pub(super) struct Settings {
     pub(super) requeue_delay: f64,
 }
 
+/// With the cluster's value for each parameter that is not given.
+pub(crate) fn completed(given: &PolicySpec, cluster: &Cluster) -> PolicySpec {
+    // Slurm too keeps its default in place of a value that is out of range.
+    let own = cluster.rules().configuration.scheduler.iter().flatten();
+    own.fold(given.clone(), |spec, (key, value)| spec.with(key, value).unwrap_or(spec))
+}
+
+/// The value that a parameter of `slurm` has on a cluster. A switch is 0 or 1, and a duration is in seconds.
+pub fn slurm_value(key: &str, cluster: &Cluster) -> f64 {
+    let spec = completed(&PolicySpec::of(&super::ENTRY), cluster);
+    PARAMS.iter().find(|param| param.name == key).map_or(f64::NAN, |param| match param.kind {
+        Kind::Choice(_) => f64::from(spec.switch(param)),
+        _ => spec.number(param),
+    })
+}
+
 impl Settings {
     pub(super) fn new(given: &PolicySpec, cluster: &Cluster) -> Self {
-        // Slurm too keeps its default in place of a value that is out of range.
-        let own = cluster.rules().configuration.scheduler.iter().flatten();
-        let spec = own.fold(given.clone(), |spec, (key, value)| spec.with(key, value).unwrap_or(spec));
+        let spec = completed(given, cluster);
         let most = |param| spec.count(param).filter(|&count| count > 0).unwrap_or(u64::MAX);
         Self {
             factors: Factors::from_spec(&spec),

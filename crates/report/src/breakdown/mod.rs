@@ -1,13 +1,16 @@
-//! `--by`: the figures of a run for each machine, host, job or task.
+//! `--by`: the figures of a run for each machine, host, job, task, user, account or partition.
 
-mod tables;
+pub(crate) mod tables;
 
 use loadloom_core::Findings;
 use loadloom_study::breakdown::{self, JobFigures, MachineFigures, TaskFigures};
 use loadloom_study::energy::Energy;
+use loadloom_study::groups::Grouping;
 use loadloom_study::{Fidelity, Lacks, Metrics, Run, Scenario};
 use serde::Serialize;
 use serde_json::{Map, Value};
+
+use crate::groups::{Groups, lack};
 
 /// A table that was not asked for is cut off after this many rows.
 const UNASKED_ROWS: usize = 20;
@@ -20,12 +23,20 @@ pub enum By {
     Host,
     Job,
     Task,
+    Group(Grouping),
 }
 
 impl By {
     /// Each with its word.
-    pub const ALL: [(&str, Self); 4] =
-        [("machine", Self::Machine), ("host", Self::Host), ("job", Self::Job), ("task", Self::Task)];
+    pub const ALL: [(&str, Self); 7] = [
+        ("machine", Self::Machine),
+        ("host", Self::Host),
+        ("job", Self::Job),
+        ("task", Self::Task),
+        ("user", Self::Group(Grouping::User)),
+        ("account", Self::Group(Grouping::Account)),
+        ("partition", Self::Group(Grouping::Partition)),
+    ];
 
     /// The one of this word.
     pub fn named(word: &str) -> Option<Self> {
@@ -41,8 +52,14 @@ impl By {
             Self::Job if scenario.workload.jobs().count() == 0 => {
                 Some(Lacks::no_effect("--by job", "tasks that have a `job`"))
             }
+            Self::Group(grouping) => lack(grouping, &scenario.workload),
             _ => None,
         }
+    }
+
+    /// What it groups tasks by, if it does.
+    pub fn grouping(self) -> Option<Grouping> {
+        if let Self::Group(grouping) = self { Some(grouping) } else { None }
     }
 }
 
@@ -59,6 +76,8 @@ pub struct Breakdown<'a> {
     jobs: Option<Vec<JobFigures<'a>>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     by_task: Option<Vec<TaskFigures<'a>>>,
+    #[serde(flatten)]
+    groups: Groups,
     #[serde(skip_serializing_if = "Option::is_none")]
     fidelity: Option<Fidelity>,
     #[serde(skip_serializing_if = "Map::is_empty")]
@@ -93,6 +112,7 @@ impl<'a> Breakdown<'a> {
                 .then(|| breakdown::machines(outcome, makespan, energy.as_ref())),
             hosts: (hosted || asked.contains(&By::Host)).then(|| breakdown::hosts(outcome, makespan, energy.as_ref())),
             jobs: asked.contains(&By::Job).then(|| breakdown::jobs(outcome)),
+            groups: Groups::new(asked.iter().filter_map(|by| by.grouping()), |by| by.of_run(run, scenario)),
             fidelity: scenario.fidelity(run),
             findings: findings(&run.findings),
             asked,
@@ -109,6 +129,6 @@ impl<'a> Breakdown<'a> {
             self.jobs.as_deref().map(tables::jobs),
             self.by_task.as_deref().map(tables::tasks),
         ];
-        tables.into_iter().flatten().map(|table| format!("\n{table}")).collect()
+        tables.into_iter().flatten().map(|table| format!("\n{table}")).collect::<String>() + &self.groups.tables()
     }
 }

@@ -6,9 +6,9 @@ use crate::terminal::table;
 use crate::units::{count, duration, energy, percent};
 
 /// A heading, and how to get a row's cell. A column with no cells is left out.
-type Column<'a, T> = (&'a str, &'a dyn Fn(&T) -> Option<String>);
+pub(crate) type Column<'a, T> = (&'a str, &'a dyn Fn(&T) -> Option<String>);
 
-fn listing<T>(what: &str, rows: &[T], most: usize, columns: &[Column<'_, T>]) -> String {
+pub(crate) fn listing<T>(what: &str, rows: &[T], most: usize, columns: &[Column<'_, T>]) -> String {
     if rows.is_empty() {
         return format!("There are no {what}s.\n");
     }

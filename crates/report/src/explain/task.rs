@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::NAMED;
 use crate::resources::{self, amounts, listed};
-use crate::units::{count, counted, duration, percent};
+use crate::units::{Dates, count, counted, duration, moment, percent};
 
 /// When a task was ready, what it waited for, and where it ran.
 pub struct TaskStory<'a> {
@@ -16,11 +16,7 @@ pub struct TaskStory<'a> {
     task: TaskId,
     explanation: &'a Explanation,
     segment: Option<Segment<'a>>,
-}
-
-/// A time, exact to a millisecond so that it can be found in the schedule.
-fn moment(seconds: f64) -> String {
-    format!("{} s", format!("{seconds:.3}").trim_end_matches('0').trim_end_matches('.'))
+    date: Dates<'a>,
 }
 
 /// What one of Slurm's reasons means.
@@ -39,8 +35,8 @@ fn pending(reason: &str) -> &'static str {
 
 impl<'a> TaskStory<'a> {
     /// Puts the explanation of `task` in `run` into words.
-    pub fn of(run: &'a Run, task: TaskId, explanation: &'a Explanation) -> Self {
-        Self { run, task, explanation, segment: last_segment(&run.outcome, task) }
+    pub fn of(run: &'a Run, task: TaskId, explanation: &'a Explanation, date: Dates<'a>) -> Self {
+        Self { run, task, explanation, date, segment: last_segment(&run.outcome, task) }
     }
 
     fn name(&self, task: TaskId) -> &'a str {
@@ -92,7 +88,7 @@ impl<'a> TaskStory<'a> {
     /// The explanation as lines of text.
     pub fn lines(&self) -> Vec<String> {
         let (outcome, name) = (&self.run.outcome, self.name(self.task));
-        let (workload, submit) = (outcome.workload(), moment(self.submit()));
+        let (workload, submit) = (outcome.workload(), moment(self.date, self.submit()));
         let request = amounts(&self.run.outcome, &workload.shape(self.task).request);
         let mut lines = vec![format!("Task `{name}` asks for {request}, and was submitted at {submit}.")];
         if let Some(segment) = &self.first() {
@@ -116,7 +112,7 @@ impl<'a> TaskStory<'a> {
         }
         let earlier = outcome.segments(self.task).count().saturating_sub(1);
         lines.extend(self.segment.iter().filter(|_| earlier > 0).map(|last| {
-            let (preemptions, ready) = (self.preemptions().min(earlier), moment(self.absolute(last.ready)));
+            let (preemptions, ready) = (self.preemptions().min(earlier), moment(self.date, self.absolute(last.ready)));
             let failures =
                 (earlier > preemptions).then(|| counted(earlier - preemptions, "attempt") + " that did not finish");
             let setbacks = (preemptions > 0).then(|| counted(preemptions, "preemption")).into_iter().chain(failures);
@@ -131,13 +127,21 @@ impl<'a> TaskStory<'a> {
         lines
     }
 
+    /// For a job that is still pending, in a run of its likely future.
+    pub fn pending_lines(&self) -> Vec<String> {
+        let opening = self
+            .waited()
+            .map(|wait| format!("If all jobs run as long as is usual for them, it waits {} more:", duration(wait)));
+        opening.into_iter().chain(self.explanation.waits.iter().flat_map(|wait| self.wait(wait))).collect()
+    }
+
     fn readiness(&self, segment: &Segment<'_>) -> String {
         let Some((parent, seconds)) = self.last_parent() else { return "It was ready at once.".to_owned() };
         let which = match self.run.outcome.workload().parents(self.task).len() {
             1 => "its parent".to_owned(),
             parents => format!("the last of its {} parents", count(parents)),
         };
-        let (ready, parent) = (moment(self.absolute(segment.ready)), self.name(parent));
+        let (ready, parent) = (moment(self.date, self.absolute(segment.ready)), self.name(parent));
         format!("It was ready {} later, at {ready}, when `{parent}`, {which}, ended.", duration(seconds))
     }
 
@@ -145,7 +149,7 @@ impl<'a> TaskStory<'a> {
         let mut machines: Vec<String> = self.machines().into_iter().map(|name| format!("`{name}`")).collect();
         let others = machines.split_off(NAMED.min(machines.len())).len();
         machines.extend((others > 0).then(|| counted(others, "more machine")));
-        let [start, end] = [segment.start, segment.finish].map(|time| moment(self.absolute(time)));
+        let [start, end] = [segment.start, segment.finish].map(|time| moment(self.date, self.absolute(time)));
         let ran = format!(
             "It ran on {} for {}, from {start} to {end}.",
             listed(machines),

@@ -137,6 +137,7 @@ fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: 
                 .chart(over_time::finished(profiles)),
         )
         .section(Section::new("Waiting").choice(distribution::charts(profiles)))
+        .section(crate::groups::section(run, scenario))
         .section(schedule)
         .section(search::section(&run.metrics.policy, &run.findings));
     learned::section(&run.metrics.policy, &run.findings).into_iter().fold(page, Page::section)

@@ -52,11 +52,14 @@ pub(super) fn weights(workload: &Workload, cluster: &Arc<Cluster>) -> Option<Wei
     let max_age = *waits.select_nth_unstable_by(tasks.len() * 95 / 100, f64::total_cmp).1;
     let candidates =
         Vec::from_iter(FAIR_SHARES.into_iter().flat_map(|fair_share| SIZES.map(|size| (fair_share, size))));
+    // The usable cores have the old scheduler's waste in them. Reserving for every job would add it a second time.
+    let has_waste = cluster.rules().inferred.as_ref().is_some_and(|inferred| !inferred.usable.is_empty());
     let score = |&(fair_share, size): &(i32, i32)| {
         let weights =
             [("age", AGE), ("fairshare", fair_share), ("size", size.abs())].map(|(key, it)| (key, it.to_string()));
         let mut weights = weights.to_vec();
         weights.push(("max_age", format!("{}min", (max_age / 60.0).ceil().max(1.0))));
+        weights.extend(has_waste.then(|| ("bf_job_part_count_reserve", "1".to_owned())));
         weights.extend((size < 0).then(|| ("favor_small", "true".to_owned())));
         let spec = spec(&weights)?;
         let outcome = Engine::new(&part, cluster, &Options::default()).run(spec.build(1).as_mut(), UNWATCHED).ok()?;

@@ -18,7 +18,7 @@ const SLACK: f64 = 1.0 - 1e-6;
 const MAX_SETS: usize = 64;
 
 /// What every mix that meets the goals has. Sets of types are bits.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Needs {
     /// A mix needs one type of each of these sets to have room for some task.
     one_of: BTreeSet<u64>,

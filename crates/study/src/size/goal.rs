@@ -108,6 +108,10 @@ impl FromStr for Goal {
 }
 
 impl Goal {
+    pub(super) fn mean_wait(limit: f64) -> Self {
+        Self { measure: Measure::Metric(&Metric::MEAN_WAIT), limit, floor: false }
+    }
+
     /// The figure's name in a sentence.
     pub fn label(&self) -> String {
         match self.measure {

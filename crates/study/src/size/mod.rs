@@ -1,65 +1,29 @@
-//! Finds the cheapest mix of machine types on which a workload meets some goals.
+//! Finds the mix of machine types to buy, to keep or to add.
 
 mod bounds;
 mod goal;
 mod search;
-
-use loadloom_core::{Amounts, Cluster, MachineSpec, NodeAttributes};
-use loadloom_formats::Problem;
+mod stock;
 
 pub use goal::Goal;
 pub(crate) use goal::quantity;
-pub use search::size;
+pub use search::{TOLERANCE, size};
+pub use stock::{MachineType, Stock};
 
-/// The most machine types. A set of them is the bits of one word.
-const MAX_TYPES: usize = 64;
+/// For money, a dearer mix is taken only if it gains this part of the first goal's figure.
+const LEAST_GAIN: f64 = 0.02;
 
-/// A kind of machine that can be bought.
-#[derive(Clone, Debug)]
-pub struct MachineType {
-    /// Its name.
-    pub name: String,
-    /// The most that may be bought.
-    pub most: u32,
-    /// The price of one, per hour.
-    pub price: f64,
-    spec: MachineSpec,
-}
-
-impl MachineType {
-    /// The types in a cluster: machines that are alike in everything are one type, named after the first.
-    pub fn all_in(cluster: &Cluster) -> Result<Vec<Self>, Problem> {
-        if cluster.specs().len() > MAX_TYPES {
-            return Err(Problem::new(format!("there are more than {MAX_TYPES} machine types"), "offer fewer"));
-        }
-        let restricts =
-            |own: &NodeAttributes| !(own.partitions.is_empty() && own.labels.is_empty() && own.taints.is_empty());
-        if cluster.ids().any(|machine| restricts(cluster.attributes(machine))) {
-            let cause = "the machines have partitions, labels or taints, which a mix of types would lose";
-            return Err(Problem::new(cause, "size one partition at a time, with a table that has no such column"));
-        }
-        let mut types: Vec<Self> = Vec::new();
-        for machine in cluster.ids() {
-            if let Some(known) = types.get_mut(cluster.spec_index(machine)) {
-                known.most += 1;
-                continue;
-            }
-            let (name, spec) = (cluster.name(machine), *cluster.spec(machine));
-            // A row with a count calls its machines NAME-1, NAME-2 and so on.
-            let second = |row: &str| cluster.find(&format!("{row}-2")).map(|machine| *cluster.spec(machine));
-            let is_row = |row: &&str| second(row) == Some(spec) && cluster.find(row).is_none();
-            let name = name.strip_suffix("-1").filter(is_row).unwrap_or(name).to_owned();
-            let unpriced = || Problem::new(format!("`{name}` has no price"), "give each type a `price_per_hour`");
-            let price = spec.power.price_per_hour.ok_or_else(unpriced)?;
-            types.push(Self { name, most: 1, price, spec });
-        }
-        Ok(types)
-    }
-
-    /// Counts in what every machine has to run besides the workload.
-    pub fn reserve(&mut self, amounts: &Amounts) {
-        self.spec.background = self.spec.background.zip(amounts, u64::saturating_add);
-    }
+/// What is asked.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Question {
+    /// The cheapest mix that meets the goals.
+    Buy,
+    /// The same, among the machines that the user has.
+    Remove,
+    /// The same, on top of those.
+    Add,
+    /// The best mix on top of those for at most this price.
+    Spend(f64),
 }
 
 /// A mix that was simulated.
@@ -69,11 +33,11 @@ pub struct Trial {
     pub counts: Vec<u32>,
     /// Their price per hour.
     pub price: f64,
-    /// The figure of each goal; unknown unless every task finished.
+    /// The figure of each goal; unknown if `unfinished` is not zero.
     pub values: Vec<Option<f64>>,
     /// The mean wait, likewise.
     pub mean_wait: Option<f64>,
-    /// How many tasks did not finish.
+    /// How many tasks did not finish. Those that a user's own cluster does not finish either are not counted.
     pub unfinished: usize,
     /// Why the run could not be completed.
     pub error: Option<String>,
@@ -84,11 +48,13 @@ pub struct Trial {
 /// What a search found.
 #[derive(Clone, Debug)]
 pub struct Sizing {
+    /// What was asked.
+    pub question: Question,
     /// The policy that the mixes ran under.
     pub policy: String,
-    /// The types on offer.
-    pub types: Vec<MachineType>,
-    /// The goals.
+    /// What there was to choose from.
+    pub stock: Stock,
+    /// The goals. One without a limit is only a figure to lower.
     pub goals: Vec<Goal>,
     /// The mixes that were simulated: cheapest first, and at one price those of fewer machines first.
     pub trials: Vec<Trial>,
@@ -96,21 +62,35 @@ pub struct Sizing {
     pub open_from: Option<f64>,
 }
 
+impl Trial {
+    /// Less is better.
+    fn badness(&self, goals: &[Goal]) -> f64 {
+        self.values[0].map_or(f64::INFINITY, |value| if goals[0].floor { -value } else { value })
+    }
+}
+
 impl Sizing {
-    /// The cheapest mix found that meets the goals.
+    /// The cheapest mix found that meets the goals; for a sum of money, the cheapest that does about as well as any.
     pub fn best(&self) -> Option<&Trial> {
-        self.trials.iter().find(|trial| trial.meets)
+        let mut good = self.trials.iter().filter(|trial| trial.meets);
+        let least = good.clone().map(|trial| trial.badness(&self.goals)).fold(f64::INFINITY, f64::min);
+        let is_spent = matches!(self.question, Question::Spend(_));
+        good.find(|trial| !is_spent || trial.badness(&self.goals) <= least + LEAST_GAIN * least.abs())
     }
 
-    /// The mixes that do better on the first goal than every cheaper one, and the best.
+    /// The user's cluster as it is, if the question is about one.
+    pub fn today(&self) -> Option<&Trial> {
+        self.trials.iter().find(|trial| self.question != Question::Buy && trial.counts == self.stock.today())
+    }
+
+    /// The mixes that do better on the first goal than every cheaper one, the best, and today's.
     pub fn frontier(&self) -> Vec<&Trial> {
-        let (mut record, best) = (f64::INFINITY, self.best().map(|best| &best.counts));
+        let (mut record, marked) =
+            (f64::INFINITY, [self.best(), self.today()].map(|trial| trial.map(|trial| &trial.counts)));
         let improves = |trial: &&Trial| {
-            let badness =
-                trial.values[0].map_or(f64::INFINITY, |value| if self.goals[0].floor { -value } else { value });
-            let better = badness < record;
-            record = record.min(badness);
-            better || Some(&trial.counts) == best
+            let better = trial.badness(&self.goals) < record;
+            record = record.min(trial.badness(&self.goals));
+            better || marked.contains(&Some(&trial.counts))
         };
         self.trials.iter().filter(improves).collect()
     }

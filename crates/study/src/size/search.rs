@@ -4,13 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
-use loadloom_core::ClusterBuilder;
+use loadloom_core::MachineChange;
 use loadloom_policies::PolicySpec;
 use loadloom_sim::{Progress, UNWATCHED};
 use rayon::prelude::*;
 
 use super::bounds::Needs;
-use super::{Goal, MachineType, Sizing, Trial};
+use super::{Goal, MachineType, Question, Sizing, Stock, Trial};
 use crate::{Run, Scenario};
 
 /// How many mixes are run side by side. It is fixed, so that the same ones are run on any number of threads.
@@ -21,6 +21,12 @@ const MAX_LISTED: usize = 2_000_000;
 
 /// Prices are compared in these parts of a unit, so that three at 0.1 cost the same as one at 0.3.
 const PARTS: f64 = 1e9;
+
+/// By what part the mean wait may grow when machines are removed, unless there is a goal.
+pub const TOLERANCE: f64 = 0.1;
+
+/// Money is spent in so many steps.
+const STEPS: u128 = 6;
 
 /// A mix. The order is that of preference, and adding a machine always makes a mix later.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,39 +39,82 @@ struct Mix {
 struct Search<'a> {
     scenario: &'a Scenario,
     policy: &'a PolicySpec,
+    stock: &'a Stock,
     types: &'a [MachineType],
     goals: &'a [Goal],
     needs: Needs,
+    /// How many tasks must finish.
+    finishing: usize,
     max_runs: usize,
     progress: Progress<'a>,
     tried: BTreeMap<Mix, Trial>,
     best: Option<Mix>,
 }
 
-/// Finds the cheapest mix of `types` that meets all `goals`, in at most `max_runs` runs. The scenario's own cluster is
-/// not used. `progress` is told of each run.
+/// Answers the question in at most `max_runs` runs. Without goals it goes by the mean wait, which removing machines may
+/// raise by the [`TOLERANCE`]. `progress` is told of each run.
 pub fn size(
     scenario: &Scenario,
     policy: &PolicySpec,
-    types: Vec<MachineType>,
-    goals: Vec<Goal>,
+    (question, stock): (Question, Stock),
+    mut goals: Vec<Goal>,
     max_runs: usize,
     progress: Progress<'_>,
 ) -> Sizing {
-    let (needs, tried) = (Needs::of(scenario, &types, &goals), BTreeMap::new());
-    let mut search =
-        Search { scenario, policy, types: &types, goals: &goals, needs, max_runs, progress, tried, best: None };
-    search.guess();
-    search.improve();
-    let open_from = search.exhaust().filter(|open| search.best.as_ref().is_none_or(|best| open.parts < best.parts));
-    let open_from = open_from.map(|mix| mix.parts as f64 / PARTS);
+    let today = (question != Question::Buy).then(|| simulate(scenario, policy, &stock, &stock.today()).ok()).flatten();
+    let finishing = today.as_ref().map_or(scenario.workload.count(), |today| today.metrics.tasks.finished.max(1));
+    if goals.is_empty() {
+        let wait = today.and_then(|today| today.metrics.mean_wait).filter(|_| question == Question::Remove);
+        goals.push(Goal::mean_wait(wait.map_or(f64::INFINITY, |wait| wait * (1.0 + TOLERANCE))));
+    }
+    let has_bounds =
+        stock.is_plain() && finishing == scenario.workload.count() && scenario.workload.machine_types().count() == 0;
+    let needs = if has_bounds { Needs::of(scenario, &stock.types, &goals) } else { Needs::default() };
+    let (types, tried) = (&stock.types[..], BTreeMap::new());
+    let mut search = Search {
+        scenario,
+        policy,
+        stock: &stock,
+        types,
+        goals: &goals,
+        needs,
+        finishing,
+        max_runs,
+        progress,
+        tried,
+        best: None,
+    };
+    search.run(Vec::from_iter((question != Question::Buy).then(|| search.mix(stock.today()))));
+    let open_from = match question {
+        Question::Spend(money) => search.spend(parts(money)),
+        _ => search.cheapest(question == Question::Buy),
+    };
     let trials = search.tried.into_values().collect();
-    Sizing { policy: policy.to_string(), types, goals, trials, open_from }
+    Sizing {
+        question,
+        policy: policy.to_string(),
+        stock,
+        goals,
+        trials,
+        open_from: open_from.map(|parts| parts as f64 / PARTS),
+    }
+}
+
+fn simulate(scenario: &Scenario, policy: &PolicySpec, stock: &Stock, counts: &[u32]) -> Result<Run, String> {
+    let cluster = Arc::new(stock.cluster(counts).map_err(|error| error.to_string())?);
+    policy.check(&scenario.workload, &cluster).map_err(|fault| fault.cause)?;
+    let renumbered = |event: &MachineChange| {
+        Some(MachineChange { machine: cluster.find(scenario.cluster.name(event.machine))?, ..*event })
+    };
+    let mut options = scenario.options.clone();
+    options.events = options.events.iter().filter_map(renumbered).collect();
+    let scenario = Scenario { cluster, options, ..scenario.clone() };
+    scenario.run(policy.build(scenario.options.seed).as_mut(), UNWATCHED).map_err(|error| error.to_string())
 }
 
 impl Search<'_> {
     fn mix(&self, counts: Vec<u32>) -> Mix {
-        let price = |(kind, &count): (&MachineType, &u32)| parts(kind) * u128::from(count);
+        let price = |(kind, &count): (&MachineType, &u32)| parts(kind.price) * u128::from(count);
         Mix { parts: self.types.iter().zip(&counts).map(price).sum(), machines: counts.iter().sum(), counts }
     }
 
@@ -83,6 +132,8 @@ impl Search<'_> {
 
     /// Runs the mixes, as far as the budget goes.
     fn run(&mut self, mut mixes: Vec<Mix>) {
+        mixes.retain(|mix| !self.tried.contains_key(mix));
+        mixes.dedup();
         mixes.truncate(self.max_runs - self.tried.len());
         let trials: Vec<Trial> = mixes.par_iter().with_max_len(1).map(|mix| self.trial(mix)).collect();
         for (mix, trial) in mixes.into_iter().zip(trials) {
@@ -93,21 +144,10 @@ impl Search<'_> {
         }
     }
 
-    fn simulate(&self, counts: &[u32]) -> Result<Run, String> {
-        let mut cluster = ClusterBuilder::default();
-        for (kind, &count) in self.types.iter().zip(counts) {
-            cluster.add(&kind.name, count as usize, kind.spec).map_err(|error| error.to_string())?;
-        }
-        let cluster = Arc::new(cluster.build().map_err(|error| error.to_string())?);
-        self.policy.check(&self.scenario.workload, &cluster).map_err(|fault| fault.cause)?;
-        let scenario = Scenario { cluster, ..self.scenario.clone() };
-        scenario.run(self.policy.build(scenario.options.seed).as_mut(), UNWATCHED).map_err(|error| error.to_string())
-    }
-
     fn trial(&self, mix: &Mix) -> Trial {
-        let run = self.simulate(&mix.counts);
+        let run = simulate(self.scenario, self.policy, self.stock, &mix.counts);
         let _ = (self.progress)(1);
-        let unfinished = self.scenario.workload.count() - run.as_ref().map_or(0, |run| run.metrics.tasks.finished);
+        let unfinished = self.finishing.saturating_sub(run.as_ref().map_or(0, |run| run.metrics.tasks.finished));
         let whole = run.as_ref().ok().filter(|_| unfinished == 0);
         let values: Vec<_> = self.goals.iter().map(|goal| goal.measure(whole?)).collect();
         Trial {
@@ -119,6 +159,39 @@ impl Search<'_> {
             unfinished,
             error: run.err(),
         }
+    }
+
+    /// Finds the cheapest mix that meets the goals, and returns the price from which cheaper ones are left open. Unless it
+    /// `insists`, it sets out to prove that only if the runs will do for all mixes.
+    fn cheapest(&mut self, insists: bool) -> Option<u128> {
+        self.guess();
+        self.improve();
+        let mixes: f64 = self.types.iter().map(|kind| f64::from(kind.most) + 1.0).product();
+        let open = if insists || mixes <= self.max_runs as f64 { self.exhaust()?.parts } else { 0 };
+        self.best.as_ref().is_none_or(|best| open < best.parts).then_some(open)
+    }
+
+    /// With ever more of the money, tries to spend it on one type alone, and on adding one type to the best mix so far. That
+    /// leaves other mixes open.
+    fn spend(&mut self, money: u128) -> Option<u128> {
+        let none = self.mix(vec![0; self.types.len()]);
+        for step in 1..=STEPS {
+            let best = self.tried.iter().min_by(|a, b| a.1.badness(self.goals).total_cmp(&b.1.badness(self.goals)));
+            let filled = |from: &Mix, at: usize| {
+                let (kind, mut counts) = (&self.types[at], from.counts.clone());
+                let affordable = (money * step / STEPS)
+                    .saturating_sub(from.parts)
+                    .checked_div(parts(kind.price))
+                    .unwrap_or(u128::MAX);
+                counts[at] += affordable.min(u128::from(kind.most - counts[at])) as u32;
+                self.mix(counts)
+            };
+            let from = [&none].into_iter().chain(best.map(|best| best.0));
+            let mut mixes = Vec::from_iter(from.flat_map(|from| (0..self.types.len()).map(|at| filled(from, at))));
+            mixes.sort();
+            self.run(mixes);
+        }
+        Some(0)
     }
 
     /// Tries everything on offer, and bisects on shares of that and on each type alone, as if more were always better.
@@ -161,9 +234,9 @@ impl Search<'_> {
         for (from, sold) in self.types.iter().enumerate().filter(|&(from, _)| mix.counts[from] > 0) {
             let (mut fewer, taken) = (mix.counts.clone(), step.min(mix.counts[from]));
             fewer[from] -= taken;
-            let saved = parts(sold) * u128::from(taken);
+            let saved = parts(sold.price) * u128::from(taken);
             for (to, bought) in self.types.iter().enumerate().filter(|&(to, _)| to != from) {
-                let affordable = saved.saturating_sub(1).checked_div(parts(bought)).unwrap_or(u128::MAX);
+                let affordable = saved.saturating_sub(1).checked_div(parts(bought.price)).unwrap_or(u128::MAX);
                 let mut traded = fewer.clone();
                 traded[to] += affordable.min(u128::from(bought.most - traded[to])) as u32;
                 near.push(self.mix(traded));
@@ -205,7 +278,7 @@ impl Search<'_> {
     }
 }
 
-fn parts(kind: &MachineType) -> u128 {
+fn parts(price: f64) -> u128 {
     // The cap is far above any price, and keeps sums from overflowing.
-    (kind.price * PARTS).round().min(1e30) as u128
+    (price * PARTS).round().min(1e30) as u128
 }

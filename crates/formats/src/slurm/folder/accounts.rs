@@ -96,7 +96,7 @@ fn qos(row: &Row<'_, '_, '_>, rules: &ClusterRules, unmodelled: &mut BTreeSet<St
     Ok(Qos {
         name: name.to_owned(),
         priority: row.get("Priority", values::number)?.unwrap_or(0.0),
-        usage_factor: row.get("UsageFactor", values::number)?.unwrap_or(1.0),
+        usage_factor: row.get("UsageFactor", |text| values::number(&text.replace(',', ".")))?.unwrap_or(1.0),
         preempts: row
             .text("Preempt")
             .split(',')

@@ -95,6 +95,7 @@ pub(super) fn read(
 ) -> Result<(WorkloadFile, Workload), Error> {
     let jobs = Source::Path(folder.join(JOBS.file));
     let mut dump = jobs.with_lines(&|_| true, |lines| Dump::read(lines, false))?;
+    dump.sort();
     join_preempted(&mut dump.entries, about.since);
     for job in dump.entries.iter_mut().filter_map(|entry| entry.job.as_mut().ok()) {
         fit_to_nodes(job, dump.labels.get(job.node_list), dump.labels.get(job.partition), cluster);
@@ -106,11 +107,12 @@ pub(super) fn read(
     let pending = path.exists().then_some(Source::Path(path));
     let pending = pending
         .map(|source| source.with_lines(&|_| true, |lines| Dump::read(lines, true)).map(|dump| (source.name(), dump)));
-    let Some((name, dump)) =
+    let Some((name, mut dump)) =
         pending.transpose()?.filter(|(_, dump)| dump.entries.iter().any(|entry| entry.job.is_ok()))
     else {
         return Ok((file, Workload::default()));
     };
+    dump.sort();
     let queue = dump.into_file(&name, Format::SlurmFolder)?;
     notes.warnings.extend(queue.notes.messages(&name));
     Ok((file, std::sync::Arc::unwrap_or_clone(queue.workload)))

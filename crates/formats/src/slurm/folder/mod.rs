@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use listings::{ASSOCIATIONS, JOBS, Listing, OUTAGES, QOS, QUEUE, RESERVATIONS, SHARES};
-use loadloom_core::{Cluster, ClusterRules};
+use loadloom_core::{Cluster, ClusterRules, Quotas};
 pub use write::{FolderWriter, scontrol_value, slurm_period, slurm_time};
 
 use super::{nodes, values};
@@ -125,6 +125,18 @@ pub(crate) fn read(folder: &Path) -> Result<(WorkloadFile, ClusterFile), Error> 
     notes.first_submit =
         file.workload.arrival(file.workload.carried_over_count()).map(|task| file.workload.submit(task));
     let cluster = Arc::new(Cluster::clone(&machines.cluster).with_rules(rules));
+    let (workload, quotas) = (&file.workload, Quotas::new(&file.workload, &cluster));
+    let mut over = workload.ids().filter_map(|task| Some((task, quotas.refusal(task, workload, cluster.rules())?)));
+    if let Some((task, limit)) = over.next() {
+        let (job, more) = (workload.name(task), over.count());
+        notes.warn(
+            &name,
+            None,
+            format!(
+                "job {job} and {more} more pass a limit by themselves ({limit}); they run all the same, as they did"
+            ),
+        );
+    }
     machines = ClusterFile { name, format: Format::SlurmFolder, cluster, notes };
 
     let working = machines.working(&file, |_| false)?;

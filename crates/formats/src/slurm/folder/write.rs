@@ -4,6 +4,7 @@
 use std::borrow::Cow;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
@@ -67,7 +68,10 @@ impl FolderWriter {
         let fail = |error| unwritable(target, &error);
         let target = if target.exists() { target.canonicalize() } else { std::path::absolute(target) }.map_err(fail)?;
         let parent = target.parent().unwrap_or(&target);
-        let draft = tempfile::Builder::new().prefix(".loadloom").tempdir_in(parent).map_err(fail)?;
+        // It may have what Slurm hides from other users.
+        let private = fs::Permissions::from_mode(0o700);
+        let draft =
+            tempfile::Builder::new().prefix(".loadloom").permissions(private).tempdir_in(parent).map_err(fail)?;
         Ok(Self { target, draft, names: replaces_names.then(Names::default) })
     }
 

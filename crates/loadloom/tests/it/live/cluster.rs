@@ -92,6 +92,8 @@ impl<'a> Reconfigured<'a> {
     }
 
     fn restart(&self, conf: &str) {
+        // The script waits for all nodes to be up.
+        self.0.shell("scontrol update node=n[1-3] state=resume");
         self.0.script("outage");
         std::fs::write(self.0.folder.join("slurm.conf"), conf).unwrap();
         self.0.script("up");

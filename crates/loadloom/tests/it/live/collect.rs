@@ -1,5 +1,7 @@
 //! `collect` on the real test cluster.
 
+use std::os::unix::fs::MetadataExt;
+
 use super::cluster::{Cluster, Reconfigured};
 use super::until;
 use crate::support::{Sandbox, finish};
@@ -27,6 +29,7 @@ fn a_folder_has_the_clusters_state_and_replays_alike_without_its_names() {
         |options| finish(&mut slurm.aimed(folder.command(&format!("collect --since {since} {options}"))), b"");
     collect("-o plain --slice 1s").ok();
     collect("-o shared --anonymise").ok();
+    assert_eq!(folder.path("plain").metadata().unwrap().mode() & 0o777, 0o700);
     collect("-o plain").refused(&["there already"]);
     assert!(
         folder.read("plain/reservations.csv").contains("ours,") && folder.read("plain/outages.csv").contains("n1,")

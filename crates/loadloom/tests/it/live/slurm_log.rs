@@ -1,6 +1,6 @@
 //! Replaying what the real test cluster has logged, on the nodes that it reports.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::cluster::{Cluster, Reconfigured};
 use super::{DIAMOND, latest, until, with_tasks};
@@ -53,7 +53,7 @@ fn a_dump_taken_after_a_run_replays_with_its_tasks_cores_and_memory() {
 
     let guide = std::fs::read_to_string(project("docs/slurm.md")).unwrap();
     let blocks = guide.split("```sh\n").skip(1).flat_map(|rest| rest.split("```").next());
-    let of_dump = ["3 machines with 9 cores", "as logged", "multifactor:age=0,fairshare=0,size=0", "SchedulerType="];
+    let of_dump = ["3 machines with 9 cores", "as logged", "multifactor:age=0,fairshare=0,size=0", "loadloom tune"];
     let said: [&[&str]; 4] =
         [&["The baseline is slurm", "How near"], &["bf_window=4320", "slurm-folder"], &of_dump, &of_dump];
     for (block, said) in blocks.zip(said) {
@@ -74,8 +74,8 @@ fn slurm_takes_the_advised_settings_and_orders_its_queue_as_the_replay_does() {
     for size in ["", ",favor_small=true", ",relative_to_time=true"] {
         let spec = format!("multifactor:age=0,fairshare=0,size=1000000{size}");
         let folder = Sandbox::new().with("tasks", &tasks);
-        let advice = folder.run(&format!("compare tasks --json -p {spec}")).json();
-        let settings: Vec<_> = advice["slurm"]["settings"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
+        let pool = loadloom_core::Cluster::uniform("pool", 1, loadloom_core::MachineSpec::with_cores(9.0)).unwrap();
+        let settings = loadloom_policies::slurm_settings(&spec.parse().unwrap(), &pool, 0.0).unwrap();
         let _changed = Reconfigured::new(&slurm, |conf| conf + &settings.join("\n"));
         let folder = folder.with("nodes", slurm.ask("scontrol show config; scontrol show nodes"));
         assert_eq!(folder.run("inspect nodes --json").json()["policy"], json!(spec));

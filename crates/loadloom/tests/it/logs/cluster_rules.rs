@@ -28,6 +28,15 @@ fn a_reservation_keeps_out_the_jobs_that_could_run_into_it() {
 }
 
 #[test]
+fn a_reservation_of_slurms_is_known_only_after_the_last_job_that_crossed_it_and_a_users_all_along() {
+    let with = |cores| {
+        let reserved = format!("Name,Start,End,NodeName,TRES\nr,{},{},n[1-2],{cores}\n", SINCE + 30, SINCE + 300);
+        started(&folder(CONF, &["0 0 20 2 NodeList=n1"]).with("reservations.csv", reserved), "easy")
+    };
+    assert_eq!([with("cpu=4"), with("")], [[0.0], [300.0]]);
+}
+
+#[test]
 fn a_drained_node_finishes_its_job_and_takes_no_other() {
     let drained = format!("NodeName,Start,End,State\nn[1-2],{},{},DRAIN\n", SINCE + 5, SINCE + 40);
     assert_eq!(started(&folder(CONF, &["0 0 20 2", "9 31 20 2"]).with("outages.csv", drained), "loom"), [0.0, 40.0]);

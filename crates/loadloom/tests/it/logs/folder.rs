@@ -93,6 +93,24 @@ fn an_edited_slurm_conf_keeps_the_folders_limits() {
 }
 
 #[test]
+fn the_order_of_the_rows_does_not_matter() {
+    let folder = folder(CONF, &Vec::from_iter((0..11).map(|at| if at == 9 { "0 0 50 2" } else { "0 0 5 2" })));
+    let (before, text) = (started(&folder, "fcfs"), folder.read("jobs.csv"));
+    let mut rows = Vec::from_iter(text.lines());
+    rows[1..].sort_unstable();
+    assert_eq!(started(&folder.with("jobs.csv", rows.join("\n")), "fcfs"), before);
+}
+
+#[test]
+fn an_edit_that_cannot_act_gets_a_warning_and_a_changed_cluster_has_no_fidelity() {
+    let folder = folder(CONF, &["0 0 10 1"]).with("qos.csv", "Name;MaxWall;UsageFactor\nnormal;00:00:30;1,5\n");
+    let folder = folder.with("outages.csv", format!("NodeName,Start\nn22,{SINCE}\n")).with("conf", CONF);
+    let said = folder.run("simulate .").ok().stderr;
+    assert!(said.contains("QOSMaxWallDurationPerJobLimit") && said.contains("`n22`"), "{said}");
+    assert!(folder.run("simulate . -p slurm -c conf --json").json()["fidelity"].is_null());
+}
+
+#[test]
 fn a_sweep_takes_a_folder_and_sees_a_change_to_any_of_its_files() {
     let folder = folder(CONF, &["0 0 10 1", "0 10 10 1"]);
     let folder = folder.with("study.toml", "policies = ['slurm']\nmetrics = ['max_wait']\n[[workload]]\nfile = '.'");

@@ -1,0 +1,208 @@
+//! The machines to choose from, and the cluster that a choice of them comes to.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use loadloom_core::{
+    Amounts, Cluster, ClusterBuilder, ClusterError, HostPlacer, HostRule, MachineId, MachineSpec, NodeAttributes,
+    Power, Resource,
+};
+use loadloom_formats::Problem;
+
+/// The most machine types. A set of them is the bits of one word.
+const MAX_TYPES: usize = 64;
+
+/// A kind of machine that can be bought or given up. A host counts with its VMs.
+#[derive(Clone, Debug)]
+pub struct MachineType {
+    /// Its name.
+    pub name: String,
+    /// How many there are, or may be bought.
+    pub most: u32,
+    /// The price of one per hour, or its cores where there are no prices.
+    pub price: f64,
+    pub(super) spec: MachineSpec,
+    /// The machines of each one in `source`. None for the cores of a pool.
+    units: Vec<Vec<MachineId>>,
+    source: Arc<Cluster>,
+    /// For one that is added: what its names begin with, and the partition that it is put into.
+    prefix: String,
+    partition: Option<String>,
+}
+
+/// What there is to choose from.
+#[derive(Clone, Debug)]
+pub struct Stock {
+    /// The types.
+    pub types: Vec<MachineType>,
+    /// Whether they have prices.
+    pub is_priced: bool,
+    /// The user's cluster, whose rules hold for every mix.
+    own: Arc<Cluster>,
+    /// Whether a mix is added to that, and is not a part of it.
+    adds: bool,
+    /// What every machine has to run besides the workload.
+    reserved: Amounts,
+}
+
+/// The hosts with their VMs, or else the machines, each with its name and its description.
+fn units(cluster: &Cluster) -> Vec<(&str, &MachineSpec, Vec<MachineId>)> {
+    let owners = cluster.hosts().map_or(cluster, |hosts| hosts.cluster());
+    let members = |id| cluster.hosts().map_or(vec![id], |hosts| hosts.guests(id).to_vec());
+    owners.ids().map(|id| (owners.name(id), owners.spec(id), members(id))).filter(|unit| !unit.2.is_empty()).collect()
+}
+
+/// Those that are alike in everything are one type, named after the first. A price is NaN where none is stated.
+fn types_in(cluster: &Arc<Cluster>) -> Result<Vec<MachineType>, Problem> {
+    let is_alike = |a: &[MachineId], b: &[MachineId]| {
+        let described = |&id: &MachineId| (cluster.spec(id), cluster.attributes(id));
+        a.iter().map(described).eq(b.iter().map(described))
+    };
+    let (units, mut types) = (units(cluster), Vec::<MachineType>::new());
+    for (at, (name, spec, members)) in units.iter().enumerate() {
+        if let Some(known) = types.iter_mut().find(|known| known.spec == **spec && is_alike(&known.units[0], members)) {
+            known.most += 1;
+            known.units.push(members.clone());
+            continue;
+        } else if types.len() == MAX_TYPES {
+            return Err(Problem::new(format!("there are more than {MAX_TYPES} machine types"), "offer fewer"));
+        }
+        // A row with a count calls its machines NAME-1, NAME-2 and so on.
+        let is_row = |row: &&str| {
+            units.get(at + 1).is_some_and(|next| next.0 == format!("{row}-2") && next.1 == *spec)
+                && cluster.find(row).is_none()
+        };
+        let of_members = || members.iter().map(|&id| cluster.spec(id).power.price_per_hour).sum();
+        types.push(MachineType {
+            name: name.strip_suffix("-1").filter(is_row).unwrap_or(name).to_owned(),
+            most: 1,
+            price: spec.power.price_per_hour.or_else(of_members).unwrap_or(f64::NAN),
+            spec: **spec,
+            units: vec![members.clone()],
+            source: Arc::clone(cluster),
+            prefix: String::new(),
+            partition: None,
+        });
+    }
+    Ok(types)
+}
+
+impl Stock {
+    fn new(mut types: Vec<MachineType>, own: &Arc<Cluster>, adds: bool) -> Result<Self, Problem> {
+        let is_priced = adds || types.iter().any(|kind| !kind.price.is_nan());
+        for kind in types.iter_mut().filter(|kind| kind.price.is_nan()) {
+            if is_priced {
+                return Err(Problem::new(format!("`{}` has no price", kind.name), "give each type a `price_per_hour`"));
+            }
+            kind.price = kind.spec.capacity.get(Resource::Cores);
+        }
+        Ok(Self { types, is_priced, own: Arc::clone(own), adds, reserved: Amounts::ZERO })
+    }
+
+    /// The machines of a cluster, of which a mix keeps some. One that `is_pool` is given up core by core.
+    pub fn within(cluster: &Arc<Cluster>, is_pool: bool) -> Result<Self, Problem> {
+        let mut types = types_in(cluster)?;
+        if let ([pool], true) = (&mut types[..], is_pool) {
+            (pool.name, pool.most, pool.units) = ("core".to_owned(), cluster.total(Resource::Cores) as u32, Vec::new());
+            (pool.spec.capacity[Resource::Cores], pool.price) = (Amounts::ONE, f64::NAN);
+        }
+        Self::new(types, cluster, false)
+    }
+
+    /// The machines of an offer, of which a mix adds some to a cluster. A type that is in no partition is offered for each.
+    pub fn added(offer: &Arc<Cluster>, to: &Arc<Cluster>) -> Result<Self, Problem> {
+        let partitions = BTreeSet::from_iter(to.ids().flat_map(|machine| &to.attributes(machine).partitions));
+        let mut types = Vec::new();
+        for kind in types_in(offer)? {
+            let is_placed = partitions.is_empty() || !offer.attributes(kind.units[0][0]).partitions.is_empty();
+            let places =
+                if is_placed { vec![None] } else { partitions.iter().map(|&name| Some(name.clone())).collect() };
+            for partition in places {
+                let name = partition.as_ref().map_or(kind.name.clone(), |name| format!("{} in {name}", kind.name));
+                types.push(MachineType {
+                    name,
+                    prefix: format!("added {}: ", types.len() + 1),
+                    partition,
+                    ..kind.clone()
+                });
+            }
+        }
+        if types.len() > MAX_TYPES {
+            let cause = format!("with one for each partition, there are more than {MAX_TYPES} machine types");
+            return Err(Problem::new(cause, "give the types a column `partitions`"));
+        }
+        Self::new(types, to, true)
+    }
+
+    /// Counts in what every machine has to run besides the workload.
+    pub fn reserve(&mut self, amounts: &Amounts) {
+        self.reserved = *amounts;
+    }
+
+    /// Whether a mix is just so many machines of each type's description.
+    pub(super) fn is_plain(&self) -> bool {
+        !self.adds && self.own.hosts().is_none() && self.types.iter().all(|kind| !kind.units.is_empty())
+    }
+
+    /// The mix that is the cluster as it is.
+    pub(super) fn today(&self) -> Vec<u32> {
+        self.types.iter().map(|kind| if self.adds { 0 } else { kind.most }).collect()
+    }
+
+    /// The first so many of each type, with their names and in their order, so that reservations, outages and events
+    /// still find them.
+    pub(super) fn cluster(&self, counts: &[u32]) -> Result<Cluster, ClusterError> {
+        let mut chosen = Vec::from_iter(self.own.ids().filter(|_| self.adds).map(|id| (&*self.own, id, "", None)));
+        for (kind, &count) in self.types.iter().zip(counts) {
+            if kind.units.is_empty() {
+                let (pool, mut spec) = (self.own.name(MachineId::from_index(0)), kind.spec);
+                spec.capacity[Resource::Cores] *= u64::from(count);
+                return Ok(Cluster::uniform(pool, usize::from(count > 0), spec)?.in_place_of(&self.own));
+            }
+            let members = kind.units[..count as usize].iter().flatten();
+            chosen.extend(members.map(|&id| (&*kind.source, id, kind.prefix.as_str(), kind.partition.as_ref())));
+        }
+        chosen.sort_by_key(|&(_, id, prefix, _)| (prefix, id));
+
+        let is_hosted = chosen.iter().any(|(source, ..)| source.hosts().is_some());
+        let (mut machines, mut hosts) = (ClusterBuilder::default(), ClusterBuilder::default());
+        let (mut host_numbers, mut speeds, mut guests) = (std::collections::HashMap::new(), Vec::new(), Vec::new());
+        for (source, id, prefix, partition) in chosen {
+            let (name, mut spec) = (format!("{prefix}{}", source.name(id)), *source.spec(id));
+            if is_hosted {
+                // Beside VMs, any other machine is the only VM of a host like itself.
+                let (host_name, host, speed) = match source.hosts().map(|hosts| (hosts, hosts.of(id))) {
+                    Some((hosts, host)) => (
+                        format!("{prefix}{}", hosts.cluster().name(host)),
+                        *hosts.cluster().spec(host),
+                        hosts.speed(host),
+                    ),
+                    None => (
+                        format!("host of {name}"),
+                        MachineSpec { power: std::mem::take::<Power>(&mut spec.power), ..spec },
+                        None,
+                    ),
+                };
+                let number = *host_numbers.entry(host_name.clone()).or_insert(speeds.len());
+                if number == speeds.len() {
+                    hosts.add(&host_name, 1, host)?;
+                    speeds.push(speed);
+                }
+                guests.push((spec, MachineId::from_index(number)));
+            }
+            spec.background = spec.background.zip(&self.reserved, u64::saturating_add);
+            let own = source.attributes(id);
+            let partitions = own.partitions.iter().chain(partition).cloned().collect();
+            machines.add_with(&name, 1, spec, NodeAttributes { partitions, ..own.clone() })?;
+        }
+        let cluster = machines.build()?.in_place_of(&self.own);
+        if !is_hosted {
+            return Ok(cluster);
+        }
+        let mut placer = HostPlacer::new(hosts.build()?, speeds);
+        for (spec, host) in guests {
+            placer.place(&spec.capacity, 0.0, HostRule::Named(host)).ok_or(ClusterError::TooLarge)?;
+        }
+        Ok(cluster.on_hosts(placer.finish()))
+    }
+}
