@@ -68,7 +68,7 @@ const FIGURES: [Figure; 8] = [
 ];
 
 const LEGEND: &str = "Used is the part of all core-hours, received that of those held while some task waited, and due what \
-                      the shares allow. Asking for less would still have been enough for 95% of the tasks.";
+                      the shares allow. What they could ask for would have been enough for 95% of their tasks.";
 
 impl Groups {
     /// Each of those that are `asked` for, once.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use crate::live::cluster::Cluster;
+use crate::logs::folder::{CONF, SINCE, bursts};
 use crate::support::{Sandbox, finish, project, traces};
 
 /// How a command begins, and who has to run it. For `run`, another test or a script does, and `.ci/run` fails unless
@@ -23,8 +24,6 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("(scontrol show config; ", "run"),
     ("loadloom compare jobs.psv --cluster \"${SLURM_CONF", "run"),
     ("loadloom collect ", "run"),
-    ("loadloom compare month", "run"),
-    ("loadloom inspect month", "run"),
     ("kubectl ", "run"),
     ("loadloom compare pods.json ", "run"),
     ("loadloom schedule-pods ", "run"),
@@ -110,6 +109,10 @@ fn furnish() -> Sandbox {
         .with("cluster.txt", "NodeName=n[1-2] CPUs=4\n")
         .with("log.swf", format!("; MaxProcs: 32\n{}", (1..200).map(job).collect::<String>()))
         .with("commands.txt", "echo one\necho two\n");
+    let queue =
+        format!("JobID,Submit,User,Partition,Timelimit,ReqTRES\n1007,{},ann,main,10:00,cpu=2\n", SINCE + 86_000);
+    let month = bursts(CONF).with("queue.csv", queue);
+    finish(Command::new("cp").arg("-R").arg(month.path("")).arg(folder.path("month")), b"").ok();
     let made = "mkdir data && cp commands.txt data && gzip log.swf && \
                 loadloom generate cluster --count 4 --cores 4 -o machines.csv && \
                 loadloom generate tasks --count 100 --work uniform:1min,10min --cores choice:1,2 -o tasks.csv";

@@ -54,10 +54,46 @@ fn bad_goals_and_missing_prices_are_refused() {
     six().run("size t.csv -c c.csv --goal makespn<5").refused(&["did you mean `makespan`?"]);
     six().run("size t.csv -c c.csv --goal deadline_miss_rate<5%").refused(&["without tasks with a `deadline`"]);
     six().run("size t.csv --goal makespan<5").refused(&["--cluster"]);
-    let divided = six().with("c.csv", "name,count,cores,price_per_hour,partitions\nnode,2,1,1,short");
-    divided.run("size t.csv -c c.csv --goal makespan<5").refused(&["c.csv", "one partition at a time"]);
-    let unpriced = six().with("c.csv", "name,count,cores\nnode,2,1");
+    let unpriced = six().with("c.csv", "name,count,cores,price_per_hour\nnode,2,1,\nother,1,2,1");
     unpriced.run("size t.csv -c c.csv --goal makespan<5").refused(&["c.csv", "`node` has no price"]);
+    unpriced.run("size t.csv -c c.csv --add c.csv").refused(&["--spend or --goal"]);
+}
+
+/// Three tasks wait in turn for the one machine of `busy`, while `idle` has two to spare.
+fn divided() -> Sandbox {
+    let tasks = "work,partition\n10,busy\n10,busy\n10,busy\n10,idle";
+    Sandbox::new().with("t", tasks).with("own", "name,count,cores,partitions\na,1,1,busy\nb,3,1,idle")
+}
+
+#[test]
+fn what_can_be_removed_goes_by_partitions_and_hosts() {
+    let got = divided().run("size t -c own --json").json();
+    assert_eq!((&got["best"]["machines"], &got["today"]["mean_wait"]), (&json!({"a": 1, "b": 1}), &json!(7.5)));
+    assert!(divided().run("size t -c own").ok().stdout.contains("Remove 2 × b, which leaves 2 of 4 cores"));
+    let hosted = "name,count,cores,role\nhost,3,2,host\nvm,6,1,";
+    let got = Sandbox::new().with("t", "work\n9\n9\n9").with("own", hosted).run("size t -c own --json").json();
+    assert_eq!(got["best"]["machines"], json!({"host": 2}));
+    let log = format!("; MaxProcs: 64\n{}{}", crate::reading::job("1 0 0 5 3"), crate::reading::job("2 0 0 5 4"));
+    assert_eq!(Sandbox::new().with("log", log).run("size log --json").json()["best"]["machines"], json!({"core": 7}));
+}
+
+#[test]
+fn money_goes_to_the_partition_that_waits_and_no_further_than_it_helps() {
+    let folder = divided().with("offer", "name,count,cores,price_per_hour\nnew,9,1,2");
+    let added =
+        |flags| folder.run(&format!("size t -c own --add offer --json {flags}")).json()["best"]["machines"].take();
+    assert_eq!(added("--spend 3"), json!({"new in busy": 1, "new in idle": 0}));
+    assert_eq!(added("--spend 12"), json!({"new in busy": 2, "new in idle": 0}));
+    assert_eq!(added("--goal max_wait<10"), json!({"new in busy": 1, "new in idle": 0}));
+    folder.run("size t -c own --add offer --spend 12 --report r.html").ok();
+    assert!(folder.read("r.html").contains("Price against mean wait"));
+}
+
+#[test]
+fn more_machines_do_not_lift_a_limit() {
+    let month = crate::logs::folder::bursts(crate::logs::folder::CONF).with("qos.csv", "Name,GrpJobs\nnormal,2");
+    let month = month.with("offer", "name,count,cores,price_per_hour\nnew,4,2,1");
+    assert!(month.run("size . --add offer --spend 4").ok().stdout.contains("Add nothing"));
 }
 
 /// A machine type: its count, cores, speed in halves and price, and whether it is time-shared.

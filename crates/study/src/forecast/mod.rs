@@ -63,9 +63,16 @@ fn likely(moment: &Moment<'_>, run_times: &RunTimes<'_>) -> Result<Scenario, Str
 }
 
 /// Forecasts from moments before `present`. Each is a job's submit, so that the record also knows of jobs that are new.
-fn record(log: &Scenario, arrivals: &[TaskId], present: &Moment<'_>, run_times: &RunTimes<'_>, policy: &PolicySpec) -> Record {
+fn record(
+    log: &Scenario,
+    arrivals: &[TaskId],
+    present: &Moment<'_>,
+    run_times: &RunTimes<'_>,
+    policy: &PolicySpec,
+) -> Record {
     let (workload, now) = (&*log.workload, present.now);
-    let [from, until] = [now - RECORD_SPAN, now].map(|time| arrivals.partition_point(|&task| workload.submit(task) < time));
+    let [from, until] =
+        [now - RECORD_SPAN, now].map(|time| arrivals.partition_point(|&task| workload.submit(task) < time));
     let mut times = Vec::from_iter(arrivals[from..until].iter().map(|&task| workload.submit(task)));
     times.dedup();
     if times.first().is_none_or(|&first| now - first < LEAST_SPAN) {
@@ -84,7 +91,13 @@ fn record(log: &Scenario, arrivals: &[TaskId], present: &Moment<'_>, run_times: 
 
 impl<'a> Forecaster<'a> {
     /// `arrivals` are all tasks of the log in order, and `queue` has jobs that are pending at `now` besides.
-    pub fn new(log: &'a Scenario, arrivals: &'a [TaskId], queue: &'a Workload, policy: &'a PolicySpec, now: f64) -> Self {
+    pub fn new(
+        log: &'a Scenario,
+        arrivals: &'a [TaskId],
+        queue: &'a Workload,
+        policy: &'a PolicySpec,
+        now: f64,
+    ) -> Self {
         let (mut moment, run_times) = (Moment::of(log, arrivals, now), RunTimes::of(&log.workload));
         // A job may have started while the records were being taken, and so be in both.
         let live = moment.names();

@@ -55,6 +55,8 @@ impl<'a> RunTimes<'a> {
             let at = (share * times.len() as f64) as usize;
             (times.len() >= ENOUGH).then(|| *times.select_nth_unstable_by(at, f64::total_cmp).1)
         });
-        learned.or(limit).unwrap_or(2.0 * elapsed).max(elapsed + 1.0)
+        // With nothing to go by, half of all jobs are taken to use their whole limit.
+        let guessed = || elapsed + (limit.unwrap_or(2.0 * elapsed) - elapsed) * (2.0 * share).min(1.0);
+        learned.unwrap_or_else(guessed).max(elapsed + 1.0)
     }
 }

@@ -1,6 +1,6 @@
 //! What `compare` and `inspect` tell the operator of a logged cluster.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Sandbox, finish, traces};
 
@@ -32,30 +32,21 @@ fn a_gain_is_set_beside_the_distance_from_the_log() {
         let text = folder.run(&format!("{COMPARE} --report out.html")).ok().stdout;
         for shown in [&text, &folder.read("out.html")] {
             let sentences =
-                [&format!("30.0 s (30.3%), which is {words} that distance"), "Slurm has no setting that equals sjf"];
-            assert!(
-                sentences.iter().chain(&["s logged", "PriorityWeightFairshare=10000"]).all(|s| shown.contains(s)),
-                "{text}"
-            );
+                [&format!("30.0 s (30.3%), which is {words} that distance"), "keep the settings that you have"];
+            assert!(sentences.iter().chain(&["s logged"]).all(|s| shown.contains(s)), "{text}");
         }
     }
 }
 
 #[test]
-fn the_settings_are_those_of_the_best_policy_that_slurm_has() {
-    let slurm = |policies: &str| log([0, 0, 0]).run(&format!("compare log --json {policies}")).json()["slurm"].clone();
-    assert_eq!(slurm("-p sjf"), Value::Null);
-    let offer = slurm("-p sjf -p fcfs");
-    assert_eq!((&offer["policy"], &offer["is_best"]), (&json!("fcfs"), &json!(false)));
-    assert_eq!(offer["settings"], json!(["PriorityType=priority/basic", "SchedulerType=sched/builtin"]));
-
-    // Read back as a slurm.conf, the settings are the policy again, and then the baseline.
+fn a_policys_settings_read_back_as_that_policy() {
+    let pool = loadloom_core::Cluster::uniform("pool", 1, loadloom_core::MachineSpec::with_cores(1.0)).unwrap();
+    let settings = |spec: &str| loadloom_policies::slurm_settings(&spec.parse().unwrap(), &pool, 0.0);
+    assert_eq!(settings("sjf"), None);
+    assert_eq!(settings("fcfs").unwrap(), ["PriorityType=priority/basic", "SchedulerType=sched/builtin"]);
     let spec = "multifactor:age=1,fairshare=2,size=3000,max_age=5400s,half_life=2d,relative_to_time=true";
-    let offer = slurm(&format!("-p fcfs -p {spec}"));
-    let lines: Vec<_> = offer["settings"].as_array().unwrap().iter().flat_map(Value::as_str).collect();
-    let folder = log([0, 0, 0]).with("slurm.conf", lines.join("\n") + "\nNodeName=a CPUs=1\n");
-    let got = folder.run("compare log --json --cluster slurm.conf -p multifactor").json();
-    assert_eq!((&offer["is_best"], &got["baseline"]["policy"]), (&json!(true), &json!(spec)));
+    let folder = log([0, 0, 0]).with("slurm.conf", settings(spec).unwrap().join("\n") + "\nNodeName=a CPUs=1\n");
+    assert_eq!(folder.run("compare log --json --cluster slurm.conf -p multifactor").json()["baseline"]["policy"], spec);
 }
 
 #[test]
@@ -98,9 +89,18 @@ fn inspect_describes_load_sizes_and_idle_requests() {
     let sizes = json!([{"max_cores": 1.0, "tasks": 1, "core_seconds": 8.0}, {"max_cores": 4.0, "tasks": 1, "core_seconds": 96.0}]);
     assert_eq!(got["sizes"], sizes);
     // 72 of 104 core-seconds were idle; 288 of 388 core-seconds of the limits were not needed.
-    assert_eq!(got["use"]["cores"], json!({"tasks": 2, "median_ratio": 0.625, "over": 0, "unused": 72.0 / 104.0}));
-    assert_eq!(got["use"]["memory"], json!({"tasks": 1, "median_ratio": 0.1, "over": 0, "unused": 0.9}));
-    assert_eq!(got["use"]["time"], json!({"tasks": 2, "median_ratio": 1.125, "over": 1, "unused": 288.0 / 388.0}));
+    assert_eq!(
+        got["use"]["cores"],
+        json!({"tasks": 2, "median_ratio": 0.625, "over": 0, "unused": 72.0 / 104.0, "asked": 1.0, "enough": 1.0})
+    );
+    assert_eq!(
+        got["use"]["memory"],
+        json!({"tasks": 1, "median_ratio": 0.1, "over": 0, "unused": 0.9, "asked": 1000.0, "enough": 100.0})
+    );
+    assert_eq!(
+        got["use"]["time"],
+        json!({"tasks": 2, "median_ratio": 1.125, "over": 1, "unused": 288.0 / 388.0, "asked": 4.0, "enough": 8.0})
+    );
     let text = folder.run("inspect tasks").ok().stdout;
     assert!(text.contains(&format!("|{}{}|", "█".repeat(24), " ".repeat(24))) && text.contains("69.2%"), "{text}");
 }

@@ -6,10 +6,10 @@ use serde_json::json;
 use crate::support::{Sandbox, checked, starts};
 
 /// When the period of [`folder`] begins.
-pub(super) const SINCE: i64 = 1_800_000_000;
+pub(crate) const SINCE: i64 = 1_800_000_000;
 
 /// Two nodes of two cores, and a scheduler that acts within a second.
-pub(super) const CONF: &str =
+pub(crate) const CONF: &str =
     "ClusterName=c\nAccountingStorageEnforce=limits\nSchedulerParameters=batch_sched_delay=0,bf_interval=1
 NodeName=n[1-2] CPUs=2\nPartitionName=main Nodes=ALL\n";
 
@@ -40,6 +40,15 @@ pub(super) fn folder(conf: &str, jobs: &[&str]) -> Sandbox {
     }
     let about = format!("Schema=1\nSince={SINCE}\nUntil={}\n", SINCE + 86_400);
     Sandbox::new().with("collected.txt", about).with("cluster.txt", conf).with("jobs.csv", table)
+}
+
+/// Eight bursts, in each of which both users submit long jobs and then short ones.
+pub(crate) fn bursts(conf: &str) -> Sandbox {
+    let job = |at: i64| {
+        let (seconds, minutes) = if at % 20 < 6 { (60 + at % 7, 30) } else { (5 + at % 3, 1) };
+        format!("{} 0 {seconds} 2 TimelimitRaw={minutes} User={}", 900 * (at / 20), ["ann", "bob"][at as usize % 2])
+    };
+    folder(conf, &Vec::from_iter(Vec::from_iter((0..160).map(job)).iter().map(String::as_str)))
 }
 
 pub(super) fn replay(folder: &Sandbox) -> Simulation {

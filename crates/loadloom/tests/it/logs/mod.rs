@@ -3,12 +3,15 @@
 mod advice;
 mod calibration;
 mod cluster_rules;
-mod folder;
+pub(crate) mod folder;
+mod forecast;
+mod groups;
 mod local_time;
 mod multifactor;
 mod slurm_conf;
 pub(crate) mod slurm_files;
 mod slurm_policy;
+mod tune;
 
 use loadloom::{Simulation, Workload};
 
