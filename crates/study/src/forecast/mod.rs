@@ -20,12 +20,12 @@ use crate::Scenario;
 const FUTURES: usize = 30;
 
 /// The record is of at most so many seconds, and there is none of fewer than so many.
-const RECORD_SPAN: f64 = 90.0 * 86_400.0;
+const RECORD_SPAN: f64 = 180.0 * 86_400.0;
 const LEAST_SPAN: f64 = 7.0 * 86_400.0;
 
 /// It has as many moments as replay about so many jobs, within these bounds, and at most so many cases of each.
 const RECORD_JOBS: usize = 500_000;
-const MOMENTS: (usize, usize) = (60, 600);
+const MOMENTS: (usize, usize) = (60, 2000);
 const JOBS_EACH: usize = 20;
 
 /// When a job will start.

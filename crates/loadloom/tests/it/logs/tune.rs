@@ -35,16 +35,16 @@ fn the_settings_gain_what_is_stated_and_then_there_is_nothing_to_change() {
 
 #[test]
 fn a_gain_that_one_user_pays_for_is_refused() {
-    // Short jobs first would take `bob`, who comes first in each burst, from next to no wait to the longest.
+    // Short jobs first would double the wait of `bob`, who comes first in each burst.
     let jobs = (0..8).flat_map(|burst| {
         let job =
-            move |nth| format!("{} 0 {}", 900 * burst, if nth < 2 { "200 2 TimelimitRaw=60 User=bob" } else { "10 2" });
-        (0..12).map(job)
+            move |nth| format!("{} 0 {}", 900 * burst, if nth < 3 { "200 2 TimelimitRaw=60 User=bob" } else { "10 2" });
+        (0..16).map(job)
     });
     let jobs = Vec::from_iter(jobs);
     let folder = folder(CONF, &Vec::from_iter(jobs.iter().map(String::as_str)));
     assert_eq!(folder.run("tune . --json").json()["verdict"], "no_gain");
-    assert_eq!(folder.run("tune . --json --account-wait 9000%").json()["verdict"], "change");
+    assert_eq!(folder.run("tune . --json --account-wait 300%").json()["verdict"], "change");
 }
 
 #[test]
