@@ -76,14 +76,15 @@ def judge(results: Results, program: Path, repeats: dict[Path, dict[str, float]]
     wrong = sum(ours[less] >= ours[more] for less, more in pairs)
     results.at_most("pairs that really differ and are ranked wrongly", wrong, 0, f"of {len(pairs)}")
 
-    dumps = next(iter(repeats))
+
+def find_cap(results: Results, program: Path, dumps: Path, users: int) -> None:
     with TemporaryDirectory() as bare:
         # Only the jobs and the nodes, so that nothing says that there was a cap.
         for file in ["collected.txt", "cluster.txt", "jobs.csv"]:
             shutil.copy(dumps / "QOS cap" / file, bare)
         caps = ask(program, "simulate", bare, "--policy", "slurm", "--calibrate")["fidelity"]["calibration"]["user_caps"]
     results.at_least(
-        "users whose cap of one job calibration finds", len({cap["user"] for cap in caps if cap["jobs"] == 1}), 4
+        "users whose cap of one job calibration finds", len({cap["user"] for cap in caps if cap["jobs"] == 1}), users
     )
 
 
@@ -93,6 +94,7 @@ def twin(results: Results) -> None:
     jobs = workload(jobs=60, longest=24, seed=int(os.environ.get("SEED", 1)))
     folders = [WORK / "twin" / str(repeat) for repeat in range(REPEATS)]
     judge(results, LOADLOOM, {out: play(results, LOADLOOM, CONFIGURATIONS, jobs, out) for out in folders}, 0.1)
+    find_cap(results, LOADLOOM, folders[0], users=4)
 
 
 def calibration(results: Results) -> None:
@@ -123,6 +125,8 @@ def short_form(program: Path) -> int:
         out = Path(top, "dumps")
         real = play(results, program, CONFIGURATIONS[:3], workload(jobs=20, longest=12, seed=1), out)
         judge(results, program, {out: real}, 0.25)
+        # Among so few jobs, not every user meets the cap.
+        find_cap(results, program, out, users=1)
     return results.missed
 
 

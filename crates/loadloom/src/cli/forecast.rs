@@ -136,9 +136,12 @@ impl NewJob {
 /// The moment of the forecast, which is `at` or else the last that the log knows of.
 fn now(simulation: &Simulation, scenario: &Scenario, at: Option<&str>) -> Result<f64, Error> {
     let (file, (first, last)) = (&simulation.workload.0, scenario.workload.submit_range());
-    if scenario.workload.logged_wait_count() == 0 || scenario.options.load != 1.0 {
-        let cause = "a forecast needs a log that says when its jobs started, at its own load";
-        return Err(Error::input(cause, "give a folder from `collect`, a dump of sacct or an SWF log, and no --load"));
+    if scenario.workload.logged_wait_count() == 0 || scenario.options.load != 1.0 || scenario.options.calibrate {
+        let cause = "a forecast needs a log that says when its jobs started, taken as it is";
+        return Err(Error::input(
+            cause,
+            "give a folder from `collect`, a dump of sacct or an SWF log, and neither --load nor --calibrate",
+        ));
     }
     let end = file.default_cluster().0.rules().collected.unwrap_or(last);
     let now = at.map(|text| file.time(text)).transpose().map_err(|problem| Error::problem(problem.within("--at")))?;
