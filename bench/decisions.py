@@ -95,7 +95,7 @@ def tune_speed(results: Results) -> None:
         rows.append(f"{submit:.0f},{work:.0f},{limit},{draw.choice([1, 1, 1, 2, 4, 8, 16, 64])},any,u{draw.randrange(40)}")
     (WORK / "month.csv").write_text("\n".join(rows))
     (WORK / "month.conf").write_text("ClusterName=month\nNodeName=n[1-52] CPUs=32\n")
-    given = [WORK / "month.csv", "-c", WORK / "month.conf", "--json"]
+    given: list[str | Path] = [WORK / "month.csv", "-c", WORK / "month.conf", "--json"]
     tune, replay = race([LOADLOOM, "tune", *given], [LOADLOOM, "simulate", *given, "-p", "slurm"], rounds=1)
     results.ratio_at_most("a month of 100,000 jobs: time of tune over that of a replay", tune, replay, 300)
 

@@ -114,7 +114,8 @@ def calibration(results: Results) -> None:
 
 def slurm_policy(results: Results) -> None:
     log = trace("swf/RICC-2010-2.swf.gz")
-    slurm, easy = race(*([LOADLOOM, "simulate", log, "-p", policy, "--json"] for policy in ["slurm", "easy"]), rounds=3)
+    replay: list[str | Path] = [LOADLOOM, "simulate", log, "--json", "-p"]
+    slurm, easy = race([*replay, "slurm"], [*replay, "easy"], rounds=3)
     results.ratio_at_most("RICC: time of slurm over that of easy", slurm, easy, 10)
 
 
