@@ -138,7 +138,21 @@ class Machine:
         """The tasks that run or wait on it, in file order. Those that wait have no `start`."""
     @property
     def host(self) -> str | None:
-        """The name of its host, if it is a VM."""
+        """The name of its host, if it is a VM and has one now."""
+    @property
+    def on_host(self) -> Host | None:
+        """That host."""
+    @property
+    def migrating_to(self) -> Host | None: ...
+    @property
+    def speeds(self) -> list[float]:
+        """Its full speed, and then that of each lower level. A VM has no levels of its own."""
+    @property
+    def level(self) -> int:
+        """The position among `speeds` at which it runs."""
+    @property
+    def busy_cores(self) -> float:
+        """Its cores that are in use or waited for, up to those that it has."""
     @property
     def price_per_hour(self) -> float | None: ...
     @property
@@ -238,6 +252,9 @@ class View:
     def tasks(self) -> list[Task]:
         """The tasks that have been submitted and are not over, in file order."""
     @property
+    def hosts(self) -> list[Host]:
+        """All hosts, in file order; none if the machines are no VMs."""
+    @property
     def named_resources(self) -> list[str]:
         """What tasks ask for in `resource.NAME` columns. Each name is taken wherever "cores" is."""
     def earliest_start(self, task: Task) -> tuple[float, Placement] | None:
@@ -249,6 +266,77 @@ class View:
         """
     def place(self, task: Task, prefer: Literal["fastest", "first", "tightest"] = "fastest") -> Placement | None:
         """Where the task's request is free right now, found through an index."""
+
+@final
+class Host:
+    """What is known of a host."""
+
+    @property
+    def index(self) -> int:
+        """Its position among the hosts, from 0."""
+    @property
+    def name(self) -> str: ...
+    @property
+    def speeds(self) -> list[float]:
+        """Its full speed, and then that of each lower level."""
+    @property
+    def level(self) -> int:
+        """The position among `speeds` at which it runs."""
+    @property
+    def power(self) -> Literal["on", "booting", "off"]: ...
+    @property
+    def vms(self) -> list[Machine]:
+        """The VMs on it, in order of arrival. One that migrates is on its source until it has arrived."""
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has no VM, and none is on its way."""
+    @property
+    def load(self) -> float:
+        """What its VMs want of its cores, over what it has at full speed."""
+    def capacity(self, resource: _Resource) -> float: ...
+    def watts(self, used: float) -> float | None:
+        """What it draws when on at its present level, at a use from 0 to 1, if the cluster says."""
+    def can_take(self, vm: SupportsIndex) -> bool:
+        """Whether the VM can be migrated to it now."""
+
+@final
+class VmLoad:
+    """A VM at a round of `Consolidate`. Demands are work per second; or cores, if a host states no speed."""
+
+    @property
+    def index(self) -> int: ...
+    @property
+    def demand(self) -> float: ...
+    @property
+    def capacity(self) -> float:
+        """Its demand in full use."""
+    @property
+    def memory(self) -> float: ...
+    @property
+    def history(self) -> list[float]:
+        """Its demand at each of the last 30 rounds that it has seen, ending with this one."""
+
+@final
+class HostLoad:
+    """A host at a round of `Consolidate`, with the VMs that it would hold after the moves so far."""
+
+    @property
+    def index(self) -> int: ...
+    @property
+    def demand(self) -> float: ...
+    @property
+    def capacity(self) -> float: ...
+    @property
+    def utilisation(self) -> float:
+        """Its demand over its capacity."""
+    @property
+    def history(self) -> list[float]:
+        """The utilisation that these VMs would have given it at each of the last 30 rounds, ending with this one."""
+    @property
+    def vms(self) -> list[VmLoad]:
+        """In order of arrival. A host without any is off."""
+    def watts(self, demand: float) -> float:
+        """What it draws when on, at this demand; 0 if the cluster does not say."""
 
 @final
 class Placement:
@@ -330,6 +418,30 @@ class PowerOn(Decision):
     """Boot a machine that is off, ahead of need."""
 
     def __new__(cls, machine: SupportsIndex) -> Self: ...
+
+@final
+class Migrate(Decision):
+    """Move a VM, with its tasks, to a host that has room for it."""
+
+    def __new__(cls, vm: SupportsIndex, host: Host) -> Self: ...
+
+@final
+class PowerOffHost(Decision):
+    """Turn off a host that has no VM. It boots again when a VM comes."""
+
+    def __new__(cls, host: Host) -> Self: ...
+
+@final
+class PowerOnHost(Decision):
+    """Boot a host that is off, ahead of need."""
+
+    def __new__(cls, host: Host) -> Self: ...
+
+@final
+class SetLevel(Decision):
+    """Run a machine or a host at one of its `speeds`, given by its position there."""
+
+    def __new__(cls, machine: SupportsIndex | Host, level: int) -> Self: ...
 
 # The rest is for the package itself.
 

@@ -6,7 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, SupportsIndex, TypeAlias
 
-from ._native import Decision, Machine, Machines, Reject, Task, View
+from ._consolidate import Consolidate
+from ._native import Decision, Host, Machine, Machines, Reject, Task, View
 
 
 class Policy:
@@ -63,7 +64,13 @@ class Policy:
         """The machine has joined or returned."""
 
     def on_reported(self, machine: Machine, view: View) -> None:
-        """The machine has reported a new load. This happens only with a `monitor_period`."""
+        """The machine has reported a new load. This happens with a `monitor_period`, or when a task's use changes."""
+
+    def on_migrated(self, vm: Machine, view: View) -> None:
+        """The VM has arrived on the host to which it was migrated."""
+
+    def on_host_empty(self, host: Host, view: View) -> None:
+        """The host's last VM has left it. It stays on until it is turned off."""
 
     def on_woken(self, view: View) -> None:
         """A time given to `WakeAt` has come."""
@@ -88,7 +95,7 @@ class Searching(ABC):
 _HOOKS = [name for name in vars(Policy) if name.startswith("on_")]
 
 Choose: TypeAlias = Callable[[Task, Machines], SupportsIndex | Reject]
-AnyPolicy: TypeAlias = str | Policy | type[Policy] | Choose | Searching
+AnyPolicy: TypeAlias = str | Policy | type[Policy] | Choose | Searching | Consolidate
 _Begun: TypeAlias = Choose | dict[str, Any] | tuple[Any, ...]
 
 
@@ -111,7 +118,7 @@ def _numbers(policy: Policy) -> dict[str, float]:
 
 def own(policy: object, *, copied: bool = False) -> PythonPolicy:
     """A class gets a new instance for each run. An object is used as it is, unless it is to be `copied`."""
-    if not (callable(policy) or isinstance(policy, Policy | Searching)):
+    if not (callable(policy) or isinstance(policy, Policy | Searching | Consolidate)):
         raise TypeError(
             f"{policy!r} is no policy; give a name, a function of a task and the machines, a Policy or an Optimiser"
         )
@@ -122,6 +129,8 @@ def own(policy: object, *, copied: bool = False) -> PythonPolicy:
         made: Any = policy() if isinstance(policy, type) else copy.deepcopy(policy) if copied else policy
         if isinstance(made, Searching):
             return made._begin()
+        if isinstance(made, Consolidate):
+            return made._parts
         if isinstance(made, Policy):
             methods = {name: getattr(made, name) for name in _HOOKS}
             heard = {name: call for name, call in methods.items() if getattr(call, "__func__", 0) is not vars(Policy)[name]}
@@ -136,7 +145,7 @@ def own(policy: object, *, copied: bool = False) -> PythonPolicy:
 
 def listed(policies: Any) -> list[Any]:
     """One policy, several or none as a list."""
-    single = isinstance(policies, str | Policy | Searching) or callable(policies)
+    single = isinstance(policies, str | Policy | Searching | Consolidate) or callable(policies)
     return [policies] if single else [] if policies is None else list(policies)
 
 

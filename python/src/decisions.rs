@@ -3,6 +3,7 @@
 use loadloom::{Decision as Made, Sharing};
 use pyo3::prelude::*;
 
+use crate::hosts::Host;
 use crate::machines::machine_id;
 use crate::scope::{self, word};
 use crate::task::Task;
@@ -59,6 +60,17 @@ decisions! {
     PowerOff(machine: &Bound<'_, PyAny>) => Made::PowerOff(machine_id(machine)?);
     /// Boot a machine that is off, ahead of need.
     PowerOn(machine: &Bound<'_, PyAny>) => Made::PowerOn(machine_id(machine)?);
+    /// Move a VM, with its tasks, to a host that has room for it.
+    Migrate(vm: &Bound<'_, PyAny>, host: &Host) => Made::Migrate(machine_id(vm)?, host.current_id()?);
+    /// Turn off a host that has no VM. It boots again when a VM comes.
+    PowerOffHost(host: &Host) => Made::PowerOffHost(host.current_id()?);
+    /// Boot a host that is off, ahead of need.
+    PowerOnHost(host: &Host) => Made::PowerOnHost(host.current_id()?);
+    /// Run a machine or a host at one of its `speeds`, given by its position there.
+    SetLevel(machine: &Bound<'_, PyAny>, level: usize) => match machine.cast::<Host>() {
+        Ok(host) => Made::SetHostLevel(host.get().current_id()?, level),
+        Err(_) => Made::SetLevel(machine_id(machine)?, level),
+    };
 }
 
 fn placed(value: &Bound<'_, PyAny>) -> PyResult<loadloom::Placement> {

@@ -1,8 +1,10 @@
 //! `loadloom._native`: the engine, as the Python code beside this crate uses it. `_native.pyi` has its types and docs.
 
 mod calls;
+mod consolidate;
 mod decisions;
 mod episode;
+mod hosts;
 mod input;
 mod machines;
 mod policy;
@@ -21,11 +23,16 @@ mod _native {
     #[pymodule_export]
     use crate::calls::{command, option_keys, run, sweep};
     #[pymodule_export]
+    use crate::consolidate::{HostLoad, VmLoad};
+    #[pymodule_export]
     use crate::decisions::{
-        Decision, Enqueue, Move, PowerOff, PowerOn, Preempt, Prefetch, Reject, Resume, SetSharing, Start, WakeAt,
+        Decision, Enqueue, Migrate, Move, PowerOff, PowerOffHost, PowerOn, PowerOnHost, Preempt, Prefetch, Reject,
+        Resume, SetLevel, SetSharing, Start, WakeAt,
     };
     #[pymodule_export]
     use crate::episode::Episode;
+    #[pymodule_export]
+    use crate::hosts::Host;
     #[pymodule_export]
     use crate::machines::{Machine, Machines};
     #[pymodule_export]

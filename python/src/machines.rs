@@ -6,6 +6,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyByteArray};
 
+use crate::hosts::Host;
 use crate::scope::{self, RunId, resource_named, spelled};
 use crate::task::Task;
 
@@ -139,6 +140,31 @@ impl Machine {
     #[getter]
     fn host(&self) -> PyResult<Option<String>> {
         self.look(|machine| machine.host().map(str::to_owned))
+    }
+
+    #[getter]
+    fn on_host(&self) -> PyResult<Option<Host>> {
+        self.look(|machine| machine.host_id().map(|id| Host { run: self.run, id }))
+    }
+
+    #[getter]
+    fn migrating_to(&self) -> PyResult<Option<Host>> {
+        self.look(|machine| machine.migrating_to().map(|id| Host { run: self.run, id }))
+    }
+
+    #[getter]
+    fn speeds(&self) -> PyResult<Vec<f64>> {
+        self.look(|machine| machine.speeds())
+    }
+
+    #[getter]
+    fn level(&self) -> PyResult<usize> {
+        self.look(|machine| machine.level())
+    }
+
+    #[getter]
+    fn busy_cores(&self) -> PyResult<f64> {
+        self.look(|machine| machine.busy_cores())
     }
 
     #[getter]

@@ -1,13 +1,15 @@
 //! Has Python code act as a policy of the engine.
 
-use loadloom::{Decision as Made, Event, MachineId, Policy, TaskId};
+use loadloom::{Decision as Made, Event, HostId, MachineId, Policy, TaskId};
 use loadloom_core::Findings;
 use loadloom_policies::dispatching;
 use loadloom_sim::Options;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 
+use crate::consolidate::Parts;
 use crate::decisions::Decision;
+use crate::hosts::Host;
 use crate::machines::{Machine, Machines, machine_id};
 use crate::problem::{SearchGoal, optimiser};
 use crate::scope::RunId;
@@ -16,7 +18,7 @@ use crate::view::View;
 use crate::worker::Halt;
 
 /// The methods that events go to, in the order of [`subject`].
-const HOOKS: [&str; 12] = [
+const HOOKS: [&str; 14] = [
     "on_submitted",
     "on_ready",
     "on_queued",
@@ -29,11 +31,14 @@ const HOOKS: [&str; 12] = [
     "on_woken",
     "on_running",
     "on_held",
+    "on_migrated",
+    "on_host_empty",
 ];
 
 enum Subject {
     Task(TaskId),
     Machine(MachineId),
+    Host(HostId),
     Nothing,
 }
 
@@ -51,6 +56,8 @@ fn subject(event: Event) -> Option<(usize, Subject)> {
         Event::Woken => (9, Subject::Nothing),
         Event::Running(task) => (10, Subject::Task(task)),
         Event::Held(task) => (11, Subject::Task(task)),
+        Event::Migrated(vm) => (12, Subject::Machine(vm)),
+        Event::HostEmpty(host) => (13, Subject::Host(host)),
         _ => return None,
     })
 }
@@ -59,7 +66,8 @@ fn subject(event: Event) -> Option<(usize, Subject)> {
 #[derive(FromPyObject)]
 pub(crate) struct PythonPolicy {
     pub(crate) name: String,
-    /// Gives what one run calls: a function of the short form, an optimiser with its goal, or a policy's methods by name.
+    /// Gives what one run calls: a function of the short form, an optimiser with its goal, the parts of a
+    /// consolidation, or a policy's methods by name.
     begin: Py<PyAny>,
 }
 
@@ -74,6 +82,9 @@ impl PythonPolicy {
             }
             if let Ok((goal, search)) = begun.extract::<(Bound<'_, SearchGoal>, Py<PyAny>)>() {
                 return Ok(optimiser(goal.get(), search, options, halt.clone()));
+            }
+            if let Ok(parts) = begun.extract::<Parts>() {
+                return parts.build(options.seed, halt);
             }
             let method = |name| begun.get_item(name).ok().map(Bound::unbind);
             Ok(Box::new(Full {
@@ -160,6 +171,7 @@ impl Policy for Full {
             let answer = match subject {
                 Subject::Task(id) => hook.call1((Task { run, id }, view)),
                 Subject::Machine(id) => hook.call1((Machine { run, id }, view)),
+                Subject::Host(id) => hook.call1((Host { run, id }, view)),
                 Subject::Nothing => hook.call1((view,)),
             }?;
             match answer.is_instance_of::<Decision>() {

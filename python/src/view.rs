@@ -5,6 +5,7 @@ use loadloom_sim::Options;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
+use crate::hosts::Host;
 use crate::machines::{Machine, Machines};
 use crate::policy::PythonPolicy;
 use crate::scope::{RunId, word};
@@ -44,6 +45,11 @@ impl View {
     #[getter]
     fn tasks(&self) -> PyResult<Vec<Task>> {
         self.run.look(|view| view.tasks().map(|task| Task { run: self.run, id: task.id() }).collect())
+    }
+
+    #[getter]
+    fn hosts(&self) -> PyResult<Vec<Host>> {
+        self.run.look(|view| view.hosts().map(|host| Host { run: self.run, id: host.id() }).collect())
     }
 
     #[getter]

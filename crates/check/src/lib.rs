@@ -3,7 +3,9 @@
 //! This crate depends on nothing, so it can share no mistake with the engine. It uses floats where the engine uses
 //! integers, and integrates each task's pace after the fact where the engine predicts ends.
 
+mod hosts;
 mod order;
+mod processors;
 mod progress;
 mod rules;
 mod usage;
@@ -11,6 +13,7 @@ mod work;
 
 use std::fmt;
 
+pub use hosts::{Host, Residence};
 pub use rules::{Quota, Reservation};
 
 /// An amount of cores, memory, I/O and GPUs, in that order. Infinity is no limit.
@@ -37,8 +40,10 @@ pub struct Machine<'a> {
     pub bandwidth: f64,
     /// Seconds before data flows over its link.
     pub latency: f64,
-    /// The position of its host, if it is a VM.
-    pub host: Option<usize>,
+    /// If it is a VM: where it is from each time on, in order. The first time is minus infinity.
+    pub residences: Vec<Residence>,
+    /// The part of its full speed that it has from each time on, in order. Before the first, it has all.
+    pub frequencies: Vec<(f64, f64)>,
     /// From when to when it took no tasks, in order.
     pub down: Vec<(f64, f64)>,
     /// From when to when it was off or booting, in order.
@@ -84,6 +89,9 @@ pub struct Segment {
     pub work_done: Option<f64>,
     /// Whether a policy stopped it.
     pub preempted: bool,
+    /// When it is said to have begun each of the task's [steps](Task::steps), with the position of that. The first is its
+    /// start. Empty if the task has none.
+    pub steps: Vec<(f64, usize)>,
     /// Its machines. Data comes and goes through the first.
     pub parts: Vec<Part>,
 }
@@ -104,8 +112,12 @@ pub struct Task<'a> {
     pub request: Quantities,
     /// How many it asked for of each of [`Schedule::named`].
     pub named: Vec<f64>,
-    /// What it would use of all that it asked for.
+    /// The most that it would use of all that it asked for.
     pub used: Quantities,
+    /// If its use varies: the part of its work at which each step begins, with the use.
+    pub steps: Vec<(f64, Quantities)>,
+    /// Whether it lasts for its work in seconds, whatever it gets.
+    pub service: bool,
     /// The number of machines that it must have; any number if none.
     pub nodes: Option<usize>,
     /// The seconds that it may run.
@@ -144,8 +156,8 @@ pub enum Stopping {
 pub struct Schedule<'a> {
     /// The machines.
     pub machines: Vec<Machine<'a>>,
-    /// The cores of each host, and its speed if it states one.
-    pub hosts: Vec<(f64, Option<f64>)>,
+    /// The hosts, if the machines are VMs.
+    pub hosts: Vec<Host<'a>>,
     /// The tasks.
     pub tasks: Vec<Task<'a>>,
     /// The names of the further resources.
@@ -178,15 +190,27 @@ impl fmt::Display for Violation {
 
 impl std::error::Error for Violation {}
 
-impl Task<'_> {
-    /// The factor by which it is slowed for having fewer cores than it asked for and uses.
-    fn squeeze(&self) -> f64 {
-        (self.used[0].min(self.asked[0]) / self.request[0]).max(1.0)
-    }
+/// A part of a segment with one use.
+struct Span {
+    from: f64,
+    until: f64,
+    step: usize,
+    /// What the task used of what it was given.
+    taken: Quantities,
+    /// The factor by which it was slowed for having fewer cores than it asked for and uses.
+    squeeze: f64,
+}
 
-    /// What it used of what it was given.
-    fn taken(&self) -> Quantities {
-        std::array::from_fn(|i| if i == 0 && self.squeeze() > 1.0 { self.request[0] } else { self.used[i] })
+impl Task<'_> {
+    fn spans(&self, segment: &Segment) -> impl Iterator<Item = Span> {
+        let constant = segment.steps.is_empty().then_some((segment.start, 0));
+        let ends = segment.steps.iter().skip(1).map(|step| step.0).chain([segment.finish]);
+        segment.steps.iter().copied().chain(constant).zip(ends).map(|((from, step), until)| {
+            let mut taken = self.steps.get(step).map_or(self.used, |step| step.1);
+            let squeeze = (taken[0].min(self.asked[0]) / self.request[0]).max(1.0);
+            taken[0] = if squeeze > 1.0 { self.request[0] } else { taken[0] };
+            Span { from, until, step, taken, squeeze }
+        })
     }
 
     fn require(&self, holds: bool, fault: impl FnOnce() -> String) -> Result<(), Violation> {
@@ -199,12 +223,14 @@ fn slack(time: f64) -> f64 {
     1e-6 + 1e-12 * time.abs()
 }
 
-/// Checks that every task is accounted for, that none starts too early, that no machine holds too much, that the cluster's rules are kept, and that each
+/// Checks that every task is accounted for, that none starts too early, that no machine holds too much, that the cluster's rules are kept, that
+/// VMs fit their hosts and take their time to migrate, and that each
 /// finished task did exactly its work over all its segments, and each segment as much as is said.
 pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
     let counted = progress::counted(schedule);
     schedule.tasks.iter().zip(counted).try_for_each(|(task, counted)| order::check(schedule, task, counted))?;
     rules::check(schedule)?;
+    hosts::check(schedule)?;
     let suspensions = progress::suspensions(schedule)?;
     progress::check(schedule, &work::measure(schedule, &usage::replay_all(schedule, &suspensions)?))
 }

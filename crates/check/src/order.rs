@@ -72,7 +72,7 @@ fn check_parts(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> R
 }
 
 /// The first of `periods` that ends after `time`.
-fn next_period(periods: &[(f64, f64)], time: f64) -> (f64, f64) {
+pub(crate) fn next_period(periods: &[(f64, f64)], time: f64) -> (f64, f64) {
     periods.get(periods.partition_point(|period| period.1 <= time)).copied().unwrap_or((f64::INFINITY, f64::INFINITY))
 }
 

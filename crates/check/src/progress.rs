@@ -68,7 +68,7 @@ struct Progress {
 /// Checks that each finished task did exactly its work, and that no other did more. `work` is by task.
 pub(crate) fn check(schedule: &Schedule<'_>, work: &[Work]) -> Result<(), Violation> {
     let mut reached = vec![Progress::default(); work.len()];
-    for (at, (task, &Work { done, alone, error })) in schedule.tasks.iter().zip(work).enumerate() {
+    for (at, (task, &Work { done, ref steps, alone, error })) in schedule.tasks.iter().zip(work).enumerate() {
         let Some(segment) = &task.segment else { continue };
         let mut from = Progress::default();
         if let Some(gap) = Gap::before(task, schedule) {
@@ -84,14 +84,19 @@ pub(crate) fn check(schedule: &Schedule<'_>, work: &[Work]) -> Result<(), Violat
         let (left, allowed) = ((1.0 - from.done) * alone, error + from.error * alone);
         let is_right = done - left <= allowed && (task.end != End::Finished || done - left >= -allowed);
         task.require(is_right, || format!("does {done} s of its {left} s"))?;
+        for &(step, before, after) in steps {
+            let begins = |step: usize| (task.steps.get(step).map_or(1.0, |step| step.0) - from.done) * alone;
+            task.require(before >= begins(step) - allowed && after <= begins(step + 1) + allowed, || {
+                format!("is said to have the use of its step {step} from {before} s to {after} s of its work")
+            })?;
+        }
         let said = segment.work_done.map_or(done, |part| part * alone);
         task.require((said - done).abs() <= allowed, || format!("does {done} s of work, and is said to do {said} s"))?;
         // Where the work takes no time, a moment is enough for all of it.
         let (part, error) =
             if alone > 0.0 { (done / alone, error / alone) } else { (segment.work_done.unwrap_or(1.0), 0.0) };
-        let (done, unsqueezed) = (from.done + part, alone / task.squeeze());
-        let since_saved =
-            |period: f64| ((done - from.saved) * unsqueezed / period + 1e-6).floor() * period / unsqueezed;
+        let done = from.done + part;
+        let since_saved = |period: f64| ((done - from.saved) * alone / period + 1e-6).floor() * period / alone;
         let saved = from.saved + schedule.checkpoint_period.filter(|_| alone > 0.0).map_or(0.0, since_saved);
         reached[at] = Progress { done, saved: saved.min(done), error: from.error + error };
     }

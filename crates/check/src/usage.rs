@@ -33,8 +33,36 @@ impl<T> Steps<T> {
     }
 }
 
-/// The use of each resource on a machine, background included.
-pub(crate) type History = Steps<Quantities>;
+/// What is in use on a machine.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Use {
+    /// Of each resource, background included.
+    pub(crate) amounts: Quantities,
+    /// The cores that tasks have asked for and leave unused.
+    pub(crate) spare: f64,
+}
+
+pub(crate) type History = Steps<Use>;
+
+fn history(machine: &Machine<'_>, visits: &[Visit<'_>]) -> History {
+    let mut changes = Vec::new();
+    for (task, segment, part) in visits {
+        for span in task.spans(segment).filter(|span| span.until > span.from) {
+            let used = Use { amounts: span.taken, spare: (task.request[0] - span.taken[0]).max(0.0) };
+            changes.extend([(span.from, part.share, used), (span.until, -part.share, used)]);
+        }
+    }
+    changes.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.total_cmp(&b.1)));
+    let (idle, mut history, mut present) = (Use { amounts: machine.background, spare: 0.0 }, History::default(), 0);
+    history.push(f64::NEG_INFINITY, idle);
+    for (time, share, used) in changes {
+        present += if share < 0.0 { -1 } else { 1 };
+        let before = history.values[history.values.len() - 1];
+        let amounts = std::array::from_fn(|i| before.amounts[i] + share * used.amounts[i]);
+        history.push(time, if present == 0 { idle } else { Use { amounts, spare: before.spare + share * used.spare } });
+    }
+    history
+}
 
 /// `suspensions` hold their requests, and use nothing.
 pub(crate) fn replay_all<'a>(
@@ -54,12 +82,7 @@ pub(crate) fn replay_all<'a>(
         for (nth, name) in schedule.named.iter().enumerate() {
             check_named(machine, &holders, nth, name)?;
         }
-        let mut used = Steps::default();
-        used.push(f64::NEG_INFINITY, machine.background);
-        for (time, _, sum) in sums(&visits, |segment| segment.start, |task| task.taken()) {
-            used.push(time, std::array::from_fn(|i| sum[i] + machine.background[i]));
-        }
-        Ok(used)
+        Ok(history(machine, &visits))
     };
     schedule.machines.iter().zip(by_machine(&schedule.tasks)).zip(by_machine(suspensions)).map(replay).collect()
 }
@@ -67,14 +90,13 @@ pub(crate) fn replay_all<'a>(
 /// Each time at which a visit begins or ends, with the visit if it begins, and the sum of `amounts` over those present.
 fn sums<'a>(
     visits: &'a [Visit<'a>],
-    begin: fn(&Segment) -> f64,
     amounts: impl Fn(&Task<'_>) -> Quantities,
 ) -> impl Iterator<Item = (f64, Option<Visit<'a>>, Quantities)> {
     // At one instant: the ends, then visits that take no time, each on its own, then the beginnings.
     let mut changes = Vec::new();
     for (at, (_, segment, _)) in visits.iter().enumerate() {
-        let (first, last) = if segment.finish > begin(segment) { (2, 0) } else { (1, 1) };
-        changes.extend([(begin(segment), first, at, false), (segment.finish, last, at, true)]);
+        let (first, last) = if segment.finish > segment.placed { (2, 0) } else { (1, 1) };
+        changes.extend([(segment.placed, first, at, false), (segment.finish, last, at, true)]);
     }
     changes.sort_by(|a, b| a.0.total_cmp(&b.0).then((a.1, a.2, a.3).cmp(&(b.1, b.2, b.3))));
     let (mut sum, mut present) = (Quantities::default(), 0);
@@ -88,7 +110,7 @@ fn sums<'a>(
 }
 
 fn check_capacity(machine: &Machine<'_>, visits: &[Visit<'_>]) -> Result<(), Violation> {
-    for (time, visit, held) in sums(visits, |segment| segment.placed, |task| task.request) {
+    for (time, visit, held) in sums(visits, |task| task.request) {
         let Some((task, segment, part)) = visit else { continue };
         for i in 0..NAMES.len() {
             // Time sharing lets the sum pass the capacity, but not one task. A task that takes no time may have left
@@ -107,7 +129,7 @@ fn check_capacity(machine: &Machine<'_>, visits: &[Visit<'_>]) -> Result<(), Vio
 /// No kind of sharing lets tasks hold more of a named resource than the machine has.
 fn check_named(machine: &Machine<'_>, visits: &[Visit<'_>], nth: usize, name: &str) -> Result<(), Violation> {
     let limit = machine.named[nth];
-    for (time, visit, [held, ..]) in sums(visits, |segment| segment.placed, |task| [task.named[nth], 0.0, 0.0, 0.0]) {
+    for (time, visit, [held, ..]) in sums(visits, |task| [task.named[nth], 0.0, 0.0, 0.0]) {
         let Some((task, ..)) = visit else { continue };
         task.require(held <= limit + GRAIN, || {
             format!("brings `{}` to {held} `{name}` of {limit}, at {time}", machine.name)

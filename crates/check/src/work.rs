@@ -3,105 +3,81 @@
 use std::collections::HashMap;
 
 use crate::usage::{GRAIN, History, ROUNDING, Steps};
-use crate::{GPUS, Part, Schedule, Segment, Task, slack};
+use crate::{GPUS, Part, Schedule, Segment, Span, Task, processors, slack};
 
 /// The resources whose load slows a task on a machine, a bit each.
-fn slowed_by(task: &Task<'_>, part: &Part) -> usize {
-    (0..GPUS).filter(|&i| part.time_shared && task.used[i] > 0.0).map(|i| 1 << i).sum()
+fn slowed_by(span: &Span, part: &Part) -> usize {
+    (0..GPUS).filter(|&i| part.time_shared && span.taken[i] > 0.0).map(|i| 1 << i).sum()
 }
 
 struct Loads<'a> {
     schedule: &'a Schedule<'a>,
     machines: &'a [History],
-    /// The cores of each host that its VMs keep busy. A VM at half the host's speed takes half as many.
-    hosts: Vec<Steps<f64>>,
+    /// By machine: the pace that the physical cores allow it.
+    paces: Vec<Steps<f64>>,
 }
 
-impl<'a> Loads<'a> {
-    fn new(schedule: &'a Schedule<'a>, machines: &'a [History]) -> Self {
-        let mut changes = vec![Vec::new(); schedule.hosts.len()];
-        for (machine, history) in schedule.machines.iter().zip(machines) {
-            let Some(host) = machine.host else { continue };
-            let mut before = 0.0;
-            for (&time, used) in history.times.iter().zip(&history.values) {
-                let busy =
-                    used[0].min(machine.capacity[0]) * schedule.hosts[host].1.map_or(1.0, |own| machine.speed / own);
-                changes[host].push((time, busy - std::mem::replace(&mut before, busy)));
-            }
-        }
-        let add_up = |mut changes: Vec<(f64, f64)>| {
-            changes.sort_by(|a, b| a.0.total_cmp(&b.0));
-            let mut steps = Steps::default();
-            changes
-                .into_iter()
-                .for_each(|(time, change)| steps.push(time, steps.values.last().unwrap_or(&0.0) + change));
-            steps
-        };
-        Self { schedule, machines, hosts: changes.into_iter().map(add_up).collect() }
+impl Loads<'_> {
+    /// The times at which the pace on a machine can change, as two lists.
+    fn times(&self, machine: usize) -> [&[f64]; 2] {
+        [&self.machines[machine].times, &self.paces[machine].times]
     }
 
-    /// The times at which the pace on a machine can change.
-    fn times(&self, machine: usize) -> &[f64] {
-        self.schedule.machines[machine].host.map_or(&self.machines[machine].times, |host| &self.hosts[host].times)
+    /// Whether anything can slow a task's part.
+    fn can_slow(&self, part: &Part) -> bool {
+        part.time_shared || self.paces[part.machine].times.len() > 1
     }
 
     /// The fraction of full speed, just after `time`, of a task that these resources slow.
     fn pace(&self, at: usize, resources: usize, time: f64) -> f64 {
-        let (machine, used) = (&self.schedule.machines[at], self.machines[at].at(time));
+        let (machine, used) = (&self.schedule.machines[at], self.machines[at].at(time).amounts);
         let slowing = (0..GPUS).filter(|i| resources >> i & 1 == 1 && machine.capacity[*i] > 0.0);
-        let own = slowing.map(|i| used[i] / machine.capacity[i]).fold(1.0, f64::max);
-        let host = machine.host.map_or(1.0, |host| self.hosts[host].at(time) / self.schedule.hosts[host].0);
-        1.0 / own / host.max(1.0)
+        self.paces[at].at(time) / slowing.map(|i| used[i] / machine.capacity[i]).fold(1.0, f64::max)
     }
 
     /// The seconds at full speed that such a task would have had by each time, if it had always been there.
     fn progress(&self, machine: usize, resources: usize) -> Steps<f64> {
-        let (mut steps, mut sum) = (Steps::default(), 0.0);
-        for &time in self.times(machine).iter().filter(|time| time.is_finite()) {
+        let (mut steps, mut sum, mut times) = (Steps::default(), 0.0, self.times(machine).concat());
+        times.sort_by(f64::total_cmp);
+        for time in times.into_iter().filter(|time| time.is_finite()) {
             sum += steps.times.last().map_or(0.0, |&last| (time - last) * self.pace(machine, resources, last));
             steps.push(time, sum);
         }
         steps
     }
 
-    /// The seconds that a task takes alone on the machine of one of its parts.
+    /// The seconds that a task takes alone on the machine of one of its parts, with all the cores that it asked for.
     fn alone(&self, task: &Task<'_>, part: &Part) -> f64 {
-        part.run_time.unwrap_or(task.work / self.schedule.machines[part.machine].speed) * task.squeeze()
+        let speed = if task.service { 1.0 } else { self.schedule.machines[part.machine].speed };
+        part.run_time.unwrap_or(task.work / speed)
     }
 
     /// How much of its `alone` seconds a task got through, at the pace of its slowest machine at each moment.
-    fn seconds_done(&self, task: &Task<'_>, segment: &Segment, alone: f64) -> f64 {
-        let mut times = vec![segment.start, segment.finish];
-        for part in
-            segment.parts.iter().filter(|part| part.time_shared || self.schedule.machines[part.machine].host.is_some())
-        {
-            let all = self.times(part.machine);
-            times.extend(
-                all[all.partition_point(|&time| time < segment.start)..]
-                    .iter()
-                    .take_while(|&&time| time < segment.finish),
-            );
+    fn seconds_done(&self, task: &Task<'_>, segment: &Segment, span: &Span, alone: f64) -> f64 {
+        let mut times = vec![span.from, span.until];
+        for all in segment.parts.iter().filter(|part| self.can_slow(part)).flat_map(|part| self.times(part.machine)) {
+            let later = &all[all.partition_point(|&time| time < span.from)..];
+            times.extend(later.iter().take_while(|&&time| time < span.until));
         }
         times.sort_by(f64::total_cmp);
         times.dedup();
         let slowest = |time| {
-            segment
-                .parts
-                .iter()
-                .map(|part| {
-                    self.pace(part.machine, slowed_by(task, part), time)
-                        * if alone > 0.0 { alone / self.alone(task, part) } else { 1.0 }
-                })
-                .fold(f64::INFINITY, f64::min)
+            let pace = |part: &Part| {
+                self.pace(part.machine, slowed_by(span, part), time)
+                    * if alone > 0.0 { alone / self.alone(task, part) } else { 1.0 }
+            };
+            segment.parts.iter().map(pace).fold(f64::INFINITY, f64::min)
         };
-        times.windows(2).map(|span| (span[1] - span[0]) * slowest(span[0])).sum()
+        times.windows(2).map(|pair| (pair[1] - pair[0]) * slowest(pair[0])).sum()
     }
 }
 
 /// A segment's work, in seconds alone on its machines.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Work {
     pub(crate) done: f64,
+    /// Each step of its use in which it spent any time, with the work before and after.
+    pub(crate) steps: Vec<(usize, f64, f64)>,
     /// All of its task's.
     pub(crate) alone: f64,
     /// How far off the first may be.
@@ -110,19 +86,27 @@ pub(crate) struct Work {
 
 /// By task.
 pub(crate) fn measure(schedule: &Schedule<'_>, machines: &[History]) -> Vec<Work> {
-    let (loads, mut progress) = (Loads::new(schedule, machines), HashMap::new());
+    let (loads, mut progress) =
+        (Loads { schedule, machines, paces: processors::paces(schedule, machines) }, HashMap::new());
     let work = |task: &Task<'_>| {
         let Some(segment) = &task.segment else { return Work::default() };
         let alone = segment.parts.iter().map(|part| loads.alone(task, part)).fold(0.0, f64::max);
-        let (at, resources) = (segment.parts[0].machine, slowed_by(task, &segment.parts[0]));
-        let done = if segment.parts.len() > 1 || resources == 0 && schedule.machines[at].host.is_none() {
-            loads.seconds_done(task, segment, alone)
-        } else {
-            let progress = progress.entry((at, resources)).or_insert_with(|| loads.progress(at, resources));
-            progress.at(segment.finish) - progress.at(segment.start)
-        };
         let error = slack(segment.finish) + if segment.parts.len() > 1 { GRAIN } else { ROUNDING } * alone;
-        Work { done, alone, error }
+        let (mut work, first) = (Work { alone, error, ..Work::default() }, &segment.parts[0]);
+        for span in task.spans(segment).filter(|span| span.until > span.from) {
+            let done = if task.service {
+                span.until - span.from
+            } else if segment.parts.len() > 1 || !loads.can_slow(first) {
+                loads.seconds_done(task, segment, &span, alone) / span.squeeze
+            } else {
+                let (at, resources) = (first.machine, slowed_by(&span, first));
+                let progress = progress.entry((at, resources)).or_insert_with(|| loads.progress(at, resources));
+                (progress.at(span.until) - progress.at(span.from)) / span.squeeze
+            };
+            work.steps.extend((!task.steps.is_empty()).then_some((span.step, work.done, work.done + done)));
+            work.done += done;
+        }
+        work
     };
     schedule.tasks.iter().map(work).collect()
 }

@@ -1,14 +1,18 @@
 //! The checker accepts a right schedule, and notices each kind of wrong one.
 
-use loadloom_check::{End, Machine, Part, Quota, Reservation, Schedule, Segment, Stopping, Task, check};
+use loadloom_check::{
+    End, Host, Machine, Part, Quota, Reservation, Residence, Schedule, Segment, Stopping, Task, check,
+};
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
     let (one_core, parts) = (
         [1.0, 0.0, 0.0, 0.0],
         vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1, allowed: true }],
     );
-    let (end, segment) =
-        (End::Finished, Some(Segment { placed: start, start, finish, work_done: Some(1.0), preempted: false, parts }));
+    let (end, segment) = (
+        End::Finished,
+        Some(Segment { placed: start, start, finish, work_done: Some(1.0), preempted: false, steps: vec![], parts }),
+    );
     Task {
         name,
         submit: 0.0,
@@ -17,6 +21,8 @@ fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<
         request: one_core,
         named: vec![1.0],
         used: one_core,
+        steps: vec![],
+        service: false,
         nodes: Some(1),
         time_limit: None,
         parents: vec![],
@@ -39,7 +45,8 @@ fn schedule() -> Schedule<'static> {
         speed: 1.0,
         bandwidth: 10.0,
         latency: 0.0,
-        host: None,
+        residences: vec![],
+        frequencies: vec![],
         down: vec![],
         dark: vec![],
     };
@@ -51,7 +58,7 @@ fn schedule() -> Schedule<'static> {
     ];
     Schedule {
         machines: vec![machine("space"), machine("time")],
-        hosts: vec![(1.0, None)],
+        hosts: vec![],
         tasks,
         named: vec!["licence"],
         enforce: false,
@@ -122,7 +129,7 @@ fn a_task_must_keep_to_its_own_machines() {
 fn too_much_or_too_little_work_is_noticed() {
     assert_caught("does 5 s of its 5.001 s", |s| s.tasks[0].work = 5.001);
     assert_caught("does 10.5 s of its 11 s", |s| s.tasks[3] = task("d", 11.0, 1, 0.0, 20.5));
-    assert_caught("does 2.5 s of its 5 s", |s| s.machines.iter_mut().for_each(|machine| machine.host = Some(0)));
+    assert_caught("does 2.5 s of its 5 s", |s| s.machines[0].frequencies = vec![(0.0, 0.5)]);
     assert_caught("is said to do 2.5 s", |s| s.tasks[0].segment.as_mut().unwrap().work_done = Some(0.5));
     assert_caught("does 5 s of its 2.5 s", |s| s.machines[0].speed = 2.0);
 }
@@ -170,4 +177,63 @@ fn segments_must_add_up_to_the_work_under_the_rules_of_the_preemption() {
     suspended("away from where", |s| s.tasks[2].segment.as_mut().unwrap().parts[0].machine = 1);
     suspended("past its time limit", |s| (s.enforce, s.tasks[2].time_limit) = (true, Some(4.0)));
     suspended("does 2 s of its 5 s", |s| s.machines[0].down = vec![(4.0, 6.0)]);
+}
+
+/// `a` runs for 30 s on a VM that migrates from 10 s to 30 s: 100 MiB at half of 10 MiB/s. It does 10 + 0.9 × 20 s of work.
+fn migrated(s: &mut Schedule<'static>) {
+    let host = |name| Host {
+        name,
+        capacity: [1.0, 100.0, f64::INFINITY, 0.0],
+        speed: None,
+        time_shared: true,
+        memory_overcommit: 2.0,
+        bandwidth: 10.0,
+        latency: 0.0,
+        dark: vec![],
+        frequencies: vec![],
+    };
+    let at = |from, host, target| Residence { from, host: Some(host), target };
+    (s.hosts, s.tasks) = (vec![host("h0"), host("h1")], vec![task("a", 28.0, 0, 0.0, 30.0)]);
+    s.machines[0].residences = vec![at(f64::NEG_INFINITY, 0, None), at(10.0, 0, Some(1)), at(30.0, 1, None)];
+    s.machines[1].residences = vec![at(f64::NEG_INFINITY, 1, None)];
+}
+
+#[test]
+fn a_migration_takes_its_time_holds_room_at_both_ends_and_slows_the_vm() {
+    let mut right = schedule();
+    migrated(&mut right);
+    assert_eq!(check(&right), Ok(()));
+    let spoiled = |expected, spoil: fn(&mut Schedule<'static>)| {
+        assert_caught(expected, |s| {
+            migrated(s);
+            spoil(s);
+        });
+    };
+    spoiled("does 28 s of its 30 s", |s| s.tasks[0].work = 30.0);
+    spoiled("and not at 50", |s| s.hosts[1].bandwidth = 5.0);
+    spoiled("200 memory of 100, at 10", |s| s.hosts[1].memory_overcommit = 1.0);
+    spoiled("2 cores of 1, at 10", |s| s.hosts[1].time_shared = false);
+    spoiled("while that is not on", |s| s.hosts[1].dark = vec![(0.0, 11.0)]);
+    spoiled("no host that is on", |s| s.hosts[0].dark = vec![(20.0, 40.0)]);
+    spoiled("without migrating", |s| _ = s.machines[0].residences.remove(1));
+    // Sharing its source with another busy VM for 5 s, it loses 2.5 s.
+    spoiled("does 25.5 s of its 28 s", |s| {
+        s.machines[1].residences[0].host = Some(0);
+        s.tasks.push(task("b", 2.5, 1, 0.0, 5.0));
+    });
+}
+
+#[test]
+fn each_step_of_use_must_come_when_its_work_does() {
+    // `d` uses nothing after 2 s of its work, which it reaches at 4 s. `c` then has the core, and ends at 12 s.
+    let stepped = |s: &mut Schedule<'static>, at| {
+        (s.tasks[2], s.tasks[3]) = (task("c", 10.0, 1, 0.0, 10.0 + at / 2.0), task("d", 11.0, 1, 0.0, 11.0 + at / 2.0));
+        s.tasks[3].steps = vec![(0.0, [1.0, 0.0, 0.0, 0.0]), (2.0 / 11.0, [0.0; 4])];
+        s.tasks[3].segment.as_mut().unwrap().steps = vec![(0.0, 0), (at, 1)];
+    };
+    let mut right = schedule();
+    stepped(&mut right, 4.0);
+    assert_eq!(check(&right), Ok(()));
+    assert_caught("the use of its step 1 from 1 s", |s| stepped(s, 2.0));
+    assert_caught("the use of its step 0 from 0 s to 3 s", |s| stepped(s, 6.0));
 }

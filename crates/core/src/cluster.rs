@@ -266,10 +266,32 @@ impl Cluster {
         Self { has_partitions, has_labels, rules: Arc::clone(&former.rules), ..self }
     }
 
-    /// How much of a core of its host a busy core of this machine takes: its speed over the one that the host states.
+    /// The hosts if the machines are VMs, and otherwise the machines.
     #[inline]
-    pub fn host_share(&self, vm: MachineId) -> f64 {
-        self.hosts().and_then(|hosts| hosts.speed(hosts.of(vm))).map_or(1.0, |speed| self.spec(vm).speed / speed)
+    pub fn physical(&self) -> &Self {
+        self.hosts().map_or(self, Hosts::cluster)
+    }
+
+    /// Whether any physical machine can run at a lower speed.
+    pub fn has_levels(&self) -> bool {
+        self.physical().attributes.iter().any(|attributes| !attributes.levels.is_empty())
+    }
+
+    /// The part of its full speed that a machine has at a level. Level 0 is the full speed.
+    #[inline]
+    pub fn frequency(&self, machine: MachineId, level: usize) -> f64 {
+        level.checked_sub(1).map_or(1.0, |at| self.attributes(machine).levels[at].speed / self.spec(machine).speed)
+    }
+
+    /// What a machine draws at a level.
+    pub fn power_at(&self, machine: MachineId, level: usize) -> Power {
+        let power = &self.spec(machine).power;
+        level.checked_sub(1).map_or(*power, |at| self.attributes(machine).levels[at].applied_to(power))
+    }
+
+    /// Whether a task can be slowed by something besides its machine's sharing: by a host, or by a lower frequency.
+    pub fn has_shared_processors(&self) -> bool {
+        self.hosts.is_some() || self.has_levels()
     }
 
     /// The same machines, with no time for transfers or for booting.
@@ -309,12 +331,6 @@ impl Cluster {
     #[inline]
     pub fn hosts(&self) -> Option<&Hosts> {
         self.hosts.as_deref()
-    }
-
-    /// Whether the machine is a VM on a host that cannot serve all its VMs at once.
-    #[inline]
-    pub fn is_crowded(&self, machine: MachineId) -> bool {
-        self.hosts().is_some_and(|hosts| hosts.is_crowded(hosts.of(machine)))
     }
 
     /// The latency and the bandwidth between two different machines: the worse of their two links.
@@ -382,6 +398,7 @@ impl Cluster {
             labels: BTreeMap::new(),
             taints: Vec::new(),
             resources: BTreeMap::new(),
+            levels: Vec::new(),
         };
         self.attributes_of.get(machine.index()).map_or(&NONE, |&at| &self.attributes[at as usize])
     }

@@ -19,6 +19,8 @@ pub struct NodeAttributes {
     pub taints: Vec<Taint>,
     /// How many it has of each named resource.
     pub resources: BTreeMap<String, u16>,
+    /// The lower speeds at which it can run, fastest first.
+    pub levels: Vec<crate::Level>,
 }
 
 impl NodeAttributes {

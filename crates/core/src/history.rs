@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::tasks::TaskState;
-use crate::{MachineId, PowerState, Progress, Reason, Sharing, TaskId};
+use crate::{HostId, MachineId, PowerState, Progress, Reason, Residence, Sharing, TaskId};
 
 /// How a segment ended that did not finish its task.
 #[derive(Clone, Debug)]
@@ -42,6 +42,14 @@ pub(crate) struct History {
     pub(crate) presence: Vec<(f64, MachineId, bool)>,
     /// When a policy changed each machine's sharing, and to what.
     pub(crate) switches: BTreeMap<MachineId, Vec<(f64, Sharing)>>,
+    /// The same as `power`, for hosts.
+    pub(crate) host_power: Vec<(f64, HostId, PowerState)>,
+    /// Each change of where a VM is, in order of time.
+    pub(crate) residences: Vec<(f64, MachineId, Residence)>,
+    /// Each change of a physical machine's level, in order of time.
+    pub(crate) levels: Vec<(f64, MachineId, usize)>,
+    /// By task: when it reached each step of its use. Empty if no use varies.
+    pub(crate) steps: Vec<Vec<(f64, u32)>>,
     /// When a task last left its machines.
     pub(crate) last_end: Option<f64>,
 }

@@ -4,7 +4,38 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use crate::index::{Rooms, Tightest};
-use crate::{Amounts, Cluster, MachineId, Resource, Sharing};
+use crate::{Amounts, Cluster, HostId, MachineId, MachineSpec, Resource, Sharing};
+
+/// While it migrates, a VM gets this part of its share.
+pub const MIGRATING_PACE: f64 = 0.9;
+/// Its target carries this part of its load meanwhile, beside the whole on its source.
+pub const MIGRATION_OVERHEAD: f64 = 0.1;
+/// The part of a link that a migration gets.
+const MIGRATION_BANDWIDTH: f64 = 0.5;
+
+/// Where a VM is from some time on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Residence {
+    /// Its host. A VM that is made on demand has none while it is off.
+    pub host: Option<HostId>,
+    /// The host to which its memory is being copied.
+    pub target: Option<HostId>,
+}
+
+/// What only a host states.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HostTerms {
+    /// Its speed, if it states one.
+    pub speed: Option<f64>,
+    /// How many times its memory its VMs may have together; infinite if there is no limit.
+    pub memory_overcommit: f64,
+}
+
+impl Default for HostTerms {
+    fn default() -> Self {
+        Self { speed: None, memory_overcommit: 1.0 }
+    }
+}
 
 /// How a VM's host is chosen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,15 +51,13 @@ pub enum HostRule {
     Named(MachineId),
 }
 
-/// The hosts under a cluster's machines. Ids of hosts are ids in [`Hosts::cluster`].
+/// The hosts under a cluster's machines. A host has the same position in [`Hosts::cluster`].
 #[derive(Clone, Debug)]
 pub struct Hosts {
     hosts: Cluster,
-    /// By host: the speed that it states.
-    speeds: Vec<Option<f64>>,
-    host_of: Vec<MachineId>,
-    guests: Vec<Vec<MachineId>>,
-    crowded: Vec<bool>,
+    terms: Vec<HostTerms>,
+    /// By VM: where it begins. One that is made on demand has no host yet.
+    host_of: Vec<Option<HostId>>,
 }
 
 impl Hosts {
@@ -37,35 +66,78 @@ impl Hosts {
         &self.hosts
     }
 
-    /// The speed of a host, if it states one. No VM on it is faster.
-    #[inline]
-    pub fn speed(&self, host: MachineId) -> Option<f64> {
-        self.speeds[host.index()]
+    /// The hosts, in file order.
+    pub fn ids(&self) -> impl ExactSizeIterator<Item = HostId> + Clone + use<> {
+        (0..self.terms.len()).map(HostId::from_index)
     }
 
-    /// The host of a VM.
+    /// A host's name.
+    pub fn name(&self, host: HostId) -> &str {
+        self.hosts.name(MachineId::from_index(host.index()))
+    }
+
+    /// What a host is like.
     #[inline]
-    pub fn of(&self, vm: MachineId) -> MachineId {
+    pub fn spec(&self, host: HostId) -> &MachineSpec {
+        self.hosts.spec(MachineId::from_index(host.index()))
+    }
+
+    /// What it states as a host.
+    #[inline]
+    pub fn terms(&self, host: HostId) -> HostTerms {
+        self.terms[host.index()]
+    }
+
+    /// The host on which a VM begins, unless it is made on demand.
+    #[inline]
+    pub fn of(&self, vm: MachineId) -> Option<HostId> {
         self.host_of[vm.index()]
     }
 
-    /// The VMs of a host, in file order.
-    #[inline]
-    pub fn guests(&self, host: MachineId) -> &[MachineId] {
-        &self.guests[host.index()]
+    /// The same hosts, with each VM beginning where `host_of` says.
+    #[must_use]
+    pub fn with_vms_on(&self, host_of: Vec<Option<HostId>>) -> Self {
+        Self { host_of, ..self.clone() }
     }
 
-    /// Whether the host's VMs have more cores than it has.
+    /// How much of a core of the host a busy core of this VM takes: its speed over the one that the host states.
     #[inline]
-    pub fn is_crowded(&self, host: MachineId) -> bool {
-        self.crowded[host.index()]
+    pub fn share(&self, vm: &MachineSpec, host: HostId) -> f64 {
+        self.terms(host).speed.map_or(1.0, |speed| vm.speed / speed)
+    }
+
+    /// What a VM takes of its host. What it has no limit on is not counted.
+    #[inline]
+    pub fn size(vm: &MachineSpec) -> Amounts {
+        Amounts::new(vm.capacity.0.map(|ticks| if ticks == Amounts::UNLIMITED { 0 } else { ticks }))
+    }
+
+    /// The largest VM that the host can take beside VMs of the size `taken`.
+    pub fn room(&self, host: HostId, taken: &Amounts) -> Amounts {
+        let (spec, overcommit) = (self.spec(host), self.terms(host).memory_overcommit);
+        let mut room = spec.capacity.less(taken);
+        if spec.sharing == Sharing::Time {
+            room[Resource::Cores] = spec.capacity[Resource::Cores];
+        }
+        if overcommit > 1.0 {
+            let (own, held) = (spec.capacity[Resource::Memory], taken[Resource::Memory]);
+            room[Resource::Memory] = ((own as f64 * overcommit) as u64).saturating_sub(held).min(own);
+        }
+        room
+    }
+
+    /// The seconds that a VM takes to migrate: the larger latency, and its memory at half the slower link's speed.
+    pub fn migration_time(&self, vm: &MachineSpec, from: HostId, to: HostId) -> f64 {
+        let (from, to) = (self.spec(from), self.spec(to));
+        let rate = MIGRATION_BANDWIDTH * from.bandwidth.min(to.bandwidth);
+        from.latency.max(to.latency) + Self::size(vm).get(Resource::Memory) / rate
     }
 }
 
 /// Places VMs on hosts, one after another.
 ///
 /// A VM gets cores of its own while any host has them. Only then does it go to a time-shared host that is already
-/// full: the one with the fewest VM cores beyond its own. Memory and GPUs are never oversubscribed.
+/// full: the one with the fewest VM cores beyond its own. Memory is overcommitted only then too, and GPUs never.
 #[derive(Debug)]
 pub struct HostPlacer {
     hosts: Hosts,
@@ -80,11 +152,11 @@ pub struct HostPlacer {
 }
 
 impl HostPlacer {
-    /// Empty hosts, each with the speed that it states.
-    pub fn new(hosts: Cluster, speeds: Vec<Option<f64>>) -> Self {
+    /// Empty hosts, each with its terms.
+    pub fn new(hosts: Cluster, terms: Vec<HostTerms>) -> Self {
         let count = hosts.count();
         let mut by_speed: Vec<_> =
-            speeds.iter().zip(hosts.ids()).filter_map(|(speed, id)| Some(((*speed)?, id))).collect();
+            terms.iter().zip(hosts.ids()).filter_map(|(terms, id)| Some((terms.speed?, id))).collect();
         by_speed.sort_by(|a, b| a.0.total_cmp(&b.0));
         let mut placer = Self {
             taken: vec![Amounts::ZERO; count],
@@ -93,13 +165,7 @@ impl HostPlacer {
             emptiest: BTreeSet::new(),
             by_speed,
             too_slow: 0,
-            hosts: Hosts {
-                hosts,
-                speeds,
-                host_of: Vec::new(),
-                guests: vec![Vec::new(); count],
-                crowded: vec![false; count],
-            },
+            hosts: Hosts { hosts, terms, host_of: Vec::new() },
         };
         placer.hosts.hosts.ids().for_each(|host| placer.list(host));
         placer
@@ -112,7 +178,7 @@ impl HostPlacer {
 
     /// The speed of a host, if it states one.
     pub fn speed(&self, host: MachineId) -> Option<f64> {
-        self.hosts.speed(host)
+        self.hosts.terms[host.index()].speed
     }
 
     /// What no VM has taken of a host.
@@ -146,23 +212,29 @@ impl HostPlacer {
     }
 
     fn admits(&self, host: MachineId, size: &Amounts) -> bool {
-        let (spec, mut room) = (self.hosts().spec(host), self.room(host));
-        if spec.sharing == Sharing::Time {
-            room[Resource::Cores] = spec.capacity[Resource::Cores];
-        }
-        room.covers(size)
+        self.hosts.room(HostId::from_index(host.index()), &self.taken[host.index()]).covers(size)
     }
 
-    /// Places the next VM, which has this capacity and needs this speed, and returns its host. What a VM has no limit
-    /// on is not counted.
-    pub fn place(&mut self, capacity: &Amounts, speed: f64, rule: HostRule) -> Option<MachineId> {
+    /// Whether a VM that is made on demand could ever run, beside the VMs that have been placed.
+    pub fn could_take(&self, vm: &MachineSpec) -> bool {
+        let is_fast = |host| self.speed(host).is_none_or(|speed| speed >= vm.speed);
+        self.hosts().ids().any(|host| is_fast(host) && self.admits(host, &Hosts::size(vm)))
+    }
+
+    /// Adds a VM that gets its host only when it is needed.
+    pub fn defer(&mut self) {
+        self.hosts.host_of.push(None);
+    }
+
+    /// Places the next VM, which needs this speed, and returns its host.
+    pub fn place(&mut self, vm: &MachineSpec, speed: f64, rule: HostRule) -> Option<MachineId> {
         match rule {
             HostRule::Named(host) if self.speed(host).is_some_and(|own| own < speed) => return None,
             // A host that is named is taken out of the indexes and put back, so it must be in them.
             HostRule::Named(_) => self.require(0.0),
             _ => self.require(speed),
         }
-        let size = Amounts::new(capacity.0.map(|ticks| if ticks == Amounts::UNLIMITED { 0 } else { ticks }));
+        let size = Hosts::size(vm);
         let emptiest = || self.emptiest.iter().map(|&(_, host)| host).find(|&host| self.admits(host, &size));
         let host = match rule {
             HostRule::Named(host) => self.admits(host, &size).then_some(host),
@@ -173,9 +245,7 @@ impl HostPlacer {
         self.unlist(host);
         self.taken[host.index()] = self.taken[host.index()].zip(&size, u64::saturating_add);
         self.list(host);
-        self.hosts.crowded[host.index()] = self.free_cores(host) < 0;
-        self.hosts.guests[host.index()].push(MachineId::from_index(self.hosts.host_of.len()));
-        self.hosts.host_of.push(host);
+        self.hosts.host_of.push(Some(HostId::from_index(host.index())));
         Some(host)
     }
 

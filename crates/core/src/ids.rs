@@ -1,4 +1,4 @@
-//! Ids of tasks and machines: positions in the workload and the cluster, which is also how ties break.
+//! Ids of tasks, machines and hosts: positions in the workload and the cluster, which is also how ties break.
 
 macro_rules! id_type {
     ($(#[$doc:meta])* $name:ident) => {
@@ -31,4 +31,9 @@ id_type! {
 id_type! {
     /// A machine. Ids compare in file order.
     MachineId
+}
+
+id_type! {
+    /// A physical host, on which machines are VMs. Ids compare in file order.
+    HostId
 }

@@ -8,6 +8,7 @@ mod cluster_rules;
 mod constraint;
 mod demand;
 mod findings;
+mod frequency;
 mod history;
 mod hosts;
 mod ids;
@@ -42,14 +43,15 @@ pub use cluster_rules::{
 pub use constraint::{Constraint, NodeAttributes, Requirement, Taint, Test, Toleration};
 pub use demand::{Demand, Part, Placement, Span};
 pub use findings::{Findings, FindingsTable};
-pub use hosts::{HostPlacer, HostRule, Hosts};
-pub use ids::{MachineId, TaskId};
+pub use frequency::{Level, Load, MAX_LEVELS};
+pub use hosts::{HostPlacer, HostRule, HostTerms, Hosts, MIGRATING_PACE, MIGRATION_OVERHEAD, Residence};
+pub use ids::{HostId, MachineId, TaskId};
 pub use ledger::{
     Availability, DecisionError, Effect, Estimates, Input, Ledger, MissingEstimates, NODES_UNAVAILABLE,
     OWN_RESERVATION, Reserved, RightSizing, Rules, START_DELAY, Transfer,
 };
 pub use machine_change::{Change, MachineChange};
-pub use outcome::{Outcome, Segment};
+pub use outcome::{Outcome, Segment, UseSpan};
 pub use policy::{Decision, Event, Hold, Policy};
 pub use power::{CURVE_POINTS, JOULES_PER_KWH, Power, PowerState, Series};
 pub use preemption::{Interruptions, Preemption, Progress};
@@ -64,8 +66,8 @@ pub use suggest::{closest, did_you_mean};
 pub use text::Symbols;
 pub use time::Time;
 pub use timeline::Timeline;
-pub use view::{Internals, MachineView, Prefer, TaskView, View};
+pub use view::{HostView, Internals, MachineView, Prefer, TaskView, View};
 pub use workload::{
     CarriedOver, DATED, Edge, Fallback, Job, JobRow, Labels, MAX_SECONDS, MAX_TASKS, PastTask, RunDetails, Shape,
-    TaskRow, Workload, WorkloadBuilder, WorkloadError, YEAR,
+    TaskRow, UseStep, Workload, WorkloadBuilder, WorkloadError, YEAR,
 };

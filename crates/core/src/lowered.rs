@@ -37,10 +37,16 @@ impl Lowered {
         position.map_or_else(|| workload.shape(task), |at| &self.shapes.values[at as usize].0)
     }
 
-    /// What a task with that request uses, and the factor by which it is slowed for cores that were taken from it.
+    /// What a task with that request gets of what it would have `used`, and the factor by which it is slowed for cores
+    /// that were taken from it.
     #[inline]
-    pub(crate) fn use_under(&self, workload: &Workload, task: TaskId, position: Option<u32>) -> (Amounts, f64) {
-        let mut used = workload.used(task);
+    pub(crate) fn use_under(
+        &self,
+        workload: &Workload,
+        task: TaskId,
+        position: Option<u32>,
+        mut used: Amounts,
+    ) -> (Amounts, f64) {
         if position.is_none() {
             return (used, 1.0);
         }
@@ -50,6 +56,6 @@ impl Lowered {
             return (used, 1.0);
         }
         used[Resource::Cores] = given;
-        (used, needed as f64 / given as f64)
+        (used, if workload.is_service(task) { 1.0 } else { needed as f64 / given as f64 })
     }
 }

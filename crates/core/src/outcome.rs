@@ -7,8 +7,8 @@ use crate::history::{EarlierSegment, Failure, History};
 use crate::lowered::Lowered;
 use crate::tasks::{Stage, TaskState, Tasks};
 use crate::{
-    Amounts, Cluster, MachineId, Placement, PowerState, Reason, RunTimes, Shape, Sharing, State, TaskId, Timeline,
-    Workload,
+    Amounts, Cluster, HostId, MachineId, Placement, PowerState, Reason, Residence, RunTimes, Shape, Sharing, State,
+    TaskId, Timeline, Workload,
 };
 
 /// A stretch of time for which a task held one placement. Each attempt is one segment, and so is each run between preemptions. Times are on the run's clock.
@@ -68,6 +68,19 @@ impl Segment<'_> {
             [self.ready, self.placed, self.start, self.finish].map(|time| time - origin);
         Self { ready, placed, start, finish, ..self }
     }
+}
+
+/// A part of a segment during which the task's use was constant.
+#[derive(Clone, Copy, Debug)]
+pub struct UseSpan {
+    /// When it began.
+    pub from: f64,
+    /// When it ended.
+    pub until: f64,
+    /// The step of the task's use.
+    pub step: usize,
+    /// What the task used.
+    pub used: Amounts,
 }
 
 /// A completed run, with its input.
@@ -244,10 +257,51 @@ impl Outcome {
         self.lowered.is_on
     }
 
-    /// What the task used during a segment.
+    /// What the task used during a segment, as a mean over its work.
     #[inline]
     pub fn used(&self, segment: &Segment<'_>) -> Amounts {
-        self.lowered.use_under(&self.workload, segment.task, segment.lowered).0
+        let (task, mean) = (segment.task, self.workload.used(segment.task));
+        self.lowered.use_under(&self.workload, task, segment.lowered, mean).0
+    }
+
+    /// What the task used when, from the start of a segment to its end.
+    #[inline]
+    pub fn uses(&self, segment: &Segment<'_>) -> impl Iterator<Item = UseSpan> + use<'_> {
+        let Segment { task, start, finish, lowered, .. } = *segment;
+        let reached = self.history.steps.get(task.index()).map_or(&[][..], Vec::as_slice);
+        let (before, later) = reached.split_at(reached.partition_point(|&(time, _)| time <= start));
+        let later = &later[..later.partition_point(|&(time, _)| time < finish)];
+        let first = (start, before.last().map_or(0, |&(_, step)| step));
+        let ends = later.iter().map(|&(time, _)| time).chain([finish]);
+        std::iter::once(first).chain(later.iter().copied()).zip(ends).map(move |((from, step), until)| {
+            let own = self.workload.used_in(task, step as usize);
+            UseSpan {
+                from,
+                until,
+                step: step as usize,
+                used: self.lowered.use_under(&self.workload, task, lowered, own).0,
+            }
+        })
+    }
+
+    /// Each change of a host's power state, in order of time. All hosts begin on.
+    pub fn host_power_changes(&self) -> &[(f64, HostId, PowerState)] {
+        &self.history.host_power
+    }
+
+    /// Each change of where a VM is, in order of time. VMs begin where the cluster has them.
+    pub fn residences(&self) -> &[(f64, MachineId, Residence)] {
+        &self.history.residences
+    }
+
+    /// Each migration that began: when, of which VM, from where and to where.
+    pub fn migrations(&self) -> impl Iterator<Item = (f64, MachineId, HostId, HostId)> {
+        self.residences().iter().filter_map(|&(time, vm, place)| Some((time, vm, place.host?, place.target?)))
+    }
+
+    /// Each change of a [physical](Cluster::physical) machine's level, in order of time. All begin at level 0.
+    pub fn level_changes(&self) -> &[(f64, MachineId, usize)] {
+        &self.history.levels
     }
 
     /// Each change of a machine's power state, in order of time. All machines begin on.

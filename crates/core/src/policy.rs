@@ -1,6 +1,6 @@
 //! The contract between a policy and whatever drives it.
 
-use crate::{Findings, MachineId, Placement, Sharing, TaskId, View};
+use crate::{Findings, HostId, MachineId, Placement, Sharing, TaskId, View};
 
 /// A scheduling policy.
 ///
@@ -89,8 +89,13 @@ pub enum Event {
     MachineDown(MachineId),
     /// The machine has joined or returned, a reservation of it has ended, or its usable cores have changed.
     MachineUp(MachineId),
-    /// The machine has reported a new load. Without periodic reports, loads are always fresh and this does not occur.
+    /// The machine has reported a new load. Without periodic reports, loads are always fresh, and this occurs only when
+    /// the use of a running task changes.
     Reported(MachineId),
+    /// The VM has arrived on the host to which it was migrated.
+    Migrated(MachineId),
+    /// The host's last VM has left it. It stays on until it is turned off.
+    HostEmpty(HostId),
     /// A time given to [`Decision::WakeAt`] has come.
     Woken,
 }
@@ -123,6 +128,16 @@ pub enum Decision {
     PowerOff(MachineId),
     /// Boot a machine that is off, ahead of need.
     PowerOn(MachineId),
+    /// Move a VM, with its tasks, to a host that has room for it. A host that is off boots first.
+    Migrate(MachineId, HostId),
+    /// Turn off a host that has no VM. It boots again when a VM comes.
+    PowerOffHost(HostId),
+    /// Boot a host that is off, ahead of need.
+    PowerOnHost(HostId),
+    /// Run a machine at one of its [speeds](crate::MachineView::speeds), given by its position there.
+    SetLevel(MachineId, usize),
+    /// Run a host at one of its [speeds](crate::HostView::speeds), given by its position there.
+    SetHostLevel(HostId, usize),
 }
 
 impl Decision {

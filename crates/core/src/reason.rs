@@ -79,6 +79,8 @@ pub enum Reason {
     DataLost,
     /// The machines that could take it have gone for good.
     NoMachineLeft,
+    /// It is a service, and the machine that it names is not there or cannot hold it.
+    NotOnOwnMachine,
     /// It was still waiting when the replay was over for the endless tasks.
     NeverRoom,
     /// A policy stopped it, to go on later.
@@ -135,6 +137,7 @@ impl Reason {
             Self::NeverRoom => "it would wait for ever, behind tasks that never end".to_owned(),
             Self::DataLost => "time and again, its machine went down before its data was there".to_owned(),
             Self::MachineLost => "its machine failed".to_owned(),
+            Self::NotOnOwnMachine => "it is a service, and its `machine` is not there or cannot hold it".to_owned(),
             Self::NoMachineLeft => "the machines that could run it have gone".to_owned(),
         }
     }

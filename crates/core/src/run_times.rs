@@ -62,11 +62,11 @@ impl RunTimes {
         untyped.map(|(machine, _)| as_column(row_of(cluster.name(machine)).unwrap_or(cluster.name(machine))))
     }
 
-    /// The task's time on the machine, where that does not follow from the speed: it is endless, or states one for
+    /// The task's time on the machine, where that does not follow from the speed: it is endless or a service, or states one for
     /// the machine's type.
     #[inline]
     pub fn stated(&self, workload: &Workload, task: TaskId, machine: MachineId) -> Option<f64> {
-        if workload.is_endless(task) {
+        if workload.is_endless(task) || workload.is_service(task) {
             return Some(workload.work(task));
         }
         workload.run_time(task, (*self.type_of.get(machine.index())?)?)
@@ -90,7 +90,7 @@ impl RunTimes {
     /// If the task's times do not follow from speeds: the shortest on any machine, and the least work that it amounts to.
     #[inline(always)]
     pub fn least(&self, workload: &Workload, cluster: &Cluster, task: TaskId) -> Option<(f64, f64)> {
-        if workload.is_endless(task) {
+        if workload.is_endless(task) || workload.is_service(task) {
             return Some((workload.work(task), 0.0));
         }
         let each = self

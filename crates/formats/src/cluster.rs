@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, CURVE_POINTS, ClusterError, MAX_COUNT, MAX_MACHINES, MachineSpec, NodeAttributes, Resource, Sharing,
-    did_you_mean,
+    Amounts, CURVE_POINTS, ClusterError, Level, MAX_COUNT, MAX_LEVELS, MAX_MACHINES, MachineSpec, NodeAttributes,
+    Resource, Sharing, did_you_mean,
 };
 
 use crate::error::quoted;
@@ -21,6 +21,9 @@ use crate::{ClusterFile, Error, Format, Notes, Problem};
 
 /// The slowest machine. With the limit on work, it keeps every time finite.
 pub(crate) const MIN_SPEED: f64 = 1e-9;
+
+/// The `memory_overcommit` of a host that ignores memory.
+pub(crate) const UNLIMITED: &str = "unlimited";
 
 pub(crate) const SCHEMA: Schema = Schema {
     names: &[
@@ -58,6 +61,8 @@ pub(crate) const SCHEMA: Schema = Schema {
         "boot_watts",
         "boot_time",
         "price_per_hour",
+        "memory_overcommit",
+        "frequency_levels",
     ],
     aliases: CLUSTER_ALIASES,
     hints: CLUSTER_HINTS,
@@ -76,6 +81,7 @@ pub(crate) struct MachineRow {
     pub(crate) spec: MachineSpec,
     pub(crate) has_speed: bool,
     pub(crate) is_host: bool,
+    pub(crate) memory_overcommit: Option<f64>,
     /// A host's name or a rule; empty for the default.
     pub(crate) host: String,
     pub(crate) attributes: NodeAttributes,
@@ -89,6 +95,7 @@ impl Default for MachineRow {
             spec: MachineSpec::with_cores(0.0),
             has_speed: false,
             is_host: false,
+            memory_overcommit: None,
             host: String::new(),
             attributes: NodeAttributes::default(),
         }
@@ -145,6 +152,17 @@ impl MachineRow {
                 let (curve, watts) = (spec.power.curve.get_or_insert([f64::NAN; CURVE_POINTS]), watts()?);
                 curve_point(key).into_iter().for_each(|at| curve[at] = watts);
             }
+            "memory_overcommit" if text.eq_ignore_ascii_case(UNLIMITED) => self.memory_overcommit = Some(f64::INFINITY),
+            "memory_overcommit" => match decimal.number(text)? {
+                factor @ 1.0.. => self.memory_overcommit = Some(factor),
+                _ => {
+                    return Err(Problem::new(
+                        format!("{} is less than 1", quoted(text)),
+                        "write a factor like 1.5, or `unlimited`",
+                    ));
+                }
+            },
+            "frequency_levels" => self.attributes.levels = levels(text)?,
             "boot_time" => spec.power.boot_time = Some(decimal.duration(text)?),
             "price_per_hour" => spec.power.price_per_hour = Some(decimal.number(without_currency(text))?),
             _ => return Err(Problem::new("there is no such key", did_you_mean(key, SCHEMA.names.iter().copied()))),
@@ -179,11 +197,52 @@ impl MachineRow {
                 "give it to the host's VMs",
             ));
         }
+        if self.memory_overcommit.is_some_and(|factor| factor > 1.0) && !self.is_host {
+            let cure = "give the row `role` = host; tasks overcommit the memory of a machine with `sharing` = time";
+            return Err(Problem::new("only a host has a `memory_overcommit`", cure));
+        }
+        if let Some(first) = self.attributes.levels.first() {
+            if first.speed >= self.spec.speed {
+                let cause =
+                    format!("a level has the speed {}, and the machine's own is {}", first.speed, self.spec.speed);
+                return Err(Problem::new(
+                    cause,
+                    "give the full speed as `speed`, and only lower ones as `frequency_levels`",
+                ));
+            } else if self.spec.power.watts(0.0).is_none() {
+                return Err(Problem::new(
+                    "the machine has levels, and no watts at its full speed",
+                    "give `idle_watts` and `peak_watts`",
+                ));
+            }
+        }
         if self.name.is_empty() {
             self.name = format!("{}{number}", if self.is_host { 'h' } else { 'm' });
         }
         Ok(self)
     }
+}
+
+/// Reads levels like `1600=70/110 1200=60/90`, and puts the fastest first.
+fn levels(text: &str) -> Result<Vec<Level>, Problem> {
+    let wrong = |cause| Problem::new(cause, "write SPEED=IDLE/PEAK for each, like `1600=70/110 1200=60/90`");
+    let level = |word: &str| {
+        let number = |text: &str| Decimal::Point.number(text.replace(',', ".").trim_end_matches(['W', 'w'])).ok();
+        let (speed, watts) = word.trim_end_matches([',', ';']).split_once('=')?;
+        let (idle, peak) = watts.split_once('/')?;
+        let level = Level { speed: number(speed)?, idle_watts: number(idle)?, peak_watts: number(peak)? };
+        (level.speed >= MIN_SPEED && level.idle_watts <= level.peak_watts).then_some(level)
+    };
+    let read = text
+        .split_whitespace()
+        .take(MAX_LEVELS + 1)
+        .map(|word| level(word).ok_or_else(|| wrong(format!("{} is no level", quoted(word)))));
+    let mut levels: Vec<Level> = read.collect::<Result<_, _>>()?;
+    levels.sort_by(|a, b| b.speed.total_cmp(&a.speed));
+    if levels.len() > MAX_LEVELS || levels.windows(2).any(|pair| pair[0].speed == pair[1].speed) {
+        return Err(wrong(format!("two levels have one speed, or there are more than {MAX_LEVELS}")));
+    }
+    Ok(levels)
 }
 
 /// The names in a list of partitions, which has commas or spaces between them.
@@ -215,8 +274,8 @@ pub(crate) fn explain(error: ClusterError) -> Problem {
 }
 
 fn finish(name: &str, format: Format, cluster: Assembly, notes: Notes) -> Result<ClusterFile, Error> {
-    let cluster = Arc::new(cluster.finish().map_err(|problem| problem.at(name, 1))?);
-    Ok(ClusterFile { name: name.to_owned(), format, cluster, notes })
+    let (cluster, host_terms) = cluster.finish().map_err(|problem| problem.at(name, 1))?;
+    Ok(ClusterFile { name: name.to_owned(), format, cluster: Arc::new(cluster), notes: Notes { host_terms, ..notes } })
 }
 
 /// How the tables begin that commit 761ceed wrote for hosts. They have the speed 1 for a host that states none.

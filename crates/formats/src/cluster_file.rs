@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, ClusterRules, MachineId, Resource};
+use loadloom_core::{Amounts, Cluster, ClusterRules, HostPlacer, HostTerms, MachineId, Resource};
 
 use crate::error::quoted;
 use crate::slurm::hostlist::machines_in;
+use crate::vms;
 use crate::{Error, Format, Notes, Problem, WorkloadFile};
 
 /// A cluster, as read from a file.
@@ -23,6 +24,20 @@ pub struct ClusterFile {
 }
 
 impl ClusterFile {
+    /// The machines on which `workload` would run. If it brings its own VMs and this file has none, they are those, with
+    /// this file's machines as their hosts.
+    pub fn machines_for(&self, workload: &WorkloadFile) -> Result<Arc<Cluster>, Error> {
+        let own = workload.own_cluster.as_ref().map(|(own, _)| own).filter(|own| own.hosts().is_some());
+        let Some(own) = own.filter(|_| self.cluster.hosts().is_none()) else { return Ok(Arc::clone(&self.cluster)) };
+        let hosts = self.without_down(|_| false)?;
+        // A machine that is no host by its role does not say whether it states its speed.
+        let plain =
+            |host| HostTerms { speed: Some(hosts.spec(host).speed).filter(|&it| it != 1.0), ..HostTerms::default() };
+        let terms = hosts.ids().map(|host| self.notes.host_terms.get(host.index()).copied().unwrap_or(plain(host)));
+        let placer = HostPlacer::new(Cluster::clone(&hosts), terms.collect());
+        vms::hosts::on_demand(Cluster::clone(own), placer).map(Arc::new).map_err(|problem| problem.at(&self.name, None))
+    }
+
     /// The machines that a replay of `workload` has. Those that are down are left out, unless its tasks ran on them or
     /// `has_events` holds.
     pub fn working(
@@ -30,6 +45,10 @@ impl ClusterFile {
         workload: &WorkloadFile,
         has_events: impl Fn(MachineId) -> bool,
     ) -> Result<Arc<Cluster>, Error> {
+        let all = self.machines_for(workload)?;
+        if !Arc::ptr_eq(&all, &self.cluster) {
+            return Ok(all);
+        }
         let mut unused: HashSet<&str> = self.notes.down.iter().map(|&machine| self.cluster.name(machine)).collect();
         for list in workload.workload.logged_nodes().symbols().iter() {
             if unused.is_empty() {

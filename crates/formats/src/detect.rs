@@ -5,9 +5,11 @@ use std::str::FromStr;
 use loadloom_core::did_you_mean;
 
 use crate::text::dialect::Dialect;
+use crate::text::lines::Lines;
+use crate::text::source::EachFile;
 use crate::{
     ClusterFile, Columns, Error, Problem, Source, WorkloadFile, alibaba, alibaba_gpu, cluster, dax, etc, kubernetes,
-    nextflow, slurm, swf, tasks, wfformat,
+    nextflow, slurm, swf, tasks, vms, wfformat,
 };
 
 /// A format that can be read.
@@ -33,6 +35,12 @@ pub enum Format {
     AlibabaGpu,
     /// Nodes, pods or both, from `kubectl get -o json`.
     Kubernetes,
+    /// A PlanetLab day: a file of percentages for each VM.
+    PlanetLab,
+    /// Bitbrains' files, one for each VM.
+    Bitbrains,
+    /// The long table of what VMs use over time.
+    Use,
     /// The cluster table.
     Cluster,
     /// The cluster in TOML.
@@ -45,7 +53,7 @@ pub enum Format {
 
 impl Format {
     /// All formats.
-    pub const ALL: [Self; 14] = [
+    pub const ALL: [Self; 17] = [
         Self::Tasks,
         Self::Swf,
         Self::Sacct,
@@ -56,6 +64,9 @@ impl Format {
         Self::Alibaba2018,
         Self::AlibabaGpu,
         Self::Kubernetes,
+        Self::PlanetLab,
+        Self::Bitbrains,
+        Self::Use,
         Self::Cluster,
         Self::ClusterToml,
         Self::SlurmNodes,
@@ -75,6 +86,9 @@ impl Format {
             Self::Alibaba2018 => "alibaba-2018",
             Self::AlibabaGpu => "alibaba-gpu-2023",
             Self::Kubernetes => "kubernetes",
+            Self::PlanetLab => "planetlab",
+            Self::Bitbrains => "bitbrains",
+            Self::Use => "use",
             Self::Cluster => "cluster",
             Self::ClusterToml => "cluster-toml",
             Self::SlurmNodes => "slurm-nodes",
@@ -150,7 +164,12 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
         (Format::Cluster, found) => [Format::Cluster, Format::AlibabaGpu].contains(&found),
         (_, found) => ![Format::Cluster, Format::ClusterToml].contains(&found),
     };
-    source.with_lines(&wanted, |lines| {
+    let has_files = format.is_none_or(|format| [Format::PlanetLab, Format::Bitbrains].contains(&format));
+    let mut files = vms::Files::new(format);
+    let mut add = |lines: &mut Lines<'_>| files.add(lines);
+    let each_file = (has_files && source.columns().is_empty())
+        .then_some(EachFile { is_first: vms::is_part_of_trace, read: &mut add });
+    let single = source.with_lines_or_files(&wanted, each_file, |lines| {
         if lines.preview().trim().is_empty() {
             return Err(
                 lines.fail(Problem::new("the file is empty", "check the path, and that it was written in full"))
@@ -168,6 +187,7 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             Format::Dax,
             Format::Etc,
             Format::Kubernetes,
+            Format::PlanetLab,
             Format::ClusterToml,
             Format::SlurmNodes,
         ]
@@ -193,6 +213,12 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
             Format::Alibaba2018 => Input::Workload(alibaba::read(lines)?),
             Format::AlibabaGpu => alibaba_gpu::read(lines)?,
             Format::Kubernetes => kubernetes::read(lines, expected == Format::Cluster)?,
+            Format::PlanetLab | Format::Bitbrains => {
+                let mut files = vms::Files::new(Some(format));
+                files.add(lines)?;
+                Input::Workload(files.finish(lines.name())?)
+            }
+            Format::Use => Input::Workload(vms::table::read(lines)?),
             Format::Cluster if expected == Format::Cluster => {
                 Input::Cluster(cluster::read_table(lines, cluster::SCHEMA.option)?)
             }
@@ -202,7 +228,8 @@ fn read(source: &Source<'_>, format: Option<Format>, expected: Format) -> Result
         let (Input::Workload(WorkloadFile { notes, .. }) | Input::Cluster(ClusterFile { notes, .. })) = &mut input;
         lines.warn(notes);
         Ok(input)
-    })
+    })?;
+    single.map_or_else(|| files.finish(&source.name()).map(Input::Workload), Ok)
 }
 
 fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
@@ -213,6 +240,7 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
         Some(b'{') => return Format::WfFormat,
         Some(b'<') => return Format::Dax,
         _ if etc::is_header(first) => return Format::Etc,
+        _ if given.is_empty() && vms::bitbrains::is_header(first) => return Format::Bitbrains,
         _ => {}
     }
     if let Some(format) = slurm::detect(preview, given) {
@@ -251,6 +279,8 @@ fn detect(preview: &str, given: &Columns, expected: Format) -> Format {
         Format::Nextflow
     } else if tasks::SCHEMA.is_met_by(&header) && (expected != Format::Cluster || only_tasks > only_cluster) {
         Format::Tasks
+    } else if vms::table::is_table(preview, given) {
+        Format::Use
     } else if only_cluster > only_tasks && (only_cluster > 1 || cluster::SCHEMA.is_met_by(&header)) {
         Format::Cluster
     } else {

@@ -1,6 +1,11 @@
 //! Puts the rows of a cluster together, and its VMs on its hosts.
 
-use loadloom_core::{Amounts, Cluster, ClusterBuilder, HostPlacer, HostRule, MachineSpec, ResourceNames, did_you_mean};
+use std::collections::HashMap;
+
+use loadloom_core::{
+    Amounts, Cluster, ClusterBuilder, HostPlacer, HostRule, HostTerms, MachineSpec, NodeAttributes, ResourceNames,
+    did_you_mean,
+};
 
 use crate::Problem;
 use crate::cluster::{MachineRow, explain};
@@ -9,6 +14,9 @@ use crate::error::quoted;
 const RULES: [(&str, HostRule); 3] =
     [("first-fit", HostRule::FirstFit), ("best-fit", HostRule::BestFit), ("spread", HostRule::Spread)];
 
+/// The `host` of a VM that has one only while it has tasks.
+pub(crate) const ON_DEMAND: &str = "on-demand";
+
 /// The most text in the names of a cluster.
 const MAX_NAME_BYTES: usize = 256 << 20;
 
@@ -16,8 +24,9 @@ const MAX_NAME_BYTES: usize = 256 << 20;
 #[derive(Default)]
 pub(crate) struct Assembly {
     hosts: Option<ClusterBuilder>,
-    /// By host: the speed that it states.
-    speeds: Vec<Option<f64>>,
+    terms: Vec<HostTerms>,
+    /// The distinct VMs that are made on demand, each with the name of one.
+    on_demand: HashMap<MachineSpec, String>,
     placer: Option<HostPlacer>,
     machines: ClusterBuilder,
     name_bytes: usize,
@@ -31,12 +40,24 @@ impl Assembly {
             return Err(Problem::new(cause, "shorten the name, or lower the `count`"));
         }
         if row.is_host {
-            self.hosts.get_or_insert_default().add(&row.name, row.count, row.spec).map_err(explain)?;
-            self.speeds.extend(std::iter::repeat_n(row.has_speed.then_some(row.spec.speed), row.count));
+            self.hosts
+                .get_or_insert_default()
+                .add_with(
+                    &row.name,
+                    row.count,
+                    row.spec,
+                    NodeAttributes { levels: row.attributes.levels.clone(), ..NodeAttributes::default() },
+                )
+                .map_err(explain)?;
+            let terms = HostTerms {
+                speed: row.has_speed.then_some(row.spec.speed),
+                memory_overcommit: row.memory_overcommit.unwrap_or(1.0),
+            };
+            self.terms.extend(std::iter::repeat_n(terms, row.count));
             return Ok(());
         }
         if let Some(hosts) = self.hosts.take() {
-            self.placer = hosts.build().ok().map(|hosts| HostPlacer::new(hosts, std::mem::take(&mut self.speeds)));
+            self.placer = hosts.build().ok().map(|hosts| HostPlacer::new(hosts, std::mem::take(&mut self.terms)));
         }
         let Some(placer) = &mut self.placer else {
             if !row.host.is_empty() {
@@ -45,11 +66,22 @@ impl Assembly {
             }
             return self.machines.add_with(&row.name, row.count, row.spec, row.attributes.clone()).map_err(explain);
         };
+        if !row.attributes.levels.is_empty() {
+            return Err(Problem::new("a VM has `frequency_levels`", "give them to its host"));
+        }
+        if as_rule(&row.host) == ON_DEMAND && placer.hosts().find(&row.host).is_none() {
+            let slowest = || placer.hosts().specs().iter().map(|host| host.speed).fold(f64::INFINITY, f64::min);
+            let spec = MachineSpec { speed: if row.has_speed { row.spec.speed } else { slowest() }, ..row.spec };
+            self.machines.add_with(&row.name, row.count, spec, row.attributes.clone()).map_err(explain)?;
+            (0..row.count).for_each(|_| placer.defer());
+            self.on_demand.entry(spec).or_insert_with(|| row.name.clone());
+            return Ok(());
+        }
         let rule = rule(&row.host, placer.hosts())?;
         for number in 1..=row.count {
             let name = if row.count == 1 { row.name.clone() } else { format!("{}-{number}", row.name) };
             let needed = if row.has_speed { row.spec.speed } else { 0.0 };
-            let host = placer.place(&row.spec.capacity, needed, rule);
+            let host = placer.place(&row.spec, needed, rule);
             let host = host.ok_or_else(|| misfit(&name, &row.spec, needed, rule, placer))?;
             let speed = if row.has_speed { row.spec.speed } else { placer.hosts().spec(host).speed };
             self.machines
@@ -59,25 +91,39 @@ impl Assembly {
         Ok(())
     }
 
-    pub(crate) fn finish(self) -> Result<Cluster, Problem> {
-        let cluster = self.machines.build().map_err(explain)?;
-        Ok(match self.placer {
-            Some(placer) => cluster.on_hosts(placer.finish()),
-            None => cluster,
-        })
+    /// Hosts without any VM are the machines, and their terms come with them.
+    pub(crate) fn finish(self) -> Result<(Cluster, Vec<HostTerms>), Problem> {
+        let cluster = self.hosts.unwrap_or(self.machines).build().map_err(explain)?;
+        let Some(placer) = self.placer else { return Ok((cluster, self.terms)) };
+        match self.on_demand.iter().filter(|(spec, _)| !placer.could_take(spec)).map(|(_, name)| name).min() {
+            Some(name) => Err(no_host_for(name)),
+            None => Ok((cluster.on_hosts(placer.finish()), Vec::new())),
+        }
     }
 }
 
+pub(crate) fn no_host_for(vm: &str) -> Problem {
+    let cause = format!("the VM {} could never run: no host has its speed, cores and memory to give", quoted(vm));
+    Problem::new(cause, "add a larger or faster host; a host without a `speed` limits none")
+}
+
+fn as_rule(text: &str) -> String {
+    text.replace([' ', '_'], "-").to_lowercase()
+}
+
 fn rule(text: &str, hosts: &Cluster) -> Result<HostRule, Problem> {
-    let by_rule =
-        || RULES.iter().find(|(name, _)| *name == text.replace([' ', '_'], "-").to_lowercase()).map(|&(_, rule)| rule);
+    let by_rule = || RULES.iter().find(|(name, _)| *name == as_rule(text)).map(|&(_, rule)| rule);
     let found = if text.is_empty() {
         Some(HostRule::default())
     } else {
         hosts.find(text).map(HostRule::Named).or_else(by_rule)
     };
     found.ok_or_else(|| {
-        let names = RULES.iter().map(|&(name, _)| name).chain(hosts.ids().take(10_000).map(|host| hosts.name(host)));
+        let names = RULES
+            .iter()
+            .map(|&(name, _)| name)
+            .chain([ON_DEMAND])
+            .chain(hosts.ids().take(10_000).map(|host| hosts.name(host)));
         Problem::new(
             format!("{} is neither a host nor a rule for choosing one", quoted(text)),
             did_you_mean(text, names),

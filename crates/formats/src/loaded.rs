@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, Cluster, ClusterBuilder, DATED, MAX_TASKS, MachineId, MachineSpec, NodeAttributes, Resource, RunTimes,
-    Span, TaskId, TaskRow, Workload, WorkloadBuilder, WorkloadError,
+    Amounts, Cluster, ClusterBuilder, DATED, HostTerms, MAX_TASKS, MachineId, MachineSpec, NodeAttributes, Resource,
+    RunTimes, Span, TaskId, TaskRow, UseStep, Workload, WorkloadBuilder, WorkloadError,
 };
 
 use crate::clock::{Clock, Time};
 use crate::error::quoted;
+use crate::text::limits::{MAX_USE_STEPS, too_many_steps};
 use crate::text::schema::is_slip;
 use crate::values::Decimal;
 use crate::{Error, Format, Problem};
@@ -49,6 +50,8 @@ pub struct Notes {
     pub included: Vec<PathBuf>,
     /// The machines that a cluster's file has as down or drained, in order.
     pub down: Vec<MachineId>,
+    /// For a file of hosts without VMs, which are then its machines: what each states as a host.
+    pub(crate) host_terms: Vec<HostTerms>,
     /// For a collected cluster: the first submit of its own period.
     pub(crate) first_submit: Option<f64>,
     /// Whether the tasks have only run times per machine type, so that their work is a mere mean.
@@ -231,6 +234,7 @@ pub(crate) struct Collector {
     lines: LineMap,
     /// The ids and lines of the first tasks that were skipped.
     left_out: HashMap<String, u64>,
+    use_steps: usize,
 }
 
 pub(crate) fn too_large() -> Problem {
@@ -258,6 +262,12 @@ impl Collector {
 
     pub(crate) fn set_run_time(&mut self, task: TaskId, machine_type: &str, seconds: f64) -> Result<(), Problem> {
         self.builder.set_run_time(task, machine_type, seconds).map_err(|_| too_large())
+    }
+
+    pub(crate) fn set_use(&mut self, task: TaskId, steps: &[UseStep]) -> Result<(), Problem> {
+        self.use_steps += steps.len();
+        self.builder.set_use(task, steps);
+        if self.use_steps > MAX_USE_STEPS { Err(too_many_steps()) } else { Ok(()) }
     }
 
     pub(crate) fn link(&mut self, child: TaskId, parent: &str, data: Option<f64>) -> Result<(), Problem> {

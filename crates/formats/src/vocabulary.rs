@@ -136,3 +136,16 @@ pub(crate) const EVENT_HINTS: Words = &[("event", "end until duration")];
 
 pub(crate) const SERIES_ALIASES: Words =
     &[TIME, ("value", "price intensity tariff cost priceperkwh electricityprice carbon carbonintensity co2")];
+
+pub(crate) const USE_ALIASES: Words = &[
+    ("id", "task taskid vm vmid vmname name machine instance job jobid"),
+    ("time", "timestamp datetime date when at from t"),
+    ("used_cores", "usedcpus usedcpu coresused cpusused cpuused"),
+    ("cpu_percent", "cpupct cpu% %cpu cpuutilization cpuutilisation cpuutil"),
+    ("used_memory", "usedmem memoryused memused rss"),
+    ("cores", "cpus vcpus"),
+    ("memory", "mem ram"),
+    ("speed", "mips"),
+];
+
+pub(crate) const USE_HINTS: Words = &[("used_cores", "cpu usage use load"), ("used_memory", "mem+usage memory+usage")];

@@ -35,9 +35,10 @@ pub use error::{Error, ErrorKind};
 pub use fork::{Fork, Prediction};
 pub use input::{Cluster, Workload};
 pub use loadloom_core::{
-    Decision, Event, MachineId, MachineView, MissingEstimates, Placement, Policy, PowerState, Preemption, Prefer,
-    Resource, Sharing, State, TaskId, TaskView, View,
+    Decision, Event, HostId, HostView, MachineId, MachineView, MissingEstimates, Placement, Policy, PowerState,
+    Preemption, Prefer, Resource, Sharing, State, TaskId, TaskView, View,
 };
+pub use loadloom_policies::{Consolidate, HostLoad, SpecError, VmLoad};
 pub use loadloom_study::{Metrics, Projection, TaskCounts};
 pub use results::{Comparison, Run, ScheduleRow};
 pub use simulation::{OptionValue, Simulation};

@@ -4,15 +4,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use loadloom_core::{MachineChange, Resource, RunTimes};
-use loadloom_formats::{Problem, Source, read_machine_changes, read_series};
+use loadloom_core::{MachineChange, Resource, RunTimes, Sharing};
+use loadloom_formats::{Problem, Source, read_machine_changes, read_series, read_use};
 use loadloom_policies::PolicySpec;
 use loadloom_report::escape_controls;
 use loadloom_report::units::{amount, count, counted, duration};
 use loadloom_sim::options::{Kind, Value};
 use loadloom_study::{Lacks, Metric, Scenario, aimed, applicable, options, with_baseline};
 
-use crate::{Cluster, Error, Simulation};
+use crate::{Cluster, Error, Simulation, Workload};
 
 #[doc(hidden)]
 impl Simulation {
@@ -22,7 +22,13 @@ impl Simulation {
         for (key, path) in std::mem::take(&mut self.files) {
             let (option, source) = (options::named(key).map_err(Error::problem)?, Source::from_argument(&path));
             let read = match option.kind {
-                Kind::Events => read_machine_changes(&source, &self.machines(), &self.workload.0)
+                Kind::Use => {
+                    let (file, notes) = read_use(&source, &self.workload.0).map_err(Error::file)?;
+                    self.workload = Workload::new(file);
+                    warnings.extend(notes.messages(&source.name()));
+                    continue;
+                }
+                Kind::Events => read_machine_changes(&source, &*self.machines()?, &self.workload.0)
                     .map(|(events, notes)| (Value::Events(events.into()), notes)),
                 _ => {
                     read_series(&source, &self.workload.0).map(|(series, notes)| (Value::Series(series.into()), notes))
@@ -39,6 +45,10 @@ impl Simulation {
     pub fn title(&self, scenario: &Scenario) -> String {
         let (file, cluster) = (&self.workload.0, &scenario.cluster);
         let origin = if self.cluster.is_some() { String::new() } else { format!(" ({})", file.default_cluster().1) };
+        if let Some(hosts) = cluster.hosts().filter(|_| scenario.workload.is_all_resident()) {
+            let (vms, hosts) = (counted(cluster.count(), "VM"), counted(hosts.ids().len(), "host"));
+            return escape_controls(&format!("{}: {vms} on {hosts}{origin}", file.name));
+        }
         let cores = cluster.total(Resource::Cores);
         let cores = format!("{} core{}", amount(cores), if cores == 1.0 { "" } else { "s" });
         let machines =
@@ -64,22 +74,29 @@ impl Simulation {
         let absent = absent.map(|(_, name)| {
             format!("no machine has any `{name}`, which tasks ask for; give the cluster a column `resource.{name}`")
         });
-        down.chain(options).chain(lacks.of_machines()).chain(unmatched).chain(absent).collect()
+        let hosts = scenario.cluster.hosts().filter(|_| scenario.workload.is_all_resident());
+        let is_unshared =
+            hosts.is_some_and(|hosts| hosts.cluster().specs().iter().all(|spec| spec.sharing == Sharing::Space));
+        let unshared = is_unshared.then(|| {
+            "each VM keeps whole cores, however little it uses, since no host has `sharing` = time".to_owned()
+        });
+        down.chain(unshared).chain(options).chain(lacks.of_machines()).chain(unmatched).chain(absent).collect()
     }
 
     /// All machines, those that are down too.
-    fn machines(&self) -> Arc<loadloom_core::Cluster> {
-        self.cluster.as_ref().map_or_else(|| self.workload.0.default_cluster().0, |given| Arc::clone(&given.0.cluster))
+    fn machines(&self) -> Result<Arc<loadloom_core::Cluster>, Error> {
+        let Some(Cluster(given)) = &self.cluster else { return Ok(self.workload.0.default_cluster().0) };
+        given.machines_for(&self.workload.0).map_err(Error::file)
     }
 
     /// The machines without those that are down throughout. It numbers the machines of `events` anew.
     fn working(&self, events: &mut Arc<[MachineChange]>) -> Result<Arc<loadloom_core::Cluster>, Error> {
-        let Some(Cluster(given)) = &self.cluster else { return Ok(self.machines()) };
+        let Some(Cluster(given)) = &self.cluster else { return self.machines() };
+        let all = self.machines()?;
         let named: HashSet<_> = events.iter().map(|event| event.machine).collect();
         let working = given.working(&self.workload.0, |machine| named.contains(&machine)).map_err(Error::file)?;
-        let renumbered = |event: &MachineChange| {
-            Some(MachineChange { machine: working.find(given.cluster.name(event.machine))?, ..*event })
-        };
+        let renumbered =
+            |event: &MachineChange| Some(MachineChange { machine: working.find(all.name(event.machine))?, ..*event });
         *events = events.iter().filter_map(renumbered).collect();
         Ok(working)
     }
@@ -88,7 +105,7 @@ impl Simulation {
     pub fn scenario(&self) -> Result<Scenario, Error> {
         let mut ready = self.clone();
         ready.read_files()?;
-        let (file, mut options) = (&self.workload.0, ready.options);
+        let (file, mut options) = (&ready.workload.0, ready.options);
         let cluster = self.working(&mut options.events)?;
         file.check_replay(&cluster).map_err(Error::file)?;
         options.check().map_err(|(cause, cure)| Error::input(cause, cure))?;
@@ -138,7 +155,7 @@ pub fn metric(key: &str) -> Result<&'static Metric, Error> {
 
 /// The metric asked for, if the scenario can have it, or else the default.
 pub fn objective_for(scenario: &Scenario, asked: Option<&'static Metric>) -> Result<&'static Metric, Error> {
-    let Some(metric) = asked else { return Ok(Metric::default_for(&scenario.workload)) };
+    let Some(metric) = asked else { return Ok(Metric::default_for(scenario)) };
     match Lacks::of(&scenario.workload, &scenario.cluster).of_metric(metric, &scenario.options) {
         Some(lack) => Err(Error::input(
             format!("there is no {} without {lack}", metric.label),

@@ -4,6 +4,7 @@
 
 mod best_fit;
 mod conservative;
+mod consolidation;
 mod earliest_finish;
 mod easy;
 mod edf;
@@ -37,6 +38,7 @@ mod slurm_conf;
 mod spec;
 mod srpt;
 
+pub use consolidation::{Consolidate, HostLoad, VmLoad};
 pub use external::{ExternalPolicy, dispatching};
 pub use params::{Kind, Param};
 pub use picked::PickedQueue;

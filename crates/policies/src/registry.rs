@@ -30,6 +30,7 @@ pub static POLICIES: &[Entry] = &[
     crate::mipsm::ENTRY,
     crate::kmeans::ENTRY,
     crate::hierarchy::ENTRY,
+    crate::consolidation::ENTRY,
     crate::search::direct::ANNEAL,
     crate::search::direct::GENETIC,
     crate::search::direct::SWARM,
@@ -66,6 +67,8 @@ pub struct Entry {
     pub relevant: fn(&Workload) -> bool,
     /// Whether it is about preemption, so that a comparison without any leaves it out unless asked.
     pub needs_preemption: bool,
+    /// Whether it is about VMs on hosts, and only a plain queue without any.
+    pub needs_hosts: bool,
     /// Whether it can take over in the middle of a run, once it has heard which tasks run and which are ready.
     pub(crate) takes_over: bool,
     /// Why it may hold a ready task back although there is room, where the policy itself does not tell.
@@ -88,6 +91,7 @@ impl Entry {
             online: true,
             chooses_machines: true,
             needs_preemption: false,
+            needs_hosts: false,
             takes_over: false,
             holds_back: None,
             relevant: |_| true,

@@ -3,7 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 use loadloom_study::{Comparison, Metric, Metrics};
 
-use crate::units::{self, above_bound, count, duration, percent};
+use crate::units::{self, above_bound, above_energy_bound, count, duration, percent};
 
 /// Rows in columns, of which the first `text_columns` are set left and the others right.
 pub fn table(rows: impl IntoIterator<Item = Vec<String>>, text_columns: usize) -> String {
@@ -28,6 +28,17 @@ fn bill(joules: f64, cost: Option<f64>, carbon: Option<f64>) -> String {
         carbon.map(|grams| format!(", {} kg of CO2", units::number(grams / 1000.0))),
     ];
     units::energy(joules) + &more.into_iter().flatten().collect::<String>()
+}
+
+/// What hosts denied their VMs, if anything.
+pub(crate) fn shortage(run: &Metrics) -> Option<String> {
+    let (unmet, overloaded) = (run.slatah.filter(|&share| share > 0.0)?, run.overloaded_share?);
+    let [pdm, slav] = [run.pdm?, run.slav?].map(units::number);
+    Some(format!(
+        "{} overloaded at a round, {} of their time short (SLATAH); PDM {pdm}, SLAV {slav}",
+        percent(overloaded),
+        percent(unmet)
+    ))
 }
 
 /// The figures of one run.
@@ -100,6 +111,14 @@ pub fn run(run: &Metrics) -> String {
                 .map(|waste| format!("{} GiB-hours", units::number(waste))),
         ),
         ("energy", run.energy_joules.map(|joules| bill(joules, run.energy_cost, run.carbon_grams))),
+        (
+            "energy bound",
+            above_energy_bound(run).zip(run.energy_lower_bound).map(|(excess, bound)| {
+                format!("{} (the energy is {} above it)", units::energy(bound), percent(excess))
+            }),
+        ),
+        ("migrations", (run.migrations > 0).then(|| count(run.migrations))),
+        ("hosts", shortage(run)),
         ("machine cost", run.machine_cost.map(units::number)),
         (
             "projection",
@@ -130,9 +149,21 @@ pub fn comparison(comparison: &Comparison) -> String {
         (&Metric::COST, "cost"),
         (&Metric::MAKESPAN, "makespan"),
     ];
+    const OF_HOSTS: [(&Metric, &str); 4] = [
+        (&Metric::MIGRATIONS, "migrations"),
+        (&Metric::OVERLOADED, "overloaded"),
+        (&Metric::SLATAH, "SLATAH"),
+        (&Metric::SLAV, "SLAV"),
+    ];
     let (objective, results) = (comparison.objective, &comparison.results);
+    let has_migrations = results.iter().any(|result| result.metrics.migrations > 0);
+    // Where policies differ only in what they do with VMs, the figures of tasks say nothing.
+    let differs =
+        |metric: &Metric| results.iter().any(|result| (metric.of)(&result.metrics) != (metric.of)(&results[0].metrics));
     let heading = USUAL.iter().find(|(metric, _)| *metric == objective).map_or(objective.key, |(_, heading)| heading);
-    let others = USUAL.into_iter().filter(|(metric, _)| *metric != objective);
+    let others = USUAL.into_iter().filter(|(metric, _)| !has_migrations || differs(metric));
+    let others =
+        others.chain(OF_HOSTS.into_iter().filter(|_| has_migrations)).filter(|(metric, _)| *metric != objective);
     let mut columns: Vec<(&str, Vec<String>)> = vec![
         ("#", results.iter().map(|result| result.rank.to_string()).collect()),
         ("policy", results.iter().map(|result| result.metrics.policy.clone()).collect()),
@@ -144,6 +175,8 @@ pub fn comparison(comparison: &Comparison) -> String {
         }
         if *metric == Metric::MAKESPAN {
             columns.push(("over bound", cells(&|run| above_bound(run).map_or("-".to_owned(), percent))));
+        } else if *metric == Metric::ENERGY && metric == objective {
+            columns.push(("over energy bound", cells(&|run| above_energy_bound(run).map_or("-".to_owned(), percent))));
         }
     }
     if results.iter().any(|result| result.metrics.gain_over_greedy.is_some()) {

@@ -141,12 +141,24 @@ pub(crate) fn greedy_start(gain: f64) -> String {
 
 /// A run's value of `metric`, or a dash.
 pub fn metric(metric: &Metric, run: &Metrics) -> String {
+    if *metric == Metric::MIGRATIONS {
+        return count(run.migrations);
+    }
     (metric.of)(run).map_or_else(|| "-".to_owned(), |known| value(metric.unit, known))
 }
 
 /// How far a run's makespan is above the lower bound, as a fraction of the bound.
 pub(crate) fn above_bound(run: &Metrics) -> Option<f64> {
-    let excess = run.makespan? / run.makespan_lower_bound.filter(|&bound| bound > 0.0)? - 1.0;
+    excess(run.makespan, run.makespan_lower_bound)
+}
+
+/// The same for the energy.
+pub(crate) fn above_energy_bound(run: &Metrics) -> Option<f64> {
+    excess(run.energy_joules, run.energy_lower_bound)
+}
+
+fn excess(value: Option<f64>, bound: Option<f64>) -> Option<f64> {
+    let excess = value? / bound.filter(|&bound| bound > 0.0)? - 1.0;
     Some(if excess < 1e-9 { 0.0 } else { excess })
 }
 

@@ -3,7 +3,7 @@
 use loadloom_core::{Outcome, Reason, TaskId};
 use loadloom_study::{Comparison, Metric, Metrics, Ranked, Run};
 
-use crate::units::{self, above_bound, count, counted, duration, number, percent};
+use crate::units::{self, above_bound, above_energy_bound, count, counted, duration, number, percent};
 
 /// A policy this close to the winner is as good for all practical purposes.
 const CLOSE: f64 = 0.01;
@@ -62,10 +62,14 @@ pub fn verdict(comparison: &Comparison) -> String {
     }
     if let (true, Some(wait)) = (
         objective.key.contains("energy") || objective.key.contains("cost") || objective.key.contains("carbon"),
-        best.mean_wait,
+        best.mean_wait.filter(|&wait| wait > 0.0 || best.slatah.is_none()),
     ) {
         text += &format!(" Its mean wait is {}.", duration(wait));
     }
+    if let Some(excess) = above_energy_bound(best).filter(|_| *objective == Metric::ENERGY) {
+        text += &format!(" It uses {} more than the lower bound.", percent(excess));
+    }
+    text += &overloading(comparison, best).unwrap_or_default();
     if *objective == Metric::MAKESPAN {
         match above_bound(best) {
             Some(0.0) => text += " No schedule can be shorter.",
@@ -76,6 +80,24 @@ pub fn verdict(comparison: &Comparison) -> String {
         text += &caution;
     }
     text
+}
+
+/// Says how often the winner overloads hosts, and names the best policy that does so far less.
+fn overloading(comparison: &Comparison, best: &Metrics) -> Option<String> {
+    let own = best.overloaded_share.filter(|&share| share > 0.0 && best.migrations > 0)?;
+    let mut rivals = comparison.results.iter().filter(|result| !result.dropped_work).map(|result| &result.metrics);
+    let gentler =
+        rivals.find(|rival| rival.overloaded_share.is_some_and(|share| share * STARVING < own)).map(|rival| {
+            let (share, value) =
+                (units::metric(&Metric::OVERLOADED, rival), units::metric(comparison.objective, rival));
+            format!(" For {share}, pick {} ({value}).", rival.policy)
+        });
+    let migrations = counted(best.migrations, "migration");
+    Some(format!(
+        " It makes {migrations}, and {} of its hosts are overloaded at a round.{}",
+        percent(own),
+        gentler.unwrap_or_default()
+    ))
 }
 
 /// Names the best policy under which no task waits nearly as long as some do under the winner.

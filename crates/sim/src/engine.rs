@@ -81,7 +81,7 @@ impl Engine {
         };
         let mut engine = Self {
             ledger: Ledger::new(Arc::clone(workload), cluster, timeline, estimates, rules),
-            physics: Physics::new(cluster, options, can_lose_machines),
+            physics: Physics::new(workload, cluster, options, can_lose_machines),
             network: (cluster.has_network() && workload.has_data()).then(|| Network::new(Arc::clone(cluster))),
             machine_timers: MachineTimers::new(cluster, options, &timeline),
             now: timeline.start(),
@@ -264,6 +264,9 @@ impl Engine {
             Effect::Boot(machine) => {
                 self.machine_timers.boot(machine, self.now + self.view().machine(machine).boot_time())
             }
+            Effect::BootHost(host, time) => self.machine_timers.boot_host(host, time),
+            Effect::Migrate(vm, time) => self.machine_timers.migrate(vm, time),
+            Effect::Repace(physical) => self.physics.repace(physical),
             Effect::Idle(machine) => self.machine_timers.idle(machine),
             Effect::LoadChanged => self.machine_timers.load_changed(),
         }
@@ -273,7 +276,11 @@ impl Engine {
     #[inline]
     fn settle(&mut self) {
         self.machine_timers.settle(&mut self.ledger, &mut self.physics.timers, self.now, self.horizon);
-        self.physics.settle(self.ledger.cluster(), self.now);
+        // A VM that has just gone off may have emptied its host, or made room for another.
+        if self.ledger.has_news() {
+            self.physics.timers.push(self.now, Timer::Review);
+        }
+        self.physics.settle(&mut self.ledger, self.now);
         if let Some(network) = &mut self.network {
             network.settle(self.now, &mut self.physics.timers, |transfer| self.ledger.wants(transfer));
         }

@@ -96,8 +96,10 @@ impl ForkBuilder {
         let internals = Internals::of(view);
         let demand = internals.demand(task.id());
         let shape = Shape { request: demand.total, span: demand.span };
-        let row =
-            TaskRow { id: task.name(), work: task.estimate() * left, shape, priority: Some(task.priority()), ..row };
+        let (work, service) = (task.estimate() * left, internals.is_service(task.id()));
+        // The copy of a service is placed like any other, so it names no machine.
+        let machine = if service { "" } else { row.machine };
+        let row = TaskRow { id: task.name(), work, service, machine, shape, priority: Some(task.priority()), ..row };
         let copy = self.add(row, internals.has_typed_times().then_some(|machine| task.estimate_on(machine) * left))?;
         let everywhere = || self.cluster.has_attributes().then(|| Members::of(self.cluster.ids().map(|_| true)));
         if let Some(members) = internals.members(demand.scope).or_else(everywhere) {
@@ -110,7 +112,15 @@ impl ForkBuilder {
     }
 
     fn for_view(view: &View<'_>) -> Self {
-        let mut builder = Self::new(Arc::clone(Internals::of(view).cluster()));
+        let mut cluster = Arc::clone(Internals::of(view).cluster());
+        let bound_for = |vm: MachineView<'_>| vm.migrating_to().or(vm.host_id());
+        if let Some(hosts) =
+            cluster.hosts().filter(|hosts| view.machines().any(|vm| bound_for(vm) != hosts.of(vm.id())))
+        {
+            let hosts = hosts.with_vms_on(view.machines().map(bound_for).collect());
+            cluster = Arc::new(Cluster::clone(&cluster).on_hosts(hosts));
+        }
+        let mut builder = Self::new(cluster);
         builder.tasks.resource_names().clone_from(Internals::of(view).resource_names());
         builder
     }
@@ -149,7 +159,7 @@ impl Fork {
     /// The run from now on, as far as the view shows it. It costs as much as there are live tasks and machines.
     ///
     /// A running task has what is left of its estimate, and ends at once if it is overdue. The data of parents that have
-    /// finished is taken to be there, a machine that boots to be on, and one that is down to stay so. A preempted task
+    /// finished is taken to be there, a machine that boots to be on, a VM that migrates to have arrived, and one that is down to stay so. A preempted task
     /// is a new one with what is left of its estimate, and holds nothing.
     pub fn of(view: &View<'_>) -> Result<Self, WorkloadError> {
         let (originals, mut builder, mut inbound) = (foreseeable(view), ForkBuilder::for_view(view), Vec::new());

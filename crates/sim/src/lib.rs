@@ -4,11 +4,13 @@
 
 mod engine;
 mod fork;
+mod governor;
 mod machine_timers;
 mod network;
 pub mod options;
 mod outages;
 mod physics;
+mod processors;
 mod sharing;
 mod timers;
 
@@ -18,6 +20,7 @@ use loadloom_core::DecisionError;
 
 pub use engine::Engine;
 pub use fork::{Fork, ForkBuilder};
+pub use governor::Governor;
 pub use options::Options;
 
 /// Is told now and then how much more is done, and may end the work.

@@ -1,8 +1,8 @@
-//! What happens to machines by the clock: outages, boots, power-off and load reports.
+//! What happens to machines by the clock: outages, boots, migrations, power-off and load reports.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use loadloom_core::{Amounts, Change, Cluster, Input, Ledger, MachineId, Time, Timeline};
+use loadloom_core::{Amounts, Change, Cluster, HostId, Input, Ledger, MachineId, Time, Timeline};
 
 use crate::Options;
 use crate::outages::Outages;
@@ -40,6 +40,9 @@ pub(crate) struct MachineTimers {
     power_off_after: Option<f64>,
     outages: Option<Outages>,
     boots: Deadlines,
+    /// By the position of the host.
+    host_boots: Deadlines,
+    migrations: Deadlines,
     offs: Deadlines,
     /// The machines that have become idle at this instant.
     newly_idle: Vec<MachineId>,
@@ -60,6 +63,8 @@ impl MachineTimers {
             power_off_after: options.power_off_after,
             outages: Outages::new(options, cluster, timeline),
             boots: Deadlines::default(),
+            host_boots: Deadlines::default(),
+            migrations: Deadlines::default(),
             offs: Deadlines::default(),
             newly_idle: Vec::new(),
             has_news: false,
@@ -72,6 +77,18 @@ impl MachineTimers {
     /// The machine will have booted at `time`.
     pub(crate) fn boot(&mut self, machine: MachineId, time: f64) {
         self.boots.set(machine, time);
+        self.changed = true;
+    }
+
+    /// The host will have booted at `time`.
+    pub(crate) fn boot_host(&mut self, host: HostId, time: f64) {
+        self.host_boots.set(MachineId::from_index(host.index()), time);
+        self.changed = true;
+    }
+
+    /// The VM will have arrived at `time`.
+    pub(crate) fn migrate(&mut self, vm: MachineId, time: f64) {
+        self.migrations.set(vm, time);
         self.changed = true;
     }
 
@@ -94,6 +111,12 @@ impl MachineTimers {
     pub(crate) fn take_due(&mut self, horizon: f64) -> Option<Input> {
         if let Some(machine) = self.boots.take(horizon) {
             return Some(Input::Booted(machine));
+        }
+        if let Some(host) = self.host_boots.take(horizon) {
+            return Some(Input::HostBooted(HostId::from_index(host.index())));
+        }
+        if let Some(vm) = self.migrations.take(horizon) {
+            return Some(Input::Migrated(vm));
         }
         if let Some((machine, change, for_good)) = self.outages.as_mut().and_then(|outages| outages.take(horizon)) {
             return Some(match change {
@@ -131,7 +154,8 @@ impl MachineTimers {
             self.report = if next.is_finite() { next.max(horizon) } else { horizon };
         }
         let outage = self.outages.as_ref().map_or(f64::INFINITY, Outages::next_time);
-        let next = outage.min(self.boots.next_time()).min(self.offs.next_time()).min(self.report);
+        let deadlines = [&self.boots, &self.host_boots, &self.migrations, &self.offs].map(Deadlines::next_time);
+        let next = deadlines.into_iter().fold(outage.min(self.report), f64::min);
         if self.alarm <= horizon || next < self.alarm {
             self.alarm = next;
             if next < f64::INFINITY {

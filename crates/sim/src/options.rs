@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use loadloom_core::{Interruptions, MachineChange, MissingEstimates, Preemption, Series};
 
+use crate::Governor;
 use value::Field;
 pub use value::{Kind, Value};
 
@@ -37,6 +38,10 @@ pub enum Need {
     Restarts,
     /// Machines whose time off changes some figure.
     Savings,
+    /// Machines or hosts with lower speeds.
+    Levels,
+    /// Services whose use varies.
+    VaryingServices,
     /// The power figures of every machine.
     Watts,
 }
@@ -122,6 +127,12 @@ options! {
     calibrate: bool = false, "calibration", Kind::Switch,
     needs LoggedWaits, under "Replay";
 
+    /// A table of what tasks use over time, with the columns id, time, and used_cores, cpu_percent or used_memory
+    use_trace: () = (), "trace of use", Kind::Use,
+        needs Nothing, under "Replay";
+    /// End each VM's load at two samples of zero in a row, as CloudSim does
+    end_idle_vms: bool = false, "ending of idle VMs", Kind::Switch,
+        needs VaryingServices, under "Replay";
     /// What becomes of a task that a policy preempts: it keeps its memory and machines, resumes anywhere from a checkpoint, or starts over
     preemption: Preemption = Preemption::None, "preemption", Kind::Choice { name: "MODE", words: &Preemption::WORDS },
     needs Nothing, under "Preemption";
@@ -158,6 +169,9 @@ options! {
     power_off_after: Option<f64> = None, "time before power-off", Kind::Duration { least: 0.0 },
     needs Savings, under "Machines";
 
+    /// Have this governor set the frequency of each machine or host that has `frequency_levels`
+    governor: Option<Governor> = None, "governor", Kind::Choice { name: "NAME", words: &Governor::WORDS },
+        needs Levels, under "Machines";
     /// Lower requests for cores and memory to what finished tasks of the same kind used
     right_size: bool = false, "right-sizing", Kind::Switch,
     needs MeasuredUse, under "Machines";

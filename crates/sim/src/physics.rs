@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 use loadloom_core::{
-    Amounts, Cluster, Hosts, Input, Ledger, MachineId, Placement, Preemption, Reason, Resource, Sharing, TaskId,
+    Amounts, Cluster, Input, Ledger, MachineId, Placement, Preemption, Reason, Resource, Sharing, TaskId, Workload,
 };
 
 use crate::Options;
+use crate::processors::{Processors, spare};
 use crate::sharing::{SharedMachine, Uses};
 use crate::timers::{Timer, Timers};
 
@@ -15,13 +16,26 @@ const ROUNDING: f64 = 1e-12;
 /// The state of a running task. Timers only say when to look at it, so one that is out of date does no harm.
 #[derive(Clone, Debug)]
 struct Progress {
-    /// The part of the task's work that this segment is to do: what is left of it, or less if it will run out of memory.
+    course: Course,
+    /// The part of the task's work that it is to do at its present use.
     part: f64,
     /// The seconds that this takes alone.
     alone: f64,
+    pace: Pace,
+}
+
+/// What holds for a whole segment. Parts are of the task's work, from 0 to 1.
+#[derive(Clone, Copy, Debug)]
+struct Course {
+    /// The parts that were done when the segment began, and when its present use did.
+    first: f64,
+    reached: f64,
+    /// The part at which it ends: all, or less if the task will run out of memory.
+    until: f64,
+    /// When it would have begun, had it run since its very first step.
+    origin: f64,
     /// When it reaches its time limit; infinite if that cannot happen.
     limit: f64,
-    pace: Pace,
 }
 
 #[derive(Clone, Debug)]
@@ -46,7 +60,7 @@ enum Cause {
 pub(crate) struct Physics {
     enforce: bool,
     right_size: bool,
-    /// Whether no task can end early, be squeezed or be slowed by a host, which is the usual and the quick case. Then
+    /// Whether no task can end early, be squeezed, change its use or be slowed by processors, which is the usual and the quick case. Then
     /// only the tasks that span shared machines have a [`Progress`]: any other simply ends at its timer or its finish tag.
     plain: bool,
     progress: HashMap<TaskId, Progress>,
@@ -54,6 +68,8 @@ pub(crate) struct Physics {
     /// By machine; empty until a task starts on a time-shared one.
     shared: Vec<SharedMachine>,
     changed: Vec<MachineId>,
+    /// Present if machines are VMs, or can run at a lower speed.
+    processors: Option<Box<Processors>>,
     /// The spanning tasks on the machines that have changed.
     repace: Vec<TaskId>,
     due: Vec<Timer>,
@@ -64,19 +80,23 @@ pub(crate) struct Physics {
 }
 
 impl Physics {
-    pub(crate) fn new(cluster: &Cluster, options: &Options, can_lose_machines: bool) -> Self {
+    pub(crate) fn new(workload: &Workload, cluster: &Cluster, options: &Options, can_lose_machines: bool) -> Self {
+        let processors = cluster.has_shared_processors().then(|| Box::new(Processors::new(cluster, options.governor)));
         Self {
             enforce: options.enforce,
             right_size: options.right_size,
             plain: !options.enforce
                 && !options.right_size
                 && !can_lose_machines
-                && cluster.hosts().is_none()
+                && processors.is_none()
+                && !workload.has_varying_use()
+                && workload.service_count() == 0
                 && options.preemption == Preemption::None,
             progress: HashMap::default(),
             timers: Timers::default(),
-            shared: Vec::new(),
+            shared: if processors.is_some() { shared_machines(cluster) } else { Vec::new() },
             changed: Vec::new(),
+            processors,
             repace: Vec::new(),
             due: Vec::new(),
             ending: Vec::new(),
@@ -85,17 +105,26 @@ impl Physics {
         }
     }
 
-    /// The part of its work after which a task is killed for its memory, which is taken to grow evenly, and why.
+    /// The part of its work after which a task is killed for its memory, and why. Memory follows the task's steps, or
+    /// else grows evenly.
     #[inline(always)]
     fn memory_cutoff(&self, ledger: &Ledger, task: TaskId) -> Option<(f64, Reason)> {
         if !self.enforce && !self.right_size {
             return None;
         }
         let [given, asked, used] =
-            [*ledger.request(task), ledger.workload().shape(task).request, ledger.workload().used(task)]
+            [*ledger.request(task), ledger.workload().shape(task).request, ledger.workload().peak_use(task)]
                 .map(|amounts| amounts[Resource::Memory]);
         let reason = if given < asked { Reason::Outgrown } else { self.enforce.then_some(Reason::MemoryLimit)? };
-        (given > 0 && used > given).then(|| (given as f64 / used as f64, reason))
+        let workload = ledger.workload();
+        let part =
+            || match workload.use_steps(task).iter().find(|step| Amounts::ticks(Resource::Memory, step.memory) > given)
+            {
+                Some(step) if step.from > 0.0 => step.from / workload.work(task),
+                Some(_) => 0.0,
+                None => given as f64 / used as f64,
+            };
+        (given > 0 && used > given).then(|| (part(), reason))
     }
 
     /// Sets a task going that the ledger has just started.
@@ -115,43 +144,92 @@ impl Physics {
 
     #[inline(never)]
     fn start_in_full(&mut self, ledger: &Ledger, task: TaskId, now: f64) {
-        let Some(placement) = ledger.placement(task) else { return };
-        let before = ledger.progress(task);
-        let part = (self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part) - before.part).max(0.0);
-        let scale = part * ledger.squeeze(task);
-        let alone = placement.machines().map(|machine| ledger.alone(task, machine) * scale).fold(0.0, f64::max);
-        let steady = !can_slow(ledger, task);
-        let limit = ledger.workload().time_limit(task).map(|limit| (limit - before.counted).max(0.0));
-        // A task that reaches its end and its limit together has finished, also after rounding in earlier segments.
-        let limit = limit
-            .map(|limit| if before.counted > 0.0 && alone - limit < ROUNDING * now { limit.max(alone) } else { limit });
-        let limit = limit.filter(|&limit| self.enforce && (!steady || limit < alone));
-        limit.into_iter().for_each(|limit| self.timers.push(now + limit, Timer::Limit(task)));
-        if !steady && self.shared.is_empty() {
-            self.shared =
-                ledger.cluster().ids().map(|machine| SharedMachine::new(ledger.cluster().spec(machine))).collect();
+        let (workload, before) = (ledger.workload(), ledger.progress(task));
+        let until = self.memory_cutoff(ledger, task).map_or(1.0, |(part, _)| part);
+        let mut limit = f64::INFINITY;
+        if let Some(allowed) = workload.time_limit(task).filter(|_| self.enforce) {
+            let alone = alone_for(ledger, task, (until - before.part).max(0.0));
+            let mut left = (allowed - before.counted).max(0.0);
+            // A task that reaches its end and its limit together has finished, also after rounding in earlier segments.
+            if before.counted > 0.0 && alone - left < ROUNDING * now {
+                left = left.max(alone);
+            }
+            if left < alone || self.can_slow(ledger, task) || !workload.use_steps(task).is_empty() {
+                limit = now + left;
+                self.timers.push(limit, Timer::Limit(task));
+            }
         }
+        let origin = now - before.part * workload.work(task);
+        self.begin_step(ledger, task, Course { first: before.part, reached: before.part, until, origin, limit }, now);
+    }
+
+    /// Runs the task at its present use, up to its next step or its end.
+    fn begin_step(&mut self, ledger: &Ledger, task: TaskId, course: Course, now: f64) {
+        let Some(placement) = ledger.placement(task) else { return };
+        let (workload, next) = (ledger.workload(), next_step(ledger, task, &course));
+        let part = (next.map_or(course.until, |from| from / workload.work(task)) - course.reached).max(0.0);
+        let (alone, steady, is_service) =
+            (alone_for(ledger, task, part), !self.can_slow(ledger, task), workload.is_service(task));
+        if !steady && self.shared.is_empty() {
+            self.shared = shared_machines(ledger.cluster());
+        }
+        self.count_spare(ledger, task, 1, now);
         let pace = match placement.single() {
-            Some(machine) if !steady => self.join(ledger, task, machine, alone, now),
+            Some(machine) if !steady && !is_service => self.join(ledger, task, machine, alone, now),
             _ => {
-                let mut shared = Vec::new();
-                for (machine, used) in (!steady).then(|| slowing_parts(ledger, &placement, task)).into_iter().flatten()
+                let (mut shared, scale) = (Vec::new(), part * ledger.squeeze(task));
+                for (machine, used) in
+                    slowing_parts(ledger, &placement, task, self.processors.is_some()).filter(|_| !steady)
                 {
                     let state = self.touch(machine, now);
                     state.add_load(&used);
-                    state.spanning.push(task);
-                    shared.push((
-                        machine,
-                        state.uses(&used, ledger.sharing(machine)),
-                        ledger.alone(task, machine) * scale,
-                    ));
+                    if !is_service {
+                        state.spanning.push(task);
+                        shared.push((
+                            machine,
+                            state.uses(&used, ledger.sharing(machine)),
+                            ledger.alone(task, machine) * scale,
+                        ));
+                    }
                 }
-                self.timers.push(now + alone, Timer::End(task));
-                Pace::Own { due: now + alone, length: alone, shared }
+                // A service's steps are times, which must not drift from those of the others or of a policy's rounds.
+                let on_time = || (course.origin + next.unwrap_or(course.until * workload.work(task))).max(now);
+                let due = if is_service { on_time() } else { now + alone };
+                self.timers.push(due, Timer::End(task));
+                Pace::Own { due, length: alone, shared }
             }
         };
         if !self.plain || !steady && placement.single().is_none() {
-            self.progress.insert(task, Progress { part, alone, limit: now + limit.unwrap_or(f64::INFINITY), pace });
+            self.progress.insert(task, Progress { course, part, alone, pace });
+        }
+    }
+
+    /// Moves the task on to its next step, if it is there and not at its end.
+    #[inline(never)]
+    fn take_step(&mut self, ledger: &mut Ledger, task: TaskId, now: f64) -> bool {
+        let Some(&Progress { course, .. }) = self.progress.get(&task) else { return false };
+        let Some(from) = next_step(ledger, task, &course) else { return false };
+        self.unload(ledger, task, now);
+        ledger.handle(now, Input::NextStep(task));
+        let reached = course.reached.max(from / ledger.workload().work(task));
+        self.begin_step(ledger, task, Course { reached, ..course }, now);
+        true
+    }
+
+    /// Whether the task's load bears on others, or theirs on it.
+    #[inline]
+    fn can_slow(&self, ledger: &Ledger, task: TaskId) -> bool {
+        ledger.is_time_shared(task) || self.processors.is_some()
+    }
+
+    /// Adds the cores that the task leaves unused to those of its machines, or with a negative `sign` takes them off.
+    #[inline]
+    fn count_spare(&mut self, ledger: &Ledger, task: TaskId, sign: i128, now: f64) {
+        if let Some(placement) = self.processors.as_ref().and_then(|_| ledger.placement(task)) {
+            let ticks = spare(ledger.request(task), &ledger.used(task)) as f64;
+            for (machine, share) in placement.shares() {
+                self.touch(machine, now).spare += sign * i128::from((ticks * share) as i64);
+            }
         }
     }
 
@@ -172,7 +250,8 @@ impl Physics {
             }
             Pace::Own { due, length, .. } => (due - now) / length,
         };
-        progress.part * if progress.alone > 0.0 { 1.0 - left.clamp(0.0, 1.0) } else { 1.0 }
+        progress.course.reached - progress.course.first
+            + progress.part * if progress.alone > 0.0 { 1.0 - left.clamp(0.0, 1.0) } else { 1.0 }
     }
 
     /// Brings a time-shared machine up to date, ahead of a change.
@@ -195,7 +274,9 @@ impl Physics {
         while let Some(timer) = self.due.pop() {
             match timer {
                 Timer::End(task) if self.is_due(ledger, task, horizon) => self.ending.push((task, Cause::Done)),
-                Timer::Limit(task) if self.progress.get(&task).is_some_and(|progress| progress.limit <= horizon) => {
+                Timer::Limit(task)
+                    if self.progress.get(&task).is_some_and(|progress| progress.course.limit <= horizon) =>
+                {
                     self.ending.push((task, Cause::TimeLimit));
                 }
                 Timer::Lane(machine) if self.shared[machine.index()].due <= horizon => {
@@ -217,9 +298,10 @@ impl Physics {
             }
         }
         self.ending.sort_unstable();
+        self.ending.dedup();
         for at in 0..self.ending.len() {
             let (task, cause) = self.ending[at];
-            if ledger.is_running(task) {
+            if ledger.is_running(task) && (self.plain || cause != Cause::Done || !self.take_step(ledger, task, now)) {
                 self.end(ledger, task, cause, now);
             }
         }
@@ -269,34 +351,47 @@ impl Physics {
     /// Takes the task off its machines. If it has not finished, returns why, and the part of its work that it has done.
     #[inline(never)]
     fn end_in_full(&mut self, ledger: &Ledger, task: TaskId, cause: Cause, now: f64) -> Option<(Reason, f64)> {
-        let progress = self.progress.remove(&task)?;
-        let work_done = if cause == Cause::Done { progress.part } else { self.work_done(&progress, now) };
+        let progress = self.progress.get(&task)?;
+        let whole = progress.course.reached - progress.course.first + progress.part;
+        let work_done = if cause == Cause::Done { whole } else { self.work_done(progress, now) };
+        self.unload(ledger, task, now);
+        let reason = match cause {
+            Cause::Done => self.memory_cutoff(ledger, task)?.1,
+            Cause::Lost => Reason::MachineLost,
+            Cause::Preempted => Reason::Preempted,
+            Cause::TimeLimit if ledger.is_squeezed(task) => Reason::Squeezed,
+            Cause::TimeLimit => Reason::TimeLimit,
+        };
+        Some((reason, work_done))
+    }
+
+    /// Takes the task's present use off its machines.
+    fn unload(&mut self, ledger: &Ledger, task: TaskId, now: f64) {
+        let (Some(progress), Some(placement)) = (self.progress.remove(&task), ledger.placement(task)) else { return };
+        self.count_spare(ledger, task, -1, now);
         match progress.pace {
             Pace::Lane { machine, .. } => self.touch(machine, now).remove_load(&ledger.used(task)),
-            Pace::Own { shared, .. } if shared.is_empty() => {}
+            Pace::Own { .. } if !self.can_slow(ledger, task) => {}
             Pace::Own { .. } => {
-                for (machine, used) in slowing_parts(ledger, ledger.placement(task).as_deref()?, task) {
+                for (machine, used) in slowing_parts(ledger, &placement, task, self.processors.is_some()) {
                     let shared = self.touch(machine, now);
                     shared.remove_load(&used);
                     shared.spanning.retain(|&other| other != task);
                 }
             }
         }
-        let reason = match cause {
-            Cause::Done => self.memory_cutoff(ledger, task)?.1,
-            Cause::Lost => Reason::MachineLost,
-            Cause::Preempted => Reason::Preempted,
-            Cause::TimeLimit if ledger.squeeze(task) > 1.0 => Reason::Squeezed,
-            Cause::TimeLimit => Reason::TimeLimit,
-        };
-        Some((reason, work_done))
+    }
+
+    /// Notes that the VMs or the level of a physical machine have changed.
+    pub(crate) fn repace(&mut self, physical: MachineId) {
+        self.processors.iter_mut().for_each(|processors| processors.mark(physical));
     }
 
     /// Sets the timers for the loads that this instant has left.
     #[inline]
-    pub(crate) fn settle(&mut self, cluster: &Cluster, now: f64) {
-        if let Some(hosts) = cluster.hosts() {
-            self.share_hosts(cluster, hosts, now);
+    pub(crate) fn settle(&mut self, ledger: &mut Ledger, now: f64) {
+        if self.processors.is_some() {
+            self.share_processors(ledger, now);
         }
         while let Some(machine) = self.changed.pop() {
             let shared = &mut self.shared[machine.index()];
@@ -316,22 +411,12 @@ impl Physics {
         }
     }
 
-    /// Slows all VMs of a host alike, by the cores of it that they keep busy over those that it has.
     #[inline(never)]
-    fn share_hosts(&mut self, cluster: &Cluster, hosts: &Hosts, now: f64) {
-        let mut changed: Vec<MachineId> =
-            self.changed.iter().map(|&vm| hosts.of(vm)).filter(|&host| hosts.is_crowded(host)).collect();
-        changed.sort_unstable();
-        changed.dedup();
-        for host in changed {
-            let taken = |&vm: &MachineId| self.shared[vm.index()].busy_cores() * cluster.host_share(vm);
-            let busy: f64 = hosts.guests(host).iter().map(taken).sum();
-            let stretch = (busy / hosts.cluster().spec(host).capacity[Resource::Cores] as f64).max(1.0);
-            for &vm in hosts.guests(host) {
-                if self.shared[vm.index()].host_stretch != stretch {
-                    self.touch(vm, now).host_stretch = stretch;
-                }
-            }
+    fn share_processors(&mut self, ledger: &mut Ledger, now: f64) {
+        let Some(processors) = &mut self.processors else { return };
+        self.changed.iter().for_each(|&machine| processors.mark_under(ledger, machine));
+        for (machine, stretch) in processors.share_out(ledger, &self.shared, now) {
+            self.touch(machine, now).host_stretch = stretch;
         }
     }
 
@@ -356,18 +441,35 @@ impl Physics {
     }
 }
 
-/// Whether other tasks can change the pace of this one.
-#[inline]
-fn can_slow(ledger: &Ledger, task: TaskId) -> bool {
-    let crowded = |placement: &Placement| placement.machines().any(|machine| ledger.cluster().is_crowded(machine));
-    ledger.is_time_shared(task)
-        || ledger.cluster().hosts().is_some() && ledger.placement(task).as_deref().is_some_and(crowded)
+fn shared_machines(cluster: &Cluster) -> Vec<SharedMachine> {
+    cluster.ids().map(|machine| SharedMachine::new(cluster.spec(machine))).collect()
 }
 
-/// The machines that can slow a spanning task, each with the task's use there.
-fn slowing_parts(ledger: &Ledger, placement: &Placement, task: TaskId) -> impl Iterator<Item = (MachineId, Amounts)> {
-    let can_slow = |machine| ledger.sharing(machine) == Sharing::Time || ledger.cluster().is_crowded(machine);
-    let part = move |share: f64| Amounts::new(ledger.used(task).0.map(|ticks| (ticks as f64 * share).round() as u64));
+/// The seconds that this part of the task's work takes alone on its machines, at its present use.
+fn alone_for(ledger: &Ledger, task: TaskId, part: f64) -> f64 {
+    let (placement, scale) = (ledger.placement(task), part * ledger.squeeze(task));
+    placement.iter().flat_map(|on| on.machines()).map(|machine| ledger.alone(task, machine) * scale).fold(0.0, f64::max)
+}
+
+/// The work at which the task's next step begins, unless the segment ends first.
+fn next_step(ledger: &Ledger, task: TaskId, course: &Course) -> Option<f64> {
+    let workload = ledger.workload();
+    let next = workload.use_steps(task).get(ledger.step(task) + 1);
+    next.map(|step| step.from).filter(|from| from / workload.work(task) < course.until)
+}
+
+/// The machines that can slow a task, which may be `all`, each with the task's use there.
+fn slowing_parts<'a>(
+    ledger: &'a Ledger,
+    placement: &'a Placement,
+    task: TaskId,
+    all: bool,
+) -> impl Iterator<Item = (MachineId, Amounts)> + use<'a> {
+    let can_slow = move |machine| all || ledger.sharing(machine) == Sharing::Time;
+    let used = ledger.used(task);
+    let part = move |share: f64| {
+        if share == 1.0 { used } else { Amounts::new(used.0.map(|ticks| (ticks as f64 * share).round() as u64)) }
+    };
     placement
         .shares()
         .filter(move |&(machine, _)| can_slow(machine))

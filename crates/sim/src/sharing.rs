@@ -1,4 +1,4 @@
-//! One machine on which tasks can be slowed: it is time-shared, or it is a VM on a crowded host.
+//! One machine on which tasks can be slowed: it is time-shared, a VM, or able to run at a lower speed.
 //!
 //! Tasks that use the same resources are slowed by the same factor, so they share a lane with one clock that counts
 //! seconds of running alone. A task ends when that clock reaches its finish tag. A change of load then costs one update per
@@ -7,7 +7,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use loadloom_core::{Amounts, MachineSpec, Sharing, TaskId, Time};
+use loadloom_core::{Amounts, Load, MachineSpec, Sharing, TaskId, Time};
 
 /// Cores, memory and I/O can be oversubscribed. They come first in [`Amounts`].
 const CONTENDED: usize = 3;
@@ -40,7 +40,9 @@ pub(crate) struct SharedMachine {
     /// Use by tasks and background, in ticks. As integers, they return exactly to the background when all tasks end.
     demand: [u128; CONTENDED],
     capacity: [f64; CONTENDED],
-    /// The factor by which its host slows it.
+    /// The cores that its tasks have asked for and do not use, in ticks. Counted only where processors can slow it.
+    pub(crate) spare: i128,
+    /// The factor by which the physical cores under it slow it.
     pub(crate) host_stretch: f64,
     lanes: Vec<Lane>,
     /// The time of the timer that is set for the next end.
@@ -58,6 +60,7 @@ impl SharedMachine {
             since: 0.0,
             demand: std::array::from_fn(|i| spec.background.0[i].into()),
             capacity: std::array::from_fn(|i| limit(spec.capacity.0[i])),
+            spare: 0,
             host_stretch: 1.0,
             lanes: Vec::new(),
             due: f64::INFINITY,
@@ -86,9 +89,11 @@ impl SharedMachine {
         loads.fold(1.0, |worst, load| if load > worst { load } else { worst }) * self.host_stretch
     }
 
-    /// The cores that it asks of its host, in ticks.
-    pub(crate) fn busy_cores(&self) -> f64 {
-        (self.demand[0] as f64).min(self.capacity[0])
+    /// What it asks of the physical cores, in ticks, if each of its own counts for `share` of one.
+    #[inline]
+    pub(crate) fn load(&self, share: f64) -> Load {
+        let ticks = |ticks: u128| i64::try_from(ticks).map_or_else(|_| huge(ticks), |ticks| ticks as f64);
+        Load::new(ticks(self.demand[0]), ticks(self.spare as u128), self.capacity[0], share)
     }
 
     /// Runs the clocks up to `now`. Call it before any change.

@@ -1,6 +1,8 @@
 //! The figures of one run by job, by machine and by host.
 
-use loadloom_core::{Amounts, Cluster, MachineId, Outcome, Resource, Segment, State, TaskId};
+use std::collections::BTreeSet;
+
+use loadloom_core::{Amounts, Cluster, HostId, MachineId, Outcome, Resource, Segment, State, TaskId};
 use serde::Serialize;
 
 use crate::energy::Energy;
@@ -56,10 +58,10 @@ pub fn jobs(outcome: &Outcome) -> Vec<JobFigures<'_>> {
 pub struct MachineFigures<'a> {
     /// Its name.
     pub name: &'a str,
-    /// The host of a VM.
+    /// The last host of a VM.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<&'a str>,
-    /// How many VMs a host has.
+    /// How many VMs a host has had.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vms: Option<usize>,
     /// How often it was chosen for a task.
@@ -110,13 +112,13 @@ pub(crate) fn counted_cores(outcome: &Outcome, attempt: &Segment<'_>) -> f64 {
 /// The machines, in file order.
 pub fn machines<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&Energy>) -> Vec<MachineFigures<'a>> {
     let cluster = outcome.cluster();
-    let mut machines =
-        tally(outcome, cluster, makespan, energy.filter(|energy| !energy.on_hosts), |machine| (machine, 1.0));
+    let mut machines = tally(outcome, cluster, makespan, energy.filter(|energy| !energy.on_hosts), |machine, _| {
+        vec![(machine, 1.0, 1.0)]
+    });
     if let Some(hosts) = cluster.hosts() {
-        machines
-            .iter_mut()
-            .zip(cluster.ids())
-            .for_each(|(figures, vm)| figures.host = Some(hosts.cluster().name(hosts.of(vm))));
+        for (figures, stays) in machines.iter_mut().zip(stays(outcome)) {
+            figures.host = stays.last().map(|&(_, host)| hosts.name(host));
+        }
     }
     machines
 }
@@ -124,31 +126,57 @@ pub fn machines<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<
 /// The hosts, in file order; none if the machines are not VMs.
 pub fn hosts<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&Energy>) -> Vec<MachineFigures<'a>> {
     let Some(hosts) = outcome.cluster().hosts() else { return Vec::new() };
-    let owner = |vm| (hosts.of(vm), outcome.cluster().host_share(vm));
-    let mut figures = tally(outcome, hosts.cluster(), makespan, energy.filter(|energy| energy.on_hosts), owner);
-    figures
-        .iter_mut()
-        .zip(hosts.cluster().ids())
-        .for_each(|(figures, host)| figures.vms = Some(hosts.guests(host).len()));
+    let stays = stays(outcome);
+    let owners = |vm: MachineId, &Segment { start, finish, .. }: &Segment<'_>| {
+        let own = &stays[vm.index()];
+        let own = &own[own.partition_point(|&(from, _)| from <= start).saturating_sub(1)..];
+        let ends = own.iter().skip(1).map(|&(from, _)| from).chain([f64::INFINITY]);
+        let during = own.iter().zip(ends).enumerate().take_while(|&(nth, (&(from, _), _))| nth == 0 || from < finish);
+        let part = |(_, (&(from, host), until)): (_, (&(f64, HostId), f64))| {
+            let part = if finish > start { (until.min(finish) - from.max(start)) / (finish - start) } else { 1.0 };
+            (MachineId::from_index(host.index()), part, hosts.share(outcome.cluster().spec(vm), host))
+        };
+        during.map(part).collect()
+    };
+    let mut figures = tally(outcome, hosts.cluster(), makespan, energy.filter(|energy| energy.on_hosts), owners);
+    figures.iter_mut().for_each(|figures| figures.vms = Some(0));
+    for own in &stays {
+        for host in BTreeSet::from_iter(own.iter().map(|&(_, host)| host)) {
+            *figures[host.index()].vms.get_or_insert(0) += 1;
+        }
+    }
     figures
 }
 
-/// Adds up each task's work under the one of `owners` that `owner` gives for its machine, with how much of a core
-/// there each of the machine's counts for.
+/// By VM: each host that it came to, and when.
+fn stays(outcome: &Outcome) -> Vec<Vec<(f64, HostId)>> {
+    let first =
+        |vm| Vec::from_iter(outcome.cluster().hosts().and_then(|hosts| Some((f64::NEG_INFINITY, hosts.of(vm)?))));
+    let mut stays = Vec::from_iter(outcome.cluster().ids().map(first));
+    for &(time, vm, place) in outcome.residences().iter().filter(|(.., place)| place.target.is_none()) {
+        stays[vm.index()].extend(place.host.map(|host| (time, host)));
+    }
+    stays
+}
+
+/// Adds up each task's work under those of `owners` that `owner` gives for its machine. With each come the part of the
+/// segment's time that was there, and how much of a core there each of the machine's counts for.
 fn tally<'a>(
     outcome: &Outcome,
     owners: &'a Cluster,
     makespan: Option<f64>,
     energy: Option<&Energy>,
-    owner: impl Fn(MachineId) -> (MachineId, f64),
+    owner: impl Fn(MachineId, &Segment<'_>) -> Vec<(MachineId, f64, f64)>,
 ) -> Vec<MachineFigures<'a>> {
     // For each: its tasks, its core-seconds, and its use.
     let mut sums = vec![(0, 0.0, [0.0; 4]); owners.count()];
     for attempt in outcome.all_segments() {
         let seconds = outcome.useful(&attempt);
         let (core_seconds, used) = (counted_cores(outcome, &attempt) * seconds, delivered(outcome, &attempt));
-        for (machine, share) in attempt.placement.shares() {
-            let (owner, weight) = owner(machine);
+        let parts = attempt.placement.shares().flat_map(|(machine, share)| {
+            owner(machine, &attempt).into_iter().map(move |(owner, part, weight)| (owner, share * part, weight))
+        });
+        for (owner, share, weight) in parts {
             let (sum, shares) = (&mut sums[owner.index()], [share * weight, share, share, share]);
             *sum =
                 (sum.0 + 1, sum.1 + core_seconds * shares[0], std::array::from_fn(|i| sum.2[i] + used[i] * shares[i]));

@@ -14,6 +14,21 @@ use crate::{Log, Metric, Metrics, Run, Scenario};
 /// Values this close, relative to their size, differ only by rounding.
 const TIE: f64 = 1e-9;
 
+/// The policies that differ where all tasks are the load of their own machines.
+const FOR_VMS: [&str; 11] = [
+    "pinned",
+    "consolidate:detect=none",
+    "consolidate:detect=thr,select=mmt",
+    "consolidate:detect=iqr,select=mmt",
+    "consolidate:detect=mad,select=mmt",
+    "consolidate:detect=lr,select=mmt",
+    "consolidate:detect=lrr,select=mmt",
+    "consolidate:detect=lr,select=mu",
+    "consolidate:detect=lr,select=rs",
+    "consolidate:detect=lr,select=mc",
+    "loom:objective=energy",
+];
+
 /// A run's figures and its place.
 #[derive(Clone, Debug, Serialize)]
 pub struct Ranked {
@@ -109,6 +124,10 @@ fn mean_electricity_price(scenario: &Scenario) -> Option<f64> {
 /// Every registered policy that has something to do in the scenario, and can run it. Those that can aim at
 /// `objective` do.
 pub fn applicable(scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
+    if scenario.workload.is_all_resident() {
+        let specs = FOR_VMS.iter().filter_map(|spec| spec.parse().ok());
+        return specs.filter(|spec| scenario.suits(spec)).collect();
+    }
     let can_preempt = scenario.options.preemption != Preemption::None;
     let relevant = POLICIES
         .iter()

@@ -20,6 +20,9 @@ pub struct Lacks {
     limits: Option<&'static str>,
     open_estimates: Option<&'static str>,
     logged_waits: Option<&'static str>,
+    levels: Option<&'static str>,
+    hosts: Option<&'static str>,
+    varying_services: Option<&'static str>,
     /// Whether some machines have a price, power figures, and a time to boot.
     any_price: bool,
     any_watts: bool,
@@ -55,6 +58,12 @@ impl Lacks {
             limits: unless(has_limit, "tasks with a `time_limit` or `used_memory`"),
             open_estimates: unless(workload.estimate_count() < workload.count(), "tasks without an `estimate`"),
             logged_waits: unless(workload.logged_wait_count() > 0, "a log that has the jobs' waits"),
+            levels: unless(cluster.has_levels(), "machines or hosts with `frequency_levels`"),
+            hosts: unless(cluster.has_shared_processors(), "VMs on hosts, or machines with `frequency_levels`"),
+            varying_services: unless(
+                workload.service_count() > 0 && workload.has_varying_use(),
+                "services whose use varies",
+            ),
             any_price: any(has_price),
             any_watts: any(has_watts),
             any_boot_time: any(|power| power.boot_time.is_some()),
@@ -90,6 +99,8 @@ impl Lacks {
                 "machines with `idle_watts` or a `price_per_hour`",
             ),
             Need::Watts => self.watts,
+            Need::Levels => self.levels,
+            Need::VaryingServices => self.varying_services,
         };
         options.changed().map(move |option| (option.key, lack(option.needs)))
     }
@@ -117,6 +128,7 @@ impl Lacks {
             "energy_cost" => energy_cost,
             "carbon_grams" => self.watts.or(unless(options.carbon_intensity.is_some(), "a carbon intensity")),
             "machine_cost" => self.prices,
+            "migrations" | "slatah" | "pdm" | "slav" | "overloaded_share" => self.hosts,
             "cost" if self.any_price => self.prices,
             "cost" => energy_cost.map(|_| "a `price_per_hour` for every machine, or watts and an electricity price"),
             _ => None,

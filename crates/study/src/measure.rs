@@ -4,6 +4,7 @@ use loadloom_core::{JOULES_PER_KWH, Outcome, Resource, Segment, State, TaskId, T
 use loadloom_sim::Options;
 
 use crate::bound::makespan_lower_bound;
+use crate::energy::shortage::Shortage;
 use crate::energy::{Energy, machine_cost};
 use crate::usage::{Usage, fraction};
 use crate::{Metrics, Projection, SCHEMA, TaskCounts, breakdown};
@@ -62,7 +63,7 @@ pub fn bounded_slowdown(delay: f64, alone: f64) -> f64 {
 fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics {
     let workload = outcome.workload();
     let (mut slowdown, mut core_seconds, mut in_time) = (0.0, 0.0, 0);
-    let undisturbed = outcome.cluster().hosts().is_none() && !outcome.is_right_sized();
+    let undisturbed = !outcome.cluster().has_shared_processors() && !outcome.is_right_sized();
     let waits = finished(outcome).filter_map(|task| {
         let attempt = outcome.last_segment(task)?;
         let (mut alone, is_whole) = (0.0, !outcome.was_interrupted(task));
@@ -153,6 +154,13 @@ impl Metrics {
         let (energy_cost, machine_cost) =
             (energy.as_ref().and_then(|energy| energy.cost), makespan.and_then(|span| machine_cost(outcome, span)));
         let [core_use, memory_use, io_use, gpu_use] = usage.used;
+        let shortage = makespan.filter(|_| outcome.cluster().has_shared_processors()).map(|span| {
+            energy
+                .as_ref()
+                .and_then(|energy| energy.shortage)
+                .unwrap_or_else(|| Shortage::of(outcome, span))
+                .fractions()
+        });
         Self {
             schema: SCHEMA,
             policy,
@@ -177,6 +185,12 @@ impl Metrics {
             lost_core_seconds: usage.lost_core_seconds,
             wasted_memory_gib_hours: usage.wasted_memory,
             energy_joules: energy.as_ref().map(|energy| energy.total),
+            energy_lower_bound: energy.as_ref().map(|energy| without_rounding(energy.lower_bound, energy.total)),
+            migrations: outcome.migrations().count(),
+            slatah: shortage.map(|[short, ..]| short),
+            pdm: shortage.map(|[_, denied, _]| denied),
+            slav: shortage.map(|[short, denied, _]| short * denied),
+            overloaded_share: shortage.map(|[.., overloaded]| overloaded),
             idle_energy_joules: energy.as_ref().map(|energy| energy.idle),
             carbon_grams: energy.as_ref().and_then(|energy| energy.carbon),
             energy_cost,

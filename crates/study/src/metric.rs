@@ -1,8 +1,8 @@
 //! The metrics by name, for ranking and for tables.
 
-use loadloom_core::{Workload, did_you_mean};
+use loadloom_core::did_you_mean;
 
-use crate::Metrics;
+use crate::{Lacks, Metrics, Scenario};
 
 /// What a metric's value is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,11 @@ pub static METRICS: &[&Metric] = &[
     &metric!(mean_job_response, "mean job response", Seconds),
     &metric!(job_deadline_miss_rate, "job deadline miss rate", Fraction),
     &Metric::ENERGY,
+    &Metric::MIGRATIONS,
+    &Metric::OVERLOADED,
+    &Metric::SLATAH,
+    &metric!(pdm, "work denied in migrations (PDM)", Ratio),
+    &Metric::SLAV,
     &metric!(carbon_grams, "carbon in grams", Ratio),
     &metric!(energy_cost, "energy cost", Ratio),
     &metric!(machine_cost, "machine cost", Ratio),
@@ -101,6 +106,16 @@ impl Metric {
     pub const MEAN_RESPONSE: Self = metric!(mean_response, "mean response", Seconds);
     pub const MISS_RATE: Self = metric!(deadline_miss_rate, "deadline miss rate", Fraction);
     pub const ENERGY: Self = metric!(energy_joules, "energy", Joules);
+    pub const MIGRATIONS: Self = Self {
+        key: "migrations",
+        label: "number of migrations",
+        unit: Unit::Ratio,
+        maximise: false,
+        of: |run| run.slatah.map(|_| run.migrations as f64),
+    };
+    pub const OVERLOADED: Self = metric!(overloaded_share, "share of hosts overloaded", Fraction);
+    pub const SLATAH: Self = metric!(slatah, "time with demand unmet (SLATAH)", Fraction);
+    pub const SLAV: Self = metric!(slav, "violation of service (SLAV)", Ratio);
     pub const COST: Self = metric!(cost, "cost", Ratio);
     pub const IMBALANCE: Self = metric!(degree_of_imbalance, "degree of imbalance", Ratio);
     pub const GAIN_OVER_GREEDY: Self =
@@ -125,9 +140,15 @@ impl Metric {
         found.ok_or_else(|| did_you_mean(key, METRICS.iter().map(|metric| metric.key)))
     }
 
-    /// Mean bounded slowdown where tasks arrive over time, and makespan otherwise.
-    pub fn default_for(workload: &Workload) -> &'static Self {
-        if workload.has_arrivals() { &Self::SLOWDOWN } else { &Self::MAKESPAN }
+    /// Energy for the load of VMs, mean bounded slowdown where tasks arrive over time, and makespan otherwise.
+    pub fn default_for(Scenario { workload, cluster, options, .. }: &Scenario) -> &'static Self {
+        if workload.is_all_resident() && Lacks::of(workload, cluster).of_metric(&Self::ENERGY, options).is_none() {
+            &Self::ENERGY
+        } else if workload.has_arrivals() {
+            &Self::SLOWDOWN
+        } else {
+            &Self::MAKESPAN
+        }
     }
 
     /// Whether it is of waits, responses or slowdowns.

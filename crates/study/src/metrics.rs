@@ -103,12 +103,24 @@ pub struct Metrics {
     pub retried_tasks: usize,
     /// How often a task was preempted or moved.
     pub preemptions: usize,
+    /// How many migrations of VMs began.
+    pub migrations: usize,
+    /// The seconds for which hosts left some demand unmet, over those that they were on.
+    pub slatah: Option<f64>,
+    /// The work denied to migrating VMs, over the work that all VMs demanded.
+    pub pdm: Option<f64>,
+    /// The product of those two.
+    pub slav: Option<f64>,
+    /// The hosts whose demand was above their capacity at a round, over those that were on with a VM. Rounds are 300 s apart.
+    pub overloaded_share: Option<f64>,
     /// The core-seconds held for work that had to be done again, or whose task did not finish.
     pub lost_core_seconds: f64,
     /// Memory that was held and not used; all of it, for an attempt that did not finish.
     pub wasted_memory_gib_hours: Option<f64>,
     /// The energy used.
     pub energy_joules: Option<f64>,
+    /// No schedule can do the same work on less energy.
+    pub energy_lower_bound: Option<f64>,
     /// The part of it that no task caused.
     pub idle_energy_joules: Option<f64>,
     /// The CO₂ of that energy.

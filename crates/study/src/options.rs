@@ -28,7 +28,7 @@ pub fn named(key: &str) -> Result<&'static Declaration, Problem> {
 
 /// Whether `text` names a file, which only the caller can read, for an option of this kind.
 pub fn is_file(kind: Kind, text: &str) -> bool {
-    matches!(kind, Kind::Events) || matches!(kind, Kind::Series { .. }) && text.parse::<f64>().is_err()
+    matches!(kind, Kind::Events | Kind::Use) || matches!(kind, Kind::Series { .. }) && text.parse::<f64>().is_err()
 }
 
 /// Reads a value that is no file.
@@ -38,7 +38,7 @@ pub fn parse(kind: Kind, text: &str) -> Result<Value, Problem> {
         Kind::Duration { .. } if text == "never" => Ok(Value::Absent),
         Kind::Duration { .. } => Decimal::Point.duration(text).map(Value::Number),
         Kind::Choice { words, .. } => word(text, &Vec::from_iter(words.iter().map(|&it| (it, it)))).map(Value::Word),
-        Kind::Factor { .. } | Kind::Count { .. } | Kind::Series { .. } | Kind::Events => {
+        Kind::Factor { .. } | Kind::Count { .. } | Kind::Series { .. } | Kind::Events | Kind::Use => {
             Decimal::Point.signed(text).map(Value::Number)
         }
     }
@@ -54,7 +54,7 @@ pub fn set(options: &mut Options, option: &Declaration, value: Value) -> Result<
         Kind::Switch => "give true or false".to_owned(),
         Kind::Duration { .. } => "give a duration, like 90s or 2h".to_owned(),
         Kind::Choice { words, .. } => format!("choose from {}", words.join(", ")),
-        Kind::Events => "name a file".to_owned(),
+        Kind::Events | Kind::Use => "name a file".to_owned(),
         Kind::Factor { .. } | Kind::Count { .. } | Kind::Series { .. } => "give a number".to_owned(),
     };
     Err(Problem::new(format!("this is no value for the {}", option.noun), cure))

@@ -50,6 +50,11 @@ pub static PAPERS: &[Paper] = &[
         "Lane et al. 2022: dynamic hierarchies of sub-schedulers",
         ["searches", "scale", "servers", "tasks", "jobs"]
     ),
+    paper!(
+        "consolidation",
+        "Beloglazov and Buyya 2012: dynamic consolidation of VMs",
+        ["algorithms", "quirks", "memory"]
+    ),
     paper!("queueing", "Queueing theory: the M/M/1 and M/M/c queues", ["mm1", "mmc"]),
 ];
 
@@ -61,14 +66,16 @@ impl Paper {
         found.ok_or_else(|| Problem::new(format!("there is no paper `{name}`"), cure()))
     }
 
-    /// The text of a study file with `workload` in place of its stand-in, if it has one. Each seed takes a part of it.
+    /// The text of a study file with `workload` in place of its stand-in, if it has one. Each seed takes a part of a log.
+    /// A day of VMs is taken whole.
     pub fn with_workload(text: &str, workload: &Path) -> Option<String> {
         let (before, rest) = text.split_once(STAND_IN)?;
-        let after = rest.split_once("\n\n").map_or("", |(_, after)| after);
+        let (recipe, after) = rest.split_once("\n\n").unwrap_or((rest, ""));
+        let split = !recipe.contains("\nvms =");
         // A JSON string is a TOML string too.
         let path = serde_json::Value::from(workload.to_string_lossy());
         Some(
-            format!("{before}[[workload]]\nfile = {path}\nsplit = true\n\n{after}")
+            format!("{before}[[workload]]\nfile = {path}\nsplit = {split}\n\n{after}")
                 .replace(", on a generated stand-in", ""),
         )
     }

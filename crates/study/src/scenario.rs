@@ -60,6 +60,7 @@ impl Scenario {
         if options.preemption == Preemption::None {
             options.preemption = cluster.rules().preemption().unwrap_or_default();
         }
+        let workload = if options.end_idle_vms { Arc::new(workload.ending_when_idle()) } else { workload };
         let (calibrated, calibration) = options.calibrate.then(|| calibrate(&workload, &cluster)).flatten().unzip();
         Self { workload, cluster: calibrated.unwrap_or(cluster), options, skipped, calibration }
     }

@@ -46,19 +46,20 @@ impl Samples {
     #[inline(always)]
     fn add(&mut self, outcome: &Outcome, attempt: &Segment<'_>) {
         // Instant n is in the middle of the nth slice.
-        let next =
-            |time: f64| (((time - outcome.timeline().start()) * self.per_second + 0.5) as i64 as usize).min(self.count);
-        let (first, end) = (next(attempt.start), next(attempt.finish));
-        if first < end {
-            self.add_between(outcome, attempt, first, end);
+        let (start, per_second, count) = (outcome.timeline().start(), self.per_second, self.count);
+        let next = |time: f64| (((time - start) * per_second + 0.5) as i64 as usize).min(count);
+        if next(attempt.start) < next(attempt.finish) {
+            outcome
+                .uses(attempt)
+                .for_each(|span| self.add_between(outcome, attempt, &span.used, next(span.from), next(span.until)));
         }
     }
 
     #[inline(never)]
-    fn add_between(&mut self, outcome: &Outcome, attempt: &Segment<'_>, first: usize, end: usize) {
+    fn add_between(&mut self, outcome: &Outcome, attempt: &Segment<'_>, used: &Amounts, first: usize, end: usize) {
         self.running[first] += 1;
         self.running[end] -= 1;
-        let used = outcome.used(attempt);
+
         for (machine, share) in attempt.placement.shares() {
             for (nth, &resource) in self.resources.iter().enumerate() {
                 let row = &mut self.rises[(machine.index() * self.resources.len() + nth) * (self.count + 1)..];

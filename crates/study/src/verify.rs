@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use loadloom_check::{End, Machine, Part, Quantities, Quota, Reservation, Schedule, Stopping, Task, Violation};
+use loadloom_check::{
+    End, Host, Machine, Part, Quantities, Quota, Reservation, Residence, Schedule, Stopping, Task, Violation,
+};
 use loadloom_core::{
-    Amounts, CarriedOver, MachineId, Outcome, PowerState, Preemption, Quotas, Resource, Segment, Sharing, Span, State,
+    Amounts, CarriedOver, HostId, MachineId, Outcome, PowerState, Preemption, Quotas, Segment, Sharing, Span, State,
     TaskId,
 };
 use loadloom_sim::Options;
@@ -30,6 +32,54 @@ fn lapses(machines: usize, changes: impl Iterator<Item = (f64, MachineId, bool)>
     lapses
 }
 
+/// By VM: where it was from each time on.
+fn residences(outcome: &Outcome) -> Vec<Vec<Residence>> {
+    let (cluster, plain) = (outcome.cluster(), |from, host: Option<HostId>, target: Option<HostId>| Residence {
+        from,
+        host: host.map(HostId::index),
+        target: target.map(HostId::index),
+    });
+    let first = |vm| Vec::from_iter(cluster.hosts().map(|hosts| plain(f64::NEG_INFINITY, hosts.of(vm), None)));
+    let mut all = Vec::from_iter(cluster.ids().map(first));
+    outcome
+        .residences()
+        .iter()
+        .for_each(|&(time, vm, place)| all[vm.index()].push(plain(time, place.host, place.target)));
+    all
+}
+
+/// By physical machine: the part of its full speed that it had from each time on.
+fn frequencies(outcome: &Outcome) -> Vec<Vec<(f64, f64)>> {
+    let physical = outcome.cluster().physical();
+    let mut all = vec![Vec::new(); physical.count()];
+    for &(time, machine, level) in outcome.level_changes() {
+        all[machine.index()].push((time, physical.frequency(machine, level)));
+    }
+    all
+}
+
+fn hosts(outcome: &Outcome) -> Vec<Host<'_>> {
+    let Some(hosts) = outcome.cluster().hosts() else { return Vec::new() };
+    let changes = outcome.host_power_changes().iter();
+    let changes =
+        changes.map(|&(time, host, state)| (time, MachineId::from_index(host.index()), state == PowerState::On));
+    let plain = |(id, (dark, frequencies))| {
+        let (spec, terms) = (hosts.spec(id), hosts.terms(id));
+        Host {
+            name: hosts.name(id),
+            capacity: quantities(&spec.capacity),
+            speed: terms.speed,
+            time_shared: spec.sharing == Sharing::Time,
+            memory_overcommit: terms.memory_overcommit,
+            bandwidth: spec.bandwidth,
+            latency: spec.latency,
+            dark,
+            frequencies,
+        }
+    };
+    hosts.ids().zip(lapses(hosts.ids().len(), changes).into_iter().zip(frequencies(outcome))).map(plain).collect()
+}
+
 /// Checks a run's schedule. Of the `options`, only the rules of the run count.
 pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
     let cluster = outcome.cluster();
@@ -38,26 +88,28 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
         cluster.count(),
         outcome.power_changes().iter().map(|&(time, id, state)| (time, id, state == PowerState::On)),
     );
-    let machines = cluster.ids().zip(down.into_iter().zip(dark)).map(|(id, (down, dark))| {
-        let spec = cluster.spec(id);
-        let (capacity, background) = (quantities(&spec.capacity), quantities(&spec.background));
-        let host = cluster.hosts().map(|hosts| hosts.of(id).index());
-        Machine {
-            name: cluster.name(id),
-            capacity,
-            background,
-            named: named(outcome, &spec.capacity),
-            speed: spec.speed,
-            bandwidth: spec.bandwidth,
-            latency: spec.latency,
-            host,
-            down,
-            dark,
-        }
-    });
-    let hosts = cluster.hosts().into_iter().flat_map(|hosts| {
-        hosts.cluster().ids().map(|host| (hosts.cluster().spec(host).capacity.get(Resource::Cores), hosts.speed(host)))
-    });
+    let mut own_frequencies = frequencies(outcome).into_iter().filter(|_| cluster.hosts().is_none());
+    let machines = cluster.ids().zip(down.into_iter().zip(dark)).zip(residences(outcome)).map(
+        |((id, (down, dark)), residences)| {
+            let spec = cluster.spec(id);
+            let (capacity, background) = (quantities(&spec.capacity), quantities(&spec.background));
+
+            Machine {
+                name: cluster.name(id),
+                capacity,
+                background,
+                named: named(outcome, &spec.capacity),
+                speed: spec.speed,
+                bandwidth: spec.bandwidth,
+                latency: spec.latency,
+                residences,
+                frequencies: own_frequencies.next().unwrap_or_default(),
+                down,
+                dark,
+            }
+        },
+    );
+
     let (mut tasks, mut last, mut ids) = (Vec::new(), Vec::new(), Vec::new());
     let first_last = outcome.retried().map(|id| outcome.segments(id).count() - 1).sum();
     for id in outcome.workload().ids() {
@@ -81,7 +133,7 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
         quotas: quotas(outcome, &ids, &tasks),
         reservations: reservations(outcome, &ids),
         start_delay: inferred.map_or(0.0, |inferred| inferred.start_delay),
-        hosts: hosts.collect(),
+        hosts: hosts(outcome),
         tasks,
         named: outcome.workload().resource_names().iter().map(|(_, name)| name).collect(),
         enforce: options.enforce,
@@ -143,6 +195,8 @@ fn reservations(outcome: &Outcome, ids: &[TaskId]) -> Vec<Reservation> {
 /// The tasks' last segments are in file order from the position `first_last` on.
 fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, first_last: usize) -> Task<'a> {
     let workload = outcome.workload();
+    let steps = workload.use_steps(id);
+    let part = |from: f64| if from > 0.0 { from / workload.work(id) } else { 0.0 };
     let checked = segment.as_ref().map(|segment| {
         let parts = segment.placement.shares().map(|(machine, share)| Part {
             machine: machine.index(),
@@ -158,6 +212,7 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, firs
             finish,
             work_done,
             preempted: segment.is_preempted(),
+            steps: outcome.uses(segment).take_while(|_| !steps.is_empty()).map(|span| (span.from, span.step)).collect(),
             parts: parts.collect(),
         }
     });
@@ -169,7 +224,13 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, firs
         asked: quantities(&workload.shape(id).request),
         request: quantities(&segment.map_or(workload.shape(id).request, |segment| segment.shape.request)),
         named: named(outcome, &workload.shape(id).request),
-        used: quantities(&workload.used(id)),
+        used: quantities(&workload.peak_use(id)),
+        steps: steps
+            .iter()
+            .enumerate()
+            .map(|(at, step)| (part(step.from), quantities(&workload.used_in(id, at))))
+            .collect(),
+        service: workload.is_service(id),
         nodes: match workload.shape(id).span {
             Span::One => Some(1),
             Span::Exactly(machines) => Some(machines as usize),

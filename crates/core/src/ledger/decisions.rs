@@ -47,6 +47,16 @@ impl Ledger {
             Decision::SetSharing(machine, sharing) => self.set_sharing(machine, sharing),
             Decision::PowerOff(machine) => self.set_power(machine, false),
             Decision::PowerOn(machine) => self.set_power(machine, true),
+            Decision::Migrate(vm, host) => self.migrate(vm, host),
+            Decision::PowerOffHost(host) => self.set_host_power(host, false),
+            Decision::PowerOnHost(host) => self.set_host_power(host, true),
+            Decision::SetLevel(machine, level) => {
+                self.check_machine(machine).and_then(|()| self.choose_level(machine, level, false))
+            }
+            Decision::SetHostLevel(host, level) => {
+                self.check_host(host)?;
+                self.choose_level(MachineId::from_index(host.index()), level, true)
+            }
         }
     }
 
@@ -57,7 +67,7 @@ impl Ledger {
     }
 
     #[inline]
-    fn check_machine(&self, machine: MachineId) -> Checked {
+    pub(super) fn check_machine(&self, machine: MachineId) -> Checked {
         if machine.index() < self.cluster.count() { Ok(()) } else { Err(DecisionError::Unknown.into()) }
     }
 
@@ -220,6 +230,9 @@ impl Ledger {
             self.tasks.set_staged(task, self.now);
         } else {
             self.effects.push_back(Effect::Run(task));
+        }
+        if !self.steps.is_empty() {
+            self.enter_step(task, self.workload.step_at(task, self.progress(task).part));
         }
         self.note(task, Load::UseBegins);
         self.note_availability(task, true);

@@ -36,6 +36,14 @@ pub enum DecisionError {
     Down { machine: String },
     #[error("turned off `{machine}`, which has tasks or is booting")]
     Busy { machine: String },
+    #[error("migrated `{vm}` to `{host}`, but {why}")]
+    NoMigration { vm: String, host: String, why: &'static str },
+    #[error("turned off the host `{host}`, which has VMs or is booting")]
+    HostInUse { host: String },
+    #[error("set `{machine}` to level {level}, and its last level is {last}")]
+    NoLevel { machine: String, level: usize, last: usize },
+    #[error("made a decision that only a simulation can carry out")]
+    OnlySimulated,
     #[error("put more on `{machine}` than can be counted: over 9 times the largest request allowed")]
     Uncountable { machine: String },
 }

@@ -1,7 +1,7 @@
 //! How a driver talks to the ledger: inputs go in, and events and effects come out.
 
 use super::{Ledger, Transfer};
-use crate::{Amounts, Event, MachineId, Reason, TaskId};
+use crate::{Amounts, Event, HostId, MachineId, Reason, TaskId};
 
 /// Something that has happened in the simulated or the real world.
 #[derive(Clone, Debug, PartialEq)]
@@ -28,6 +28,8 @@ pub enum Input {
     Sampled(TaskId, Amounts),
     /// The running task, which is about to finish, took this much work and used this much.
     Measured(TaskId, f64, Amounts),
+    /// The running task has reached the next step of its use.
+    NextStep(TaskId),
     /// The data of an [`Effect::Transfer`] has arrived.
     Delivered(Transfer),
     /// The machine takes no more tasks, and those that wait on it are ready again. [`Rules::retries`](super::Rules)
@@ -45,6 +47,12 @@ pub enum Input {
     Up(MachineId, Amounts),
     /// The boot of an [`Effect::Boot`] is over.
     Booted(MachineId),
+    /// The time of an [`Effect::BootHost`] has come.
+    HostBooted(HostId),
+    /// The time of an [`Effect::Migrate`] has come.
+    Migrated(MachineId),
+    /// A governor has set the physical machine to this level.
+    Level(MachineId, usize),
     /// The machine of an [`Effect::Idle`] is to go off, unless it has got a task since.
     IdleTimeout(MachineId),
     /// Others now put this load on the machine, besides the background that the cluster states.
@@ -74,6 +82,12 @@ pub enum Effect {
     CancelTransfers(MachineId),
     /// Boot the machine, and answer with [`Input::Booted`].
     Boot(MachineId),
+    /// Answer with [`Input::HostBooted`] at this time.
+    BootHost(HostId, f64),
+    /// Copy the VM's memory, and answer with [`Input::Migrated`] at this time.
+    Migrate(MachineId, f64),
+    /// The VMs or the level of this [physical](crate::Cluster::physical) machine have changed.
+    Repace(MachineId),
     /// The machine has no task from now on. To turn it off, answer with [`Input::IdleTimeout`].
     Idle(MachineId),
     /// A load has changed since the last [`Input::Report`].
@@ -101,10 +115,15 @@ impl Input {
             | Self::Down { .. }
             | Self::Up(..)
             | Self::Booted(_)
+            | Self::HostBooted(_)
+            | Self::Migrated(_)
             | Self::Report => Kind::MachineChange,
-            Self::Finished(_) | Self::Failed(..) | Self::Preempted(..) | Self::Withdrawn(_) | Self::Measured(..) => {
-                Kind::TaskEnd
-            }
+            Self::Finished(_)
+            | Self::Failed(..)
+            | Self::Preempted(..)
+            | Self::Withdrawn(_)
+            | Self::Measured(..)
+            | Self::NextStep(_) => Kind::TaskEnd,
             _ => Kind::Other,
         }
     }
@@ -134,6 +153,10 @@ impl Ledger {
             Input::Down { machine, failed, for_good } => self.take_down(machine, failed, for_good),
             Input::Up(machine, taken) => self.bring_up(machine, &taken),
             Input::Booted(machine) => self.end_boot(machine),
+            Input::HostBooted(host) => self.end_host_boot(host),
+            Input::Migrated(vm) => self.end_copy(vm),
+            Input::Level(physical, level) => self.set_level(physical, level),
+            Input::NextStep(task) => self.next_step(task),
             Input::IdleTimeout(machine) => self.power_off(machine),
             Input::ForeignLoad(machine, load) => self.set_foreign_load(machine, load),
             Input::Report => self.report(),
@@ -152,6 +175,12 @@ impl Ledger {
             self.settle();
         }
         self.events.pop_front()
+    }
+
+    /// Whether there is an event or an effect to be taken.
+    #[inline]
+    pub fn has_news(&self) -> bool {
+        !self.events.is_empty() || !self.effects.is_empty()
     }
 
     /// The next thing to do in the world.

@@ -58,7 +58,9 @@ impl Ledger {
         self.tasks.set_stage(task, Stage::AwaitingParents);
         self.index_live(task);
         self.estimates.guess(&self.workload, task);
-        self.events.push_back(Event::Submitted(task));
+        if !self.workload.is_resident(task) {
+            self.events.push_back(Event::Submitted(task));
+        }
         if unmet.is_none_or(|unmet| unmet == 0) {
             self.pending.newly_ready.push(task);
         }
@@ -178,7 +180,7 @@ impl Ledger {
         let state = self.machines.state(machine);
         if state.queued > 0 {
             self.pending.freed.push(machine);
-        } else if (self.rules.watch_idle || !state.up) && state.is_idle() {
+        } else if (self.rules.watch_idle || !state.up || state.is_on_demand) && state.is_idle() {
             self.effects.push_back(Effect::Idle(machine));
         }
     }
@@ -231,6 +233,7 @@ impl Ledger {
             && !self.pending.has_retries
             && self.requests.sizer.is_none()
             && self.gate.is_none()
+            && self.workload.service_count() == 0
             && !self.pending.is_over;
         self.pending.newly_ready.sort_unstable();
         // A move that is turned away adds its task again.
@@ -243,7 +246,11 @@ impl Ledger {
                 if is_plain || self.progress(task).preemptions == 0 {
                     self.estimates.guess(&self.workload, task);
                 }
-                if is_plain || !(self.complete_move(task) || self.gate.is_some() && self.holds_back(task)) {
+                if is_plain
+                    || !(self.complete_move(task)
+                        || self.gate.is_some() && self.holds_back(task)
+                        || self.send_resident(task))
+                {
                     self.events.push_back(Event::Ready(task));
                 }
             }
@@ -256,6 +263,18 @@ impl Ledger {
     fn complete_move(&mut self, task: TaskId) -> bool {
         let to = self.preempted.moving.take_if(|(moved, _)| *moved == task);
         to.is_some_and(|(_, placement)| self.apply(Decision::Start(task, placement)).is_ok())
+    }
+
+    /// Sends the task to its machine, if it is that machine's own load. The policy has no say in this.
+    fn send_resident(&mut self, task: TaskId) -> bool {
+        if !self.workload.is_resident(task) {
+            return false;
+        }
+        let sent = self.pin(task).map(|machine| self.apply(Decision::Enqueue(task, machine)));
+        if !matches!(sent, Some(Ok(()))) {
+            self.drop_task(task, Reason::NotOnOwnMachine);
+        }
+        true
     }
 
     /// Readies a task for an attempt. Returns false if it is dropped instead.

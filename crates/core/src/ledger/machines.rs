@@ -22,6 +22,8 @@ pub(crate) struct MachineState {
     pub(crate) sharing: Sharing,
     pub(crate) up: bool,
     pub(crate) power: PowerState,
+    /// Whether it is a VM that has a host only while it has tasks.
+    pub(crate) is_on_demand: bool,
     /// A position in `Machines::bookable`.
     bookable: u32,
     pub(crate) queue: Option<Box<MachineQueue>>,
@@ -82,6 +84,7 @@ impl Machines {
                 suspended: 0,
                 up: true,
                 power: PowerState::On,
+                is_on_demand: false,
                 sharing,
                 bookable,
                 queue: None,

@@ -1,4 +1,4 @@
-//! What only a real run has to tell: the use that was measured, and the load of other users.
+//! Use that changes while a task runs: by its steps, as a real run measures it, and through other users.
 
 use std::collections::BTreeMap;
 
@@ -20,10 +20,10 @@ impl Ledger {
         self.measured.tasks.get(&task).and_then(|&(work, _)| work).unwrap_or_else(|| self.workload.work(task))
     }
 
-    /// The task's true use: as measured, or else as the workload has it.
+    /// The task's true peak use: as measured, or else as the workload has it.
     #[inline]
     pub(crate) fn true_use(&self, task: TaskId) -> Amounts {
-        self.measured_use(task).unwrap_or_else(|| self.workload.used(task))
+        self.measured_use(task).unwrap_or_else(|| self.workload.peak_use(task))
     }
 
     #[inline]
@@ -39,8 +39,35 @@ impl Ledger {
 
     pub(super) fn sample(&mut self, task: TaskId, used: Amounts) {
         self.measure(task, None, used.with_strict(self.request(task)));
+        self.report_machines_of(task);
+    }
+
+    fn report_machines_of(&mut self, task: TaskId) {
         let placement = self.tasks.placement(task);
         self.events.extend(placement.iter().flat_map(|placement| placement.machines()).map(Event::Reported));
+    }
+
+    /// The step of its use that the task is in.
+    #[inline]
+    pub fn step(&self, task: TaskId) -> usize {
+        self.steps.get(task.index()).map_or(0, |&step| step as usize)
+    }
+
+    pub(super) fn enter_step(&mut self, task: TaskId, step: usize) {
+        if !self.workload.use_steps(task).is_empty() {
+            self.steps[task.index()] = step as u32;
+            self.history.steps.resize(self.steps.len(), Vec::new());
+            self.history.steps[task.index()].push((self.now, step as u32));
+        }
+    }
+
+    pub(super) fn next_step(&mut self, task: TaskId) {
+        self.note(task, Load::UseEnds);
+        self.enter_step(task, self.step(task) + 1);
+        self.note(task, Load::UseBegins);
+        if !self.rules.stale_loads {
+            self.report_machines_of(task);
+        }
     }
 
     pub(super) fn set_foreign_load(&mut self, machine: MachineId, load: Amounts) {

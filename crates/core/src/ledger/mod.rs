@@ -5,6 +5,7 @@ mod decisions;
 mod error;
 mod estimates;
 mod gate;
+mod hosting;
 mod interface;
 mod lifecycle;
 mod machines;
@@ -39,6 +40,7 @@ use crate::{
     Sharing, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
 };
 use gate::Gate;
+use hosting::Hosting;
 use lifecycle::{Counts, Pending};
 use machines::Machines;
 use measured::Measured;
@@ -93,6 +95,11 @@ pub struct Ledger {
     pub(crate) estimates: Estimates,
     dependencies: Dependencies,
     pub(crate) machines: Machines,
+    pub(crate) hosting: Hosting,
+    /// By physical machine: its level. Empty until one is lowered.
+    levels: Vec<u8>,
+    /// By task: the step of its use. Empty if no use varies.
+    steps: Vec<u32>,
     measured: Measured,
     preempted: Preempted,
     history: History,
@@ -126,7 +133,7 @@ impl Ledger {
             resource == Resource::Cores || cluster.limits(resource) && (is_open || is_asked())
         };
         let mut machines = Machines::new(Arc::clone(&cluster), Resource::all().filter(is_tracked).collect());
-        let ledger = Self {
+        let mut ledger = Self {
             timeline,
             run_times: RunTimes::new(&workload, &cluster),
             rules,
@@ -137,6 +144,9 @@ impl Ledger {
             estimates,
             dependencies: Dependencies::new(&workload, &cluster),
             machines,
+            hosting: Hosting::new(&cluster),
+            levels: Vec::new(),
+            steps: vec![0; if workload.has_varying_use() { workload.count() } else { 0 }],
             measured: Measured::default(),
             preempted: Preempted::default(),
             history: History::default(),
@@ -154,6 +164,7 @@ impl Ledger {
         if rules.stale_loads {
             ledger.monitor();
         }
+        ledger.begin_on_demand();
         ledger
     }
 
@@ -263,17 +274,28 @@ impl Ledger {
         &self.requests.lowered.shape(&self.workload, task, self.requests.lowered.get(task)).request
     }
 
-    /// What the task truly uses under that request.
+    /// What the task truly uses now under that request.
     #[inline]
     pub fn used(&self, task: TaskId) -> Amounts {
-        self.requests.lowered.use_under(&self.workload, task, self.requests.lowered.get(task)).0
+        self.use_under(task).0
     }
 
-    /// The factor by which the task is slowed for the cores that right-sizing took from it.
+    /// The factor by which the task is slowed now for the cores that right-sizing took from it.
     #[inline]
     pub fn squeeze(&self, task: TaskId) -> f64 {
+        self.requests.lowered.get(task).map_or(1.0, |_| self.use_under(task).1)
+    }
+
+    /// Whether it is slowed so during any of its steps.
+    pub fn is_squeezed(&self, task: TaskId) -> bool {
         let lowered = &self.requests.lowered;
-        lowered.get(task).map_or(1.0, |position| lowered.use_under(&self.workload, task, Some(position)).1)
+        lowered.use_under(&self.workload, task, lowered.get(task), self.workload.peak_use(task)).1 > 1.0
+    }
+
+    #[inline(always)]
+    fn use_under(&self, task: TaskId) -> (Amounts, f64) {
+        let (lowered, own) = (&self.requests.lowered, self.workload.used_in(task, self.step(task)));
+        lowered.use_under(&self.workload, task, lowered.get(task), own)
     }
 
     #[inline]

@@ -47,7 +47,10 @@ impl Ledger {
             return;
         }
         if !self.machines.state(machine).up {
-            self.switch(machine, PowerState::On);
+            // A VM may have to wait for its host, and then boots when a task needs it.
+            if !self.machines.state(machine).is_on_demand && !self.awaits_host(machine) {
+                self.switch(machine, PowerState::On);
+            }
             self.set_presence(machine, true);
             self.pending.freed.push(machine);
             self.effects.extend(self.rules.watch_idle.then_some(Effect::Idle(machine)));

@@ -51,7 +51,10 @@ impl Ledger {
     /// Whether the task could be preempted once it runs.
     #[inline]
     pub(crate) fn is_preemptible(&self, task: TaskId) -> bool {
-        self.workload.is_preemptible(task) && !self.workload.is_endless(task) && self.rules_allow_preempting(task)
+        self.workload.is_preemptible(task)
+            && !self.workload.is_endless(task)
+            && !self.workload.is_service(task)
+            && self.rules_allow_preempting(task)
     }
 
     pub(crate) fn suspended(&self) -> impl Iterator<Item = TaskId> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use crate::index::Rooms;
 use crate::tasks::Stage;
 use crate::{
-    Amounts, Availability, Cluster, Demand, Edge, Interruptions, Job, Ledger, MachineId, Members, PastTask, Preemption,
-    Prefer, Quota, Reserved, Resource, ResourceNames, Scope, TaskId, Timeline, View,
+    Amounts, Availability, Cluster, Demand, Edge, HostId, Interruptions, Job, Ledger, MachineId, Members, PastTask,
+    Preemption, Prefer, Quota, Reserved, Resource, ResourceNames, Scope, TaskId, Timeline, View,
 };
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
@@ -117,6 +117,16 @@ impl<'a> Internals<'a> {
     #[inline]
     pub fn is_reserved_against(&self, task: TaskId, machine: MachineId) -> bool {
         self.ledger.is_reserved_against(task, machine)
+    }
+
+    /// The sizes of the VMs that are on a host or on their way to it.
+    pub fn taken_of(&self, host: HostId) -> &'a Amounts {
+        &self.ledger.hosting.hosts[host.index()].taken
+    }
+
+    /// Whether the task lasts as long on any machine under any load.
+    pub fn is_service(&self, task: TaskId) -> bool {
+        self.ledger.workload.is_service(task)
     }
 
     /// How tasks are stopped and taken up again.

@@ -1,7 +1,12 @@
 //! A machine, as a policy sees it.
 
 use super::TaskView;
-use crate::{Amounts, Ledger, MachineId, PowerState, Resource, Sharing, TaskId};
+use crate::{Amounts, Cluster, HostId, Ledger, MachineId, PowerState, Resource, Sharing, TaskId};
+
+pub(super) fn speeds(cluster: &Cluster, machine: MachineId) -> Vec<f64> {
+    let lower = cluster.attributes(machine).levels.iter().map(|level| level.speed);
+    [cluster.spec(machine).speed].into_iter().chain(lower).collect()
+}
 
 /// What is known of a machine.
 #[derive(Clone, Copy)]
@@ -78,9 +83,37 @@ impl<'a> MachineView<'a> {
         ledger.tasks_on(self.id).into_iter().map(move |id| TaskView { ledger, id })
     }
 
-    /// The name of its host, if it is a VM.
+    /// The name of its host, if it is a VM and has one now.
     pub fn host(&self) -> Option<&'a str> {
-        self.ledger.cluster.hosts().map(|hosts| hosts.cluster().name(hosts.of(self.id)))
+        Some(self.ledger.cluster.hosts()?.name(self.host_id()?))
+    }
+
+    /// That host.
+    #[inline]
+    pub fn host_id(&self) -> Option<HostId> {
+        self.ledger.residence(self.id).host
+    }
+
+    /// The host to which it is being migrated.
+    #[inline]
+    pub fn migrating_to(&self) -> Option<HostId> {
+        self.ledger.hosting.vms.get(self.id.index())?.target
+    }
+
+    /// Its full speed, and then that of each lower level. A VM has no levels of its own.
+    pub fn speeds(&self) -> Vec<f64> {
+        speeds(&self.ledger.cluster, self.id)
+    }
+
+    /// The position among [`Self::speeds`] at which it runs.
+    pub fn level(&self) -> usize {
+        if self.ledger.cluster.hosts().is_some() { 0 } else { self.ledger.level(self.id) }
+    }
+
+    /// Its cores that are in use or waited for, up to those that it has. It is as stale as [`Self::load`].
+    #[inline]
+    pub fn busy_cores(&self) -> f64 {
+        self.load(Resource::Cores).min(1.0) * self.capacity(Resource::Cores)
     }
 
     /// What it costs for each hour that it is not off, if the cluster says.
@@ -134,9 +167,9 @@ impl<'a> MachineView<'a> {
         self.ledger.machines.state(self.id).power
     }
 
-    /// The watts that it draws when on, at a use from 0 to 1, if the cluster says.
+    /// The watts that it draws when on at its present level, at a use from 0 to 1, if the cluster says.
     pub fn watts(&self, used: f64) -> Option<f64> {
-        self.ledger.cluster.spec(self.id).power.watts(used)
+        self.ledger.cluster.power_at(self.id, self.level()).watts(used)
     }
 
     /// What is in use on it or waits for it, background included, over its capacity; 0 if that is unlimited.

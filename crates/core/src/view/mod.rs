@@ -1,14 +1,16 @@
 //! What a policy may know: only what a real cluster could tell it.
 
+mod host;
 mod internals;
 mod machine;
 mod task;
 
+pub use host::HostView;
 pub use internals::Internals;
 pub use machine::MachineView;
 pub use task::TaskView;
 
-use crate::{Ledger, MachineId, Placement, Preemption, Resource, TaskId};
+use crate::{HostId, Ledger, MachineId, Placement, Preemption, Resource, TaskId};
 
 /// Which machine to take when several have room. Ties go to the first in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,6 +69,19 @@ impl<'a> View<'a> {
     pub fn machines(&self) -> impl ExactSizeIterator<Item = MachineView<'a>> + Clone + use<'a> {
         let ledger = self.ledger;
         ledger.cluster.ids().map(move |id| MachineView { ledger, id })
+    }
+
+    /// A host.
+    #[inline]
+    pub fn host(&self, id: HostId) -> HostView<'a> {
+        let hosts = self.ledger.cluster.hosts().expect("only a cluster with hosts gives out their ids");
+        HostView { ledger: self.ledger, hosts, id }
+    }
+
+    /// All hosts, in file order; none if the machines are no VMs.
+    pub fn hosts(&self) -> impl ExactSizeIterator<Item = HostView<'a>> + Clone + use<'a> {
+        let view = *self;
+        (0..self.ledger.hosting.hosts.len()).map(move |at| view.host(HostId::from_index(at)))
     }
 
     /// The tasks that have been submitted and are not over, in file order.

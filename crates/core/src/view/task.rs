@@ -188,7 +188,7 @@ impl<'a> TaskView<'a> {
         self.ledger.request(self.id).get(resource)
     }
 
-    /// What it truly used, once it has finished.
+    /// The most that it truly used, once it has finished.
     pub fn used(&self, resource: Resource) -> Option<f64> {
         (self.state() == Some(State::Finished)).then(|| self.ledger.true_use(self.id).get(resource))
     }

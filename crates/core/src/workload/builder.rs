@@ -26,6 +26,7 @@ pub struct TaskRow<'a> {
     pub estimate: Option<f64>,
     pub fallback: Fallback,
     pub endless: bool,
+    pub service: bool,
     pub forbids_preemption: bool,
     pub used_cores: Option<f64>,
     pub used_memory: Option<f64>,
@@ -225,8 +226,8 @@ impl WorkloadBuilder {
             tasks.arrivals = keyed.into_iter().map(|(_, task)| task).collect();
         }
         let (_, last) = tasks.submit_range();
-        for task in &tasks.endless {
-            tasks.work[task.index()] = last - tasks.submit[task.index()] + YEAR;
+        for task in tasks.endless.clone() {
+            tasks.set_work(task, last - tasks.submit(task) + YEAR);
         }
         Ok(tasks)
     }
@@ -249,6 +250,9 @@ impl Workload {
         }
         if row.endless {
             self.endless.push(task);
+        }
+        if row.service {
+            self.services.push(task);
         }
         if row.forbids_preemption {
             self.not_preemptible.push(task);

@@ -8,6 +8,7 @@ mod job;
 mod part;
 mod past_task;
 mod run_details;
+mod use_steps;
 
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
 pub use column::Labels;
@@ -15,12 +16,14 @@ pub use graph::Edge;
 pub use job::{CarriedOver, Job, JobRow};
 pub use past_task::PastTask;
 pub use run_details::RunDetails;
+pub use use_steps::UseStep;
 
 use crate::text::{Symbols, Texts};
-use crate::{Amounts, Constraint, Resource, ResourceNames, Span, TaskId};
+use crate::{Amounts, Constraint, ResourceNames, Span, TaskId};
 use column::Numbers;
 use graph::Graph;
 use job::JobColumns;
+use use_steps::VaryingUse;
 
 /// The most tasks in a workload.
 pub const MAX_TASKS: usize = 100_000_000;
@@ -77,10 +80,14 @@ pub struct Workload {
     fallback: Vec<Fallback>,
     /// The tasks that never end by themselves, in order.
     endless: Vec<TaskId>,
+    /// The tasks that last as long on any machine under any load, in order.
+    services: Vec<TaskId>,
     /// In order.
     not_preemptible: Vec<TaskId>,
     used_cores: Numbers,
     used_memory: Numbers,
+    /// By task, and only as long as the last whose use varies.
+    varying_use: Vec<Option<VaryingUse>>,
     time_limit: Numbers,
     deadline: Numbers,
     priority: Numbers,
@@ -199,6 +206,31 @@ impl Workload {
         !self.endless.is_empty() && self.endless.binary_search(&task).is_ok()
     }
 
+    /// Whether the task lasts for its work in seconds, on any machine and under any load. What it is denied is lost.
+    #[inline]
+    pub fn is_service(&self, task: TaskId) -> bool {
+        !self.services.is_empty() && (self.services.len() == self.count() || self.services.binary_search(&task).is_ok())
+    }
+
+    /// How many tasks are such services.
+    pub fn service_count(&self) -> usize {
+        self.services.len()
+    }
+
+    /// Whether the task is the load of the machine that it names, where it starts under every policy.
+    #[inline]
+    pub fn is_resident(&self, task: TaskId) -> bool {
+        self.is_service(task)
+            && self.machine.symbol(task).is_some()
+            && self.parents(task).is_empty()
+            && self.children(task).is_empty()
+    }
+
+    /// Whether all tasks are, so that a policy has only VMs and hosts to decide on.
+    pub fn is_all_resident(&self) -> bool {
+        self.service_count() > 0 && self.ids().all(|task| self.is_resident(task))
+    }
+
     /// Whether the task lets itself be preempted.
     #[inline]
     pub fn is_preemptible(&self, task: TaskId) -> bool {
@@ -256,28 +288,6 @@ impl Workload {
     /// The position in [`Self::constraints`] for a position in [`Self::shapes`].
     pub(crate) fn constraint_index(&self, shape: usize) -> usize {
         self.constraint_of.get(shape).map_or(0, |&at| at as usize)
-    }
-
-    /// What the task really uses: its request, where the workload does not say.
-    #[inline(always)]
-    pub fn used(&self, task: TaskId) -> Amounts {
-        let mut used = self.shape(task).request;
-        for (resource, column) in [(Resource::Cores, &self.used_cores), (Resource::Memory, &self.used_memory)] {
-            if let Some(value) = column.get(task) {
-                used[resource] = Amounts::ticks(resource, value);
-            }
-        }
-        used
-    }
-
-    /// The cores or the MiB that the task really uses, if the workload says.
-    #[inline(always)]
-    pub fn measured(&self, task: TaskId, resource: Resource) -> Option<f64> {
-        match resource {
-            Resource::Cores => self.used_cores.get(task),
-            Resource::Memory => self.used_memory.get(task),
-            _ => None,
-        }
     }
 
     /// Seconds that the task may run.

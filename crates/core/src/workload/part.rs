@@ -26,6 +26,7 @@ impl WorkloadBuilder {
             estimate: from.estimate.get(task),
             fallback: from.fallback(task),
             endless: from.is_endless(task),
+            service: from.is_service(task),
             forbids_preemption: !from.is_preemptible(task),
             used_cores: from.used_cores.get(task),
             used_memory: from.used_memory.get(task),
@@ -37,6 +38,7 @@ impl WorkloadBuilder {
         };
         edit(&mut row);
         let copy = self.push(&row)?;
+        self.set_use(copy, from.use_steps(task));
         self.constrain(copy, from.constraint(task).clone());
         self.set_job(copy, &from.job_row(task))?;
         self.set_run_details(copy, from.run_details(task).clone());

@@ -19,7 +19,7 @@ pub(super) fn add_job(
     };
     let deadline = deadline_factor.map(|factor| tidy(factor * workflow.critical_path()).min(MAX_SECONDS));
     for task in workflow.ids() {
-        let (shape, used) = (*workflow.shape(task), workflow.used(task));
+        let (shape, used) = (*workflow.shape(task), workflow.constant_use(task));
         let used = |resource| (used[resource] != shape.request[resource]).then(|| used.get(resource));
         let copy = builder.push(&TaskRow {
             id: &id(task),
@@ -34,6 +34,7 @@ pub(super) fn add_job(
             estimate: workflow.estimate(task),
             fallback: workflow.fallback(task),
             endless: workflow.is_endless(task),
+            service: workflow.is_service(task),
             forbids_preemption: !workflow.is_preemptible(task),
             used_cores: used(Resource::Cores),
             used_memory: used(Resource::Memory),
@@ -42,6 +43,7 @@ pub(super) fn add_job(
             priority: workflow.has_priorities().then(|| workflow.priority(task)),
             ..TaskRow::default()
         })?;
+        builder.set_use(copy, workflow.use_steps(task));
         builder.constrain(copy, workflow.constraint(task).clone());
         for (kind, at) in workflow.machine_types().iter().zip(0..) {
             workflow

@@ -9,7 +9,7 @@ use crate::error::quoted;
 use crate::hosting::Assembly;
 use crate::values::Decimal;
 
-const NOT_GENERATED: [&str; 3] = ["name", "role", "host"];
+const NOT_GENERATED: [&str; 5] = ["name", "role", "host", "memory_overcommit", "frequency_levels"];
 
 /// The resource that a key of the cluster is an amount of.
 fn resource(key: &str) -> Option<Resource> {
@@ -98,6 +98,6 @@ impl ClusterRecipe {
             cluster.add(&host)?;
         }
         rows.iter().try_for_each(|row| cluster.add(row))?;
-        cluster.finish()
+        Ok(cluster.finish()?.0)
     }
 }

@@ -10,9 +10,11 @@ mod distribution;
 mod jobs;
 mod machines;
 mod tasks;
+mod vms;
 
 pub use machines::ClusterRecipe;
 pub use tasks::TaskRecipe;
+pub use vms::VmRecipe;
 
 /// Rounds to six decimals, so that generated files are tidy and read back exactly.
 fn tidy(value: f64) -> f64 {

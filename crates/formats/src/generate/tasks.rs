@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, MAX_SECONDS, MAX_TASKS, Resource, Stream, TaskRow, Workload, WorkloadBuilder, did_you_mean, seeded,
+    Amounts, MAX_SECONDS, MAX_TASKS, Resource, Stream, TaskRow, UseStep, Workload, WorkloadBuilder, did_you_mean,
+    seeded,
 };
 use rand::Rng;
 use rand_chacha::ChaCha8Rng;
@@ -15,6 +16,7 @@ use super::jobs::add_job;
 use super::tidy;
 use crate::Problem;
 use crate::error::quoted;
+use crate::text::limits::{MAX_USE_STEPS, too_many_steps};
 use crate::values::Decimal;
 
 /// What a value measures, which gives its units and its range.
@@ -65,10 +67,12 @@ impl Sizes {
         Ok(())
     }
 
-    /// Draws from these distributions, and from `shared` for the rest.
-    fn draw(&self, shared: &Self, row: &mut TaskRow<'_>, rng: &mut ChaCha8Rng) -> Result<(), Problem> {
+    /// Draws the fields whose keys begin with `prefix` from these distributions, or else from `shared`.
+    fn draw(&self, shared: &Self, prefix: &str, row: &mut TaskRow<'_>, rng: &mut ChaCha8Rng) -> Result<(), Problem> {
         for ((key, measure, apply), (own, shared)) in FIELDS.iter().zip(self.0.iter().zip(&shared.0)) {
-            let Some(distribution) = own.as_ref().or(shared.as_ref()) else { continue };
+            let Some(distribution) = own.as_ref().or(shared.as_ref()).filter(|_| key.starts_with(prefix)) else {
+                continue;
+            };
             let least = if *key == "cores" { 1e-6 } else { 0.0 };
             let most = if let Measure::Amount(resource) = *measure { Amounts::limit(resource) } else { MAX_SECONDS };
             apply(row, distribution.draw(rng, least, most).map_err(|problem| problem.within(key))?);
@@ -93,6 +97,8 @@ pub struct TaskRecipe {
     /// How many workflows arrive, if the tasks come in jobs.
     jobs: Option<usize>,
     job_deadline_factor: Option<Distribution>,
+    /// The work after which a task's use is drawn anew.
+    use_period: Option<f64>,
     /// Workflows that take turns as the jobs, in place of generated ones.
     templates: Vec<Arc<Workload>>,
     sizes: Sizes,
@@ -109,6 +115,7 @@ impl Default for TaskRecipe {
             dag: Dag::Independent,
             jobs: None,
             job_deadline_factor: None,
+            use_period: None,
             templates: Vec::new(),
             sizes,
             classes: Vec::new(),
@@ -117,7 +124,7 @@ impl Default for TaskRecipe {
 }
 
 impl TaskRecipe {
-    const OWN_KEYS: [&str; 6] = ["count", "arrival", "class", "dag", "jobs", "job_deadline_factor"];
+    const OWN_KEYS: [&str; 7] = ["count", "arrival", "class", "dag", "jobs", "job_deadline_factor", "use_period"];
 
     /// The keys that [`Self::set`] takes.
     pub fn keys() -> Vec<&'static str> {
@@ -133,6 +140,11 @@ impl TaskRecipe {
             "jobs" => self.jobs = Some(Decimal::Point.count(text, 1, MAX_TASKS)?),
             "job_deadline_factor" => {
                 self.job_deadline_factor = Some(Distribution::parse(text, &|text| Decimal::Point.number(text))?)
+            }
+            "use_period" => {
+                let period = Some(Decimal::Point.duration(text)?).filter(|&period| period >= 1e-3);
+                self.use_period =
+                    Some(period.ok_or_else(|| Problem::new("the period is too short", "give at least 1 ms"))?);
             }
             "class" => self.classes.push(class(text)?),
             _ => self.sizes.set(key, text, &Self::OWN_KEYS)?,
@@ -176,14 +188,36 @@ impl TaskRecipe {
         [arrivals, sizes, edges]: &mut [ChaCha8Rng; 3],
     ) -> Result<Workload, Problem> {
         let (mut builder, mut last) = (WorkloadBuilder::default(), None);
+        let mut steps_left = (MAX_USE_STEPS / self.jobs.unwrap_or(1)) as f64;
         for at in 0..self.count {
             let (id, submit) = ((at + 1).to_string(), timing.next(last, arrivals)?);
             last = Some(submit);
             let class = self.pick_class(sizes);
             let kind = class.map_or("", |class| &class.name);
             let mut row = TaskRow { id: &id, kind, submit: tidy(submit), ..TaskRow::default() };
-            class.map_or(&self.sizes, |class| &class.sizes).draw(&self.sizes, &mut row, sizes)?;
+            let own = class.map_or(&self.sizes, |class| &class.sizes);
+            own.draw(&self.sizes, "", &mut row, sizes)?;
             let task = builder.push(&row).map_err(too_large)?;
+            if let Some(period) = self.use_period {
+                if row.used_cores.or(row.used_memory).is_none() {
+                    return Err(Problem::new(
+                        "there is a `use_period` but no use to draw",
+                        "give `used_cores` or `used_memory`",
+                    ));
+                }
+                let count = (row.work / period).ceil().max(1.0);
+                steps_left = Some(steps_left - count).filter(|&left| left >= 0.0).ok_or_else(too_many_steps)?;
+                let step = |nth: usize| {
+                    own.draw(&self.sizes, "used_", &mut row, sizes)?;
+                    let asked = |resource| row.shape.request.get(resource);
+                    let (cores, memory) = (
+                        row.used_cores.unwrap_or(asked(Resource::Cores)),
+                        row.used_memory.unwrap_or(asked(Resource::Memory)),
+                    );
+                    Ok(UseStep { from: tidy(period * nth as f64), cores, memory })
+                };
+                builder.set_use(task, &(0..count as usize).map(step).collect::<Result<Vec<_>, Problem>>()?);
+            }
             for parent in self.dag.parents(at, self.count, edges) {
                 builder.link(task, &(parent + 1).to_string(), None).map_err(too_large)?;
             }

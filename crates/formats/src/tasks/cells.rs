@@ -22,6 +22,7 @@ pub(super) struct Rest<'a> {
     pub(super) partitions: &'a str,
     pub(super) account: &'a str,
     pub(super) qos: &'a str,
+    pub(super) use_steps: &'a str,
     pub(super) inputs: &'a str,
     pub(super) outputs: &'a str,
     pub(super) times: Times,
@@ -120,6 +121,8 @@ impl Cells {
             Column::Gpus => row.shape.request[Resource::Gpus] = ticks(Resource::Gpus)?,
             Column::MissingEstimate => row.fallback = word(text, &FALLBACKS)?,
             Column::Preemptible => row.forbids_preemption = !word(text, &SWITCH)?,
+            Column::FixedDuration => row.service = word(text, &SWITCH)?,
+            Column::UseSteps => rest.use_steps = text,
             Column::Endless => row.endless = word(text, &SWITCH)?,
             Column::Nodes if text.eq_ignore_ascii_case("any") => row.shape.span = Span::Any,
             Column::Nodes => match decimal.count(text, 1, MAX_MACHINES) {

@@ -3,6 +3,7 @@
 mod cells;
 pub(crate) mod files;
 mod parents;
+pub(crate) mod steps;
 pub(crate) mod sweep;
 mod template;
 mod times;
@@ -57,7 +58,7 @@ columns! {
     UsedCores "used_cores" UsedMemory "used_memory" Deadline "deadline" Priority "priority"
     After "after" Output "output" Machine "machine" Command "command" Partition "partition" LoggedWait "logged_wait"
     MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due" Inputs "inputs" Outputs "outputs"
-    Preemptible "preemptible" Account "account" Qos "qos"
+    Preemptible "preemptible" Account "account" Qos "qos" FixedDuration "fixed_duration" UseSteps "use_steps"
 }
 
 /// Turns rows into tasks. A row has the cells of `columns`, then those of `types` and of `resources`, and
@@ -314,6 +315,9 @@ fn add<'a>(
     let task = tasks.push(row, line)?;
     for (kind, seconds) in run_times {
         seconds.map_or(Ok(()), |seconds| tasks.set_run_time(task, kind, seconds))?;
+    }
+    if !rest.use_steps.is_empty() {
+        tasks.set_use(task, &steps::read(rest.use_steps, row).map_err(|problem| problem.within("use_steps"))?)?;
     }
     if !rest.partitions.is_empty() {
         tasks.builder.constrain(task, Constraint::in_partitions(partition_names(rest.partitions)));

@@ -196,6 +196,8 @@ pub(super) fn is_text(column: &str) -> bool {
         "role",
         "sharing",
         "event",
+        "use_steps",
+        "frequency_levels",
         "process",
         "hash",
         "status",
@@ -224,6 +226,7 @@ impl Spelling {
             "work" | "runtime" | "estimate" | "timelimit" | "loggedwait" | "boottime" | "latency" => duration(),
             "memory" | "usedmemory" | "backgroundmemory" | "output" => if_read(&|text| point.size(text)),
             "io" | "backgroundio" | "bandwidth" => if_read(&|text| point.rate(text)),
+            "cpupercent" if lower == "%" => Some(Self::Plain),
             "value" if lower.ends_with("/kwh") && !lower.starts_with(['c', 'p', 'k']) => Some(Self::Plain),
             _ if is_text(column) && !UNITS.split(' ').any(|known| known == lower) && lower.len() > 1 => {
                 Some(Self::Plain)

@@ -21,6 +21,14 @@ pub(crate) const MAX_BYTES: u64 = 8 << 30;
 /// The most run times for single machine types in a workload, empty cells included.
 pub(crate) const MAX_RUN_TIMES: usize = 50_000_000;
 
+/// The most steps of use in a workload.
+pub(crate) const MAX_USE_STEPS: usize = 100_000_000;
+
+pub(crate) fn too_many_steps() -> Problem {
+    let cause = format!("the use is over the limit of {} million steps", MAX_USE_STEPS / 1_000_000);
+    Problem::new(cause, "take fewer tasks, or longer steps")
+}
+
 /// The lines and the bytes that a reader gets before the rest is counted. Nearly every file is smaller.
 const UNCOUNTED: (u64, u64) = (4_000_000, 64 << 20);
 

@@ -4,6 +4,7 @@ pub(crate) mod batches;
 pub(crate) mod columns;
 mod dates;
 pub(crate) mod dialect;
+pub(crate) mod folder;
 pub(crate) mod frame;
 pub(crate) mod header;
 pub(crate) mod json;

@@ -3,15 +3,17 @@
 use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use super::columns::Columns;
+use super::folder;
 use super::frame::Frame;
 use super::limits::{CountedAhead, MAX_LINES, Tally};
 use super::lines::Lines;
-use super::unpack::{Consume, Content, Wanted, unpack, unreadable};
+use super::unpack::{Consume, Content, IsFirst, Wanted, unpack, unreadable};
 use crate::{Error, Problem};
 
 /// Where input comes from.
@@ -27,6 +29,16 @@ pub enum Source<'a> {
     Frame(&'a str, &'a Frame),
     /// Another source, with what the user says about its columns.
     WithColumns(Box<Self>, Columns),
+}
+
+/// How to read a folder or an archive that has a file for each VM.
+pub(crate) struct EachFile<'a> {
+    pub(crate) is_first: IsFirst,
+    pub(crate) read: &'a mut dyn FnMut(&mut Lines<'_>) -> Result<(), Error>,
+}
+
+fn decoded(bytes: &mut dyn Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
 impl Source<'_> {
@@ -75,16 +87,39 @@ impl Source<'_> {
         wanted: Wanted<'_>,
         read: impl FnOnce(&mut Lines<'_>) -> Result<T, Error>,
     ) -> Result<T, Error> {
+        self.with_lines_or_files(wanted, None, read)
+            .map(|read| read.expect("there are no files without a way to read them"))
+    }
+
+    /// Like [`Self::with_lines`]. Returns `None` if there were files for `each_file` instead.
+    pub(crate) fn with_lines_or_files<T>(
+        &self,
+        wanted: Wanted<'_>,
+        mut each_file: Option<EachFile<'_>>,
+        read: impl FnOnce(&mut Lines<'_>) -> Result<T, Error>,
+    ) -> Result<Option<T>, Error> {
         let (name, size, total) = (self.name(), self.size(), Cell::new(0));
+        let is_first = each_file.as_ref().map(|each| each.is_first);
         let consume = |content: Content<'_>| {
             let (bytes, is_packed) = match content {
                 Content::Text(bytes, is_packed) => (bytes, is_packed),
                 Content::Rows(rows) => {
                     let name = rows.part.as_ref().map_or(name.clone(), |part| format!("{name}[{part}]"));
-                    return read(&mut Lines::of_rows(&name, rows, self.columns(), &total)?);
+                    return read(&mut Lines::of_rows(&name, rows, self.columns(), &total)?).map(Some);
+                }
+                Content::Files(visit_all) => {
+                    let mut result = Ok(());
+                    let visited = visit_all(&mut |file, bytes| {
+                        let name = format!("{}/{file}", name.trim_end_matches('/'));
+                        let lines = Lines::new(&name, Box::new(decoded(bytes)), self.columns(), &total);
+                        result = lines
+                            .and_then(|mut lines| each_file.iter_mut().try_for_each(|each| (each.read)(&mut lines)));
+                        if result.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+                    });
+                    return result.and(visited.map_err(|problem| problem.at(&name, None))).map(|()| None);
                 }
             };
-            let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+            let text = decoded(bytes);
             let path = self.path().filter(|_| size.is_some());
             let text: Box<dyn Read> = match path.filter(|_| !is_packed) {
                 // A plain file can be counted where it is, and a small one cannot be past a limit.
@@ -98,10 +133,10 @@ impl Source<'_> {
             };
             let mut lines = Lines::new(&name, text, self.columns(), &total)?;
             lines.path = path.map(Path::to_owned);
-            read(&mut lines)
+            read(&mut lines).map(Some)
         };
         let mut result = None;
-        self.open(wanted, Box::new(|content| result = Some(consume(content))))
+        self.open(wanted, is_first, Box::new(|content| result = Some(consume(content))))
             .map_err(|problem| problem.at(&name, None))?;
         result.expect("what opens is consumed")
     }
@@ -113,23 +148,21 @@ impl Source<'_> {
         path.metadata().ok().filter(|about| about.is_file()).map(|about| about.len())
     }
 
-    fn open(&self, wanted: Wanted<'_>, consume: Consume<'_>) -> Result<(), Problem> {
+    fn open(&self, wanted: Wanted<'_>, is_first: Option<IsFirst>, consume: Consume<'_>) -> Result<(), Problem> {
         match self {
-            Self::Path(path) if path.is_dir() => {
-                Err(Problem::new("this is a folder", "name a file in it, or a folder that `loadloom collect` wrote"))
-            }
+            Self::Path(path) if path.is_dir() => folder::open(path, is_first, consume),
             Self::Path(path) => {
                 let file = File::open(path)
                     .map_err(|error| Problem::new(format!("cannot open it: {error}"), "check the path"))?;
-                unpack(&mut &file, self.size().map(|_| &file), wanted, consume)
+                unpack(&mut &file, self.size().map(|_| &file), wanted, is_first, consume)
             }
-            Self::Stdin => unpack(&mut io::stdin().lock(), None, wanted, consume),
-            Self::Bytes(_, bytes) => unpack(&mut &bytes[..], None, wanted, consume),
+            Self::Stdin => unpack(&mut io::stdin().lock(), None, wanted, is_first, consume),
+            Self::Bytes(_, bytes) => unpack(&mut &bytes[..], None, wanted, is_first, consume),
             Self::Frame(_, frame) => {
                 consume(Content::Rows(frame.rows()));
                 Ok(())
             }
-            Self::WithColumns(source, _) => source.open(wanted, consume),
+            Self::WithColumns(source, _) => source.open(wanted, is_first, consume),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Cursor, Read, Seek};
+use std::ops::ControlFlow;
 
 use super::limits::{Bounded, MAX_BYTES};
 use super::rows::Rows;
@@ -24,6 +25,25 @@ pub(super) enum Content<'a> {
     /// Text, and whether it was in an archive.
     Text(&'a mut dyn Read, bool),
     Rows(Rows<'a>),
+    /// The files of a trace that has one for each VM. Calling this visits them.
+    Files(&'a mut dyn FnMut(Visit<'_>) -> Result<(), Problem>),
+}
+
+/// Gets the name and the bytes of a file.
+pub(super) type Visit<'a> = &'a mut dyn FnMut(&str, &mut dyn Read) -> ControlFlow<()>;
+
+/// Whether a file that begins with this text is the first of such files.
+pub(super) type IsFirst = fn(&str) -> bool;
+
+/// The longest name of a file in a tar archive that is read in full.
+const MAX_NAME: u64 = 4096;
+
+/// The first bytes of `input`, and their text.
+pub(super) fn beginning(input: &mut dyn Read) -> Result<(Vec<u8>, String), Problem> {
+    let mut start = Vec::new();
+    input.take(512).read_to_end(&mut start).map_err(unreadable)?;
+    let text = encoding_rs::UTF_8.decode(&start).0.into_owned();
+    Ok((start, text))
 }
 
 /// Reads the content. It borrows from the archives around it, so it cannot be returned instead.
@@ -67,15 +87,17 @@ pub(super) fn unpack(
     input: &mut dyn Read,
     file: Option<&File>,
     wanted: Wanted<'_>,
+    is_first: Option<IsFirst>,
     consume: Consume<'_>,
 ) -> Result<(), Problem> {
-    Layer { depth: 0, file, wanted, consume }.open(input)
+    Layer { depth: 0, file, wanted, is_first, consume }.open(input)
 }
 
 struct Layer<'a, 'c> {
     depth: usize,
     file: Option<&'a File>,
     wanted: Wanted<'a>,
+    is_first: Option<IsFirst>,
     consume: Consume<'c>,
 }
 
@@ -144,6 +166,23 @@ impl Layer<'_, '_> {
             .map(String::from)
             .collect();
         let has = |end: &str| names.iter().any(|name| name.ends_with(end));
+        let visible = || names.iter().filter(|name| !is_hidden(name));
+        let mut start = |name: &String| Some(beginning(&mut archive.by_name(name).ok()?).ok()?.1);
+        if self
+            .is_first
+            .zip(visible().next())
+            .is_some_and(|(is_first, name)| start(name).is_some_and(|text| is_first(&text)))
+        {
+            (self.consume)(Content::Files(&mut |visit| {
+                for name in visible() {
+                    if visit(name, &mut archive.by_name(name).map_err(damaged)?).is_break() {
+                        break;
+                    }
+                }
+                Ok(())
+            }));
+            return Ok(());
+        }
         match &names[..] {
             [name] => self.descend(&mut archive.by_name(name).map_err(damaged)?),
             _ if has("workbook.xml") => {
@@ -167,18 +206,57 @@ impl Layer<'_, '_> {
         let not_one =
             |how_many| Problem::new(format!("the tar archive holds {how_many}"), "unpack the one that you mean");
         // Raw, so that a long name is passed over instead of being held in memory.
-        let mut files = archive.entries().map_err(unreadable)?.raw(true).filter(|entry| {
-            entry.as_ref().map_or(true, |entry| {
-                entry.header().entry_type().is_file() && !is_from_macos(&String::from_utf8_lossy(&entry.path_bytes()))
-            })
-        });
-        self.descend(&mut files.next().ok_or_else(|| not_one("no file"))?.map_err(unreadable)?)?;
-        if files.next().transpose().map_err(unreadable)?.is_some() {
-            return Err(not_one("several files"));
+        let mut entries = archive.entries().map_err(unreadable)?.raw(true);
+        let (name, mut first) = next_file(&mut entries)?.ok_or_else(|| not_one("no file"))?;
+        let (start, text) = beginning(&mut first)?;
+        let mut first = start.as_slice().chain(first);
+        if self.is_first.is_some_and(|is_first| is_first(&text)) {
+            (self.consume)(Content::Files(&mut |visit| {
+                let mut flow = visit(&name, &mut first);
+                while let Some((name, mut file)) =
+                    flow.continue_value().map(|()| next_file(&mut entries)).transpose()?.flatten()
+                {
+                    flow = if is_hidden(&name) { flow } else { visit(&name, &mut file) };
+                }
+                Ok(())
+            }));
+        } else {
+            self.descend(&mut first)?;
+            if next_file(&mut entries)?.is_some() {
+                return Err(not_one("several files"));
+            }
         }
         // The checksum of an archive around this one comes last.
         io::copy(&mut archive.into_inner(), &mut io::sink()).map(drop).map_err(unreadable)
     }
+}
+
+/// The next file of a tar archive whose entries are raw, with its name.
+fn next_file<'a, R: Read>(entries: &mut tar::Entries<'a, R>) -> Result<Option<(String, tar::Entry<'a, R>)>, Problem> {
+    let mut long_name = None;
+    for entry in entries {
+        let mut entry = entry.map_err(unreadable)?;
+        let (kind, is_short) = (entry.header().entry_type(), entry.size() <= MAX_NAME);
+        if is_short && (kind.is_gnu_longname() || kind.is_pax_local_extensions()) {
+            let mut bytes = Vec::new();
+            entry.read_to_end(&mut bytes).map_err(unreadable)?;
+            let path = tar::PaxExtensions::new(&bytes).flatten().find(|it| it.key_bytes() == b"path");
+            let name = if kind.is_gnu_longname() { Some(&bytes[..]) } else { path.map(|it| it.value_bytes()) };
+            long_name = name.map(|name| String::from_utf8_lossy(name).trim_end_matches('\0').to_owned());
+            continue;
+        }
+        let name = long_name.take().unwrap_or_else(|| String::from_utf8_lossy(&entry.path_bytes()).into_owned());
+        if kind.is_file() && !is_from_macos(&name) {
+            return Ok(Some((name, entry)));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether a file is one that a system or an editor keeps beside the user's.
+pub(super) fn is_hidden(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or_default();
+    name.starts_with('.') || ["Thumbs.db", "desktop.ini", "__MACOSX"].contains(&name)
 }
 
 /// Whether a file is one that macOS adds to an archive.

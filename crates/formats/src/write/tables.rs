@@ -4,10 +4,11 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use loadloom_core::{Cluster, Hosts, MachineId, Resource, Sharing, Span, TaskId, Workload};
+use loadloom_core::{Cluster, HostId, HostTerms, Hosts, Level, MachineId, Resource, Sharing, Span, TaskId, Workload};
 
 use super::cells::Rows;
 use super::ids::Ids;
+use crate::hosting::ON_DEMAND;
 use crate::tasks::{COLUMNS, Column};
 use crate::{Problem, cluster, tasks};
 
@@ -123,7 +124,8 @@ pub fn tasks_as(encoding: Encoding, workload: &Workload, out: &mut dyn Write) ->
 
 fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column: Column) -> Cell<'a> {
     let shape = workload.shape(task);
-    let used = |resource| Cell::number(workload.measured(task, resource));
+    let is_constant = workload.use_steps(task).is_empty();
+    let used = |resource| Cell::number(workload.measured(task, resource).filter(|_| is_constant));
     let files = |all: &[String]| if all.is_empty() { Cell::Empty } else { Cell::Text(tasks::files::cell(all).into()) };
     match column {
         Column::Id => Cell::text(Some(ids.of(task))),
@@ -162,6 +164,9 @@ fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column:
         }
         Column::Preemptible => Cell::text((!workload.is_preemptible(task)).then_some("false")),
         Column::Endless => Cell::text(workload.is_endless(task).then_some("true")),
+        Column::FixedDuration => Cell::text(workload.is_service(task).then_some("true")),
+        Column::UseSteps if is_constant => Cell::Empty,
+        Column::UseSteps => Cell::Text(tasks::steps::cell(workload, task).into()),
         // Sizes are written on the edges, and times as lengths.
         Column::After | Column::Output | Column::Start | Column::End | Column::Due => Cell::Empty,
     }
@@ -189,13 +194,29 @@ pub fn cluster_as(encoding: Encoding, cluster: &Cluster, out: &mut dyn Write) ->
             "role" if cluster.hosts().is_some() => {
                 Cell::text(Some(if owner.hosts().is_some() { "vm" } else { "host" }))
             }
-            "host" => Cell::text(owner.hosts().map(|hosts| hosts.cluster().name(hosts.of(machine)))),
-            "speed" if cluster.hosts().is_some() && owner.hosts().is_none() => {
-                Cell::number(cluster.hosts().and_then(|hosts| hosts.speed(machine)))
+            "host" => {
+                Cell::text(owner.hosts().map(|hosts| hosts.of(machine).map_or(ON_DEMAND, |host| hosts.name(host))))
+            }
+            key @ ("speed" | "memory_overcommit") if owner.hosts().is_none() => match cluster.hosts() {
+                Some(hosts) => host_cell(hosts.terms(HostId::from_index(machine.index())), key),
+                None => machine_cell(owner, machine, key),
+            },
+            // A VM that is made on demand would otherwise get the speed of the slowest host.
+            "speed" if owner.hosts().is_some_and(|hosts| hosts.of(machine).is_none()) => {
+                Cell::number(Some(owner.spec(machine).speed))
             }
             key => machine_cell(owner, machine, key),
         },
     )
+}
+
+fn host_cell(terms: HostTerms, key: &str) -> Cell<'static> {
+    match key {
+        "speed" => Cell::number(terms.speed),
+        _ if terms.memory_overcommit == 1.0 => Cell::Empty,
+        _ if terms.memory_overcommit.is_finite() => Cell::Text(terms.memory_overcommit.to_string().into()),
+        _ => Cell::text(Some(cluster::UNLIMITED)),
+    }
 }
 
 fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell<'a> {
@@ -223,6 +244,10 @@ fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell
         "off_watts" => Cell::number(spec.power.off_watts),
         "boot_time" => Cell::number(spec.power.boot_time),
         "price_per_hour" => Cell::number(spec.power.price_per_hour),
+        "frequency_levels" => {
+            let level = |it: &Level| format!("{}={}/{}", it.speed, it.idle_watts, it.peak_watts);
+            Cell::list(&Vec::from_iter(cluster.attributes(machine).levels.iter().map(level)))
+        }
         "boot_watts" => Cell::number(spec.power.boot_watts),
         "memory_power_share" => Cell::number(spec.power.memory_share),
         _ => Cell::number(spec.power.curve.zip(cluster::curve_point(key)).map(|(curve, at)| curve[at])),

@@ -11,7 +11,7 @@ use loadloom_study::series::Profile;
 use loadloom_study::{Log, METRICS, Metric, Run, Scenario};
 
 use super::groups::ByGroup;
-use super::replay::{Offering, Replay, note_assumptions};
+use super::replay::{Offering, Replay, note_assumptions, note_idle_policy};
 use super::reporting::Reporting;
 use crate::console;
 use crate::progress::with_progress;
@@ -77,6 +77,7 @@ impl Contest {
         let (policies, objective) = simulation.contenders(&scenario, policies, objective)?;
         note_assumptions(&simulation, &scenario);
         note_baseline(&simulation, &scenario, &policies);
+        policies.iter().for_each(|spec| note_idle_policy(spec, &scenario));
 
         let (unfinished, profiles) = (Mutex::new(BTreeMap::new()), Mutex::new(BTreeMap::new()));
         self.by.warn(&scenario.workload);

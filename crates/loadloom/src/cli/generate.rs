@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, ArgMatches, Command, FromArgMatches, Subcommand, ValueHint};
-use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
-use loadloom_formats::write::{self, Encoding};
+use loadloom_formats::generate::{ClusterRecipe, TaskRecipe, VmRecipe};
+use loadloom_formats::write::{self, Encoding, OutputFile};
 use loadloom_formats::{Problem, Source, read_workload};
 
 use super::outputs::Target;
@@ -60,6 +60,21 @@ Examples:
   loadloom generate cluster --count 50 --cores 1 --speed normal:30,10,min=5,step=1
   loadloom generate cluster --cores choice:8,32 --memory choice:32GiB,128GiB --sharing time"))]
     Cluster(Request<ClusterRecipe>),
+    /// Generate a day of VMs whose use varies, like those of the consolidation benchmark
+    #[command(after_help = "Examples:\n  loadloom generate vms --count 500 -o day.csv")]
+    Vms {
+        /// How many VMs
+        #[arg(long, value_name = "N", default_value = "1000")]
+        count: VmRecipe,
+
+        /// The same seed gives the same file
+        #[arg(long, value_name = "N", default_value_t = 1)]
+        seed: u64,
+
+        /// Where to write the table, as CSV; `-` is standard output
+        #[arg(short, long, value_name = "FILE", default_value = "-", value_hint = ValueHint::FilePath)]
+        output: PathBuf,
+    },
 }
 
 /// A recipe whose keys become flags.
@@ -84,7 +99,8 @@ impl Recipe for TaskRecipe {
             "dag" => "independent, chain, fork-join:WIDTH, layered:WIDTH,PARENTS or random:PARENTS,SHARE [default: independent]",
             "jobs" => "How many workflows there are; --arrival then times whole workflows",
             "job_deadline_factor" => "Each job's deadline, as a multiple of its critical path",
-            "data" => "The data that a task sends to each child",
+            "use_period" => "Draw --used-cores and --used-memory anew after each so much of a task's work",
+"data" => "The data that a task sends to each child",
             "arrival" => {
                 "batch, every:TIME, poisson:RATE or bursty:RATE,SIZE; a rate is tasks a second, or like 5/min [default: batch]"
             }
@@ -149,7 +165,9 @@ impl<R: Recipe> clap::Args for Settings<R> {
     fn augment_args(command: Command) -> Command {
         command.args(R::keys().into_iter().map(|key| {
             let action = if key == "class" { ArgAction::Append } else { ArgAction::Set };
-            let value = if ["count", "arrival", "class", "sharing", "dag", "jobs", "vms_per_host"].contains(&key) {
+            let value = if ["count", "arrival", "class", "sharing", "dag", "jobs", "vms_per_host", "use_period"]
+                .contains(&key)
+            {
                 key.to_uppercase()
             } else {
                 "SIZE".to_owned()
@@ -205,6 +223,11 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
                 recipe.add_template(file.workload);
             }
             request.serve(recipe, TaskRecipe::build, write::tasks_as)
+        }
+        What::Vms { count, seed, output } => {
+            let output = OutputFile::new(output).map_err(Error::file)?;
+            let day = with_progress("generating", 0, |_| count.build("generated", *seed)).map_err(Error::file)?;
+            output.write(|out| VmRecipe::write(&day, out)).map_err(Error::output)
         }
         What::Cluster(request) => request.serve(ClusterRecipe::default(), ClusterRecipe::build, write::cluster_as),
     }

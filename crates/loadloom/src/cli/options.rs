@@ -42,7 +42,7 @@ fn flag(option: &'static Declaration) -> Arg {
         Kind::Count { .. } => valued("N"),
         Kind::Choice { name, words } => valued(name).value_parser(PossibleValuesParser::new(words)),
         Kind::Series { name } => valued(name).value_hint(ValueHint::FilePath),
-        Kind::Events => valued("FILE").value_hint(ValueHint::FilePath),
+        Kind::Events | Kind::Use => valued("FILE").value_hint(ValueHint::FilePath),
     }
 }
 

@@ -126,3 +126,9 @@ pub(super) fn note_assumptions(simulation: &Simulation, scenario: &Scenario) {
         ));
     }
 }
+
+/// Says so if the cluster lacks what the policy is about.
+pub(super) fn note_idle_policy(spec: &PolicySpec, scenario: &Scenario) {
+    let is_idle = spec.entry().needs_hosts && scenario.cluster.hosts().is_none();
+    console::warn(is_idle.then(|| format!("`{spec}` has nothing to migrate, since the machines are no VMs on hosts")));
+}

@@ -8,7 +8,7 @@ use loadloom_formats::write::OutputFile;
 use loadloom_policies::PolicySpec;
 use loadloom_report::{Breakdown, By};
 
-use super::replay::{Offering, Replay, note_assumptions};
+use super::replay::{Offering, Replay, note_assumptions, note_idle_policy};
 use super::reporting::Reporting;
 use crate::console;
 use crate::progress::with_progress;
@@ -67,6 +67,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let scenario = simulation.scenario()?;
     note_assumptions(&simulation, &scenario);
     console::warn(args.by.iter().filter_map(|by| by.lack(&scenario)));
+    note_idle_policy(&spec, &scenario);
     let mut policy = simulation.suited(&scenario, spec)?.build(scenario.options.seed);
     let run = with_progress("simulating", scenario.workload.count(), |progress| {
         Run::of(&scenario, policy.as_mut(), progress)

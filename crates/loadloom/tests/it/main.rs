@@ -55,5 +55,6 @@ mod sweep;
 mod traces;
 mod transfers;
 mod view;
+mod vms;
 mod workflow_files;
 mod workflow_policies;

@@ -22,7 +22,8 @@ fn example(kind: Kind) -> &'static str {
 fn an_option_means_the_same_by_its_key_its_flag_and_in_a_study() {
     let folder =
         Sandbox::new().with("t.csv", TASKS).with("m.csv", MACHINES).with("e.csv", "time,machine,event\n5,m1,fail");
-    for option in OPTIONS {
+    // A trace of use becomes a part of the workload, and has tests of its own.
+    for option in OPTIONS.iter().filter(|option| !matches!(option.kind, Kind::Use)) {
         let (key, text, is_file) = (option.key, example(option.kind), matches!(option.kind, Kind::Events));
         let value = if is_file { folder.path(text).display().to_string() } else { text.to_owned() };
         let set_up = simulation(TASKS, MACHINES).option(key, value.as_str()).unwrap();

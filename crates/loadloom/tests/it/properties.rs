@@ -109,7 +109,7 @@ pub(crate) fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Res
     run.check().map_err(fail)?;
     let m = run.metrics();
     prop_assert_eq!(m.tasks.finished + m.tasks.failed + m.tasks.rejected, tasks);
-    prop_assert!(m.makespan_lower_bound <= m.makespan, "{}: {:?}", spec, m);
+    prop_assert!(m.makespan_lower_bound <= m.makespan && m.energy_lower_bound <= m.energy_joules, "{}: {:?}", spec, m);
     prop_assert!(m.utilisation.is_none_or(|used| used <= 1.0 + 1e-9), "{}: {:?}", spec, m);
     prop_assert!(m.mean_bounded_slowdown.is_none_or(|slowdown| slowdown >= 1.0));
     prop_assert!(

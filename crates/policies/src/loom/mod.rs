@@ -3,11 +3,13 @@
 //! - Who goes first? [`order`], by what [`learning`] expects.
 //! - Who has waited long enough? [`guard`], for whom the [`queue`] keeps room.
 //! - On which machine? [`place`], or [`power`] when energy counts. Or later, on a better one? [`patience`].
+//! - On which host, when energy counts? [`migrate`].
 //! - Who makes way? [`preempt`], or [`trials`] where that loses work.
 //! - And if all the work is known? [`plan`].
 
 mod guard;
 mod learning;
+mod migrate;
 mod order;
 mod patience;
 mod place;
@@ -19,11 +21,13 @@ mod trials;
 
 use loadloom_core::{Cluster, Decision, Event, Hold, Internals, Policy, TaskId, View, Workload};
 
+use self::migrate::ByRisk;
 use self::order::Order;
 use self::place::Placer;
 use self::plan::Plan;
 use self::power::IdlePowerOff;
 use self::queue::Queue;
+use crate::consolidation::rounds::Rounds;
 use crate::parts::planner::PLANNED;
 use crate::search::objective::{Figures, Objective};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
@@ -48,7 +52,7 @@ macro_rules! parts {
 parts! {
     Order "order" Learning "learning" Rank "rank" Guard "guard" Backfill "backfill" Slowdown "slowdown"
     Packing "packing" Power "power" PowerOff "power-off" Plan "plan" Search "search"
-    Patience "patience" Deadlines "deadlines" Preemption "preemption"
+    Patience "patience" Deadlines "deadlines" Preemption "preemption" Migration "migration"
 }
 
 const WITHOUT: Param = Param {
@@ -68,8 +72,12 @@ pub(crate) const ENTRY: Entry = Entry {
 };
 
 fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
-    let energy = if Settings::of(spec).goal == Goal::Energy { 1.0 } else { 0.0 };
+    let energy = if Settings::of(spec).goal == Goal::Energy && !has_metered_hosts(cluster) { 1.0 } else { 0.0 };
     Objective(Figures { energy, ..Figures::default() }, 0.0).check(workload, cluster)
+}
+
+fn has_metered_hosts(cluster: &Cluster) -> bool {
+    cluster.hosts().is_some_and(|hosts| hosts.cluster().specs().iter().all(|spec| spec.power.watts(1.0).is_some()))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,6 +120,7 @@ struct Parts {
     queue: Queue,
     placer: Placer,
     power_off: Option<IdlePowerOff>,
+    migrations: Option<Rounds<ByRisk>>,
     plan: Option<Plan>,
     /// The tasks of this instant. Submitted ones are noted only if they may be planned.
     submitted: Vec<TaskId>,
@@ -120,11 +129,15 @@ struct Parts {
 
 impl Parts {
     fn new(settings: Settings, view: &View<'_>) -> Self {
+        let migrates = settings.goal == Goal::Energy
+            && settings.has(Part::Migration)
+            && has_metered_hosts(Internals::of(view).cluster());
         Self {
             order: Order::new(settings, view),
             queue: Queue::new(settings, view),
             placer: Placer::new(settings, view),
             power_off: IdlePowerOff::new(settings, view),
+            migrations: migrates.then(ByRisk::rounds),
             plan: None,
             submitted: Vec::new(),
             ready: Vec::new(),
@@ -160,6 +173,9 @@ impl Policy for Loom {
         if let Some(power_off) = &mut parts.power_off {
             power_off.observe(event, view);
         }
+        if let Some(migrations) = &mut parts.migrations {
+            migrations.observe(event);
+        }
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
@@ -175,7 +191,11 @@ impl Policy for Loom {
         for task in parts.ready.drain(..).filter(|&task| Internals::of(view).is_ready(task)) {
             parts.queue.insert(task, &parts.order, view);
         }
-        parts.queue.decide(&parts.order, &parts.placer, view).or_else(|| parts.power_off.as_mut()?.decide(view))
+        parts
+            .queue
+            .decide(&parts.order, &parts.placer, view)
+            .or_else(|| parts.power_off.as_mut()?.decide(view))
+            .or_else(|| parts.migrations.as_mut()?.decide(view))
     }
 
     fn hold(&self, _: TaskId, _: &View<'_>) -> Option<Hold> {

@@ -10,6 +10,8 @@ use super::{Chart, Gantt, Heat, Mark, Point, Series};
 /// since a thin line of it is lost on white. Seven colours, four dashes and five symbols do not repeat together.
 const COLOURS: [&str; 7] = ["#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#333333"];
 const LINKS: &str = "#c4c4c4";
+/// It stands out on every colour of a heat map.
+const SPECKS: &str = "#e6194b";
 const DASHES: [&str; 4] = ["", "7px,3px", "2px,2px", "8px,3px,2px,3px"];
 const SYMBOLS: [&str; 5] = ["circle", "square", "diamond", "triangle-up", "triangle-down"];
 
@@ -125,7 +127,11 @@ impl Trace {
             name: name.clone(),
             mark: *mark,
             hidden: *hidden,
-            colour: if *mark == Mark::Links { LINKS } else { COLOURS[nth % COLOURS.len()] },
+            colour: match mark {
+                Mark::Links => LINKS,
+                Mark::Specks => SPECKS,
+                _ => COLOURS[nth % COLOURS.len()],
+            },
             // Dashes would blur a line that jumps about, so they come only when the colours run out.
             dash: DASHES[if few { nth } else { nth / COLOURS.len() } % DASHES.len()],
             symbol: (few || *mark == Mark::Dots).then_some(SYMBOLS[nth % SYMBOLS.len()]),

@@ -52,6 +52,7 @@ enum Mark {
     Steps,
     Links,
     Dots,
+    Specks,
     Bars,
 }
 
@@ -91,6 +92,11 @@ impl Series {
     /// Symbols only.
     pub(crate) fn dots(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
         Self::new(Mark::Dots, name, points)
+    }
+
+    /// Tiny dots, for very many points.
+    pub(crate) fn specks(name: impl Into<String>, points: impl IntoIterator<Item = Point>) -> Self {
+        Self::new(Mark::Specks, name, points)
     }
 
     /// Horizontal bars, for [`Chart::bars`]. A point's x is the position of its name, from 0, and its y the value.

@@ -128,7 +128,7 @@ impl Canvas<'_> {
                 (x, self.top) = (self.left, self.top + LEGEND_ROW);
             }
             let y = self.top;
-            match trace.filter(|trace| trace.mark != Mark::Bars) {
+            match trace.filter(|trace| !matches!(trace.mark, Mark::Bars | Mark::Specks)) {
                 None => self.symbol([x + 16.0, y], "square", colour),
                 Some(trace) => {
                     if trace.mark != Mark::Dots {
@@ -181,6 +181,7 @@ impl Canvas<'_> {
             let known = (x + y).is_finite();
             match (known, std::mem::replace(&mut joined, known), trace.mark) {
                 (false, ..) => continue,
+                (.., Mark::Specks) => put!(line, "M{x:.1} {y:.1}m-0.8 0h1.6"),
                 (_, false, _) => put!(line, "M{x:.2} {y:.2}"),
                 (.., Mark::Steps) => put!(line, "H{x:.2}V{y:.2}"),
                 _ => put!(line, "L{x:.2} {y:.2}"),

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::NAMED;
 use crate::resources;
-use crate::units::{above_bound, count, duration, percent};
+use crate::units::{above_bound, above_energy_bound, count, counted, duration, energy, percent};
 
 /// Which resource or chain bounds a run, and which tasks waited longest.
 pub struct RunStory<'a> {
@@ -56,6 +56,20 @@ impl<'a> RunStory<'a> {
         format!("{opening} {limit}")
     }
 
+    /// The energy against its bound, and what the hosts did, if there are any.
+    pub(crate) fn hosts(&self) -> Option<String> {
+        let metrics = &self.run.metrics;
+        let (unmet, overloaded) = (percent(metrics.slatah?), percent(metrics.overloaded_share?));
+        let spent = metrics.energy_joules.zip(above_energy_bound(metrics)).map(|(joules, excess)| {
+            format!("The energy is {}, {} above its lower bound. ", energy(joules), percent(excess))
+        });
+        Some(format!(
+            "{}With {}, {overloaded} of the hosts were overloaded at a round, and they left some demand unmet for {unmet} of their time on.",
+            spent.unwrap_or_default(),
+            counted(metrics.migrations, "migration")
+        ))
+    }
+
     fn capacity(&self, resource: Resource, from: f64, bound: f64) -> String {
         let (name, late) = (resources::name(&self.run.outcome, resource), from - self.run.outcome.timeline().start());
         let work = match late > 0.0 {
@@ -89,7 +103,7 @@ impl<'a> RunStory<'a> {
 
     /// The explanation as lines of text.
     pub fn lines(&self) -> Vec<String> {
-        let mut lines = vec![self.bound(), String::new()];
+        let mut lines = Vec::from_iter([self.bound()].into_iter().chain(self.hosts()).chain([String::new()]));
         let heading = "The longest waits, which `--task ID` explains:";
         lines.push(
             if self.longest_waits.is_empty() { "No task that finished had to wait." } else { heading }.to_owned(),
@@ -119,7 +133,9 @@ impl<'a> RunStory<'a> {
         json!({
             "schema": SCHEMA, "policy": metrics.policy, "seed": metrics.seed, "makespan": metrics.makespan,
             "makespan_lower_bound": metrics.makespan_lower_bound, "bound": bound,
-            "longest_waits": waits.collect::<Vec<_>>(),
+            "energy_joules": metrics.energy_joules, "energy_lower_bound": metrics.energy_lower_bound,
+        "migrations": metrics.migrations, "overloaded_share": metrics.overloaded_share,
+        "longest_waits": waits.collect::<Vec<_>>(),
         })
     }
 }

@@ -182,6 +182,7 @@ impl<'a> TaskStory<'a> {
                 "there was room, but by the estimates it would have delayed a task with a reservation".to_owned()
             }
             Cause::Data => "its parents' data was on its way to its machine".to_owned(),
+            Cause::NoHost => "no host had room for its VM".to_owned(),
             Cause::Boot => "its machine was booting".to_owned(),
             Cause::Resuming => "it was resuming from its checkpoint".to_owned(),
             Cause::Suspended => "it was suspended, and other tasks had its cores".to_owned(),
@@ -213,6 +214,7 @@ impl<'a> TaskStory<'a> {
             Cause::Behind => ("behind", &[][..], None, true),
             Cause::Reservation => ("reservation", &[][..], None, true),
             Cause::Data => ("data", &[][..], None, true),
+            Cause::NoHost => ("no_host", &[][..], None, false),
             Cause::Boot => ("boot", &[][..], None, true),
             Cause::Resuming => ("resuming", &[][..], None, true),
             Cause::Suspended => ("suspended", &[][..], None, false),

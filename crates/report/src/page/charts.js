@@ -54,6 +54,7 @@ function traceOf(trace, figure) {
     marker: { color: trace.colour },
   };
   const intervals = trace.intervals.length > 0;
+  if (trace.mark === "specks") return { ...common, type: "scatter", mode: "markers", marker: { color: trace.colour, size: 4 } };
   if (trace.mark === "bars") {
     return { ...common, type: "bar", orientation: "h", ...(intervals && { error_x: errorBars(trace.intervals, trace.x, INK) }) };
   }

@@ -4,6 +4,7 @@ mod dag;
 mod distribution;
 mod gantt;
 mod heat;
+mod hosts;
 mod lanes;
 mod learned;
 mod logged;
@@ -109,6 +110,8 @@ pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
         options.mtbf.map(|mtbf| format!("machines fail after {} on average", duration(mtbf))),
         (!options.events.is_empty()).then(|| "machines come and go".to_owned()),
         options.power_off_after.map(|idle| format!("machines go off after {} idle", duration(idle))),
+        options.end_idle_vms.then(|| "a VM ends at two samples of zero".to_owned()),
+        options.governor.map(|governor| format!("the governor `{}` sets the frequencies", governor.as_str())),
         options.right_size.then(|| "requests are lowered to what tasks use".to_owned()),
     ];
     changes.iter().any(Option::is_some).then(|| format!("In this replay, {}.", listed(changes.into_iter().flatten())))
@@ -119,6 +122,11 @@ fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: 
     let span = run.metrics.makespan.unwrap_or(0.0);
     if span == 0.0 {
         return page;
+    }
+    let page = hosts::section(run, span).into_iter().fold(page, Page::section);
+    // The load of VMs neither waits nor is placed.
+    if run.outcome.workload().is_all_resident() {
+        return page.section(Section::new("Power").choice(resources::power(scenario, run, span)));
     }
     let story = RunStory::of(run);
     let schedule = Section::new(format!("The schedule under {}", run.metrics.policy))
@@ -149,6 +157,16 @@ fn summary(run: &Run) -> String {
         return format!("Under {}, no task finished.", metrics.policy);
     };
     let (finished, all) = (metrics.tasks.finished, run.outcome.workload().count());
+    if let Some(joules) = metrics.energy_joules.filter(|_| finished == all && run.outcome.workload().is_all_resident())
+    {
+        return format!(
+            "Under {}, {} ran for {} on {}.",
+            metrics.policy,
+            counted(all, "VM"),
+            duration(makespan),
+            crate::units::energy(joules)
+        );
+    }
     let of = if finished < all { format!("{} of ", count(finished)) } else { String::new() };
     let waiting = match (mean, metrics.mean_response) {
         (0.0, Some(response)) => format!("no wait and a mean response of {}", duration(response)),

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use loadloom_core::{MAX_SECONDS, MachineChange, MissingEstimates, Preemption, Series};
 
+use crate::Governor;
+
 /// The largest factor.
 const MAX_FACTOR: f64 = 1e6;
 
@@ -25,6 +27,8 @@ pub enum Kind {
     Series { name: &'static str },
     /// A file of changes to machines.
     Events,
+    /// A file of use over time. It becomes a part of the workload, so the option keeps no value.
+    Use,
 }
 
 /// The value of an option.
@@ -99,7 +103,19 @@ fields! {
         Value::Series(series) => series, Value::Number(number) => Arc::new(Series::constant(number));
     MissingEstimates: |source| Value::Word(if *source == Self::Exact { "exact" } else { "learned" }),
         Value::Word("exact") => Self::Exact, Value::Word("learned") => Self::Learned;
+    Governor: |governor| Value::Word(governor.as_str()),
+        Value::Word(word) => Self::ALL[Self::WORDS.iter().position(|&own| own == word)?];
     Preemption: |mode| Value::Word(mode.as_str()), Value::Word(word) => Self::named(word)?;
+}
+
+impl Field for () {
+    fn to_value(&self) -> Value {
+        Value::Absent
+    }
+
+    fn from_value(_: Value) -> Option<Self> {
+        None
+    }
 }
 
 impl<T: Field> Field for Option<T> {

@@ -40,6 +40,8 @@ pub enum Cause {
     Data,
     /// It had a machine, which was booting.
     Boot,
+    /// It had a VM, for which no host had room.
+    NoHost,
     /// It had a machine, and was loading its checkpoint.
     Resuming,
     /// The machines that can take it were down.
@@ -133,9 +135,9 @@ pub fn explain(
     Ok((run, Explanation { waits, earlier_started, overtaken_by }))
 }
 
-/// The time that a task held its request before it started: first to `restore` its checkpoint, then for boots, and
+/// The time that a task held its request before it started: first to `restore` its checkpoint, then for a host, then for boots, and
 /// the rest for data.
-fn staging(outcome: &Outcome, own: &Segment<'_>, restore: f64) -> [(Cause, f64); 3] {
+fn staging(outcome: &Outcome, own: &Segment<'_>, restore: f64) -> [(Cause, f64); 4] {
     let changes =
         outcome.power_changes().iter().map(|&(time, machine, _)| (time - outcome.timeline().start(), machine));
     let boots =
@@ -143,8 +145,22 @@ fn staging(outcome: &Outcome, own: &Segment<'_>, restore: f64) -> [(Cause, f64);
     // What rounding leaves of the time is no other cause.
     let restored = if own.start - own.placed - restore > 1e-12 * own.start { own.placed + restore } else { own.start };
     let restored = if restore > 0.0 { restored } else { own.placed };
-    let on = boots.map(|(time, _)| time).fold(restored, f64::max);
-    [(Cause::Resuming, restored - own.placed), (Cause::Boot, on - restored), (Cause::Data, own.start - on)]
+    // A VM that is made on demand stays where it first arrives until it has booted.
+    let arrival = |vm| {
+        let is_on_demand = outcome.cluster().hosts()?.of(vm).is_none();
+        let moves =
+            outcome.residences().iter().map(|&(time, id, place)| (time - outcome.timeline().start(), id, place));
+        let moves = moves.filter(|&(time, id, _)| is_on_demand && id == vm && time <= own.start);
+        moves.fold(None, |since: Option<f64>, (time, _, place)| place.host.and(since.or(Some(time))))
+    };
+    let hosted = own.placement.machines().filter_map(arrival).fold(restored, f64::max);
+    let on = boots.map(|(time, _)| time).fold(hosted, f64::max);
+    [
+        (Cause::Resuming, restored - own.placed),
+        (Cause::NoHost, hosted - restored),
+        (Cause::Boot, on - hosted),
+        (Cause::Data, own.start - on),
+    ]
 }
 
 /// What is left of the wait: the time that the task held a place on a machine that went down before it could start.

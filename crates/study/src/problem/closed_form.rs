@@ -84,7 +84,9 @@ fn largest_request(Scenario { workload, cluster, options, .. }: &Scenario) -> Op
         && workload.endless_count() == 0
         && !(workload.has_priorities() && workload.has_arrivals())
         && requests().chain(workload.ids().map(|task| workload.used(task))).all(|it| it[Resource::Cores] == cores)
-        && cluster.hosts().is_none()
+        && !cluster.has_shared_processors()
+        && !workload.has_varying_use()
+        && workload.service_count() == 0
         && !cluster.rules().bind()
         && workload.carried_over_count() == 0
         && cluster.specs().iter().all(is_plain)

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use loadloom_core::{
-    Amounts, Cluster, ClusterBuilder, ClusterError, HostPlacer, HostRule, MachineId, MachineSpec, NodeAttributes,
-    Power, Resource,
+    Amounts, Cluster, ClusterBuilder, ClusterError, HostPlacer, HostRule, HostTerms, MachineId, MachineSpec,
+    NodeAttributes, Power, Resource,
 };
 use loadloom_formats::Problem;
 
@@ -47,13 +47,24 @@ pub struct Stock {
 
 /// The hosts with their VMs, or else the machines, each with its name and its description.
 fn units(cluster: &Cluster) -> Vec<(&str, &MachineSpec, Vec<MachineId>)> {
-    let owners = cluster.hosts().map_or(cluster, |hosts| hosts.cluster());
-    let members = |id| cluster.hosts().map_or(vec![id], |hosts| hosts.guests(id).to_vec());
-    owners.ids().map(|id| (owners.name(id), owners.spec(id), members(id))).filter(|unit| !unit.2.is_empty()).collect()
+    let (owners, mut members) = (cluster.physical(), vec![Vec::new(); cluster.physical().count()]);
+    for id in cluster.ids() {
+        let owner = cluster.hosts().map_or(Some(id.index()), |hosts| Some(hosts.of(id)?.index()));
+        owner.into_iter().for_each(|owner| members[owner].push(id));
+    }
+    let units = owners.ids().zip(members).map(|(id, members)| (owners.name(id), owners.spec(id), members));
+    units.filter(|unit| !unit.2.is_empty()).collect()
 }
 
 /// Those that are alike in everything are one type, named after the first. A price is NaN where none is stated.
 fn types_in(cluster: &Arc<Cluster>) -> Result<Vec<MachineType>, Problem> {
+    if cluster.hosts().is_some_and(|hosts| cluster.ids().any(|vm| hosts.of(vm).is_none())) {
+        let cure = "run `simulate --policy consolidate --report out.html`, which shows how many hosts were on";
+        return Err(Problem::new(
+            "VMs that are made on demand belong to no host that could be counted with them",
+            cure,
+        ));
+    }
     let is_alike = |a: &[MachineId], b: &[MachineId]| {
         let described = |&id: &MachineId| (cluster.spec(id), cluster.attributes(id));
         a.iter().map(described).eq(b.iter().map(described))
@@ -166,27 +177,30 @@ impl Stock {
 
         let is_hosted = chosen.iter().any(|(source, ..)| source.hosts().is_some());
         let (mut machines, mut hosts) = (ClusterBuilder::default(), ClusterBuilder::default());
-        let (mut host_numbers, mut speeds, mut guests) = (std::collections::HashMap::new(), Vec::new(), Vec::new());
+        let (mut host_numbers, mut all_terms, mut guests) = (std::collections::HashMap::new(), Vec::new(), Vec::new());
         for (source, id, prefix, partition) in chosen {
             let (name, mut spec) = (format!("{prefix}{}", source.name(id)), *source.spec(id));
             if is_hosted {
                 // Beside VMs, any other machine is the only VM of a host like itself.
-                let (host_name, host, speed) = match source.hosts().map(|hosts| (hosts, hosts.of(id))) {
-                    Some((hosts, host)) => (
-                        format!("{prefix}{}", hosts.cluster().name(host)),
-                        *hosts.cluster().spec(host),
-                        hosts.speed(host),
-                    ),
-                    None => (
-                        format!("host of {name}"),
-                        MachineSpec { power: std::mem::take::<Power>(&mut spec.power), ..spec },
-                        None,
-                    ),
-                };
-                let number = *host_numbers.entry(host_name.clone()).or_insert(speeds.len());
-                if number == speeds.len() {
-                    hosts.add(&host_name, 1, host)?;
-                    speeds.push(speed);
+                let (host_name, host, terms, attributes) =
+                    match source.hosts().and_then(|hosts| Some((hosts, hosts.of(id)?))) {
+                        Some((hosts, host)) => (
+                            format!("{prefix}{}", hosts.name(host)),
+                            *hosts.spec(host),
+                            hosts.terms(host),
+                            hosts.cluster().attributes(MachineId::from_index(host.index())).clone(),
+                        ),
+                        None => (
+                            format!("host of {name}"),
+                            MachineSpec { power: std::mem::take::<Power>(&mut spec.power), ..spec },
+                            HostTerms::default(),
+                            NodeAttributes::default(),
+                        ),
+                    };
+                let number = *host_numbers.entry(host_name.clone()).or_insert(all_terms.len());
+                if number == all_terms.len() {
+                    hosts.add_with(&host_name, 1, host, attributes)?;
+                    all_terms.push(terms);
                 }
                 guests.push((spec, MachineId::from_index(number)));
             }
@@ -199,9 +213,9 @@ impl Stock {
         if !is_hosted {
             return Ok(cluster);
         }
-        let mut placer = HostPlacer::new(hosts.build()?, speeds);
+        let mut placer = HostPlacer::new(hosts.build()?, all_terms);
         for (spec, host) in guests {
-            placer.place(&spec.capacity, 0.0, HostRule::Named(host)).ok_or(ClusterError::TooLarge)?;
+            placer.place(&spec, 0.0, HostRule::Named(host)).ok_or(ClusterError::TooLarge)?;
         }
         Ok(cluster.on_hosts(placer.finish()))
     }

@@ -184,7 +184,7 @@ fn try_out<'a>(
             place.fail(Problem::new(cause, fault.cure))
         })?;
     }
-    let metric = Metric::default_for(&scenario.workload);
+    let metric = Metric::default_for(&scenario);
     let contenders = match asked {
         None => applicable(&scenario, metric).into_iter().map(|spec| Contender::plain(spec, top)).collect(),
         Some(asked) => asked.to_vec(),

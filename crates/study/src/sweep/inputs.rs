@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use loadloom_core::Cluster;
-use loadloom_formats::generate::{ClusterRecipe, TaskRecipe};
+use loadloom_formats::generate::{ClusterRecipe, TaskRecipe, VmRecipe};
 use loadloom_formats::toml::Item;
 use loadloom_formats::{
-    ClusterFile, Columns, Error, Frame, Problem, Source, WorkloadFile, folder, read_cluster, read_machines,
+    ClusterFile, Columns, Error, Frame, Problem, Source, WorkloadFile, files_in, folder, read_cluster, read_machines,
     read_workload,
 };
 use serde::Serialize;
@@ -41,12 +41,14 @@ pub(super) struct Place {
 pub(super) enum Tasks {
     File(Arc<WorkloadFile>),
     Recipe(Arc<TaskRecipe>, Place),
+    Vms(Arc<VmRecipe>, Place),
 }
 
 impl Tasks {
     pub(super) fn build(&self, seed: u64) -> Result<Arc<WorkloadFile>, Error> {
         match self {
             Self::File(file) => Ok(Arc::clone(file)),
+            Self::Vms(recipe, place) => recipe.build(&place.file, seed).map(Arc::new),
             Self::Recipe(recipe, Place { file, line }) => {
                 let workload = recipe.build(seed).map_err(|problem| problem.at(file, *line))?;
                 Ok(Arc::new(WorkloadFile::generated(file, workload)))
@@ -99,12 +101,12 @@ impl Reader<'_> {
     pub(super) fn workload<'a>(&mut self, place: Item<'a>, number: usize) -> Result<Table<'a, Tasks>, Error> {
         let keys = TaskRecipe::keys();
         let entries =
-            place.entries(&[&["name", "cluster", "file", "format", "columns", "split"], &keys[..]].concat())?;
+            place.entries(&[&["name", "cluster", "file", "format", "columns", "split", "vms"], &keys[..]].concat())?;
         let name = table_name(&entries, "workload", number)?;
         let settings = Settings::default().with("workload", &name);
         let (format, columns) = (entry(&entries, "format"), columns(&entries)?);
         let variants = if let Some(file) = entry(&entries, "file") {
-            alone(&file, &entries, &keys)?;
+            alone(&file, &entries, &[&["vms"], &keys[..]].concat())?;
             let format = format.map(|item| item.parse(str::parse)).transpose()?;
             self.files(&file, "workload_file", &columns, settings, |source| {
                 let file = read_workload(source, format)?;
@@ -112,6 +114,11 @@ impl Reader<'_> {
             })?
         } else if let Some(format) = format {
             return Err(format.fail(Problem::new("there is a `format` but no `file`", "name the file")));
+        } else if let Some(count) = entry(&entries, "vms") {
+            alone(&count, &entries, &keys)?;
+            let mut recipes = Grid::new(VmRecipe::default(), settings);
+            recipes.set(&count, "workload_vms", |recipe, text| text.parse().map(|read| *recipe = read))?;
+            self.placed(recipes, &place, Tasks::Vms)
         } else {
             let recipes = recipes(&entries, &keys, "workload", settings, TaskRecipe::set)?;
             self.placed(recipes, &place, Tasks::Recipe)
@@ -207,8 +214,13 @@ fn hash_frame(frame: &Frame) -> String {
 
 fn hash_file(path: &Path) -> io::Result<String> {
     let mut hasher = Sha256::new();
-    if folder::is_folder(path) {
-        folder::files(path).iter().try_for_each(|file| hash_file(file).map(|hash| hasher.update(hash)))?;
+    if path.is_dir() {
+        let is_collected = folder::is_folder(path);
+        for file in if is_collected { folder::files(path) } else { files_in(path).map_err(io::Error::other)? } {
+            // The name of a VM's file gives it its type.
+            hasher.update(file.file_name().filter(|_| !is_collected).unwrap_or_default().as_encoded_bytes());
+            hasher.update(hash_file(&file)?);
+        }
         return Ok(format!("{:x}", hasher.finalize()));
     }
     // A pipe or a device could not be read a second time, and may never end.

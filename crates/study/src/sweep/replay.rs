@@ -12,7 +12,7 @@ use crate::options;
 pub(super) fn read(table: Option<Item<'_>>) -> Result<Vec<Variant<Options>>, Error> {
     let mut grid = Grid::new(Options::default(), Settings::default());
     let keys: Vec<&str> =
-        OPTIONS.iter().filter(|option| !matches!(option.kind, Kind::Events)).map(|it| it.key).collect();
+        OPTIONS.iter().filter(|option| !matches!(option.kind, Kind::Events | Kind::Use)).map(|it| it.key).collect();
     for item in table.map(|table| table.entries(&keys)).transpose()?.unwrap_or_default() {
         grid.set(&item, item.key(), |all, text| {
             let option = options::named(item.key())?;
