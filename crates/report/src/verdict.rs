@@ -29,8 +29,11 @@ pub fn verdict(comparison: &Comparison) -> String {
             duration(wait)
         );
     }
-    if comparison.pick().is_none() {
+    let Some(picked) = comparison.pick() else {
         return format!("No run has a {}, so there is nothing to pick. Rank by another metric.", objective.label);
+    };
+    if picked.policy != best.policy {
+        return gentler(comparison, picked, best);
     }
     let (name, label, score) = (&best.policy, objective.label, units::metric(objective, best));
     let is_close = |result: &&Ranked| {
@@ -66,9 +69,7 @@ pub fn verdict(comparison: &Comparison) -> String {
     ) {
         text += &format!(" Its mean wait is {}.", duration(wait));
     }
-    if let Some(excess) = above_energy_bound(best).filter(|_| *objective == Metric::ENERGY) {
-        text += &format!(" It uses {} more than the lower bound.", percent(excess));
-    }
+    text += &energy_bound(comparison, best);
     text += &overloading(comparison, best).unwrap_or_default();
     if *objective == Metric::MAKESPAN {
         match above_bound(best) {
@@ -80,6 +81,28 @@ pub fn verdict(comparison: &Comparison) -> String {
         text += &caution;
     }
     text
+}
+
+/// Says why `picked` is to be preferred to the run that ranks `first`.
+fn gentler(comparison: &Comparison, picked: &Metrics, first: &Metrics) -> String {
+    let [own, theirs] = [picked, first].map(|run| {
+        let (score, share) = (units::metric(comparison.objective, run), units::metric(&Metric::OVERLOADED, run));
+        format!("{score}, with {} and {share} of the hosts overloaded at a round", counted(run.migrations, "migration"))
+    });
+    let label = comparison.objective.label;
+    format!(
+        "Pick {}: its {label} is {own}. That of {} is {theirs}.{}",
+        picked.policy,
+        first.policy,
+        energy_bound(comparison, picked)
+    )
+}
+
+fn energy_bound(comparison: &Comparison, run: &Metrics) -> String {
+    let excess = above_energy_bound(run).filter(|_| *comparison.objective == Metric::ENERGY);
+    excess
+        .map(|excess| format!(" {} uses {} more than the lower bound.", run.policy, percent(excess)))
+        .unwrap_or_default()
 }
 
 /// Says how often the winner overloads hosts, and names the best policy that does so far less.

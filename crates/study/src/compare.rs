@@ -14,6 +14,9 @@ use crate::{Log, Metric, Metrics, Run, Scenario};
 /// Values this close, relative to their size, differ only by rounding.
 const TIE: f64 = 1e-9;
 
+/// A run this close to the best, relative to that, is picked if it does less harm.
+const NEARLY: f64 = 0.03;
+
 /// The policies that differ where all tasks are the load of their own machines.
 const FOR_VMS: [&str; 11] = [
     "pinned",
@@ -80,9 +83,15 @@ impl Comparison {
         Self { objective, results, failures, log: None }
     }
 
-    /// The run to recommend. There is none if it has no value of the objective, or the log is only a part of its cluster's.
+    /// The run to recommend: the first, unless one that is nearly as good overloads hosts far less. There is none if it has
+    /// no value of the objective, or the log is only a part of its cluster's.
     pub fn pick(&self) -> Option<&Metrics> {
-        let best = &self.results.first()?.metrics;
+        let first = &self.results.first()?.metrics;
+        let worst = self.objective.badness(first) + NEARLY * self.objective.badness(first).abs();
+        let near = self.results.iter().filter(|it| !it.dropped_work && self.objective.badness(&it.metrics) <= worst);
+        let overloaded = |run: &Metrics| run.overloaded_share.filter(|_| run.migrations > 0).unwrap_or(0.0);
+        let least = near.clone().map(|it| overloaded(&it.metrics)).fold(f64::INFINITY, f64::min);
+        let best = near.map(|it| &it.metrics).find(|run| overloaded(run) <= 2.0 * least).unwrap_or(first);
         let is_partial = self.log.as_ref().is_some_and(|log| log.partial.is_some());
         (best.tasks.finished > 0 && (self.objective.of)(best).is_some() && !is_partial).then_some(best)
     }

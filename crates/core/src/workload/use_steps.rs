@@ -31,14 +31,16 @@ impl VaryingUse {
         if kept < steps.len() {
             steps = steps[..kept].into();
         }
-        let (mut mean, mut peak) = ([0.0; 2], [0.0f64; 2]);
+        let (mut mean, mut least, mut peak) = ([0.0f64; 2], [f64::INFINITY; 2], [0.0f64; 2]);
         for (step, until) in steps.iter().zip(steps[1..].iter().map(|next| next.from).chain([work])) {
             let weight = if work > 0.0 { (until - step.from) / work } else { 1.0 };
             for (at, value) in [step.cores, step.memory].into_iter().enumerate() {
-                (mean[at], peak[at]) = (mean[at] + weight * value, peak[at].max(value));
+                (mean[at], least[at], peak[at]) =
+                    (mean[at] + weight * value, least[at].min(value), peak[at].max(value));
             }
         }
-        Self { steps, mean: [mean[0].min(peak[0]), mean[1].min(peak[1])], peak }
+        // So that rounding does not change a value that is the same in every step.
+        Self { steps, mean: [0, 1].map(|at| mean[at].clamp(least[at], peak[at])), peak }
     }
 }
 

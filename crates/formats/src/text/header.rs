@@ -230,7 +230,9 @@ impl Matching<'_> {
             let (ours, has_choice) = (self.schema.names[column], self.meanings[at].len() > 1);
             let is_free = self.holder(ours).is_none() && (!has_choice || self.lacks(ours));
             let is_taken = self.layout.columns.iter().any(|&(taken, _)| taken == at);
-            if is_free && !is_taken && !(["id", "name"].contains(&ours) && sample.repeats(at)) {
+            // In a table over time, each id has many rows.
+            let must_differ = ["id", "name"].contains(&ours) && self.schema.required != "time";
+            if is_free && !is_taken && !(must_differ && sample.repeats(at)) {
                 self.layout.columns.push((at, column));
                 self.layout.aliased.push((ours, self.headings[at].cell.to_owned()));
                 self.spell(at, ours, &unit)?;

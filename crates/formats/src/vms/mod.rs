@@ -7,7 +7,7 @@ pub(crate) mod table;
 
 use std::collections::BTreeMap;
 
-use loadloom_core::{Amounts, MachineSpec, Resource, Shape, TaskRow, UseStep};
+use loadloom_core::{Amounts, MachineSpec, Resource, Shape, Sharing, TaskRow, UseStep};
 
 use crate::loaded::Collector;
 use crate::text::limits::{MAX_USE_STEPS, too_many_steps};
@@ -31,7 +31,11 @@ pub(crate) struct Vm {
 
 impl Vm {
     fn spec(&self) -> MachineSpec {
-        let mut spec = MachineSpec { speed: self.speed.unwrap_or(1.0), ..MachineSpec::with_cores(self.cores) };
+        let mut spec = MachineSpec {
+            speed: self.speed.unwrap_or(1.0),
+            sharing: Sharing::Time,
+            ..MachineSpec::with_cores(self.cores)
+        };
         self.memory.into_iter().for_each(|mib| spec.capacity[Resource::Memory] = Amounts::ticks(Resource::Memory, mib));
         spec
     }

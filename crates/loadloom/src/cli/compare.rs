@@ -157,8 +157,11 @@ fn note_baseline(simulation: &Simulation, scenario: &Scenario, policies: &[Polic
 
 /// Runs the winner again for its schedule, which costs less memory than keeping that of every policy.
 fn replay_best(scenario: &Scenario, policies: &[PolicySpec], comparison: &Comparison) -> Result<Option<Run>, Error> {
-    let best =
-        comparison.results().next().and_then(|best| policies.iter().find(|spec| spec.to_string() == best.policy));
+    let best = comparison
+        .0
+        .pick()
+        .or(comparison.results().next())
+        .and_then(|best| policies.iter().find(|spec| spec.to_string() == best.policy));
     let replay = |spec: &PolicySpec| {
         with_progress("drawing", scenario.workload.count(), |progress| {
             scenario.run(spec.build(scenario.options.seed).as_mut(), progress)

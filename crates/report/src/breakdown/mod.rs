@@ -84,6 +84,9 @@ pub struct Breakdown<'a> {
     findings: Map<String, Value>,
     #[serde(skip)]
     asked: &'a [By],
+    /// Whether the lists of machines and hosts are shown without asking. For a trace of VMs they would say little.
+    #[serde(skip)]
+    is_listed: bool,
 }
 
 /// The numbers, and each table as a list of objects.
@@ -115,6 +118,7 @@ impl<'a> Breakdown<'a> {
             groups: Groups::new(asked.iter().filter_map(|by| by.grouping()), |by| by.of_run(run, scenario)),
             fidelity: scenario.fidelity(run),
             findings: findings(&run.findings),
+            is_listed: !outcome.workload().is_all_resident(),
             asked,
         }
     }
@@ -122,10 +126,17 @@ impl<'a> Breakdown<'a> {
     /// The lists as tables, each after an empty line.
     pub fn tables(&self) -> String {
         let most = |by| if self.asked.contains(&by) { usize::MAX } else { UNASKED_ROWS };
+        let is_shown = |by| self.is_listed || self.asked.contains(&by);
         let tables = [
             self.fidelity.as_ref().map(crate::fidelity),
-            self.hosts.as_ref().map(|hosts| tables::machines("host", hosts, most(By::Host))),
-            self.machines.as_ref().map(|machines| tables::machines("machine", machines, most(By::Machine))),
+            self.hosts
+                .as_ref()
+                .filter(|_| is_shown(By::Host))
+                .map(|hosts| tables::machines("host", hosts, most(By::Host))),
+            self.machines
+                .as_ref()
+                .filter(|_| is_shown(By::Machine))
+                .map(|machines| tables::machines("machine", machines, most(By::Machine))),
             self.jobs.as_deref().map(tables::jobs),
             self.by_task.as_deref().map(tables::tasks),
         ];

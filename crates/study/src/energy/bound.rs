@@ -78,13 +78,12 @@ fn of_tasks(meters: &Meters<'_>) -> f64 {
     let core_work = |task: TaskId| {
         let (asked, steps) = (workload.shape(task).request.get(Resource::Cores), workload.use_steps(task));
         let ends = steps.iter().skip(1).map(|next| next.from).chain([workload.work(task)]);
-        let beyond: f64 =
-            steps.iter().zip(ends).map(|(step, end)| (step.cores - asked).max(0.0) * (end - step.from)).sum();
+        let by_step =
+            steps.iter().zip(ends).map(|(step, end)| step.cores.min(asked) * (end - step.from) / workload.work(task));
         // A task may use more than it asks for, and so more than its machine has.
-        let mean =
-            workload.used(task).get(Resource::Cores) - if beyond > 0.0 { beyond / workload.work(task) } else { 0.0 };
+        let mean = if steps.len() > 1 { by_step.sum() } else { workload.used(task).get(Resource::Cores).min(asked) };
         let least = outcome.run_times().least(workload, cluster, task);
-        mean.min(asked) * least.map_or(workload.work(task), |(_, work)| work)
+        mean * least.map_or(workload.work(task), |(_, work)| work)
     };
     price * workload.ids().filter(|&task| outcome.state(task) == State::Finished).map(core_work).sum::<f64>()
 }

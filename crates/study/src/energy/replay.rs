@@ -66,7 +66,7 @@ pub(super) struct Stretch<'a> {
     pub(super) meter: &'a Meter,
     pub(super) from: f64,
     pub(super) until: f64,
-    /// How many rounds found it so. A round comes after the changes of use at its instant, and before the decisions.
+    /// How many rounds found it so. A round comes after the changes of use at its instant, and before migrations.
     pub(super) rounds: f64,
 }
 
@@ -145,9 +145,10 @@ impl<'a> Meters<'a> {
                 before = used;
             }
         }
+        changes.extend(self.power_changes().into_iter().map(|(time, id, state)| (time, Change::State(id, state))));
         let moves = outcome.residences().iter().filter(|_| self.on_hosts);
         changes.extend(moves.map(|&(time, vm, place)| (time, Change::Move(vm, place))));
-        changes.extend(self.power_changes().into_iter().map(|(time, id, state)| (time, Change::State(id, state))));
+
         let levels = outcome.level_changes().iter().filter(|_| self.is_physical());
         changes.extend(levels.map(|&(time, id, level)| (time, Change::Level(id, level))));
         changes.retain(|&(time, _)| time <= end);
@@ -173,7 +174,7 @@ impl<'a> Meters<'a> {
         }
         let mut by_task = vec![0.0; self.outcome.workload().count()];
         for (time, change) in self.changes(end) {
-            replay.move_on(time, time < end && !matches!(change, Change::Use(..)));
+            replay.move_on(time, time < end && matches!(change, Change::Move(_, Residence { target: Some(_), .. })));
             match change {
                 Change::Use(id, task, change) => {
                     let machine = replay.lift(id);
