@@ -16,10 +16,11 @@ import search
 import slurm
 import studies
 import twin
+import vms
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [decisions, engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, twin, workflows]
+MODULES = [decisions, engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, twin, vms, workflows]
 
 
 def main() -> int:

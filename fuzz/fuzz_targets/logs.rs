@@ -3,5 +3,5 @@
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| loadloom_fuzz::read(
     data,
-    &["swf", "nextflow", "alibaba-2018", "alibaba-gpu-2023", "etc"]
+    &["swf", "nextflow", "alibaba-2018", "alibaba-gpu-2023", "etc", "planetlab", "bitbrains", "use"]
 ));

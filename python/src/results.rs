@@ -139,7 +139,13 @@ impl ComparisonResult {
     fn page(&self, py: Python<'_>) -> PyResult<Page> {
         let all = self.clone();
         run_without_gil(py, None, &Halt::default(), move |progress| {
-            let best = all.comparison.results().next().map(|best| all.run_of(&best.policy, progress)).transpose()?;
+            let best = all
+                .comparison
+                .0
+                .pick()
+                .or(all.comparison.results().next())
+                .map(|best| all.run_of(&best.policy, progress))
+                .transpose()?;
             let (best, profile) =
                 (best.as_ref().map(|best| &best.0.run.run), |name: &str| all.profiles.get(name).map(Arc::as_ref));
             let page = comparison_page(&all.replay.title(), &all.replay.scenario, &all.comparison.0, best, profile);

@@ -24,12 +24,12 @@ fn a_round_empties_the_least_used_host_and_relieves_an_overloaded_one() {
     // At 300 s the two want 1100, and `b`, which came first, goes to the first host that is off.
     assert_eq!(migrations(&run), [(0.0, 0, 1), (300.0, 1, 0)]);
     let watts = [(120.0 + 142.0, 10.0), (160.0, 290.0), (200.0 + 104.0, 10.0), (170.0 + 140.0, 290.0)];
-    // Only the round at 300 s finds a host on, and that is overloaded. `b` then gets 0.9 / 1.1 of its 400.
+    // The rounds find two hosts on, and then one that is overloaded. `b` then gets 0.9 / 1.1 of its 400.
     let (slatah, pdm) = (30.0 / 910.0, (20.0 + 400.0 * (1.0 - 0.9 / 1.1)) * 10.0 / (1700.0 * 300.0));
     let metrics = run.metrics();
     assert_close(
         &[joules(&run), metrics.slatah.unwrap(), metrics.pdm.unwrap(), metrics.overloaded_share.unwrap()],
-        &[watts.iter().map(|(watts, seconds)| watts * seconds).sum(), slatah, pdm, 1.0],
+        &[watts.iter().map(|(watts, seconds)| watts * seconds).sum(), slatah, pdm, 1.0 / 3.0],
     );
     // 600 and then 1000 are served, and 1100 once `b` has arrived, at 0.2 J each.
     assert_close(&[metrics.energy_lower_bound.unwrap()], &[0.2 * (600.0 * 300.0 + 1000.0 * 10.0 + 1100.0 * 290.0)]);

@@ -8,20 +8,20 @@ use crate::consolidation::board::Board;
 
 const STEEPNESS: f64 = 2.0;
 /// What is added for a host that is overloaded now, and again for each fifth of its capacity by which it is.
-const OVERLOAD: f64 = 0.4;
+const OVERLOAD: f64 = 0.15;
 
 /// The cost of a move, and of a swap. A VM that has been moved in this round moves on for a tenth of the first.
 const MOVE: (f64, f64) = (0.01, 0.04);
 /// The further cost of migrating as much demand as a host has, for a whole round.
-const SLOWING: f64 = 10.0;
+const SLOWING: f64 = 7.0;
 /// What it is worth in the long run to lower a host's deviation by its capacity.
 const CALM: f64 = 2.7;
 
 /// How many of the calmest hosts are offered a VM, how many others a host tries to swap with in a round, and how many
 /// hosts that have room nowhere are passed over for emptying.
-const TRIES: (usize, usize, usize) = (8, 24, 4);
+const TRIES: (usize, usize, usize) = (16, 48, 4);
 /// In choosing a host to empty, each VM that would migrate counts as this part of its capacity.
-const PER_VM: f64 = 0.02;
+const PER_VM: f64 = 0.05;
 /// The use at which hosts' watts for their work are compared, and the factor by which those must differ to matter.
 const EFFICIENCY: (f64, f64) = (0.75, 1.1);
 

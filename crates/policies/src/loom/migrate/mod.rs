@@ -15,16 +15,16 @@ use crate::consolidation::rounds::{Rounds, Rule};
 const PERIOD: f64 = 300.0;
 
 /// The least weight of a new sample in a VM's mean and in its variance, and in the drift that all VMs share.
-const WEIGHTS: (f64, f64, f64) = (0.045, 0.03, 0.15);
+const WEIGHTS: (f64, f64, f64) = (0.045, 0.03, 0.2);
 /// A VM's deviation as a part of its capacity: at first, which counts as so many samples, and what is always added.
 const DEVIATION: (f64, f64, f64) = (0.06, 3.0, 0.03);
 /// A surprise counts this much more if it is upwards, and as much less if it is downwards.
-const SKEW: f64 = 0.4;
+const SKEW: f64 = 0.6;
 
 /// The mean risk up to which hosts are emptied, and the factor above that at which one is woken.
-const RISK: (f64, f64) = (0.019, 1.4);
+const RISK: (f64, f64) = (0.022, 1.3);
 /// The share of hosts that may be found overloaded, and in about how many rounds a miss of that is made up for.
-const OVERLOADED: (f64, f64) = (0.0285, 33.0);
+const OVERLOADED: (f64, f64) = (0.0285, 50.0);
 /// The range of the logarithm of the factor by which that changes the limit.
 const CORRECTION: (f64, f64) = (-1.0, 0.5);
 /// The first round at which variances are worth swapping VMs for.
