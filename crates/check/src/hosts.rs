@@ -85,7 +85,8 @@ fn check_room(schedule: &Schedule<'_>, host: &Host<'_>, stays: &[Stay]) -> Resul
             held[i] += sign * own[i];
             let limit = host.capacity[i] * if i == MEMORY { host.memory_overcommit } else { 1.0 };
             let amount = if i == 0 && host.time_shared { own[i] } else { held[i] };
-            require(sign < 0.0 || !(amount > limit * (1.0 + ROUNDING) + GRAIN), host.name, || {
+            let is_over = amount > limit * (1.0 + ROUNDING) + GRAIN;
+            require(sign < 0.0 || !is_over, host.name, || {
                 format!("holds VMs with {amount} {} of {limit}, at {time}", NAMES[i])
             })?;
         }

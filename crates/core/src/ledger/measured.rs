@@ -57,7 +57,11 @@ impl Ledger {
         if !self.workload.use_steps(task).is_empty() {
             self.steps[task.index()] = step as u32;
             self.history.steps.resize(self.steps.len(), Vec::new());
-            self.history.steps[task.index()].push((self.now, step as u32));
+            let reached = &mut self.history.steps[task.index()];
+            if reached.is_empty() {
+                reached.reserve_exact(self.workload.use_steps(task).len());
+            }
+            reached.push((self.now, step as u32));
         }
     }
 

@@ -41,9 +41,10 @@ pub(crate) fn assert_converts(file: &Path, replays: &[&str]) -> Vec<String> {
             .filter(|loss| !loss.contains("skipped") && !loss.contains("NodeList"))
             .map(str::to_owned)
             .collect();
-        // A matrix is for its own machines alone.
-        let is_matrix = matches!(&input, Input::Workload(file) if file.notes.work_is_mean);
-        for flags in replays.iter().filter(|flags| named.is_empty() && !(is_matrix && flags.contains("--cluster"))) {
+        // A matrix and a trace of VMs are for their own machines alone.
+        let is_bound =
+            matches!(&input, Input::Workload(file) if file.notes.work_is_mean || file.workload.is_all_resident());
+        for flags in replays.iter().filter(|flags| named.is_empty() && !(is_bound && flags.contains("--cluster"))) {
             let (source, converted) = if is_workload {
                 let cluster =
                     if flags.contains("--cluster") { String::new() } else { format!("--cluster own.{ending}") };

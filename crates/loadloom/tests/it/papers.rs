@@ -146,3 +146,31 @@ fn the_hierarchy_paper_has_its_verdicts() {
     };
     assert_reproduces("hierarchy", expected);
 }
+
+#[test]
+fn the_consolidation_paper_has_its_verdicts() {
+    let expected = Expected {
+        papers: &[
+            (IN_PART, "Choosing the VM of least memory harms service less than the other selectors do"),
+            (FAILS, "Plain regression needs less energy than robust regression"),
+            (HOLDS, "Consolidation needs less than half the energy of a placement that stays"),
+            (HOLDS, "Where waking looks free, regression needs less energy than a fixed or an adaptive threshold"),
+            (IN_PART, "Where waking is paid for, regression needs less energy than a fixed or an adaptive threshold"),
+            (FAILS, "Where waking looks free, regression harms service less than those thresholds"),
+            (HOLDS, "Where waking is paid for, regression harms service less than those thresholds"),
+        ],
+        ours: &[
+            (FAILS, "loom needs less energy than lr-mmt"),
+            (HOLDS, "loom makes less than a quarter of the migrations of lr-mmt"),
+            (HOLDS, "Taking waking to be free costs at least a fifth more energy"),
+            (HOLDS, "Deleting idle VMs hides at least a tenth of the energy"),
+            (
+                FAILS,
+                "Within the hosts' memory too, consolidation needs less than half the energy of a placement that stays",
+            ),
+        ],
+        beaten_by: &[],
+        figures: Vec::new(),
+    };
+    assert_reproduces("consolidation", expected);
+}

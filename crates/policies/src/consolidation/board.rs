@@ -2,7 +2,7 @@
 //!
 //! Demands and capacities are work per second. If some host states no speed, they are cores.
 
-use loadloom_core::{Amounts, Cluster, HostId, Hosts, Internals, MachineId, PowerState, Resource, View};
+use loadloom_core::{Amounts, Cluster, HostId, Hosts, Internals, MachineId, Power, PowerState, Resource, View};
 
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Vm {
@@ -17,7 +17,8 @@ pub(crate) struct Vm {
 }
 
 #[derive(Clone)]
-pub(crate) struct Host {
+pub(crate) struct Host<'a> {
+    power: &'a Power,
     pub(crate) capacity: f64,
     /// That of one core.
     pub(crate) speed: f64,
@@ -31,7 +32,7 @@ pub(crate) struct Board<'a> {
     cluster: &'a Cluster,
     described: &'a Hosts,
     pub(crate) vms: Vec<Vm>,
-    pub(crate) hosts: Vec<Host>,
+    pub(crate) hosts: Vec<Host<'a>>,
 }
 
 impl<'a> Board<'a> {
@@ -43,10 +44,16 @@ impl<'a> Board<'a> {
         let host = |id| {
             let (spec, taken) = (described.spec(id), *internals.taken_of(id));
             let speed = counted(spec.speed);
-            Host { capacity: spec.capacity.get(Resource::Cores) * speed, speed, vms: Vec::new(), taken }
+            Host {
+                power: &spec.power,
+                capacity: spec.capacity.get(Resource::Cores) * speed,
+                speed,
+                vms: Vec::new(),
+                taken,
+            }
         };
         let (mut hosts, mut vms) = (Vec::from_iter(described.ids().map(host)), vec![Vm::default(); cluster.count()]);
-        for vm in view.hosts().flat_map(|host| host.vms()) {
+        for vm in view.machines() {
             let is_leaving = described.of(vm.id()).is_none() && vm.running() + vm.queued() == 0;
             let Some(home) =
                 vm.migrating_to().or(vm.host_id()).filter(|_| vm.power() != PowerState::Off && !is_leaving)
@@ -54,7 +61,7 @@ impl<'a> Board<'a> {
                 continue;
             };
             let (cores, speed) = (vm.capacity(Resource::Cores), counted(vm.speed()));
-            hosts[home.index()].vms.push(vm.id().index());
+
             vms[vm.id().index()] = Vm {
                 demand: vm.busy_cores() * speed,
                 capacity: cores * speed,
@@ -63,6 +70,9 @@ impl<'a> Board<'a> {
                 home: Some(home.index()),
                 is_movable: vm.migrating_to().is_none() && vm.power() == PowerState::On,
             };
+        }
+        for vm in view.hosts().flat_map(|host| host.vms()).map(|vm| vm.id().index()) {
+            vms[vm].home.into_iter().for_each(|home| hosts[home].vms.push(vm));
         }
         Some(Self { cluster, described, vms, hosts })
     }
@@ -76,12 +86,11 @@ impl<'a> Board<'a> {
     /// What the host draws when on under this demand; nothing if the cluster does not say.
     #[inline]
     pub(crate) fn watts(&self, host: usize, demand: f64) -> f64 {
-        let power = &self.described.spec(HostId::from_index(host)).power;
-        power.watts(demand / self.hosts[host].capacity).unwrap_or(0.0)
+        self.hosts[host].power.watts(demand / self.hosts[host].capacity).unwrap_or(0.0)
     }
 
     pub(crate) fn off_watts(&self, host: usize) -> f64 {
-        self.described.spec(HostId::from_index(host)).power.off_watts.unwrap_or(0.0)
+        self.hosts[host].power.off_watts.unwrap_or(0.0)
     }
 
     /// Hosts for which this is the same are alike in all, and hold nothing.

@@ -1,5 +1,8 @@
 //! The placer: which host gets a VM. The paper's takes the one whose power rises least.
 
+use loadloom_core::CURVE_POINTS;
+
+use super::board::Board;
 use super::detect::Detector;
 use super::load::{HostLoad, Sampled, VmLoad};
 
@@ -21,14 +24,44 @@ pub(super) enum Placer<'a> {
 #[derive(Default)]
 pub(super) struct Targets {
     hosts: Vec<usize>,
-    /// The watts from which each one's rise is counted.
-    before: Vec<f64>,
-    /// The most demand and forecast that each may take, and the most among each block of them.
-    headroom: Vec<[f64; 2]>,
-    blocks: Vec<[f64; 2]>,
+    /// The watts from which each one's rise is counted, and its demand now.
+    before: Vec<[f64; 2]>,
+    /// The best that each has to offer, and the best among each block of them.
+    offers: Vec<Offer>,
+    blocks: Vec<Offer>,
 }
 
-const CLOSED: [f64; 2] = [f64::NEG_INFINITY; 2];
+#[derive(Clone, Copy)]
+struct Offer {
+    /// The most demand and forecast that it may take.
+    headroom: [f64; 2],
+    /// Its power rises by at least `base`, and `slope` for each unit of demand.
+    base: f64,
+    slope: f64,
+}
+
+const CLOSED: Offer = Offer { headroom: [f64::NEG_INFINITY; 2], base: f64::MAX, slope: f64::MAX };
+
+impl Offer {
+    fn or(self, other: &Self) -> Self {
+        let headroom = [0, 1].map(|at| self.headroom[at].max(other.headroom[at]));
+        Self { headroom, base: self.base.min(other.base), slope: self.slope.min(other.slope) }
+    }
+
+    #[inline]
+    fn may_beat(&self, [demand, forecast]: [f64; 2], rise: f64) -> bool {
+        (self.headroom[0] >= demand) & (self.headroom[1] >= forecast) & (self.base + self.slope * demand < rise)
+    }
+}
+
+/// The least watts for each unit of further demand, up to `room`. A power curve is straight between its points.
+fn least_slope(board: &Board<'_>, host: usize, demand: f64, room: f64) -> f64 {
+    let piece = board.hosts[host].capacity / (CURVE_POINTS - 1) as f64;
+    let below = (demand / piece).floor() * piece;
+    let chord = |from: f64, to: f64| (board.watts(host, to) - board.watts(host, from)) / (to - from);
+    let further = (1..CURVE_POINTS).map(|n| below + n as f64 * piece).take_while(|&point| point < demand + room);
+    further.map(|point| chord(demand, point + piece)).fold(chord(below, below + piece), f64::min)
+}
 
 impl Targets {
     /// None of these is open yet.
@@ -36,21 +69,20 @@ impl Targets {
         let count = hosts.len();
         Self {
             hosts,
-            before: vec![0.0; count],
-            headroom: vec![CLOSED; count],
+            before: vec![[0.0; 2]; count],
+            offers: vec![CLOSED; count],
             blocks: vec![CLOSED; count.div_ceil(BLOCK)],
         }
     }
 
-    fn set(&mut self, host: usize, before: f64, headroom: [f64; 2]) {
+    fn set(&mut self, host: usize, before: [f64; 2], offer: Offer) {
         let Ok(at) = self.hosts.binary_search(&host) else { return };
-        (self.before[at], self.headroom[at]) = (before, headroom);
-        let block = self.headroom[at / BLOCK * BLOCK..].iter().take(BLOCK);
-        self.blocks[at / BLOCK] = block.fold(CLOSED, |most, own| [most[0].max(own[0]), most[1].max(own[1])]);
+        (self.before[at], self.offers[at]) = (before, offer);
+        self.blocks[at / BLOCK] = self.offers[at / BLOCK * BLOCK..].iter().take(BLOCK).fold(CLOSED, Offer::or);
     }
 
     pub(super) fn close(&mut self, host: usize) {
-        self.set(host, 0.0, CLOSED);
+        self.set(host, [0.0; 2], CLOSED);
     }
 
     /// Opens a host, or notes that its VMs have changed. `at_first` is its demand before the round.
@@ -71,16 +103,28 @@ impl Targets {
         let [demand, forecast] =
             if is_unloaded(all, host) { [f64::INFINITY; 2] } else { detector.headroom(samples, own.capacity) };
         let headroom = [demand.min(own.capacity - samples.demand()), forecast];
-        self.set(host, before, headroom.map(|most| most + SAME * own.capacity));
+        let base = all.board.watts(host, samples.demand()) - before;
+        let slope = least_slope(all.board, host, samples.demand(), headroom[0]);
+        self.set(
+            host,
+            [before, samples.demand()],
+            Offer { headroom: headroom.map(|most| most + SAME * own.capacity), base, slope },
+        );
     }
 
-    /// Shows `visit` each host that may take the VM, with its power before.
+    /// Shows `visit` each host that may take the VM, with its power before. It answers with the rise to beat.
     #[inline]
-    fn scan(&self, wanted: [f64; 2], mut visit: impl FnMut(usize, f64)) {
-        let holds = |room: &[f64; 2]| (room[0] >= wanted[0]) & (room[1] >= wanted[1]);
-        for (block, _) in self.blocks.iter().enumerate().filter(|(_, most)| holds(most)) {
-            let members = (block * BLOCK..self.hosts.len()).take(BLOCK);
-            members.filter(|&at| holds(&self.headroom[at])).for_each(|at| visit(self.hosts[at], self.before[at]));
+    fn scan(&self, wanted: [f64; 2], mut visit: impl FnMut(usize, [f64; 2]) -> f64) {
+        let mut to_beat = f64::INFINITY;
+        for (block, best) in self.blocks.iter().enumerate() {
+            if !best.may_beat(wanted, to_beat) {
+                continue;
+            }
+            for at in (block * BLOCK..self.hosts.len()).take(BLOCK) {
+                if self.offers[at].may_beat(wanted, to_beat) {
+                    to_beat = visit(self.hosts[at], self.before[at]);
+                }
+            }
         }
     }
 }
@@ -106,16 +150,20 @@ impl Placer<'_> {
         };
         if let Self::Own(place) = self {
             let mut hosts = Vec::new();
-            targets.scan(wanted, |at, _| hosts.extend(takes(at).then_some(HostLoad { all, at, added: None })));
+            targets.scan(wanted, |at, _| {
+                hosts.extend(takes(at).then_some(HostLoad { all, at, added: None }));
+                f64::INFINITY
+            });
             let chosen = (!hosts.is_empty()).then(|| place(&VmLoad { all, at: vm }, &hosts));
             return Some(hosts.get(chosen??)?.at);
         }
         let (mut least, mut best) = (f64::INFINITY, None);
-        targets.scan(wanted, |host, before| {
-            let rise = all.board.watts(host, all.hosts[host].demand() + own.demand) - before;
+        targets.scan(wanted, |host, [before, demand]| {
+            let rise = all.board.watts(host, demand + own.demand) - before;
             if rise < least - SAME && takes(host) {
                 (least, best) = (rise, Some(host));
             }
+            least - SAME
         });
         best
     }

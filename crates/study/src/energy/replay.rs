@@ -1,13 +1,16 @@
 //! Plays a finished run again, and gives the load on each physical machine stretch by stretch.
 
 use loadloom_core::{
-    Cluster, HostId, Load, MIGRATION_OVERHEAD, MachineId, Outcome, Power, PowerState, Residence, Resource, TaskId, Time,
+    Cluster, HostId, Load, MIGRATION_OVERHEAD, MachineId, Outcome, Power, PowerState, Residence, Resource, Segment,
+    TaskId, Time,
 };
 
 /// Cores and memory, which are what power goes by.
 pub(super) const DRAWING: [Resource; 2] = [Resource::Cores, Resource::Memory];
 /// The seconds between the rounds at which hosts are looked at for overload, and the part of that which is rounding.
 const ROUND: (f64, f64) = (300.0, 1e-9);
+
+const STEPS_AT_ONCE: usize = 1 << 15;
 
 /// What is metered: the hosts, or the machines.
 #[derive(Clone, Copy)]
@@ -93,6 +96,13 @@ enum Change {
     Level(MachineId, usize),
 }
 
+/// Adds a change in a task's use to the list, for each of its machines.
+fn share_out(segment: &Segment<'_>, (time, change): (f64, [f64; 3]), changes: &mut Vec<(f64, Change)>) {
+    for (machine, share) in segment.placement.shares() {
+        changes.push((time, Change::Use(machine, segment.task, change.map(|amount| share * amount))));
+    }
+}
+
 fn meter_of(host: HostId) -> MachineId {
     MachineId::from_index(host.index())
 }
@@ -128,21 +138,31 @@ impl<'a> Meters<'a> {
         if self.on_hosts { hosts.collect() } else { self.outcome.power_changes().to_vec() }
     }
 
+    /// The changes of use during a segment, in order of time.
+    fn changes_in(&self, segment: &Segment<'a>) -> impl Iterator<Item = (f64, [f64; 3])> + use<'a> {
+        let (asked, mut before) = (segment.shape.request.get(Resource::Cores), [0.0; 3]);
+        let spans = self.outcome.uses(segment).map(move |span| {
+            let [cores, memory] = DRAWING.map(|resource| span.used.get(resource));
+            (span.from, [cores, memory, (asked - cores).max(0.0)])
+        });
+        spans.chain([(segment.finish, [0.0; 3])]).filter_map(move |(time, used)| {
+            let before = std::mem::replace(&mut before, used);
+            (used != before).then(|| (time, std::array::from_fn(|i| used[i] - before[i])))
+        })
+    }
+
     /// All changes up to `end`, in order of time. At one instant, those of use come first.
-    fn changes(&self, end: f64) -> Vec<(f64, Change)> {
-        let (outcome, mut changes) = (self.outcome, Vec::new());
+    ///
+    /// Steps of use can be far more than all else, so they are gathered for one part of the run at a time.
+    fn changes(&self, end: f64) -> impl Iterator<Item = (f64, Change)> + use<'a> {
+        let (outcome, mut changes, mut varying, mut steps) = (self.outcome, Vec::new(), Vec::new(), 0);
         for segment in outcome.all_segments() {
-            let (asked, mut before) = (segment.shape.request.get(Resource::Cores), [0.0; 3]);
-            let spans = outcome.uses(&segment).map(|span| {
-                let [cores, memory] = DRAWING.map(|resource| span.used.get(resource));
-                (span.from, [cores, memory, (asked - cores).max(0.0)])
-            });
-            for (time, used) in spans.chain([(segment.finish, [0.0; 3])]) {
-                for (machine, share) in segment.placement.shares().filter(|_| used != before) {
-                    let change = std::array::from_fn(|i| share * (used[i] - before[i]));
-                    changes.push((time, Change::Use(machine, segment.task, change)));
+            match outcome.workload().use_steps(segment.task).len() {
+                0 => self.changes_in(&segment).for_each(|change| share_out(&segment, change, &mut changes)),
+                count => {
+                    varying.push((self.changes_in(&segment).peekable(), segment));
+                    steps += count;
                 }
-                before = used;
             }
         }
         changes.extend(self.power_changes().into_iter().map(|(time, id, state)| (time, Change::State(id, state))));
@@ -153,7 +173,25 @@ impl<'a> Meters<'a> {
         changes.extend(levels.map(|&(time, id, level)| (time, Change::Level(id, level))));
         changes.retain(|&(time, _)| time <= end);
         changes.sort_by_key(|&(time, _)| Time::new(time));
-        changes
+        let (start, parts) = (outcome.timeline().start(), steps / varying.len().max(STEPS_AT_ONCE) + 1);
+        let mut others = changes.into_iter().peekable();
+        let mut steps = (1..=parts)
+            .flat_map(move |nth| {
+                let until = if nth == parts { end } else { start + (end - start) * nth as f64 / parts as f64 };
+                let mut part = Vec::new();
+                for (own, segment) in &mut varying {
+                    while let Some(change) = own.next_if(|&(time, _)| time <= until) {
+                        share_out(segment, change, &mut part);
+                    }
+                }
+                part.sort_by_key(|&(time, _)| Time::new(time));
+                part
+            })
+            .peekable();
+        std::iter::from_fn(move || {
+            let next = others.peek().map_or(f64::INFINITY, |&(time, _)| time);
+            steps.next_if(|&(time, _)| time <= next).or_else(|| others.next())
+        })
     }
 
     /// Shows `watch` each stretch up to `end`, in the order of their ends. It answers with the watts that are charged
