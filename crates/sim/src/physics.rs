@@ -300,6 +300,9 @@ impl Physics {
         self.ending.sort_unstable();
         self.ending.dedup();
         for at in 0..self.ending.len() {
+            if at % FETCHED == 0 && !self.plain {
+                fetch_steps(ledger, &self.ending[at..]);
+            }
             let (task, cause) = self.ending[at];
             if ledger.is_running(task) && (self.plain || cause != Cause::Done || !self.take_step(ledger, task, now)) {
                 self.end(ledger, task, cause, now);
@@ -449,6 +452,18 @@ fn shared_machines(cluster: &Cluster) -> Vec<SharedMachine> {
 fn alone_for(ledger: &Ledger, task: TaskId, part: f64) -> f64 {
     let (placement, scale) = (ledger.placement(task), part * ledger.squeeze(task));
     placement.iter().flat_map(|on| on.machines()).map(|machine| ledger.alone(task, machine) * scale).fold(0.0, f64::max)
+}
+
+/// How many tasks' next steps are read together.
+const FETCHED: usize = 64;
+
+/// Brings the first tasks' next steps into the cache. Each is far from the others, and reads in one loop wait only once.
+fn fetch_steps(ledger: &Ledger, ending: &[(TaskId, Cause)]) {
+    let ahead =
+        |&(task, _): &(TaskId, Cause)| ledger.workload().use_steps(task).iter().skip(ledger.step(task) + 1).take(2);
+    if ledger.workload().has_varying_use() {
+        std::hint::black_box(ending.iter().take(FETCHED).flat_map(ahead).map(|step| step.from).sum::<f64>());
+    }
 }
 
 /// The work at which the task's next step begins, unless the segment ends first.

@@ -10,7 +10,8 @@ pub(super) const DRAWING: [Resource; 2] = [Resource::Cores, Resource::Memory];
 /// The seconds between the rounds at which hosts are looked at for overload, and the part of that which is rounding.
 const ROUND: (f64, f64) = (300.0, 1e-9);
 
-const STEPS_AT_ONCE: usize = 1 << 15;
+/// About how many of each task's steps are gathered at a time.
+const STEPS_AT_ONCE: usize = 32;
 
 /// What is metered: the hosts, or the machines.
 #[derive(Clone, Copy)]
@@ -173,7 +174,7 @@ impl<'a> Meters<'a> {
         changes.extend(levels.map(|&(time, id, level)| (time, Change::Level(id, level))));
         changes.retain(|&(time, _)| time <= end);
         changes.sort_by_key(|&(time, _)| Time::new(time));
-        let (start, parts) = (outcome.timeline().start(), steps / varying.len().max(STEPS_AT_ONCE) + 1);
+        let (start, parts) = (outcome.timeline().start(), steps / (varying.len() * STEPS_AT_ONCE + 1) + 1);
         let mut others = changes.into_iter().peekable();
         let mut steps = (1..=parts)
             .flat_map(move |nth| {
