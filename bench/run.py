@@ -20,7 +20,22 @@ import vms
 import workflows
 from harness import Results, Unavailable, build
 
-MODULES = [decisions, engine, kube, live, loom, problem, python_package, readers, search, slurm, studies, twin, vms, workflows]
+MODULES = [
+    decisions,
+    engine,
+    kube,
+    live,
+    loom,
+    problem,
+    python_package,
+    readers,
+    search,
+    slurm,
+    studies,
+    twin,
+    vms,
+    workflows,
+]
 
 
 def main() -> int:

@@ -46,7 +46,9 @@ PARTS = [
 def rivals() -> list[str]:
     """All policies but loom, those that place no tasks of their own choice, and `nsga2`, which has no one objective."""
     listed = json.loads(subprocess.run([LOADLOOM, "policies", "--json"], capture_output=True, check=True).stdout)
-    return [policy["name"] for policy in listed["policies"] if policy["name"] not in ("loom", "pinned", "consolidate", "nsga2")]
+    return [
+        policy["name"] for policy in listed["policies"] if policy["name"] not in ("loom", "pinned", "consolidate", "nsga2")
+    ]
 
 
 def starves(runs: list[Run], easy: list[Run]) -> bool:

@@ -23,7 +23,9 @@ def enlarged(times: int) -> tuple[Path, Path]:
                 for copy in range(times):
                     first = copy * len(samples) // times
                     (day / f"{Path(member.name).name}.{copy}").write_bytes(b"\n".join(samples[first:] + samples[:first]))
-    header = "role,cores,memory,memory_overcommit,sharing,bandwidth,speed," + ",".join(f"watts_{n}" for n in range(0, 101, 10))
+    header = "role,cores,memory,memory_overcommit,sharing,bandwidth,speed," + ",".join(
+        f"watts_{n}" for n in range(0, 101, 10)
+    )
     pair = "".join(f"host,2,4096,unlimited,time,125,{speed},{curve}\n" for speed, curve in CURVES.items())
     hosts.write_text(f"{header}\n{pair * 400 * times}")
     return day, hosts

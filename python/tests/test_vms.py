@@ -3,9 +3,8 @@
 import subprocess
 import sys
 
-import pytest
-
 import loadloom
+import pytest
 
 HOST = {"role": "host", "cores": 2, "speed": 1000, "sharing": "time", "bandwidth": 100, "idle_watts": 100, "peak_watts": 200}
 CLUSTER = [{**HOST, "name": "h1"}, {**HOST, "name": "h2"}, {"role": "vm", "name": "v", "cores": 1, "memory": 1000}]
@@ -68,7 +67,9 @@ def figures(day, policy):
 
 
 def least_power(vm, hosts):
-    return min(hosts, key=lambda host: round(host.watts(host.demand + vm.demand) - bool(host.vms) * host.watts(host.demand), 8))
+    return min(
+        hosts, key=lambda host: round(host.watts(host.demand + vm.demand) - bool(host.vms) * host.watts(host.demand), 8)
+    )
 
 
 def test_parts_in_python_do_what_the_built_in_ones_do(day):

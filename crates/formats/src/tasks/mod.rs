@@ -17,7 +17,7 @@ pub(crate) use self::cells::FALLBACKS;
 use self::cells::{Cells, Rest};
 use self::sweep::{Expander, Sweep};
 use self::times::Doubts;
-pub(crate) use self::times::{deadlines_follow_submits, doubt_about_clock};
+pub(crate) use self::times::{deadlines_follow_submits, doubt_about_clock, doubt_about_times};
 use crate::clock::Time;
 use crate::cluster::partition_names;
 use crate::loaded::{Collector, too_large};

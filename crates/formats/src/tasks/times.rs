@@ -126,8 +126,15 @@ pub(crate) fn deadlines_follow_submits(workload: &Workload) -> bool {
 
 /// Why bare numbers, as the submit times of this workload, may not be seconds. `column` is where they stand.
 pub(crate) fn doubt_about_clock(workload: &Workload, column: &str) -> Option<Problem> {
-    let (first, last) = workload.submit_range();
-    let submits = || workload.ids().map(|task| workload.submit(task));
+    doubt_about_times(workload.submit_range(), || workload.ids().map(|task| workload.submit(task)), column)
+}
+
+/// The same for any times, from `first` to `last`.
+pub(crate) fn doubt_about_times<I: Iterator<Item = f64>>(
+    (first, last): (f64, f64),
+    submits: impl Fn() -> I,
+    column: &str,
+) -> Option<Problem> {
     let (cause, cure) = if let Some(unit) = epoch_unit(last) {
         return Some(unit.problem(column).within(column));
     } else if first >= 36_526.0 && last < 55_000.0 && last - first < 3660.0 && submits().any(|it| it.fract() != 0.0) {

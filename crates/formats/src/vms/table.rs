@@ -9,6 +9,7 @@ use super::{Vm, as_steps};
 use crate::clock::Time;
 use crate::cluster::MIN_SPEED;
 use crate::error::quoted;
+use crate::tasks::doubt_about_times;
 use crate::text::dialect::Dialect;
 use crate::text::lines::Lines;
 use crate::text::table::{Schema, Table};
@@ -95,6 +96,11 @@ fn read_rows(lines: &mut Lines<'_>, option: &'static str) -> Result<Rows, Error>
             Ok(())
         };
         take().map_err(|problem| table.with_alias(table.fail(problem)))?;
+    }
+    let times = || owners.iter().flat_map(|(owner, _)| &owner.samples).map(|sample| sample.from);
+    let range = times().fold((f64::INFINITY, 0.0f64), |(first, last), time| (first.min(time), last.max(time)));
+    if let Some(doubt) = first.filter(|first| first.is_bare).and_then(|_| doubt_about_times(range, times, "time")) {
+        return Err(doubt.at(name, owners[0].0.line));
     }
     let owners = owners.into_iter().map(|(owner, lines)| in_order(owner, lines, name)).collect::<Result<_, _>>()?;
     Ok(Rows { owners, are_relative, is_dated: first.is_some_and(Time::is_dated), notes: table.notes })
