@@ -12,6 +12,7 @@ import loom
 import problem
 import python_package
 import readers
+import renting
 import search
 import slurm
 import studies
@@ -29,6 +30,7 @@ MODULES = [
     problem,
     python_package,
     readers,
+    renting,
     search,
     slurm,
     studies,

@@ -54,6 +54,16 @@ class Task:
     def work(self) -> float | None:
         """Its true run time at speed 1, once it has finished."""
     @property
+    def budget(self) -> float | None:
+        """The money that its job may cost."""
+    @property
+    def input_size(self) -> float:
+        """The MiB that it reads from a site's storage before it starts."""
+    @property
+    def input_site(self) -> str | None: ...
+    def transfer_cost(self, machine: SupportsIndex) -> float:
+        """What it would cost to send its input and its placed parents' data there."""
+    @property
     def deadline(self) -> float | None:
         """The time by which it should end."""
     @property
@@ -142,6 +152,33 @@ class Machine:
     @property
     def on_host(self) -> Host | None:
         """That host."""
+    @property
+    def is_for_rent(self) -> bool:
+        """Whether it exists only while it is rented."""
+    @property
+    def can_be_rented(self) -> bool:
+        """Whether `Rent` is possible for it now."""
+    @property
+    def rented_since(self) -> float | None:
+        """When it was rented, while it is."""
+    @property
+    def paid_until(self) -> float | None:
+        """Until when it can be kept at no further cost, while it is rented."""
+    @property
+    def eviction_mtbf(self) -> float | None:
+        """The mean seconds to a notice of eviction, if it is a spot machine."""
+    @property
+    def eviction(self) -> float | None:
+        """When it will be evicted, once it has had notice."""
+    @property
+    def site(self) -> str | None:
+        """The name of its site."""
+    def bill(self, seconds: float) -> float | None:
+        """What a lease of this length costs, if it is for rent."""
+    def electricity_price(self, start: float, end: float) -> float | None:
+        """The mean price of a kWh there, if that is known."""
+    def carbon_intensity(self, start: float, end: float) -> float | None:
+        """The mean grams of CO2 in a kWh there, if that is known."""
     @property
     def migrating_to(self) -> Host | None: ...
     @property
@@ -254,6 +291,9 @@ class View:
     @property
     def hosts(self) -> list[Host]:
         """All hosts, in file order; none if the machines are no VMs."""
+    @property
+    def for_rent(self) -> list[Machine]:
+        """A machine that can be rented now, of each type that has one left."""
     @property
     def named_resources(self) -> list[str]:
         """What tasks ask for in `resource.NAME` columns. Each name is taken wherever "cores" is."""
@@ -430,6 +470,18 @@ class PowerOffHost(Decision):
     """Turn off a host that has no VM. It boots again when a VM comes."""
 
     def __new__(cls, host: Host) -> Self: ...
+
+@final
+class Rent(Decision):
+    """Rent a machine. From a policy's first such decision on, the autoscaler leaves the machines to it."""
+
+    def __new__(cls, machine: SupportsIndex) -> Self: ...
+
+@final
+class Release(Decision):
+    """Give up a rented machine. It takes no more tasks, and goes with its last."""
+
+    def __new__(cls, machine: SupportsIndex) -> Self: ...
 
 @final
 class PowerOnHost(Decision):

@@ -69,6 +69,12 @@ class Policy:
     def on_migrated(self, vm: Machine, view: View) -> None:
         """The VM has arrived on the host to which it was migrated."""
 
+    def on_rented(self, machine: Machine, view: View) -> None:
+        """The machine has been rented, and is up once it has booted."""
+
+    def on_released(self, machine: Machine, view: View) -> None:
+        """The machine can be rented again."""
+
     def on_host_empty(self, host: Host, view: View) -> None:
         """The host's last VM has left it. It stays on until it is turned off."""
 

@@ -60,6 +60,10 @@ decisions! {
     PowerOff(machine: &Bound<'_, PyAny>) => Made::PowerOff(machine_id(machine)?);
     /// Boot a machine that is off, ahead of need.
     PowerOn(machine: &Bound<'_, PyAny>) => Made::PowerOn(machine_id(machine)?);
+    /// Rent a machine. From a policy's first such decision on, the autoscaler leaves the machines to it.
+    Rent(machine: &Bound<'_, PyAny>) => Made::Rent(machine_id(machine)?);
+    /// Give up a rented machine. It takes no more tasks, and goes with its last.
+    Release(machine: &Bound<'_, PyAny>) => Made::Release(machine_id(machine)?);
     /// Move a VM, with its tasks, to a host that has room for it.
     Migrate(vm: &Bound<'_, PyAny>, host: &Host) => Made::Migrate(machine_id(vm)?, host.current_id()?);
     /// Turn off a host that has no VM. It boots again when a VM comes.

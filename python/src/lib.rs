@@ -27,7 +27,7 @@ mod _native {
     #[pymodule_export]
     use crate::decisions::{
         Decision, Enqueue, Migrate, Move, PowerOff, PowerOffHost, PowerOn, PowerOnHost, Preempt, Prefetch, Reject,
-        Resume, SetLevel, SetSharing, Start, WakeAt,
+        Release, Rent, Resume, SetLevel, SetSharing, Start, WakeAt,
     };
     #[pymodule_export]
     use crate::episode::Episode;

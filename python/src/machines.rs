@@ -148,6 +148,53 @@ impl Machine {
     }
 
     #[getter]
+    fn is_for_rent(&self) -> PyResult<bool> {
+        self.look(|machine| machine.is_for_rent())
+    }
+
+    #[getter]
+    fn can_be_rented(&self) -> PyResult<bool> {
+        self.look(|machine| machine.can_be_rented())
+    }
+
+    #[getter]
+    fn rented_since(&self) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.rented_since())
+    }
+
+    #[getter]
+    fn paid_until(&self) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.paid_until())
+    }
+
+    #[getter]
+    fn eviction_mtbf(&self) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.eviction_mtbf())
+    }
+
+    #[getter]
+    fn eviction(&self) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.eviction())
+    }
+
+    #[getter]
+    fn site(&self) -> PyResult<Option<String>> {
+        self.look(|machine| machine.site().map(str::to_owned))
+    }
+
+    fn bill(&self, seconds: f64) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.bill(seconds))
+    }
+
+    fn electricity_price(&self, start: f64, end: f64) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.electricity_price(start, end))
+    }
+
+    fn carbon_intensity(&self, start: f64, end: f64) -> PyResult<Option<f64>> {
+        self.look(|machine| machine.carbon_intensity(start, end))
+    }
+
+    #[getter]
     fn migrating_to(&self) -> PyResult<Option<Host>> {
         self.look(|machine| machine.migrating_to().map(|id| Host { run: self.run, id }))
     }

@@ -18,7 +18,7 @@ use crate::view::View;
 use crate::worker::Halt;
 
 /// The methods that events go to, in the order of [`subject`].
-const HOOKS: [&str; 14] = [
+const HOOKS: [&str; 16] = [
     "on_submitted",
     "on_ready",
     "on_queued",
@@ -33,6 +33,8 @@ const HOOKS: [&str; 14] = [
     "on_held",
     "on_migrated",
     "on_host_empty",
+    "on_rented",
+    "on_released",
 ];
 
 enum Subject {
@@ -58,6 +60,8 @@ fn subject(event: Event) -> Option<(usize, Subject)> {
         Event::Held(task) => (11, Subject::Task(task)),
         Event::Migrated(vm) => (12, Subject::Machine(vm)),
         Event::HostEmpty(host) => (13, Subject::Host(host)),
+        Event::Rented(machine) => (14, Subject::Machine(machine)),
+        Event::Released(machine) => (15, Subject::Machine(machine)),
         _ => return None,
     })
 }

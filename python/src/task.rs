@@ -171,6 +171,26 @@ impl Task {
         self.look(|task| task.transfer_time(machine))
     }
 
+    fn transfer_cost(&self, machine: &Bound<'_, PyAny>) -> PyResult<f64> {
+        let machine = machine_id(machine)?;
+        self.look(|task| task.transfer_cost(machine))
+    }
+
+    #[getter]
+    fn budget(&self) -> PyResult<Option<f64>> {
+        self.look(|task| task.budget())
+    }
+
+    #[getter]
+    fn input_size(&self) -> PyResult<f64> {
+        self.look(|task| task.input_size())
+    }
+
+    #[getter]
+    fn input_site(&self) -> PyResult<Option<String>> {
+        self.look(|task| task.input_site().map(str::to_owned))
+    }
+
     fn __repr__(&self) -> String {
         self.name().map_or_else(|_| format!("<Task at index {}>", self.index()), |name| format!("<Task {name}>"))
     }

@@ -53,6 +53,11 @@ impl View {
     }
 
     #[getter]
+    fn for_rent(&self) -> PyResult<Vec<Machine>> {
+        self.run.look(|view| view.for_rent().map(|machine| Machine { run: self.run, id: machine.id() }).collect())
+    }
+
+    #[getter]
     fn named_resources(&self) -> PyResult<Vec<String>> {
         self.run.look(|view| view.named_resources().map(|(_, name)| name.to_owned()).collect())
     }

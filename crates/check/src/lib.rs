@@ -3,6 +3,8 @@
 //! This crate depends on nothing, so it can share no mistake with the engine. It uses floats where the engine uses
 //! integers, and integrates each task's pace after the fact where the engine predicts ends.
 
+mod bills;
+mod data;
 mod hosts;
 mod order;
 mod processors;
@@ -11,8 +13,11 @@ mod rules;
 mod usage;
 mod work;
 
+use std::collections::BTreeMap;
 use std::fmt;
 
+pub use bills::Rental;
+pub use data::Link;
 pub use hosts::{Host, Residence};
 pub use rules::{Quota, Reservation};
 
@@ -48,6 +53,10 @@ pub struct Machine<'a> {
     pub down: Vec<(f64, f64)>,
     /// From when to when it was off or booting, in order.
     pub dark: Vec<(f64, f64)>,
+    /// If it is rented.
+    pub rental: Option<Rental>,
+    /// The position of its site.
+    pub site: Option<usize>,
 }
 
 /// How a task ended.
@@ -124,6 +133,8 @@ pub struct Task<'a> {
     pub time_limit: Option<f64>,
     /// The positions of its parents, each with the MiB that it sends.
     pub parents: Vec<(usize, f64)>,
+    /// From when its input could be sent, the MiB of that, and the site at which it lies.
+    pub input: Option<(f64, f64, Option<usize>)>,
     /// The seconds that it was expected to take, if that is known.
     pub expected: Option<f64>,
     /// Whether it was running when the schedule begins.
@@ -176,6 +187,14 @@ pub struct Schedule<'a> {
     pub reservations: Vec<Reservation>,
     /// The seconds from a task's being ready to its first start, at least.
     pub start_delay: f64,
+    /// By site: its link to those with which it has none of its own.
+    pub uplinks: Vec<Link>,
+    /// From one site to another.
+    pub links: BTreeMap<(usize, usize), Link>,
+    /// What the leases are said to cost.
+    pub rent: f64,
+    /// What the data is said to cost.
+    pub data_cost: f64,
 }
 
 /// The first rule that a schedule breaks.
@@ -224,11 +243,13 @@ fn slack(time: f64) -> f64 {
 }
 
 /// Checks that every task is accounted for, that none starts too early, that no machine holds too much, that the cluster's rules are kept, that
-/// VMs fit their hosts and take their time to migrate, and that each
+/// VMs fit their hosts and take their time to migrate, that the bill is right, and that each
 /// finished task did exactly its work over all its segments, and each segment as much as is said.
 pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
     let counted = progress::counted(schedule);
     schedule.tasks.iter().zip(counted).try_for_each(|(task, counted)| order::check(schedule, task, counted))?;
+    data::check_all(schedule)?;
+    bills::check(schedule)?;
     rules::check(schedule)?;
     hosts::check(schedule)?;
     let suspensions = progress::suspensions(schedule)?;

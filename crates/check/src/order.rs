@@ -26,35 +26,11 @@ pub(crate) fn check(schedule: &Schedule<'_>, task: &Task<'_>, counted: f64) -> R
         let name = schedule.machines[part.machine].name;
         task.require(part.allowed, || format!("runs on `{name}`, which it may not use"))?;
     }
-    check_data(schedule, task, segment)?;
+
     check_presence(schedule, task, segment)?;
     let may_stop = task.preemptible && schedule.preemption != Stopping::Never && task.end != End::Finished;
     task.require(may_stop || !segment.preempted, || "is preempted, which is not allowed".to_owned())?;
     check_limits(schedule, task, segment, counted)
-}
-
-/// No data can have come faster than over free links, nor all of it faster than over the task's own.
-fn check_data(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> Result<(), Violation> {
-    let home = |segment: &Segment| segment.parts.first().map(|part| part.machine);
-    let (mut first_sent, mut total) = (f64::INFINITY, 0.0);
-    for &(parent, size) in task.parents.iter().filter(|(_, size)| *size > 0.0) {
-        let Some(sender) = schedule.tasks[parent].segment.as_ref().filter(|sender| home(sender) != home(segment))
-        else {
-            continue;
-        };
-        let (Some(from), Some(to)) =
-            (home(sender).and_then(|m| schedule.machines.get(m)), home(segment).map(|m| &schedule.machines[m]))
-        else {
-            continue;
-        };
-        (first_sent, total) = (first_sent.min(sender.finish), total + size);
-        let alone = sender.finish + from.latency.max(to.latency) + size / from.bandwidth.min(to.bandwidth);
-        let arrival = alone.max(first_sent + total / to.bandwidth);
-        task.require(segment.start >= arrival - slack(arrival), || {
-            format!("starts before its data can be there, at {arrival}")
-        })?;
-    }
-    Ok(())
 }
 
 fn check_parts(schedule: &Schedule<'_>, task: &Task<'_>, segment: &Segment) -> Result<(), Violation> {

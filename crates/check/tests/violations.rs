@@ -1,7 +1,7 @@
 //! The checker accepts a right schedule, and notices each kind of wrong one.
 
 use loadloom_check::{
-    End, Host, Machine, Part, Quota, Reservation, Residence, Schedule, Segment, Stopping, Task, check,
+    End, Host, Link, Machine, Part, Quota, Rental, Reservation, Residence, Schedule, Segment, Stopping, Task, check,
 };
 
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
@@ -27,6 +27,7 @@ fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<
         time_limit: None,
         parents: vec![],
         expected: None,
+        input: None,
         was_running: false,
         preemptible: true,
         previous: None,
@@ -49,6 +50,8 @@ fn schedule() -> Schedule<'static> {
         frequencies: vec![],
         down: vec![],
         dark: vec![],
+        rental: None,
+        site: None,
     };
     let tasks = vec![
         task("a", 5.0, 0, 0.0, 5.0),
@@ -68,6 +71,10 @@ fn schedule() -> Schedule<'static> {
         quotas: vec![],
         reservations: vec![],
         start_delay: 0.0,
+        uplinks: vec![],
+        links: Default::default(),
+        rent: 0.0,
+        data_cost: 0.0,
     }
 }
 
@@ -236,4 +243,29 @@ fn each_step_of_use_must_come_when_its_work_does() {
     assert_eq!(check(&right), Ok(()));
     assert_caught("the use of its step 1 from 1 s", |s| stepped(s, 2.0));
     assert_caught("the use of its step 0 from 0 s to 3 s", |s| stepped(s, 6.0));
+}
+
+#[test]
+fn leases_must_hold_their_tasks_and_come_to_the_rent() {
+    // Two periods of 8 s at 1 a second.
+    let rent = |s: &mut Schedule<'_>, lease, boot, rent| {
+        s.machines[0].rental = Some(Rental { price: 3600.0, period: 8.0, minimum: 0.0, boot, leases: vec![lease] });
+        s.rent = rent;
+    };
+    let mut right = schedule();
+    rent(&mut right, (-2.0, 10.0), 2.0, 16.0);
+    assert_eq!(check(&right), Ok(()));
+    assert_caught("the leases come to 16", |s| rent(s, (-2.0, 10.0), 2.0, 12.0));
+    assert_caught("still boots", |s| rent(s, (-2.0, 10.0), 3.0, 16.0));
+    assert_caught("not rented", |s| rent(s, (-2.0, 9.0), 2.0, 16.0));
+}
+
+#[test]
+fn an_input_takes_its_time_and_its_price() {
+    let far = |s: &mut Schedule<'_>, bandwidth| {
+        s.uplinks = vec![Link { bandwidth, latency: 0.0, price: 1024.0 }];
+        s.tasks[1].input = Some((0.0, 10.0, Some(0)));
+    };
+    assert_caught("before its data can be there, at 10", |s| far(s, 1.0));
+    assert_caught("what was needed costs 10", |s| far(s, 2.0));
 }

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use crate::index::sortable;
 use crate::text::{Distinct, Symbols};
 use crate::{
-    Amounts, ClusterRules, Constraint, Hosts, MachineId, NodeAttributes, Placement, Power, Resource, Workload,
+    Amounts, ClusterRules, Constraint, Hosts, Link, MachineId, NodeAttributes, Origin, Placement, Power, Rental,
+    Resource, Sites, Way, Workload,
 };
 
 /// The most machines in a cluster.
@@ -44,6 +45,8 @@ pub struct MachineSpec {
     pub latency: f64,
     /// What it draws and costs.
     pub power: Power,
+    /// Its terms, if it exists only while it is rented.
+    pub rental: Option<Rental>,
 }
 
 impl MachineSpec {
@@ -58,6 +61,7 @@ impl MachineSpec {
             bandwidth: f64::INFINITY,
             latency: 0.0,
             power: Power::default(),
+            rental: None,
         }
     }
 
@@ -72,8 +76,9 @@ impl MachineSpec {
     }
 
     fn identity(&self) -> impl Hash + Eq + use<> {
-        let Self { capacity, background, speed, sharing, switchable, bandwidth, latency, power } = *self;
-        (capacity, background, sharing, switchable, [speed, bandwidth, latency].map(f64::to_bits), power.identity())
+        let Self { capacity, background, speed, sharing, switchable, bandwidth, latency, power, rental } = *self;
+        let terms = (power.identity(), rental.as_ref().map(Rental::identity));
+        (capacity, background, sharing, switchable, [speed, bandwidth, latency].map(f64::to_bits), terms)
     }
 }
 
@@ -170,8 +175,10 @@ impl ClusterBuilder {
         let has_partitions = attributes.iter().any(|attributes| !attributes.partitions.is_empty());
         let has_labels = attributes.iter().any(|attributes| !attributes.labels.is_empty());
         let features = attributes.iter().flat_map(|attributes| attributes.features.iter().cloned()).collect();
-        let (hosts, rules) = Default::default();
-        Ok(Cluster {
+        let (hosts, rules, sites, site_of) = Default::default();
+        let cluster = Cluster {
+            sites,
+            site_of,
             names,
             specs,
             totals,
@@ -183,7 +190,8 @@ impl ClusterBuilder {
             has_labels,
             features,
             rules,
-        })
+        };
+        Ok(cluster.with_sites(Sites::default()))
     }
 }
 
@@ -204,6 +212,9 @@ pub struct Cluster {
     /// Those that any machine has.
     features: BTreeSet<String>,
     rules: Arc<ClusterRules>,
+    sites: Arc<Sites>,
+    /// By position among the attributes.
+    site_of: Vec<Option<usize>>,
 }
 
 impl Cluster {
@@ -224,6 +235,36 @@ impl Cluster {
     #[must_use]
     pub fn with_rules(self, rules: ClusterRules) -> Self {
         Self { rules: Arc::new(rules), ..self }
+    }
+
+    /// Describes the sites. Those that only machines name are added.
+    #[must_use]
+    pub fn with_sites(self, mut sites: Sites) -> Self {
+        let site_of =
+            self.attributes.iter().map(|own| (!own.site.is_empty()).then(|| sites.intern(&own.site))).collect();
+        Self { site_of, sites: Arc::new(sites), ..self }
+    }
+
+    /// Its sites.
+    #[inline]
+    pub fn sites(&self) -> &Sites {
+        &self.sites
+    }
+
+    /// The position of a machine's site.
+    #[inline]
+    pub fn site(&self, machine: MachineId) -> Option<usize> {
+        self.site_of[*self.attributes_of.get(machine.index())? as usize]
+    }
+
+    /// Whether any machine is for rent.
+    pub fn has_rented(&self) -> bool {
+        self.specs.iter().any(|spec| spec.rental.is_some())
+    }
+
+    /// Whether any of those can be evicted.
+    pub fn has_spot(&self) -> bool {
+        self.specs.iter().any(|spec| spec.rental.is_some_and(|terms| terms.eviction_mtbf.is_some()))
     }
 
     /// Its accounts, limits, reservations and outages, and the settings of its scheduler.
@@ -264,6 +305,7 @@ impl Cluster {
         let (has_partitions, has_labels) =
             (self.has_partitions || former.has_partitions, self.has_labels || former.has_labels);
         Self { has_partitions, has_labels, rules: Arc::clone(&former.rules), ..self }
+            .with_sites(Sites::clone(&former.sites))
     }
 
     /// The hosts if the machines are VMs, and otherwise the machines.
@@ -301,7 +343,7 @@ impl Cluster {
         for spec in &mut cluster.specs {
             (spec.bandwidth, spec.latency, spec.power.boot_time) = (f64::INFINITY, 0.0, None);
         }
-        cluster
+        cluster.with_sites(Sites::default())
     }
 
     /// The same machines, with what they have of the workload's named resources in their capacities.
@@ -333,23 +375,29 @@ impl Cluster {
         self.hosts.as_deref()
     }
 
-    /// The latency and the bandwidth between two different machines: the worse of their two links.
+    /// The way to a machine from somewhere else: the worse of the machines' links, and those between their sites.
     #[inline]
-    pub fn link(&self, from: MachineId, to: MachineId) -> (f64, f64) {
-        let (from, to) = (self.spec(from), self.spec(to));
-        (from.latency.max(to.latency), from.bandwidth.min(to.bandwidth))
+    pub fn way(&self, from: Origin, to: MachineId) -> Way {
+        let (sender, site) = match from {
+            Origin::Machine(machine) => (machine, self.site(machine)),
+            Origin::Site(site) => (to, site.or(self.site(to))),
+        };
+        let (mut way, sender, receiver) = (self.sites.way(site, self.site(to)), self.spec(sender), self.spec(to));
+        way.link.latency += sender.latency.max(receiver.latency);
+        way.link.bandwidth = way.link.bandwidth.min(sender.bandwidth).min(receiver.bandwidth);
+        way
     }
 
     /// The seconds that `size` MiB take from one machine to another, if they have the links to themselves.
     #[inline]
     pub fn transfer_time(&self, from: MachineId, to: MachineId, size: f64) -> f64 {
-        let (latency, bandwidth) = self.link(from, to);
-        if from == to || size == 0.0 { 0.0 } else { latency + size / bandwidth }
+        if from == to { 0.0 } else { self.way(Origin::Machine(from), to).seconds(size) }
     }
 
-    /// Whether moving data can take time.
+    /// Whether moving data can take time or money.
     pub fn has_network(&self) -> bool {
-        self.count() > 1 && self.specs.iter().any(|spec| spec.latency > 0.0 || spec.bandwidth.is_finite())
+        self.specs.iter().any(|spec| spec.latency > 0.0 || spec.bandwidth.is_finite())
+            || self.sites.all_links().any(|link| *link != Link::default())
     }
 
     /// How many machines there are.
@@ -399,6 +447,7 @@ impl Cluster {
             taints: Vec::new(),
             resources: BTreeMap::new(),
             levels: Vec::new(),
+            site: String::new(),
         };
         self.attributes_of.get(machine.index()).map_or(&NONE, |&at| &self.attributes[at as usize])
     }

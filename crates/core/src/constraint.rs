@@ -21,6 +21,8 @@ pub struct NodeAttributes {
     pub resources: BTreeMap<String, u16>,
     /// The lower speeds at which it can run, fastest first.
     pub levels: Vec<crate::Level>,
+    /// The name of its site; empty if it has none.
+    pub site: String,
 }
 
 impl NodeAttributes {

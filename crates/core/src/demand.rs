@@ -17,7 +17,7 @@ pub enum Span {
 }
 
 /// What a task needs from the cluster.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Demand {
     /// The whole request: `slice` times `slices`.
     pub total: Amounts,

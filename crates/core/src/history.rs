@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::tasks::TaskState;
-use crate::{HostId, MachineId, PowerState, Progress, Reason, Residence, Sharing, TaskId};
+use crate::{HostId, Lease, MachineId, PowerState, Progress, Reason, Residence, Sharing, TaskId};
 
 /// How a segment ended that did not finish its task.
 #[derive(Clone, Debug)]
@@ -50,6 +50,10 @@ pub(crate) struct History {
     pub(crate) levels: Vec<(f64, MachineId, usize)>,
     /// By task: when it reached each step of its use. Empty if no use varies.
     pub(crate) steps: Vec<Vec<(f64, u32)>>,
+    /// In order of their beginnings.
+    pub(crate) leases: Vec<Lease>,
+    /// The price of all data that was sent.
+    pub(crate) data_cost: f64,
     /// When a task last left its machines.
     pub(crate) last_end: Option<f64>,
 }

@@ -7,8 +7,8 @@ use crate::history::{EarlierSegment, Failure, History};
 use crate::lowered::Lowered;
 use crate::tasks::{Stage, TaskState, Tasks};
 use crate::{
-    Amounts, Cluster, HostId, MachineId, Placement, PowerState, Reason, Residence, RunTimes, Shape, Sharing, State,
-    TaskId, Timeline, Workload,
+    Amounts, Cluster, HostId, Lease, MachineId, Placement, PowerState, Reason, Residence, RunTimes, Shape, Sharing,
+    State, TaskId, Timeline, Workload,
 };
 
 /// A stretch of time for which a task held one placement. Each attempt is one segment, and so is each run between preemptions. Times are on the run's clock.
@@ -282,6 +282,21 @@ impl Outcome {
                 used: self.lowered.use_under(&self.workload, task, lowered, own).0,
             }
         })
+    }
+
+    /// The leases in order of their beginnings, up to the last end.
+    pub fn leases(&self) -> impl Iterator<Item = Lease> {
+        let end = self.last_end().unwrap_or(f64::NEG_INFINITY);
+        self.history
+            .leases
+            .iter()
+            .filter(move |lease| lease.from <= end)
+            .map(move |lease| Lease { until: lease.until.min(end), ..*lease })
+    }
+
+    /// The price of all data that was sent between sites.
+    pub fn data_cost(&self) -> f64 {
+        self.history.data_cost
     }
 
     /// Each change of a host's power state, in order of time. All hosts begin on.

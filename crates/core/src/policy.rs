@@ -1,6 +1,6 @@
 //! The contract between a policy and whatever drives it.
 
-use crate::{Findings, HostId, MachineId, Placement, Sharing, TaskId, View};
+use crate::{Findings, HostId, MachineId, Placement, Sharing, TaskId, View, Wish};
 
 /// A scheduling policy.
 ///
@@ -38,6 +38,18 @@ pub trait Policy {
     /// Slurm's reason for a waiting task, from a policy that stands for Slurm. No part of the promised API.
     #[doc(hidden)]
     fn pending_reason(&self, _task: TaskId, _view: &View<'_>) -> Option<&'static str> {
+        None
+    }
+
+    /// Whether a built-in policy rents and releases machines by itself for now, so that no autoscaler does. No part of the promised API.
+    #[doc(hidden)]
+    fn rents(&self) -> bool {
+        false
+    }
+
+    /// How a built-in policy would have the autoscaler rent machines for tasks like this one. No part of the promised API.
+    #[doc(hidden)]
+    fn wish(&self, _task: TaskId, _view: &View<'_>) -> Option<Wish> {
         None
     }
 
@@ -96,6 +108,10 @@ pub enum Event {
     Migrated(MachineId),
     /// The host's last VM has left it. It stays on until it is turned off.
     HostEmpty(HostId),
+    /// The machine has been rented, and is up once it has booted.
+    Rented(MachineId),
+    /// The machine can be rented again. It went down before this, when it was released or had notice of its eviction.
+    Released(MachineId),
     /// A time given to [`Decision::WakeAt`] has come.
     Woken,
 }
@@ -128,6 +144,11 @@ pub enum Decision {
     PowerOff(MachineId),
     /// Boot a machine that is off, ahead of need.
     PowerOn(MachineId),
+    /// Rent a machine, or keep one that was released and still runs tasks. [`Enqueue`](Self::Enqueue) rents one too. From a
+    /// policy's first such decision on, the autoscaler leaves the machines to it.
+    Rent(MachineId),
+    /// Give up a rented machine. It takes no more tasks, those that wait on it are ready again, and it goes with its last.
+    Release(MachineId),
     /// Move a VM, with its tasks, to a host that has room for it. A host that is off boots first.
     Migrate(MachineId, HostId),
     /// Turn off a host that has no VM. It boots again when a VM comes.

@@ -98,6 +98,12 @@ impl Series {
         &self.steps
     }
 
+    /// The same values, so many seconds later.
+    #[must_use]
+    pub fn later_by(&self, seconds: f64) -> Self {
+        Self { steps: self.steps.iter().map(|&(time, value)| (time + seconds, value)).collect() }
+    }
+
     /// The mean value from one time to a later one.
     pub fn mean(&self, from: f64, to: f64) -> f64 {
         let steps = &self.steps[self.steps.partition_point(|&(time, _)| time <= from).saturating_sub(1)..];

@@ -20,6 +20,8 @@ pub enum Stream {
     Edges = 6,
     /// When machines fail and return.
     Failures = 7,
+    /// When spot machines are evicted.
+    Evictions = 8,
 }
 
 /// The generator for one use of `seed`.

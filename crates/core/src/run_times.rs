@@ -44,6 +44,11 @@ impl RunTimes {
         !self.type_of.is_empty()
     }
 
+    /// The position of the machine's type among the workload's.
+    pub(crate) fn type_of(&self, machine: MachineId) -> Option<u32> {
+        *self.type_of.get(machine.index())?
+    }
+
     /// The types that no machine has.
     pub fn unmatched<'a>(&self, workload: &'a Workload) -> Vec<&'a str> {
         let used: Vec<_> = self.samples.iter().map(|machine| self.type_of[machine.index()]).collect();

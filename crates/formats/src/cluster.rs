@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use loadloom_core::{
     Amounts, CURVE_POINTS, ClusterError, Level, MAX_COUNT, MAX_LEVELS, MAX_MACHINES, MachineSpec, NodeAttributes,
-    Resource, Sharing, did_you_mean,
+    Rental, Resource, Sharing, did_you_mean,
 };
 
 use crate::error::quoted;
 use crate::hosting::Assembly;
+use crate::sites::{Place, Role};
+use crate::tasks::switch;
 use crate::text::lines::Lines;
 use crate::text::schema::check_resource_name;
 use crate::text::sums::{Label, SUMS_ROW};
@@ -21,6 +23,9 @@ use crate::{ClusterFile, Error, Format, Notes, Problem};
 
 /// The slowest machine. With the limit on work, it keeps every time finite.
 pub(crate) const MIN_SPEED: f64 = 1e-9;
+
+/// The shortest billing period, and the shortest mean time between evictions.
+const LEAST_TERM: f64 = 1e-3;
 
 /// The `memory_overcommit` of a host that ignores memory.
 pub(crate) const UNLIMITED: &str = "unlimited";
@@ -63,6 +68,16 @@ pub(crate) const SCHEMA: Schema = Schema {
         "price_per_hour",
         "memory_overcommit",
         "frequency_levels",
+        "rented",
+        "billing_period",
+        "minimum_billed",
+        "eviction_mtbf",
+        "eviction_notice",
+        "site",
+        "to_site",
+        "price_per_gib",
+        "electricity_price",
+        "carbon_intensity",
     ],
     aliases: CLUSTER_ALIASES,
     hints: CLUSTER_HINTS,
@@ -85,6 +100,10 @@ pub(crate) struct MachineRow {
     /// A host's name or a rule; empty for the default.
     pub(crate) host: String,
     pub(crate) attributes: NodeAttributes,
+    /// They count only if it `is_rented`.
+    pub(crate) terms: Rental,
+    pub(crate) is_rented: bool,
+    pub(crate) place: Place,
 }
 
 impl Default for MachineRow {
@@ -98,6 +117,9 @@ impl Default for MachineRow {
             memory_overcommit: None,
             host: String::new(),
             attributes: NodeAttributes::default(),
+            terms: Rental::default(),
+            is_rented: false,
+            place: Place::default(),
         }
     }
 }
@@ -132,7 +154,27 @@ impl MachineRow {
             "role" if ["host", "vm"].iter().any(|role| text.eq_ignore_ascii_case(role)) => {
                 self.is_host = text.eq_ignore_ascii_case("host")
             }
-            "role" => return Err(Problem::new(format!("{} is not a role", quoted(text)), "write `host` or `vm`")),
+            "role" if text.eq_ignore_ascii_case("machine") => {}
+            "role" => {
+                let unknown =
+                    || Problem::new(format!("{} is not a role", quoted(text)), "write `host`, `vm`, `site` or `link`");
+                self.place.role = Some(Role::named(text).ok_or_else(unknown)?);
+            }
+            "rented" => self.is_rented = switch(text)?,
+            "billing_period" | "eviction_mtbf" if decimal.duration(text).is_ok_and(|seconds| seconds < LEAST_TERM) => {
+                return Err(Problem::new(
+                    format!("{} is too short", quoted(text)),
+                    "write at least 1ms, or leave it empty",
+                ));
+            }
+            "billing_period" => self.terms.billing_period = decimal.duration(text)?,
+            "minimum_billed" => self.terms.minimum_billed = decimal.duration(text)?,
+            "eviction_mtbf" => self.terms.eviction_mtbf = Some(decimal.duration(text)?),
+            "eviction_notice" => self.terms.eviction_notice = decimal.duration(text)?,
+            "site" => plain_text(text).clone_into(&mut self.attributes.site),
+            "to_site" | "price_per_gib" | "electricity_price" | "carbon_intensity" => {
+                self.place.set(key, text, decimal)?
+            }
             "bandwidth" => spec.bandwidth = at_least(decimal.rate(text)?)?,
             "sharing" => (spec.sharing, spec.switchable) = sharing(text)?,
             "idle_watts" => spec.power.idle_watts = Some(watts()?),
@@ -179,6 +221,10 @@ impl MachineRow {
 
     /// Checks that the row is complete. Without a name, its machines are called after its `number`.
     pub(crate) fn complete(mut self, number: usize) -> Result<Self, Problem> {
+        if self.place.role.is_some() {
+            return Ok(self);
+        }
+        self.spec.rental = self.is_rented.then_some(self.terms);
         if self.spec.capacity[Resource::Cores] == 0 {
             return Err(Problem::new("the machine has no `cores`", "give it a number above zero"));
         }
@@ -334,15 +380,21 @@ pub(crate) fn read_toml(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     let document = Document::parse(name, &text)?;
     read_machines(
         name,
-        &document.root().entries(&["host", "machine"])?.iter().flat_map(Item::elements).collect::<Vec<_>>(),
+        &document
+            .root()
+            .entries(&["host", "machine", "site", "link"])?
+            .iter()
+            .flat_map(Item::elements)
+            .collect::<Vec<_>>(),
     )
 }
 
-/// Reads the `[[machine]]` and `[[host]]` entries of the TOML file called `name`.
+/// Reads the `[[machine]]`, `[[host]]`, `[[site]]` and `[[link]]` entries of the TOML file called `name`.
 pub fn read_machines(name: &str, entries: &[Item<'_>]) -> Result<ClusterFile, Error> {
     let mut rows = Vec::new();
     for (entry, number) in entries.iter().zip(1..) {
         let mut row = MachineRow { is_host: entry.key() == "host", ..MachineRow::default() };
+        row.place.role = Role::named(entry.key());
         for item in entry.entries(&[SCHEMA.names, &["resource"]].concat())? {
             if item.key() != "resource" {
                 item.parse(|text| row.set(item.key(), text, Decimal::Point))?;

@@ -10,6 +10,7 @@ use loadloom_core::{
 use crate::Problem;
 use crate::cluster::{MachineRow, explain};
 use crate::error::quoted;
+use crate::sites::SiteRows;
 
 const RULES: [(&str, HostRule); 3] =
     [("first-fit", HostRule::FirstFit), ("best-fit", HostRule::BestFit), ("spread", HostRule::Spread)];
@@ -30,10 +31,20 @@ pub(crate) struct Assembly {
     placer: Option<HostPlacer>,
     machines: ClusterBuilder,
     name_bytes: usize,
+    sites: SiteRows,
 }
 
 impl Assembly {
     pub(crate) fn add(&mut self, row: &MachineRow) -> Result<(), Problem> {
+        self.sites.add(row)?;
+        if row.place.role.is_some() {
+            return Ok(());
+        } else if row.spec.rental.is_some() && (row.is_host || self.hosts.is_some() || self.placer.is_some()) {
+            return Err(Problem::new(
+                "a cluster with hosts has a machine that is `rented`",
+                "leave the hosts out; or give VMs `host` = on-demand",
+            ));
+        }
         self.name_bytes += row.name.len().saturating_mul(row.count).min(MAX_NAME_BYTES + 1);
         if self.name_bytes > MAX_NAME_BYTES {
             let cause = format!("the machines' names are over the limit of {} MiB in all", MAX_NAME_BYTES >> 20);
@@ -46,7 +57,11 @@ impl Assembly {
                     &row.name,
                     row.count,
                     row.spec,
-                    NodeAttributes { levels: row.attributes.levels.clone(), ..NodeAttributes::default() },
+                    NodeAttributes {
+                        levels: row.attributes.levels.clone(),
+                        site: row.attributes.site.clone(),
+                        ..NodeAttributes::default()
+                    },
                 )
                 .map_err(explain)?;
             let terms = HostTerms {
@@ -84,8 +99,16 @@ impl Assembly {
             let host = placer.place(&row.spec, needed, rule);
             let host = host.ok_or_else(|| misfit(&name, &row.spec, needed, rule, placer))?;
             let speed = if row.has_speed { row.spec.speed } else { placer.hosts().spec(host).speed };
+            let site = if row.attributes.site.is_empty() { placer.hosts().attributes(host) } else { &row.attributes }
+                .site
+                .clone();
             self.machines
-                .add_with(&name, 1, MachineSpec { speed, ..row.spec }, row.attributes.clone())
+                .add_with(
+                    &name,
+                    1,
+                    MachineSpec { speed, ..row.spec },
+                    NodeAttributes { site, ..row.attributes.clone() },
+                )
                 .map_err(explain)?;
         }
         Ok(())
@@ -93,7 +116,7 @@ impl Assembly {
 
     /// Hosts without any VM are the machines, and their terms come with them.
     pub(crate) fn finish(self) -> Result<(Cluster, Vec<HostTerms>), Problem> {
-        let cluster = self.hosts.unwrap_or(self.machines).build().map_err(explain)?;
+        let cluster = self.hosts.unwrap_or(self.machines).build().map_err(explain)?.with_sites(self.sites.finish()?);
         let Some(placer) = self.placer else { return Ok((cluster, self.terms)) };
         match self.on_demand.iter().filter(|(spec, _)| !placer.could_take(spec)).map(|(_, name)| name).min() {
             Some(name) => Err(no_host_for(name)),

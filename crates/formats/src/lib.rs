@@ -17,6 +17,7 @@ mod hosting;
 pub mod kubernetes;
 mod loaded;
 mod nextflow;
+mod sites;
 mod slurm;
 mod swf;
 mod tasks;

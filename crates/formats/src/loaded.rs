@@ -165,6 +165,13 @@ impl WorkloadFile {
     /// none, so that those would get other times.
     pub fn check_replay(&self, cluster: &Cluster) -> Result<(), Error> {
         self.notes.mixed.clone().map_or(Ok(()), Err)?;
+        let (sites, named) = (cluster.sites(), self.workload.input_sites());
+        if let Some(name) = named.symbols().iter().find(|name| !sites.list().is_empty() && sites.find(name).is_none()) {
+            let cure = loadloom_core::did_you_mean(name, sites.list().iter().map(|site| site.name.as_str()));
+            let problem =
+                Problem::new(format!("the input lies at {}, which is no site of the cluster", quoted(name)), cure);
+            return Err(self.fail(self.workload.ids().find(|&task| named.get(task) == Some(name)), problem));
+        }
         let times = RunTimes::new(&self.workload, cluster);
         let untyped: Vec<String> = times.untyped(cluster).take(1000).collect();
         for kind in times.unmatched(&self.workload).into_iter().take(1000) {

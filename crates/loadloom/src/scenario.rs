@@ -51,8 +51,16 @@ impl Simulation {
         }
         let cores = cluster.total(Resource::Cores);
         let cores = format!("{} core{}", amount(cores), if cores == 1.0 { "" } else { "s" });
-        let machines =
-            if cluster.count() == 1 { cores } else { format!("{} machines with {cores}", count(cluster.count())) };
+        let for_rent = cluster.ids().filter(|&id| cluster.spec(id).rental.is_some()).count();
+        let machines = if for_rent > 0 {
+            let owned = (cluster.count() > for_rent)
+                .then(|| format!("{} and ", counted(cluster.count() - for_rent, "owned machine")));
+            format!("{}up to {}", owned.unwrap_or_default(), counted(for_rent, "rented machine"))
+        } else if cluster.count() == 1 {
+            cores
+        } else {
+            format!("{} machines with {cores}", count(cluster.count()))
+        };
         escape_controls(&format!("{}: {} on {machines}{origin}", file.name, counted(scenario.workload.count(), "task")))
     }
 

@@ -3,7 +3,7 @@
 //! With a `cap` of 0.8 it is the baseline of the k-means paper, which calls it "random".
 
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
-use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Policy, Prefer, View};
+use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Policy, Prefer, TaskId, View, Wish};
 
 use crate::Entry;
 use crate::parts::cap::{CAP, ExclusiveUse, capped};
@@ -62,6 +62,10 @@ impl Policy for Capped {
             waiting.need.estimate = if must_span(task, view) || over_cap { EXEMPT } else { UNDER_CAP };
             self.waiting.insert(waiting);
         }
+    }
+
+    fn wish(&self, _: TaskId, _: &View<'_>) -> Option<Wish> {
+        Some(Wish { types: Vec::new(), cap: self.cap })
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {

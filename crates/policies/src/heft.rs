@@ -12,6 +12,7 @@ use crate::parts::planner::{Heuristic, Planner};
 pub(crate) const ENTRY: Entry = Entry {
     online: false,
     holds_back: Some(crate::parts::planner::PLANNED),
+    relevant_on: crate::registry::is_fixed,
     relevant: |workload| workload.edge_count() > 0,
     ..Entry::new(
         "heft",

@@ -43,6 +43,7 @@ const COMPARED_TASKS: usize = 30_000;
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[CANDIDATES, OBJECTIVE, STEPS],
+    relevant_on: crate::registry::is_fixed,
     relevant: |workload| workload.count() <= COMPARED_TASKS,
     ..Entry::new("lookahead", "Plays several policies ahead by the estimates, and follows the best", |spec, seed| {
         let candidates = candidates(spec.word(&CANDIDATES)).unwrap_or_else(|_| unreachable!("the spec is checked"));

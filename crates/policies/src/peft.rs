@@ -16,6 +16,7 @@ const MAX_COLUMNS: usize = 64;
 pub(crate) const ENTRY: Entry = Entry {
     online: false,
     holds_back: Some(crate::parts::planner::PLANNED),
+    relevant_on: crate::registry::is_fixed,
     relevant: |workload| workload.edge_count() > 0,
     ..Entry::new(
         "peft",

@@ -2,6 +2,8 @@
 
 use loadloom_core::{Cluster, Policy, TaskId, Workload};
 
+use loadloom_sim::Options;
+
 use crate::{Param, PolicySpec};
 
 /// Every built-in policy. Where results tie, the earlier one is recommended.
@@ -31,6 +33,9 @@ pub static POLICIES: &[Entry] = &[
     crate::kmeans::ENTRY,
     crate::hierarchy::ENTRY,
     crate::consolidation::ENTRY,
+    crate::leasing::icpcp::ENTRY,
+    crate::leasing::dpds::ENTRY,
+    crate::shift::ENTRY,
     crate::search::direct::ANNEAL,
     crate::search::direct::GENETIC,
     crate::search::direct::SWARM,
@@ -38,6 +43,11 @@ pub static POLICIES: &[Entry] = &[
     crate::random::ENTRY,
     crate::pinned::ENTRY,
 ];
+
+/// For a policy that plans on a fixed list of machines, and is only a plain queue where they are rented.
+pub(crate) fn is_fixed(cluster: &Cluster, _: &Options) -> bool {
+    !cluster.has_rented()
+}
 
 /// Why a policy cannot run some input.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,6 +75,8 @@ pub struct Entry {
     pub chooses_machines: bool,
     /// Whether the workload has what the policy is about. If not, a comparison leaves it out unless asked.
     pub relevant: fn(&Workload) -> bool,
+    /// The same for the machines and the options.
+    pub relevant_on: fn(&Cluster, &Options) -> bool,
     /// Whether it is about preemption, so that a comparison without any leaves it out unless asked.
     pub needs_preemption: bool,
     /// Whether it is about VMs on hosts, and only a plain queue without any.
@@ -95,6 +107,7 @@ impl Entry {
             takes_over: false,
             holds_back: None,
             relevant: |_| true,
+            relevant_on: |_, _| true,
             check: |_, _, _| Ok(()),
             build,
         }

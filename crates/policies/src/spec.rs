@@ -3,7 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use loadloom_core::{Cluster, Decision, Event, Findings, Hold, Policy, TaskId, View, Workload, closest, did_you_mean};
+use loadloom_core::{
+    Cluster, Decision, Event, Findings, Hold, Policy, TaskId, View, Wish, Workload, closest, did_you_mean,
+};
 use loadloom_sim::Options;
 
 use crate::{Entry, ExternalPolicy, POLICIES, Param, Unsuited};
@@ -178,6 +180,14 @@ impl<P: Policy> Policy for Named<P> {
 
     fn hold(&self, task: TaskId, view: &View<'_>) -> Option<Hold> {
         self.policy.hold(task, view)
+    }
+
+    fn rents(&self) -> bool {
+        self.policy.rents()
+    }
+
+    fn wish(&self, task: TaskId, view: &View<'_>) -> Option<Wish> {
+        self.policy.wish(task, view)
     }
 
     fn heeds_rules(&self) -> bool {

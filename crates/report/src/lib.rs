@@ -1,6 +1,7 @@
 //! Results in words, tables and charts, for people.
 
 mod advice;
+mod bills;
 mod breakdown;
 mod chart;
 mod escape;

@@ -1,7 +1,7 @@
 //! What to buy, for the terminal and as a page.
 
 use loadloom_study::Scenario;
-use loadloom_study::size::{Goal, Question, Sizing, Trial};
+use loadloom_study::size::{Goal, MachineType, Question, Sizing, Trial};
 use loadloom_study::{Metric, Unit};
 
 use crate::chart::{Axis, Chart, Point, Series};
@@ -26,15 +26,25 @@ fn mix(sizing: &Sizing, trial: &Trial) -> String {
     let each = sizing.stock.types.iter().zip(&trial.counts);
     let each =
         each.map(|(kind, &kept)| (kind, if sizing.question == Question::Remove { kind.most - kept } else { kept }));
-    let named = each
-        .filter(|&(_, machines)| machines > 0)
-        .map(|(kind, machines)| format!("{} × {}", count(machines as usize), kind.name));
+    let named = each.filter(|&(_, machines)| machines > 0).map(|(kind, machines)| {
+        if kind.is_rented() {
+            format!("{} as needed", kind.name)
+        } else {
+            format!("{} × {}", count(machines as usize), kind.name)
+        }
+    });
     Some(Vec::from_iter(named).join(" + ")).filter(|text| !text.is_empty()).unwrap_or("nothing".to_owned())
 }
 
 /// A price, or the cores that stand for one.
 fn price(sizing: &Sizing, price: f64) -> String {
-    if sizing.stock.is_priced { money(price) } else { units::amount(price) }
+    if sizing.stock.has_rented() {
+        units::number(price)
+    } else if sizing.stock.is_priced {
+        money(price)
+    } else {
+        units::amount(price)
+    }
 }
 
 fn shown(unit: Unit, value: Option<f64>) -> String {
@@ -84,8 +94,47 @@ fn change(sizing: &Sizing, best: &Trial, today: &Trial) -> String {
     }
 }
 
+/// The answer where types are for rent.
+fn weighed(sizing: &Sizing, best: &Trial) -> String {
+    let offered = [
+        |kind: &MachineType| !kind.is_rented(),
+        |kind: &MachineType| kind.is_rented() && !kind.is_spot(),
+        MachineType::is_spot,
+    ];
+    let ways = ["Without renting", "With renting, but no spot machines", "With spot machines"]
+        .into_iter()
+        .zip(sizing.by_way())
+        .zip(offered);
+    let others = ways.filter(|((_, way), is_offered)| {
+        way.is_none_or(|way| way.counts != best.counts) && sizing.stock.types.iter().any(is_offered)
+    });
+    let other = |((words, way), _): ((&str, Option<&Trial>), _)| match way {
+        Some(way) => format!(" {words}, the least is {} ({}).", price(sizing, way.price), mix(sizing, way)),
+        None => format!(" {words}, no mix that was tried meets the goal."),
+    };
+    let verb = match sizing.question {
+        Question::Buy => "Take",
+        Question::Remove => "Remove",
+        _ => "Add",
+    };
+    format!(
+        "{verb} {}, for {} an hour, of which {} is rent: under {}, {}.{} That is the best of {} tried.",
+        mix(sizing, best),
+        price(sizing, best.price),
+        price(sizing, best.rent),
+        sizing.policy,
+        achieved(sizing, best),
+        String::from_iter(others.map(other)),
+        counted(sizing.trials.len(), "choice")
+    )
+}
+
 /// The answer, and how sure it is.
 pub fn lead(sizing: &Sizing) -> String {
+    if sizing.stock.has_rented() {
+        let none = || format!("No mix that was tried meets the goal under {}, with or without renting.", sizing.policy);
+        return sizing.best().map_or_else(none, |best| weighed(sizing, best));
+    }
     let (policy, runs) = (&sizing.policy, counted(sizing.trials.len(), "run"));
     let open = |price| {
         format!(

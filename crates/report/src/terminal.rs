@@ -3,6 +3,7 @@
 use comfy_table::{CellAlignment, Table, presets};
 use loadloom_study::{Comparison, Metric, Metrics};
 
+use crate::bills;
 use crate::units::{self, above_bound, above_energy_bound, count, duration, percent};
 
 /// Rows in columns, of which the first `text_columns` are set left and the others right.
@@ -119,7 +120,9 @@ pub fn run(run: &Metrics) -> String {
         ),
         ("migrations", (run.migrations > 0).then(|| count(run.migrations))),
         ("hosts", shortage(run)),
-        ("machine cost", run.machine_cost.map(units::number)),
+        ("rented", bills::rentals(run)),
+        ("machine cost", bills::machine_cost(run)),
+        ("data cost", run.data_cost.map(units::number)),
         (
             "projection",
             run.projection.map(|projection| {
@@ -175,6 +178,9 @@ pub fn comparison(comparison: &Comparison) -> String {
         }
         if *metric == Metric::MAKESPAN {
             columns.push(("over bound", cells(&|run| above_bound(run).map_or("-".to_owned(), percent))));
+        } else if *metric == Metric::COST && results.iter().any(|result| bills::above_work(&result.metrics).is_some()) {
+            columns.push(("over work", cells(&|run| bills::above_work(run).map_or("-".to_owned(), percent))));
+            columns.push(("rentals", cells(&|run| count(run.rentals))));
         } else if *metric == Metric::ENERGY && metric == objective {
             columns.push(("over energy bound", cells(&|run| above_energy_bound(run).map_or("-".to_owned(), percent))));
         }

@@ -1,8 +1,9 @@
 //! Which policy to pick, and what did not finish, in sentences.
 
 use loadloom_core::{Outcome, Reason, TaskId};
-use loadloom_study::{Comparison, Metric, Metrics, Ranked, Run};
+use loadloom_study::{Comparison, Metric, Metrics, Ranked, Run, broken_terms};
 
+use crate::bills;
 use crate::units::{self, above_bound, above_energy_bound, count, counted, duration, number, percent};
 
 /// A policy this close to the winner is as good for all practical purposes.
@@ -36,9 +37,12 @@ pub fn verdict(comparison: &Comparison) -> String {
         return gentler(comparison, picked, best);
     }
     let (name, label, score) = (&best.policy, objective.label, units::metric(objective, best));
+    let keeps_terms = |result: &Ranked| broken_terms(&result.metrics, objective) == broken_terms(best, objective);
     let is_close = |result: &&Ranked| {
         let values = (objective.of)(best).zip((objective.of)(&result.metrics));
-        !result.dropped_work && values.is_none_or(|(best, own)| (own - best).abs() <= CLOSE * best)
+        !result.dropped_work
+            && keeps_terms(result)
+            && values.is_none_or(|(best, own)| (own - best).abs() <= CLOSE * best)
     };
     let tied: Vec<&Ranked> = results[1..].iter().take_while(is_close).collect();
     let alike = if tied.iter().all(|result| result.rank == 1) { "equal" } else { "within 1% of it" };
@@ -48,6 +52,10 @@ pub fn verdict(comparison: &Comparison) -> String {
         Some(next) if next.dropped_work => {
             let more = counted(best.tasks.finished - next.metrics.tasks.finished, "more task");
             format!("Pick {name}: it finishes {more} than {}, with a {label} of {score}.", next.metrics.policy)
+        }
+        Some(next) if !keeps_terms(next) => {
+            let fault = if objective.key.ends_with("cost") { "miss more deadlines" } else { "pass the budget" };
+            format!("Pick {name}: its {label} is {score}. Those that are ranked below it {fault}.")
         }
         Some(next) => {
             let (rival, theirs) = (&next.metrics.policy, units::metric(objective, &next.metrics));
@@ -70,6 +78,7 @@ pub fn verdict(comparison: &Comparison) -> String {
         text += &format!(" Its mean wait is {}.", duration(wait));
     }
     text += &energy_bound(comparison, best);
+    text += &renting(comparison, best);
     text += &overloading(comparison, best).unwrap_or_default();
     if *objective == Metric::MAKESPAN {
         match above_bound(best) {
@@ -96,6 +105,19 @@ fn gentler(comparison: &Comparison, picked: &Metrics, first: &Metrics) -> String
         first.policy,
         energy_bound(comparison, picked)
     )
+}
+
+/// What the winner's machines cost, and what it does not keep to.
+fn renting(comparison: &Comparison, best: &Metrics) -> String {
+    let late = best.deadline_miss_rate.filter(|&rate| rate > 0.0 && comparison.objective.key.ends_with("cost"));
+    let sentences = [
+        bills::machine_cost(best).map(|cost| format!(" Its machines cost {cost}.")),
+        late.map(|rate| {
+            format!(" No policy meets every deadline: under this one, {} of the tasks are late.", percent(rate))
+        }),
+        bills::over_budget(best).map(|fault| format!(" But {fault}.")),
+    ];
+    sentences.into_iter().flatten().filter(|_| best.rentals > 0).collect()
 }
 
 fn energy_bound(comparison: &Comparison, run: &Metrics) -> String {
@@ -126,7 +148,12 @@ fn overloading(comparison: &Comparison, best: &Metrics) -> Option<String> {
 /// Names the best policy under which no task waits nearly as long as some do under the winner.
 fn starvation(comparison: &Comparison, best: &Metrics) -> Option<String> {
     let longest = best.max_wait?;
-    let rivals = comparison.results.iter().filter(|result| !result.dropped_work).map(|result| &result.metrics);
+    let rivals = comparison
+        .results
+        .iter()
+        .filter(|result| !result.dropped_work)
+        .map(|result| &result.metrics)
+        .filter(|_| best.rentals == 0 || comparison.objective.is_timing());
     // A rival that hardly waits at all only hides the delay in time sharing.
     let (fair, wait) = rivals
         .filter_map(|rival| Some((rival, rival.max_wait?)))
@@ -143,7 +170,7 @@ fn starvation(comparison: &Comparison, best: &Metrics) -> Option<String> {
 
 /// What a user must hear about a run: why tasks did not finish, and which events lie outside it.
 pub fn warnings(run: &Run) -> Vec<String> {
-    [unfinished(&run.outcome, |_| true), run.stray_events.clone()].concat()
+    [unfinished(&run.outcome, |_| true), run.stray_events.clone(), bills::broken_terms(run).collect()].concat()
 }
 
 /// A line for each `wanted` reason for which tasks did not finish, with the first such task.

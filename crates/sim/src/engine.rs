@@ -6,11 +6,12 @@ use loadloom_core::{
     Cluster, Decision, Effect, Estimates, Input, Ledger, Outcome, Policy, RightSizing, Rules, Timeline, View, Workload,
 };
 
+use crate::autoscale::Scaler;
 use crate::machine_timers::MachineTimers;
 use crate::network::Network;
 use crate::physics::Physics;
 use crate::timers::Timer;
-use crate::{Error, Options, Progress};
+use crate::{Autoscaler, Error, Options, Progress};
 
 /// Times closer than this, relative to their size, are one instant: 64 units in the last place. Without it, a task
 /// that runs from 0.1 s for 0.2 s would end just after one that arrives at 0.3 s.
@@ -41,6 +42,8 @@ pub struct Engine {
     physics: Physics,
     network: Option<Network>,
     machine_timers: MachineTimers,
+    /// Absent if nothing is for rent, or the policy has taken over.
+    scaler: Option<Box<Scaler>>,
     now: f64,
     /// The latest time that counts as `now`.
     horizon: f64,
@@ -55,22 +58,22 @@ impl Engine {
     /// A run before its first instant.
     pub fn new(workload: &Arc<Workload>, cluster: &Arc<Cluster>, options: &Options) -> Self {
         let can_lose_machines = options.mtbf.is_some() || !options.events.is_empty() || cluster.rules().bind();
-        Self::with_outages(workload, cluster, options, can_lose_machines, true)
+        Self::with_outages(workload, cluster, options, can_lose_machines, (true, cluster.has_rented()))
     }
 
-    /// `can_lose_machines` says whether a machine may go down, and `binds` whether the cluster's rules hold.
+    /// `can_lose_machines` says whether a machine may go down, `binds` whether the cluster's rules hold, and `rents` whether machines for rent have to be rented.
     pub(crate) fn with_outages(
         workload: &Arc<Workload>,
         cluster: &Arc<Cluster>,
         options: &Options,
         can_lose_machines: bool,
-        binds: bool,
+        (binds, rents): (bool, bool),
     ) -> Self {
         let timeline = Timeline::new(workload, options.load);
         let estimates =
             Estimates::new(workload, cluster, options.missing_estimates, options.estimate_error, options.seed);
         let rules = Rules {
-            retries: can_lose_machines.then_some(options.retries),
+            retries: (can_lose_machines || rents).then_some(options.retries),
             stale_loads: options.monitor_period > 0.0,
             watch_idle: options.power_off_after.is_some(),
             switches_power: true,
@@ -78,11 +81,14 @@ impl Engine {
             grows: false,
             interruptions: options.interruptions(),
             binds,
+            rents,
+            books_booting: options.autoscaler == Autoscaler::Slurm,
         };
         let mut engine = Self {
             ledger: Ledger::new(Arc::clone(workload), cluster, timeline, estimates, rules),
-            physics: Physics::new(workload, cluster, options, can_lose_machines),
-            network: (cluster.has_network() && workload.has_data()).then(|| Network::new(Arc::clone(cluster))),
+            physics: Physics::new(workload, cluster, options, can_lose_machines || rents && cluster.has_spot()),
+            scaler: rents.then(|| Scaler::new(options.autoscaler, cluster)).flatten(),
+            network: (cluster.has_network() && workload.needs_data()).then(|| Network::new(Arc::clone(cluster))),
             machine_timers: MachineTimers::new(cluster, options, &timeline),
             now: timeline.start(),
             horizon: f64::NEG_INFINITY,
@@ -90,6 +96,7 @@ impl Engine {
             next_arrival: if workload.count() == 0 { f64::INFINITY } else { timeline.start() },
             decisions_without_placement: (0, 0),
         };
+        engine.ledger.set_tariffs(options.tariffs(cluster, &timeline));
         engine.carry_out_effects();
         engine
     }
@@ -110,6 +117,9 @@ impl Engine {
     #[inline(always)]
     pub fn advance(&mut self, policy: &mut dyn Policy) -> Result<bool, Error> {
         loop {
+            if self.scaler.is_some() && self.scale(policy)? {
+                return Ok(true);
+            }
             self.settle();
             if self.ledger.open() == 0 {
                 return Ok(false);
@@ -126,6 +136,13 @@ impl Engine {
     #[inline(always)]
     pub fn apply(&mut self, decision: Decision, policy: &mut dyn Policy) -> Result<(), Error> {
         let (places, stops) = (decision.places(), matches!(decision, Decision::Preempt(_) | Decision::Move(..)));
+        if let Some(scaler) = &mut self.scaler {
+            match decision {
+                Decision::Rent(_) if !policy.rents() => self.scaler = None,
+                Decision::Enqueue(task, machine) => scaler.note_sent(task, machine, &self.ledger.view()),
+                _ => {}
+            }
+        }
         self.ledger.apply(decision).map_err(|error| Error::Impossible { policy: policy.name(), error: *error })?;
         if stops {
             self.carry_out_effects();
@@ -136,6 +153,25 @@ impl Engine {
             return Ok(());
         }
         self.count_idle_step(policy)
+    }
+
+    /// Lets the autoscaler act on what the policy has left. Returns whether the policy has had events from that.
+    #[inline(never)]
+    fn scale(&mut self, policy: &mut dyn Policy) -> Result<bool, Error> {
+        let is_due = self.horizon >= self.now && self.ledger.open() > 0 && !self.ledger.is_over() && !policy.rents();
+        let Some(scaler) = self.scaler.as_mut().filter(|_| is_due) else { return Ok(false) };
+        let (decisions, alarm) = scaler.act(policy, &self.ledger.view(), self.horizon);
+        alarm.into_iter().for_each(|time| self.physics.timers.push(time, Timer::Review));
+        let mut any = false;
+        for decision in decisions {
+            // An earlier one may have made it needless, as when a task on two machines is preempted from both.
+            if self.ledger.apply(decision).is_ok() {
+                self.carry_out_effects();
+                any |= self.tell(policy);
+                self.count_idle_step(policy)?;
+            }
+        }
+        Ok(any)
     }
 
     /// The result, once [`Self::advance`] has returned false.
@@ -234,6 +270,9 @@ impl Engine {
         let mut any = false;
         while let Some(event) = self.ledger.poll_event() {
             policy.observe(event, &self.ledger.view());
+            if let Some(scaler) = &mut self.scaler {
+                scaler.observe(event, &self.ledger.view());
+            }
             any = true;
         }
         self.carry_out_effects();
@@ -264,6 +303,11 @@ impl Engine {
             Effect::Boot(machine) => {
                 self.machine_timers.boot(machine, self.now + self.view().machine(machine).boot_time())
             }
+            Effect::Rented(machine) => {
+                let mtbf = self.view().machine(machine).eviction_mtbf();
+                mtbf.into_iter().for_each(|mtbf| self.machine_timers.rent_spot(machine, mtbf, self.now));
+            }
+            Effect::Evict(machine, time) => self.machine_timers.evict(machine, time),
             Effect::BootHost(host, time) => self.machine_timers.boot_host(host, time),
             Effect::Migrate(vm, time) => self.machine_timers.migrate(vm, time),
             Effect::Repace(physical) => self.physics.repace(physical),

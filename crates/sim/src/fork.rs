@@ -32,6 +32,8 @@ pub struct Fork {
     start: f64,
     interruptions: Interruptions,
     setup: Vec<SetupStep>,
+    /// Whether machines for rent have to be rented, and are not there like any other.
+    rents: bool,
 }
 
 /// Puts a [`Fork`] together.
@@ -65,6 +67,11 @@ impl ForkBuilder {
         Ok(task)
     }
 
+    /// Has `child` wait for `parent`, which was added without an id, and for so many MiB from it.
+    pub fn link(&mut self, child: TaskId, parent: TaskId, size: f64) -> Result<(), WorkloadError> {
+        self.tasks.link(child, &parent.index().to_string(), Some(size))
+    }
+
     /// Has a task run from the beginning. The policy hears only that it starts and ends.
     pub fn start(&mut self, task: TaskId, placement: Placement) {
         self.setup.push(SetupStep::Decision(Decision::Start(task, placement)));
@@ -80,6 +87,7 @@ impl ForkBuilder {
             origin: 0.0,
             start: 0.0,
             interruptions: Interruptions::default(),
+            rents: false,
             setup,
         })
     }
@@ -99,6 +107,9 @@ impl ForkBuilder {
         let (work, service) = (task.estimate() * left, internals.is_service(task.id()));
         // The copy of a service is placed like any other, so it names no machine.
         let machine = if service { "" } else { row.machine };
+        let input_size =
+            (task.input_size() > 0.0 && task.placement().is_none()).then(|| task.input_size() * data_factor);
+        let row = TaskRow { input_size, input_site: task.input_site().unwrap_or_default(), ..row };
         let row = TaskRow { id: task.name(), work, service, machine, shape, priority: Some(task.priority()), ..row };
         let copy = self.add(row, internals.has_typed_times().then_some(|machine| task.estimate_on(machine) * left))?;
         let everywhere = || self.cluster.has_attributes().then(|| Members::of(self.cluster.ids().map(|_| true)));
@@ -159,7 +170,7 @@ impl Fork {
     /// The run from now on, as far as the view shows it. It costs as much as there are live tasks and machines.
     ///
     /// A running task has what is left of its estimate, and ends at once if it is overdue. The data of parents that have
-    /// finished is taken to be there, a machine that boots to be on, a VM that migrates to have arrived, and one that is down to stay so. A preempted task
+    /// finished is taken to be there, a machine that boots to be on, a VM that migrates to have arrived, and one that is down or not yet rented to stay so. A preempted task
     /// is a new one with what is left of its estimate, and holds nothing.
     pub fn of(view: &View<'_>) -> Result<Self, WorkloadError> {
         let (originals, mut builder, mut inbound) = (foreseeable(view), ForkBuilder::for_view(view), Vec::new());
@@ -221,6 +232,12 @@ impl Fork {
         Ok(Self { originals: tasks.to_vec(), origin: view.now(), ..builder.build()? })
     }
 
+    /// The same, but that the policy has to rent the machines that are for rent.
+    #[must_use]
+    pub fn renting(self) -> Self {
+        Self { rents: true, ..self }
+    }
+
     /// The copies.
     pub fn workload(&self) -> &Workload {
         &self.workload
@@ -268,7 +285,8 @@ impl Fork {
     /// Like [`Self::run`], with options that add no arrivals or outages.
     pub fn run_with(&self, policy: &mut dyn Policy, options: &Options) -> Result<Outcome, Error> {
         let can_lose_machines = self.setup.iter().any(|step| matches!(step, SetupStep::Input(_)));
-        let mut engine = Engine::with_outages(&self.workload, &self.cluster, options, can_lose_machines, false);
+        let mut engine =
+            Engine::with_outages(&self.workload, &self.cluster, options, can_lose_machines, (false, self.rents));
         engine.begin_at(self.start);
         if self.setup.is_empty() {
             return engine.run(policy, UNWATCHED);

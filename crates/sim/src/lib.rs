@@ -2,6 +2,7 @@
 //!
 //! Time jumps from one event to the next, and every end is computed in closed form: there is no time step.
 
+mod autoscale;
 mod engine;
 mod fork;
 mod governor;
@@ -18,6 +19,7 @@ use std::ops::ControlFlow;
 
 use loadloom_core::DecisionError;
 
+pub use autoscale::Autoscaler;
 pub use engine::Engine;
 pub use fork::{Fork, ForkBuilder};
 pub use governor::Governor;

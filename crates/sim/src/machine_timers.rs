@@ -1,11 +1,11 @@
-//! What happens to machines by the clock: outages, boots, migrations, power-off and load reports.
+//! What happens to machines by the clock: outages, boots, migrations, evictions, power-off and load reports.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use loadloom_core::{Amounts, Change, Cluster, HostId, Input, Ledger, MachineId, Time, Timeline};
 
 use crate::Options;
-use crate::outages::Outages;
+use crate::outages::{Outages, next_notice};
 use crate::timers::{Timer, Timers};
 
 /// At most one time for each machine.
@@ -43,6 +43,9 @@ pub(crate) struct MachineTimers {
     /// By the position of the host.
     host_boots: Deadlines,
     migrations: Deadlines,
+    notices: Deadlines,
+    evictions: Deadlines,
+    seed: u64,
     offs: Deadlines,
     /// The machines that have become idle at this instant.
     newly_idle: Vec<MachineId>,
@@ -65,6 +68,9 @@ impl MachineTimers {
             boots: Deadlines::default(),
             host_boots: Deadlines::default(),
             migrations: Deadlines::default(),
+            notices: Deadlines::default(),
+            evictions: Deadlines::default(),
+            seed: options.seed,
             offs: Deadlines::default(),
             newly_idle: Vec::new(),
             has_news: false,
@@ -89,6 +95,18 @@ impl MachineTimers {
     /// The VM will have arrived at `time`.
     pub(crate) fn migrate(&mut self, vm: MachineId, time: f64) {
         self.migrations.set(vm, time);
+        self.changed = true;
+    }
+
+    /// The spot machine has been rented `now`.
+    pub(crate) fn rent_spot(&mut self, machine: MachineId, mtbf: f64, now: f64) {
+        self.notices.set(machine, next_notice(self.seed, machine, mtbf, now));
+        self.changed = true;
+    }
+
+    /// The machine will be evicted at `time`.
+    pub(crate) fn evict(&mut self, machine: MachineId, time: f64) {
+        self.evictions.set(machine, time);
         self.changed = true;
     }
 
@@ -117,6 +135,12 @@ impl MachineTimers {
         }
         if let Some(vm) = self.migrations.take(horizon) {
             return Some(Input::Migrated(vm));
+        }
+        if let Some(machine) = self.notices.take(horizon) {
+            return Some(Input::Notice(machine));
+        }
+        if let Some(machine) = self.evictions.take(horizon) {
+            return Some(Input::Evicted(machine));
         }
         if let Some((machine, change, for_good)) = self.outages.as_mut().and_then(|outages| outages.take(horizon)) {
             return Some(match change {
@@ -154,7 +178,8 @@ impl MachineTimers {
             self.report = if next.is_finite() { next.max(horizon) } else { horizon };
         }
         let outage = self.outages.as_ref().map_or(f64::INFINITY, Outages::next_time);
-        let deadlines = [&self.boots, &self.host_boots, &self.migrations, &self.offs].map(Deadlines::next_time);
+        let deadlines = [&self.boots, &self.host_boots, &self.migrations, &self.notices, &self.evictions, &self.offs]
+            .map(Deadlines::next_time);
         let next = deadlines.into_iter().fold(outage.min(self.report), f64::min);
         if self.alarm <= horizon || next < self.alarm {
             self.alarm = next;

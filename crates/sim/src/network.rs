@@ -1,6 +1,6 @@
 //! Data on its way between machines.
 //!
-//! Each machine's link carries its bandwidth in each direction. Transfers get max-min fair rates: all rise together
+//! Each link, of a machine or between sites, carries its bandwidth in each direction. Transfers get max-min fair rates: all rise together
 //! until a link is full, and those that do not cross it go on rising. Transfers between the same two machines always
 //! have the same rate, so they share a route with one clock that counts MiB, and each ends when that reaches its finish tag.
 
@@ -8,17 +8,19 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, MachineId, Time, Transfer};
+use loadloom_core::{Cluster, MachineId, Origin, Time, Transfer};
 
 use crate::timers::{Timer, Timers};
 
 /// Positions of transfers or routes, by a time on the run's clock or on a route's.
 type Queue = BinaryHeap<Reverse<(Time, usize)>>;
 
+type Crossed = [Option<usize>; 4];
+
 #[derive(Clone, Default)]
 struct Route {
-    /// The sender's way out, and the receiver's way in.
-    links: [usize; 2],
+    /// The sender's way out, the receiver's way in, and the links between their sites.
+    links: Crossed,
     /// The MiB that each transfer had moved at `since`.
     clock: f64,
     since: f64,
@@ -43,7 +45,7 @@ impl Route {
     }
 }
 
-/// One direction of a machine's link.
+/// One direction of a link.
 #[derive(Clone, Default)]
 struct Link {
     /// The routes that have transfers, and perhaps some that just had.
@@ -64,8 +66,8 @@ pub(crate) struct Network {
     /// Transfers in their latency.
     delayed: Queue,
     routes: Vec<Route>,
-    route_of: BTreeMap<[usize; 2], usize>,
-    /// Two to a machine: out, then in.
+    route_of: BTreeMap<Crossed, usize>,
+    /// Two to a machine: out, then in. Then come those between sites.
     links: Vec<Link>,
     changed: Vec<usize>,
     /// When each route's next transfer ends. An entry that differs from its route's `due` is out of date.
@@ -83,7 +85,7 @@ impl Network {
             delayed: Queue::new(),
             routes: Vec::new(),
             route_of: BTreeMap::new(),
-            links: vec![Link::default(); 2 * cluster.count()],
+            links: vec![Link::default(); 2 * cluster.count() + cluster.sites().direction_count()],
             changed: Vec::new(),
             ends: Queue::new(),
             alarm: f64::INFINITY,
@@ -106,27 +108,29 @@ impl Network {
     }
 
     fn begin(&mut self, transfer: Transfer, now: f64) {
-        let (at, (latency, _)) = (self.transfers.len(), self.cluster.link(transfer.from, transfer.to));
+        let (at, latency) = (self.transfers.len(), self.cluster.way(transfer.from, transfer.to).link.latency);
         self.transfers.push(transfer);
         if latency > 0.0 { self.delayed.push(Reverse((Time::new(now + latency), at))) } else { self.flow(at, now) }
     }
 
     fn flow(&mut self, at: usize, now: f64) {
         let Transfer { from, to, size, .. } = self.transfers[at];
-        let links = [2 * from.index(), 2 * to.index() + 1];
+        let [first, second] = self.cluster.way(from, to).crossed.map(|at| Some(2 * self.cluster.count() + at?));
+        let out = if let Origin::Machine(machine) = from { Some(2 * machine.index()) } else { None };
+        let links = [out, Some(2 * to.index() + 1), first, second];
         let id = *self.route_of.entry(links).or_insert_with(|| {
             self.routes.push(Route { links, ..Route::default() });
             self.routes.len() - 1
         });
         let route = &mut self.routes[id];
         route.advance(now);
-        for link in links {
+        for link in links.into_iter().flatten() {
             if route.finish_tags.is_empty() && !self.links[link].routes.contains(&id) {
                 self.links[link].routes.push(id);
             }
         }
         route.finish_tags.push(Reverse((Time::new(route.clock + size), at)));
-        self.changed.extend(links);
+        self.changed.extend(links.into_iter().flatten());
     }
 
     fn stop_cancelled(&mut self, now: f64, wanted: impl Fn(&Transfer) -> bool) {
@@ -139,7 +143,7 @@ impl Network {
             let route = &mut self.routes[id];
             route.advance(now);
             route.finish_tags.retain(stays);
-            self.changed.extend(route.links);
+            self.changed.extend(route.links.into_iter().flatten());
         }
     }
 
@@ -156,12 +160,12 @@ impl Network {
                 while route.next_end().is_some_and(|end| end <= horizon) {
                     delivered.extend(route.finish_tags.pop().map(|Reverse((_, at))| self.transfers[at]));
                 }
-                self.changed.extend(route.links);
+                self.changed.extend(route.links.into_iter().flatten());
             }
         }
         while let Some((_, at)) = pop_until(&mut self.delayed, horizon) {
             let transfer = self.transfers[at];
-            let unlimited = self.cluster.link(transfer.from, transfer.to).1 == f64::INFINITY;
+            let unlimited = self.cluster.way(transfer.from, transfer.to).link.bandwidth == f64::INFINITY;
             if unlimited { delivered.push(transfer) } else { self.flow(at, now) }
         }
         delivered.sort_by_key(|transfer| transfer.task);
@@ -195,12 +199,15 @@ impl Network {
     fn affected(&mut self, now: f64) -> Vec<usize> {
         let mut found = Vec::new();
         while let Some(at) = self.changed.pop() {
-            let (link, machine) = (&mut self.links[at], MachineId::from_index(at / 2));
+            let link = &mut self.links[at];
             if link.found {
                 continue;
             }
             link.routes.retain(|&id| !self.routes[id].finish_tags.is_empty());
-            (link.left, link.waiting) = (self.cluster.spec(machine).bandwidth, 0);
+            let of_machine = || self.cluster.spec(MachineId::from_index(at / 2)).bandwidth;
+            let between_sites = at.checked_sub(2 * self.cluster.count());
+            (link.left, link.waiting) =
+                (between_sites.map_or_else(of_machine, |at| self.cluster.sites().bandwidth(at)), 0);
             if link.left == f64::INFINITY {
                 continue;
             }
@@ -211,7 +218,7 @@ impl Network {
                 link.waiting += route.finish_tags.len();
                 if !std::mem::replace(&mut route.open, true) {
                     route.advance(now);
-                    self.changed.extend(route.links.into_iter().filter(|&other| other != at));
+                    self.changed.extend(route.links.into_iter().flatten().filter(|&other| other != at));
                 }
             }
         }
@@ -242,7 +249,7 @@ impl Network {
             return;
         }
         route.rate = rate;
-        for at in route.links {
+        for at in route.links.into_iter().flatten() {
             let link = &mut self.links[at];
             if link.found {
                 link.left = (link.left - rate * route.finish_tags.len() as f64).max(0.0);

@@ -7,9 +7,9 @@ mod value;
 
 use std::sync::Arc;
 
-use loadloom_core::{Interruptions, MachineChange, MissingEstimates, Preemption, Series};
+use loadloom_core::{Cluster, Interruptions, MachineChange, MissingEstimates, Preemption, Series, Tariffs, Timeline};
 
-use crate::Governor;
+use crate::{Autoscaler, Governor};
 use value::Field;
 pub use value::{Kind, Value};
 
@@ -42,6 +42,10 @@ pub enum Need {
     Levels,
     /// Services whose use varies.
     VaryingServices,
+    /// Machines for rent.
+    Rented,
+    /// The price of every machine.
+    Prices,
     /// The power figures of every machine.
     Watts,
 }
@@ -169,6 +173,15 @@ options! {
     power_off_after: Option<f64> = None, "time before power-off", Kind::Duration { least: 0.0 },
     needs Savings, under "Machines";
 
+    /// What rents and releases machines, unless the policy does
+    autoscaler: Autoscaler = Autoscaler::Loom, "autoscaler", Kind::Choice { name: "NAME", words: &Autoscaler::WORDS },
+        needs Rented, under "Renting";
+    /// How long after its submit a job should end, for those that state no deadline
+    deadline: Option<f64> = None, "deadline", Kind::Duration { least: 0.0 },
+        needs Nothing, under "Renting";
+    /// The money that a job may cost, for those that state no budget
+    budget: Option<f64> = None, "budget", Kind::Money,
+        needs Prices, under "Renting";
     /// Have this governor set the frequency of each machine or host that has `frequency_levels`
     governor: Option<Governor> = None, "governor", Kind::Choice { name: "NAME", words: &Governor::WORDS },
         needs Levels, under "Machines";
@@ -200,6 +213,11 @@ impl Options {
     pub fn interruptions(&self) -> Interruptions {
         let Self { preemption, resume_cost, checkpoint_every, .. } = *self;
         Interruptions { preemption, resume_cost, checkpoint_period: checkpoint_every }
+    }
+
+    /// What a kWh is charged at each site of a run.
+    pub fn tariffs(&self, cluster: &Cluster, timeline: &Timeline) -> Tariffs {
+        Tariffs::new(cluster, timeline, [&self.electricity_price, &self.carbon_intensity].map(Option::as_deref))
     }
 
     /// Checks the ranges. The error is the cause and the cure.

@@ -73,3 +73,21 @@ impl Outages {
         }
     }
 }
+
+/// When a spot machine that is rented at `time` has notice of its eviction.
+///
+/// Each machine has its own Poisson process, whether or not it is rented, so every policy meets the same evictions. Each
+/// stretch of `mtbf` seconds has its own random numbers, so that none before `time` need be drawn.
+pub(crate) fn next_notice(seed: u64, machine: MachineId, mtbf: f64, time: f64) -> f64 {
+    let (mut rng, first) = (seeded(seed, Stream::Evictions), (time / mtbf).floor());
+    let in_stretch = |nth: u32| {
+        let stretch = first + f64::from(nth);
+        rng.set_word_pos((machine.index() as u128) << 44 | u128::from(stretch as u64 % (1 << 38)) << 6);
+        let offsets = std::iter::repeat_with(|| exponential(&mut rng, 1.0)).scan(0.0, |sum, gap| {
+            *sum += gap;
+            Some(*sum).filter(|&sum| sum < 1.0)
+        });
+        offsets.map(|offset| (stretch + offset) * mtbf).find(|&notice| notice > time)
+    };
+    (0..100).find_map(in_stretch).unwrap_or(time.next_up())
+}

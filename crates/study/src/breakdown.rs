@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use loadloom_core::{Amounts, Cluster, HostId, MachineId, Outcome, Resource, Segment, State, TaskId};
 use serde::Serialize;
 
+use crate::bill::billed;
 use crate::energy::Energy;
 use crate::measure::DEADLINE_SLACK;
 use crate::usage::{delivered, fraction};
@@ -80,6 +81,22 @@ pub struct MachineFigures<'a> {
     pub gpu_use: Option<f64>,
     /// What it drew.
     pub energy_joules: Option<f64>,
+    /// If it is for rent: how often it was rented, the seconds that were paid for, and their price.
+    #[serde(flatten)]
+    pub bill: Option<Bill>,
+}
+
+/// What was paid for a rented machine.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Bill {
+    /// How often it was rented.
+    pub rentals: usize,
+    /// For how long.
+    pub rented_seconds: f64,
+    /// The seconds that were paid for.
+    pub billed_seconds: f64,
+    /// Their price.
+    pub cost: f64,
 }
 
 /// A task's part of the energy.
@@ -109,7 +126,7 @@ pub(crate) fn counted_cores(outcome: &Outcome, attempt: &Segment<'_>) -> f64 {
     if attempt.time_shared { outcome.used(attempt) } else { attempt.shape.request }.get(Resource::Cores)
 }
 
-/// The machines, in file order.
+/// The machines in file order, without those that were for rent and never rented.
 pub fn machines<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<&Energy>) -> Vec<MachineFigures<'a>> {
     let cluster = outcome.cluster();
     let mut machines = tally(outcome, cluster, makespan, energy.filter(|energy| !energy.on_hosts), |machine, _| {
@@ -120,7 +137,21 @@ pub fn machines<'a>(outcome: &'a Outcome, makespan: Option<f64>, energy: Option<
             figures.host = stays.last().map(|&(_, host)| hosts.name(host));
         }
     }
-    machines
+    for lease in outcome.leases() {
+        let (bill, (seconds, cost)) =
+            (machines[lease.machine.index()].bill.get_or_insert_default(), billed(cluster, &lease));
+        (bill.rentals, bill.rented_seconds) = (bill.rentals + 1, bill.rented_seconds + lease.until - lease.from);
+        (bill.billed_seconds, bill.cost) = (bill.billed_seconds + seconds, bill.cost + cost);
+    }
+    let shown = |(id, mut figures): (MachineId, MachineFigures<'a>)| {
+        let Some(bill) = figures.bill else { return cluster.spec(id).rental.is_none().then_some(figures) };
+        let MachineFigures { utilisation, core_use, memory_use, io_use, gpu_use, .. } = &mut figures;
+        for share in [utilisation, core_use, memory_use, io_use, gpu_use] {
+            *share = share.zip(makespan).and_then(|(share, makespan)| fraction(share * makespan, bill.rented_seconds));
+        }
+        Some(figures)
+    };
+    cluster.ids().zip(machines).filter_map(shown).collect()
 }
 
 /// The hosts, in file order; none if the machines are not VMs.
@@ -200,6 +231,7 @@ fn tally<'a>(
             io_use,
             gpu_use,
             energy_joules,
+            bill: None,
         }
     };
     owners.ids().zip(sums).map(figures).collect()

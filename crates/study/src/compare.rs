@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use loadloom_core::{Preemption, Resource};
+use loadloom_core::{Preemption, Resource, Time};
 use loadloom_policies::{POLICIES, PolicySpec, slurm_settings};
 use loadloom_sim::Progress;
 use rayon::prelude::*;
@@ -67,9 +67,10 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    /// Ranks by tasks finished, and then by `objective`. Runs that tie keep their order.
+    /// Ranks by tasks finished, then by [`broken_terms`], and then by `objective`. Runs that tie keep their order.
     pub fn rank(objective: &'static Metric, runs: Vec<Metrics>, failures: Vec<Failure>) -> Self {
-        let beats = |a: &Metrics, b: &Metrics| match a.tasks.finished.cmp(&b.tasks.finished) {
+        let standing = |run: &Metrics| (run.tasks.finished, std::cmp::Reverse(broken_terms(run, objective)));
+        let beats = |a: &Metrics, b: &Metrics| match standing(a).cmp(&standing(b)) {
             std::cmp::Ordering::Equal => objective.badness(a) + TIE * objective.badness(a).abs() < objective.badness(b),
             order => order.is_gt(),
         };
@@ -88,7 +89,11 @@ impl Comparison {
     pub fn pick(&self) -> Option<&Metrics> {
         let first = &self.results.first()?.metrics;
         let worst = self.objective.badness(first) + NEARLY * self.objective.badness(first).abs();
-        let near = self.results.iter().filter(|it| !it.dropped_work && self.objective.badness(&it.metrics) <= worst);
+        let near = self.results.iter().filter(|it| {
+            !it.dropped_work
+                && self.objective.badness(&it.metrics) <= worst
+                && broken_terms(&it.metrics, self.objective) == broken_terms(first, self.objective)
+        });
         let overloaded = |run: &Metrics| run.overloaded_share.filter(|_| run.migrations > 0).unwrap_or(0.0);
         let least = near.clone().map(|it| overloaded(&it.metrics)).fold(f64::INFINITY, f64::min);
         let best = near.map(|it| &it.metrics).find(|run| overloaded(run) <= 2.0 * least).unwrap_or(first);
@@ -97,11 +102,32 @@ impl Comparison {
     }
 }
 
+/// Where machines are rented, a run can buy time with money, or save money by being late. So in a ranking by cost, one that
+/// misses more deadlines stands lower; in any other, one that passes its budget does. Less is better.
+pub fn broken_terms(run: &Metrics, objective: &Metric) -> Time {
+    let is_over_budget = run.cost.zip(run.budget).is_some_and(|(cost, budget)| cost > budget * (1.0 + TIE));
+    let late = run.job_deadline_miss_rate.or(run.deadline_miss_rate).unwrap_or(0.0);
+    Time::new(if run.rentals == 0 {
+        0.0
+    } else if objective.key.ends_with("cost") {
+        late
+    } else {
+        f64::from(is_over_budget)
+    })
+}
+
 /// The forms of `spec` that aim at `objective`, or as near to it as the policy can. None if it takes no aim.
 pub fn aimed(spec: &PolicySpec, scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
     let aims: &[&str] = match objective.key {
+        "makespan"
+            if spec.entry().name == "loom" && scenario.cluster.has_rented() && scenario.workload.has_budgets() =>
+        {
+            &["cost"]
+        }
+        "carbon_grams" if spec.with("objective", "carbon").is_some() => &["carbon"],
         "makespan" | "utilisation" | "core_use" | "memory_use" | "io_use" => &["makespan"],
         "energy_joules" | "energy_cost" | "carbon_grams" => &["energy"],
+        "data_cost" => &["cost"],
         "machine_cost" | "cost" => &["cost", "energy"],
         "deadline_miss_rate" | "job_deadline_miss_rate" => &["misses"],
         "max_wait" | "p99_wait" | "p95_wait" | "p99_response" | "p95_response" => &["response", "makespan"],
@@ -141,6 +167,7 @@ pub fn applicable(scenario: &Scenario, objective: &Metric) -> Vec<PolicySpec> {
     let relevant = POLICIES
         .iter()
         .filter(|entry| (entry.relevant)(&scenario.workload) && (can_preempt || !entry.needs_preemption))
+        .filter(|entry| (entry.relevant_on)(&scenario.cluster, &scenario.options))
         .map(PolicySpec::of);
     let forms = |spec: PolicySpec| match aimed(&spec, scenario, objective) {
         forms if forms.is_empty() => vec![spec],

@@ -5,6 +5,7 @@ use loadloom_sim::Options;
 use loadloom_sim::options::Need;
 
 use crate::Metric;
+use crate::bill::has_rent;
 
 const WATTS: &str = "`idle_watts` and `peak_watts` for every machine";
 const PRICES: &str = "a `price_per_hour` for every machine";
@@ -22,6 +23,11 @@ pub struct Lacks {
     logged_waits: Option<&'static str>,
     levels: Option<&'static str>,
     hosts: Option<&'static str>,
+    rented: Option<&'static str>,
+    data_prices: Option<&'static str>,
+    /// Whether every site with machines has a price of electricity, and a carbon intensity.
+    own_tariffs: [bool; 2],
+    has_spot: bool,
     varying_services: Option<&'static str>,
     /// Whether some machines have a price, power figures, and a time to boot.
     any_price: bool,
@@ -48,7 +54,18 @@ impl Lacks {
         let kinds_may_differ = workload.kinds().count() > 0 && workload.shapes().len() > 1;
         Self {
             watts: unless(all(has_watts), WATTS),
-            prices: unless(all(has_price), PRICES),
+            prices: unless(all(has_price) || has_rent(cluster), PRICES),
+            rented: unless(cluster.has_rented(), "machines that are `rented`"),
+            data_prices: unless(
+                cluster.sites().all_links().any(|link| link.price_per_gib > 0.0),
+                "a link with a `price_per_gib`",
+            ),
+            own_tariffs: [0, 1].map(|at| {
+                cluster
+                    .ids()
+                    .all(|id| cluster.site(id).is_some_and(|site| cluster.sites().list()[site].tariffs[at].is_some()))
+            }),
+            has_spot: cluster.has_spot(),
             arrivals: unless(workload.has_arrivals(), "tasks with different `submit` times"),
             deadlines: unless(workload.deadline_count() > 0, "tasks with a `deadline`"),
             measured_use: unless(
@@ -79,9 +96,10 @@ impl Lacks {
             Need::OpenEstimates => self.open_estimates,
             Need::LoggedWaits => self.logged_waits,
             Need::MeasuredUse => self.measured_use,
-            Need::Outages => {
-                unless(options.mtbf.is_some() || !options.events.is_empty(), "machines that fail: an MTBF, or events")
-            }
+            Need::Outages => unless(
+                self.has_spot || options.mtbf.is_some() || !options.events.is_empty(),
+                "machines that fail: an MTBF, or events",
+            ),
             Need::RandomFailures => unless(options.mtbf.is_some(), "an MTBF"),
             Need::Checkpoints => unless(
                 options.preemption == Preemption::Checkpoint || options.checkpoint_every.is_some(),
@@ -90,6 +108,7 @@ impl Lacks {
             Need::Restarts => unless(
                 options.mtbf.is_some()
                     || !options.events.is_empty()
+                    || self.has_spot
                     || options.right_size
                     || options.preemption == Preemption::Requeue,
                 "tasks that start over: machines that fail, or preemption by `requeue`",
@@ -99,6 +118,8 @@ impl Lacks {
                 "machines with `idle_watts` or a `price_per_hour`",
             ),
             Need::Watts => self.watts,
+            Need::Rented => self.rented,
+            Need::Prices => self.prices,
             Need::Levels => self.levels,
             Need::VaryingServices => self.varying_services,
         };
@@ -121,16 +142,23 @@ impl Lacks {
 
     /// What runs with these options lack to have a value of `metric`.
     pub fn of_metric(&self, metric: &Metric, options: &Options) -> Option<&'static str> {
-        let energy_cost = self.watts.or(unless(options.electricity_price.is_some(), "an electricity price"));
+        let energy_cost =
+            self.watts.or(unless(options.electricity_price.is_some() || self.own_tariffs[0], "an electricity price"));
         match metric.key {
             "deadline_miss_rate" | "job_deadline_miss_rate" => self.deadlines,
             "energy_joules" => self.watts,
             "energy_cost" => energy_cost,
-            "carbon_grams" => self.watts.or(unless(options.carbon_intensity.is_some(), "a carbon intensity")),
+            "carbon_grams" => {
+                self.watts.or(unless(options.carbon_intensity.is_some() || self.own_tariffs[1], "a carbon intensity"))
+            }
             "machine_cost" => self.prices,
+            "rentals" => self.rented,
+            "data_cost" => self.data_prices,
             "migrations" | "slatah" | "pdm" | "slav" | "overloaded_share" => self.hosts,
             "cost" if self.any_price => self.prices,
-            "cost" => energy_cost.map(|_| "a `price_per_hour` for every machine, or watts and an electricity price"),
+            "cost" => energy_cost
+                .and(self.data_prices)
+                .map(|_| "a `price_per_hour` for every machine, or watts and an electricity price"),
             _ => None,
         }
     }

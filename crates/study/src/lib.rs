@@ -1,5 +1,6 @@
 //! What runs mean: metrics, the lower bound, verification, and comparisons of policies.
 
+pub mod bill;
 mod bound;
 pub mod breakdown;
 mod calibrate;
@@ -22,6 +23,7 @@ pub mod series;
 pub mod size;
 pub mod stats;
 pub mod sweep;
+pub mod terms;
 pub mod tune;
 mod usage;
 mod verify;
@@ -29,7 +31,7 @@ pub mod workload_summary;
 
 pub use bound::{Limit, lower_bound};
 pub use calibrate::{Calibration, UserCap};
-pub use compare::{Comparison, Failure, Ranked, aimed, applicable, compare};
+pub use compare::{Comparison, Failure, Ranked, aimed, applicable, broken_terms, compare};
 pub use fidelity::{Fidelity, Waits};
 pub use lacks::Lacks;
 pub use logged::{Baseline, Gain, Log, Offer, with_baseline};

@@ -3,9 +3,10 @@
 use loadloom_core::{JOULES_PER_KWH, Outcome, Resource, Segment, State, TaskId, Time};
 use loadloom_sim::Options;
 
+use crate::bill::{machine_cost, offered, work_cost};
 use crate::bound::makespan_lower_bound;
+use crate::energy::Energy;
 use crate::energy::shortage::Shortage;
-use crate::energy::{Energy, machine_cost};
 use crate::usage::{Usage, fraction};
 use crate::{Metrics, Projection, SCHEMA, TaskCounts, breakdown};
 
@@ -102,7 +103,7 @@ fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics 
         deadline_miss_rate: fraction((workload.deadline_count() - in_time) as f64, workload.deadline_count() as f64),
         mean_job_response: mean(jobs.iter().filter_map(|job| job.response).collect()),
         job_deadline_miss_rate: mean(jobs.iter().filter_map(|job| job.late).map(f64::from).collect()),
-        utilisation: fraction(core_seconds, outcome.cluster().total(Resource::Cores) * makespan),
+        utilisation: fraction(core_seconds, offered(outcome, Resource::Cores, makespan)),
         ..Metrics::default()
     }
 }
@@ -154,6 +155,8 @@ impl Metrics {
         let (energy_cost, machine_cost) =
             (energy.as_ref().and_then(|energy| energy.cost), makespan.and_then(|span| machine_cost(outcome, span)));
         let [core_use, memory_use, io_use, gpu_use] = usage.used;
+        let data_cost =
+            outcome.cluster().sites().all_links().any(|link| link.price_per_gib > 0.0).then(|| outcome.data_cost());
         let shortage = makespan.filter(|_| outcome.cluster().has_shared_processors()).map(|span| {
             energy
                 .as_ref()
@@ -195,7 +198,12 @@ impl Metrics {
             carbon_grams: energy.as_ref().and_then(|energy| energy.carbon),
             energy_cost,
             machine_cost,
-            cost: energy_cost.into_iter().chain(machine_cost).reduce(|a, b| a + b),
+            data_cost,
+            cost: energy_cost.into_iter().chain(machine_cost).chain(data_cost).reduce(|a, b| a + b),
+            cost_lower_bound: machine_cost.and_then(|cost| Some(without_rounding(work_cost(outcome)?, cost))),
+            budget: workload.total_budget(),
+            rentals: outcome.leases().count(),
+            evictions: outcome.leases().filter(|lease| lease.eviction.is_some()).count(),
             projection: energy
                 .and_then(|energy| project(&energy, span, options.fleet.map(|machines| machines as usize))),
             assumed_estimates: outcome.assumed_estimates(),

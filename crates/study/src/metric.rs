@@ -2,6 +2,7 @@
 
 use loadloom_core::did_you_mean;
 
+use crate::bill::has_rent;
 use crate::{Lacks, Metrics, Scenario};
 
 /// What a metric's value is.
@@ -64,7 +65,9 @@ pub static METRICS: &[&Metric] = &[
     &metric!(carbon_grams, "carbon in grams", Ratio),
     &metric!(energy_cost, "energy cost", Ratio),
     &metric!(machine_cost, "machine cost", Ratio),
+    &metric!(data_cost, "data cost", Ratio),
     &Metric::COST,
+    &Metric::RENTALS,
     &Metric { maximise: true, ..metric!(core_use, "use of cores", Fraction) },
     &Metric { maximise: true, ..metric!(memory_use, "use of memory", Fraction) },
     &Metric { maximise: true, ..metric!(io_use, "use of I/O", Fraction) },
@@ -117,6 +120,13 @@ impl Metric {
     pub const SLATAH: Self = metric!(slatah, "time with demand unmet (SLATAH)", Fraction);
     pub const SLAV: Self = metric!(slav, "violation of service (SLAV)", Ratio);
     pub const COST: Self = metric!(cost, "cost", Ratio);
+    pub const RENTALS: Self = Self {
+        key: "rentals",
+        label: "number of rentals",
+        unit: Unit::Ratio,
+        maximise: false,
+        of: |run| (run.rentals > 0).then_some(run.rentals as f64),
+    };
     pub const IMBALANCE: Self = metric!(degree_of_imbalance, "degree of imbalance", Ratio);
     pub const GAIN_OVER_GREEDY: Self =
         Self { maximise: true, ..metric!(gain_over_greedy, "gain over the greedy start", Fraction) };
@@ -130,6 +140,7 @@ impl Metric {
         let key = match key.as_str() {
             "slowdown" => Self::SLOWDOWN.key,
             "energy" => Self::ENERGY.key,
+            "carbon" => "carbon_grams",
             "imbalance" => Self::IMBALANCE.key,
             "wait" => Self::MEAN_WAIT.key,
             "response" => Self::MEAN_RESPONSE.key,
@@ -140,10 +151,14 @@ impl Metric {
         found.ok_or_else(|| did_you_mean(key, METRICS.iter().map(|metric| metric.key)))
     }
 
-    /// Energy for the load of VMs, mean bounded slowdown where tasks arrive over time, and makespan otherwise.
+    /// Energy for the load of VMs; on rented machines, cost under deadlines and makespan under budgets; or else mean bounded slowdown where tasks arrive over time, and makespan otherwise.
     pub fn default_for(Scenario { workload, cluster, options, .. }: &Scenario) -> &'static Self {
         if workload.is_all_resident() && Lacks::of(workload, cluster).of_metric(&Self::ENERGY, options).is_none() {
             &Self::ENERGY
+        } else if has_rent(cluster) && workload.deadline_count() > 0 {
+            &Self::COST
+        } else if has_rent(cluster) && workload.has_budgets() {
+            &Self::MAKESPAN
         } else if workload.has_arrivals() {
             &Self::SLOWDOWN
         } else {

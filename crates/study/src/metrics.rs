@@ -80,7 +80,7 @@ pub struct Metrics {
     pub mean_job_response: Option<f64>,
     /// The fraction of jobs with a deadline that ended late or did not finish.
     pub job_deadline_miss_rate: Option<f64>,
-    /// Core-seconds of finished work, over cores × makespan.
+    /// Core-seconds of finished work, over cores × makespan. A rented machine counts while it is rented.
     pub utilisation: Option<f64>,
     /// What finished tasks used of the cores, over cores × makespan.
     pub core_use: Option<f64>,
@@ -129,8 +129,18 @@ pub struct Metrics {
     pub energy_cost: Option<f64>,
     /// The price of the machines' time.
     pub machine_cost: Option<f64>,
-    /// The sum of those of the two prices that are known.
+    /// The price of the data that was sent between sites.
+    pub data_cost: Option<f64>,
+    /// The sum of those of the three prices that are known.
     pub cost: Option<f64>,
+    /// Where machines are rented: the cost of the work itself, which no schedule can beat.
+    pub cost_lower_bound: Option<f64>,
+    /// The sum of the jobs' budgets, if each has one.
+    pub budget: Option<f64>,
+    /// How often a machine was rented.
+    pub rentals: usize,
+    /// How often one had notice of its eviction.
+    pub evictions: usize,
     /// What the same mean draw would come to in 30 days.
     pub projection: Option<Projection>,
     /// How many tasks had no estimate and were given their true work as one, which flatters policies that use it.

@@ -38,7 +38,7 @@ pub fn parse(kind: Kind, text: &str) -> Result<Value, Problem> {
         Kind::Duration { .. } if text == "never" => Ok(Value::Absent),
         Kind::Duration { .. } => Decimal::Point.duration(text).map(Value::Number),
         Kind::Choice { words, .. } => word(text, &Vec::from_iter(words.iter().map(|&it| (it, it)))).map(Value::Word),
-        Kind::Factor { .. } | Kind::Count { .. } | Kind::Series { .. } | Kind::Events | Kind::Use => {
+        Kind::Factor { .. } | Kind::Money | Kind::Count { .. } | Kind::Series { .. } | Kind::Events | Kind::Use => {
             Decimal::Point.signed(text).map(Value::Number)
         }
     }
@@ -55,7 +55,7 @@ pub fn set(options: &mut Options, option: &Declaration, value: Value) -> Result<
         Kind::Duration { .. } => "give a duration, like 90s or 2h".to_owned(),
         Kind::Choice { words, .. } => format!("choose from {}", words.join(", ")),
         Kind::Events | Kind::Use => "name a file".to_owned(),
-        Kind::Factor { .. } | Kind::Count { .. } | Kind::Series { .. } => "give a number".to_owned(),
+        Kind::Factor { .. } | Kind::Money | Kind::Count { .. } | Kind::Series { .. } => "give a number".to_owned(),
     };
     Err(Problem::new(format!("this is no value for the {}", option.noun), cure))
 }

@@ -61,6 +61,12 @@ impl Scenario {
             options.preemption = cluster.rules().preemption().unwrap_or_default();
         }
         let workload = if options.end_idle_vms { Arc::new(workload.ending_when_idle()) } else { workload };
+        let has_terms = options.deadline.or(options.budget).is_some();
+        let workload = if has_terms {
+            Arc::new(workload.with_terms(options.deadline, options.budget, options.load))
+        } else {
+            workload
+        };
         let (calibrated, calibration) = options.calibrate.then(|| calibrate(&workload, &cluster)).flatten().unzip();
         Self { workload, cluster: calibrated.unwrap_or(cluster), options, skipped, calibration }
     }

@@ -2,6 +2,7 @@
 
 use loadloom_core::{Amounts, MachineId, Outcome, Resource, Segment};
 
+use crate::bill::offered;
 use crate::breakdown::counted_cores;
 
 /// Loads are sampled at up to this many instants, and at fewer where that would be more values than this in all.
@@ -181,14 +182,16 @@ impl Usage {
         let busy =
             busy.filter_map(|(machine, sums)| fraction(sums.1, cluster.spec(machine).capacity.get(Resource::Cores)));
         let in_unit = |resource, ticks: f64| ticks * Amounts::value(resource, 1);
+        // Machines that were never rented would count as idle.
+        let is_fixed = !cluster.has_rented();
         let asks_memory = workload.shapes().iter().any(|shape| shape.request[Resource::Memory] > 0);
         Self {
             used: Amounts::RESOURCES.map(|resource| {
-                fraction(in_unit(resource, used[resource.index()]), cluster.total(resource) * makespan)
+                fraction(in_unit(resource, used[resource.index()]), offered(outcome, resource, makespan))
             }),
-            load_spread: samples.spread(outcome),
-            choice_spread: fraction(deviation(machines, sum, squares), sum / machines),
-            imbalance: degree_of_imbalance(busy),
+            load_spread: samples.spread(outcome).filter(|_| is_fixed),
+            choice_spread: fraction(deviation(machines, sum, squares), sum / machines).filter(|_| is_fixed),
+            imbalance: degree_of_imbalance(busy).filter(|_| is_fixed),
             wasted_memory: asks_memory.then(|| in_unit(Resource::Memory, wasted) / MIB_SECONDS_PER_GIB_HOUR),
             ..usage
         }

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use loadloom_check::{
-    End, Host, Machine, Part, Quantities, Quota, Reservation, Residence, Schedule, Stopping, Task, Violation,
+    End, Host, Link, Machine, Part, Quantities, Quota, Rental, Reservation, Residence, Schedule, Stopping, Task,
+    Violation,
 };
 use loadloom_core::{
     Amounts, CarriedOver, HostId, MachineId, Outcome, PowerState, Preemption, Quotas, Segment, Sharing, Span, State,
@@ -88,6 +89,10 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
         cluster.count(),
         outcome.power_changes().iter().map(|&(time, id, state)| (time, id, state == PowerState::On)),
     );
+    let mut leases = BTreeMap::<_, Vec<_>>::new();
+    outcome.leases().for_each(|lease| leases.entry(lease.machine).or_default().push((lease.from, lease.until)));
+    let link =
+        |own: &loadloom_core::Link| Link { bandwidth: own.bandwidth, latency: own.latency, price: own.price_per_gib };
     let mut own_frequencies = frequencies(outcome).into_iter().filter(|_| cluster.hosts().is_none());
     let machines = cluster.ids().zip(down.into_iter().zip(dark)).zip(residences(outcome)).map(
         |((id, (down, dark)), residences)| {
@@ -106,6 +111,14 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
                 frequencies: own_frequencies.next().unwrap_or_default(),
                 down,
                 dark,
+                rental: spec.rental.map(|terms| Rental {
+                    price: spec.power.price_per_hour.unwrap_or(0.0),
+                    period: terms.billing_period,
+                    minimum: terms.minimum_billed,
+                    boot: spec.power.boot_time.unwrap_or(0.0),
+                    leases: leases.remove(&id).unwrap_or_default(),
+                }),
+                site: cluster.site(id),
             }
         },
     );
@@ -134,6 +147,10 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
         reservations: reservations(outcome, &ids),
         start_delay: inferred.map_or(0.0, |inferred| inferred.start_delay),
         hosts: hosts(outcome),
+        uplinks: cluster.sites().list().iter().map(|site| link(&site.uplink)).collect(),
+        links: cluster.sites().links().iter().map(|(ends, own)| (*ends, link(own))).collect(),
+        rent: crate::bill::rent(outcome),
+        data_cost: outcome.data_cost(),
         tasks,
         named: outcome.workload().resource_names().iter().map(|(_, name)| name).collect(),
         enforce: options.enforce,
@@ -244,6 +261,10 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, firs
             _ => End::Rejected,
         },
         expected: None,
+        input: (workload.input_size(id) > 0.0).then(|| {
+            let site = workload.input_sites().get(id).and_then(|name| outcome.cluster().sites().find(name));
+            (outcome.submit(id), workload.input_size(id), site)
+        }),
         was_running: matches!(workload.carried_over(id), Some(CarriedOver::Running(_))),
         preemptible: workload.is_preemptible(id),
         previous: None,

@@ -47,6 +47,8 @@ impl Ledger {
             Decision::SetSharing(machine, sharing) => self.set_sharing(machine, sharing),
             Decision::PowerOff(machine) => self.set_power(machine, false),
             Decision::PowerOn(machine) => self.set_power(machine, true),
+            Decision::Rent(machine) => self.rent(machine),
+            Decision::Release(machine) => self.release_machine(machine),
             Decision::Migrate(vm, host) => self.migrate(vm, host),
             Decision::PowerOffHost(host) => self.set_host_power(host, false),
             Decision::PowerOnHost(host) => self.set_host_power(host, true),
@@ -79,6 +81,9 @@ impl Ledger {
         if self.gate.is_some() && fits && self.turns_away(task, &machine.into()) {
             self.take_back(task);
             return Ok(());
+        }
+        if !fits && self.bar_to_renting(machine).is_none() {
+            self.begin_lease(machine);
         }
         self.tasks.set_machine(task, machine);
         self.index_on(task, machine);
@@ -140,7 +145,9 @@ impl Ledger {
             return Err(self.not_ready(task));
         }
         self.check_machine(machine)?;
-        if self.suspended_on(task).is_none() {
+        let exists = self.rented_type(machine).is_none() || self.lease_number(machine).is_some();
+        let has_input_to_come = self.tasks.stage(task) == Stage::Unsubmitted && self.workload.input_size(task) > 0.0;
+        if exists && !has_input_to_come && self.suspended_on(task).is_none() {
             self.fetch(task, machine);
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use super::Ledger;
 use crate::tasks::Stage;
-use crate::{Amounts, MachineId, Resource, Sharing, TaskId};
+use crate::{Amounts, MachineId, PowerState, Resource, Sharing, TaskId};
 
 /// Why a decision is impossible. It reads as what the policy did.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
@@ -36,6 +36,10 @@ pub enum DecisionError {
     Down { machine: String },
     #[error("turned off `{machine}`, which has tasks or is booting")]
     Busy { machine: String },
+    #[error("{did} `{machine}`, but {why}")]
+    NoLease { did: &'static str, machine: String, why: &'static str },
+    #[error("started a task on `{machine}`, which is not rented or still boots; `Enqueue` rents it, and waits for it")]
+    NotRented { machine: String },
     #[error("migrated `{vm}` to `{host}`, but {why}")]
     NoMigration { vm: String, host: String, why: &'static str },
     #[error("turned off the host `{host}`, which has VMs or is booting")]
@@ -81,10 +85,12 @@ impl Ledger {
     pub(super) fn shortage(&self, task: TaskId, machine: MachineId, share: &Amounts) -> Box<DecisionError> {
         let (state, bookable, admitted) =
             (self.machines.state(machine), self.machines.bookable(machine), self.machines.admits(machine));
+        let is_for_rent = self.rented_type(machine).is_some();
         let (task, machine) = (self.workload.name(task).to_owned(), self.cluster.name(machine).to_owned());
         let asked = |resource| self.workload.resource_names().describe(resource, share.get(resource));
         let short = admitted.shortage(share).unwrap_or(Resource::Cores);
         Box::new(match bookable.shortage(share) {
+            _ if !state.up && is_for_rent && state.power != PowerState::On => DecisionError::NotRented { machine },
             _ if !state.up => DecisionError::Down { machine },
             Some(short) => DecisionError::NeverFits { task, machine, asked: asked(short), has: bookable.get(short) },
             None if state.sharing == Sharing::Time && short.can_be_oversubscribed() => {

@@ -101,6 +101,14 @@ impl Estimates {
         workload.estimate(task).unwrap_or_else(missing) * self.noise.get(task.index()).unwrap_or(&1.0)
     }
 
+    /// Whether the task's estimate is its true work by convention, as in papers.
+    pub(crate) fn is_exact(&self, workload: &Workload, task: TaskId) -> bool {
+        let is_assumed = self
+            .missing
+            .map_or(workload.fallback(task) == Fallback::Work, |missing| missing == MissingEstimates::Exact);
+        is_assumed && workload.estimate(task).is_none() && self.noise.is_empty()
+    }
+
     /// Catches up with a workload that has grown.
     pub(super) fn grow(&mut self, workload: &Workload) {
         let Some(learner) = &mut self.learner else { return };

@@ -47,6 +47,10 @@ pub enum Input {
     Up(MachineId, Amounts),
     /// The boot of an [`Effect::Boot`] is over.
     Booted(MachineId),
+    /// The spot machine of an [`Effect::Rented`] has notice of its eviction.
+    Notice(MachineId),
+    /// The time of an [`Effect::Evict`] has come.
+    Evicted(MachineId),
     /// The time of an [`Effect::BootHost`] has come.
     HostBooted(HostId),
     /// The time of an [`Effect::Migrate`] has come.
@@ -82,6 +86,10 @@ pub enum Effect {
     CancelTransfers(MachineId),
     /// Boot the machine, and answer with [`Input::Booted`].
     Boot(MachineId),
+    /// The machine has been rented. If it can be evicted, answer with [`Input::Notice`] in place of any earlier one that is due.
+    Rented(MachineId),
+    /// Answer with [`Input::Evicted`] at this time.
+    Evict(MachineId, f64),
     /// Answer with [`Input::HostBooted`] at this time.
     BootHost(HostId, f64),
     /// Copy the VM's memory, and answer with [`Input::Migrated`] at this time.
@@ -115,6 +123,8 @@ impl Input {
             | Self::Down { .. }
             | Self::Up(..)
             | Self::Booted(_)
+            | Self::Notice(_)
+            | Self::Evicted(_)
             | Self::HostBooted(_)
             | Self::Migrated(_)
             | Self::Report => Kind::MachineChange,
@@ -153,6 +163,8 @@ impl Ledger {
             Input::Down { machine, failed, for_good } => self.take_down(machine, failed, for_good),
             Input::Up(machine, taken) => self.bring_up(machine, &taken),
             Input::Booted(machine) => self.end_boot(machine),
+            Input::Notice(machine) => self.give_notice(machine),
+            Input::Evicted(machine) => self.evict(machine),
             Input::HostBooted(host) => self.end_host_boot(host),
             Input::Migrated(vm) => self.end_copy(vm),
             Input::Level(physical, level) => self.set_level(physical, level),

@@ -222,7 +222,11 @@ impl Machines {
         }
     }
 
-    fn index(&self, order: Vec<MachineId>) -> Rooms {
+    /// Machines that are owned come before those that are rented.
+    fn index(&self, mut order: Vec<MachineId>) -> Rooms {
+        if self.cluster.has_rented() {
+            order.sort_by_key(|&machine| self.cluster.spec(machine).rental.is_some());
+        }
         self.indexed.set(true);
         self.rooms(order, |machine| self.room(machine))
     }

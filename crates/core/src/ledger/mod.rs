@@ -15,6 +15,7 @@ mod outages;
 mod power;
 mod preempting;
 mod queue;
+mod renting;
 mod requests;
 mod sizing;
 mod task_index;
@@ -37,7 +38,7 @@ use crate::history::History;
 use crate::tasks::{Stage, Tasks};
 use crate::{
     Amounts, Cluster, Demand, Event, Interruptions, MachineId, Members, Outcome, Placement, Resource, RunTimes,
-    Sharing, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
+    Sharing, Tariffs, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
 };
 use gate::Gate;
 use hosting::Hosting;
@@ -46,6 +47,7 @@ use machines::Machines;
 use measured::Measured;
 use monitor::Monitor;
 use preempting::Preempted;
+use renting::Renting;
 use requests::Requests;
 use task_index::TaskIndex;
 use transfers::Dependencies;
@@ -69,6 +71,10 @@ pub struct Rules {
     pub interruptions: Interruptions,
     /// Whether the ledger holds policies to the [cluster's rules](Cluster::rules), which a real cluster does itself.
     pub binds: bool,
+    /// Whether machines for rent exist only while they are rented, and not like any other. `retries` must then be set.
+    pub rents: bool,
+    /// Whether tasks can be started on a rented machine that still boots.
+    pub books_booting: bool,
 }
 
 /// The state of a run. It does no I/O and reads no clock; the simulator, the live controller and the Kubernetes
@@ -96,13 +102,15 @@ pub struct Ledger {
     dependencies: Dependencies,
     pub(crate) machines: Machines,
     pub(crate) hosting: Hosting,
+    pub(crate) renting: Renting,
+    pub(crate) tariffs: Tariffs,
     /// By physical machine: its level. Empty until one is lowered.
     levels: Vec<u8>,
     /// By task: the step of its use. Empty if no use varies.
     steps: Vec<u32>,
     measured: Measured,
     preempted: Preempted,
-    history: History,
+    pub(crate) history: History,
     gate: Option<Box<Gate>>,
 
     // Each of these is built when it is first asked for and kept up from then on, so a run pays only for those it uses.
@@ -145,6 +153,8 @@ impl Ledger {
             dependencies: Dependencies::new(&workload, &cluster),
             machines,
             hosting: Hosting::new(&cluster),
+            renting: Renting::default(),
+            tariffs: Tariffs::default(),
             levels: Vec::new(),
             steps: vec![0; if workload.has_varying_use() { workload.count() } else { 0 }],
             measured: Measured::default(),
@@ -165,6 +175,7 @@ impl Ledger {
             ledger.monitor();
         }
         ledger.begin_on_demand();
+        ledger.begin_renting();
         ledger
     }
 
@@ -179,6 +190,11 @@ impl Ledger {
         self.counts.open += 1;
         self.pins.take();
         Ok(task)
+    }
+
+    /// Lets policies see what electricity costs.
+    pub fn set_tariffs(&mut self, tariffs: Tariffs) {
+        self.tariffs = tariffs;
     }
 
     /// What a policy may see.

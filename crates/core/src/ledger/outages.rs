@@ -6,12 +6,23 @@ use crate::{Amounts, Event, MachineId, PowerState, Reason, Resource};
 
 impl Ledger {
     pub(super) fn take_down(&mut self, machine: MachineId, failed: bool, for_good: bool) {
+        self.set_out(machine, true);
+        self.close_machine(machine, failed);
+        if for_good && self.requests.strand(self.machines.retire(machine)) {
+            self.drop_stranded();
+        }
+    }
+
+    /// The machine takes no more tasks. Those that run on it are lost if it has `failed`.
+    pub(super) fn close_machine(&mut self, machine: MachineId, failed: bool) {
+        self.pending.is_unsettled = true;
         if self.machines.state(machine).up {
             self.set_presence(machine, false);
         }
         self.evict_all_suspended(machine);
         let mut is_busy = false;
-        for task in self.tasks_on(machine) {
+        let is_empty = self.machines.state(machine).is_idle();
+        for task in if is_empty { Vec::new() } else { self.tasks_on(machine) } {
             match self.tasks.stage(task) {
                 Stage::Running => {
                     is_busy = true;
@@ -24,9 +35,6 @@ impl Ledger {
         self.machines.state_mut(machine).clear_queue();
         if !is_busy {
             self.switch(machine, PowerState::Off);
-        }
-        if for_good && self.requests.strand(self.machines.retire(machine)) {
-            self.drop_stranded();
         }
     }
 
@@ -42,6 +50,9 @@ impl Ledger {
     }
 
     pub(super) fn bring_up(&mut self, machine: MachineId, taken: &Amounts) {
+        if self.rented_type(machine).is_some() && !self.machines.state(machine).up {
+            return self.set_out(machine, false);
+        }
         let left = (*taken != Amounts::ZERO).then(|| self.machines.nominal(machine).less(taken));
         if left.is_some_and(|left| left[Resource::Cores] == 0) {
             return;
@@ -61,7 +72,7 @@ impl Ledger {
         }
     }
 
-    fn set_presence(&mut self, machine: MachineId, up: bool) {
+    pub(super) fn set_presence(&mut self, machine: MachineId, up: bool) {
         self.machines.set_mode(machine, self.sharing(machine), up);
         self.note_capacity(machine);
         self.history.presence.push((self.now, machine, up));

@@ -10,14 +10,19 @@ impl Ledger {
             self.history.power.push((self.now, machine, state));
             if !self.hosting.vms.is_empty() {
                 self.note_vm_power(machine);
+            } else if state == PowerState::Off {
+                self.end_lease(machine);
             }
         }
     }
 
-    /// Turns a machine off if it is on and no task runs on it or is on its way.
+    /// Turns a machine off if it is on and no task runs on it or is on its way. One that is rented is released.
     pub(super) fn power_off(&mut self, machine: MachineId) {
         let state = self.machines.state(machine);
         if state.power == PowerState::On && (state.is_idle() || !state.up && state.running == 0) {
+            if state.up && self.lease_number(machine).is_some() {
+                return self.close_machine(machine, false);
+            }
             self.switch(machine, PowerState::Off);
         }
     }
@@ -64,6 +69,7 @@ impl Ledger {
             return;
         }
         self.switch(machine, PowerState::On);
+        self.hand_over(machine);
         if self.rules.watch_idle && self.machines.state(machine).is_idle() {
             self.effects.push_back(Effect::Idle(machine));
         }

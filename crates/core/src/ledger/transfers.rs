@@ -1,8 +1,8 @@
-//! The parents' data that tasks wait for. The ledger says what must move, and the driver says when it has.
+//! The input and the parents' data that tasks wait for. The ledger says what must move, and the driver says when it has.
 
 use super::{Effect, Ledger};
 use crate::tasks::Stage;
-use crate::{Cluster, Edge, Event, MachineId, PowerState, Preemption, State, TaskId, Workload};
+use crate::{Cluster, Edge, Event, MachineId, Origin, PowerState, Preemption, State, TaskId, Workload};
 
 /// How often in a row a task's machine may go down while its data is on the way. Data that takes much longer than a
 /// machine lasts would otherwise be sent for ever.
@@ -13,8 +13,8 @@ const MAX_CUTS: u8 = 100;
 pub struct Transfer {
     /// The task that needs it.
     pub task: TaskId,
-    /// Where a parent ran.
-    pub from: MachineId,
+    /// Where a parent ran, or where the task's input lies.
+    pub from: Origin,
     /// Where the task is to run.
     pub to: MachineId,
     /// MiB.
@@ -27,6 +27,8 @@ pub struct Transfer {
 #[derive(Clone, Copy, Debug, Default)]
 struct Inputs {
     to: Option<MachineId>,
+    /// The lease of that machine, if it is rented. What was sent to an earlier one is gone.
+    lease: Option<usize>,
     choice: u32,
     under_way: u32,
     /// How often in a row its machine has gone down before the data was there.
@@ -44,7 +46,7 @@ pub(super) struct Dependencies {
 impl Dependencies {
     pub(super) fn new(workload: &Workload, cluster: &Cluster) -> Self {
         let tasks = workload.ids().take_while(|_| workload.edge_count() > 0);
-        let moving = if cluster.has_network() && workload.has_data() { workload.count() } else { 0 };
+        let moving = if cluster.has_network() && workload.needs_data() { workload.count() } else { 0 };
         let unmet = tasks.map(|task| workload.parents(task).len() as u32).collect();
         Self { unmet, inputs: vec![Inputs::default(); moving] }
     }
@@ -62,9 +64,12 @@ impl Ledger {
     #[inline]
     pub(super) fn fetch(&mut self, task: TaskId, machine: MachineId) -> bool {
         let Some(inputs) = self.dependencies.inputs.get(task.index()) else { return false };
-        if inputs.to != Some(machine) {
+        let wanted = (Some(machine), self.lease_number(machine));
+        if (inputs.to, inputs.lease) != wanted {
             self.forget_inputs(task);
-            self.dependencies.inputs[task.index()].to = Some(machine);
+            let inputs = &mut self.dependencies.inputs[task.index()];
+            (inputs.to, inputs.lease) = wanted;
+            self.transfer(task, self.input_origin(task), machine, self.workload.input_size(task));
             for at in 0..self.workload.parents(task).len() {
                 let edge = self.workload.parents(task)[at];
                 if self.tasks.stage(edge.task) == Stage::Over(State::Finished) {
@@ -78,13 +83,36 @@ impl Ledger {
     /// Sends a finished parent's data along `edge`, if it is known where the child will run.
     #[inline]
     pub(super) fn forward(&mut self, parent: TaskId, edge: &Edge) {
-        if let Some(inputs) = self.dependencies.inputs.get_mut(edge.task.index())
-            && let (Some(to), Some(from)) = (inputs.to, self.tasks.placement(parent).map(|placement| placement.first()))
-            && self.cluster.transfer_time(from, to, edge.data) > 0.0
+        if let Some(&Inputs { to: Some(to), lease, .. }) = self.dependencies.inputs.get(edge.task.index())
+            && lease == self.lease_number(to)
+            && let Some(from) = self.sender(parent, to)
         {
+            self.transfer(edge.task, Origin::Machine(from), to, edge.data);
+        }
+    }
+
+    /// The machine from which a placed parent's data has to come, unless that is on `to` already.
+    #[inline]
+    pub(crate) fn sender(&self, parent: TaskId, to: MachineId) -> Option<MachineId> {
+        let from = self.tasks.placement(parent)?.first();
+        let is_same_lease = || {
+            self.rented_type(to).is_none()
+                || self.lease(to).is_some_and(|lease| lease.from <= self.tasks.placed(parent))
+        };
+        (from != to || !is_same_lease()).then_some(from)
+    }
+
+    /// Where the task's input lies.
+    pub(crate) fn input_origin(&self, task: TaskId) -> Origin {
+        Origin::Site(self.workload.input_sites().get(task).and_then(|name| self.cluster.sites().find(name)))
+    }
+
+    fn transfer(&mut self, task: TaskId, from: Origin, to: MachineId, size: f64) {
+        let (way, inputs) = (self.cluster.way(from, to), &mut self.dependencies.inputs[task.index()]);
+        self.history.data_cost += way.cost(size);
+        if way.seconds(size) > 0.0 {
             inputs.under_way += 1;
-            let transfer = Transfer { task: edge.task, from, to, size: edge.data, choice: inputs.choice };
-            self.effects.push_back(Effect::Transfer(transfer));
+            self.effects.push_back(Effect::Transfer(Transfer { task, from, to, size, choice: inputs.choice }));
         }
     }
 

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::index::Rooms;
 use crate::tasks::Stage;
 use crate::{
-    Amounts, Availability, Cluster, Demand, Edge, HostId, Interruptions, Job, Ledger, MachineId, Members, PastTask,
-    Preemption, Prefer, Quota, Reserved, Resource, ResourceNames, Scope, TaskId, Timeline, View,
+    Amounts, Availability, Cluster, Demand, Edge, HostId, Interruptions, Job, Lease, Ledger, MachineId, Members,
+    Origin, PastTask, Preemption, Prefer, Quota, RentedType, Reserved, Resource, ResourceNames, Scope, Series, State,
+    Tariff, TaskId, Timeline, View,
 };
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
@@ -210,6 +211,67 @@ impl<'a> Internals<'a> {
     /// How many tasks have been announced and are not over.
     pub fn live_count(&self) -> usize {
         self.ledger.counts.live
+    }
+
+    /// The types of machines for rent; none if there are none, or the engine does not rent.
+    #[inline]
+    pub fn rented_types(&self) -> &'a [RentedType] {
+        &self.ledger.renting.types
+    }
+
+    /// The position of the machine's type among those.
+    #[inline]
+    pub fn rented_type(&self, machine: MachineId) -> Option<usize> {
+        self.ledger.rented_type(machine)
+    }
+
+    /// What is charged for each kWh of the machine, on the run's clock.
+    pub fn tariff(&self, machine: MachineId, tariff: Tariff) -> Option<&'a Series> {
+        self.ledger.tariffs.at(self.ledger.cluster.site(machine), tariff)
+    }
+
+    /// What the data that has been sent costs, with the leases that are over or have had notice.
+    pub fn spent(&self) -> f64 {
+        let bill = |lease: &Lease| {
+            self.ledger
+                .view()
+                .machine(lease.machine)
+                .bill(lease.until.min(lease.eviction.unwrap_or(lease.until)) - lease.from)
+        };
+        let history = &self.ledger.history;
+        history.data_cost + history.leases.iter().filter_map(bill).filter(|bill| bill.is_finite()).sum::<f64>()
+    }
+
+    /// Whether the task's estimate is one of those that are assumed to be exact, with no error added.
+    pub fn has_exact_estimate(&self, task: TaskId) -> bool {
+        self.ledger.estimates.is_exact(&self.ledger.workload, task)
+    }
+
+    /// Where the task's input lies.
+    pub fn input_origin(&self, task: TaskId) -> Origin {
+        self.ledger.input_origin(task)
+    }
+
+    /// Whether a parent's data is on the machine because it ran there, under the present lease.
+    pub fn has_output(&self, machine: MachineId, parent: TaskId) -> bool {
+        self.ledger.placement(parent).is_some() && self.ledger.sender(parent, machine).is_none()
+    }
+
+    /// When the task began to run, once its data was there, if it runs or has finished.
+    pub fn began(&self, task: TaskId) -> Option<f64> {
+        matches!(self.ledger.tasks.stage(task), Stage::Running | Stage::Over(State::Finished))
+            .then(|| self.ledger.tasks.get(task).start)
+    }
+
+    /// Tasks for which this is the same are one job, as far as budgets go.
+    pub fn job_position(&self, task: TaskId) -> usize {
+        self.ledger.workload.job_position(task)
+    }
+
+    /// Whether no task runs on the machine, is suspended on it or has been sent to it.
+    #[inline]
+    pub fn is_idle(&self, machine: MachineId) -> bool {
+        self.ledger.machines.state(machine).is_idle()
     }
 
     /// Whether the engine turns off machines that stay idle.

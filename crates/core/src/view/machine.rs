@@ -1,7 +1,7 @@
 //! A machine, as a policy sees it.
 
 use super::TaskView;
-use crate::{Amounts, Cluster, HostId, Ledger, MachineId, PowerState, Resource, Sharing, TaskId};
+use crate::{Amounts, Cluster, HostId, Ledger, MachineId, PowerState, Resource, Sharing, Tariff, TaskId};
 
 pub(super) fn speeds(cluster: &Cluster, machine: MachineId) -> Vec<f64> {
     let lower = cluster.attributes(machine).levels.iter().map(|level| level.speed);
@@ -121,6 +121,61 @@ impl<'a> MachineView<'a> {
         self.ledger.cluster.spec(self.id).power.price_per_hour
     }
 
+    /// Whether it exists only while it is rented.
+    #[inline]
+    pub fn is_for_rent(&self) -> bool {
+        self.ledger.rented_type(self.id).is_some()
+    }
+
+    /// Whether `Decision::Rent` is possible for it now.
+    #[inline]
+    pub fn can_be_rented(&self) -> bool {
+        self.ledger.bar_to_renting(self.id).is_none()
+    }
+
+    /// When it was rented, while it is.
+    #[inline]
+    pub fn rented_since(&self) -> Option<f64> {
+        self.ledger.lease(self.id).map(|lease| lease.from)
+    }
+
+    /// Until when it can be kept at no further cost, while it is rented.
+    #[inline]
+    pub fn paid_until(&self) -> Option<f64> {
+        let from = self.rented_since()?;
+        Some(from + self.ledger.cluster.spec(self.id).rental?.billed(self.ledger.now - from))
+    }
+
+    /// What a lease of so many seconds costs, if it is for rent and has a price.
+    pub fn bill(&self, seconds: f64) -> Option<f64> {
+        Some(self.ledger.cluster.spec(self.id).rental?.billed(seconds) / 3600.0 * self.price_per_hour()?)
+    }
+
+    /// The mean seconds from renting it to a notice of eviction, if it is a spot machine.
+    pub fn eviction_mtbf(&self) -> Option<f64> {
+        self.ledger.cluster.spec(self.id).rental?.eviction_mtbf
+    }
+
+    /// When it will be evicted, once it has had notice.
+    pub fn eviction(&self) -> Option<f64> {
+        self.ledger.lease(self.id)?.eviction
+    }
+
+    /// The name of its site.
+    pub fn site(&self) -> Option<&'a str> {
+        Some(&self.ledger.cluster.sites().list()[self.ledger.cluster.site(self.id)?].name)
+    }
+
+    /// The mean price of a kWh there from one time to another, if that is known. It is known ahead.
+    pub fn electricity_price(&self, from: f64, to: f64) -> Option<f64> {
+        Some(self.ledger.tariffs.at(self.ledger.cluster.site(self.id), Tariff::Price)?.mean(from, to))
+    }
+
+    /// The same for its grams of CO₂.
+    pub fn carbon_intensity(&self, from: f64, to: f64) -> Option<f64> {
+        Some(self.ledger.tariffs.at(self.ledger.cluster.site(self.id), Tariff::Carbon)?.mean(from, to))
+    }
+
     /// The MiB/s of its network link; infinite if there is no limit.
     pub fn bandwidth(&self) -> f64 {
         self.ledger.cluster.spec(self.id).bandwidth
@@ -155,7 +210,7 @@ impl<'a> MachineView<'a> {
         self.ledger.machines.state(self.id).suspended as usize
     }
 
-    /// Whether it takes tasks: it has joined, and has not left or failed.
+    /// Whether it takes tasks: it has joined or been rented, and has not left, failed or been released.
     #[inline]
     pub fn is_up(&self) -> bool {
         self.ledger.machines.state(self.id).up

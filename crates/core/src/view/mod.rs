@@ -12,7 +12,7 @@ pub use task::TaskView;
 
 use crate::{HostId, Ledger, MachineId, Placement, Preemption, Resource, TaskId};
 
-/// Which machine to take when several have room. Ties go to the first in the file.
+/// Which machine to take when several have room. Those that are owned go before those that are rented, and ties to the first in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Prefer {
@@ -71,6 +71,12 @@ impl<'a> View<'a> {
         ledger.cluster.ids().map(move |id| MachineView { ledger, id })
     }
 
+    /// A machine that can be rented now, of each type that has one left.
+    pub fn for_rent(&self) -> impl Iterator<Item = MachineView<'a>> + use<'a> {
+        let view = *self;
+        self.ledger.renting.types.iter().filter_map(move |kind| Some(view.machine(*kind.free.first()?)))
+    }
+
     /// A host.
     #[inline]
     pub fn host(&self, id: HostId) -> HostView<'a> {
@@ -127,6 +133,11 @@ impl<'a> View<'a> {
             return Some(anywhere);
         }
         let mut fitting = machines.tightest().fitting(demand.total).map(|(machine, _)| machine);
-        fitting.find(|&machine| machines.scopes.allows(demand.scope, machine)).map(Placement::from)
+        let is_owned = |machine| self.ledger.rented_type(machine).is_none();
+        fitting
+            .find(|&machine| {
+                machines.scopes.allows(demand.scope, machine) && is_owned(machine) == is_owned(anywhere.first())
+            })
+            .map(Placement::from)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::tasks::Stage;
-use crate::{Ledger, MachineId, Placement, Resource, State, TaskId};
+use crate::{Ledger, MachineId, Origin, Placement, Resource, State, TaskId, Way};
 
 /// What is known of a task.
 #[derive(Clone, Copy)]
@@ -163,18 +163,40 @@ impl<'a> TaskView<'a> {
         edges.binary_search_by_key(&parent, |edge| edge.task).ok().map(|at| edges[at].data)
     }
 
-    /// How long the data of its placed parents would take to reach a machine, if other tasks' data were not in the way.
+    /// The MiB that it reads from a site's storage before it starts.
+    pub fn input_size(&self) -> f64 {
+        self.ledger.workload.input_size(self.id)
+    }
+
+    /// The site at which that lies.
+    pub fn input_site(&self) -> Option<&'a str> {
+        self.ledger.workload.input_sites().get(self.id)
+    }
+
+    /// The way to a machine and the size of its input, and of the data of each placed parent.
     #[inline]
-    pub fn transfer_time(&self, machine: MachineId) -> f64 {
+    fn data_for(&self, machine: MachineId) -> impl Iterator<Item = (Way, f64)> + use<'a> {
         let ledger = self.ledger;
         let parents = if ledger.moves_data() { ledger.workload.parents(self.id) } else { &[] };
-        let sources = parents.iter().filter_map(|edge| Some((ledger.tasks.placement(edge.task)?.first(), edge.data)));
-        let (mut slowest, mut total) = (0.0f64, 0.0);
-        for (from, size) in sources.filter(|&(from, _)| from != machine) {
-            slowest = slowest.max(ledger.cluster.transfer_time(from, machine, size));
-            total += size;
-        }
-        slowest.max(total / ledger.cluster.spec(machine).bandwidth)
+        let input = (self.input_size() > 0.0).then(|| (ledger.input_origin(self.id), self.input_size()));
+        let sent = parents
+            .iter()
+            .filter_map(move |edge| Some((Origin::Machine(ledger.sender(edge.task, machine)?), edge.data)));
+        sent.chain(input).map(move |(from, size)| (ledger.cluster.way(from, machine), size))
+    }
+
+    /// How long its input and the data of its placed parents would take to reach a machine, if other tasks' data were not in the way.
+    #[inline]
+    pub fn transfer_time(&self, machine: MachineId) -> f64 {
+        let (slowest, total) = self
+            .data_for(machine)
+            .fold((0.0f64, 0.0), |(slowest, total), (way, size)| (slowest.max(way.seconds(size)), total + size));
+        slowest.max(total / self.ledger.cluster.spec(machine).bandwidth)
+    }
+
+    /// What it would cost to send them there.
+    pub fn transfer_cost(&self, machine: MachineId) -> f64 {
+        self.data_for(machine).fold(0.0, |sum, (way, size)| sum + way.cost(size))
     }
 
     /// Its true run time at speed 1, once it has finished.
@@ -197,6 +219,11 @@ impl<'a> TaskView<'a> {
     #[inline]
     pub fn deadline(&self) -> Option<f64> {
         self.ledger.workload.deadline(self.id).map(|allowed| self.submit() + allowed)
+    }
+
+    /// The money that its job may cost.
+    pub fn budget(&self) -> Option<f64> {
+        self.ledger.workload.budget(self.id)
     }
 
     /// Higher goes first; 0 by default.

@@ -20,6 +20,7 @@ pub struct TaskRow<'a> {
     pub user: &'a str,
     pub machine: &'a str,
     pub command: &'a str,
+    pub input_site: &'a str,
     pub submit: f64,
     pub work: f64,
     pub shape: Shape,
@@ -32,6 +33,8 @@ pub struct TaskRow<'a> {
     pub used_memory: Option<f64>,
     pub time_limit: Option<f64>,
     pub deadline: Option<f64>,
+    pub budget: Option<f64>,
+    pub input_size: Option<f64>,
     pub priority: Option<f64>,
     pub output: Option<f64>,
     pub logged_wait: Option<f64>,
@@ -261,6 +264,9 @@ impl Workload {
         self.used_memory.set(task, row.used_memory);
         self.time_limit.set(task, row.time_limit);
         self.deadline.set(task, row.deadline);
+        self.budget.set(task, row.budget);
+        self.input_size.set(task, row.input_size);
+        self.input_site.set(task, row.input_site)?;
         self.priority.set(task, row.priority);
         self.logged_wait.set(task, row.logged_wait);
         self.job.set(task, row.job)?;

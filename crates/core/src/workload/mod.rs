@@ -8,6 +8,7 @@ mod job;
 mod part;
 mod past_task;
 mod run_details;
+mod terms;
 mod use_steps;
 
 pub use builder::{TaskRow, WorkloadBuilder, WorkloadError};
@@ -90,6 +91,9 @@ pub struct Workload {
     varying_use: Vec<Option<VaryingUse>>,
     time_limit: Numbers,
     deadline: Numbers,
+    budget: Numbers,
+    input_size: Numbers,
+    input_site: Labels,
     priority: Numbers,
     logged_wait: Numbers,
     job: Labels,
@@ -379,6 +383,22 @@ impl Workload {
     /// Whether any parent sends data to a child.
     pub fn has_data(&self) -> bool {
         self.edge_count() > 0 && self.ids().any(|task| self.parents(task).iter().any(|edge| edge.data > 0.0))
+    }
+
+    /// Whether any task has an input, or gets data from a parent.
+    pub fn needs_data(&self) -> bool {
+        self.input_size.count() > 0 || self.has_data()
+    }
+
+    /// The MiB that the task reads from a site's storage before it starts.
+    #[inline]
+    pub fn input_size(&self, task: TaskId) -> f64 {
+        self.input_size.get(task).unwrap_or(0.0)
+    }
+
+    /// The site at which each task's input lies.
+    pub fn input_sites(&self) -> &Labels {
+        &self.input_site
     }
 
     /// The tasks, each after all its parents.

@@ -8,7 +8,7 @@ use crate::Problem;
 use crate::clock::Time;
 use crate::error::quoted;
 use crate::text::batches::Row;
-use crate::values::{Decimal, is_unknown};
+use crate::values::{Decimal, is_unknown, without_currency};
 use crate::write::plain_text;
 
 /// The words of the column `missing_estimate`.
@@ -81,6 +81,7 @@ impl Cells {
             Column::User => row.user = plain_text(text),
             Column::Machine => row.machine = plain_text(text),
             Column::Command => row.command = text,
+            Column::InputSite => row.input_site = plain_text(text),
             Column::After => rest.after = plain_text(text),
             Column::Inputs => rest.inputs = plain_text(text),
             Column::Outputs => rest.outputs = plain_text(text),
@@ -114,16 +115,18 @@ impl Cells {
             Column::TimeLimit => row.time_limit = Some(decimal.duration(text)?),
             Column::Priority => row.priority = Some(decimal.signed(text)?),
             Column::Output => row.output = Some(decimal.amount(Resource::Memory, text)?),
+            Column::InputSize => row.input_size = Some(decimal.amount(Resource::Memory, text)?),
+            Column::Budget => row.budget = Some(decimal.number(without_currency(text))?),
             Column::UsedCores => row.used_cores = Some(decimal.amount(Resource::Cores, text)?),
             Column::UsedMemory => row.used_memory = Some(decimal.amount(Resource::Memory, text)?),
             Column::Memory => row.shape.request[Resource::Memory] = ticks(Resource::Memory)?,
             Column::Io => row.shape.request[Resource::Io] = ticks(Resource::Io)?,
             Column::Gpus => row.shape.request[Resource::Gpus] = ticks(Resource::Gpus)?,
             Column::MissingEstimate => row.fallback = word(text, &FALLBACKS)?,
-            Column::Preemptible => row.forbids_preemption = !word(text, &SWITCH)?,
-            Column::FixedDuration => row.service = word(text, &SWITCH)?,
+            Column::Preemptible => row.forbids_preemption = !switch(text)?,
+            Column::FixedDuration => row.service = switch(text)?,
             Column::UseSteps => rest.use_steps = text,
-            Column::Endless => row.endless = word(text, &SWITCH)?,
+            Column::Endless => row.endless = switch(text)?,
             Column::Nodes if text.eq_ignore_ascii_case("any") => row.shape.span = Span::Any,
             Column::Nodes => match decimal.count(text, 1, MAX_MACHINES) {
                 Ok(1) => {}
@@ -150,8 +153,9 @@ impl Cells {
     }
 }
 
-const SWITCH: [(&str, bool); 6] =
-    [("true", true), ("false", false), ("yes", true), ("no", false), ("1", true), ("0", false)];
+pub(crate) fn switch(text: &str) -> Result<bool, Problem> {
+    word(text, &[("true", true), ("false", false), ("yes", true), ("no", false), ("1", true), ("0", false)])
+}
 
 fn word<T: Copy>(text: &str, words: &[(&str, T)]) -> Result<T, Problem> {
     let found = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, value)| value);

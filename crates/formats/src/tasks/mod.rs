@@ -14,6 +14,7 @@ use std::fmt::Write;
 use loadloom_core::{Constraint, JobRow, MAX_COUNT, MAX_NAMED, Resource, RunDetails, Span, TaskId, TaskRow};
 
 pub(crate) use self::cells::FALLBACKS;
+pub(crate) use self::cells::switch;
 use self::cells::{Cells, Rest};
 use self::sweep::{Expander, Sweep};
 use self::times::Doubts;
@@ -59,6 +60,7 @@ columns! {
     After "after" Output "output" Machine "machine" Command "command" Partition "partition" LoggedWait "logged_wait"
     MissingEstimate "missing_estimate" Endless "endless" Start "start" End "end" Due "due" Inputs "inputs" Outputs "outputs"
     Preemptible "preemptible" Account "account" Qos "qos" FixedDuration "fixed_duration" UseSteps "use_steps"
+    Budget "budget" InputSize "input_size" InputSite "input_site"
 }
 
 /// Turns rows into tasks. A row has the cells of `columns`, then those of `types` and of `resources`, and

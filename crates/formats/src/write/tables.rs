@@ -4,11 +4,14 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-use loadloom_core::{Cluster, HostId, HostTerms, Hosts, Level, MachineId, Resource, Sharing, Span, TaskId, Workload};
+use loadloom_core::{
+    Cluster, HostId, HostTerms, Hosts, Level, MachineId, Resource, Sharing, Sites, Span, TaskId, Workload,
+};
 
 use super::cells::Rows;
 use super::ids::Ids;
 use crate::hosting::ON_DEMAND;
+use crate::sites::{TARIFFS, tariff_cell};
 use crate::tasks::{COLUMNS, Column};
 use crate::{Problem, cluster, tasks};
 
@@ -154,6 +157,9 @@ fn task_cell<'a>(workload: &'a Workload, ids: &'a Ids<'_>, task: TaskId, column:
         Column::UsedCores => used(Resource::Cores),
         Column::UsedMemory => used(Resource::Memory),
         Column::Deadline => Cell::number(workload.deadline(task)),
+        Column::Budget => Cell::number(workload.budget(task)),
+        Column::InputSize => Cell::unless(0.0, workload.input_size(task)),
+        Column::InputSite => Cell::text(workload.input_sites().get(task)),
         Column::Priority => Cell::Number(workload.priority(task), !workload.has_priorities()),
         Column::After if !workload.parents(task).is_empty() => Cell::Text(ids.parents(task).into()),
         Column::Inputs => files(&workload.run_details(task).inputs),
@@ -177,37 +183,55 @@ pub fn cluster(cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
     cluster_as(Encoding::Csv, cluster, out)
 }
 
-/// Writes a cluster as a table, a host or a machine to a row.
-pub fn cluster_as(encoding: Encoding, cluster: &Cluster, out: &mut dyn Write) -> io::Result<()> {
+/// Writes a cluster as a table, a host, a machine, a site or a link to a row.
+pub fn cluster_as<'a>(encoding: Encoding, cluster: &'a Cluster, out: &mut dyn Write) -> io::Result<()> {
     let resources: BTreeSet<_> =
         cluster.ids().flat_map(|machine| cluster.attributes(machine).resources.keys()).collect();
     let named: Vec<String> = resources.iter().map(|name| format!("resource.{name}")).collect();
     let names = &Vec::from_iter(cluster::SCHEMA.names.iter().copied().chain(named.iter().map(String::as_str)));
     let hosts =
         cluster.hosts().map(Hosts::cluster).into_iter().flat_map(|hosts| hosts.ids().map(move |host| (hosts, host)));
-    table(
-        encoding,
-        out,
-        names,
-        hosts.chain(cluster.ids().map(|machine| (cluster, machine))),
-        |(owner, machine), column| match names[column] {
-            "role" if cluster.hosts().is_some() => {
-                Cell::text(Some(if owner.hosts().is_some() { "vm" } else { "host" }))
-            }
-            "host" => {
-                Cell::text(owner.hosts().map(|hosts| hosts.of(machine).map_or(ON_DEMAND, |host| hosts.name(host))))
-            }
-            key @ ("speed" | "memory_overcommit") if owner.hosts().is_none() => match cluster.hosts() {
-                Some(hosts) => host_cell(hosts.terms(HostId::from_index(machine.index())), key),
-                None => machine_cell(owner, machine, key),
-            },
-            // A VM that is made on demand would otherwise get the speed of the slowest host.
-            "speed" if owner.hosts().is_some_and(|hosts| hosts.of(machine).is_none()) => {
-                Cell::number(Some(owner.spec(machine).speed))
-            }
-            key => machine_cell(owner, machine, key),
+    let of_machine = |(owner, machine): (&'a Cluster, MachineId), key: &str| match key {
+        "role" if cluster.hosts().is_some() => Cell::text(Some(if owner.hosts().is_some() { "vm" } else { "host" })),
+        "host" => Cell::text(owner.hosts().map(|hosts| hosts.of(machine).map_or(ON_DEMAND, |host| hosts.name(host)))),
+        key @ ("speed" | "memory_overcommit") if owner.hosts().is_none() => match cluster.hosts() {
+            Some(hosts) => host_cell(hosts.terms(HostId::from_index(machine.index())), key),
+            None => machine_cell(owner, machine, key),
         },
-    )
+        // A VM that is made on demand would otherwise get the speed of the slowest host.
+        "speed" if owner.hosts().is_some_and(|hosts| hosts.of(machine).is_none()) => {
+            Cell::number(Some(owner.spec(machine).speed))
+        }
+        key => machine_cell(owner, machine, key),
+    };
+    let machines = hosts.chain(cluster.ids().map(|machine| (cluster, machine))).map(Some).zip(std::iter::repeat(0));
+    let places = (0..cluster.sites().list().len() + cluster.sites().links().len()).map(|at| (None, at));
+    table(encoding, out, names, machines.chain(places), |(machine, at), column| {
+        machine.map_or_else(
+            || place_cell(cluster.sites(), at, names[column]),
+            |machine| of_machine(machine, names[column]),
+        )
+    })
+}
+
+/// For a position among the sites, and then the links.
+fn place_cell<'a>(sites: &'a Sites, at: usize, key: &str) -> Cell<'a> {
+    let (own, name) = (sites.list().get(at), |at: usize| sites.list()[at].name.as_str());
+    let ((from, to), link) = own.map_or_else(|| sites.links()[at - sites.list().len()], |site| ((at, at), site.uplink));
+    match key {
+        "role" => Cell::text(Some(if own.is_some() { "site" } else { "link" })),
+        "site" => Cell::text(Some(name(from))),
+        "to_site" => Cell::text((from != to).then(|| name(to))),
+        "bandwidth" => Cell::number(Some(link.bandwidth)),
+        "latency" => Cell::unless(0.0, link.latency),
+        "price_per_gib" => Cell::unless(0.0, link.price_per_gib),
+        _ => {
+            let tariff = own.zip(TARIFFS.iter().position(|&tariff| tariff == key));
+            tariff
+                .and_then(|(site, at)| site.tariffs[at].as_ref())
+                .map_or(Cell::Empty, |series| Cell::Text(tariff_cell(series).into()))
+        }
+    }
 }
 
 fn host_cell(terms: HostTerms, key: &str) -> Cell<'static> {
@@ -248,6 +272,12 @@ fn machine_cell<'a>(cluster: &'a Cluster, machine: MachineId, key: &str) -> Cell
             let level = |it: &Level| format!("{}={}/{}", it.speed, it.idle_watts, it.peak_watts);
             Cell::list(&Vec::from_iter(cluster.attributes(machine).levels.iter().map(level)))
         }
+        "rented" => Cell::text(spec.rental.map(|_| "true")),
+        "billing_period" => Cell::number(spec.rental.map(|terms| terms.billing_period)),
+        "minimum_billed" => Cell::number(spec.rental.map(|terms| terms.minimum_billed)),
+        "eviction_mtbf" => Cell::number(spec.rental.and_then(|terms| terms.eviction_mtbf)),
+        "eviction_notice" => Cell::number(spec.rental.map(|terms| terms.eviction_notice)),
+        "site" => Cell::text(Some(cluster.attributes(machine).site.as_str()).filter(|site| !site.is_empty())),
         "boot_watts" => Cell::number(spec.power.boot_watts),
         "memory_power_share" => Cell::number(spec.power.memory_share),
         _ => Cell::number(spec.power.curve.zip(cluster::curve_point(key)).map(|(curve, at)| curve[at])),

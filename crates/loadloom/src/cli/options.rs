@@ -39,6 +39,7 @@ fn flag(option: &'static Declaration) -> Arg {
         Kind::Switch => flag.action(ArgAction::SetTrue),
         Kind::Factor { name, .. } => valued(name),
         Kind::Duration { .. } => valued("DURATION"),
+        Kind::Money => valued("MONEY"),
         Kind::Count { .. } => valued("N"),
         Kind::Choice { name, words } => valued(name).value_parser(PossibleValuesParser::new(words)),
         Kind::Series { name } => valued(name).value_hint(ValueHint::FilePath),

@@ -45,6 +45,7 @@ const COMPARED_TASKS: usize = 100_000;
 
 pub(crate) const ENTRY: Entry = Entry {
     params: settings::PARAMS,
+    relevant_on: crate::registry::is_fixed,
     relevant: |workload| is_batch(workload) && workload.count() <= COMPARED_TASKS,
     check: settings::check,
     holds_back: HOLDS_BACK,

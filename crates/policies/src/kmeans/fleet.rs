@@ -24,6 +24,8 @@ struct Group {
     limit: Amounts,
     /// Its machines by the size of what they have left under the cap.
     by_headroom: BTreeSet<(u64, MachineId)>,
+    /// A machine of each type for rent among them, the cheapest first.
+    for_rent: Vec<MachineId>,
 }
 
 impl Group {
@@ -82,11 +84,15 @@ impl Fleet {
                 fleet.type_names.push(name.strip_suffix("-1").unwrap_or(name).to_owned());
             }
             let machine_type = fleet.type_names.len() - 1;
+            let samples = Internals::of(view).rented_types().iter().map(|kind| kind.sample);
+            let mut for_rent = Vec::from_iter(samples.filter(|sample| machines.binary_search(sample).is_ok()));
+            for_rent.sort_by_key(|&machine| sortable(view.machine(machine).price_per_hour().unwrap_or(0.0)));
             fleet.groups.push(Group {
                 machine_type,
                 capacity,
                 limit: capped(&capacity, cap),
                 by_headroom: BTreeSet::new(),
+                for_rent,
             });
             for machine in machines {
                 fleet.group_of[machine.index()] = fleet.groups.len() - 1;
@@ -98,6 +104,10 @@ impl Fleet {
 
     pub(super) fn type_names(&self) -> impl Iterator<Item = &str> {
         self.type_names.iter().map(String::as_str)
+    }
+
+    pub(super) fn for_rent(&self, group: usize) -> &[MachineId] {
+        &self.groups[group].for_rent
     }
 
     pub(super) fn type_of(&self, machine: MachineId) -> usize {

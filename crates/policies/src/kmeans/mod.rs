@@ -11,6 +11,7 @@
 //!   exceeds it everywhere runs alone. Tasks that span machines ignore it.
 //! - A priority's tolerance is a parameter. Once a task has waited that long, no task of lower priority starts.
 //! - The queues are central, not on each machine, so that a task is not tied to a machine before there is room.
+//! - Machines are rented by the same mapping from classes to types, and filled to the cap. The autoscaler says when.
 //! - A task's expected use is that of finished tasks of its kind. Placement still needs its request to be free.
 
 mod analysis;
@@ -20,7 +21,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use loadloom_core::index::{Backlog, Need, Waiting, sortable};
-use loadloom_core::{Decision, Event, Findings, Internals, Placement, Policy, Prefer, Resource, Span, TaskId, View};
+use loadloom_core::{
+    Decision, Demand, Event, Findings, Internals, Placement, Policy, Prefer, Resource, Span, TaskId, View, Wish,
+};
 
 use crate::parts::cap::CAP;
 use crate::parts::dispatch::must_span;
@@ -98,6 +101,12 @@ fn next_tick(now: f64, period: f64) -> f64 {
     }
 }
 
+/// Whether one machine that is for rent could take all of it.
+fn is_for_rent(demand: &Demand, view: &View<'_>) -> bool {
+    demand.may_be_whole()
+        && view.for_rent().any(|it| Internals::of(view).capacity_when_up(it.id()).covers(&demand.total))
+}
+
 /// A task in the queue.
 struct Pending {
     sample: Sample,
@@ -134,7 +143,8 @@ impl Dispatcher {
             let level = (known.priority().ceil().max(1.0) as usize).min(self.tolerances.len());
             let ready = known.ready().unwrap_or(view.now());
             let due = sortable(ready + self.tolerances.get(level.saturating_sub(1)).unwrap_or(&0.0));
-            let exempt = must_span(task, view) || !fleet.fits_under_cap(demand, &sample.amounts, view);
+            let exempt = must_span(task, view) && !is_for_rent(demand, view)
+                || !fleet.fits_under_cap(demand, &sample.amounts, view);
             let cores = if exempt { 0.0 } else { sample.amounts[Resource::Cores] as f64 };
             self.queue.insert(Waiting::new(task, [-known.priority(), ready, 0.0].map(sortable), demand, cores));
             self.patient.insert((due, task));
@@ -219,6 +229,14 @@ impl Policy for Dispatcher {
         start.or_else(|| {
             self.alarm = next_poll.filter(|&time| time > self.alarm && !self.waiting.is_empty())?;
             Some(Decision::WakeAt(self.alarm))
+        })
+    }
+
+    fn wish(&self, task: TaskId, _: &View<'_>) -> Option<Wish> {
+        let (fleet, pending) = (self.fleet.as_ref()?, self.waiting.get(&task)?);
+        Some(Wish {
+            types: pending.route.iter().flat_map(|&group| fleet.for_rent(group)).copied().collect(),
+            cap: self.cap,
         })
     }
 

@@ -6,7 +6,9 @@
 //! - On which host, when energy counts? [`migrate`].
 //! - Who makes way? [`preempt`], or [`trials`] where that loses work.
 //! - And if all the work is known? [`plan`].
+//! - What to rent, when the cost counts? [`cost`].
 
+mod cost;
 mod guard;
 mod learning;
 mod migrate;
@@ -28,15 +30,16 @@ use self::plan::Plan;
 use self::power::IdlePowerOff;
 use self::queue::Queue;
 use crate::consolidation::rounds::Rounds;
+use crate::leasing::{Leasing, needs_rented};
 use crate::parts::planner::PLANNED;
 use crate::search::objective::{Figures, Objective};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
 
 const OBJECTIVE: Param = Param {
     name: "objective",
-    kind: Kind::Choice(&["response", "makespan", "energy"]),
+    kind: Kind::Choice(&["response", "makespan", "energy", "cost"]),
     default: "response",
-    help: "What to make small: the time that tasks take to come back, the time until the last does, or the energy",
+    help: "What to make small: the time that tasks take to come back, the time until the last does, the energy, or the rent",
 };
 
 macro_rules! parts {
@@ -67,11 +70,16 @@ pub(crate) const ENTRY: Entry = Entry {
     holds_back: Some("the room is kept for a task that has waited long"),
     check,
     ..Entry::new("loom", "Small tasks first, none left waiting for long, each where it costs least", |spec, seed| {
-        spec.boxed(Loom { settings: Settings::of(spec), seed, parts: None })
+        let queue = Loom { settings: Settings::of(spec), seed, parts: None };
+        let rents = queue.settings.goal == Goal::Cost && queue.settings.has(Part::Plan);
+        if rents { spec.boxed(Leasing::new(cost::Cheapest::default(), queue)) } else { spec.boxed(queue) }
     })
 };
 
 fn check(spec: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
+    if Settings::of(spec).goal == Goal::Cost {
+        return needs_rented("loom:objective=cost", cluster);
+    }
     let energy = if Settings::of(spec).goal == Goal::Energy && !has_metered_hosts(cluster) { 1.0 } else { 0.0 };
     Objective(Figures { energy, ..Figures::default() }, 0.0).check(workload, cluster)
 }
@@ -85,6 +93,7 @@ enum Goal {
     Response,
     Makespan,
     Energy,
+    Cost,
 }
 
 #[derive(Clone, Copy)]
@@ -98,6 +107,7 @@ impl Settings {
         let goal = match spec.word(&OBJECTIVE) {
             "makespan" => Goal::Makespan,
             "energy" => Goal::Energy,
+            "cost" => Goal::Cost,
             _ => Goal::Response,
         };
         Self { goal, left_out: PARTS[1..].iter().position(|&part| part == spec.word(&WITHOUT)) }
@@ -162,7 +172,9 @@ impl Policy for Loom {
         match (&mut parts.plan, event) {
             (Some(plan), _) => plan.observe(event, view),
             (None, Event::Ready(task)) => parts.ready.push(task),
-            (None, Event::Submitted(task)) if settings.goal != Goal::Energy && settings.has(Part::Plan) => {
+            (None, Event::Submitted(task))
+                if matches!(settings.goal, Goal::Response | Goal::Makespan) && settings.has(Part::Plan) =>
+            {
                 parts.submitted.push(task);
             }
             _ => {}

@@ -62,6 +62,10 @@ impl Placer {
         let rooms = self.meter.as_ref().map_or(internals.rooms(Prefer::Fastest), Meter::thriftiest_first);
         let (mut best, mut weighed, mut ties) = (None::<(f64, f64, MachineId)>, 0, 0);
         rooms.scan_in(demand.scope, &demand.total, |machine| {
+            let is_owned = |machine| internals.rented_type(machine).is_none();
+            if best.is_some_and(|best| is_owned(best.2)) && !is_owned(machine) {
+                return ControlFlow::Break(());
+            }
             let (floor, least) = (self.floor(task, machine, view), best.map_or(f64::INFINITY, |best| best.0));
             weighed += 1;
             ties += usize::from(floor >= least * (1.0 - SAME_COST));

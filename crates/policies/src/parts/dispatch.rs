@@ -89,6 +89,13 @@ impl<P: Policy> WithSpanning<P> {
     pub(crate) fn new(policy: P) -> Self {
         Self { policy, spanning: Greedy::plain() }
     }
+
+    /// Where machines are rented, a task is dispatched only once there is room for it. In the queue of a machine, it
+    /// could not use those that are rented for it.
+    #[inline]
+    fn waits_for_room(&self, view: &View<'_>) -> bool {
+        !Internals::of(view).rented_types().is_empty()
+    }
 }
 
 impl<P: Policy + 'static> WithSpanning<P> {
@@ -100,13 +107,25 @@ impl<P: Policy + 'static> WithSpanning<P> {
 impl<P: Policy> Policy for WithSpanning<P> {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         match event {
-            Event::Ready(task) if must_span(task, view) => self.spanning.observe(event, view),
+            Event::Ready(task) if must_span(task, view) || self.waits_for_room(view) => {
+                self.spanning.observe(event, view)
+            }
             _ => self.policy.observe(event, view),
         }
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        self.spanning.decide(view).or_else(|| self.policy.decide(view))
+        if !self.waits_for_room(view) {
+            return self.spanning.decide(view).or_else(|| self.policy.decide(view));
+        }
+        loop {
+            match self.policy.decide(view).map_or_else(|| self.spanning.decide(view).map(Err), |own| Some(Ok(own)))? {
+                Err(Decision::Start(task, _)) if !must_span(task, view) => {
+                    self.policy.observe(Event::Ready(task), view)
+                }
+                Ok(decision) | Err(decision) => return Some(decision),
+            }
+        }
     }
 
     fn findings(&self) -> Findings {

@@ -5,7 +5,7 @@
 //! the schedule is valid and cannot deadlock.
 //!
 //! Tasks outside the plan start wherever there is room: those that span machines, those that are retried, and those
-//! whose machine went down.
+//! whose machine went down. Where machines are rented there are none to plan on, and all tasks start so, by rank.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -99,7 +99,12 @@ impl<H: Heuristic> Planner<H> {
         let ready = parents.iter().map(|edge| plan.get(edge.task).end).fold(known.submit().max(view.now()), f64::max);
         let is_held = internals.held_for(task).is_some();
         // In a fork, a task may have had its place from the beginning.
-        if known.state().is_some() || known.placement().is_some() || is_held || must_span(task, view) {
+        if known.state().is_some()
+            || known.placement().is_some()
+            || is_held
+            || !internals.rented_types().is_empty()
+            || must_span(task, view)
+        {
             return self.plan.at(task).end = ready + fleet.costs.run(task, view);
         }
         let senders = if internals.moves_data() { parents } else { &[] };
@@ -192,7 +197,8 @@ impl<H: Heuristic> Policy for Planner<H> {
                 // A reservation may have ruled out the planned machine.
                 _ => {
                     self.stirred.extend(self.plan.at(task).machine.take());
-                    fleet.strays.observe(Event::Ready(task), view);
+                    let rank = if Internals::of(view).rented_types().is_empty() { 0.0 } else { self.ranks.get(task) };
+                    fleet.strays.insert_ranked(task, rank, view);
                 }
             }
         }

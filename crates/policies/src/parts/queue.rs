@@ -211,6 +211,12 @@ impl Greedy {
     fn new(queueing: Queueing) -> Self {
         Self { queueing, waiting: Backlog::default() }
     }
+
+    /// Adds a ready task, which goes before those of its priority that have a lower `rank`.
+    pub(crate) fn insert_ranked(&mut self, task: TaskId, rank: f64, view: &View<'_>) {
+        let [priority, _, ready] = self.queueing.rank(task, view);
+        self.waiting.insert(entry(task, [priority, sortable(-rank), ready], view));
+    }
 }
 
 impl Policy for Greedy {

@@ -64,7 +64,13 @@ pub(crate) const SWARM: Entry = Entry {
 
 const fn entry(name: &'static str, summary: &'static str, build: fn(&PolicySpec, u64) -> Box<dyn Policy>) -> Entry {
     let relevant = |workload: &Workload| is_batch(workload) && workload.count() <= COMPARED_TASKS;
-    Entry { relevant, check, holds_back: HOLDS_BACK, ..Entry::new(name, summary, build) }
+    Entry {
+        relevant,
+        relevant_on: crate::registry::is_fixed,
+        check,
+        holds_back: HOLDS_BACK,
+        ..Entry::new(name, summary, build)
+    }
 }
 
 /// Whether all tasks are ready at once.

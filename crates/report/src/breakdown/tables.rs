@@ -3,7 +3,7 @@
 use loadloom_study::breakdown::{JobFigures, MachineFigures, TaskFigures};
 
 use crate::terminal::table;
-use crate::units::{count, duration, energy, percent};
+use crate::units::{count, duration, energy, number, percent};
 
 /// A heading, and how to get a row's cell. A column with no cells is left out.
 pub(crate) type Column<'a, T> = (&'a str, &'a dyn Fn(&T) -> Option<String>);
@@ -32,6 +32,10 @@ pub(super) fn machines(what: &str, rows: &[MachineFigures<'_>], most: usize) -> 
         ("memory", &|row| row.memory_use.map(percent)),
         ("I/O", &|row| row.io_use.map(percent)),
         ("GPUs", &|row| row.gpu_use.map(percent)),
+        ("rentals", &|row| Some(count(row.bill?.rentals))),
+        ("rented", &|row| Some(duration(row.bill?.rented_seconds))),
+        ("billed", &|row| Some(duration(row.bill?.billed_seconds))),
+        ("cost", &|row| Some(number(row.bill?.cost))),
         ("energy", &|row| row.energy_joules.map(energy)),
     ];
     listing(what, rows, most, columns)

@@ -183,6 +183,8 @@ impl<'a> TaskStory<'a> {
             }
             Cause::Data => "its parents' data was on its way to its machine".to_owned(),
             Cause::NoHost => "no host had room for its VM".to_owned(),
+            Cause::Renting => "there was no room, and machines that had been rented were booting".to_owned(),
+            Cause::Unrented => "there was no room, and no further machine had been rented".to_owned(),
             Cause::Boot => "its machine was booting".to_owned(),
             Cause::Resuming => "it was resuming from its checkpoint".to_owned(),
             Cause::Suspended => "it was suspended, and other tasks had its cores".to_owned(),
@@ -215,6 +217,8 @@ impl<'a> TaskStory<'a> {
             Cause::Reservation => ("reservation", &[][..], None, true),
             Cause::Data => ("data", &[][..], None, true),
             Cause::NoHost => ("no_host", &[][..], None, false),
+            Cause::Renting => ("renting", &[][..], None, false),
+            Cause::Unrented => ("unrented", &[][..], None, false),
             Cause::Boot => ("boot", &[][..], None, true),
             Cause::Resuming => ("resuming", &[][..], None, true),
             Cause::Suspended => ("suspended", &[][..], None, false),

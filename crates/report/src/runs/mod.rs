@@ -9,6 +9,7 @@ mod lanes;
 mod learned;
 mod logged;
 mod over_time;
+mod rented;
 mod resources;
 mod search;
 mod tables;
@@ -112,6 +113,10 @@ pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
         options.power_off_after.map(|idle| format!("machines go off after {} idle", duration(idle))),
         options.end_idle_vms.then(|| "a VM ends at two samples of zero".to_owned()),
         options.governor.map(|governor| format!("the governor `{}` sets the frequencies", governor.as_str())),
+        (scenario.cluster.has_rented() && options.autoscaler.as_str() != "none")
+            .then(|| format!("the autoscaler `{}` rents for the policies that do not", options.autoscaler.as_str())),
+        options.deadline.map(|seconds| format!("a job that states no deadline has {}", duration(seconds))),
+        options.budget.map(|money| format!("a job that states no budget has {money}")),
         options.right_size.then(|| "requests are lowered to what tasks use".to_owned()),
     ];
     changes.iter().any(Option::is_some).then(|| format!("In this replay, {}.", listed(changes.into_iter().flatten())))
@@ -123,7 +128,7 @@ fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: 
     if span == 0.0 {
         return page;
     }
-    let page = hosts::section(run, span).into_iter().fold(page, Page::section);
+    let page = hosts::section(run, span).into_iter().chain(rented::section(run, span)).fold(page, Page::section);
     // The load of VMs neither waits nor is placed.
     if run.outcome.workload().is_all_resident() {
         return page.section(Section::new("Power").choice(resources::power(scenario, run, span)));

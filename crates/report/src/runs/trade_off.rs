@@ -10,7 +10,10 @@ use crate::chart::{Axis, Chart, Point, Series};
 /// The first is against what a winner most often pays with.
 pub(super) fn charts(comparison: &Comparison) -> Vec<Chart> {
     let objective = comparison.objective;
-    let price = if *objective == Metric::SLOWDOWN || *objective == Metric::MEAN_WAIT {
+    let is_rented = comparison.results.iter().any(|run| run.metrics.rentals > 0);
+    let price = if is_rented {
+        if *objective == Metric::COST { &Metric::MAKESPAN } else { &Metric::COST }
+    } else if *objective == Metric::SLOWDOWN || *objective == Metric::MEAN_WAIT {
         &Metric::MAX_WAIT
     } else {
         &Metric::MEAN_RESPONSE

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use loadloom_core::{MAX_SECONDS, MachineChange, MissingEstimates, Preemption, Series};
 
-use crate::Governor;
+use crate::{Autoscaler, Governor};
 
 /// The largest factor.
 const MAX_FACTOR: f64 = 1e6;
@@ -19,6 +19,8 @@ pub enum Kind {
     Factor { name: &'static str, least: f64, example: &'static str },
     /// At least so many seconds.
     Duration { least: f64 },
+    /// An amount of money.
+    Money,
     /// A whole number in this range.
     Count { least: u32, most: u32 },
     /// One of a few words.
@@ -62,7 +64,9 @@ impl Kind {
             Self::Count { least, most } if !(least.into()..=most.into()).contains(&number) || number.fract() != 0.0 => {
                 ("", format!("give a whole number from {least} to {most}"))
             }
-            Self::Series { .. } if !(0.0..=MAX_SECONDS).contains(&number) => ("", "give 0 or more".to_owned()),
+            Self::Series { .. } | Self::Money if !(0.0..=MAX_SECONDS).contains(&number) => {
+                ("", "give 0 or more".to_owned())
+            }
             _ => return Ok(()),
         };
         Err((format!("the {noun} cannot be {number}{unit}"), cure))
@@ -104,6 +108,8 @@ fields! {
     MissingEstimates: |source| Value::Word(if *source == Self::Exact { "exact" } else { "learned" }),
         Value::Word("exact") => Self::Exact, Value::Word("learned") => Self::Learned;
     Governor: |governor| Value::Word(governor.as_str()),
+        Value::Word(word) => Self::ALL[Self::WORDS.iter().position(|&own| own == word)?];
+    Autoscaler: |autoscaler| Value::Word(autoscaler.as_str()),
         Value::Word(word) => Self::ALL[Self::WORDS.iter().position(|&own| own == word)?];
     Preemption: |mode| Value::Word(mode.as_str()), Value::Word(word) => Self::named(word)?;
 }

@@ -4,12 +4,13 @@ mod bound;
 mod replay;
 pub mod shortage;
 
-use loadloom_core::{Amounts, JOULES_PER_KWH, MachineId, Outcome, Power, PowerState, Resource, Series};
+use loadloom_core::{Amounts, JOULES_PER_KWH, Outcome, Power, PowerState, Resource, Series, Tariff};
 use loadloom_sim::Options;
 
 use self::bound::Envelope;
 use self::replay::{DRAWING, Meter, Meters, Stretch};
 use self::shortage::Shortage;
+use crate::bill::time_cost;
 use crate::series::Means;
 
 /// The energy of a run, in joules. The tasks' shares and the idle share add up to the total.
@@ -43,7 +44,11 @@ impl Energy {
         let meters = Meters::of(outcome, |power| power.watts(0.0).is_some())?;
         let (start, by_meter) = (outcome.timeline().start(), vec![0.0; meters.metered.count()]);
         let mut energy = Self { on_hosts: meters.on_hosts, by_meter, ..Self::default() };
-        let (tariffs, mut charges) = ([&options.electricity_price, &options.carbon_intensity], [0.0; 2]);
+        let (all, mut charges) = (options.tariffs(outcome.cluster(), outcome.timeline()), [0.0; 2]);
+        let site = |id| outcome.cluster().sites().find(&meters.metered.attributes(id).site);
+        // Each by meter, if all have it.
+        let tariffs: [Option<Vec<&Series>>; 2] = [Tariff::Price, Tariff::Carbon]
+            .map(|tariff| meters.metered.ids().map(|id| all.at(site(id), tariff)).collect());
         let (mut curve, mut shortage, mut envelope) =
             (Means::new(makespan, slices), Shortage::default(), Envelope::new(&meters));
         let by_task = meters.replay(start + makespan, |stretch @ &Stretch { id, meter, from, until, .. }| {
@@ -53,11 +58,8 @@ impl Energy {
             let (watts, per_unit) = draw(&power, &meters.metered.spec(id).capacity, meter);
             energy.by_meter[id.index()] += watts * seconds;
             energy.idle += (watts - per_unit[0] * meter.load.tasks[0] - per_unit[1] * meter.load.tasks[1]) * seconds;
-            let mean = |series: &Series| {
-                let [from, until] = [from, until].map(|time| outcome.timeline().absolute(time));
-                series.mean(from, until) * watts * seconds / JOULES_PER_KWH
-            };
-            charges.iter_mut().zip(tariffs).for_each(|(sum, series)| *sum += series.as_deref().map_or(0.0, mean));
+            let charge = |all: &Vec<&Series>| all[id.index()].mean(from, until) * watts * seconds / JOULES_PER_KWH;
+            charges.iter_mut().zip(&tariffs).for_each(|(sum, all)| *sum += all.as_ref().map_or(0.0, charge));
             curve.add(from - start, until - start, watts);
             per_unit
         });
@@ -91,15 +93,9 @@ fn draw(power: &Power, capacity: &Amounts, Meter { state, load, .. }: &Meter) ->
 }
 
 /// The price of the hours for which machines were not off, if every machine or every host has one.
-pub(crate) fn machine_cost(outcome: &Outcome, makespan: f64) -> Option<f64> {
+pub(crate) fn metered_machine_cost(outcome: &Outcome, makespan: f64) -> Option<f64> {
     let meters = Meters::of(outcome, |power| power.price_per_hour.is_some())?;
-    let end = outcome.timeline().start() + makespan;
-    // By meter: the seconds that it was off, as if it stayed as it is until the end.
-    let mut off = vec![(0.0, false); meters.metered.count()];
-    for (time, id, state) in meters.power_changes() {
-        let ((seconds, was_off), is_off) = (off[id.index()], state == PowerState::Off);
-        off[id.index()] = (seconds + (f64::from(is_off) - f64::from(was_off)) * (end - time.min(end)), is_off);
-    }
-    let price = |id: MachineId| meters.metered.spec(id).power.price_per_hour.unwrap_or(0.0);
-    Some(meters.metered.ids().map(|id| (makespan - off[id.index()].0) / 3600.0 * price(id)).sum())
+    Some(time_cost(outcome, makespan, meters.metered, &meters.power_changes(), |spec| {
+        spec.power.price_per_hour.unwrap_or(0.0)
+    }))
 }

@@ -42,6 +42,10 @@ pub enum Cause {
     Boot,
     /// It had a VM, for which no host had room.
     NoHost,
+    /// There was no room, and machines that could take it had been rented and were booting.
+    Renting,
+    /// There was no room, and a machine that could take it was for rent, and was not rented.
+    Unrented,
     /// It had a machine, and was loading its checkpoint.
     Resuming,
     /// The machines that can take it were down.
@@ -167,8 +171,9 @@ fn staging(outcome: &Outcome, own: &Segment<'_>, restore: f64) -> [(Cause, f64);
 fn in_vain(outcome: &Outcome, task: TaskId, waits: &[Wait], staged: &[(Cause, f64)]) -> Option<(Cause, f64)> {
     let last = outcome.last_segment(task)?;
     let known: f64 = waits.iter().map(|wait| wait.seconds).chain(staged.iter().map(|&(_, seconds)| seconds)).sum();
-    let gets_data =
-        outcome.cluster().has_network() && outcome.workload().parents(task).iter().any(|edge| edge.data > 0.0);
+    let gets_data = outcome.cluster().has_network()
+        && (outcome.workload().input_size(task) > 0.0
+            || outcome.workload().parents(task).iter().any(|edge| edge.data > 0.0));
     let left = Some(outcome.wait(task, &last) - known).filter(|&left| left > 1e-9 * last.start)?;
     Some((if gets_data { Cause::Data } else { Cause::Boot }, left))
 }

@@ -1,8 +1,8 @@
 //! Runs a policy unchanged, and notes at each instant why one task has not started.
 
 use loadloom_core::{
-    Amounts, Decision, Demand, Event, Findings, Hold, Internals, MachineId, Policy, Prefer, Resource, Sharing, TaskId,
-    View,
+    Amounts, Decision, Demand, Event, Findings, Hold, Internals, MachineId, MachineView, Policy, PowerState, Prefer,
+    Resource, Sharing, TaskId, View, Wish,
 };
 use loadloom_policies::PolicySpec;
 
@@ -71,6 +71,14 @@ impl WaitTracer {
         }
         if Internals::of(view).is_inbound(self.task) {
             return Some((Cause::Data, None));
+        }
+        if let Some(cause) = self
+            .queued_on
+            .map_or(!fits(self.task), |machine| !view.machine(machine).is_up())
+            .then(|| for_rent(demand, self.queued_on, view))
+            .flatten()
+        {
+            return Some((cause, None));
         }
         let absent = |machine| !view.machine(machine).is_up();
         if self.queued_on.map_or_else(|| Internals::of(view).empty().place(demand).is_none(), absent) {
@@ -162,6 +170,14 @@ impl Policy for WaitTracer {
         decision
     }
 
+    fn rents(&self) -> bool {
+        self.policy.rents()
+    }
+
+    fn wish(&self, task: TaskId, view: &View<'_>) -> Option<Wish> {
+        self.policy.wish(task, view)
+    }
+
     fn heeds_rules(&self) -> bool {
         self.policy.heeds_rules()
     }
@@ -173,6 +189,24 @@ impl Policy for WaitTracer {
     fn name(&self) -> String {
         self.policy.name()
     }
+}
+
+/// Why a task that has no room waits, if that is for a machine which is for rent. It may have been sent to one.
+fn for_rent(demand: &Demand, sent_to: Option<MachineId>, view: &View<'_>) -> Option<Cause> {
+    let internals = Internals::of(view);
+    let takes = |machine: &MachineView<'_>| {
+        sent_to.is_none_or(|own| own == machine.id())
+            && internals.allows(demand.scope, machine.id())
+            && internals.capacity_when_up(machine.id()).covers(&demand.slice)
+    };
+    let mut booting = view
+        .machines()
+        .take_while(|_| !internals.rented_types().is_empty())
+        .filter(|it| it.is_for_rent() && it.power() == PowerState::Booting);
+    booting
+        .any(|it| takes(&it))
+        .then_some(Cause::Renting)
+        .or_else(|| view.for_rent().any(|it| takes(&it)).then_some(Cause::Unrented))
 }
 
 /// For each resource on its own, how many slices of the task the machines have room for. A machine that could never

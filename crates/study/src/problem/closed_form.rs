@@ -85,6 +85,9 @@ fn largest_request(Scenario { workload, cluster, options, .. }: &Scenario) -> Op
         && !(workload.has_priorities() && workload.has_arrivals())
         && requests().chain(workload.ids().map(|task| workload.used(task))).all(|it| it[Resource::Cores] == cores)
         && !cluster.has_shared_processors()
+        && !cluster.has_rented()
+        && cluster.sites().list().is_empty()
+        && !workload.needs_data()
         && !workload.has_varying_use()
         && workload.service_count() == 0
         && !cluster.rules().bind()

@@ -7,8 +7,9 @@ use loadloom_sim::{Fork, Options, UNWATCHED};
 use super::closed_form::ClosedForm;
 use super::helpers::Helpers;
 use super::{Figures, WORST};
+use crate::bill::machine_cost;
 use crate::breakdown::counted_cores;
-use crate::energy::{Energy, machine_cost};
+use crate::energy::Energy;
 use crate::usage::{degree_of_imbalance, fraction};
 use crate::{Lacks, Metric, Scenario};
 

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod goal;
+mod renting;
 mod search;
 mod stock;
 
@@ -33,6 +34,8 @@ pub struct Trial {
     pub counts: Vec<u32>,
     /// Their price per hour.
     pub price: f64,
+    /// The part of that which is rent. A type for rent counts with its quota.
+    pub rent: f64,
     /// The figure of each goal; unknown if `unfinished` is not zero.
     pub values: Vec<Option<f64>>,
     /// The mean wait, likewise.
@@ -78,6 +81,15 @@ impl Sizing {
         good.find(|trial| !is_spent || trial.badness(&self.goals) <= least + LEAST_GAIN * least.abs())
     }
 
+    /// Where types are for rent: the cheapest mix that meets the goals by owning alone, with renting, and with spot machines too.
+    pub fn by_way(&self) -> [Option<&Trial>; 3] {
+        let way = |trial: &Trial| {
+            let taken = self.stock.types.iter().zip(&trial.counts).filter(|(_, count)| **count > 0);
+            taken.map(|(kind, _)| usize::from(kind.is_rented()) + usize::from(kind.is_spot())).max().unwrap_or(0)
+        };
+        [0, 1, 2].map(|own| self.trials.iter().find(|trial| trial.meets && way(trial) == own))
+    }
+
     /// The user's cluster as it is, if the question is about one.
     pub fn today(&self) -> Option<&Trial> {
         self.trials.iter().find(|trial| self.question != Question::Buy && trial.counts == self.stock.today())
@@ -85,8 +97,11 @@ impl Sizing {
 
     /// The mixes that do better on the first goal than every cheaper one, the best, and today's.
     pub fn frontier(&self) -> Vec<&Trial> {
-        let (mut record, marked) =
-            (f64::INFINITY, [self.best(), self.today()].map(|trial| trial.map(|trial| &trial.counts)));
+        let [owning, renting, spot] = self.by_way();
+        let (mut record, marked) = (
+            f64::INFINITY,
+            [self.best(), self.today(), owning, renting, spot].map(|trial| trial.map(|trial| &trial.counts)),
+        );
         let improves = |trial: &&Trial| {
             let better = trial.badness(&self.goals) < record;
             record = record.min(trial.badness(&self.goals));

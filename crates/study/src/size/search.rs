@@ -56,7 +56,7 @@ struct Search<'a> {
 pub fn size(
     scenario: &Scenario,
     policy: &PolicySpec,
-    (question, stock): (Question, Stock),
+    (question, mut stock): (Question, Stock),
     mut goals: Vec<Goal>,
     max_runs: usize,
     progress: Progress<'_>,
@@ -67,6 +67,8 @@ pub fn size(
         let wait = today.and_then(|today| today.metrics.mean_wait).filter(|_| question == Question::Remove);
         goals.push(Goal::mean_wait(wait.map_or(f64::INFINITY, |wait| wait * (1.0 + TOLERANCE))));
     }
+    let (quotas, rents) = (Vec::from_iter(stock.types.iter().map(|kind| kind.most)), stock.has_rented());
+    stock.types.iter_mut().filter(|kind| kind.is_rented()).for_each(|kind| kind.most = 0);
     let has_bounds =
         stock.is_plain() && finishing == scenario.workload.count() && scenario.workload.machine_types().count() == 0;
     let needs = if has_bounds { Needs::of(scenario, &stock.types, &goals) } else { Needs::default() };
@@ -90,17 +92,18 @@ pub fn size(
         _ => search.cheapest(question == Question::Buy),
     };
     let trials = search.tried.into_values().collect();
-    Sizing {
-        question,
-        policy: policy.to_string(),
-        stock,
-        goals,
-        trials,
-        open_from: open_from.map(|parts| parts as f64 / PARTS),
+    let open_from = open_from.map(|parts| parts as f64 / PARTS);
+    let mut sizing = Sizing { question, policy: policy.to_string(), stock, goals, trials, open_from };
+    if rents {
+        sizing.trials.retain(|trial| trial.error.is_none());
+        super::renting::weigh(&mut sizing, &quotas, (scenario, policy), max_runs, progress);
+        let money = if let Question::Spend(money) = question { money } else { f64::INFINITY };
+        sizing.trials.retain(|trial| trial.price <= money * (1.0 + 1.0 / PARTS));
     }
+    sizing
 }
 
-fn simulate(scenario: &Scenario, policy: &PolicySpec, stock: &Stock, counts: &[u32]) -> Result<Run, String> {
+pub(super) fn simulate(scenario: &Scenario, policy: &PolicySpec, stock: &Stock, counts: &[u32]) -> Result<Run, String> {
     let cluster = Arc::new(stock.cluster(counts).map_err(|error| error.to_string())?);
     policy.check(&scenario.workload, &cluster).map_err(|fault| fault.cause)?;
     let renumbered = |event: &MachineChange| {
@@ -110,6 +113,23 @@ fn simulate(scenario: &Scenario, policy: &PolicySpec, stock: &Stock, counts: &[u
     options.events = options.events.iter().filter_map(renumbered).collect();
     let scenario = Scenario { cluster, options, ..scenario.clone() };
     scenario.run(policy.build(scenario.options.seed).as_mut(), UNWATCHED).map_err(|error| error.to_string())
+}
+
+/// Judges the run of a mix, in which so many tasks should be `finishing`.
+pub(super) fn trial_of(
+    run: Result<Run, String>,
+    (counts, price): (Vec<u32>, f64),
+    goals: &[Goal],
+    finishing: usize,
+) -> Trial {
+    let unfinished = finishing.saturating_sub(run.as_ref().map_or(0, |run| run.metrics.tasks.finished));
+    let whole = run.as_ref().ok().filter(|_| unfinished == 0);
+    let values: Vec<_> = goals.iter().map(|goal| goal.measure(whole?)).collect();
+    let (meets, mean_wait) = (
+        goals.iter().zip(&values).all(|(goal, &value)| goal.is_met_by(value)),
+        whole.and_then(|run| run.metrics.mean_wait),
+    );
+    Trial { counts, price, rent: 0.0, meets, mean_wait, values, unfinished, error: run.err() }
 }
 
 impl Search<'_> {
@@ -147,18 +167,7 @@ impl Search<'_> {
     fn trial(&self, mix: &Mix) -> Trial {
         let run = simulate(self.scenario, self.policy, self.stock, &mix.counts);
         let _ = (self.progress)(1);
-        let unfinished = self.finishing.saturating_sub(run.as_ref().map_or(0, |run| run.metrics.tasks.finished));
-        let whole = run.as_ref().ok().filter(|_| unfinished == 0);
-        let values: Vec<_> = self.goals.iter().map(|goal| goal.measure(whole?)).collect();
-        Trial {
-            counts: mix.counts.clone(),
-            price: mix.parts as f64 / PARTS,
-            meets: self.goals.iter().zip(&values).all(|(goal, &value)| goal.is_met_by(value)),
-            mean_wait: whole.and_then(|run| run.metrics.mean_wait),
-            values,
-            unfinished,
-            error: run.err(),
-        }
+        trial_of(run, (mix.counts.clone(), mix.parts as f64 / PARTS), self.goals, self.finishing)
     }
 
     /// Finds the cheapest mix that meets the goals, and returns the price from which cheaper ones are left open. Unless it

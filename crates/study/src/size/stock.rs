@@ -30,6 +30,18 @@ pub struct MachineType {
     partition: Option<String>,
 }
 
+impl MachineType {
+    /// Whether it is for rent, and is not bought.
+    pub fn is_rented(&self) -> bool {
+        self.spec.rental.is_some()
+    }
+
+    /// Whether it is, and can be evicted.
+    pub fn is_spot(&self) -> bool {
+        self.spec.rental.is_some_and(|terms| terms.eviction_mtbf.is_some())
+    }
+}
+
 /// What there is to choose from.
 #[derive(Clone, Debug)]
 pub struct Stock {
@@ -143,6 +155,11 @@ impl Stock {
             return Err(Problem::new(cause, "give the types a column `partitions`"));
         }
         Self::new(types, to, true)
+    }
+
+    /// Whether some type is for rent.
+    pub fn has_rented(&self) -> bool {
+        self.types.iter().any(MachineType::is_rented)
     }
 
     /// Counts in what every machine has to run besides the workload.
