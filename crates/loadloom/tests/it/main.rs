@@ -45,6 +45,7 @@ mod queueing;
 mod reading;
 mod reference;
 mod released;
+mod renting;
 mod reports;
 mod search;
 mod size;

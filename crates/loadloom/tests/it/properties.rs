@@ -105,12 +105,19 @@ pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
 
 pub(crate) fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Result<usize, TestCaseError> {
     let fail = |error| TestCaseError::fail(format!("{spec}: {error}"));
-    let run = set_up.run(spec).map_err(fail)?;
+    let run = match set_up.run(spec) {
+        // These refuse a cluster without rented machines or watts.
+        Err(error) if error.kind() == loadloom::ErrorKind::Input && is_special(spec) => {
+            return check_policy(set_up, "fcfs", tasks);
+        }
+        run => run.map_err(fail)?,
+    };
     run.check().map_err(fail)?;
     let m = run.metrics();
     prop_assert_eq!(m.tasks.finished + m.tasks.failed + m.tasks.rejected, tasks);
     prop_assert!(m.makespan_lower_bound <= m.makespan && m.energy_lower_bound <= m.energy_joules, "{}: {:?}", spec, m);
     prop_assert!(m.utilisation.is_none_or(|used| used <= 1.0 + 1e-9), "{}: {:?}", spec, m);
+    prop_assert!(m.cost_lower_bound <= m.machine_cost, "{}: {:?}", spec, m);
     prop_assert!(m.mean_bounded_slowdown.is_none_or(|slowdown| slowdown >= 1.0));
     prop_assert!(
         m.idle_energy_joules.zip(m.energy_joules).is_none_or(|(idle, all)| (-1e-6..=all + 1e-6).contains(&idle))
@@ -181,4 +188,14 @@ proptest! {
             prop_assert_eq!((a.to_json(), finishes(&a), machines(&a)), (b.to_json(), finishes(&b), machines(&b)));
         }
     }
+}
+
+fn is_special(spec: &str) -> bool {
+    ["icpcp", "dpds", "shift", "loom:objective=cost"].iter().any(|name| spec.starts_with(name))
+}
+
+/// Rows of a table, with each cell drawn from the values of its column.
+pub(crate) fn rows(columns: &'static [&[&str]], count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<String>> {
+    let row = Vec::from_iter(columns.iter().map(|&values| prop::sample::select(values)));
+    prop::collection::vec(row.prop_map(|cells| cells.join(",")), count)
 }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use foldhash::HashMap;
-use loadloom_core::{Amounts, Internals, MachineId, Prefer, Resource, View};
+use loadloom_core::{Amounts, Internals, MachineId, MachineSpec, Prefer, Resource, View};
 
 use super::fleet::Fleet;
 use super::pending::Wanted;
@@ -31,6 +31,11 @@ pub(super) fn takes(wanted: &Wanted, capacity: &Amounts, taken: &Amounts) -> u64
     }
     let alone = u64::from(*taken == Amounts::ZERO && capacity.covers(slice));
     limit.less(taken).quotient(slice).max(alone).min(wanted.each).min(wanted.slices).min(u32::MAX.into())
+}
+
+/// How many such slices an empty machine holds, if there are enough of them.
+pub(super) fn holds(wanted: &Wanted, spec: &MachineSpec) -> f64 {
+    takes(&Wanted { slices: u64::MAX, each: u64::MAX, ..wanted.clone() }, &spec.capacity, &Amounts::ZERO) as f64
 }
 
 impl<'a> Layout<'a> {

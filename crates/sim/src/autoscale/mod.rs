@@ -8,6 +8,7 @@ mod choice;
 mod fleet;
 mod layout;
 mod pending;
+mod reserve;
 mod thrifty;
 mod usual;
 
@@ -113,7 +114,7 @@ impl Scaler {
         self.pending.observe(event);
         self.fleet.observe(event, view);
         match (event, &mut self.rule) {
-            (Event::Ready(task), Rule::Thrifty(rule)) => rule.note_arrival(task, view.now()),
+            (Event::Ready(task), Rule::Thrifty(rule)) => rule.reserve.note_arrival(task, view.now()),
             (Event::MachineDown(machine), Rule::Thrifty(_)) if view.machine(machine).eviction().is_some() => {
                 self.noticed.push(machine)
             }

@@ -2,36 +2,29 @@
 //!
 //! - It rents at once, and takes the types on which the waiting work costs least, with their boots and evictions.
 //! - Short tasks take turns on a machine whose least bill is far longer than they are.
-//! - An idle machine goes when its paid time is over, unless it is a part of the reserve.
-//! - The reserve is room for the tasks that may come next, going by the last ones. Room for a task is kept, or rented ahead,
-//!   where the waits that this saves are worth its price.
+//! - An idle machine goes when its paid time is over, unless it is a part of the [reserve](super::reserve).
 
-use std::collections::VecDeque;
-
-use foldhash::{HashMap, HashSet};
-use loadloom_core::{Decision, Demand, Internals, MachineId, MachineSpec, Preemption, TaskId, View};
+use foldhash::HashMap;
+use loadloom_core::{Decision, Demand, Internals, MachineId, MachineSpec, Preemption, View};
 
 use super::Scan;
 use super::choice::{Filling, Order};
-use super::layout::takes;
+use super::layout::holds;
 use super::pending::Wanted;
-
-pub(super) fn knob(name: &str, default: f64) -> f64 {
-    thread_local!(static ALL: HashMap<String, f64> = std::env::vars().filter_map(|(k, v)| Some((k, v.parse().ok()?))).collect());
-    ALL.with(|all| all.get(name).copied().unwrap_or(default))
-}
+use super::reserve::Reserve;
 
 /// Tasks take turns until a machine has work for this part of its least bill.
 const TURNS: f64 = 1.0 / 12.0;
-/// How many arrivals are remembered. There is no reserve before there have been so many.
-const REMEMBERED: usize = 32;
+/// A small machine is easier to empty, so of two that cost the same for their work, the dearer counts as this power of its price more.
+const BULK: f64 = 0.05;
+/// With a reserve, scans are at least this part of a boot apart.
+const REST: f64 = 1.0 / 30.0;
 /// A scan that has looked at more than so many machines is followed by a pause of a second for each so many more, up to the last.
 const PAUSE: (usize, f64, f64) = (64, 32.0, 10.0);
 
 #[derive(Clone, Default)]
 pub(super) struct Thrifty {
-    /// The last tasks to become ready, oldest first; one for each instant.
-    arrivals: VecDeque<(f64, TaskId)>,
+    pub(super) reserve: Reserve,
     /// For the tasks that take turns: until when, and for how many slices, enough has been rented.
     served: HashMap<Demand, (f64, u64)>,
     paused_until: f64,
@@ -65,7 +58,7 @@ fn paid_seconds(wanted: &Wanted, machine: MachineId, view: &View<'_>) -> f64 {
 }
 
 /// The filling that costs least for what its slices would cost on the types that suit them best.
-fn best_value<'a>(order: &Order<'a>, view: &View<'_>) -> Option<Filling<'a>> {
+pub(super) fn best_value<'a>(order: &Order<'a>, view: &View<'_>) -> Option<Filling<'a>> {
     let mut fillings = order.fillings();
     if fillings.len() <= 1 {
         return fillings.pop();
@@ -73,15 +66,15 @@ fn best_value<'a>(order: &Order<'a>, view: &View<'_>) -> Option<Filling<'a>> {
     let bill =
         |wanted: &Wanted, filling: &Filling<'_>| (filling.price() + 1e-9) * paid_seconds(wanted, filling.machine, view);
     let least = |wanted: &Wanted| {
-        let many = Wanted { slices: u64::MAX, each: u64::MAX, ..wanted.clone() };
         let allowed = fillings.iter().filter(|it| Internals::of(view).allows(wanted.demand.scope, it.machine));
-        let each = |it: &Filling<'_>| bill(wanted, it) / takes(&many, &it.spec.capacity, &Default::default()) as f64;
+        let each = |it: &Filling<'_>| bill(wanted, it) / holds(wanted, it.spec);
         allowed.map(each).fold(f64::INFINITY, f64::min)
     };
     let least = Vec::from_iter(order.left.iter().map(least));
     let excess = |filling: &Filling<'_>| {
         let cost = filling.slices.iter().map(|&(at, _)| bill(&order.left[at], filling)).fold(0.0, f64::max);
         cost / filling.slices.iter().map(|&(at, count)| least[at] * count as f64).sum::<f64>()
+            * libm::pow(filling.price() + 1e-9, BULK)
     };
     fillings
         .into_iter()
@@ -91,16 +84,6 @@ fn best_value<'a>(order: &Order<'a>, view: &View<'_>) -> Option<Filling<'a>> {
 }
 
 impl Thrifty {
-    #[inline]
-    pub(super) fn note_arrival(&mut self, task: TaskId, now: f64) {
-        if self.arrivals.back().is_none_or(|&(time, _)| time < now) {
-            if self.arrivals.len() == REMEMBERED {
-                self.arrivals.pop_front();
-            }
-            self.arrivals.push_back((now, task));
-        }
-    }
-
     pub(super) fn next_scan(&self, now: f64) -> f64 {
         now.max(self.paused_until)
     }
@@ -111,22 +94,22 @@ impl Thrifty {
         let mut order = Order::new(left, scan);
         order.complete(usize::MAX, |order| best_value(order, &view));
         order.rent(scan);
-        let is_warm = self.arrivals.len() == REMEMBERED;
-        let reserve = if is_warm && !self.is_bypassed { self.reserve(scan) } else { HashSet::default() };
+        let boot = self.reserve.boot_time(&view);
+        let reserve =
+            boot.filter(|_| !self.is_bypassed).map(|boot| self.reserve.choose(boot, scan)).unwrap_or_default();
         for (id, since) in scan.spare() {
             let machine = view.machine(id);
-            let kept = if is_warm { since + knob("KEEP", 0.5) * machine.boot_time() } else { since };
+            // Idling for as long as a boot costs what renting it again would.
+            let kept = since + boot.filter(|_| self.is_bypassed).unwrap_or(0.0);
             if reserve.contains(&id) {
-                scan.has_come(
-                    view.now() + machine.boot_time().max((view.now() - self.arrivals[REMEMBERED - 1].0) / 8.0),
-                );
+                scan.has_come(view.now() + machine.boot_time().max(self.reserve.lull(view.now()) / 8.0).max(1.0));
             } else if scan.has_come(kept) && scan.has_come(machine.paid_until().unwrap_or(0.0)) {
                 scan.decisions.push(Decision::Release(id));
             }
         }
         let steps = scan.layout.steps + scan.fleet.idle().count();
-        self.paused_until =
-            view.now() + (steps.saturating_sub(PAUSE.0) as f64 / PAUSE.1).min(PAUSE.2) * knob("PAUSE", 1.0);
+        let pause = (steps.saturating_sub(PAUSE.0) as f64 / PAUSE.1).min(PAUSE.2);
+        self.paused_until = view.now() + pause.max(REST * boot.unwrap_or(0.0));
     }
 
     /// Thins out tasks that can take turns. Returns whether any machine is to be rented for them now.
@@ -156,84 +139,5 @@ impl Thrifty {
         self.served.insert(wanted.demand, next);
         scan.has_come(next.0);
         wanted.slices > 0
-    }
-
-    /// The machines of the reserve. It rents what is worth having ahead.
-    fn reserve(&self, scan: &mut Scan<'_>) -> HashSet<MachineId> {
-        let (view, internals) = (scan.view, Internals::of(&scan.view));
-        let Some(sample) =
-            internals.rented_types().iter().map(|kind| view.machine(kind.sample)).find(|it| it.boot_time() > 0.0)
-        else {
-            return HashSet::default();
-        };
-        // By need: a task, and how many like it come in a second.
-        let mut classes = Vec::<(TaskId, f64)>::new();
-        for &(time, task) in &self.arrivals {
-            let rate = knob("A", 0.2) / (view.now() - time + knob("TAU", 120.0));
-            match classes.iter_mut().find(|(other, _)| internals.demand(*other) == internals.demand(task)) {
-                Some(class) => class.1 += rate,
-                None => classes.push((task, rate)),
-            }
-        }
-        let own_price = |task: TaskId| {
-            let (wanted, all) = (
-                Wanted { slices: u64::MAX, each: u64::MAX, ..Wanted::like(task, 1, &view) },
-                internals.demand(task).slices,
-            );
-            let on = |machine: MachineId| {
-                let each = takes(&wanted, &internals.cluster().spec(machine).capacity, &Default::default());
-                view.machine(machine).price_per_hour().unwrap_or(1.0) * f64::from(all) / each as f64
-            };
-            Some(internals.rented_types().iter().map(|kind| on(kind.sample)).fold(f64::INFINITY, f64::min))
-                .filter(|it| it.is_finite())
-                .unwrap_or(0.0)
-        };
-        let mut classes = Vec::from_iter(classes.into_iter().map(|(task, rate)| (own_price(task), task, rate)));
-        classes.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let mean_price = self
-            .arrivals
-            .iter()
-            .filter_map(|&(_, task)| classes.iter().find(|it| internals.demand(it.1) == internals.demand(task)))
-            .map(|it| it.0)
-            .sum::<f64>()
-            / REMEMBERED as f64;
-        let worth = knob("C", 10.0) * mean_price * sample.boot_time();
-        let (mut reserve, mut passed) = (HashSet::default(), 0.0);
-        let total: f64 = classes.iter().map(|it| it.2).sum();
-        let mut offers = Vec::new();
-        let mut chance = 1.0;
-        for count in 1..=knob("MANY", 2.0) as u64 {
-            offers
-                .extend(classes.iter().map(|&(price, task, rate)| (price * count as f64, task, count, rate * chance)));
-            chance *= 1.0 - libm::exp(-total * sample.boot_time() * knob("BURST", 1.0));
-        }
-        offers.sort_by(|a, b| a.0.total_cmp(&b.0));
-        for (_, task, count, rate) in offers {
-            let (mut layout, mut wanted) = (scan.layout.clone(), Wanted::like(task, count, &view));
-            let fits = layout.place(&mut wanted, |machine| {
-                !scan.fleet.is_idle(machine) || reserve.contains(&machine) || scan.layout.uses(machine)
-            });
-            let is_free =
-                |machine| scan.fleet.is_idle(machine) && !reserve.contains(&machine) && !scan.layout.uses(machine);
-            let fits = fits || layout.place(&mut wanted, is_free);
-            let more = Vec::from_iter(
-                scan.fleet.idle().map(|it| it.0).filter(|&machine| is_free(machine) && layout.uses(machine)),
-            );
-            scan.layout.steps = layout.steps;
-            let mut order = Order::new(Vec::from_iter((!fits).then_some(wanted)), scan);
-            order.complete(usize::MAX, |order| best_value(order, &view));
-            let price = |machine| view.machine(machine).price_per_hour().unwrap_or(1.0);
-            let ahead: f64 = order.picked.iter().map(|&(kind, _)| price(internals.rented_types()[kind].sample)).sum();
-            let cost = more.iter().map(|&machine| price(machine)).sum::<f64>() + knob("AHEAD", 2.0) * ahead;
-            if cost > 0.0 && (!order.left.is_empty() || cost > worth * (passed + rate)) {
-                passed += rate;
-            } else if cost > 0.0 {
-                passed = 0.0;
-                reserve.extend(more);
-                order.picked.iter_mut().for_each(|picked| picked.1 = Default::default());
-                order.rent(scan);
-            }
-        }
-        reserve
     }
 }

@@ -5,7 +5,8 @@
 
 use std::collections::BTreeMap;
 
-use loadloom_core::{Amounts, Decision, Demand, Internals, MachineId, Preemption, Resource, View};
+use loadloom_core::index::sortable;
+use loadloom_core::{Amounts, Decision, Internals, MachineId, Preemption, Resource, View};
 
 use super::Scan;
 use super::choice::{Filling, Order};
@@ -58,7 +59,7 @@ fn fits_elsewhere(machine: MachineId, scan: &mut Scan<'_>, stays: impl Fn(Machin
     let allowed = |other| other != machine && view.machine(other).is_up() && !fleet.is_idle(other) && stays(other);
     let fits = !layout.uses(machine)
         && view.machine(machine).tasks().all(|task| {
-            let demand: &Demand = Internals::of(&view).demand(task.id());
+            let demand = Internals::of(&view).demand(task.id());
             let held = task.placement().map_or(Amounts::ZERO, |placement| demand.share_on(&placement, machine));
             layout.place(
                 &mut Wanted { slices: held.quotient(&demand.slice), ..Wanted::like(task.id(), 1, &view) },
@@ -87,7 +88,7 @@ pub(super) struct ClusterAutoscaler {
 impl ClusterAutoscaler {
     pub(super) fn scan(&mut self, scan: &mut Scan<'_>) {
         let (view, internals) = (scan.view, Internals::of(&scan.view));
-        if let Some(order) = least_waste(Order::new(std::mem::take(&mut scan.left), scan), &view) {
+        if let Some(order) = least_waste(&Order::new(std::mem::take(&mut scan.left), scan)) {
             order.rent(scan);
             self.last_growth = Some(view.now());
             // It grows one group in each scan.
@@ -114,16 +115,15 @@ impl ClusterAutoscaler {
 }
 
 /// The machines of one type that leave the smallest share of their cores idle, and then of their memory.
-fn least_waste<'a>(order: Order<'a>, view: &View<'_>) -> Option<Order<'a>> {
+fn least_waste<'a>(order: &Order<'a>) -> Option<Order<'a>> {
     let of_type = |first: Filling<'a>| {
         let (mut order, capacity) = (order.clone(), first.spec.capacity);
         order.complete(usize::MAX, |order| order.fill(first.kind));
         let used = order.picked.iter().map(|(_, taken)| shares(taken, &capacity));
         let used = used.fold([0.0; 2], |sum, own| [sum[0] + own[0], sum[1] + own[1]]);
-        (used.map(|sum| loadloom_core::index::sortable(-(sum / order.picked.len() as f64 * 1e9).round())), order)
+        (used.map(|sum| sortable(-(sum / order.picked.len() as f64 * 1e9).round())), order)
     };
-    let any = !Internals::of(view).rented_types().is_empty() && !order.left.is_empty();
-    any.then(|| order.fillings())?.into_iter().map(of_type).min_by_key(|(waste, _)| *waste).map(|(_, order)| order)
+    order.fillings().into_iter().map(of_type).min_by_key(|(waste, _)| *waste).map(|(_, order)| order)
 }
 
 #[derive(Clone, Default)]

@@ -6,13 +6,8 @@ use loadloom_study::energy::Energy;
 use proptest::prelude::*;
 use proptest::sample::select;
 
-use crate::properties::{check_policy, config};
+use crate::properties::{check_policy, config, rows};
 use crate::support::simulation;
-
-fn rows(columns: &'static [&[&str]], count: std::ops::Range<usize>) -> impl Strategy<Value = Vec<String>> {
-    let row = Vec::from_iter(columns.iter().map(|&values| select(values)));
-    prop::collection::vec(row.prop_map(|cells| cells.join(",")), count)
-}
 
 const TASKS: (&str, &[&[&str]]) = (
     "submit,work,cores,memory,machine,fixed_duration,time_limit,priority,kind,use_steps",

@@ -26,7 +26,7 @@ const PRIOR: (f64, f64) = (0.5, 3.0);
 /// Later it may take so many deviations longer.
 const DEVIATIONS: f64 = 2.4;
 /// The steps of search that each task brings, the most that one plan takes, and the fewest that it may.
-const STEPS: (u64, u64, u64) = (2_000_000, 300_000_000, 1_000_000);
+const STEPS: (u64, u64, u64) = (2_000_000, 200_000_000, 1_000_000);
 
 /// How the finished tasks' run times stood to their estimates.
 #[derive(Default)]
