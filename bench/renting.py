@@ -19,7 +19,10 @@ NODES = {
     "KTH, nodes of 8": (KTH, [("node", 8, 32, 0)]),
     "KTH, nodes of 4, 16 and 64": (KTH, [(f"c{cores}", cores, 4 * cores, 0) for cores in (4, 16, 64)]),
     "pods, nodes of 8 GPUs": (PODS, [("g8", 128, 768, 8)]),
-    "pods, five types": (PODS, [("c32", 32, 256, 0), ("g1", 16, 120, 1), ("g2", 64, 256, 2), ("g4", 64, 384, 4), ("g8", 128, 768, 8)]),
+    "pods, five types": (
+        PODS,
+        [("c32", 32, 256, 0), ("g1", 16, 120, 1), ("g2", 64, 256, 2), ("g4", 64, 384, 4), ("g8", 128, 768, 8)],
+    ),
 }
 
 
@@ -59,7 +62,11 @@ def deadlines(results: Results) -> None:
 
     print("     Cost, and makespan over deadline: loom, icpcp, and loom with wrong estimates")
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda it: case(*it), [(path, factor) for path in sorted(trace("dax").glob("*.xml")) for factor in FACTORS]))
+        list(
+            pool.map(
+                lambda it: case(*it), [(path, factor) for path in sorted(trace("dax").glob("*.xml")) for factor in FACTORS]
+            )
+        )
     results.at_least("deadlines that loom meets", statistics.mean(met), 1)
     results.at_most("its cost over that of icpcp", statistics.geometric_mean(ratios), 0.8, f"{len(ratios)} cases")
     results.at_least("deadlines met with --estimate-error 1.5", statistics.mean(noisy), 0.95, f"{len(noisy)} runs")
@@ -67,12 +74,17 @@ def deadlines(results: Results) -> None:
 
 def autoscalers(results: Results) -> None:
     for name, (log, nodes) in NODES.items():
-        rows = (f"{it},{cores},{gib}GiB,{gpus},{0.03 * cores + 0.004 * gib + gpus},1000,true,2min\n" for it, cores, gib, gpus in nodes)
+        rows = (
+            f"{it},{cores},{gib}GiB,{gpus},{0.03 * cores + 0.004 * gib + gpus},1000,true,2min\n"
+            for it, cores, gib, gpus in nodes
+        )
         (WORK / "nodes.csv").write_text("name,cores,memory,gpus,price_per_hour,count,rented,boot_time\n" + "".join(rows))
         common = (trace(log), "--cluster", WORK / "nodes.csv", "--autoscaler")
         runs = {rule: metrics(*common, rule) for rule in ("loom", "cluster-autoscaler", "karpenter")}
         ours, theirs = runs["loom"], runs["cluster-autoscaler"]
-        shown = (f"{rule} {run['cost'] / run['cost_lower_bound']:.3f}, {run['mean_wait']:.0f} s" for rule, run in runs.items())
+        shown = (
+            f"{rule} {run['cost'] / run['cost_lower_bound']:.3f}, {run['mean_wait']:.0f} s" for rule, run in runs.items()
+        )
         results.at_most(f"{name}: cost", ours["cost"] / theirs["cost"], 0.9, "over the work, and wait: " + "; ".join(shown))
         results.at_most(f"{name}: mean wait", ours["mean_wait"] / theirs["mean_wait"], 1)
 
@@ -82,7 +94,9 @@ def renting_speed(results: Results) -> None:
     rented = rewritten(folder / "machines.csv", "rented.csv", rented="true", price_per_hour="1", boot_time="60")
     for policy in ("pinned", "fcfs", "loom"):
         command: Command = [LOADLOOM, "simulate", folder / "tasks.csv", "--cluster", rented, "--policy", policy, "--json"]
-        results.ratio_at_most(f"1,000,000 tasks under {policy}: rented over fixed", *race(command, simulate(folder, policy), rounds=3), 3)
+        results.ratio_at_most(
+            f"1,000,000 tasks under {policy}: rented over fixed", *race(command, simulate(folder, policy), rounds=3), 3
+        )
 
 
 BENCHMARKS = [deadlines, autoscalers, renting_speed]

@@ -44,10 +44,12 @@ PARTS = [
 
 
 def rivals() -> list[str]:
-    """All policies but loom, those that place no tasks of their own choice, and `nsga2`, which has no one objective."""
+    """All policies but loom, `pinned`, `nsga2`, which has no one objective, and those for VMs, renting and sites."""
     listed = json.loads(subprocess.run([LOADLOOM, "policies", "--json"], capture_output=True, check=True).stdout)
     return [
-        policy["name"] for policy in listed["policies"] if policy["name"] not in ("loom", "pinned", "consolidate", "nsga2")
+        policy["name"]
+        for policy in listed["policies"]
+        if policy["name"] not in ("loom", "pinned", "consolidate", "icpcp", "dpds", "shift", "nsga2")
     ]
 
 

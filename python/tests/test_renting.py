@@ -3,7 +3,9 @@
 import loadloom
 import pytest
 
-TYPES = [{"name": "vm", "count": 2, "cores": 1, "rented": True, "price_per_hour": 3600, "boot_time": 10, "billing_period": 25}]
+TYPES = [
+    {"name": "vm", "count": 2, "cores": 1, "rented": True, "price_per_hour": 3600, "boot_time": 10, "billing_period": 25}
+]
 
 
 class OneEach(loadloom.Policy):

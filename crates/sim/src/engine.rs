@@ -87,7 +87,7 @@ impl Engine {
         let mut engine = Self {
             ledger: Ledger::new(Arc::clone(workload), cluster, timeline, estimates, rules),
             physics: Physics::new(workload, cluster, options, can_lose_machines || rents && cluster.has_spot()),
-            scaler: rents.then(|| Scaler::new(options.autoscaler, cluster)).flatten(),
+            scaler: rents.then(|| Scaler::new(options, cluster)).flatten(),
             network: (cluster.has_network() && workload.needs_data()).then(|| Network::new(Arc::clone(cluster))),
             machine_timers: MachineTimers::new(cluster, options, &timeline),
             now: timeline.start(),
@@ -160,6 +160,10 @@ impl Engine {
     fn scale(&mut self, policy: &mut dyn Policy) -> Result<bool, Error> {
         let is_due = self.horizon >= self.now && self.ledger.open() > 0 && !self.ledger.is_over() && !policy.rents();
         let Some(scaler) = self.scaler.as_mut().filter(|_| is_due) else { return Ok(false) };
+        // An instant of the autoscaler's own has no other input.
+        if self.ledger.view().now() < self.now {
+            self.ledger.handle(self.now, Input::Tick);
+        }
         let (decisions, alarm) = scaler.act(policy, &self.ledger.view(), self.horizon);
         alarm.into_iter().for_each(|time| self.physics.timers.push(time, Timer::Review));
         let mut any = false;

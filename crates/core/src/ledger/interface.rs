@@ -169,6 +169,8 @@ impl Ledger {
             Input::Migrated(vm) => self.end_copy(vm),
             Input::Level(physical, level) => self.set_level(physical, level),
             Input::NextStep(task) => self.next_step(task),
+            // It is for the autoscaler to release a rented machine, which waiting tasks may need.
+            Input::IdleTimeout(machine) if self.rented_type(machine).is_some() && self.machines.state(machine).up => {}
             Input::IdleTimeout(machine) => self.power_off(machine),
             Input::ForeignLoad(machine, load) => self.set_foreign_load(machine, load),
             Input::Report => self.report(),

@@ -213,6 +213,11 @@ impl Fleet {
 
     pub(super) fn observe(&mut self, event: Event, view: &View<'_>) {
         self.exclusive.observe(event, view);
+        if let Event::MachineUp(machine) | Event::MachineDown(machine) = event
+            && view.machine(machine).is_for_rent()
+        {
+            return self.read(machine, view);
+        }
         affected_machines(event, view, |machine| {
             if self.changed.is_empty() {
                 self.next_poll = next_tick(view.now(), self.period);

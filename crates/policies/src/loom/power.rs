@@ -132,7 +132,11 @@ impl IdlePowerOff {
     fn watch(&mut self, machine: MachineId, view: &View<'_>) {
         let (power, due) = (power(machine, view), &mut self.due[machine.index()]);
         *due = f64::INFINITY;
-        if view.machine(machine).running() == 0 && view.machine(machine).is_up() && saving(power) > 0.0 {
+        if view.machine(machine).running() == 0
+            && view.machine(machine).is_up()
+            && !view.machine(machine).is_for_rent()
+            && saving(power) > 0.0
+        {
             *due = view.now() + (boot_joules(power) / saving(power)).min(loadloom_core::MAX_SECONDS);
             self.timers.push(Reverse((Time::new(*due), machine)));
         }

@@ -19,6 +19,7 @@ use self::layout::Layout;
 use self::pending::{Pending, Wanted};
 use self::thrifty::Thrifty;
 use self::usual::{ClusterAutoscaler, Karpenter, SlurmCloud};
+use crate::Options;
 
 /// A rule by which machines are rented and released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,13 +93,15 @@ pub(crate) struct Scaler {
     /// When the next scan is, and the time of the timer that is set.
     due: f64,
     alarm: f64,
+    /// The longest that any machine stays idle, whatever the rule.
+    patience: Option<f64>,
     /// The spot machines that have just had notice.
     noticed: Vec<MachineId>,
 }
 
 impl Scaler {
-    pub(crate) fn new(autoscaler: Autoscaler, cluster: &Cluster) -> Option<Box<Self>> {
-        let rule = match autoscaler {
+    pub(crate) fn new(options: &Options, cluster: &Cluster) -> Option<Box<Self>> {
+        let rule = match options.autoscaler {
             Autoscaler::Loom => Rule::Thrifty(Thrifty::default()),
             Autoscaler::ClusterAutoscaler => Rule::ClusterAutoscaler(ClusterAutoscaler::default()),
             Autoscaler::Karpenter => Rule::Karpenter(Karpenter::default()),
@@ -106,7 +109,15 @@ impl Scaler {
             Autoscaler::None => return None,
         };
         let (pending, fleet) = (Pending::default(), Fleet::new(cluster));
-        Some(Box::new(Self { rule, pending, fleet, due: f64::INFINITY, alarm: f64::NEG_INFINITY, noticed: Vec::new() }))
+        Some(Box::new(Self {
+            rule,
+            pending,
+            fleet,
+            due: f64::INFINITY,
+            alarm: f64::NEG_INFINITY,
+            noticed: Vec::new(),
+            patience: options.power_off_after,
+        }))
     }
 
     #[inline(never)]
@@ -156,6 +167,11 @@ impl Scaler {
                 Rule::ClusterAutoscaler(rule) => rule.scan(&mut scan),
                 Rule::Karpenter(rule) => rule.scan(&mut scan),
                 Rule::Slurm(rule) => rule.scan(&mut scan),
+            }
+            for (machine, since) in self.patience.map(|_| scan.spare()).unwrap_or_default() {
+                if self.patience.is_some_and(|seconds| scan.has_come(since + seconds)) {
+                    scan.decisions.push(Decision::Release(machine));
+                }
             }
             (self.due, decisions) = (scan.again, scan.decisions);
         }

@@ -19,7 +19,7 @@ const REMEMBERED: usize = 32;
 /// Tasks come in bursts: each one adds the first figure, over its age plus the second, to those expected in a second.
 const ECHO: (f64, f64) = (0.3, 300.0);
 /// A second of waiting counts as so many times what the machines of a mean task cost in a second.
-const WAITING: f64 = 8.0;
+const WAITING: f64 = 12.0;
 /// Renting ahead counts as so many times its price, and more if the least bill is for over so many boots.
 const AHEAD: (f64, f64) = (2.0, 4.0);
 

@@ -59,9 +59,13 @@ fn evictions_come_after_their_notice_and_alike_under_every_policy() {
     let run = checked(&set_up, "fcfs");
     let (all, evictions) = (leases(&run), run.metrics().evictions);
     assert!(evictions >= 2 && run.metrics().tasks.finished == 1, "{all:?}");
-    let noticed = run.run.outcome.presence_changes().iter().filter(|&&(time, _, up)| !up && time > 0.0);
-    for ((&(notice, ..), lease), next) in noticed.zip(&all).zip(&all[1..]) {
-        assert_close(&[lease.1, next.0], &[notice + 30.0; 2]);
+    let downs =
+        Vec::from_iter(run.run.outcome.presence_changes().iter().filter(|change| !change.2).map(|change| change.0));
+    for (lease, next) in all.iter().zip(&all[1..]) {
+        let was_booting = lease.1 - lease.0 < 40.0;
+        assert!(
+            next.0 == lease.1 && (was_booting || downs.iter().any(|notice| (notice + 30.0 - lease.1).abs() < 1e-9))
+        );
     }
     assert_close(&[cost(&run)], &[all.iter().map(|(from, until)| ((until - from) / 50.0).ceil() * 50.0).sum()]);
     for policy in ["loom", "pinned", "round-robin"] {

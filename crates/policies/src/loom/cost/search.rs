@@ -295,7 +295,8 @@ impl Search<'_> {
             self.trade(pool, &order, floor(0.75 + 0.05 * nth as f64));
         }
         self.best.clone().into_iter().for_each(|best| self.polish(best, floor(1.0)));
-        let tries = self.steps.max(0) as usize / (4 * situation.nodes.len() + 40);
+        let count = situation.nodes.len();
+        let tries = (self.steps.max(0) as usize / (4 * count + 40)).min(100 * count * count);
         let (mut found, first) = (None, self.best.first().map(|best| best.1.clone()));
         first
             .into_iter()
