@@ -27,7 +27,7 @@ NODES = {
 
 
 def metrics(*arguments: str | Path | float) -> Any:
-    command = [LOADLOOM, "simulate", *map(str, arguments), "--json"]
+    command: Command = [LOADLOOM, "simulate", *map(str, arguments), "--json"]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
 
@@ -45,7 +45,10 @@ def rewritten(source: Path, name: str, without: str = "", **more: str) -> Path:
 def deadlines(results: Results) -> None:
     if not TYPES.exists():
         raise Unavailable(f"put the machine types at ../shared/cases/{TYPES.name}")
-    fixed, ratios, met, noisy = rewritten(TYPES, "fixed-types.csv", "rented"), [], [], []
+    fixed = rewritten(TYPES, "fixed-types.csv", "rented")
+    ratios: list[float] = []
+    met: list[bool] = []
+    noisy: list[bool] = []
 
     def case(workflow: Path, factor: float) -> None:
         deadline = factor * (60 + metrics(workflow, "--cluster", fixed, "--policy", "heft")["makespan"])
@@ -94,9 +97,8 @@ def renting_speed(results: Results) -> None:
     rented = rewritten(folder / "machines.csv", "rented.csv", rented="true", price_per_hour="1", boot_time="60")
     for policy in ("pinned", "fcfs", "loom"):
         command: Command = [LOADLOOM, "simulate", folder / "tasks.csv", "--cluster", rented, "--policy", policy, "--json"]
-        results.ratio_at_most(
-            f"1,000,000 tasks under {policy}: rented over fixed", *race(command, simulate(folder, policy), rounds=3), 3
-        )
+        over, under = race(command, simulate(folder, policy), rounds=3)
+        results.ratio_at_most(f"1,000,000 tasks under {policy}: rented over fixed", over, under, 3)
 
 
 BENCHMARKS = [deadlines, autoscalers, renting_speed]

@@ -41,7 +41,8 @@ def test_an_autoscaler_rents_for_a_function():
     def first(task, machines):
         return machines.has_room(task).argmax()
 
-    metrics = loadloom.simulate([{"work": 5}] * 2, TYPES, first, autoscaler="karpenter", deadline=15).metrics
+    with pytest.warns(loadloom.LoadloomWarning, match="the deadline of 15.0 s was missed"):
+        metrics = loadloom.simulate([{"work": 5}] * 2, TYPES, first, autoscaler="karpenter", deadline=15).metrics
     assert (metrics["makespan"], metrics["rentals"], metrics["deadline_miss_rate"]) == (16, 2, 1)
 
 

@@ -79,6 +79,8 @@ pub struct Entry {
     pub relevant_on: fn(&Cluster, &Options) -> bool,
     /// Whether it is about preemption, so that a comparison without any leaves it out unless asked.
     pub needs_preemption: bool,
+    /// Whether it goes by leases or tariffs, which only a simulation has, and refuses a cluster without them.
+    pub needs_prices: bool,
     /// Whether it is about VMs on hosts, and only a plain queue without any.
     pub needs_hosts: bool,
     /// Whether it can take over in the middle of a run, once it has heard which tasks run and which are ready.
@@ -104,6 +106,7 @@ impl Entry {
             chooses_machines: true,
             needs_preemption: false,
             needs_hosts: false,
+            needs_prices: false,
             takes_over: false,
             holds_back: None,
             relevant: |_| true,

@@ -33,6 +33,7 @@ const TRIED: usize = 24;
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[OBJECTIVE, MARGIN],
+    needs_prices: true,
     holds_back: Some("it was put off until electricity is cheaper or cleaner"),
     relevant_on: has_choices,
     check,

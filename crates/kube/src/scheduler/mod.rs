@@ -39,11 +39,17 @@ pub struct Settings {
 
 /// Refuses a policy that cannot place pods as they come.
 pub fn check_policy(spec: &PolicySpec) -> Result<(), Error> {
-    let suits = |entry: &&Entry| entry.online && entry.chooses_machines;
+    let suits = |entry: &&Entry| entry.online && entry.chooses_machines && !entry.needs_prices;
     if suits(&spec.entry()) {
         return Ok(());
     }
-    let lack = if spec.entry().online { "a machine for each task" } else { "the whole workload" };
+    let lack = if spec.entry().needs_prices {
+        "the prices of a simulated cluster"
+    } else if spec.entry().online {
+        "a machine for each task"
+    } else {
+        "the whole workload"
+    };
     let names: Vec<_> = POLICIES.iter().filter(suits).map(|entry| entry.name).collect();
     Err(Error::input(
         format!("policy `{}` needs {lack} in advance, and pods come one by one", spec.entry().name),

@@ -1,11 +1,10 @@
 //! Forks of a run: what they know, and that every policy can take over from the middle.
 
 use loadloom::{Fork, View};
-use loadloom_policies::POLICIES;
 use proptest::prelude::*;
 
 use crate::properties::{config, input};
-use crate::support::{Watched, finishes, simulation};
+use crate::support::{Watched, finishes, general_policies, simulation};
 
 /// Each task of a fork under `policy`, with its start and its end.
 fn predicted(view: &View<'_>, policy: &str) -> Vec<String> {
@@ -75,7 +74,7 @@ fn a_task_whose_only_machine_is_down_does_not_run() {
     Watched::run(&set_up, "fcfs", |view| {
         let fork = Fork::of(view).unwrap();
         for &task in fork.tasks().iter().filter(|_| !view.machines().next().unwrap().is_up()) {
-            let mut policies = POLICIES.iter().filter(|entry| entry.chooses_machines);
+            let mut policies = general_policies().filter(|entry| entry.chooses_machines);
             assert!(policies.all(|entry| fork.run(entry.name).unwrap().finish(task).is_none()));
             times += 1;
         }
@@ -125,7 +124,7 @@ proptest! {
             let prediction = fork.run(policy).map_err(|error| TestCaseError::fail(format!("{policy}: {error}")))?;
             Ok::<_, TestCaseError>(fork.tasks().iter().filter(|&&task| prediction.finish(task).is_some()).count())
         };
-        for entry in POLICIES.iter().filter(|entry| entry.chooses_machines) {
+        for entry in general_policies().filter(|entry| entry.chooses_machines) {
             prop_assert_eq!(ran(entry.name)?, ran("fcfs")?, "{}", entry.name);
         }
     }

@@ -1,11 +1,11 @@
 //! What a real cluster could not know yet changes no decision: true run times, later arrivals, and failures to come.
 
 use loadloom::{Decision, Event, Fork, MissingEstimates, Policy, Preemption, Run, Simulation, View};
-use loadloom_policies::{POLICIES, PolicySpec};
+use loadloom_policies::PolicySpec;
 use proptest::prelude::*;
 
 use crate::properties::{config, input};
-use crate::support::simulation;
+use crate::support::{general_policies, simulation};
 
 /// Writes down each decision of a policy. If it `forks`, also what a fork predicts before each.
 struct Recorder {
@@ -52,7 +52,7 @@ impl Recorder {
 
 /// Every online policy, and the forms of `loom` and `hierarchy` that fork.
 fn online() -> impl Iterator<Item = &'static str> {
-    let names = POLICIES.iter().filter(|entry| entry.online).map(|entry| entry.name);
+    let names = general_policies().filter(|entry| entry.online).map(|entry| entry.name);
     names.chain(["loom:objective=makespan", "hierarchy:levels=min-min,steps=2"])
 }
 

@@ -2,11 +2,13 @@
 
 use loadloom::{Run, Simulation};
 use loadloom_core::Findings;
-use loadloom_policies::{POLICIES, PolicySpec};
+use loadloom_policies::PolicySpec;
 use proptest::prelude::*;
 
 use crate::properties::{config, input};
-use crate::support::{Sandbox, assert_close, checked, finishes, machines, run, set_up, simulation, starts};
+use crate::support::{
+    Sandbox, assert_close, checked, finishes, general_policies, machines, run, set_up, simulation, starts,
+};
 
 /// A checked run, with what its policy reports.
 pub(crate) fn searched(simulation: &Simulation, spec: &str) -> (Run, Findings) {
@@ -209,7 +211,7 @@ proptest! {
         levels in any::<[prop::sample::Index; 2]>(),
         objective in prop::sample::select(&["makespan", "response", "makespan+2*response"]),
     ) {
-        let names: Vec<_> = POLICIES.iter().map(|entry| entry.name).filter(|name| !["hierarchy", "pinned"].contains(name)).collect();
+        let names: Vec<_> = general_policies().map(|entry| entry.name).filter(|name| !["hierarchy", "pinned"].contains(name)).collect();
         let [top, below] = levels.map(|level| *level.get(&names));
         let set_up = simulation(&tasks, &cluster).failures(200.0, 5.0).retries(100);
         let feasible = checked(&set_up, "fcfs").metrics().tasks.finished;

@@ -1,8 +1,6 @@
 //! Resources that users name, such as licences.
 
-use loadloom_policies::POLICIES;
-
-use crate::support::{Output, Sandbox, Watched, finishes, machines, run, simulation, starts};
+use crate::support::{Output, Sandbox, Watched, finishes, general_policies, machines, run, simulation, starts};
 
 const TASKS: &str = "id,work,resource.licence\na,10,1\nb,10,1\nc,10,1\nfree,5,\n";
 const MACHINES: &str = "name,cores,resource.licence,price_per_hour\nplain,8,,1\nlicensed,8,2,3\n";
@@ -15,7 +13,7 @@ fn folder() -> Sandbox {
 fn under_every_policy_and_sharing_two_licences_serve_two_tasks_at_a_time() {
     for sharing in ["space", "time"] {
         let cluster = format!("name,cores,resource.licence,sharing\nplain,8,,{sharing}\nlicensed,8,2,{sharing}");
-        for entry in POLICIES.iter().filter(|entry| entry.chooses_machines) {
+        for entry in general_policies().filter(|entry| entry.chooses_machines) {
             let run = run(TASKS, &cluster, entry.name);
             assert_eq!(machines(&run)[..3], ["licensed"; 3], "{}", entry.name);
             assert!(run.metrics().makespan >= Some(20.0), "{}", entry.name);

@@ -1,13 +1,12 @@
 //! Stopping, resuming and moving tasks: the model, and the policies that use it.
 
 use loadloom::{Decision, Event, Policy, Preemption, Prefer, Run, Simulation, TaskId, View};
-use loadloom_policies::POLICIES;
 use proptest::prelude::*;
 use proptest::sample::select;
 use serde_json::json;
 
 use crate::properties::{check_policy, config, input, specs};
-use crate::support::{Sandbox, checked, finishes, machines, simulation};
+use crate::support::{Sandbox, checked, finishes, general_policies, machines, simulation};
 
 const MODES: [Preemption; 3] = [Preemption::Suspend, Preemption::Checkpoint, Preemption::Requeue];
 
@@ -272,7 +271,7 @@ proptest! {
     #[test]
     fn so_it_does_with_failures_limits_and_checkpoints((tasks, cluster) in input(), mode in select(&MODES[..]), flags in any::<[bool; 5]>()) {
         let set_up = eventful(simulation(&tasks, &cluster).preemption(mode), flags);
-        for spec in POLICIES.iter().map(|entry| entry.name).chain(["las:thresholds=1+5"]) {
+        for spec in general_policies().map(|entry| entry.name).chain(["las:thresholds=1+5"]) {
             check_policy(&set_up, spec, tasks.lines().count() - 1)?;
         }
     }

@@ -1,12 +1,12 @@
 //! Invariants of every registered policy on random input. A new policy gets these by being in the registry.
 
 use loadloom::{MissingEstimates, Simulation};
-use loadloom_policies::{Kind, POLICIES};
+use loadloom_policies::Kind;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 
-use crate::support::{finishes, machines, simulation};
+use crate::support::{finishes, general_policies, machines, simulation};
 
 pub(crate) fn config(cases: u32) -> ProptestConfig {
     let cases = std::env::var("PROPTEST_CASES").map_or(cases, |cases| cases.parse().unwrap());
@@ -16,7 +16,7 @@ pub(crate) fn config(cases: u32) -> ProptestConfig {
 /// Each policy with its defaults, and with each other value of each parameter.
 pub(crate) fn specs() -> Vec<String> {
     let mut specs = vec!["first-fit:cap=0.6".to_owned()];
-    for entry in POLICIES {
+    for entry in general_policies() {
         specs.push(entry.name.to_owned());
         for param in entry.params {
             let Kind::Choice(words) = param.kind else { continue };
@@ -28,6 +28,8 @@ pub(crate) fn specs() -> Vec<String> {
             );
         }
     }
+    // It needs machines that are rented.
+    specs.retain(|spec| spec != "loom:objective=cost");
     specs
 }
 
@@ -105,13 +107,7 @@ pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
 
 pub(crate) fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Result<usize, TestCaseError> {
     let fail = |error| TestCaseError::fail(format!("{spec}: {error}"));
-    let run = match set_up.run(spec) {
-        // These refuse a cluster without rented machines or watts.
-        Err(error) if error.kind() == loadloom::ErrorKind::Input && is_special(spec) => {
-            return check_policy(set_up, "fcfs", tasks);
-        }
-        run => run.map_err(fail)?,
-    };
+    let run = set_up.run(spec).map_err(fail)?;
     run.check().map_err(fail)?;
     let m = run.metrics();
     prop_assert_eq!(m.tasks.finished + m.tasks.failed + m.tasks.rejected, tasks);
@@ -142,7 +138,7 @@ proptest! {
     #[test]
     fn schedules_stay_valid_with_kills_noise_and_load((tasks, cluster) in input(), seed in 0..9u64) {
         let set_up = simulation(&tasks, &cluster).seed(seed).enforce(true).load(1.7).estimate_error(3.0);
-        for entry in POLICIES {
+        for entry in general_policies() {
             check_policy(&set_up.clone().missing_estimates(MissingEstimates::Learned), entry.name, tasks.lines().count() - 1)?;
         }
     }
@@ -152,7 +148,7 @@ proptest! {
         let mut set_up = simulation(&tasks, &cluster).seed(seed).failures(25.0, 4.0).retries(2).right_size(flags[0]).enforce(seed == 0);
         set_up = if flags[1] { set_up.power_off_after(seed as f64) } else { set_up };
         set_up = if flags[2] { set_up.monitor_period(3.0) } else { set_up };
-        for entry in POLICIES {
+        for entry in general_policies() {
             check_policy(&set_up, entry.name, tasks.lines().count() - 1)?;
         }
     }
@@ -166,7 +162,7 @@ proptest! {
         let rows: String = events.iter().map(|(time, machine, event)| format!("{time},m{},{event}\n", 1 + machine.index(machines))).collect();
         let sandbox = crate::support::Sandbox::new().with("events", format!("time,machine,event\n{rows}"));
         let set_up = simulation(&tasks, &cluster).events(sandbox.path("events"));
-        for spec in POLICIES.iter().map(|entry| entry.name).chain(["first-fit:cap=0.8"]) {
+        for spec in general_policies().map(|entry| entry.name).chain(["first-fit:cap=0.8"]) {
             check_policy(&set_up, spec, tasks.lines().count() - 1)?;
         }
     }
@@ -176,22 +172,18 @@ proptest! {
         let cells = marks.iter().map(|&(draw, fallback)| format!("{},{fallback}", draw == 0));
         let rows = tasks.lines().zip(["endless,missing_estimate".to_owned()].into_iter().chain(cells));
         let tasks: String = rows.map(|(row, cells)| format!("{row},{cells}\n")).collect();
-        for entry in POLICIES {
+        for entry in general_policies() {
             check_policy(&simulation(&tasks, &cluster), entry.name, tasks.lines().count() - 1)?;
         }
     }
 
     #[test]
     fn a_run_repeats_exactly((tasks, cluster) in input()) {
-        for entry in POLICIES {
+        for entry in general_policies() {
             let [a, b] = [(); 2].map(|()| simulation(&tasks, &cluster).run(entry.name).unwrap());
             prop_assert_eq!((a.to_json(), finishes(&a), machines(&a)), (b.to_json(), finishes(&b), machines(&b)));
         }
     }
-}
-
-fn is_special(spec: &str) -> bool {
-    ["icpcp", "dpds", "shift", "loom:objective=cost"].iter().any(|name| spec.starts_with(name))
 }
 
 /// Rows of a table, with each cell drawn from the values of its column.

@@ -180,3 +180,8 @@ pub(crate) fn set_up(name: &str, options: &str) -> Option<Simulation> {
     assert!(status.success());
     Some(simulation(&folder.read("tasks.csv"), &folder.read("machines.csv")))
 }
+
+/// The policies that run on any cluster.
+pub(crate) fn general_policies() -> impl Iterator<Item = &'static loadloom_policies::Entry> {
+    loadloom_policies::POLICIES.iter().filter(|entry| !entry.needs_prices)
+}

@@ -36,6 +36,7 @@ const BUSY: (f64, f64) = (0.9, 0.7);
 
 pub(crate) const ENTRY: Entry = Entry {
     params: &[ADMIT, PERIOD],
+    needs_prices: true,
     holds_back: Some("a task of higher priority did not fit, or the budget would not have paid for it"),
     check,
     ..Entry::new(

@@ -20,6 +20,7 @@ const SAME: f64 = 1e-6;
 
 pub(crate) const ENTRY: Entry = Entry {
     online: false,
+    needs_prices: true,
     holds_back: Some(PLANNED),
     relevant: |workload| workload.count() <= 2000,
     check,

@@ -1,7 +1,6 @@
 //! Limits, reservations and outages belong to the cluster, and bind every policy.
 
 use loadloom::Preemption;
-use loadloom_policies::POLICIES;
 use proptest::prelude::*;
 use proptest::sample::select;
 
@@ -112,7 +111,7 @@ proptest! {
         let rows = jobs.iter().map(|(submit, wait, work, cores, user)| format!("{submit},{wait},{work},{cores},u{user}\n"));
         let tasks = format!("submit,logged_wait,work,cores,user\n{}", rows.collect::<String>());
         let set_up = crate::support::simulation(&tasks, "cores\n16").calibrate(true);
-        for entry in POLICIES.iter().filter(|entry| entry.name != "pinned") {
+        for entry in general_policies().filter(|entry| entry.name != "pinned") {
             prop_assert_eq!(check_policy(&set_up, entry.name, jobs.len())?, jobs.len(), "{}", entry.name);
         }
     }

@@ -1,13 +1,13 @@
 //! Random tasks with steps, on VMs that a policy moves at random: the checker accepts each run, and the energies add up.
 
 use loadloom::{Decision, Event, Policy, PowerState, Simulation, View};
-use loadloom_policies::{POLICIES, PolicySpec};
+use loadloom_policies::PolicySpec;
 use loadloom_study::energy::Energy;
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use crate::properties::{check_policy, config, rows};
-use crate::support::simulation;
+use crate::support::{general_policies, simulation};
 
 const TASKS: (&str, &[&[&str]]) = (
     "submit,work,cores,memory,machine,fixed_duration,time_limit,priority,kind,use_steps",
@@ -125,7 +125,7 @@ proptest! {
     #[test]
     fn every_policy_runs_services_and_steps_on_vms((set_up, tasks) in input()) {
         let own = ["loom:objective=energy", "consolidate:period=20s,select=mc", "consolidate:period=7s,detect=iqr,waking=free"];
-        for spec in POLICIES.iter().filter(|entry| entry.chooses_machines).map(|entry| entry.name).chain(own) {
+        for spec in general_policies().filter(|entry| entry.chooses_machines).map(|entry| entry.name).chain(own) {
             check_policy(&set_up, spec, tasks)?;
         }
     }

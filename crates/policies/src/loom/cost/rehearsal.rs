@@ -1,6 +1,7 @@
 //! Plays a plan in the simulator, on a cluster of just its leases, where transfers share the links as they will.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
 use loadloom_core::{
@@ -93,8 +94,8 @@ pub(super) fn rehearse(table: &mut Timetable, situation: &Situation<'_>) -> Opti
     for data in all_data().filter(|data| data.holder.is_none() || data.ready.time <= now) {
         let (Some(parent), Origin::Machine(id)) = (data.parent, data.origin) else { continue };
         let line = data.holder.or_else(|| Some(table.lines.len() + gone.binary_search(&id).ok()?))?;
-        if !placed.contains_key(&parent) {
-            placed.insert(parent, stage.add(line, data.ready.time - now, speck, TaskRow::default())?);
+        if let Entry::Vacant(entry) = placed.entry(parent) {
+            entry.insert(stage.add(line, data.ready.time - now, speck, TaskRow::default())?);
         }
     }
     for (line, own) in situation.present.iter().enumerate() {
