@@ -111,7 +111,7 @@ proptest! {
         let rows = jobs.iter().map(|(submit, wait, work, cores, user)| format!("{submit},{wait},{work},{cores},u{user}\n"));
         let tasks = format!("submit,logged_wait,work,cores,user\n{}", rows.collect::<String>());
         let set_up = crate::support::simulation(&tasks, "cores\n16").calibrate(true);
-        for entry in general_policies().filter(|entry| entry.name != "pinned") {
+        for entry in crate::support::general_policies().filter(|entry| entry.name != "pinned") {
             prop_assert_eq!(check_policy(&set_up, entry.name, jobs.len())?, jobs.len(), "{}", entry.name);
         }
     }
