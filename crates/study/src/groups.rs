@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use loadloom_core::{Cluster, Resource, State, TaskId, Time, Workload};
 use serde::Serialize;
 
+use crate::measure::slowdowns;
 use crate::workload_summary::Uses;
 use crate::{Run, Scenario, bounded_slowdown};
 
@@ -47,6 +48,7 @@ pub struct Group {
 /// A task's time in the queue, and from when until when it then ran.
 struct Life {
     wait: f64,
+    slowdown: f64,
     start: f64,
     end: f64,
 }
@@ -147,7 +149,7 @@ impl Grouping {
         let mut groups = Vec::from_iter(members.into_iter().map(|(name, own)| {
             let lives = || own.iter().filter_map(|(task, life)| Some((*task, life.as_ref()?)));
             let known = Some(lives().count() as f64).filter(|&known| known > 0.0);
-            let slowdowns: f64 = lives().map(|(_, life)| bounded_slowdown(life.wait, life.end - life.start)).sum();
+            let slowdowns: f64 = lives().map(|(_, life)| life.slowdown).sum();
             Group {
                 name: name.to_owned(),
                 tasks: own.len(),
@@ -177,10 +179,15 @@ impl Grouping {
 
     /// Of the tasks after the warm-up. The waits are of those that finished.
     pub fn of_run(self, run: &Run, scenario: &Scenario) -> Vec<Group> {
-        let (outcome, workload) = (&run.outcome, &scenario.workload);
+        let (outcome, workload, slowdown) = (&run.outcome, &scenario.workload, slowdowns(&run.outcome));
         let life = |task| {
             let last = outcome.last_segment(task).filter(|_| outcome.state(task) == State::Finished)?;
-            Some(Life { wait: outcome.wait(task, &last), start: last.start, end: last.finish })
+            Some(Life {
+                wait: outcome.wait(task, &last),
+                slowdown: slowdown(task, &last),
+                start: last.start,
+                end: last.finish,
+            })
         };
         let lives = Vec::from_iter(workload.ids().filter(scenario.measures()).map(|task| (task, life(task))));
         self.groups(workload, &scenario.cluster, &lives)
@@ -189,8 +196,9 @@ impl Grouping {
     /// With the waits that a log has, of the tasks that were submitted `from` then on.
     pub fn of_log(self, workload: &Workload, cluster: &Cluster, from: f64) -> Vec<Group> {
         let life = |task| {
-            let start = workload.submit(task) + workload.logged_wait(task)?;
-            Some(Life { wait: workload.logged_wait(task)?, start, end: start + workload.work(task) })
+            let (wait, work) = (workload.logged_wait(task)?, workload.work(task));
+            let start = workload.submit(task) + wait;
+            Some(Life { wait, slowdown: bounded_slowdown(wait, work), start, end: start + work })
         };
         let measured = workload.ids().filter(|&task| workload.submit(task) >= from);
         self.groups(workload, cluster, &Vec::from_iter(measured.map(|task| (task, life(task)))))

@@ -59,33 +59,56 @@ pub fn bounded_slowdown(delay: f64, alone: f64) -> f64 {
     1.0 + delay / alone.max(SLOWDOWN_FLOOR)
 }
 
+/// Whether a task that has its machines to itself runs at a steady pace.
+fn is_undisturbed(outcome: &Outcome) -> bool {
+    !outcome.cluster().has_shared_processors() && !outcome.is_right_sized()
+}
+
+/// The bounded slowdown of a finished task. `count` is given each of its segments, with the useful seconds of that.
+#[inline(always)]
+fn slowdown_with(
+    outcome: &Outcome,
+    (task, last): (TaskId, &Segment<'_>),
+    undisturbed: bool,
+    mut count: impl FnMut(&Segment<'_>, f64),
+) -> f64 {
+    let (mut alone, is_whole) = (0.0, !outcome.was_interrupted(task));
+    let mut add = |segment: &Segment<'_>| {
+        let useful = outcome.useful(segment);
+        alone += useful;
+        count(segment, useful);
+    };
+    if is_whole {
+        add(last)
+    } else {
+        outcome.segments(task).for_each(|segment| add(&segment))
+    }
+    // At a steady pace the delay is the time to the start, and taking it as such keeps rounding out of it.
+    let steady = undisturbed && is_whole && !last.time_shared;
+    bounded_slowdown(if steady { last.start - last.ready } else { (last.finish - last.ready - alone).max(0.0) }, alone)
+}
+
+/// The bounded slowdown of each finished task of a run, given with its last segment.
+pub(crate) fn slowdowns(outcome: &Outcome) -> impl Fn(TaskId, &Segment<'_>) -> f64 {
+    let undisturbed = is_undisturbed(outcome);
+    move |task, last| slowdown_with(outcome, (task, last), undisturbed, |_, _| {})
+}
+
 /// The figures that come from when each finished task waited and ran. `count` of them were submitted from `from` on,
 /// when the warm-up was over.
 fn timing(outcome: &Outcome, from: f64, count: usize, makespan: f64) -> Metrics {
     let workload = outcome.workload();
     let (mut slowdown, mut core_seconds, mut in_time) = (0.0, 0.0, 0);
-    let undisturbed = !outcome.cluster().has_shared_processors() && !outcome.is_right_sized();
+    let undisturbed = is_undisturbed(outcome);
     let waits = finished(outcome).filter_map(|task| {
         let attempt = outcome.last_segment(task)?;
-        let (mut alone, is_whole) = (0.0, !outcome.was_interrupted(task));
-        let mut count = |segment: &Segment<'_>| {
-            let useful = outcome.useful(segment);
-            alone += useful;
+        let own = slowdown_with(outcome, (task, &attempt), undisturbed, |segment, useful| {
             core_seconds += breakdown::counted_cores(outcome, segment) * useful;
-        };
-        if is_whole {
-            count(&attempt)
-        } else {
-            outcome.segments(task).for_each(|segment| count(&segment))
-        }
-        // At a steady pace the delay is the time to the start, and taking it as such keeps rounding out of it.
-        let steady = undisturbed && is_whole && !attempt.time_shared;
-        let delay =
-            if steady { attempt.start - attempt.ready } else { (attempt.finish - attempt.ready - alone).max(0.0) };
+        });
         let met = |allowed: f64| attempt.finish <= (outcome.submit(task) + allowed) * (1.0 + DEADLINE_SLACK);
         in_time += usize::from(workload.deadline(task).is_some_and(met));
         (workload.submit(task) >= from).then(|| {
-            slowdown += bounded_slowdown(delay, alone);
+            slowdown += own;
             outcome.wait(task, &attempt)
         })
     });

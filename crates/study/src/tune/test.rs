@@ -4,8 +4,9 @@
 use loadloom_core::{Labels, Resource, State, TaskId, Workload};
 use serde::Serialize;
 
+use crate::measure::slowdowns;
 use crate::stats::Estimate;
-use crate::{Metric, Run, Scenario, bounded_slowdown};
+use crate::{Metric, Run, Scenario};
 
 /// A smaller gain is not worth a change, and is within what a replay gets wrong.
 pub const LEAST_GAIN: f64 = 0.1;
@@ -127,7 +128,7 @@ impl Sample {
     pub(super) fn of(run: &Run, tasks: &[TaskId], objective: &Metric) -> Self {
         let (outcome, workload) = (&run.outcome, run.outcome.workload());
         let (labels, slices) = (owners(workload).1, (tasks.len() / SLICE_JOBS).clamp(1, SLICES));
-        let owners = vec![Sums::default(); labels.symbols().count()];
+        let (owners, slowdown) = (vec![Sums::default(); labels.symbols().count()], slowdowns(outcome));
         let mut sample = Self { slices: vec![0.0; slices], longest_wait: 0.0, all: Sums::default(), owners };
         for (at, &task) in tasks.iter().enumerate().filter(|&(_, &task)| outcome.state(task) == State::Finished) {
             let Some(last) = outcome.last_segment(task) else { continue };
@@ -135,7 +136,7 @@ impl Sample {
             sample.slices[at * slices / tasks.len()] += match objective {
                 _ if *objective == Metric::MEAN_WAIT => wait,
                 _ if *objective == Metric::MEAN_RESPONSE => response,
-                _ => bounded_slowdown(wait, workload.work(task)),
+                _ => slowdown(task, &last),
             };
             sample.longest_wait = sample.longest_wait.max(wait);
             let used = workload.shape(task).request.get(Resource::Cores) * workload.work(task);

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{DIAMOND, GATE, POLICIES, attempts, failed, figure, latest, lines, touch, with_tasks};
-use crate::support::{Sandbox, finish};
+use crate::support::{Sandbox, finish, general_policies};
 
 const THREE: &str = "name,count,cores,memory,sharing,idle_watts,peak_watts\nm,3,1,1000,either,10,30";
 
@@ -13,7 +13,7 @@ fn every_policy_runs_a_dag_on_the_machines_that_it_chose() {
     let listed = listed["policies"].as_array().unwrap();
     let names: Vec<_> = listed.iter().map(|policy| policy["name"].as_str().unwrap()).collect();
     assert!(POLICIES.iter().all(|policy| names.contains(policy)), "{names:?}");
-    for policy in names.into_iter().filter(|&name| name != "pinned") {
+    for policy in general_policies().map(|entry| entry.name).filter(|&name| name != "pinned") {
         let folder = with_tasks(DIAMOND).with("machines.csv", THREE);
         let result = folder.run(&format!("run tasks -c machines.csv -p {policy} --json --schedule out.csv")).json();
         assert_eq!((&result["tasks"]["finished"], folder.read("e").trim()), (&5.into(), "9"), "{policy}");

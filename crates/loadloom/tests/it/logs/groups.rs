@@ -41,3 +41,11 @@ fn inspect_has_the_logged_waits_and_compare_those_of_each_policy() {
     let said = Sandbox::new().with("t", "work\n1").run("inspect t --by account").ok().stderr;
     assert!(said.contains("--by account") && said.contains("has no effect"), "{said}");
 }
+
+#[test]
+fn a_group_has_the_slowdown_of_its_tasks_also_where_they_share_a_core() {
+    // Both take 200 s for 100 s of work, and neither waits.
+    let files = Sandbox::new().with("t", "work,user\n100,ann\n100,ann").with("c", "cores,sharing\n1,time");
+    let got = files.run("simulate t -c c -p round-robin --by user --json").json();
+    assert_eq!([&got["mean_bounded_slowdown"], &got["users"][0]["mean_bounded_slowdown"]], [2.0, 2.0]);
+}
