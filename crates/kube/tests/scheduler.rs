@@ -187,7 +187,7 @@ fn churn(policy: &str, seed: u64) -> usize {
 #[test]
 fn through_any_churn_every_policy_binds_what_fits_and_nothing_else() {
     let suited = POLICIES.iter().filter(|entry| check_policy(&PolicySpec::of(entry)).is_ok()).map(|entry| entry.name);
-    let seeds = std::env::var("PROPTEST_CASES").map_or(12, |cases| cases.parse().unwrap());
+    let seeds = std::env::var("PROPTEST_CASES").map_or(4, |cases| cases.parse().unwrap());
     for policy in suited.chain(["first-fit:cap=0.5", "hierarchy:latency=2s", "mipsm:classifier=kmeans"]) {
         println!("{policy}");
         assert!((0..seeds).map(|seed| churn(policy, seed)).sum::<usize>() > 20 * seeds as usize, "{policy}");

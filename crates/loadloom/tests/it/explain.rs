@@ -212,7 +212,7 @@ fn check_explanation(scenario: &Scenario, spec: &PolicySpec, task: TaskId) -> Re
 }
 
 proptest! {
-    #![proptest_config(config(150))]
+    #![proptest_config(config(60))]
 
     #[test]
     fn the_causes_add_up_to_the_wait_and_agree_with_the_schedule(

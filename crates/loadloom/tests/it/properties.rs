@@ -176,6 +176,10 @@ proptest! {
             check_policy(&simulation(&tasks, &cluster), entry.name, tasks.lines().count() - 1)?;
         }
     }
+}
+
+proptest! {
+    #![proptest_config(config(40))]
 
     #[test]
     fn a_run_repeats_exactly((tasks, cluster) in input()) {

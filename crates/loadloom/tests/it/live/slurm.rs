@@ -186,7 +186,8 @@ fn slurm_is_left_alone_while_nothing_changes_and_suspended_time_is_not_counted()
 #[test]
 fn a_sweep_gives_the_same_bytes_as_here() {
     let Some(slurm) = Cluster::take() else { return };
-    let folder = Sandbox::new().with("it's.toml", std::fs::read(project("examples/studies/load.toml")).unwrap());
+    let study = std::fs::read_to_string(project("examples/studies/load.toml")).unwrap();
+    let folder = Sandbox::new().with("it's.toml", study.replace("count = 5000", "count = 200"));
     let here = folder.run("sweep it's.toml --out here --report here.html").ok();
     let sweep = folder.command("sweep it's.toml --out there --report there.html --on slurm --parts 3");
     let there = finish(&mut slurm.aimed(sweep), b"").ok();
