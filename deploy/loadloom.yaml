@@ -15,11 +15,22 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata: {name: loadloom}
 rules:
-  - {apiGroups: [""], resources: [nodes, pods], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, pods, namespaces], verbs: [list, watch]}
   - {apiGroups: [""], resources: [pods/binding], verbs: [create]}
-  # To say why a pod waits.
+  # To say why a pod waits or is evicted.
   - {apiGroups: [""], resources: [pods/status], verbs: [patch]}
   - {apiGroups: [""], resources: [events], verbs: [create]}
+  # To preempt pods, and to give up a gang that stays half bound.
+  - {apiGroups: [""], resources: [pods], verbs: [delete]}
+  - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
+  # To place pods near their volumes, and to choose the volume or the node for a claim that waits for its first consumer.
+  - {apiGroups: [""], resources: [persistentvolumeclaims, persistentvolumes], verbs: [list, watch, patch]}
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses, csinodes, csidrivers, csistoragecapacities]
+    verbs: [list, watch]
+  # For gangs. A cluster need not have these kinds.
+  - {apiGroups: [scheduling.k8s.io], resources: [podgroups, workloads], verbs: [list, watch]}
+  - {apiGroups: [scheduling.x-k8s.io, scheduling.volcano.sh], resources: [podgroups], verbs: [list, watch]}
   # Without this, loads come from requests.
   - {apiGroups: [metrics.k8s.io], resources: [nodes, pods], verbs: [list]}
 ---

@@ -266,6 +266,10 @@ impl Machine {
         task.current_id().and_then(|task| self.look(|machine| machine.has_room(task)))
     }
 
+    fn suits(&self, task: &Task) -> PyResult<bool> {
+        task.current_id().and_then(|task| self.look(|machine| machine.suits(task)))
+    }
+
     fn __index__(&self) -> usize {
         self.index()
     }
@@ -364,6 +368,10 @@ impl Machines {
 
     fn has_room<'py>(&self, py: Python<'py>, task: &Task) -> Array<'py> {
         task.current_id().and_then(|task| self.each(py, |machine| machine.has_room(task)))
+    }
+
+    fn suits<'py>(&self, py: Python<'py>, task: &Task) -> Array<'py> {
+        task.current_id().and_then(|task| self.each(py, |machine| machine.suits(task)))
     }
 
     fn estimate<'py>(&self, py: Python<'py>, task: &Task) -> Array<'py> {

@@ -4,9 +4,11 @@
 //! integers, and integrates each task's pace after the fact where the engine predicts ends.
 
 mod bills;
+mod cards;
 mod data;
 mod hosts;
 mod order;
+pub mod pods;
 mod processors;
 mod progress;
 mod rules;
@@ -83,6 +85,8 @@ pub struct Part {
     pub time_shared: bool,
     /// Whether the task's partition, selectors and tolerations allow that machine.
     pub allowed: bool,
+    /// The number of the card there of which it had a part, if it had and that is known.
+    pub card: Option<usize>,
 }
 
 /// Where and when a task ran.
@@ -253,5 +257,6 @@ pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
     rules::check(schedule)?;
     hosts::check(schedule)?;
     let suspensions = progress::suspensions(schedule)?;
+    cards::check(schedule, &suspensions)?;
     progress::check(schedule, &work::measure(schedule, &usage::replay_all(schedule, &suspensions)?))
 }

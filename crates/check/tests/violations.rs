@@ -7,7 +7,7 @@ use loadloom_check::{
 fn task(name: &str, work: f64, machine: usize, start: f64, finish: f64) -> Task<'_> {
     let (one_core, parts) = (
         [1.0, 0.0, 0.0, 0.0],
-        vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1, allowed: true }],
+        vec![Part { machine, share: 1.0, run_time: None, time_shared: machine == 1, allowed: true, card: None }],
     );
     let (end, segment) = (
         End::Finished,

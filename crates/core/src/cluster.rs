@@ -448,6 +448,7 @@ impl Cluster {
             resources: BTreeMap::new(),
             levels: Vec::new(),
             site: String::new(),
+            pods: None,
         };
         self.attributes_of.get(machine.index()).map_or(&NONE, |&at| &self.attributes[at as usize])
     }
@@ -455,6 +456,11 @@ impl Cluster {
     /// Whether any machine has attributes. If none has, every task may use every machine.
     pub fn has_attributes(&self) -> bool {
         !self.attributes.is_empty()
+    }
+
+    /// Whether any machine has labels. If none has, what tasks ask of labels is ignored.
+    pub fn has_labels(&self) -> bool {
+        self.has_labels
     }
 
     /// Whether a task with this constraint may use the machine. Partitions count only if some machine is in one, and

@@ -3,8 +3,10 @@
 //! Partitions and features are Slurm's. Labels, taints and tolerations are those of Kubernetes.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use crate::Members;
+use crate::pods::{NodeTerms, meets_all, meets_any};
 
 /// What tells a machine from others of its size.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -23,6 +25,8 @@ pub struct NodeAttributes {
     pub levels: Vec<crate::Level>,
     /// The name of its site; empty if it has none.
     pub site: String,
+    /// What it offers to pods, if it is a node of Kubernetes or runs DaemonSets.
+    pub pods: Option<Arc<NodeTerms>>,
 }
 
 impl NodeAttributes {
@@ -39,6 +43,13 @@ pub struct Taint {
     pub key: String,
     pub value: String,
     pub effect: String,
+}
+
+impl Taint {
+    /// Whether it only asks tasks to stay away.
+    pub fn is_soft(&self) -> bool {
+        self.effect == "PreferNoSchedule"
+    }
 }
 
 /// The taints that do not keep a task away. A part that is `None` matches anything.
@@ -84,6 +95,11 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// That the label has this value.
+    pub fn equals(key: &str, value: &str) -> Self {
+        Self { key: key.to_owned(), test: Test::In(vec![value.to_owned()]) }
+    }
+
     /// Whether `labels` pass.
     pub fn holds(&self, labels: &BTreeMap<String, String>) -> bool {
         let value = labels.get(&self.key);
@@ -131,6 +147,11 @@ impl Constraint {
         Self { partitions: partitions.into_iter().map(str::to_owned).collect(), ..Self::default() }
     }
 
+    /// For a task that may use any machine, whatever its taints.
+    pub fn tolerating_all() -> Self {
+        Self { tolerations: vec![Toleration { key: None, value: None, effect: None }], ..Self::default() }
+    }
+
     /// For a task that may use just these machines.
     pub fn on(machines: Members) -> Self {
         Self { machines: Some(machines), ..Self::default() }
@@ -143,12 +164,17 @@ impl Constraint {
 
     /// Whether the machine's labels will do.
     pub fn selects(&self, attributes: &NodeAttributes) -> bool {
-        let all = |list: &Vec<Requirement>| list.iter().all(|requirement| requirement.holds(&attributes.labels));
-        all(&self.required) && self.alternatives.as_ref().is_none_or(|lists| lists.iter().any(all))
+        meets_all(&attributes.labels, &self.required)
+            && self.alternatives.as_ref().is_none_or(|lists| meets_any(&attributes.labels, lists))
     }
 
     /// The first taint of the machine that keeps the task away.
     pub fn repelled_by<'a>(&self, attributes: &'a NodeAttributes) -> Option<&'a Taint> {
-        attributes.taints.iter().find(|taint| !self.tolerations.iter().any(|toleration| toleration.covers(taint)))
+        attributes.taints.iter().find(|taint| !self.tolerates(taint))
+    }
+
+    /// Whether one of its tolerations covers the taint.
+    pub fn tolerates(&self, taint: &Taint) -> bool {
+        self.tolerations.iter().any(|toleration| toleration.covers(taint))
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::tasks::TaskState;
-use crate::{HostId, Lease, MachineId, PowerState, Progress, Reason, Residence, Sharing, TaskId};
+use crate::{HostId, Lease, MachineId, PowerState, Progress, Reason, Residence, Seating, Sharing, TaskId};
 
 /// How a segment ended that did not finish its task.
 #[derive(Clone, Debug)]
@@ -52,6 +52,10 @@ pub(crate) struct History {
     pub(crate) steps: Vec<Vec<(f64, u32)>>,
     /// In order of their beginnings.
     pub(crate) leases: Vec<Lease>,
+    /// In order.
+    pub(crate) seatings: Vec<Seating>,
+    /// By task, number of its segment, and machine: the card of which it had a part.
+    pub(crate) cards: BTreeMap<(TaskId, usize, MachineId), usize>,
     /// The price of all data that was sent.
     pub(crate) data_cost: f64,
     /// When a task last left its machines.

@@ -17,6 +17,7 @@ mod ledger;
 mod lowered;
 mod machine_change;
 mod outcome;
+pub mod pods;
 mod policy;
 mod power;
 mod preemption;
@@ -50,10 +51,10 @@ pub use hosts::{HostPlacer, HostRule, HostTerms, Hosts, MIGRATING_PACE, MIGRATIO
 pub use ids::{HostId, MachineId, TaskId};
 pub use ledger::{
     Availability, DecisionError, Effect, Estimates, Input, Ledger, MissingEstimates, NODES_UNAVAILABLE,
-    OWN_RESERVATION, Reserved, RightSizing, Rules, START_DELAY, Transfer,
+    OWN_RESERVATION, Reserved, RightSizing, Rules, SPARE_TICKS, START_DELAY, Suiting, Transfer,
 };
 pub use machine_change::{Change, MachineChange};
-pub use outcome::{Outcome, Segment, UseSpan};
+pub use outcome::{Outcome, Seating, Segment, UseSpan};
 pub use policy::{Decision, Event, Hold, Policy};
 pub use power::{CURVE_POINTS, JOULES_PER_KWH, Power, PowerState, Series};
 pub use preemption::{Interruptions, Preemption, Progress};

@@ -83,6 +83,19 @@ pub struct UseSpan {
     pub used: Amounts,
 }
 
+/// A pod begins or ceases to count on a machine. It does from when it is sent there, and while it is suspended.
+#[derive(Clone, Copy, Debug)]
+pub struct Seating {
+    /// When.
+    pub time: f64,
+    /// The pod.
+    pub task: TaskId,
+    /// The machine.
+    pub machine: MachineId,
+    /// Whether it begins to.
+    pub arrives: bool,
+}
+
 /// A completed run, with its input.
 #[derive(Clone, Debug)]
 pub struct Outcome {
@@ -292,6 +305,16 @@ impl Outcome {
             .iter()
             .filter(move |lease| lease.from <= end)
             .map(move |lease| Lease { until: lease.until.min(end), ..*lease })
+    }
+
+    /// The comings and goings of pods, in order.
+    pub fn seatings(&self) -> &[Seating] {
+        &self.history.seatings
+    }
+
+    /// The number of the card of a machine of which the task had a part in its `nth` segment, if that is known.
+    pub fn card(&self, task: TaskId, nth: usize, machine: MachineId) -> Option<usize> {
+        self.history.cards.get(&(task, nth, machine)).copied()
     }
 
     /// The price of all data that was sent between sites.

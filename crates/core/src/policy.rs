@@ -35,6 +35,12 @@ pub trait Policy {
         false
     }
 
+    /// Whether a built-in policy puts pods where they really were. No part of the promised API.
+    #[doc(hidden)]
+    fn keeps_pins(&self) -> bool {
+        false
+    }
+
     /// Slurm's reason for a waiting task, from a policy that stands for Slurm. No part of the promised API.
     #[doc(hidden)]
     fn pending_reason(&self, _task: TaskId, _view: &View<'_>) -> Option<&'static str> {
@@ -82,7 +88,8 @@ pub enum Event {
     /// reservation has come to rule out the machine that it was given.
     Ready(TaskId),
     /// A limit or a reservation of the cluster keeps the task from starting, and it will be ready when that is over. This
-    /// also answers a decision to start a task whose limit others have used up since it was ready.
+    /// also answers a decision to start a task whose limit others have used up since it was ready, or a pod that no machine
+    /// takes now. A pod that is held may start without another decision: with its gang, or on a machine that is rented for it.
     Held(TaskId),
     /// The data of an enqueued task has arrived, and the task now waits for room on its machine.
     Queued(TaskId),
@@ -121,7 +128,7 @@ pub enum Event {
 #[non_exhaustive]
 pub enum Decision {
     /// Start a ready task now. A space-shared machine must have room for it; a time-shared one, enough free GPUs
-    /// and named resources.
+    /// and named resources. A pod goes to another machine if this one does not [suit](crate::MachineView::suits) it.
     Start(TaskId, Placement),
     /// Stop a running task, as [`View::preemption`] says. It ends, and is then ready again.
     Preempt(TaskId),
@@ -129,7 +136,8 @@ pub enum Decision {
     Resume(TaskId),
     /// Preempt a running task, and start it at once where there is room for it beside what it holds now.
     Move(TaskId, Placement),
-    /// Send a ready task to a machine, where it starts as soon as its data is there and it fits.
+    /// Send a ready task to a machine, where it starts as soon as its data is there and it fits. For a pod it is the same
+    /// as [`Start`](Self::Start), since nodes have no queues.
     Enqueue(TaskId, MachineId),
     /// Send the data of a task's parents to this machine, as each of them finishes, ahead of placing the task there.
     /// The task need not be ready.

@@ -83,6 +83,8 @@ pub enum Reason {
     NotOnOwnMachine,
     /// It was still waiting when the replay was over for the endless tasks.
     NeverRoom,
+    /// It is a pod, and its rules let no node take it, as this says.
+    NoNode(String),
     /// A policy stopped it, to go on later.
     Preempted,
     /// It was preempted, and then did not run again, as this says.
@@ -127,7 +129,7 @@ impl Reason {
             Self::Limit(word) => format!("it asks for more than a limit of the cluster allows ({word})"),
             Self::AncestorRejected(task) => format!("it depends on `{}`, which was rejected", workload.name(task)),
             Self::AncestorFailed(task) => format!("it depends on `{}`, which failed", workload.name(task)),
-            Self::Policy(ref reason) | Self::Engine(ref reason) => reason.clone(),
+            Self::Policy(ref reason) | Self::Engine(ref reason) | Self::NoNode(ref reason) => reason.clone(),
             Self::Preempted => "it was preempted".to_owned(),
             Self::Abandoned(ref reason) => format!("it was preempted, and did not run again: {reason}"),
             Self::TimeLimit => "it ran past its time limit".to_owned(),

@@ -11,6 +11,7 @@ use loadloom_core::{
 
 use crate::clock::{Clock, Time};
 use crate::error::quoted;
+use crate::kubernetes::Daemons;
 use crate::text::limits::{MAX_USE_STEPS, too_many_steps};
 use crate::text::schema::is_slip;
 use crate::values::Decimal;
@@ -56,10 +57,8 @@ pub struct Notes {
     pub(crate) first_submit: Option<f64>,
     /// Whether the tasks have only run times per machine type, so that their work is a mere mean.
     pub work_is_mean: bool,
-    /// The line of the first task that may not share a machine with some others, which a replay leaves out.
-    pub kept_apart: Option<u64>,
-    /// For pods among which some run on every node: the others, and what those take of each node.
-    pub without_daemons: Option<(Arc<Workload>, Amounts)>,
+    /// For pods among which some are part of their node.
+    pub daemons: Option<Arc<Daemons>>,
     /// Why the tasks can be described and not replayed: they are of several clusters.
     pub mixed: Option<Error>,
 }

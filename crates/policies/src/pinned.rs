@@ -11,14 +11,13 @@ pub(crate) const ENTRY: Entry = Entry {
     check,
     chooses_machines: false,
     ..Entry::new("pinned", "Each task to the machine that its `machine` column names", |_, _| {
-        Box::new(pinned_to(|task, view| view.task(task).pinned()))
+        Box::new(Named { name: ENTRY.name.to_owned(), policy: InOrder::new(AsRecorded) })
     })
 };
 
 fn check(_: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), Unsuited> {
     let pins = workload.pins();
-    if pins.count() < workload.count() {
-        let task = workload.ids().find(|&task| pins.symbol(task).is_none());
+    if let task @ Some(_) = workload.ids().find(|&task| pins.symbol(task).is_none() && workload.pod(task).is_none()) {
         let cause = "policy `pinned` needs a `machine` for every task, and this one has none".to_owned();
         return Err(Unsuited { task, cause, cure: "fill the `machine` column, or choose another policy".to_owned() });
     }
@@ -33,6 +32,23 @@ fn check(_: &PolicySpec, workload: &Workload, cluster: &Cluster) -> Result<(), U
 /// The policy `pinned`, with `pin` in place of the column.
 pub fn pinned_to(pin: impl Fn(TaskId, &View<'_>) -> Option<MachineId>) -> impl Policy {
     Named { name: ENTRY.name.to_owned(), policy: InOrder::new(Pinned(pin)) }
+}
+
+/// Goes by the column. A pod that was pending has nothing there, and goes to the first node that takes it.
+struct AsRecorded;
+
+impl Chooser for AsRecorded {
+    #[inline]
+    fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
+        match view.task(task).pinned() {
+            None if Internals::of(view).suiting(task).is_some() => Ok(MachineId::from_index(0)),
+            pin => Pinned(|_, _: &View<'_>| pin).choose(task, view),
+        }
+    }
+
+    fn keeps_pins(&self) -> bool {
+        true
+    }
 }
 
 struct Pinned<F>(F);

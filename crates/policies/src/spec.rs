@@ -190,6 +190,10 @@ impl<P: Policy> Policy for Named<P> {
         self.policy.wish(task, view)
     }
 
+    fn keeps_pins(&self) -> bool {
+        self.policy.keeps_pins()
+    }
+
     fn heeds_rules(&self) -> bool {
         self.policy.heeds_rules()
     }

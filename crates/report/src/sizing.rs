@@ -88,6 +88,10 @@ fn change(sizing: &Sizing, best: &Trial, today: &Trial) -> String {
         ),
         _ => format!("Add {mix}, for {price} {unit}: under {policy}, {}. Today {now}.", achieved(sizing, best)),
     };
+    let advice = match sizing.spare_nodes().filter(|nodes| !nodes.is_empty()) {
+        Some(nodes) => format!("{advice} These nodes can go: {}.", nodes.join(", ")),
+        None => advice,
+    };
     match sizing.open_from {
         None => format!("{advice} No cheaper mix meets the goal."),
         Some(_) => format!("{advice} That is the best of {} tried.", counted(sizing.trials.len(), "choice")),

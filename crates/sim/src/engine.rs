@@ -83,6 +83,7 @@ impl Engine {
             binds,
             rents,
             books_booting: options.autoscaler == Autoscaler::Slurm,
+            packs_replicas: options.pack_replicas,
         };
         let mut engine = Self {
             ledger: Ledger::new(Arc::clone(workload), cluster, timeline, estimates, rules),

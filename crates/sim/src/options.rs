@@ -42,6 +42,8 @@ pub enum Need {
     Levels,
     /// Services whose use varies.
     VaryingServices,
+    /// Pods that are replicas of one owner.
+    Replicas,
     /// Machines for rent.
     Rented,
     /// The price of every machine.
@@ -137,6 +139,9 @@ options! {
     /// End each VM's load at two samples of zero in a row, as CloudSim does
     end_idle_vms: bool = false, "ending of idle VMs", Kind::Switch,
         needs VaryingServices, under "Replay";
+    /// Let pods that are replicas of one owner share a node as readily as any others
+    pack_replicas: bool = false, "packing of replicas", Kind::Switch,
+        needs Replicas, under "Replay";
     /// What becomes of a task that a policy preempts: it keeps its memory and machines, resumes anywhere from a checkpoint, or starts over
     preemption: Preemption = Preemption::None, "preemption", Kind::Choice { name: "MODE", words: &Preemption::WORDS },
     needs Nothing, under "Preemption";

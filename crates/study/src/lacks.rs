@@ -1,5 +1,6 @@
 //! What an option or a metric needs of the input, and whether the input has it.
 
+use loadloom_core::pods::OWNER;
 use loadloom_core::{Cluster, Power, Preemption, Resource, Workload};
 use loadloom_sim::Options;
 use loadloom_sim::options::Need;
@@ -29,6 +30,7 @@ pub struct Lacks {
     own_tariffs: [bool; 2],
     has_spot: bool,
     varying_services: Option<&'static str>,
+    replicas: Option<&'static str>,
     /// Whether some machines have a price, power figures, and a time to boot.
     any_price: bool,
     any_watts: bool,
@@ -81,6 +83,11 @@ impl Lacks {
                 workload.service_count() > 0 && workload.has_varying_use(),
                 "services whose use varies",
             ),
+            replicas: unless(
+                workload.has_pods()
+                    && workload.ids().filter_map(|task| workload.pod(task)).any(|pod| pod.labels.contains_key(OWNER)),
+                "pods that are replicas of one owner",
+            ),
             any_price: any(has_price),
             any_watts: any(has_watts),
             any_boot_time: any(|power| power.boot_time.is_some()),
@@ -119,6 +126,7 @@ impl Lacks {
             ),
             Need::Watts => self.watts,
             Need::Rented => self.rented,
+            Need::Replicas => self.replicas,
             Need::Prices => self.prices,
             Need::Levels => self.levels,
             Need::VaryingServices => self.varying_services,

@@ -22,6 +22,7 @@ mod scenario;
 pub mod series;
 pub mod size;
 pub mod stats;
+mod stranded;
 pub mod sweep;
 pub mod terms;
 pub mod tune;

@@ -7,6 +7,7 @@ use crate::bill::{machine_cost, offered, work_cost};
 use crate::bound::makespan_lower_bound;
 use crate::energy::Energy;
 use crate::energy::shortage::Shortage;
+use crate::stranded::stranded_gpus;
 use crate::usage::{Usage, fraction};
 use crate::{Metrics, Projection, SCHEMA, TaskCounts, breakdown};
 
@@ -202,6 +203,7 @@ impl Metrics {
             memory_use,
             io_use,
             gpu_use,
+            stranded_gpus: stranded_gpus(outcome),
             load_spread: usage.load_spread,
             choice_spread: usage.choice_spread,
             degree_of_imbalance: usage.imbalance,

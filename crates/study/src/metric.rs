@@ -71,6 +71,7 @@ pub static METRICS: &[&Metric] = &[
     &Metric { maximise: true, ..metric!(core_use, "use of cores", Fraction) },
     &Metric { maximise: true, ..metric!(memory_use, "use of memory", Fraction) },
     &Metric { maximise: true, ..metric!(io_use, "use of I/O", Fraction) },
+    &metric!(stranded_gpus, "stranded GPUs", Ratio),
     &metric!(load_spread, "spread of load", Ratio),
     &metric!(choice_spread, "spread of times chosen", Ratio),
     &Metric::IMBALANCE,

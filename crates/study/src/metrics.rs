@@ -90,6 +90,8 @@ pub struct Metrics {
     pub io_use: Option<f64>,
     /// What finished tasks used of the GPUs, over capacity × makespan.
     pub gpu_use: Option<f64>,
+    /// The GPUs that stood free, as a mean over the time during which some task waited for any.
+    pub stranded_gpus: Option<f64>,
     /// The standard deviation of load over the machines, averaged over resources, and over time by the tasks running.
     pub load_spread: Option<f64>,
     /// The standard deviation of how often each machine was chosen, over the mean.

@@ -15,6 +15,7 @@ impl Ledger {
             Decision::Start(task, placement) if self.suspended_on(task).is_some() => {
                 self.start_suspended(task, &placement)
             }
+            Decision::Start(task, placement) if self.is_pod(task) => self.steer(task, placement.first()),
             Decision::Start(task, placement) => match placement.single() {
                 Some(machine) => self.send(task, machine, false),
                 None => {
@@ -31,6 +32,7 @@ impl Ledger {
             Decision::Enqueue(task, _) if self.suspended_on(task).is_some() => {
                 Err(DecisionError::Suspended { task: self.workload.name(task).to_owned() }.into())
             }
+            Decision::Enqueue(task, machine) if self.is_pod(task) => self.steer(task, machine),
             Decision::Enqueue(task, machine) => self.send(task, machine, true),
             Decision::Preempt(task) => self.preempt(task, None),
             Decision::Resume(task) => self.resume(task),
@@ -63,6 +65,11 @@ impl Ledger {
     }
 
     #[inline]
+    fn is_pod(&self, task: TaskId) -> bool {
+        self.pods.is_some() && self.workload.pod(task).is_some()
+    }
+
+    #[inline]
     pub(super) fn check_ready(&self, task: TaskId) -> Checked {
         let ready = task.index() < self.workload.count() && self.tasks.stage(task) == Stage::Ready;
         if ready { Ok(()) } else { Err(self.not_ready(task)) }
@@ -75,7 +82,7 @@ impl Ledger {
 
     /// Starts the whole task on `machine`, or else puts it in the queue there if it `may_wait`.
     #[inline]
-    fn send(&mut self, task: TaskId, machine: MachineId, may_wait: bool) -> Checked {
+    pub(super) fn send(&mut self, task: TaskId, machine: MachineId, may_wait: bool) -> Checked {
         self.check_ready(task)?;
         let fits = self.check_whole(task, machine, may_wait)?;
         if self.gate.is_some() && fits && self.turns_away(task, &machine.into()) {
@@ -84,6 +91,9 @@ impl Ledger {
         }
         if !fits && self.bar_to_renting(machine).is_none() {
             self.begin_lease(machine);
+        }
+        if self.pods.is_some() {
+            self.seat(task, machine);
         }
         self.tasks.set_machine(task, machine);
         self.index_on(task, machine);
@@ -220,6 +230,9 @@ impl Ledger {
     #[inline(always)]
     fn take(&mut self, task: TaskId, machine: MachineId, share: Amounts) -> (bool, bool) {
         self.machines.take(machine, share);
+        if self.cards.is_some() {
+            self.take_card(task, machine, &share);
+        }
         let state = self.machines.state(machine);
         (state.sharing == Sharing::Time, state.power != PowerState::On && self.power_on(machine, Some(task)))
     }

@@ -61,7 +61,7 @@ impl Ledger {
         let stage = match self.tasks.stage(task) {
             Stage::Unsubmitted => "has not been submitted",
             Stage::AwaitingParents | Stage::Retrying => "still waits for its parents",
-            Stage::Held => "is held back by the cluster's limits or reservations",
+            Stage::Held => "is held back by the cluster's limits or reservations, or by its rules as a pod",
             Stage::Inbound | Stage::Queued => "is already in a machine's queue",
             Stage::Ready | Stage::Staging | Stage::Running => "is already running",
             Stage::Over(_) => "is already over",

@@ -1,6 +1,9 @@
 //! How a driver talks to the ledger: inputs go in, and events and effects come out.
 
+use std::sync::Arc;
+
 use super::{Ledger, Transfer};
+use crate::pods::PodRules;
 use crate::{Amounts, Event, HostId, MachineId, Reason, TaskId};
 
 /// Something that has happened in the simulated or the real world.
@@ -13,6 +16,8 @@ pub enum Input {
     /// The task was never submitted, and already runs on the machine. The policy hears only that it started. If the
     /// machine has no room for it, it stays out of the run.
     Adopt(TaskId, MachineId),
+    /// The task, which has no place, is no longer wanted.
+    Cancel(TaskId),
     /// The running task has done all its work.
     Finished(TaskId),
     /// The running task has ended for this reason, after this part of its work if that is known. It is tried again if
@@ -61,6 +66,12 @@ pub enum Input {
     IdleTimeout(MachineId),
     /// Others now put this load on the machine, besides the background that the cluster states.
     ForeignLoad(MachineId, Amounts),
+    /// A pod that is no task has come onto the machine.
+    PodCame(Arc<PodRules>, MachineId),
+    /// It has left.
+    PodWent(Arc<PodRules>, MachineId),
+    /// So many pods of the gang with this name have succeeded. It is for a driver that adds tasks to say so.
+    GangSucceeded(String, u32),
     /// All machines report their load.
     Report,
     /// The time of an [`Effect::Wake`] has come.
@@ -173,6 +184,10 @@ impl Ledger {
             Input::IdleTimeout(machine) if self.rented_type(machine).is_some() && self.machines.state(machine).up => {}
             Input::IdleTimeout(machine) => self.power_off(machine),
             Input::ForeignLoad(machine, load) => self.set_foreign_load(machine, load),
+            Input::Cancel(task) => self.cancel(task),
+            Input::PodCame(pod, machine) => self.change_foreign_pod(&pod, machine, true),
+            Input::PodWent(pod, machine) => self.change_foreign_pod(&pod, machine, false),
+            Input::GangSucceeded(gang, count) => self.set_succeeded(gang, count),
             Input::Report => self.report(),
             Input::Wake => self.pending.is_woken = true,
             Input::Review => self.review(),
@@ -212,7 +227,7 @@ impl Ledger {
         }
         self.announce_ready();
         // A task that is released may be held by another limit, and so make way for the next.
-        while self.gate.is_some() && self.release() {
+        while self.gate.is_some() && self.release() || self.pods.is_some() && self.release_pods() {
             self.announce_ready();
         }
         if std::mem::take(&mut self.pending.is_woken) {

@@ -69,7 +69,11 @@ impl Ledger {
     pub(super) fn adopt(&mut self, task: TaskId, placement: Placement) {
         self.tasks.set_stage(task, Stage::Ready);
         self.estimates.guess(&self.workload, task);
-        match self.apply(Decision::Start(task, placement)) {
+        let started = match placement.single() {
+            Some(machine) => self.send(task, machine, false),
+            None => self.apply(Decision::Start(task, placement)),
+        };
+        match started {
             Ok(()) => self.index_live(task),
             Err(_) => self.tasks.set_stage(task, Stage::Unsubmitted),
         }
@@ -77,6 +81,9 @@ impl Ledger {
 
     #[inline(always)]
     pub(super) fn finish(&mut self, task: TaskId) {
+        if self.pods.is_some() {
+            self.finish_pod(task);
+        }
         self.vacate(task);
         self.history.last_end = Some(self.now);
         self.tasks.set_stage(task, Stage::Over(State::Finished));
@@ -127,6 +134,12 @@ impl Ledger {
         self.take_back(task);
     }
 
+    pub(super) fn cancel(&mut self, task: TaskId) {
+        if matches!(self.tasks.stage(task), Stage::Ready | Stage::Held) {
+            self.drop_task(task, Reason::Engine(String::new()));
+        }
+    }
+
     pub(super) fn withdraw(&mut self, task: TaskId) {
         self.vacate(task);
         self.take_back(task);
@@ -167,11 +180,20 @@ impl Ledger {
             demand.shares(&placement).for_each(|(machine, share)| self.machines.give_back(machine, share));
             placement.machines().for_each(|machine| self.note_freed(machine));
         }
+        if self.pods.is_some() || self.cards.is_some() {
+            self.placement(task).map(Cow::into_owned).inspect(|placement| self.give_back_places(task, placement));
+        }
         if self.gate.is_some() && !self.is_suspended(task) {
             self.count(task, false);
         }
         self.tasks.get_mut(task).finish = self.now;
         self.events.push_back(Event::Ended(task));
+    }
+
+    /// Takes the task off its cards, and out of the accounts of pods.
+    pub(super) fn give_back_places(&mut self, task: TaskId, placement: &Placement) {
+        placement.machines().for_each(|machine| self.give_back_card(task, machine));
+        self.unseat(task);
     }
 
     /// Room has come free on the machine.
@@ -188,6 +210,7 @@ impl Ledger {
     /// Makes a task that waits on a machine ready again. The caller takes it out of the machine's queue.
     pub(super) fn unsend(&mut self, task: TaskId) {
         self.note(task, Load::RequestEnds);
+        self.unseat(task);
         self.take_back(task);
     }
 
@@ -342,5 +365,7 @@ impl Ledger {
         self.history.failures.insert(task, failure);
         self.forget_inputs(task);
         self.forget_held(task);
+        self.unhold_pod(task);
+        self.note_recorded(task);
     }
 }

@@ -12,7 +12,7 @@ use crate::{Amounts, Cluster, MachineId, PowerState, Resource, Sharing, TaskId};
 /// The changing state of a machine.
 #[derive(Clone, Debug)]
 pub(crate) struct MachineState {
-    /// The requests of its running tasks, and what suspended ones keep. On a time-shared machine they may pass its capacity.
+    /// The requests of its running tasks, what suspended ones keep, and the parts of cards that are out of reach. On a time-shared machine they may pass its capacity.
     pub(crate) held: Amounts,
     pub(crate) running: u32,
     pub(crate) queued: u32,
@@ -70,9 +70,11 @@ pub(crate) struct Machines {
 }
 
 impl Machines {
-    pub(super) fn new(cluster: Arc<Cluster>, tracked: Vec<Resource>) -> Self {
+    /// Tasks can book `spare` ticks of cores more than each machine has.
+    pub(super) fn new(cluster: Arc<Cluster>, tracked: Vec<Resource>, spare: u64) -> Self {
         let bookable =
             cluster.specs().iter().flat_map(|spec| [Sharing::Space, Sharing::Time].map(|s| spec.bookable(s)));
+        let bookable = bookable.map(|own| own.zip(&Amounts::new([spare, 0, 0, 0]), u64::saturating_add));
         let state = |machine| {
             let sharing = cluster.spec(machine).sharing;
             let bookable = Self::bookable_index(&cluster, machine, sharing);
@@ -179,6 +181,11 @@ impl Machines {
         });
     }
 
+    /// Changes how much of the machine's GPUs counts as held, though no task has it.
+    pub(super) fn hide_gpus(&mut self, machine: MachineId, before: u64, now: u64) {
+        self.change(machine, |state| state.held[Resource::Gpus] = state.held[Resource::Gpus] + now - before);
+    }
+
     pub(super) fn set_mode(&mut self, machine: MachineId, sharing: Sharing, up: bool) {
         let down = 2 * self.cluster.specs().len() as u32;
         let bookable = if up { Self::bookable_index(&self.cluster, machine, sharing) } else { down };
@@ -274,7 +281,9 @@ impl Machines {
 
     /// The machine has gone for good. Returns what the others offer when they are up and shared as at first.
     pub(super) fn retire(&mut self, machine: MachineId) -> &Rooms {
-        let at_first = |machine| self.cluster.spec(machine).bookable(self.cluster.spec(machine).sharing);
+        let at_first = |machine| {
+            self.bookable[Self::bookable_index(&self.cluster, machine, self.cluster.spec(machine).sharing) as usize]
+        };
         let rooms = self.not_gone.take().unwrap_or_else(|| self.rooms(self.cluster.ids().collect(), at_first));
         let rooms = self.not_gone.insert(rooms);
         rooms.set(machine, &Amounts::ZERO);

@@ -1,6 +1,7 @@
 //! The one record of who runs where. Drivers tell it what happened, and it checks every decision.
 
 mod availability;
+mod cards;
 mod decisions;
 mod error;
 mod estimates;
@@ -12,6 +13,7 @@ mod machines;
 mod measured;
 mod monitor;
 mod outages;
+mod pods;
 mod power;
 mod preempting;
 mod queue;
@@ -31,6 +33,7 @@ pub use error::DecisionError;
 pub use estimates::{Estimates, MissingEstimates};
 pub use gate::{NODES_UNAVAILABLE, OWN_RESERVATION, Reserved, START_DELAY};
 pub use interface::{Effect, Input};
+pub use pods::{SPARE_TICKS, Suiting};
 pub use sizing::RightSizing;
 pub use transfers::Transfer;
 
@@ -40,12 +43,14 @@ use crate::{
     Amounts, Cluster, Demand, Event, Interruptions, MachineId, Members, Outcome, Placement, Resource, RunTimes,
     Sharing, Tariffs, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
 };
+use cards::Cards;
 use gate::Gate;
 use hosting::Hosting;
 use lifecycle::{Counts, Pending};
 use machines::Machines;
 use measured::Measured;
 use monitor::Monitor;
+use pods::Pods;
 use preempting::Preempted;
 use renting::Renting;
 use requests::Requests;
@@ -65,7 +70,7 @@ pub struct Rules {
     pub switches_power: bool,
     /// Whether requests are lowered to what finished tasks used, and in what steps.
     pub right_size: Option<RightSizing>,
-    /// Whether the driver will [add tasks](Ledger::add_task), which may ask for any resource.
+    /// Whether the driver will [add pods](Ledger::add_task), which may ask for any resource.
     pub grows: bool,
     /// Whether tasks can be preempted, and what is left of their progress when they stop.
     pub interruptions: Interruptions,
@@ -75,6 +80,8 @@ pub struct Rules {
     pub rents: bool,
     /// Whether tasks can be started on a rented machine that still boots.
     pub books_booting: bool,
+    /// Whether pods that are replicas of one owner may share a node as readily as any others.
+    pub packs_replicas: bool,
 }
 
 /// The state of a run. It does no I/O and reads no clock; the simulator, the live controller and the Kubernetes
@@ -112,6 +119,9 @@ pub struct Ledger {
     preempted: Preempted,
     pub(crate) history: History,
     gate: Option<Box<Gate>>,
+    pods: Option<Box<Pods>>,
+    /// Absent if no task takes a part of a card.
+    cards: Option<Box<Cards>>,
 
     // Each of these is built when it is first asked for and kept up from then on, so a run pays only for those it uses.
     /// By label: the machine that tasks are pinned to.
@@ -140,7 +150,11 @@ impl Ledger {
             let is_asked = || workload.shapes().iter().any(|shape| shape.request.ticks_of(resource) > 0);
             resource == Resource::Cores || cluster.limits(resource) && (is_open || is_asked())
         };
-        let mut machines = Machines::new(Arc::clone(&cluster), Resource::all().filter(is_tracked).collect());
+        let asks_no_cores =
+            workload.has_pods() && workload.shapes().iter().any(|shape| shape.request[Resource::Cores] == 1);
+        let spare = if rules.grows || asks_no_cores { SPARE_TICKS } else { 0 };
+        let mut machines = Machines::new(Arc::clone(&cluster), Resource::all().filter(is_tracked).collect(), spare);
+        let requests = Requests::new(&workload, &cluster, &mut machines, rules.right_size);
         let mut ledger = Self {
             timeline,
             run_times: RunTimes::new(&workload, &cluster),
@@ -148,7 +162,9 @@ impl Ledger {
             now: timeline.start(),
             tasks: Tasks::new(workload.count(), workload.edge_count() > 0),
             counts: Counts { open: workload.count(), live: 0 },
-            requests: Requests::new(&workload, &cluster, &mut machines, rules.right_size),
+            pods: Pods::new(&workload, &cluster, &rules),
+            cards: requests.split_cards().then(Box::default),
+            requests,
             estimates,
             dependencies: Dependencies::new(&workload, &cluster),
             machines,

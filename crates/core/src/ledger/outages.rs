@@ -75,6 +75,7 @@ impl Ledger {
     pub(super) fn set_presence(&mut self, machine: MachineId, up: bool) {
         self.machines.set_mode(machine, self.sharing(machine), up);
         self.note_capacity(machine);
+        self.note_for_pods(machine);
         self.history.presence.push((self.now, machine, up));
         self.events.push_back(if up { Event::MachineUp(machine) } else { Event::MachineDown(machine) });
     }

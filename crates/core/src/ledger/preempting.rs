@@ -201,6 +201,7 @@ impl Ledger {
         self.retain(task, &placement, false);
         self.history.change_progress(task, Progress::rolled_back);
         self.count(task, false);
+        self.give_back_places(task, &placement);
         placement.machines().for_each(|machine| self.note_freed(machine));
     }
 

@@ -143,6 +143,7 @@ impl Ledger {
         let Some(slot) = self.slot(machine).filter(|slot| !slot.is_out && slot.lease.is_none()) else { return };
         self.renting.types[slot.kind as usize].free.insert(machine);
         self.events.push_back(Event::Released(machine));
+        self.note_for_pods(machine);
         if self.machines.state(machine).task_count() > 0 {
             self.begin_lease(machine);
         }

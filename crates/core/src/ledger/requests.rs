@@ -7,7 +7,7 @@ use super::sizing::{RightSizing, Sizer};
 use crate::index::Rooms;
 use crate::lowered::Lowered;
 use crate::text::Distinct;
-use crate::{Amounts, Cluster, Constraint, Demand, Members, Reason, Scope, Shape, Span, TaskId, Workload};
+use crate::{Amounts, Cluster, Constraint, Demand, Members, Reason, Resource, Scope, Shape, Span, TaskId, Workload};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Requests {
@@ -57,6 +57,11 @@ impl Requests {
             self.own.push((self.demand_of(&shape, scope), None));
         }
         position as u32
+    }
+
+    /// Whether any task takes a part of a GPU.
+    pub(super) fn split_cards(&self) -> bool {
+        self.own.iter().any(|(demand, _)| !demand.slice[Resource::Gpus].is_multiple_of(Amounts::ONE))
     }
 
     pub(super) fn demand_of(&self, shape: &Shape, scope: Scope) -> Demand {

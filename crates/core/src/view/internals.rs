@@ -8,7 +8,7 @@ use crate::tasks::Stage;
 use crate::{
     Amounts, Availability, Cluster, Demand, Edge, HostId, Interruptions, Job, Lease, Ledger, MachineId, Members,
     Origin, PastTask, Preemption, Prefer, Quota, RentedType, Reserved, Resource, ResourceNames, Scope, Series, State,
-    Tariff, TaskId, Timeline, View,
+    Suiting, Tariff, TaskId, Timeline, View,
 };
 
 /// The view in exact integers, with its indexes, for the built-in policies. It shows no more than [`View`] does, and
@@ -101,6 +101,27 @@ impl<'a> Internals<'a> {
     /// Why the cluster's rules hold the task back, if they do.
     pub fn held_for(&self, task: TaskId) -> Option<&'static str> {
         self.ledger.held_for(task)
+    }
+
+    /// The same for a pod that its own rules hold back, in words.
+    pub fn pod_held_for(&self, task: TaskId) -> Option<String> {
+        self.ledger.pod_held_for(task)
+    }
+
+    /// The machines that suit the task, if it is a pod.
+    #[inline]
+    pub fn suiting(&self, task: TaskId) -> Option<Suiting<'a>> {
+        self.ledger.suiting(task)
+    }
+
+    /// Whether tasks are pods, and so may not go where they are sent.
+    pub fn has_pods(&self) -> bool {
+        self.ledger.occupancy().is_some()
+    }
+
+    /// What is left of each card of the machine that is partly in use.
+    pub fn card_remainders(&self, machine: MachineId) -> impl Iterator<Item = u64> + use<'a> {
+        self.ledger.card_remainders(machine)
     }
 
     /// The reservations that have not ended, by beginning.

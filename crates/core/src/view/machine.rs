@@ -49,7 +49,8 @@ impl<'a> MachineView<'a> {
         self.ledger.cluster.spec(self.id).capacity.get(resource)
     }
 
-    /// How much no running task has asked for; infinite if there is no limit.
+    /// How much no running task has asked for; infinite if there is no limit. Of the GPUs that are partly in use, only the
+    /// emptiest counts, since a task cannot have its part from two.
     pub fn free(&self, resource: Resource) -> f64 {
         let limited = self.capacity(resource).is_finite();
         if limited { self.ledger.machines.room(self.id).get(resource) } else { f64::INFINITY }
@@ -273,5 +274,11 @@ impl<'a> MachineView<'a> {
     pub fn has_room(&self, task: TaskId) -> bool {
         let demand = self.ledger.demand(task);
         demand.may_be_whole() && self.ledger.machines.room(self.id).covers(&demand.total) && self.allows(task)
+    }
+
+    /// Whether it has room for the task and, if that is a pod, is among the machines that the pod's rules permit now and
+    /// that it likes best.
+    pub fn suits(&self, task: TaskId) -> bool {
+        self.has_room(task) && self.ledger.suiting(task).is_none_or(|suiting| suiting.has(self.id))
     }
 }

@@ -10,7 +10,9 @@ pub use internals::Internals;
 pub use machine::MachineView;
 pub use task::TaskView;
 
-use crate::{HostId, Ledger, MachineId, Placement, Preemption, Resource, TaskId};
+use std::ops::ControlFlow;
+
+use crate::{HostId, Ledger, MachineId, Placement, Preemption, Resource, Suiting, TaskId};
 
 /// Which machine to take when several have room. Those that are owned go before those that are rented, and ties to the first in the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,23 +123,42 @@ impl<'a> View<'a> {
 
     /// Where the task's request is free right now, on machines that it may use, found through an index.
     ///
-    /// A task that may span machines gets one machine if one has room for all of it. A suspended one gets its own.
+    /// A task that may span machines gets one machine if one has room for all of it. A suspended one gets its own. A pod
+    /// gets one that [suits](MachineView::suits) it if there is any; to start it on another has it held.
     #[inline]
     pub fn place(&self, task: TaskId, prefer: Prefer) -> Option<Placement> {
         if let Some(own) = self.ledger.suspended_on(task) {
             return self.ledger.has_room_to_resume(task, &own).then(|| own.into_owned());
         }
-        let (machines, demand) = (&self.ledger.machines, self.ledger.demand(task));
-        let anywhere = Internals::of(self).rooms(prefer).place(demand)?;
+        let anywhere = Internals::of(self).rooms(prefer).place(self.ledger.demand(task))?;
+        if let Some(suiting) = self.ledger.suiting(task) {
+            return Some(self.place_pod(task, prefer, &suiting).map_or(anywhere, Placement::from));
+        }
         if prefer != Prefer::Tightest || anywhere.single().is_none() {
             return Some(anywhere);
         }
-        let mut fitting = machines.tightest().fitting(demand.total).map(|(machine, _)| machine);
+        self.tightest(task, anywhere.first(), |_| true).map(Placement::from)
+    }
+
+    #[inline(never)]
+    fn place_pod(&self, task: TaskId, prefer: Prefer, suiting: &Suiting<'_>) -> Option<MachineId> {
+        let demand = self.ledger.demand(task);
+        let suits =
+            |machine| if suiting.has(machine) { ControlFlow::Break(machine) } else { ControlFlow::Continue(()) };
+        let first = Internals::of(self).rooms(prefer).scan_in(demand.scope, &demand.total, suits)?;
+        if prefer != Prefer::Tightest {
+            return Some(first);
+        }
+        self.tightest(task, first, |machine| suiting.has(machine))
+    }
+
+    /// The tightest machine for the task that is `allowed`, and is owned or rented `like` another.
+    #[inline]
+    fn tightest(&self, task: TaskId, like: MachineId, allowed: impl Fn(MachineId) -> bool) -> Option<MachineId> {
+        let (machines, demand) = (&self.ledger.machines, self.ledger.demand(task));
         let is_owned = |machine| self.ledger.rented_type(machine).is_none();
-        fitting
-            .find(|&machine| {
-                machines.scopes.allows(demand.scope, machine) && is_owned(machine) == is_owned(anywhere.first())
-            })
-            .map(Placement::from)
+        machines.tightest().fitting(demand.total).map(|(machine, _)| machine).find(|&machine| {
+            machines.scopes.allows(demand.scope, machine) && is_owned(machine) == is_owned(like) && allowed(machine)
+        })
     }
 }

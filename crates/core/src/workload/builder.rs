@@ -1,9 +1,12 @@
 //! Collects tasks one by one, and checks what only the whole workload can show.
 
+use std::sync::Arc;
+
 use super::column::Numbers;
 use super::graph::{Edge, Graph};
 use super::ids::IdIndex;
 use super::{Fallback, MAX_TASKS, RunDetails, Shape, Workload, YEAR};
+use crate::pods::PodRules;
 use crate::text::{Distinct, TextFull, Texts, ascends};
 use crate::{Constraint, ResourceNames, TaskId, Time};
 
@@ -38,6 +41,7 @@ pub struct TaskRow<'a> {
     pub priority: Option<f64>,
     pub output: Option<f64>,
     pub logged_wait: Option<f64>,
+    pub pod: Option<&'a Arc<PodRules>>,
 }
 
 /// Why tasks do not make a workload.
@@ -259,6 +263,10 @@ impl Workload {
         }
         if row.forbids_preemption {
             self.not_preemptible.push(task);
+        }
+        if let Some(pod) = row.pod {
+            self.pods.resize(task.index(), None);
+            self.pods.push(Some(Arc::clone(pod)));
         }
         self.used_cores.set(task, row.used_cores);
         self.used_memory.set(task, row.used_memory);

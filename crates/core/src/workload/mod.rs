@@ -19,6 +19,9 @@ pub use past_task::PastTask;
 pub use run_details::RunDetails;
 pub use use_steps::UseStep;
 
+use std::sync::Arc;
+
+use crate::pods::PodRules;
 use crate::text::{Symbols, Texts};
 use crate::{Amounts, Constraint, ResourceNames, Span, TaskId};
 use column::Numbers;
@@ -102,6 +105,9 @@ pub struct Workload {
     machine: Labels,
     command: Labels,
     job_columns: JobColumns,
+    /// By task, and only as long as the last that is a pod.
+    pods: Vec<Option<Arc<PodRules>>>,
+    is_recorded: bool,
     /// By task, and only as long as the last that has any.
     run_details: Vec<RunDetails>,
     /// The machine types for which tasks state run times, and those times.
@@ -282,6 +288,17 @@ impl Workload {
     /// What the task asks of its machines, besides room.
     pub fn constraint(&self, task: TaskId) -> &Constraint {
         self.constraints.get(self.constraint_index(self.shape_index(task))).unwrap_or(Constraint::NONE)
+    }
+
+    /// The task's rules, if it is a pod of Kubernetes.
+    #[inline]
+    pub fn pod(&self, task: TaskId) -> Option<&Arc<PodRules>> {
+        self.pods.get(task.index())?.as_ref()
+    }
+
+    /// Whether any task is one.
+    pub fn has_pods(&self) -> bool {
+        !self.pods.is_empty()
     }
 
     /// The distinct constraints. There is at least one.

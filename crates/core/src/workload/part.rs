@@ -1,7 +1,9 @@
 //! A workload of some of another's tasks.
 
+use foldhash::HashMap;
+
 use super::{TaskRow, Workload, WorkloadBuilder, WorkloadError};
-use crate::TaskId;
+use crate::{Constraint, TaskId};
 
 impl WorkloadBuilder {
     /// Adds a task of another workload as `edit` leaves it, without its dependencies and not carried over.
@@ -38,6 +40,7 @@ impl WorkloadBuilder {
             priority: from.priority.get(task),
             output: None,
             logged_wait: from.logged_wait(task),
+            pod: from.pod(task),
         };
         edit(&mut row);
         let copy = self.push(&row)?;
@@ -62,6 +65,28 @@ impl Workload {
     /// The tasks that are submitted before `time`.
     pub fn before(&self, time: f64) -> Result<Self, WorkloadError> {
         self.edited(self.ids().filter(|&task| self.submit(task) < time), |_| {})
+    }
+
+    /// The same tasks, but that a pod which names its node may be there, whatever has become of the node since and whatever
+    /// its rules say.
+    #[must_use]
+    pub fn as_recorded(&self) -> Self {
+        let (mut changed, mut shapes) = (Self { is_recorded: true, ..self.clone() }, HashMap::default());
+        changed.constraints = [self.constraints(), &[Constraint::tolerating_all()]].concat();
+        changed.constraint_of.resize(self.shapes.len(), 0);
+        for task in Vec::from_iter(self.ids().filter(|&task| changed.is_recorded(task))) {
+            changed.shape_of[task.index()] = *shapes.entry(*self.shape(task)).or_insert_with(|| {
+                changed.shapes.push(*self.shape(task));
+                changed.constraint_of.push(self.constraints().len() as u32);
+                changed.shapes.len() as u32 - 1
+            });
+        }
+        changed
+    }
+
+    /// Whether the task is such a pod, in a workload [as it was recorded](Self::as_recorded).
+    pub fn is_recorded(&self, task: TaskId) -> bool {
+        self.is_recorded && self.pod(task).is_some() && self.machine.symbol(task).is_some()
     }
 
     fn edited(

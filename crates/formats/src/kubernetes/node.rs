@@ -1,20 +1,16 @@
 //! A node as a machine.
 
+use std::sync::Arc;
+
+use loadloom_core::pods::{CORDON, NOT_READY, NodeTerms, UNREACHABLE};
 use loadloom_core::{Amounts, MAX_COUNT, MachineSpec, NodeAttributes, Resource, Taint, did_you_mean};
 
 use super::objects::NodeObject;
-use super::selectors::NAME;
-use super::{IO, Resources};
+use super::resources::{IO, Resources, extended};
+use super::selectors::NODE_NAME;
 use crate::Problem;
 use crate::cluster::MachineRow;
 use crate::values::Decimal;
-
-/// The taint of a cordoned node.
-pub const CORDON: &str = "node.kubernetes.io/unschedulable";
-/// The taint of a node that says that it is not ready.
-pub const NOT_READY: &str = "node.kubernetes.io/not-ready";
-/// The taint of a node that has stopped reporting.
-pub const UNREACHABLE: &str = "node.kubernetes.io/unreachable";
 
 /// The annotations. Each is a column of the cluster table.
 const HINTS: [&str; 6] = ["speed", "io", "idle-watts", "peak-watts", "off-watts", "price-per-hour"];
@@ -24,8 +20,6 @@ const HINTS: [&str; 6] = ["speed", "io", "idle-watts", "peak-watts", "off-watts"
 pub struct Node {
     /// Its name.
     pub name: String,
-    /// What its pods may request together.
-    pub allocatable: Resources,
     /// Its labels, and the taints that bar new pods. Being cordoned or not ready is such a taint.
     pub attributes: NodeAttributes,
     /// How policies see it.
@@ -35,11 +29,6 @@ pub struct Node {
 }
 
 impl NodeObject {
-    /// The version of the cluster in which it last changed.
-    pub fn version(&self) -> &str {
-        &self.metadata.resource_version
-    }
-
     /// A controller turns a cordon or a condition into a taint only after a while, so these are added here.
     fn taints(&self) -> Vec<Taint> {
         let ready = self.status.conditions.iter().find(|condition| condition.r#type == "Ready");
@@ -78,10 +67,14 @@ impl From<NodeObject> for Node {
         capacity[Resource::Io] = io;
         let taints = object.taints();
         let (name, mut labels) = (object.metadata.name, object.metadata.labels);
-        labels.insert(NAME.to_owned(), name.clone());
+        labels.insert(NODE_NAME.to_owned(), name.clone());
         let counted = |(name, count): (&str, u64)| (name.to_owned(), count.min(MAX_COUNT.into()) as u16);
-        let resources = allocatable.extended().map(counted).collect();
-        let attributes = NodeAttributes { labels, taints, resources, ..NodeAttributes::default() };
-        Self { name, allocatable, attributes, spec: MachineSpec { capacity, ..row.spec }, faults }
+        let resources = extended(&allocatable.0).map(counted).collect();
+        let stated =
+            object.spec.taints.into_iter().map(|own| Taint { key: own.key, value: own.value, effect: own.effect });
+        let pods =
+            Some(Arc::new(NodeTerms { allocatable: allocatable.0, taints: stated.collect(), ..NodeTerms::default() }));
+        let attributes = NodeAttributes { labels, taints, resources, pods, ..NodeAttributes::default() };
+        Self { name, attributes, spec: MachineSpec { capacity, ..row.spec }, faults }
     }
 }

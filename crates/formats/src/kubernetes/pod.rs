@@ -1,42 +1,38 @@
 //! A pod as a task.
 
-use std::collections::BTreeMap;
+use loadloom_core::pods::{OWNER, PodRules, Port, Presence};
+use loadloom_core::{Amounts, Resource, did_you_mean};
 
-use loadloom_core::{Amounts, Constraint, Resource, did_you_mean};
-
+use super::Kind;
 use super::objects::{PodObject, Time};
-use super::{AntiAffinity, IO, Resources};
+use super::resources::IO;
 use crate::Problem;
 use crate::values::Decimal;
 
 const HINTS: [&str; 4] = ["estimate", "deadline", "io", "kind"];
 
-/// A port of the node that a pod listens on.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Port {
-    number: u16,
-    protocol: String,
-    /// `None` is every address.
-    address: Option<String>,
+/// The label by which a pod joins a group of scheduler-plugins, and the annotation for one of Volcano.
+const PLUGIN_GROUP: &str = "scheduling.x-k8s.io/pod-group";
+const VOLCANO_GROUP: &str = "scheduling.k8s.io/group-name";
+
+/// The pod group that a pod says it is in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Group {
+    /// The object that describes it, by `namespace/name`.
+    pub(super) object: (Kind, String),
+    /// The part of that, if it is a workload.
+    pub(super) part: String,
+    /// What tells it from all other groups.
+    pub name: String,
 }
 
-impl Port {
-    /// Whether two pods on one node cannot have these two.
-    pub fn clashes(&self, other: &Self) -> bool {
-        (self.number, &self.protocol) == (other.number, &other.protocol)
-            && (self.address.is_none() || other.address.is_none() || self.address == other.address)
-    }
-}
-
-/// What a pod takes of a node. The pods of one template have the same.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Needs {
-    /// Its requests.
-    pub resources: Resources,
-    /// Its host ports.
-    pub ports: Vec<Port>,
-    /// The pods that it keeps away.
-    pub anti_affinities: Vec<AntiAffinity>,
+/// A claim that a pod names.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct ClaimName {
+    /// `namespace/name`.
+    pub(super) id: String,
+    /// Whether it is made for the pod, and so must be the pod's own.
+    pub(super) is_ephemeral: bool,
 }
 
 /// How far a pod has come.
@@ -80,12 +76,15 @@ pub struct Pod {
     pub node: Option<String>,
     /// The node on which its scheduler is making room for it.
     pub nominated: Option<String>,
-    /// Its labels.
-    pub labels: BTreeMap<String, String>,
-    /// What it takes of a node.
-    pub needs: Needs,
-    /// The nodes that it may use.
-    pub constraint: Constraint,
+    /// What its placement goes by. A [`Catalog`](super::Catalog) adds what other objects have to say.
+    pub rules: PodRules,
+    pub(super) claims: Vec<ClaimName>,
+    /// Its pod group.
+    pub group: Option<Group>,
+    /// Whether it may have pods of lower priority evicted.
+    pub may_preempt: bool,
+    /// Whether its node runs it by itself, so that it cannot be evicted or moved.
+    pub is_static: bool,
     /// A hard constraint of it that Loadloom does not implement.
     pub unsupported: Option<&'static str>,
     /// Whether a scheduling gate holds it back.
@@ -104,6 +103,8 @@ pub struct Pod {
     pub phase: Phase,
     /// When it was created.
     pub created: Option<f64>,
+    /// When it was bound, if a scheduler did that.
+    pub bound: Option<f64>,
     /// When its node took it on.
     pub started: Option<f64>,
     /// When its last container ended, once the pod is over.
@@ -117,6 +118,23 @@ impl Pod {
     pub fn namespace(&self) -> &str {
         self.id.split('/').next().unwrap_or_default()
     }
+
+    /// The same pod with these rules.
+    #[must_use]
+    pub fn with_rules(self, rules: &PodRules) -> Self {
+        Self { rules: rules.clone(), ..self }
+    }
+
+    /// Whether objects of this kind may bear on its rules.
+    pub fn depends_on(&self, kind: Kind) -> bool {
+        match kind {
+            Kind::Namespaces => true,
+            Kind::Claims | Kind::Volumes | Kind::StorageClasses | Kind::CsiDrivers | Kind::Capacities => {
+                !self.claims.is_empty()
+            }
+            _ => self.group.as_ref().is_some_and(|group| group.object.0 == kind),
+        }
+    }
 }
 
 fn seconds(time: Option<Time>) -> Option<f64> {
@@ -124,9 +142,76 @@ fn seconds(time: Option<Time>) -> Option<f64> {
 }
 
 impl PodObject {
-    /// The version of the cluster in which it last changed.
-    pub fn version(&self) -> &str {
-        &self.metadata.resource_version
+    fn claims(&self) -> Vec<ClaimName> {
+        let mut claims = Vec::new();
+        for volume in &self.spec.volumes {
+            let own = volume.ephemeral.map(|_| format!("{}-{}", self.metadata.name, volume.name));
+            let name = volume.persistent_volume_claim.as_ref().map(|source| source.claim_name.clone()).or(own);
+            let claim = name.map(|name| ClaimName {
+                id: format!("{}/{name}", self.namespace()),
+                is_ephemeral: volume.ephemeral.is_some(),
+            });
+            claims.extend(claim.filter(|claim| !claims.contains(claim)));
+        }
+        claims
+    }
+
+    fn group(&self) -> Option<Group> {
+        let Self { metadata, spec, .. } = self;
+        let named = [
+            (Kind::Workloads, spec.workload_ref.as_ref().map(|own| &own.name)),
+            (Kind::PodGroups, spec.scheduling_group.as_ref().map(|own| &own.pod_group_name)),
+            (Kind::PluginGroups, metadata.labels.get(PLUGIN_GROUP)),
+            (Kind::VolcanoGroups, metadata.annotations.get(VOLCANO_GROUP)),
+        ];
+        let (kind, name) =
+            named.into_iter().find_map(|(kind, name)| Some((kind, name.filter(|it| !it.is_empty())?)))?;
+        let (part, replica) =
+            spec.workload_ref.as_ref().map_or(("", ""), |own| (&own.pod_group, &own.pod_group_replica_key));
+        let id = format!("{}/{name}", self.namespace());
+        Some(Group {
+            name: format!("{} {id} {part} {replica}", kind.resource()),
+            object: (kind, id),
+            part: part.to_owned(),
+        })
+    }
+
+    /// Whether its owner is of this kind.
+    pub(super) fn is_owned_by(&self, kinds: &[&str]) -> bool {
+        self.metadata.owner_references.iter().any(|owner| kinds.contains(&owner.kind.as_str()))
+    }
+
+    fn is_service(&self) -> bool {
+        !["Never", "OnFailure"].contains(&self.spec.restart_policy.as_str())
+    }
+
+    /// `io` is in ticks.
+    fn rules(&self, io: u64) -> PodRules {
+        let (Self { metadata, spec, .. }, mut resources, mut labels) =
+            (self, self.requests(), self.metadata.labels.clone());
+        resources.set(IO, io);
+        // An operator's own kinds of owner keep replicas too.
+        let is_replica = self.is_owned_by(&["ReplicaSet", "StatefulSet", "ReplicationController"])
+            || self.is_service() && !self.is_owned_by(&["DaemonSet", "Node"]);
+        let owner = metadata.owner_references.first().filter(|_| is_replica);
+        labels.extend(owner.map(|owner| (OWNER.to_owned(), format!("{}/{}", owner.kind, owner.name))));
+        let mut request = resources.amounts();
+        request[Resource::Cores] = request[Resource::Cores].max(1);
+        PodRules {
+            labels,
+            request,
+            amounts: resources.0,
+            constraint: spec.constraint(),
+            ports: self.ports(),
+            affinity: self.required_terms(&spec.affinity.pod_affinity),
+            anti_affinity: self.required_terms(&spec.affinity.pod_anti_affinity),
+            spreads: self.spreads(),
+            preferred_pods: self.preferred_pods(),
+            preferred_nodes: spec.preferred_nodes(),
+            priority: spec.priority,
+            presence: if metadata.deletion_timestamp.is_some() { Presence::Leaving } else { Presence::Placed },
+            ..PodRules::default()
+        }
     }
 
     fn ports(&self) -> Vec<Port> {
@@ -191,15 +276,15 @@ impl From<PodObject> for Pod {
     fn from(object: PodObject) -> Self {
         let PodObject { metadata, spec, status } = &object;
         let given = |text: &String| Some(text.clone()).filter(|text| !text.is_empty());
-        let namespace = if metadata.namespace.is_empty() { "default" } else { &metadata.namespace };
-        let ((hints, io), mut resources) = (object.hints(namespace), object.requests());
-        resources.set(IO, io);
+        let namespace = object.namespace();
+        let (hints, io) = object.hints(namespace);
         let phase = match status.phase.as_str() {
             "Succeeded" => Phase::Succeeded,
             "Failed" => Phase::Failed,
             _ => Phase::Open,
         };
-        let unscheduled = status.conditions.iter().find(|own| own.r#type == "PodScheduled" && own.status == "False");
+        let scheduled =
+            |is: &str| status.conditions.iter().find(|own| own.r#type == "PodScheduled" && own.status == is);
         Self {
             id: format!("{namespace}/{}", metadata.name),
             uid: metadata.uid.clone(),
@@ -207,12 +292,16 @@ impl From<PodObject> for Pod {
             scheduler: spec.scheduler_name.clone(),
             node: given(&spec.node_name),
             nominated: given(&status.nominated_node_name),
-            needs: Needs { resources, ports: object.ports(), anti_affinities: object.anti_affinities() },
-            constraint: spec.constraint(),
+            rules: object.rules(io),
+            claims: object.claims(),
+            group: object.group(),
+            may_preempt: spec.preemption_policy != "Never",
+            is_static: object.is_owned_by(&["Node"]),
+            bound: scheduled("True").and_then(|own| seconds(own.last_transition_time)),
             unsupported: spec.unsupported(),
             gated: !spec.scheduling_gates.is_empty(),
             leaving: metadata.deletion_timestamp.is_some(),
-            service: !["Never", "OnFailure"].contains(&spec.restart_policy.as_str()),
+            service: object.is_service(),
             priority: spec.priority,
             time_limit: spec.active_deadline_seconds.map(|seconds| seconds.min(u32::MAX.into()) as f64),
             hints,
@@ -220,8 +309,7 @@ impl From<PodObject> for Pod {
             created: seconds(metadata.creation_timestamp),
             started: seconds(status.start_time),
             finished: object.last_end().filter(|_| phase != Phase::Open),
-            waits_for: unscheduled.map(|own| (own.reason.clone(), own.message.clone())),
-            labels: object.metadata.labels,
+            waits_for: scheduled("False").map(|own| (own.reason.clone(), own.message.clone())),
         }
     }
 }

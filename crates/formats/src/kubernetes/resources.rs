@@ -2,26 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use loadloom_core::pods::{CPU, MEMORY, PODS};
 use loadloom_core::{Amounts, Resource};
 
 use super::Quantity;
-use super::objects::{Container, PodObject, Quantities};
+use super::objects::{Container, PodObject, Quantities, Requirements};
 
-/// Counted in thousandths of a core.
-pub const CPU: &str = "cpu";
-/// Counted in bytes.
-pub const MEMORY: &str = "memory";
-/// Each pod takes one.
-pub const PODS: &str = "pods";
 /// Our own resource, in millionths of a MiB/s. A node that does not state it has no limit.
-pub const IO: &str = "loadloom/io";
+pub(super) const IO: &str = "loadloom/io";
 
 /// Whole numbers of each resource, by name. None is zero.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Resources(BTreeMap<String, u64>);
+pub struct Resources(pub(super) BTreeMap<String, u64>);
 
 fn is_gpu(name: &str) -> bool {
     name.ends_with("/gpu") || ["gpu.intel.com/i915", "gpu.intel.com/xe"].contains(&name)
+}
+
+/// The extended resources other than GPUs, such as MIG slices. They are whole numbers, and have a domain.
+pub(super) fn extended(amounts: &BTreeMap<String, u64>) -> impl Iterator<Item = (&str, u64)> {
+    amounts
+        .iter()
+        .map(|(name, &count)| (&name[..], count))
+        .filter(|&(name, _)| name.contains('/') && name != IO && !is_gpu(name))
 }
 
 impl Resources {
@@ -41,19 +44,12 @@ impl Resources {
         }
     }
 
-    /// How much there is of one resource.
-    pub fn get(&self, name: &str) -> u64 {
+    fn get(&self, name: &str) -> u64 {
         self.0.get(name).copied().unwrap_or(0)
     }
 
-    /// Each resource with its amount.
-    pub fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
+    fn iter(&self) -> impl Iterator<Item = (&str, u64)> {
         self.0.iter().map(|(name, &amount)| (name.as_str(), amount))
-    }
-
-    /// The extended resources other than GPUs, such as MIG slices. They are whole numbers, and have a domain.
-    pub(super) fn extended(&self) -> impl Iterator<Item = (&str, u64)> {
-        self.iter().filter(|&(name, _)| name.contains('/') && name != IO && !is_gpu(name))
     }
 
     /// The CPU, memory, I/O and GPUs, as policies see them. Memory rounds down, so that pods which fit a node in bytes also fit it in ticks.
@@ -83,22 +79,28 @@ impl Container {
 }
 
 impl PodObject {
-    /// A limit stands in for a missing request. While a container is resized, it holds the larger of old and new.
+    /// A limit stands in for a missing request.
     fn held_by(&self, container: &Container) -> Quantities {
         let mut held = container.resources.limits.clone();
         held.extend(container.resources.requests.clone());
         let mut statuses = self.status.container_statuses.iter().chain(&self.status.init_container_statuses);
-        if let Some(status) = statuses.find(|status| status.name == container.name)
-            && let Some(applied) = &status.resources
-        {
+        if let Some(status) = statuses.find(|status| status.name == container.name) {
+            self.count_resize(&mut held, status.resources.as_ref(), &status.allocated_resources);
+        }
+        held
+    }
+
+    /// During a resize, what is `held` is the most of what is wanted, `applied` and `allocated`. What the node can never
+    /// grant does not count.
+    fn count_resize(&self, held: &mut Quantities, applied: Option<&Requirements>, allocated: &Quantities) {
+        if let Some(applied) = applied {
             let mut conditions = self.status.conditions.iter();
             if conditions.any(|condition| condition.r#type == "PodResizePending" && condition.reason == "Infeasible") {
                 held.clear();
             }
-            merge(&mut held, &applied.requests, Quantity::max);
-            merge(&mut held, &status.allocated_resources, Quantity::max);
+            merge(held, &applied.requests, Quantity::max);
+            merge(held, allocated, Quantity::max);
         }
-        held
     }
 
     /// The most that the pod needs at any one time. Init containers run one by one, each beside the sidecars before it.
@@ -115,7 +117,11 @@ impl PodObject {
         self.spec.containers.iter().for_each(|container| merge(&mut running, &self.held_by(container), Quantity::plus));
         merge(&mut peak, &running, Quantity::max);
         // What is stated for the whole pod replaces the containers' sum.
-        peak.extend(self.spec.resources.requests.clone());
+        let mut whole = self.spec.resources.requests.clone();
+        self.count_resize(&mut whole, self.status.resources.as_ref(), &self.status.allocated_resources);
+        peak.extend(
+            self.spec.resources.requests.keys().map(|name| (name.clone(), whole.remove(name).unwrap_or_default())),
+        );
         merge(&mut peak, &self.spec.overhead, Quantity::plus);
         let mut resources = Resources::of(&peak);
         resources.set(PODS, 1);

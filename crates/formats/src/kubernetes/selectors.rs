@@ -1,34 +1,14 @@
 //! What a pod says about where it may run, and about who may run near it.
 
-use std::collections::BTreeMap;
-
+use loadloom_core::pods::{AnyOf, NAMESPACE_NAME, PodTerm, Spread};
 use loadloom_core::{Constraint, Requirement, Test, Toleration};
 
-use super::objects::{Expression, LabelSelector, Labels, NodeTerm, PodObject, PodSpec};
+use super::objects::{
+    Expression, LabelSelector, Labels, NodeSelector, NodeTerm, PodAffinity, PodObject, PodSpec, Volume,
+};
 
 /// The label that stands for a node's name. No real label can be spelled so.
-pub(super) const NAME: &str = "@name";
-
-/// The label that every namespace has.
-const NAMESPACE_NAME: &str = "kubernetes.io/metadata.name";
-
-/// The kinds of volume that tie a pod to some nodes, or count against a node's limit.
-const ATTACHED: [&str; 10] = [
-    "persistentVolumeClaim",
-    "ephemeral",
-    "awsElasticBlockStore",
-    "azureDisk",
-    "cinder",
-    "gcePersistentDisk",
-    "iscsi",
-    "portworxVolume",
-    "rbd",
-    "vsphereVolume",
-];
-
-pub(super) fn equals(key: &str, value: &str) -> Requirement {
-    Requirement { key: key.to_owned(), test: Test::In(vec![value.to_owned()]) }
-}
+pub const NODE_NAME: &str = "@name";
 
 /// `None` if it is malformed, and so matches nothing.
 fn requirement(key: &str, expression: &Expression) -> Option<Requirement> {
@@ -50,15 +30,19 @@ fn requirement(key: &str, expression: &Expression) -> Option<Requirement> {
 fn node_term(term: &NodeTerm) -> Option<Vec<Requirement>> {
     let labels = term.match_expressions.iter().map(|expression| requirement(&expression.key, expression));
     let fields =
-        term.match_fields.iter().map(|field| requirement(NAME, field).filter(|_| field.key == "metadata.name"));
+        term.match_fields.iter().map(|field| requirement(NODE_NAME, field).filter(|_| field.key == "metadata.name"));
     labels.chain(fields).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
 }
 
-fn all_equal(labels: &Labels) -> impl Iterator<Item = Requirement> {
-    labels.iter().map(|(key, value)| equals(key, value))
+pub(super) fn node_terms(selector: &NodeSelector) -> AnyOf {
+    selector.node_selector_terms.iter().filter_map(node_term).collect()
 }
 
-fn requirements(selector: &LabelSelector) -> Vec<Requirement> {
+fn all_equal(labels: &Labels) -> impl Iterator<Item = Requirement> {
+    labels.iter().map(|(key, value)| Requirement::equals(key, value))
+}
+
+pub(super) fn requirements(selector: &LabelSelector) -> Vec<Requirement> {
     let expressions = selector.match_expressions.iter().filter_map(|own| requirement(&own.key, own));
     all_equal(&selector.match_labels).chain(expressions).collect()
 }
@@ -79,74 +63,81 @@ impl PodSpec {
             features: Vec::new(),
             partitions: Vec::new(),
             required: all_equal(&self.node_selector).collect(),
-            alternatives: affinity.map(|any| any.node_selector_terms.iter().filter_map(node_term).collect()),
+            alternatives: affinity.map(node_terms),
             tolerations: tolerations.collect(),
             machines: None,
         }
     }
 
-    /// The first of its hard constraints on where other pods are.
-    pub(super) fn rule_on_other_pods(&self) -> Option<&'static str> {
-        let [near, far] = [&self.affinity.pod_affinity, &self.affinity.pod_anti_affinity]
-            .map(|own| !own.required_during_scheduling_ignored_during_execution.is_empty());
-        let spread = self.topology_spread_constraints.iter().any(|own| own.when_unsatisfiable != "ScheduleAnyway");
-        let found = [
-            (near, "required pod affinity"),
-            (far, "required pod anti-affinity"),
-            (spread, "topology spread with DoNotSchedule"),
-        ];
-        found.into_iter().find_map(|(has, name)| has.then_some(name))
+    pub(super) fn preferred_nodes(&self) -> Vec<(i32, Vec<Requirement>)> {
+        let terms = &self.affinity.node_affinity.preferred_during_scheduling_ignored_during_execution;
+        terms.iter().filter_map(|own| Some((own.weight, node_term(&own.preference)?))).collect()
     }
 
     /// The first hard constraint that Loadloom does not implement.
     pub(super) fn unsupported(&self) -> Option<&'static str> {
-        let attached = self.volumes.iter().any(|volume| ATTACHED.iter().any(|&kind| volume.contains_key(kind)));
-        let found = [
-            (attached, "volume topology, which a claimed or attached volume needs"),
-            (!self.resource_claims.is_empty(), "resource claims"),
-            (self.workload_ref.is_some() || self.scheduling_group.is_some(), "pod groups"),
-        ];
-        self.rule_on_other_pods().or_else(|| found.into_iter().find_map(|(has, name)| has.then_some(name)))
-    }
-}
-
-/// A term of a pod's required anti-affinity. While the pod is on a node, it keeps the pods that it matches off all nodes
-/// with the same value of the topology label.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct AntiAffinity {
-    /// The topology label.
-    pub topology: String,
-    labels: Vec<Requirement>,
-    namespaces: Vec<String>,
-    /// What the namespace selector, if there is one, asks of a namespace's name.
-    by_name: Option<Vec<Requirement>>,
-}
-
-impl AntiAffinity {
-    /// Whether it is against such a pod. Of a namespace's labels only the name is known; the rest are taken to match.
-    pub fn matches(&self, namespace: &str, labels: &BTreeMap<String, String>) -> bool {
-        let named = |all: &Vec<Requirement>| {
-            let labels = Labels::from([(NAMESPACE_NAME.to_owned(), namespace.to_owned())]);
-            all.iter().all(|own| own.holds(&labels))
+        let is_inline = |own: &Volume| {
+            let disks = [&own.aws_elastic_block_store, &own.azure_disk, &own.cinder, &own.gce_persistent_disk];
+            disks
+                .into_iter()
+                .chain([&own.iscsi, &own.portworx_volume, &own.rbd, &own.vsphere_volume])
+                .any(Option::is_some)
         };
-        self.labels.iter().all(|own| own.holds(labels))
-            && (self.namespaces.iter().any(|own| own == namespace) || self.by_name.as_ref().is_some_and(named))
+        let inline = self.volumes.iter().any(is_inline).then_some("disks that are attached without a claim");
+        inline.or((!self.resource_claims.is_empty()).then_some("resource claims"))
     }
+}
+
+/// With no `selector`, it is about no pod.
+fn pod_term(selector: Option<&LabelSelector>, namespaces: AnyOf, topology: &str) -> PodTerm {
+    let (labels, namespaces) = selector.map(|selector| (requirements(selector), namespaces)).unwrap_or_default();
+    PodTerm { labels, namespaces, topology: topology.to_owned() }
 }
 
 impl PodObject {
-    pub(super) fn anti_affinities(&self) -> Vec<AntiAffinity> {
-        let terms = &self.spec.affinity.pod_anti_affinity.required_during_scheduling_ignored_during_execution;
-        let anti_affinities = terms.iter().filter_map(|term| {
-            let on_name =
-                |selector| requirements(selector).into_iter().filter(|own| own.key == NAMESPACE_NAME).collect();
-            let (mut namespaces, by_name) = (term.namespaces.clone(), term.namespace_selector.as_ref().map(on_name));
-            if namespaces.is_empty() && by_name.is_none() {
-                namespaces.push(self.metadata.namespace.clone());
-            }
-            let labels = requirements(term.label_selector.as_ref()?);
-            Some(AntiAffinity { topology: term.topology_key.clone(), labels, namespaces, by_name })
+    pub(super) fn namespace(&self) -> &str {
+        if self.metadata.namespace.is_empty() { "default" } else { &self.metadata.namespace }
+    }
+
+    fn own_namespace(&self) -> AnyOf {
+        vec![vec![Requirement::equals(NAMESPACE_NAME, self.namespace())]]
+    }
+
+    /// The API server has already merged `matchLabelKeys` into the selector.
+    fn term(&self, term: &super::objects::PodTerm) -> PodTerm {
+        let named = term.namespaces.iter().map(|name| vec![Requirement::equals(NAMESPACE_NAME, name)]);
+        let namespaces = Vec::from_iter(named.chain(term.namespace_selector.as_ref().map(requirements)));
+        let namespaces = if namespaces.is_empty() { self.own_namespace() } else { namespaces };
+        pod_term(term.label_selector.as_ref(), namespaces, &term.topology_key)
+    }
+
+    pub(super) fn required_terms(&self, affinity: &PodAffinity) -> Vec<PodTerm> {
+        affinity.required_during_scheduling_ignored_during_execution.iter().map(|term| self.term(term)).collect()
+    }
+
+    pub(super) fn preferred_pods(&self) -> Vec<(i32, PodTerm)> {
+        let both = [(1, &self.spec.affinity.pod_affinity), (-1, &self.spec.affinity.pod_anti_affinity)];
+        let terms = both.into_iter().flat_map(|(sign, affinity)| {
+            let terms = affinity.preferred_during_scheduling_ignored_during_execution.iter();
+            terms.map(move |own| (sign * i32::from(own.weight), self.term(&own.pod_affinity_term)))
         });
-        anti_affinities.collect()
+        terms.collect()
+    }
+
+    pub(super) fn spreads(&self) -> Vec<Spread> {
+        let spreads = self.spec.topology_spread_constraints.iter().map(|own| {
+            let mut term = pod_term(own.label_selector.as_ref(), self.own_namespace(), &own.topology_key);
+            let shared = |key: &String| Some(Requirement::equals(key, self.metadata.labels.get(key)?));
+            term.labels.extend(own.match_label_keys.iter().filter_map(shared));
+            Spread {
+                term,
+                max_skew: own.max_skew.max(1),
+                min_domains: own.min_domains,
+                is_required: own.when_unsatisfiable != "ScheduleAnyway",
+                heeds_selectors: own.node_affinity_policy != "Ignore",
+                heeds_taints: own.node_taints_policy == "Honor",
+            }
+        });
+        spreads.collect()
     }
 }

@@ -27,6 +27,10 @@ pub fn task_losses(file: &WorkloadFile, encoding: Encoding) -> Vec<String> {
             "what {count} task(s) ask of machines' features, labels and taints, such as a model of GPU, has no column"
         ));
     }
+    if workload.has_pods() {
+        let rules = "their affinities, spread, host ports, volumes and gangs, and the limit on pods";
+        losses.push(format!("the rules of pods have no columns: {rules}"));
+    }
     if workload.logged_nodes().count() > 0 {
         losses
             .push("NodeList has no column, so nothing shows jobs on the nodes that slurm.conf has as down".to_owned());

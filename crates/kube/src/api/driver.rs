@@ -1,22 +1,24 @@
 //! The scheduler's own thread: takes in messages, lets it decide, and sends what it has decided.
 
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant, SystemTime};
 
+use loadloom_formats::kubernetes::{Kind, Object};
 use loadloom_live::{Error, Stop};
 use tokio::runtime::Runtime;
+use tokio::sync::Semaphore;
 use tokio::sync::mpsc::Receiver;
 
 use super::client::Client;
 use super::endpoints::{Counts, Health};
 use super::lease::Holder;
 use super::{BACKLOG, Log, Message, Sender, writes};
-use crate::{Reply, Scheduler, Usage, Verdict};
+use crate::{Reply, Request, Scheduler, Usage, Verdict};
 
 /// The longest wait for a message.
 const TICK: Duration = Duration::from_millis(100);
 
-/// The most bindings under way, and the most notes.
+/// The most bindings and other requests under way, and the most notes. While bindings wait, notes go one at a time.
 const BINDINGS: usize = 32;
 const NOTES: usize = 8;
 
@@ -39,8 +41,8 @@ pub(super) struct Driver<'a> {
     scheduler: Scheduler,
     /// The start, in seconds since 1970 and on a clock that never goes back.
     began: (f64, Instant),
-    /// Whether the watch of nodes, and of pods, is up to date.
-    in_sync: [bool; 2],
+    /// By kind: whether its watch is up to date.
+    in_sync: [bool; Kind::ALL.len()],
     /// Whether the metrics API answers, once that is known.
     measured: Option<bool>,
     /// Measurements that wait until the nodes and pods that they are of have been listed.
@@ -50,6 +52,8 @@ pub(super) struct Driver<'a> {
     term: Option<(Instant, Instant)>,
     rival: String,
     bindings: usize,
+    /// Keeps the other requests to as many at once.
+    slots: Arc<Semaphore>,
     notes: usize,
     counts: Counts,
     warned: Option<Instant>,
@@ -78,6 +82,7 @@ impl<'a> Driver<'a> {
             in_sync,
             measured,
             usage: None,
+            slots: Arc::new(Semaphore::new(BINDINGS)),
             elected,
             term,
             rival,
@@ -89,7 +94,7 @@ impl<'a> Driver<'a> {
     }
 
     fn is_in_sync(&self) -> bool {
-        self.in_sync == [true; 2] && self.measured.is_some()
+        !self.in_sync.contains(&false) && self.measured.is_some()
     }
 
     fn leads(&self) -> bool {
@@ -116,6 +121,10 @@ impl<'a> Driver<'a> {
             if self.is_in_sync() && self.leads() {
                 self.scheduler.round()?;
                 self.send();
+            }
+            // By the time that it may write again, what it has decided may be wrong.
+            while let Some(request) = self.scheduler.next_request() {
+                self.scheduler.fail_request(&request, "the scheduler had to pause");
             }
             if shown.elapsed() >= TICK {
                 shown = Instant::now();
@@ -155,7 +164,18 @@ impl<'a> Driver<'a> {
                 sender.send(Message::Replied(binding, reply)).await;
             });
         }
-        while self.notes < NOTES
+        while self.leads()
+            && let Some(request) = self.scheduler.next_request()
+        {
+            self.bindings += 1;
+            let (client, sender, slots) = (self.client.clone(), self.sender.clone(), Arc::clone(&self.slots));
+            self.runtime.spawn(async move {
+                let _slot = slots.acquire().await;
+                let result = writes::carry_out(&client, &request).await;
+                sender.send(Message::Requested(request, result)).await;
+            });
+        }
+        while self.notes < if self.scheduler.has_bindings() { 1 } else { NOTES }
             && let Some(note) = self.scheduler.next_note()
         {
             self.notes += 1;
@@ -189,16 +209,7 @@ impl<'a> Driver<'a> {
                     false => self.warn_rarely(why),
                 }
             }
-            Message::Node { node, deleted: true } => self.scheduler.remove_node(&node.name),
-            Message::Node { node, .. } => {
-                let describe = |fault| format!("node `{}`: ignored an annotation: {fault}", node.name);
-                let faults: Vec<_> = node.faults.iter().map(describe).collect();
-                if self.scheduler.put_node(*node) {
-                    faults.into_iter().for_each(|fault| self.log.warn(fault));
-                }
-            }
-            Message::Pod { pod, deleted: true } => self.scheduler.remove_pod(&pod),
-            Message::Pod { pod, .. } => self.scheduler.put_pod(*pod),
+            Message::Object { kind, object, deleted } => self.take_object(kind, object, deleted),
             Message::Usage(usage) => {
                 if self.measured.replace(usage.is_ok()) != Some(usage.is_ok()) {
                     self.log.note(match &usage {
@@ -222,6 +233,16 @@ impl<'a> Driver<'a> {
                 }
                 self.scheduler.settle(&binding, reply);
             }
+            Message::Requested(request, result) => {
+                self.bindings -= 1;
+                match result {
+                    Ok(()) => self.counts.evicted += usize::from(matches!(request, Request::Evict { .. })),
+                    Err(failure) => {
+                        self.warn_rarely(format!("cannot evict a pod or choose a volume: {failure}"));
+                        self.scheduler.fail_request(&request, &failure.to_string());
+                    }
+                }
+            }
             Message::Recorded(result) => {
                 self.notes -= 1;
                 // The pod has gone or changed in the meantime.
@@ -241,6 +262,26 @@ impl<'a> Driver<'a> {
             self.log.note("in sync with the API server".to_owned());
         }
         Ok(())
+    }
+
+    fn take_object(&mut self, kind: Kind, object: Object, deleted: bool) {
+        match object {
+            Object::Node(node) if deleted => self.scheduler.remove_node(&node.name),
+            Object::Node(node) => {
+                let describe = |fault| format!("node `{}`: ignored an annotation: {fault}", node.name);
+                let faults: Vec<_> = node.faults.iter().map(describe).collect();
+                if self.scheduler.put_node(*node) {
+                    faults.into_iter().for_each(|fault| self.log.warn(fault));
+                }
+            }
+            Object::Pod(pod) if deleted => self.scheduler.remove_pod(&pod),
+            Object::Pod(pod) => self.scheduler.put_pod(*pod),
+            Object::Other(other) if deleted => {
+                let gone = other.id();
+                self.scheduler.keep_others(kind, |id| id != gone);
+            }
+            Object::Other(other) => self.scheduler.put_other(kind, *other),
+        }
     }
 
     fn follow_lease(&mut self, holder: Holder) {

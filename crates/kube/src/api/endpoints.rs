@@ -24,6 +24,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub(super) struct Counts {
     pub(super) bound: usize,
     pub(super) failed: usize,
+    pub(super) evicted: usize,
     pub(super) expired: usize,
 }
 
@@ -39,9 +40,13 @@ pub(super) struct Health {
 
 impl Health {
     fn metrics(&self) -> String {
-        let Counts { bound, failed, expired } = self.counts;
-        let counters =
-            [("bindings_total", bound), ("failed_bindings_total", failed), ("expired_watches_total", expired)];
+        let Counts { bound, failed, evicted, expired } = self.counts;
+        let counters = [
+            ("bindings_total", bound),
+            ("failed_bindings_total", failed),
+            ("evictions_total", evicted),
+            ("expired_watches_total", expired),
+        ];
         let states = [("in_sync", self.in_sync.into()), ("leader", self.leads.into())];
         counters.into_iter().chain(states).chain(self.gauges).fold(String::new(), |mut text, (name, value)| {
             let kind = if name.ends_with("_total") { "counter" } else { "gauge" };

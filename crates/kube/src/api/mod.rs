@@ -15,12 +15,12 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
-use loadloom_formats::kubernetes::{Node, NodeObject, Pod, PodObject};
+use loadloom_formats::kubernetes::{Kind, Object};
 use loadloom_live::{Error, Stop};
 use tokio::runtime::Runtime;
 use tokio::sync::mpsc;
 
-use crate::{Binding, Kind, Reply, Scheduler, Settings, Usage, Verdict};
+use crate::{Binding, Reply, Request, Scheduler, Settings, Usage, Verdict};
 use client::{Client, Failure};
 use driver::Driver;
 use lease::{Holder, Lease};
@@ -49,12 +49,9 @@ enum Message {
     /// All objects of a kind follow, up to `Listed`.
     Listing(Kind),
     Listed(Kind),
-    Node {
-        node: Box<Node>,
-        deleted: bool,
-    },
-    Pod {
-        pod: Box<Pod>,
+    Object {
+        kind: Kind,
+        object: Object,
         deleted: bool,
     },
     Behind {
@@ -66,6 +63,7 @@ enum Message {
     Usage(Result<Usage, Failure>),
     Lease(Holder),
     Replied(Binding, Reply),
+    Requested(Request, Result<(), Failure>),
     Recorded(Result<(), Failure>),
     Warning(String),
     Fatal(Error),
@@ -100,8 +98,9 @@ fn connect<'a>(
     ));
     let (sender, receiver) = mpsc::channel(BACKLOG);
     let sender = Sender(sender);
-    runtime.spawn(watch::watch::<NodeObject>(client.clone(), sender.clone()));
-    runtime.spawn(watch::watch::<PodObject>(client.clone(), sender.clone()));
+    for &kind in Kind::ALL {
+        runtime.spawn(watch::watch(kind, client.clone(), sender.clone()));
+    }
     runtime.spawn(usage::poll(client.clone(), sender.clone()));
     Ok(Driver::new(runtime, client, (sender, receiver), settings.name.clone(), Scheduler::new(settings), log))
 }

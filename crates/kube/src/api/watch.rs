@@ -1,4 +1,4 @@
-//! Lists and then watches all nodes, or all pods.
+//! Lists and then watches all objects of one kind.
 //!
 //! It is written by hand because binding must pause while a watch is down or catching up, and kube's own watcher does not
 //! say when it is back.
@@ -7,15 +7,13 @@ use std::pin::pin;
 use std::time::{Duration, Instant};
 
 use futures_util::{AsyncBufReadExt, StreamExt};
-use loadloom_formats::kubernetes::{NodeObject, PodObject};
+use loadloom_formats::kubernetes::Kind;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::time::{sleep, timeout};
 
 use super::client::{Client, Failure};
 use super::{Message, Sender};
-use crate::Kind;
 
 const PAGE: usize = 250;
 
@@ -29,46 +27,15 @@ const SILENCE: Duration = Duration::from_secs(LIFE + 10);
 const QUIET: Duration = Duration::from_millis(300);
 const CATCH_UP: Duration = Duration::from_secs(2);
 
+/// How often it looks for a kind that the cluster lacks.
+const LOOK_AGAIN: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
-pub(super) trait Watched: DeserializeOwned + Send + 'static {
-    const KIND: Kind;
-    const NAME: &str;
-    fn version(&self) -> &str;
-    fn into_message(self, deleted: bool) -> Message;
-}
-
-impl Watched for NodeObject {
-    const KIND: Kind = Kind::Nodes;
-    const NAME: &str = "nodes";
-
-    fn version(&self) -> &str {
-        self.version()
-    }
-
-    fn into_message(self, deleted: bool) -> Message {
-        Message::Node { node: Box::new(self.into()), deleted }
-    }
-}
-
-impl Watched for PodObject {
-    const KIND: Kind = Kind::Pods;
-    const NAME: &str = "pods";
-
-    fn version(&self) -> &str {
-        self.version()
-    }
-
-    fn into_message(self, deleted: bool) -> Message {
-        Message::Pod { pod: Box::new(self.into()), deleted }
-    }
-}
-
 #[derive(Deserialize)]
-struct Page<T> {
+struct Page {
     metadata: Position,
-    items: Option<Vec<T>>,
+    items: Option<Vec<Box<RawValue>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -98,39 +65,54 @@ fn escaped(text: &str) -> String {
         .collect()
 }
 
-/// Reports all objects, and returns the version of the cluster that they are from.
-async fn list<T: Watched>(client: &Client, sender: &Sender) -> Result<String, Failure> {
-    sender.send(Message::Listing(T::KIND)).await;
+/// Reports all objects at a path, and returns the version of the cluster that they are from.
+async fn list_at(kind: Kind, path: &str, client: &Client, sender: &Sender) -> Result<String, Failure> {
     let mut next = String::new();
     loop {
-        let page: Page<T> = client.get(&format!("/api/v1/{}?limit={PAGE}&continue={next}", T::NAME)).await?;
-        for object in page.items.unwrap_or_default() {
-            sender.send(object.into_message(false)).await;
+        let page: Page = client.get(&format!("{path}?limit={PAGE}&continue={next}")).await?;
+        if next.is_empty() {
+            sender.send(Message::Listing(kind)).await;
+        }
+        for item in page.items.unwrap_or_default() {
+            sender.send(Message::Object { kind, object: kind.parse(item.get())?.1, deleted: false }).await;
         }
         if page.metadata.r#continue.is_empty() {
-            sender.send(Message::Listed(T::KIND)).await;
+            sender.send(Message::Listed(kind)).await;
             return Ok(page.metadata.resource_version);
         }
         next = escaped(&page.metadata.r#continue);
     }
 }
 
+/// Reports all objects of a kind, and returns their path and that version. A cluster that lacks the kind has none.
+async fn list(kind: Kind, client: &Client, sender: &Sender) -> Result<Option<(String, String)>, Failure> {
+    for path in kind.paths() {
+        match list_at(kind, &path, client, sender).await {
+            Err(failure) if kind.is_optional() && failure.status == Some(404) => {}
+            listed => return Ok(Some((path, listed?))),
+        }
+    }
+    sender.send(Message::Listed(kind)).await;
+    Ok(None)
+}
+
 /// Reports the changes after `version`, and moves that on, until the watch ends.
-async fn follow<T: Watched>(
+async fn follow(
+    kind: Kind,
     client: &Client,
     sender: &Sender,
-    version: &mut String,
+    (path, version): (&str, &mut String),
     mut behind: bool,
 ) -> Result<(), Failure> {
     let query =
         format!("watch=true&allowWatchBookmarks=true&timeoutSeconds={LIFE}&resourceVersion={}", escaped(version));
-    let mut lines = pin!(client.stream(&format!("/api/v1/{}?{query}", T::NAME)).await?.lines());
+    let mut lines = pin!(client.stream(&format!("{path}?{query}")).await?.lines());
     let began = Instant::now();
     loop {
         let next = timeout(if behind { QUIET } else { SILENCE }, lines.next()).await;
         if behind && (next.is_err() || began.elapsed() > CATCH_UP && matches!(next, Ok(Some(Ok(_))))) {
             behind = false;
-            sender.send(Message::CaughtUp(T::KIND)).await;
+            sender.send(Message::CaughtUp(kind)).await;
             if next.is_err() {
                 continue;
             }
@@ -146,38 +128,38 @@ async fn follow<T: Watched>(
             let status: Status = serde_json::from_str(change.object.get())?;
             return Err(Failure::new(Some(status.code), status.message));
         }
-        let object: T = serde_json::from_str(change.object.get())?;
-        object.version().clone_into(version);
+        let object;
+        (*version, object) = kind.parse(change.object.get())?;
         if change.r#type != "BOOKMARK" {
-            sender.send(object.into_message(change.r#type == "DELETED")).await;
+            sender.send(Message::Object { kind, object, deleted: change.r#type == "DELETED" }).await;
         }
     }
 }
 
 /// Keeps the scheduler informed for ever. Only a failure of the very first listing is fatal.
-pub(super) async fn watch<T: Watched>(client: Client, sender: Sender) {
-    let mut version = match list::<T>(&client, &sender).await {
-        Ok(version) => Some(version),
-        Err(failure) => return sender.send(Message::Fatal(failure.fatal(&format!("list the {}", T::NAME)))).await,
+pub(super) async fn watch(kind: Kind, client: Client, sender: Sender) {
+    let mut position = match list(kind, &client, &sender).await {
+        Ok(position) => position,
+        Err(failure) => {
+            return sender.send(Message::Fatal(failure.fatal(&format!("list the {}", kind.resource())))).await;
+        }
     };
     let (mut behind, mut pause) = (false, FIRST_PAUSE);
     loop {
         let began = Instant::now();
-        let result = match &mut version {
-            Some(version) => follow::<T>(&client, &sender, version, behind).await,
-            None => list::<T>(&client, &sender).await.map(|listed| version = Some(listed)),
+        let result = match &mut position {
+            Some((path, version)) => follow(kind, &client, &sender, (path, version), behind).await,
+            None => {
+                sleep(if behind { Duration::ZERO } else { LOOK_AGAIN }).await;
+                list(kind, &client, &sender).await.map(|listed| position = listed)
+            }
         };
         behind = result.is_err();
         let Err(failure) = result else { continue };
-        // The server no longer has the changes since our version, or has gone back to before it.
-        let expired = matches!(failure.status, Some(410 | 504)) && version.take().is_some();
-        sender
-            .send(Message::Behind {
-                kind: T::KIND,
-                expired,
-                why: format!("the watch of {} is down: {failure}", T::NAME),
-            })
-            .await;
+        // The server no longer has the changes since our version, has gone back to before it, or has lost the kind.
+        let expired = matches!(failure.status, Some(404 | 410 | 504)) && position.take().is_some();
+        let why = format!("the watch of {} is down: {failure}", kind.resource());
+        sender.send(Message::Behind { kind, expired, why }).await;
         pause = if began.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
         sleep(if expired { FIRST_PAUSE } else { pause }).await;
     }

@@ -1,27 +1,36 @@
 //! What is known of every pod, and how each of ours gets from pending to bound.
 //!
 //! `intake` takes in what the watches report, `placing` lets the policy decide, `review` looks after the pods that are
-//! left waiting, and `binding` follows a decision until the API server has it.
+//! left waiting, and `binding` follows a decision until the API server has it. `preemption` makes room for a pod, `gangs`
+//! sees to it that none stays half bound, and `requests` has what those ask of the API server.
 
 mod binding;
+mod gangs;
 mod intake;
 mod placing;
+mod preemption;
+mod requests;
 mod review;
+mod victims;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 use std::rc::Rc;
-
-use loadloom_core::{Amounts, PastTask, TaskId, Time};
-use loadloom_formats::kubernetes::{Needs, Pod};
-use loadloom_live::Error;
-use loadloom_policies::{Entry, POLICIES, PolicySpec};
+use std::sync::Arc;
 
 pub use binding::{Binding, Reply};
-pub use intake::{Kind, Usage};
-pub use review::{Note, Verdict, Wait};
+pub use intake::Usage;
+use loadloom_core::pods::{PodRules, Presence};
+use loadloom_core::{Amounts, Input, MachineId, PastTask, TaskId, Time};
+use loadloom_formats::kubernetes::{Catalog, Kind, Pod};
+use loadloom_live::Error;
+use loadloom_policies::{Entry, POLICIES, PolicySpec};
+pub use requests::Request;
+pub use review::{Condition, Note, Verdict, Wait};
 
-use crate::nodes::{Horizon, Name, Nodes};
+use self::binding::Step;
+use self::gangs::GroupState;
+use crate::nodes::{Name, Nodes};
 use crate::session::Session;
 
 /// How to schedule.
@@ -35,6 +44,8 @@ pub struct Settings {
     pub seed: u64,
     /// The seconds for which it may hold back a pod that some node could take.
     pub max_hold: f64,
+    /// Whether replicas of one owner may share a node as readily as any other pods.
+    pub pack_replicas: bool,
 }
 
 /// Refuses a policy that cannot place pods as they come.
@@ -63,7 +74,7 @@ type Turn = (Reverse<i32>, Time, u64);
 /// Where one of our pods stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
-    /// It must not be placed: it is gated, being deleted, or has a constraint that we do not implement.
+    /// It must not be placed: it is gated, is being deleted, or has a [bar](OwnPod::bar).
     Barred,
     /// Its binding was refused, and it waits for another try.
     Resting,
@@ -71,19 +82,21 @@ enum Stage {
     New,
     /// The policy has it.
     Offered,
-    /// It is kept from the policy until some node takes it, with the pods that count at this horizon.
-    Aside(Horizon),
+    /// It is kept from the policy until some node may make room for it.
+    Aside,
+    /// It is counted on a node that other pods are leaving for it.
+    Nominated,
     /// It is counted on a node, and its binding is to be sent, or has no certain reply yet.
-    Assumed,
+    Assumed(Step),
     Bound,
 }
 
-/// One of our pods.
+/// What is known of a pod only if it is ours.
 struct OwnPod {
-    /// Without its needs.
-    pod: Pod,
     stage: Stage,
     turn: Turn,
+    /// Why it cannot be placed on any node, whatever other pods do.
+    bar: Option<Wait>,
     /// Its task in the present session.
     task: Option<TaskId>,
     /// What it was last measured to use, and the most of that.
@@ -101,17 +114,23 @@ struct OwnPod {
 
 /// A pod that is ours, or takes room.
 struct PodState {
-    needs: Rc<Needs>,
+    /// Without its rules.
+    pod: Pod,
+    rules: Arc<PodRules>,
     /// The node on which it is counted.
     node: Option<Name>,
-    /// The number of the last listing that had it.
-    listing: u64,
+    /// Whether we have asked for its eviction.
+    is_evicted: bool,
     own: Option<Box<OwnPod>>,
 }
 
 impl PodState {
-    fn is_permanent(&self) -> bool {
-        self.own.as_ref().is_none_or(|own| own.pod.service)
+    fn stage(&self) -> Option<Stage> {
+        self.own.as_ref().map(|own| own.stage)
+    }
+
+    fn is_leaving(&self) -> bool {
+        self.pod.leaving || self.is_evicted
     }
 }
 
@@ -121,15 +140,20 @@ pub struct Scheduler {
     now: f64,
     nodes: Nodes,
     pods: HashMap<Name, PodState>,
-    /// The distinct needs, which pods share.
-    needs: HashSet<Rc<Needs>>,
-    /// The pods that are new, offered or aside, and those that have a constraint that we do not implement.
+    catalog: Catalog,
+    /// The kinds of which the catalog has news that the pods' rules lack.
+    outdated: BTreeSet<Kind>,
+    /// The distinct rules, which pods share.
+    classes: HashSet<Arc<PodRules>>,
+    /// The pods that are new, offered, aside or nominated, and those that have a bar.
     waiting: BTreeMap<Turn, Name>,
-    /// Other schedulers' pods that are only nominated for the node on which they count, with their priorities.
-    nominees: BTreeMap<Name, i32>,
+    /// The pods, ours or not, that are only nominated for the node on which they count.
+    nominees: BTreeSet<Name>,
+    /// By name.
+    groups: BTreeMap<String, GroupState>,
     arrivals: u64,
-    /// The number of the present listing of nodes, and of pods.
-    listings: [u64; 2],
+    /// For each kind that is being listed: the objects so far.
+    listings: BTreeMap<Kind, HashSet<String>>,
     has_listed_pods: bool,
     session: Option<Session>,
     sessions: u64,
@@ -138,11 +162,14 @@ pub struct Scheduler {
     /// The pods whose bindings are to be sent, and those to be tried again, by time.
     outbox: VecDeque<Name>,
     retries: BTreeSet<(Time, Name)>,
+    requests: VecDeque<Request>,
     notes: VecDeque<Note>,
     /// Whether a pod has become new, and whether anything has changed since all waiting pods were reviewed.
     has_new: bool,
     unsettled: bool,
     next_review: f64,
+    /// No pod is evicted before this time, because an eviction has failed.
+    next_eviction: f64,
 }
 
 impl Scheduler {
@@ -153,21 +180,26 @@ impl Scheduler {
             now: 0.0,
             nodes: Nodes::default(),
             pods: HashMap::new(),
-            needs: HashSet::new(),
+            catalog: Catalog::default(),
+            outdated: BTreeSet::new(),
+            classes: HashSet::new(),
             waiting: BTreeMap::new(),
-            nominees: BTreeMap::new(),
+            nominees: BTreeSet::new(),
+            groups: BTreeMap::new(),
             arrivals: 0,
-            listings: [0; 2],
+            listings: BTreeMap::new(),
             has_listed_pods: false,
             session: None,
             sessions: 0,
             history: VecDeque::new(),
             outbox: VecDeque::new(),
             retries: BTreeSet::new(),
+            requests: VecDeque::new(),
             notes: VecDeque::new(),
             has_new: false,
             unsettled: false,
             next_review: 0.0,
+            next_eviction: 0.0,
         }
     }
 
@@ -186,14 +218,23 @@ impl Scheduler {
         self.pods.get_mut(uid)?.own.as_deref_mut()
     }
 
+    fn stage(&self, uid: &str) -> Option<Stage> {
+        self.pods.get(uid)?.stage()
+    }
+
+    /// The machine on which a pod counts in the present session.
+    fn machine_of(&self, uid: &str) -> Option<MachineId> {
+        self.session.as_ref()?.machine(self.pods.get(uid)?.node.as_ref()?)
+    }
+
     /// The one place where a stage changes, so that `waiting` follows.
     fn set_stage(&mut self, uid: &Name, stage: Stage) {
-        let Some(own) = self.pods.get_mut(uid).and_then(|state| state.own.as_deref_mut()) else { return };
+        let Some(PodState { pod, own: Some(own), .. }) = self.pods.get_mut(uid) else { return };
         own.stage = stage;
         let listed = match stage {
-            Stage::New | Stage::Offered | Stage::Aside(_) => true,
-            Stage::Barred => !own.pod.gated && !own.pod.leaving,
-            Stage::Resting | Stage::Assumed | Stage::Bound => false,
+            Stage::New | Stage::Offered | Stage::Aside | Stage::Nominated => true,
+            Stage::Barred => !pod.gated && !pod.leaving,
+            Stage::Resting | Stage::Assumed(_) | Stage::Bound => false,
         };
         if listed {
             self.waiting.insert(own.turn, Rc::clone(uid));
@@ -201,36 +242,74 @@ impl Scheduler {
             self.waiting.remove(&own.turn);
             (own.held_since, own.reviewed) = (None, false);
         }
-        self.has_new |= matches!(stage, Stage::New | Stage::Barred);
+        self.has_new |= matches!(stage, Stage::New | Stage::Barred | Stage::Nominated);
         self.unsettled = true;
     }
 
-    /// Counts a pod on a node.
+    fn share(&mut self, rules: PodRules) -> Arc<PodRules> {
+        self.classes.get(&rules).cloned().unwrap_or_else(|| {
+            if self.classes.len() > 64 + 2 * self.pods.len() {
+                self.classes = self.pods.values().map(|state| Arc::clone(&state.rules)).collect();
+            }
+            let rules = Arc::new(rules);
+            self.classes.insert(Arc::clone(&rules));
+            rules
+        })
+    }
+
+    /// For a pod that counts on no node.
+    fn set_presence(&mut self, uid: &Name, presence: Presence) {
+        let rules = self.pods.get(uid).map(|state| &state.rules).filter(|rules| rules.presence != presence);
+        if let Some(rules) = rules.map(|rules| PodRules { presence, ..PodRules::clone(rules) }).map(|it| self.share(it))
+        {
+            self.pods.get_mut(uid).into_iter().for_each(|state| state.rules = Arc::clone(&rules));
+        }
+    }
+
+    /// Counts a pod on a node, where the policy may already have put it.
     fn occupy(&mut self, uid: &Name, node: Name) {
         let Some(state) = self.pods.get_mut(uid) else { return };
-        self.nodes.add(&node, uid, &state.needs, state.is_permanent());
+        self.nodes.edit(&node, |node_state| node_state.pods.insert(Rc::clone(uid)));
+        self.nominees.extend((state.rules.presence == Presence::Nominated).then(|| Rc::clone(uid)));
         (state.node, self.unsettled) = (Some(node), true);
+        if state.own.as_ref().is_none_or(|own| own.task.is_none()) {
+            self.show(uid);
+        }
+    }
+
+    /// Tells the session of a pod that is on a node: as a task if it is ours to run there, and the ledger has room.
+    fn show(&mut self, uid: &Name) {
+        let (machine, Some(PodState { pod, rules, own, .. }), Some(session)) =
+            (self.machine_of(uid), self.pods.get_mut(uid), &mut self.session)
+        else {
+            return;
+        };
+        let Some(machine) = machine else { return };
+        let task = own.as_mut().filter(|_| rules.presence != Presence::Nominated).and_then(|own| {
+            own.task = session.adopt(uid, pod, rules, machine);
+            own.task.zip(own.used).into_iter().for_each(|(task, (used, _))| session.sample(task, used));
+            own.task
+        });
+        if task.is_none() {
+            session.handle(Input::PodCame(Arc::clone(rules), machine));
+        }
     }
 
     /// Takes a pod off its node and out of the session.
     fn vacate(&mut self, uid: &Name, finished: Option<&PastTask>) {
-        let Some(state) = self.pods.get_mut(uid) else { return };
+        let (machine, Some(state)) = (self.machine_of(uid), self.pods.get_mut(uid)) else { return };
         if let Some(node) = state.node.take() {
-            self.nodes.remove(&node, uid, &state.needs, state.is_permanent());
+            self.nodes.edit(&node, |node_state| node_state.pods.remove(uid));
+            self.nodes.freed.insert(node);
             self.unsettled = true;
         }
-        if let (Some(task), Some(session)) = (state.own.as_mut().and_then(|own| own.task.take()), &mut self.session) {
-            session.end(task, finished);
+        match (&mut self.session, state.own.as_mut().and_then(|own| own.task.take()), machine) {
+            (Some(session), Some(task), _) => session.end(task, finished),
+            (Some(session), None, Some(machine)) => session.handle(Input::PodWent(Arc::clone(&state.rules), machine)),
+            _ => {}
         }
-    }
-
-    /// Shows the policy one of our pods that has come onto a node without it.
-    fn adopt(&mut self, uid: &Name) {
-        if let (Some(PodState { needs, node: Some(node), own: Some(own), .. }), Some(session)) =
-            (self.pods.get_mut(uid), &mut self.session)
-        {
-            own.task = session.adopt(uid, &own.pod, needs, node);
-            own.task.zip(own.used).into_iter().for_each(|(task, (used, _))| session.sample(task, used));
+        if self.nominees.remove(uid) {
+            self.set_presence(uid, Presence::Placed);
         }
     }
 }

@@ -1,12 +1,13 @@
 //! Looks after the pods that are left waiting: says why, and keeps a policy from holding one back for ever.
 
-use std::collections::{BTreeSet, HashMap};
-use std::rc::Rc;
+use std::collections::HashMap;
+use std::sync::Arc;
 
 use loadloom_formats::kubernetes::Pod;
 
 use super::{PodState, Scheduler, Stage};
-use crate::nodes::{Horizon, Name, Prospect};
+use crate::nodes::Name;
+use crate::session::Session;
 
 /// The least seconds between reviews of all waiting pods, and how many more for each pair of pod and node in the last.
 const PERIOD: f64 = 1.0;
@@ -30,7 +31,33 @@ pub struct Wait {
     pub message: String,
 }
 
-/// Something to record about a pod: an event, and perhaps its condition `PodScheduled`.
+impl Wait {
+    pub(super) fn unschedulable(message: String) -> Self {
+        Self { reason: "Unschedulable", message }
+    }
+
+    pub(super) fn unsupported(what: &str) -> Self {
+        Self {
+            reason: "Unsupported",
+            message: format!("Loadloom does not implement {what}; give this pod to the default scheduler"),
+        }
+    }
+}
+
+/// What the status of a pod that waits is to say.
+#[derive(Clone, Debug)]
+pub struct Condition {
+    /// The reason of its condition `PodScheduled`.
+    pub reason: &'static str,
+    /// The version of the pod to which this applies.
+    pub version: String,
+    /// Whether that condition is false already.
+    pub is_false: bool,
+    /// The node on which room is being made for it.
+    pub nominated: Option<String>,
+}
+
+/// Something to record about a pod: an event, and perhaps its status.
 #[derive(Clone, Debug)]
 pub struct Note {
     /// `namespace/name`.
@@ -41,8 +68,8 @@ pub struct Note {
     pub event: &'static str,
     /// What it says.
     pub message: String,
-    /// The condition's reason, the version of the pod to which it applies, and whether the condition is false already.
-    pub condition: Option<(&'static str, String, bool)>,
+    /// The change to its status.
+    pub condition: Option<Condition>,
 }
 
 impl Note {
@@ -74,15 +101,45 @@ impl Scheduler {
 
     /// Our pods that are not bound yet, in turn.
     pub fn verdicts(&self) -> Vec<Verdict> {
-        let ours = self.pods.values().filter_map(|state| Some((state.own.as_deref()?, state.node.as_deref())));
-        let mut pending: Vec<_> = ours.filter(|(own, _)| own.stage != Stage::Bound && !own.pod.leaving).collect();
-        pending.sort_unstable_by_key(|(own, _)| own.turn);
+        let ours = self.pods.values().filter_map(|state| Some((state, state.own.as_deref()?)));
+        let mut pending: Vec<_> = ours.filter(|(state, own)| own.stage != Stage::Bound && !state.pod.leaving).collect();
+        pending.sort_unstable_by_key(|(_, own)| own.turn);
         let gated = || Wait { reason: "SchedulingGated", message: "it has scheduling gates".to_owned() };
-        let verdicts = pending.into_iter().map(|(own, node)| Verdict {
-            id: own.pod.id.clone(),
-            place: node.map(str::to_owned).ok_or_else(|| own.wait.clone().unwrap_or_else(gated)),
+        let verdicts = pending.into_iter().map(|(state, own)| {
+            let node = state.node.as_deref().filter(|_| own.stage != Stage::Nominated).map(str::to_owned);
+            Verdict { id: state.pod.id.clone(), place: node.ok_or_else(|| own.wait.clone().unwrap_or_else(gated)) }
         });
         verdicts.collect()
+    }
+
+    /// Why no node takes a waiting pod with its gang, if so.
+    fn obstacle(&mut self, uid: &Name) -> Option<String> {
+        let (pods, rules) = (self.waiting_with(uid), Arc::clone(&self.pods[uid].rules));
+        let Some(session) = &mut self.session else { return Some("the cluster has no nodes".to_owned()) };
+        let (needed, survey) = (session.needed_with(&rules), session.occupancy().survey(&rules));
+        let alone = survey.takers().next().is_none().then(|| survey.why_not());
+        if needed == 1 {
+            alone
+        } else if pods.len() < needed {
+            Some(format!("its gang needs {needed} pods at once, and has {}", pods.len()))
+        } else {
+            let fewer = alone.unwrap_or("the nodes take fewer".to_owned());
+            self.lay_out(&pods).is_empty().then(|| format!("its gang needs {needed} pods at once, and {fewer}"))
+        }
+    }
+
+    /// Places a pod that no node takes, in the room of nominees or of bound pods that have a lower priority.
+    fn pull_rank(&mut self, uid: &Name, lowest: &mut Option<i32>) -> bool {
+        let lowest = *lowest.get_or_insert_with(|| {
+            self.pods
+                .values()
+                .filter(|state| state.node.is_some())
+                .map(|state| state.pod.priority)
+                .min()
+                .unwrap_or(i32::MAX)
+        });
+        let outranks_nominee = self.nominees_below(uid).next().is_some();
+        outranks_nominee && self.place_unasked(uid) || lowest < self.pods[uid].pod.priority && self.preempt(uid)
     }
 
     /// Reviews the pods that have just begun to wait, if there may be `any`, and all others if that is due. Returns
@@ -94,115 +151,78 @@ impl Scheduler {
         }
         self.unsettled &= !all;
         let is_due = |uid: &&Name| all || self.pods[*uid].own.as_ref().is_some_and(|own| !own.reviewed);
-        let (due, mut prospects): (Vec<_>, _) =
-            (self.waiting.values().filter(is_due).cloned().collect(), HashMap::new());
-        let (mut surveys, mut acted) = (0, false);
+        let due = Vec::from_iter(self.waiting.values().filter(is_due).cloned());
+        // By the address of the rules: the obstacle, and whether it is hopeless to wait for pods to end.
+        let mut known = HashMap::<usize, Option<(String, bool)>>::new();
+        let (mut surveys, mut acted, mut lowest) = (0, false, None);
         for uid in due {
-            let Some(PodState { needs, own: Some(own), .. }) = self.pods.get_mut(&uid) else { continue };
-            own.reviewed = true;
-            if let Some(what) = own.pod.unsupported {
-                let message = format!("Loadloom does not implement {what}; give this pod to the default scheduler");
-                self.explain(&uid, Wait { reason: "Unsupported", message });
-                continue;
-            }
-            let candidate = self.nodes.candidate(&own.pod, needs);
-            let prospect = prospects.entry(candidate.key()).or_insert_with(|| {
-                surveys += 1;
-                self.nodes.prospect(&candidate)
-            });
-            match prospect.clone() {
-                Prospect::Fits(node)
-                    if self.now - *own.held_since.get_or_insert(self.now) >= self.settings.max_hold =>
-                {
-                    self.overrule(&uid, self.out_of_the_way(&uid).unwrap_or(node));
-                    prospects.clear();
-                    acted = true;
-                }
-                Prospect::Fits(_) => {
-                    let (policy, most) = (self.settings.policy.entry(), self.settings.max_hold);
-                    let why = policy.holds_back.unwrap_or("other pods go first");
-                    let message = format!(
-                        "a node has room, and policy `{}` holds it back for up to {most} s: {why}",
-                        policy.name
-                    );
-                    self.explain(&uid, Wait { reason: "HeldByPolicy", message });
-                    self.unsettled = true;
-                }
-                Prospect::Blocked { why, hopeless } => {
-                    own.held_since = None;
-                    let is_offered = own.stage == Stage::Offered;
-                    if let Some(node) = self.outranking(&uid) {
-                        self.overrule(&uid, node);
-                        prospects.clear();
-                        acted = true;
+            let Some(PodState { rules, own: Some(own), .. }) = self.pods.get_mut(&uid) else { continue };
+            let (class, stage) = (Arc::as_ptr(rules).addr(), own.stage);
+            own.reviewed = !matches!(stage, Stage::Assumed(_));
+            let wait = match (stage, own.bar.clone()) {
+                (Stage::Assumed(_), _) => continue,
+                (_, Some(bar)) => bar,
+                (Stage::Nominated, _) => self.nomination(&uid),
+                _ => {
+                    if !known.contains_key(&class) {
+                        surveys += 1;
+                        let obstacle = self.obstacle(&uid);
+                        if obstacle.is_some() && self.pull_rank(&uid, &mut lowest) {
+                            (acted, known) = (true, HashMap::new());
+                            continue;
+                        }
+                        let has_hope =
+                            |it: &Session| it.ledger().cluster().ids().any(|machine| self.may_make_room(&uid, machine));
+                        known.insert(class, obstacle.map(|why| (why, !self.session.as_ref().is_some_and(has_hope))));
+                    }
+                    let (now, most, obstacle) = (self.now, self.settings.max_hold, known[&class].clone());
+                    let Some(own) = self.own(&uid) else { continue };
+                    own.held_since = obstacle.is_none().then(|| own.held_since.unwrap_or(now));
+                    if own.held_since.is_some_and(|since| now - since >= most) && self.place_unasked(&uid) {
+                        (acted, known) = (true, HashMap::new());
                         continue;
                     }
                     // It would block a strict queue, or hold a reservation, for room that is not going to come.
-                    if hopeless && is_offered {
-                        self.set_aside(&uid, Horizon::Eventually);
+                    if stage == Stage::Offered && obstacle.as_ref().is_some_and(|&(_, is_hopeless)| is_hopeless) {
+                        self.set_aside(&uid);
                         acted = true;
                     }
-                    self.explain(&uid, Wait { reason: "Unschedulable", message: why });
+                    self.unsettled |= obstacle.is_none() || now < self.next_eviction;
+                    obstacle.map_or_else(|| self.held_by_policy(), |(why, _)| Wait::unschedulable(why))
                 }
-            }
+            };
+            self.explain(&uid, wait);
         }
         if all {
+            self.give_up_gangs();
             self.next_review = self.now + PERIOD + PERIOD_PER_PAIR * (surveys * self.nodes.present().count()) as f64;
         }
         acted
     }
 
-    /// Whether the node would take our pod, but for the nominees of lower priority there, and the pod itself.
-    pub(super) fn takes_by_rank(&mut self, uid: &Name, node: &Name) -> bool {
-        let Some(PodState { needs, own: Some(own), node: counted_on, .. }) = self.pods.get(uid) else { return false };
-        let lower = self.nominees.iter().filter(|&(_, &priority)| priority < own.pod.priority);
-        let nominees = lower.map(|(nominee, _)| &self.pods[nominee]).filter(|state| state.node.as_ref() == Some(node));
-        let ignored: Vec<_> = nominees.map(|state| &*state.needs).chain(counted_on.iter().map(|_| &**needs)).collect();
-        let candidate = self.nodes.candidate(&own.pod, needs);
-        self.nodes.takes_without(node, &candidate, &ignored)
+    fn held_by_policy(&self) -> Wait {
+        let (policy, most) = (self.settings.policy.entry(), self.settings.max_hold);
+        let why = policy.holds_back.unwrap_or("other pods go first");
+        let message = format!("a node has room, and policy `{}` holds it back for up to {most} s: {why}", policy.name);
+        Wait { reason: "HeldByPolicy", message }
     }
 
-    /// A node from which only nominees of lower priority keep the pod.
-    fn outranking(&mut self, uid: &Name) -> Option<Name> {
-        let own = self.pods[uid].own.as_ref()?.pod.priority;
-        let lower = self.nominees.iter().filter(|&(_, &priority)| priority < own);
-        let nodes: BTreeSet<Name> = lower.filter_map(|(nominee, _)| self.pods[nominee].node.clone()).collect();
-        nodes.into_iter().find(|node| self.takes_by_rank(uid, node))
-    }
-
-    /// A node that takes the pod, and that the first pod in turn cannot be waiting for.
-    fn out_of_the_way(&self, uid: &Name) -> Option<Name> {
-        let candidate =
-            |uid: &Name| Some(self.nodes.candidate(&self.pods[uid].own.as_ref()?.pod, &self.pods[uid].needs));
-        let (own, first) = (candidate(uid)?, candidate(self.waiting.values().next()?)?);
-        let mut states = self.nodes.present();
-        let found = states.find(|(_, node_state, _)| {
-            node_state.takes(&own, Horizon::Now) && !node_state.takes(&first, Horizon::Eventually)
-        });
-        found.map(|(name, ..)| Rc::clone(name))
-    }
-
-    fn overrule(&mut self, uid: &Name, node: Name) {
-        self.vacate(uid, None);
-        self.assume(uid, Rc::clone(&node));
-        self.adopt(uid);
-        self.update_changed();
-    }
-
-    /// Has the pod's condition set, unless it says so already. Until the watch shows that it does, it is set again now
-    /// and then, so a note that is lost does no harm.
-    fn explain(&mut self, uid: &Name, wait: Wait) {
+    /// Has the pod's condition and its nominated node set, unless they say so already. Until the watch shows that they
+    /// do, they are set again now and then, so a note that is lost does no harm.
+    pub(super) fn explain(&mut self, uid: &Name, wait: Wait) {
         let (now, has_room) = (self.now, self.notes.len() < MAX_NOTES);
-        let Some(own) = self.own(uid) else { return };
-        let shown = own.pod.waits_for.as_ref();
-        let is_shown = shown.is_some_and(|(reason, message)| reason == wait.reason && *message == wait.message);
-        let is_right = shown.is_some_and(|(reason, _)| reason == wait.reason);
+        let Some(PodState { pod, node, own: Some(own), .. }) = self.pods.get_mut(uid) else { return };
+        let (shown, nominated) = (pod.waits_for.as_ref(), node.as_deref().map(str::to_owned));
+        let is_right = shown.is_some_and(|(reason, _)| reason == wait.reason) && pod.nominated == nominated;
+        let is_shown = is_right && shown.is_some_and(|(_, message)| *message == wait.message);
+        let is_news = nominated.is_some() && !is_right && own.wait.as_ref() != Some(&wait);
         let is_due = now - own.told_at >= if is_right { RETELL } else { BRIEF_HOLD + PERIOD }
             && own.held_since.is_none_or(|since| now - since >= BRIEF_HOLD);
-        let note = (!is_shown && is_due && has_room).then(|| {
+        let note = (!is_shown && (is_due || is_news) && has_room).then(|| {
             own.told_at = now;
-            let condition = Some((wait.reason, own.pod.version.clone(), shown.is_some()));
-            Note { condition, ..Note::event(&own.pod, "FailedScheduling", wait.message.clone()) }
+            let condition =
+                Condition { reason: wait.reason, version: pod.version.clone(), is_false: shown.is_some(), nominated };
+            Note { condition: Some(condition), ..Note::event(pod, "FailedScheduling", wait.message.clone()) }
         });
         own.wait = Some(wait);
         self.notes.extend(note);

@@ -37,6 +37,9 @@ pub(super) struct Args {
     #[arg(long, value_name = "DURATION", default_value = "1min", value_parser = duration)]
     max_hold: f64,
 
+    /// Let replicas of one owner share a node as readily as any other pods
+    #[arg(long)]
+    pack_replicas: bool,
     /// Print where each pending pod would go, change nothing, and exit
     #[arg(long)]
     dry_run: bool,
@@ -87,7 +90,13 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     loadloom_kube::check_policy(&policy).map_err(Error::live)?;
     connected::run(
         args,
-        Settings { name: args.scheduler_name.clone(), policy, seed: args.seed, max_hold: args.max_hold },
+        Settings {
+            name: args.scheduler_name.clone(),
+            policy,
+            seed: args.seed,
+            max_hold: args.max_hold,
+            pack_replicas: args.pack_replicas,
+        },
     )
 }
 

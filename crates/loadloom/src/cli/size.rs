@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::ValueHint;
+use loadloom_formats::Source;
 use loadloom_formats::values::Decimal;
-use loadloom_formats::{Problem, Source};
 use loadloom_report::escape_controls;
 use loadloom_report::sizing::{goals, lead, page, text};
 use loadloom_report::units::counted;
@@ -86,7 +86,8 @@ impl Args {
         let Some(offer) = offer.map(|offer| offer.0) else {
             let name = simulation.cluster.as_ref().map_or(&file.name, |cluster| &cluster.0.name);
             let is_pool = simulation.cluster.is_none() && own.count() == 1 && !own.has_attributes();
-            let stock = Stock::within(&own, is_pool).map_err(|problem| Error::file(problem.at(name, None)))?;
+            let stock = Stock::within(&own, &scenario.workload, is_pool)
+                .map_err(|problem| Error::file(problem.at(name, None)))?;
             return Ok((
                 if stock.is_priced && !self.goal.is_empty() { Question::Buy } else { Question::Remove },
                 stock,
@@ -100,7 +101,7 @@ impl Args {
             }
             None => Question::Add,
         };
-        let stock = Stock::added(&offer.cluster.for_workload(&scenario.workload), &own);
+        let stock = Stock::added(&offer.cluster.for_workload(&scenario.workload), &own, &scenario.workload);
         Ok((question, stock.map_err(|problem| Error::file(problem.at(&offer.name, None)))?))
     }
 }
@@ -111,20 +112,15 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let outputs = args.reporting.open()?;
     let simulation = args.replay.load()?;
     let mut scenario = simulation.scenario()?;
-    if let Some(line) = simulation.workload.0.notes.kept_apart {
-        let cause =
-            "this pod may not share a machine with some others, which `size` cannot follow: it would buy too few";
-        let cure = "to size by requests alone, `loadloom convert` the pods first";
-        return Err(Error::file(Problem::new(cause, cure).at(&simulation.workload.0.name, line)));
-    }
     let policy = simulation.suited(&scenario, policy.map_or_else(|| usual_policy(&scenario), Ok)?)?;
     wanted.iter().try_for_each(|goal| objective_for(&scenario, goal.metric()).map(drop))?;
-    let (question, mut stock) = args.question(&simulation, &scenario)?;
-    if let Some((others, each_node)) = &simulation.workload.0.notes.without_daemons {
-        console::note("every machine is taken to run a pod of each DaemonSet");
-        scenario.workload = others.clone();
-        stock.reserve(each_node);
+    let daemons = simulation.workload.0.notes.daemons.as_ref();
+    if let Some(daemons) = daemons {
+        console::note("the pods of DaemonSets count as part of each machine, and go with it");
+        scenario.workload = daemons.others.clone();
     }
+    let (question, mut stock) = args.question(&simulation, &scenario)?;
+    daemons.inspect(|daemons| stock.reserve(daemons));
     note_assumptions(&simulation, &scenario);
 
     let runs = args.max_runs.unwrap_or(RUNS[usize::from(question != Question::Buy)]) as usize;
@@ -161,6 +157,7 @@ fn to_json(sizing: &Sizing) -> Value {
         "advice": lead(sizing),
         "best": sizing.best().map(mix),
         "today": sizing.today().map(mix),
+        "spare_nodes": sizing.spare_nodes(),
         "ways": sizing.stock.has_rented().then(|| ["owning", "renting", "spot"].map(str::to_owned).into_iter().zip(sizing.by_way().map(|way| json!(way.map(mix)))).collect::<Map<_, _>>()),
     "proven": sizing.open_from.is_none(),
         "open_from": sizing.open_from,

@@ -2,13 +2,14 @@
 //!
 //! - Who goes first? [`order`], by what [`learning`] expects.
 //! - Who has waited long enough? [`guard`], for whom the [`queue`] keeps room.
-//! - On which machine? [`place`], or [`power`] when energy counts. Or later, on a better one? [`patience`].
+//! - On which machine? [`place`], with [`fragments`] for parts of GPUs, or [`power`] when energy counts. Or later, on a better one? [`patience`].
 //! - On which host, when energy counts? [`migrate`].
 //! - Who makes way? [`preempt`], or [`trials`] where that loses work.
 //! - And if all the work is known? [`plan`].
 //! - What to rent, when the cost counts? [`cost`].
 
 mod cost;
+mod fragments;
 mod guard;
 mod learning;
 mod migrate;

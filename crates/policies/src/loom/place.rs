@@ -9,6 +9,7 @@ use loadloom_core::{
     Amounts, Event, Internals, MachineId, Placement, PowerState, Prefer, Resource, Sharing, TaskId, View,
 };
 
+use super::fragments::Fragments;
 use super::patience::worth_waiting_for;
 use super::power::Meter;
 use super::{Goal, Part, Settings};
@@ -29,6 +30,7 @@ pub(super) struct Placer {
     meter: Option<Meter>,
     /// The machines from the fastest on, or for energy from the thriftiest.
     best_first: Vec<MachineId>,
+    fragments: Fragments,
 }
 
 impl Placer {
@@ -36,13 +38,16 @@ impl Placer {
         let meter = (settings.goal == Goal::Energy && settings.has(Part::Power)).then(|| Meter::new(settings, view));
         let best_first =
             meter.as_ref().map_or_else(|| Internals::of(view).cluster().fastest_first(), |meter| meter.order.clone());
-        Self { settings, meter, best_first }
+        Self { settings, meter, best_first, fragments: Fragments::default() }
     }
 
     #[inline]
     pub(super) fn observe(&mut self, event: Event, view: &View<'_>) {
         if let Some(meter) = &mut self.meter {
             meter.observe(event, view);
+        }
+        if let (Event::Submitted(task), true) = (event, self.settings.has(Part::Packing)) {
+            self.fragments.count(task, view);
         }
     }
 
@@ -60,8 +65,12 @@ impl Placer {
         }
         let demand = internals.demand(task);
         let rooms = self.meter.as_ref().map_or(internals.rooms(Prefer::Fastest), Meter::thriftiest_first);
-        let (mut best, mut weighed, mut ties) = (None::<(f64, f64, MachineId)>, 0, 0);
+        let (mut best, mut weighed, mut ties, suiting) =
+            (None::<(f64, (f64, f64), MachineId)>, 0, 0, internals.suiting(task));
         rooms.scan_in(demand.scope, &demand.total, |machine| {
+            if suiting.as_ref().is_some_and(|suiting| !suiting.has(machine)) {
+                return ControlFlow::Continue(());
+            }
             let is_owned = |machine| internals.rented_type(machine).is_none();
             if best.is_some_and(|best| is_owned(best.2)) && !is_owned(machine) {
                 return ControlFlow::Break(());
@@ -69,12 +78,17 @@ impl Placer {
             let (floor, least) = (self.floor(task, machine, view), best.map_or(f64::INFINITY, |best| best.0));
             weighed += 1;
             ties += usize::from(floor >= least * (1.0 - SAME_COST));
-            if floor > least * (1.0 + SAME_COST) || weighed > CANDIDATES || ties > TIES {
+            if floor > least * (1.0 + SAME_COST) || weighed > CANDIDATES || ties > TIES && !self.fragments.matter() {
                 return ControlFlow::Break(());
             }
             let cost = self.cost(task, machine, view);
             if cost <= least * (1.0 + SAME_COST) {
-                let waste = if self.settings.has(Part::Packing) { waste(&demand.total, machine, view) } else { 0.0 };
+                let fragments =
+                    if self.fragments.matter() { self.fragments.growth(&demand.total, machine, view) } else { 0.0 };
+                let waste = (
+                    fragments,
+                    if self.settings.has(Part::Packing) { waste(&demand.total, machine, view) } else { 0.0 },
+                );
                 if best.is_none_or(|best| cost < least * (1.0 - SAME_COST) || waste < best.1) && allowed(machine) {
                     best = Some((cost, waste, machine));
                 }

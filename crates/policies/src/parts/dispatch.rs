@@ -13,6 +13,11 @@ pub(crate) trait Chooser {
     /// Takes note of an event.
     fn observe(&mut self, _event: Event, _view: &View<'_>) {}
 
+    /// Whether it puts pods where they really were.
+    fn keeps_pins(&self) -> bool {
+        false
+    }
+
     /// A machine that can hold the task, or why it is to be rejected.
     fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String>;
 }
@@ -49,6 +54,10 @@ impl<C: Chooser> Policy for InOrder<C> {
     #[inline]
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         if self.ready.is_empty() { None } else { self.dispatch(view) }
+    }
+
+    fn keeps_pins(&self) -> bool {
+        self.chooser.keeps_pins()
     }
 }
 

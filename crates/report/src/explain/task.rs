@@ -190,6 +190,7 @@ impl<'a> TaskStory<'a> {
             Cause::Suspended => "it was suspended, and other tasks had its cores".to_owned(),
             Cause::Down => "the machines that can run it were down".to_owned(),
             Cause::Pending => pending(wait.reason.unwrap_or_default()).to_owned(),
+            Cause::PodRules(why) => format!("there was room, but {why}"),
             Cause::Rule(rule) => format!("there was room, but {rule}"),
             Cause::Held => "there was room, but the policy did not start it".to_owned(),
         };
@@ -224,6 +225,7 @@ impl<'a> TaskStory<'a> {
             Cause::Suspended => ("suspended", &[][..], None, false),
             Cause::Down => ("down", &[][..], None, false),
             Cause::Pending => ("pending", &[][..], None, false),
+            Cause::PodRules(_) => ("pod_rules", &[][..], None, true),
             Cause::Rule(_) => ("rule", &[][..], None, true),
             Cause::Held => ("held", &[][..], None, true),
         };

@@ -52,6 +52,8 @@ pub enum Cause {
     Down,
     /// The cluster's rules held it back, or Slurm's scheduler did, for the [reason](Wait::reason) that goes with this.
     Pending,
+    /// There was room, but it is a pod, and its rules kept it out as this says.
+    PodRules(String),
     /// There was room, but the policy has this reason not to use it.
     Rule(&'static str),
     /// There was room, and the policy did not use it, for a reason that the run does not show.

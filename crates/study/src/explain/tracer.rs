@@ -69,6 +69,9 @@ impl WaitTracer {
         if reason.is_some_and(|reason| reason != "Resources" || fits(self.task)) {
             return Some((Cause::Pending, None));
         }
+        if let Some(why) = Internals::of(view).pod_held_for(self.task).filter(|_| fits(self.task)) {
+            return Some((Cause::PodRules(why), None));
+        }
         if Internals::of(view).is_inbound(self.task) {
             return Some((Cause::Data, None));
         }
@@ -104,6 +107,11 @@ impl WaitTracer {
             Some(Hold::Rule(rule)) => (Cause::Rule(rule), None),
             None => (Cause::Held, None),
         })
+    }
+
+    /// A pod goes where there is room, or is held; but not one that is put where it really was.
+    fn is_queued_where_sent(&self, view: &View<'_>) -> bool {
+        !Internals::of(view).has_pods() || self.policy.keeps_pins() && view.task(self.task).pinned().is_some()
     }
 
     fn extend_interval(&mut self, now: f64) {
@@ -149,7 +157,9 @@ impl Policy for WaitTracer {
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         let (decision, now) = (self.policy.decide(view), view.now());
         match decision {
-            Some(Decision::Enqueue(task, machine)) if task == self.task => self.queued_on = Some(machine),
+            Some(Decision::Enqueue(task, machine)) if task == self.task && self.is_queued_where_sent(view) => {
+                self.queued_on = Some(machine)
+            }
             Some(Decision::SetSharing(machine, _)) => self.supply.iter_mut().for_each(|s| s.changed.push(machine)),
             Some(_) => {}
             None => {
@@ -176,6 +186,10 @@ impl Policy for WaitTracer {
 
     fn wish(&self, task: TaskId, view: &View<'_>) -> Option<Wish> {
         self.policy.wish(task, view)
+    }
+
+    fn keeps_pins(&self) -> bool {
+        self.policy.keeps_pins()
     }
 
     fn heeds_rules(&self) -> bool {

@@ -2,6 +2,7 @@
 
 mod bounds;
 mod goal;
+mod nodes;
 mod renting;
 mod search;
 mod stock;
@@ -88,6 +89,11 @@ impl Sizing {
             taken.map(|(kind, _)| usize::from(kind.is_rented()) + usize::from(kind.is_spot())).max().unwrap_or(0)
         };
         [0, 1, 2].map(|own| self.trials.iter().find(|trial| trial.meets && way(trial) == own))
+    }
+
+    /// The names of the nodes that the best mix does without, if the question is which of a user's nodes can go.
+    pub fn spare_nodes(&self) -> Option<Vec<&str>> {
+        self.best().filter(|_| self.question == Question::Remove).and_then(|best| self.stock.nodes_beyond(&best.counts))
     }
 
     /// The user's cluster as it is, if the question is about one.

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
-use loadloom_core::MachineChange;
+use loadloom_core::{MachineChange, State};
 use loadloom_policies::PolicySpec;
 use loadloom_sim::{Progress, UNWATCHED};
 use rayon::prelude::*;
@@ -63,6 +63,13 @@ pub fn size(
 ) -> Sizing {
     let today = (question != Question::Buy).then(|| simulate(scenario, policy, &stock, &stock.today()).ok()).flatten();
     let finishing = today.as_ref().map_or(scenario.workload.count(), |today| today.metrics.tasks.finished.max(1));
+    // Or a pod that is pending today could stand in for one that would lose its node.
+    let placed =
+        today.as_ref().filter(|_| question == Question::Remove && scenario.workload.has_pods()).and_then(|today| {
+            let finished = scenario.workload.ids().filter(|&task| today.outcome.state(task) == State::Finished);
+            Some(Scenario { workload: Arc::new(scenario.workload.part(finished).ok()?), ..scenario.clone() })
+        });
+    let scenario = placed.as_ref().filter(|placed| placed.workload.count() > 0).unwrap_or(scenario);
     if goals.is_empty() {
         let wait = today.and_then(|today| today.metrics.mean_wait).filter(|_| question == Question::Remove);
         goals.push(Goal::mean_wait(wait.map_or(f64::INFINITY, |wait| wait * (1.0 + TOLERANCE))));

@@ -5,9 +5,12 @@ use std::sync::Arc;
 
 use loadloom_core::{
     Amounts, Cluster, ClusterBuilder, ClusterError, HostPlacer, HostRule, HostTerms, MachineId, MachineSpec,
-    NodeAttributes, Power, Resource,
+    NodeAttributes, Power, Resource, Workload,
 };
 use loadloom_formats::Problem;
+use loadloom_formats::kubernetes::Daemons;
+
+use super::nodes::{Likeness, add_daemons, is_node, must_stay};
 
 /// The most machine types. A set of them is the bits of one word.
 const MAX_TYPES: usize = 64;
@@ -53,8 +56,8 @@ pub struct Stock {
     own: Arc<Cluster>,
     /// Whether a mix is added to that, and is not a part of it.
     adds: bool,
-    /// What every machine has to run besides the workload.
-    reserved: Amounts,
+    /// What machines have to run besides the workload.
+    daemons: Option<Arc<Daemons>>,
 }
 
 /// The hosts with their VMs, or else the machines, each with its name and its description.
@@ -65,11 +68,11 @@ fn units(cluster: &Cluster) -> Vec<(&str, &MachineSpec, Vec<MachineId>)> {
         owner.into_iter().for_each(|owner| members[owner].push(id));
     }
     let units = owners.ids().zip(members).map(|(id, members)| (owners.name(id), owners.spec(id), members));
-    units.filter(|unit| !unit.2.is_empty()).collect()
+    units.filter(|unit| unit.2.first().is_some_and(|&id| !must_stay(cluster.attributes(id)))).collect()
 }
 
-/// Those that are alike in everything are one type, named after the first. A price is NaN where none is stated.
-fn types_in(cluster: &Arc<Cluster>) -> Result<Vec<MachineType>, Problem> {
+/// Those that are alike in everything are one type, named after the first; and so are nodes that are alike to the pods. A price is NaN where none is stated.
+fn types_in(cluster: &Arc<Cluster>, workload: &Workload) -> Result<Vec<MachineType>, Problem> {
     if cluster.hosts().is_some_and(|hosts| cluster.ids().any(|vm| hosts.of(vm).is_none())) {
         let cure = "run `simulate --policy consolidate --report out.html`, which shows how many hosts were on";
         return Err(Problem::new(
@@ -81,9 +84,14 @@ fn types_in(cluster: &Arc<Cluster>) -> Result<Vec<MachineType>, Problem> {
         let described = |&id: &MachineId| (cluster.spec(id), cluster.attributes(id));
         a.iter().map(described).eq(b.iter().map(described))
     };
-    let (units, mut types) = (units(cluster), Vec::<MachineType>::new());
+    let (units, likeness, mut types) = (units(cluster), Likeness::of(workload), Vec::<MachineType>::new());
     for (at, (name, spec, members)) in units.iter().enumerate() {
-        if let Some(known) = types.iter_mut().find(|known| known.spec == **spec && is_alike(&known.units[0], members)) {
+        let is_of = |known: &&mut MachineType| match is_node(cluster.attributes(members[0])) {
+            true => likeness.are_alike(cluster, [known.units[0][0], members[0]]),
+            false => known.spec == **spec && is_alike(&known.units[0], members),
+        };
+        if let Some(known) = types.iter_mut().find(is_of) {
+            known.spec.capacity = known.spec.capacity.most(&spec.capacity);
             known.most += 1;
             known.units.push(members.clone());
             continue;
@@ -107,6 +115,10 @@ fn types_in(cluster: &Arc<Cluster>) -> Result<Vec<MachineType>, Problem> {
             partition: None,
         });
     }
+    for kind in types.iter_mut().filter(|kind| kind.most > 1 && is_node(cluster.attributes(kind.units[0][0]))) {
+        kind.units.sort_by_cached_key(|unit| likeness.rank(cluster, unit[0]));
+        kind.name = format!("node like {}", cluster.name(kind.units[0][0]));
+    }
     Ok(types)
 }
 
@@ -119,12 +131,12 @@ impl Stock {
             }
             kind.price = kind.spec.capacity.get(Resource::Cores);
         }
-        Ok(Self { types, is_priced, own: Arc::clone(own), adds, reserved: Amounts::ZERO })
+        Ok(Self { types, is_priced, own: Arc::clone(own), adds, daemons: None })
     }
 
     /// The machines of a cluster, of which a mix keeps some. One that `is_pool` is given up core by core.
-    pub fn within(cluster: &Arc<Cluster>, is_pool: bool) -> Result<Self, Problem> {
-        let mut types = types_in(cluster)?;
+    pub fn within(cluster: &Arc<Cluster>, workload: &Workload, is_pool: bool) -> Result<Self, Problem> {
+        let mut types = types_in(cluster, workload)?;
         if let ([pool], true) = (&mut types[..], is_pool) {
             (pool.name, pool.most, pool.units) = ("core".to_owned(), cluster.total(Resource::Cores) as u32, Vec::new());
             (pool.spec.capacity[Resource::Cores], pool.price) = (Amounts::ONE, f64::NAN);
@@ -133,10 +145,10 @@ impl Stock {
     }
 
     /// The machines of an offer, of which a mix adds some to a cluster. A type that is in no partition is offered for each.
-    pub fn added(offer: &Arc<Cluster>, to: &Arc<Cluster>) -> Result<Self, Problem> {
+    pub fn added(offer: &Arc<Cluster>, to: &Arc<Cluster>, workload: &Workload) -> Result<Self, Problem> {
         let partitions = BTreeSet::from_iter(to.ids().flat_map(|machine| &to.attributes(machine).partitions));
         let mut types = Vec::new();
-        for kind in types_in(offer)? {
+        for kind in types_in(offer, workload)? {
             let is_placed = partitions.is_empty() || !offer.attributes(kind.units[0][0]).partitions.is_empty();
             let places =
                 if is_placed { vec![None] } else { partitions.iter().map(|&name| Some(name.clone())).collect() };
@@ -162,14 +174,29 @@ impl Stock {
         self.types.iter().any(MachineType::is_rented)
     }
 
-    /// Counts in what every machine has to run besides the workload.
-    pub fn reserve(&mut self, amounts: &Amounts) {
-        self.reserved = *amounts;
+    /// Counts in what machines have to run besides the workload.
+    pub fn reserve(&mut self, daemons: &Arc<Daemons>) {
+        self.daemons = Some(Arc::clone(daemons));
+    }
+
+    /// The user's machines that every mix has.
+    fn fixed(&self) -> impl Iterator<Item = MachineId> {
+        self.own.ids().filter(|&id| self.adds || must_stay(self.own.attributes(id)))
+    }
+
+    /// The names of the user's nodes that a mix lacks, in order. `None` if the machines are no nodes.
+    pub(super) fn nodes_beyond(&self, counts: &[u32]) -> Option<Vec<&str>> {
+        let spare =
+            self.types.iter().zip(counts).flat_map(|(kind, &count)| kind.units.iter().skip(count as usize).flatten());
+        let has_nodes = self.own.ids().any(|id| is_node(self.own.attributes(id)));
+        has_nodes.then(|| BTreeSet::from_iter(spare).into_iter().map(|&id| self.own.name(id)).collect())
     }
 
     /// Whether a mix is just so many machines of each type's description.
     pub(super) fn is_plain(&self) -> bool {
-        !self.adds && self.own.hosts().is_none() && self.types.iter().all(|kind| !kind.units.is_empty())
+        self.fixed().next().is_none()
+            && self.own.hosts().is_none()
+            && self.types.iter().all(|kind| !kind.units.is_empty())
     }
 
     /// The mix that is the cluster as it is.
@@ -180,7 +207,7 @@ impl Stock {
     /// The first so many of each type, with their names and in their order, so that reservations, outages and events
     /// still find them.
     pub(super) fn cluster(&self, counts: &[u32]) -> Result<Cluster, ClusterError> {
-        let mut chosen = Vec::from_iter(self.own.ids().filter(|_| self.adds).map(|id| (&*self.own, id, "", None)));
+        let mut chosen = Vec::from_iter(self.fixed().map(|id| (&*self.own, id, "", None)));
         for (kind, &count) in self.types.iter().zip(counts) {
             if kind.units.is_empty() {
                 let (pool, mut spec) = (self.own.name(MachineId::from_index(0)), kind.spec);
@@ -221,10 +248,12 @@ impl Stock {
                 }
                 guests.push((spec, MachineId::from_index(number)));
             }
-            spec.background = spec.background.zip(&self.reserved, u64::saturating_add);
-            let own = source.attributes(id);
-            let partitions = own.partitions.iter().chain(partition).cloned().collect();
-            machines.add_with(&name, 1, spec, NodeAttributes { partitions, ..own.clone() })?;
+            let mut attributes = source.attributes(id).clone();
+            attributes.partitions.extend(partition.cloned());
+            if let Some(daemons) = &self.daemons {
+                add_daemons(daemons, (source, id, prefix.is_empty()), &mut spec, &mut attributes);
+            }
+            machines.add_with(&name, 1, spec, attributes)?;
         }
         let cluster = machines.build()?.in_place_of(&self.own);
         if !is_hosted {

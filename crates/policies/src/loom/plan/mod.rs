@@ -42,6 +42,7 @@ pub(super) fn make(submitted: &[TaskId], settings: Settings, seed: u64, view: &V
     let alone = submitted.len() > 1 && submitted.len() == internals.live_count();
     if !alone
         || internals.cluster().rules().bind()
+        || internals.has_pods()
         || submitted.len() * view.machines().len() > limit
         || !submitted.iter().all(is_plain)
     {

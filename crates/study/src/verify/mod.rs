@@ -1,5 +1,7 @@
 //! Hands a run to the independent checker, as plain numbers.
 
+mod pods;
+
 use std::collections::BTreeMap;
 
 use loadloom_check::{
@@ -127,8 +129,8 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
     let first_last = outcome.retried().map(|id| outcome.segments(id).count() - 1).sum();
     for id in outcome.workload().ids() {
         let (mut segments, mut previous) = (Vec::from_iter(outcome.segments(id)), None);
-        let own = task(outcome, id, segments.pop(), first_last);
-        for segment in segments {
+        let own = task(outcome, id, segments.pop().map(|last| (segments.len(), last)), first_last);
+        for segment in segments.into_iter().enumerate() {
             let previous = previous.replace(tasks.len());
             tasks.push(Task { end: End::Failed, previous, ..task(outcome, id, Some(segment), first_last) });
             ids.push(id);
@@ -162,7 +164,8 @@ pub fn verify(outcome: &Outcome, options: &Options) -> Result<(), Violation> {
         },
         resume_cost: options.resume_cost,
         checkpoint_period: options.checkpoint_every,
-    })
+    })?;
+    pods::verify(outcome, options)
 }
 
 /// The limits, and the usable cores of each machine. `ids` has the task of each of the checker's `tasks`.
@@ -209,8 +212,9 @@ fn reservations(outcome: &Outcome, ids: &[TaskId]) -> Vec<Reservation> {
     all
 }
 
-/// The tasks' last segments are in file order from the position `first_last` on.
-fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, first_last: usize) -> Task<'a> {
+/// A segment comes with its number among the task's. The tasks' last segments are in file order from the position `first_last` on.
+fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<(usize, Segment<'_>)>, first_last: usize) -> Task<'a> {
+    let (nth, segment) = segment.unzip();
     let workload = outcome.workload();
     let steps = workload.use_steps(id);
     let part = |from: f64| if from > 0.0 { from / workload.work(id) } else { 0.0 };
@@ -221,6 +225,7 @@ fn task<'a>(outcome: &'a Outcome, id: TaskId, segment: Option<Segment<'_>>, firs
             run_time: outcome.run_times().stated(workload, id, machine),
             time_shared: outcome.sharing(machine, segment.start) == Sharing::Time,
             allowed: outcome.cluster().admits(workload.constraint(id), machine),
+            card: nth.and_then(|nth| outcome.card(id, nth, machine)),
         });
         let Segment { placed, start, finish, work_done, .. } = *segment;
         loadloom_check::Segment {

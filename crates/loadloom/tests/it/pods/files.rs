@@ -1,14 +1,12 @@
 //! The output of `kubectl get -o json`, and Alibaba's GPU lists.
 
 use loadloom::{Cluster, Simulation, Workload};
-use loadloom_formats::kubernetes::{CPU, MEMORY, Pod, PodObject};
+use loadloom_core::pods::{CPU, MEMORY};
+use loadloom_formats::kubernetes::{Pod, PodObject};
 use serde_json::{Value, json};
 
+use super::list;
 use crate::support::{Sandbox, checked, finish, finishes, machines, run, traces};
-
-fn list(items: &[Value]) -> String {
-    serde_json::to_string_pretty(&json!({"apiVersion": "v1", "items": items, "kind": "List"})).unwrap()
-}
 
 fn node(name: &str, metadata: Value, spec: Value) -> Value {
     let mut node = json!({"kind": "Node", "metadata": metadata, "spec": spec});
@@ -55,9 +53,9 @@ fn pods_replay_on_the_nodes_that_they_may_use() {
 fn requests_add_up_as_in_kubernetes() {
     let container = |cpu| json!({"name": "c", "resources": {"requests": {"cpu": cpu}}});
     let sidecar = |cpu| json!({"restartPolicy": "Always", "resources": {"requests": {"cpu": cpu}}});
-    let requests = |pod: Value| {
-        let resources = Pod::from(serde_json::from_value::<PodObject>(pod).unwrap()).needs.resources;
-        (resources.get(CPU), resources.get(MEMORY))
+    let requests = |pod: Value| -> (u64, u64) {
+        let resources = Pod::from(serde_json::from_value::<PodObject>(pod).unwrap()).rules.amounts;
+        [CPU, MEMORY].map(|name| resources.get(name).copied().unwrap_or(0)).into()
     };
     // The second init container runs beside the first sidecar: 900 + 200. That is more than 1000 alone, or 300 + 200 + 50.
     let init = [container("1"), sidecar("200m"), container("900m"), sidecar("50m")];
@@ -74,6 +72,14 @@ fn requests_add_up_as_in_kubernetes() {
     // A container that is being shrunk still holds what it had.
     let status = json!({"containerStatuses": [container("2")]});
     assert_eq!(requests(json!({"spec": {"containers": [container("1")]}, "status": status})), (2000, 0));
+    // So does a pod that is resized as a whole; but what its node can never grant does not count.
+    let resized =
+        |wanted, status| requests(json!({"spec": {"resources": {"requests": {"cpu": wanted}}}, "status": status}));
+    let mut status =
+        json!({"resources": {"requests": {"cpu": "2", "memory": "1"}}, "allocatedResources": {"cpu": "3"}});
+    assert_eq!([resized("1", status.clone()), resized("4", status.clone())], [(3000, 0), (4000, 0)]);
+    status["conditions"] = json!([{"type": "PodResizePending", "reason": "Infeasible"}]);
+    assert_eq!(resized("4", status), (3000, 0));
 }
 
 #[test]
