@@ -22,6 +22,7 @@ PREFIX = Path(
     os.environ.get("KUBE_PREFIX") or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "kube-cluster"
 )
 NODES, PODS = "/api/v1/nodes", "/api/v1/namespaces/default/pods"
+HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 
 # Nothing that is started here may find its way to another cluster, or through a proxy.
 ENVIRONMENT = {
@@ -59,6 +60,10 @@ def container(name: str = "main", **requests: str) -> Object:
 def pod(name: str, cpu: str = "100m", memory: str = "0", **spec: Any) -> Object:
     own = {"schedulerName": "loadloom", "restartPolicy": "Never", "containers": [container(cpu=cpu, memory=memory)]}
     return {"metadata": {"name": name}, "spec": own | spec}
+
+
+def labelled(item: Object, **labels: str) -> Object:
+    return item | {"metadata": item["metadata"] | {"labels": item["metadata"].get("labels", {}) | labels}}
 
 
 def free_ports() -> int:
@@ -126,6 +131,17 @@ class ControlPlane:
 
     def delete(self, path: str) -> None:
         self.call("DELETE", path, {"gracePeriodSeconds": 0})
+
+    def define(self, group: str, version: str, kind: str, plural: str, scope: str = "Namespaced") -> str:
+        """Adds a custom resource that takes any fields, and returns the path of its definition."""
+        path, schema = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", {"type": "object"}
+        metadata = {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+        open_schema = {"openAPIV3Schema": schema | {"x-kubernetes-preserve-unknown-fields": True}}
+        versions = [{"name": version, "served": True, "storage": True, "schema": open_schema}]
+        spec = {"group": group, "scope": scope, "names": {"plural": plural, "kind": kind}, "versions": versions}
+        self.call("POST", path, {"metadata": metadata, "spec": spec})
+        self.kubectl("wait", "--for=condition=Established", "crd", f"{plural}.{group}")
+        return f"{path}/{plural}.{group}"
 
     def items(self, path: str) -> dict[str, Object]:
         return {item["metadata"]["name"]: item for item in self.call("GET", path)["items"]}

@@ -6,6 +6,7 @@ import sys
 
 import decisions
 import engine
+import gpus
 import kube
 import live
 import loom
@@ -24,6 +25,7 @@ from harness import Results, Unavailable, build
 MODULES = [
     decisions,
     engine,
+    gpus,
     kube,
     live,
     loom,

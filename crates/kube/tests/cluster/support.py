@@ -11,14 +11,45 @@ from pathlib import Path
 from control_plane import ENVIRONMENT, NODES, PODS, control_plane, scheduler, until
 
 PROGRAM = Path(os.environ["LOADLOOM"]).resolve()
-EVENTS = "/api/v1/namespaces/default/events"
+EVENTS, CLAIMS = (f"/api/v1/namespaces/default/{plural}" for plural in ["events", "persistentvolumeclaims"])
+VOLUMES, STORAGE = "/api/v1/persistentvolumes", "/apis/storage.k8s.io/v1"
+BUDGETS = "/apis/policy/v1/namespaces/default/poddisruptionbudgets"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+OTHER_PODS = "/api/v1/namespaces/other/pods"
 
 
 @functools.cache
 def shared_plane():
     stack = contextlib.ExitStack()
     atexit.register(stack.close)
-    return stack.enter_context(control_plane())
+    plane = stack.enter_context(control_plane())
+    plane.call("POST", "/api/v1/namespaces", {"metadata": {"name": "other", "labels": {"team": "red"}}})
+    for value in [10, 20, 1000]:
+        plane.call("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", {"metadata": {"name": f"p{value}"}, "value": value})
+    return plane
+
+
+def claim(name, size="1Gi", storage_class="late", mode="ReadWriteOnce", **spec):
+    own = {"accessModes": [mode], "storageClassName": storage_class, "resources": {"requests": {"storage": size}}}
+    annotations = {"pv.kubernetes.io/bind-completed": "yes"} if "volumeName" in spec else {}
+    return {"metadata": {"name": name, "annotations": annotations}, "spec": own | spec}
+
+
+def volume(name, size="1Gi", storage_class="late", mode="ReadWriteOnce", zone=None):
+    spec = {"accessModes": [mode], "storageClassName": storage_class, "capacity": {"storage": size}}
+    spec["csi"] = {"driver": "csi.example.com", "volumeHandle": name}
+    if zone:
+        terms = [{"matchExpressions": [{"key": "zone", "operator": "In", "values": [zone]}]}]
+        spec["nodeAffinity"] = {"required": {"nodeSelectorTerms": terms}}
+    return {"metadata": {"name": name}, "spec": spec}
+
+
+def storage_class(name, provisioner="csi.example.com", mode="WaitForFirstConsumer", **fields):
+    return {"metadata": {"name": name}, "provisioner": provisioner, "volumeBindingMode": mode} | fields
+
+
+def using(*claims):
+    return {"volumes": [{"name": name, "persistentVolumeClaim": {"claimName": name}} for name in claims]}
 
 
 def outcome(pod):
@@ -33,8 +64,20 @@ class ClusterTest(unittest.TestCase):
         self.addCleanup(self.clear)
 
     def clear(self):
-        for path in [PODS, NODES, EVENTS]:
+        storage = [f"{STORAGE}/{plural}" for plural in ["storageclasses", "csinodes", "csidrivers"]]
+        for path in [PODS, OTHER_PODS, NODES, EVENTS, BUDGETS, *storage, f"{STORAGE}/namespaces/default/csistoragecapacities"]:
             self.plane.delete(path)
+        # No controller is there to lift their finalizers.
+        for path in [CLAIMS, VOLUMES]:
+            for name in self.plane.items(path):
+                self.plane.call("PATCH", f"{path}/{name}", {"metadata": {"finalizers": None}})
+            self.plane.delete(path)
+
+    def offer(self, volumes):
+        """Makes volumes, and marks them as the volume controller would."""
+        self.plane.create(VOLUMES, volumes)
+        for each in volumes:
+            self.plane.call("PATCH", f"{VOLUMES}/{each['metadata']['name']}/status", {"status": {"phase": "Available"}})
 
     def scheduler(self, *arguments):
         return scheduler(self.plane, PROGRAM, *arguments)

@@ -6,7 +6,7 @@ import os
 import subprocess
 import time
 
-from control_plane import ENVIRONMENT, NODES, PODS, PREFIX, ROOT, node, pod, until
+from control_plane import ENVIRONMENT, NODES, PODS, PREFIX, ROOT, ZONE, node, pod, until
 from support import EVENTS, PROGRAM, ClusterTest
 
 
@@ -35,6 +35,19 @@ class Policies(ClusterTest):
     def test_best_fit_packs(self):
         self.assertEqual(self.place("best-fit"), [1, 5])
 
+    def test_six_replicas_go_to_six_nodes_under_every_policy_unless_they_are_to_be_packed(self):
+        refusal = self.command("--policy=heft").stderr
+        policies = refusal.split("use one of ")[1].strip().split(", ")
+        self.assertGreater(len(policies), 15)
+        self.plane.create(NODES, (node(f"n{at}", **{ZONE: "ab"[at > 0]}) for at in range(6)))
+        owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
+        replicas = [pod(f"web{at}") | {"metadata": {"name": f"web{at}", "ownerReferences": [owner]}} for at in range(6)]
+        for flags, nodes in [*(([f"--policy={name}"], 6) for name in policies), (["--policy=best-fit", "--pack-replicas"], 1)]:
+            self.plane.create(PODS, replicas)
+            with self.scheduler(*flags):
+                self.assertEqual(len({self.bound(f"web{at}") for at in range(6)}), nodes, flags)
+            self.plane.delete(PODS)
+
     def test_annotations_reach_the_policy(self):
         self.plane.create(NODES, [node("a-slow", "1"), annotated(node("b-fast", "1"), speed="3")])
         estimates = {"a": "1h", "b": "10min", "c": "30s"}
@@ -46,15 +59,9 @@ class Policies(ClusterTest):
 
     def test_measured_load_guides_mipsm(self):
         """There is no kubelet to measure, so custom resources of the same names stand in for metrics-server."""
-        definitions, group = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "metrics.k8s.io"
-        schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
-        for plural, kind, scope in [("nodes", "NodeMetrics", "Cluster"), ("pods", "PodMetrics", "Namespaced")]:
-            metadata = {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
-            version = {"name": "v1beta1", "served": True, "storage": True, "schema": schema}
-            spec = {"group": group, "scope": scope, "names": {"plural": plural, "kind": kind}, "versions": [version]}
-            self.plane.call("POST", definitions, {"metadata": metadata, "spec": spec})
-            self.addCleanup(self.plane.delete, f"{definitions}/{plural}.{group}")
-        self.plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        group = "metrics.k8s.io"
+        for names in [("NodeMetrics", "nodes", "Cluster"), ("PodMetrics", "pods")]:
+            self.addCleanup(self.plane.delete, self.plane.define(group, "v1beta1", *names))
         # So many nodes take longer to list than the measurements do.
         cordoned = [node(f"a{n}") | {"spec": {"unschedulable": True}} for n in range(300)]
         self.plane.create(NODES, [*cordoned, node("booked"), node("busy")])
@@ -88,26 +95,24 @@ class Waiting(ClusterTest):
             self.assertEqual(self.bound("second"), "cordoned")
 
     def test_gates_and_priority_decide_who_goes(self):
-        classes = "/apis/scheduling.k8s.io/v1/priorityclasses"
-        self.plane.call("POST", classes, {"metadata": {"name": "urgent"}, "value": 1000})
         self.plane.create(NODES, [node("n", "2")])
         gated = pod("a-gated", "0", schedulingGates=[{"name": "example.com/wait"}])
-        self.plane.create(PODS, [gated, pod("b-plain", "2"), pod("c-urgent", "2", priorityClassName="urgent")])
+        self.plane.create(PODS, [gated, pod("b-plain", "2"), pod("c-urgent", "2", priorityClassName="p1000")])
         with self.scheduler():
             self.bound("c-urgent")
             self.assertEqual(until(lambda: self.look("b-plain"))["reason"], "Unschedulable")
             self.assertEqual(self.look("a-gated")["reason"], "SchedulingGated")
-            self.plane.call("PATCH", f"{PODS}/a-gated", {"spec": {"schedulingGates": None}})
-            self.bound("a-gated")
+            # Kueue admits a pod in one step: it lifts the gate, and adds the labels and tolerations of a flavour.
+            flavour = node("spot", flavour="spot") | {"spec": {"taints": [{"key": "spot", "effect": "NoSchedule"}]}}
+            self.plane.create(NODES, [flavour])
+            tolerations = self.plane.call("GET", f"{PODS}/a-gated")["spec"]["tolerations"] + [{"key": "spot", "operator": "Exists"}]
+            admitted = {"schedulingGates": None, "nodeSelector": {"flavour": "spot"}, "tolerations": tolerations}
+            self.plane.call("PATCH", f"{PODS}/a-gated", {"spec": admitted})
+            self.assertEqual(self.bound("a-gated"), "spot")
 
     def test_a_constraint_that_is_not_implemented_keeps_a_pod_pending(self):
-        term = {"topologyKey": "zone", "labelSelector": {}}
-        required, spread = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}, term | {"maxSkew": 1}
         cases = {
-            "pod affinity": {"affinity": {"podAffinity": required}},
-            "pod anti-affinity": {"affinity": {"podAntiAffinity": required}},
-            "topology spread": {"topologySpreadConstraints": [spread | {"whenUnsatisfiable": "DoNotSchedule"}]},
-            "volume topology": {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]},
+            "attached without a claim": {"volumes": [{"name": "data", "gcePersistentDisk": {"pdName": "data"}}]},
             "resource claims": {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]},
         }
         self.plane.create(NODES, [node("n", zone="a")])
@@ -115,8 +120,6 @@ class Waiting(ClusterTest):
             for at, (words, spec) in enumerate(cases.items()):
                 self.assertEqual(self.submit(pod(f"p{at}", **spec))["reason"], "Unsupported")
                 self.assertIn(words, self.events(f"p{at}")["FailedScheduling"])
-            soft = pod("soft", topologySpreadConstraints=[spread | {"whenUnsatisfiable": "ScheduleAnyway"}])
-            self.assertEqual(self.submit(soft), "n")
 
     def test_room_that_another_scheduler_is_making_is_left_alone(self):
         self.plane.create(NODES, [node("n", "2")])

@@ -2,12 +2,13 @@
 //!
 //! A higher priority goes first. Then the task with less [`bulk`] does, which is what lowers the mean
 //! wait and slowdown. A workflow counts as one task of all its work, and within it the longest remaining path goes first.
-//! For the makespan, only that path counts.
+//! For the makespan, only that path counts. Services that need GPUs go last, as they came.
 
 use loadloom_core::index::{Rank, sortable};
-use loadloom_core::{Event, Internals, TaskId, TaskView, View};
+use loadloom_core::{Event, Internals, Resource, TaskId, TaskView, View};
 
 use super::learning::Learning;
+use super::queue::HORIZON;
 use super::{Goal, Part, Settings};
 use crate::parts::dag::{MeanCosts, PerTask, Workflows};
 use crate::parts::top_speed;
@@ -161,6 +162,10 @@ impl Order {
             (Goal::Makespan, true) => (-self.paths.get(task), view.now()),
             (Goal::Makespan, false) => (-self.costs.run(task, view), view.now()),
             (_, true) => (self.bulks.get(task), -self.paths.get(task)),
+            // To take the small ones first would fill the cards, for good, with parts that nothing completes.
+            (_, false) if self.expected(task) >= HORIZON && view.task(task).request(Resource::Gpus) > 0.0 => {
+                (f64::INFINITY, view.now())
+            }
             (_, false) => (bulk(&view.task(task), self.expected(task), view), view.now()),
         };
         [-view.task(task).priority(), first, second].map(sortable)

@@ -1,7 +1,8 @@
 //! The choice among the machines that have room for a task.
 //!
 //! The cost of a machine is the time that the task would add there: its own until it ends, with booting, data and
-//! slowdown, and the slowdown that it causes the others. Where costs tie, the machine on which it strands the least wins.
+//! slowdown, and the slowdown that it causes the others. Where costs tie, the machine on which it strands the least wins:
+//! first of GPUs, if tasks take parts of those, and then of all resources.
 
 use std::ops::ControlFlow;
 
@@ -46,8 +47,8 @@ impl Placer {
         if let Some(meter) = &mut self.meter {
             meter.observe(event, view);
         }
-        if let (Event::Submitted(task), true) = (event, self.settings.has(Part::Packing)) {
-            self.fragments.count(task, view);
+        if self.settings.has(Part::Packing) {
+            self.fragments.observe(event, view);
         }
     }
 
@@ -67,6 +68,7 @@ impl Placer {
         let rooms = self.meter.as_ref().map_or(internals.rooms(Prefer::Fastest), Meter::thriftiest_first);
         let (mut best, mut weighed, mut ties, suiting) =
             (None::<(f64, (f64, f64), MachineId)>, 0, 0, internals.suiting(task));
+        let growth = self.fragments.growth(&demand.total, view);
         rooms.scan_in(demand.scope, &demand.total, |machine| {
             if suiting.as_ref().is_some_and(|suiting| !suiting.has(machine)) {
                 return ControlFlow::Continue(());
@@ -83,14 +85,14 @@ impl Placer {
             }
             let cost = self.cost(task, machine, view);
             if cost <= least * (1.0 + SAME_COST) {
-                let fragments =
-                    if self.fragments.matter() { self.fragments.growth(&demand.total, machine, view) } else { 0.0 };
-                let waste = (
-                    fragments,
-                    if self.settings.has(Part::Packing) { waste(&demand.total, machine, view) } else { 0.0 },
-                );
-                if best.is_none_or(|best| cost < least * (1.0 - SAME_COST) || waste < best.1) && allowed(machine) {
-                    best = Some((cost, waste, machine));
+                let (is_cheaper, fragments) = (cost < least * (1.0 - SAME_COST), growth(machine));
+                let rival = best.filter(|_| !is_cheaper).map(|best| best.1);
+                if rival.is_some_and(|rival| fragments > rival.0) {
+                    return ControlFlow::Continue(());
+                }
+                let waste = if self.settings.has(Part::Packing) { waste(&demand.total, machine, view) } else { 0.0 };
+                if rival.is_none_or(|rival| (fragments, waste) < rival) && allowed(machine) {
+                    best = Some((cost, (fragments, waste), machine));
                 }
             }
             ControlFlow::Continue(())

@@ -20,7 +20,7 @@ use crate::parts::backfill::Gap;
 use crate::parts::queue::{entry, first_fitting};
 
 /// Room that comes free only after half a year is held by services, and is not waited for.
-const HORIZON: f64 = 180.0 * 86_400.0;
+pub(super) const HORIZON: f64 = 180.0 * 86_400.0;
 
 /// For a very short task, room is kept only if it comes free within this part of the longest wait.
 const SOON: f64 = 0.1;
