@@ -145,7 +145,8 @@ impl Scenario {
 
     /// Simulates and measures. `progress` is told now and then how many more tasks are over.
     pub fn run(&self, policy: &mut dyn Policy, progress: Progress<'_>) -> Result<Run, Error> {
-        let recorded = (policy.keeps_pins() && self.workload.has_pods()).then(|| Arc::new(self.workload.as_recorded()));
+        let recorded = (policy.keeps_pins() && self.workload.has_pods())
+            .then(|| Arc::new(self.workload.as_recorded(&self.cluster.for_workload(&self.workload))));
         let engine = Engine::new(recorded.as_ref().unwrap_or(&self.workload), &self.cluster, &self.options);
         let outcome = engine.run(policy, progress)?;
         Ok(self.measure(outcome, policy))

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{TaskRow, Workload, WorkloadBuilder, WorkloadError};
-use crate::{Constraint, TaskId};
+use crate::{Amounts, Cluster, Constraint, TaskId};
 
 impl WorkloadBuilder {
     /// Adds a task of another workload as `edit` leaves it, without its dependencies and not carried over.
@@ -68,15 +68,22 @@ impl Workload {
     }
 
     /// The same tasks, but that a pod which names its node may be there, whatever has become of the node since and whatever
-    /// its rules say.
+    /// its rules say. Where those that stay have more than the node, as when it has lost its GPUs, the later ones are given
+    /// what is left; to other pods they still count in full.
     #[must_use]
-    pub fn as_recorded(&self) -> Self {
+    pub fn as_recorded(&self, cluster: &Cluster) -> Self {
         let (mut changed, mut shapes) = (Self { is_recorded: true, ..self.clone() }, HashMap::default());
+        let mut left = Vec::from_iter(cluster.ids().map(|node| cluster.spec(node).capacity));
         changed.constraints = [self.constraints(), &[Constraint::tolerating_all()]].concat();
         changed.constraint_of.resize(self.shapes.len(), 0);
-        for task in Vec::from_iter(self.ids().filter(|&task| changed.is_recorded(task))) {
-            changed.shape_of[task.index()] = *shapes.entry(*self.shape(task)).or_insert_with(|| {
-                changed.shapes.push(*self.shape(task));
+        for task in self.arrivals().filter(|&task| self.pod(task).is_some()) {
+            let Some(node) = self.machine.get(task).and_then(|name| cluster.find(name)) else { continue };
+            let (mut shape, left) = (*self.shape(task), &mut left[node.index()]);
+            let room = if self.is_endless(task) { *left } else { cluster.spec(node).capacity };
+            shape.request = shape.request.least(&room).most(&Amounts::new([1, 0, 0, 0]));
+            *left = if self.is_endless(task) { left.less(&shape.request) } else { *left };
+            changed.shape_of[task.index()] = *shapes.entry(shape).or_insert_with(|| {
+                changed.shapes.push(shape);
                 changed.constraint_of.push(self.constraints().len() as u32);
                 changed.shapes.len() as u32 - 1
             });

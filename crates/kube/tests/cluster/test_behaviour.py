@@ -201,6 +201,7 @@ class Operation(ClusterTest):
             with open(f"{record}/ran", "a") as ran:
                 ran.writelines(" ".join(line.split("  #")[0].split()) + "\n" for line in commands)
         self.assertIn(" -> b", printed)
+        self.assertIn("These nodes can go: a.", printed)
         self.assertEqual(
             json.loads(run("loadloom simulate pods.json --cluster nodes.json --check --json"))["makespan"], 3 * 3600
         )

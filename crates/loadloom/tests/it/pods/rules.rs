@@ -183,6 +183,16 @@ fn pinned_leaves_pods_on_a_cordoned_node_and_gives_pending_ones_what_is_left() {
 }
 
 #[test]
+fn pinned_keeps_the_pods_of_a_node_that_has_less_than_they_hold() {
+    let on_it = |name| service(name, "3", json!({"nodeName": "n"}));
+    let run = checked(
+        &dump(&[node("n", "a"), on_it("a"), on_it("b"), service("c", "1m", json!({})), service("d", "0", json!({}))]),
+        "pinned",
+    );
+    assert_eq!(machines(&run), ["n", "n", "", "n"]);
+}
+
+#[test]
 fn what_the_file_lacks_or_a_table_cannot_hold_is_told() {
     let sandbox = Sandbox::new().with("dump", list(&on_three([pod("p", "1", claiming("c"))])));
     let told = sandbox.run("convert dump").ok().stderr;
