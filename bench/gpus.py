@@ -26,10 +26,12 @@ def stranded(results: Results) -> None:
                 rows.append(f"{len(rows)},0,true,{pod['cores']},{pod['memory']},{pod['gpus']}")
                 asked += float(pod["gpus"] or 0)
             tasks.write_text("\n".join(rows))
-            commands = ([LOADLOOM, "simulate", tasks, "-c", nodes, "-p", policy, "--json"] for policy in ["loom", "best-fit"])
+            commands = (
+                [LOADLOOM, "simulate", tasks, "-c", nodes, "-p", policy, "--json"] for policy in ["loom", "best-fit"]
+            )
             sums = [total + run.json["stranded_gpus"] for total, run in zip(sums, race(*commands, rounds=1), strict=True)]
         detail = f"{sums[0] / len(SEEDS):.0f} / {sums[1] / len(SEEDS):.0f} of {cards} GPUs"
-        results.at_most(f"Alibaba's {name} pods: GPUs stranded by loom over best-fit", sums[0] / sums[1], 2 / 3, detail)
+        results.at_most(f"Alibaba's {name} pods: GPUs stranded by loom over best-fit", sums[0] / sums[1], 0.666, detail)
 
 
 BENCHMARKS = [stranded]

@@ -9,7 +9,20 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from control_plane import HOSTNAME, NODES, PODS, PREFIX, ZONE, ControlPlane, Object, control_plane, labelled, node, pod, scheduler
+from control_plane import (
+    HOSTNAME,
+    NODES,
+    PODS,
+    PREFIX,
+    ZONE,
+    ControlPlane,
+    Object,
+    control_plane,
+    labelled,
+    node,
+    pod,
+    scheduler,
+)
 from harness import ROOT, TARGET, Results, Unavailable
 
 ROUNDS = 3
@@ -53,7 +66,9 @@ def contest(plane: ControlPlane, program: Path | None, pending: list[Object]) ->
     name = "loadloom" if program else "default-scheduler"
     plane.create(PODS, (each | {"spec": each["spec"] | {"schedulerName": name}} for each in pending))
     with ThreadPoolExecutor(1) as pool:
-        times = pool.submit(bindings, plane, plane.call("GET", f"{PODS}?limit=1")["metadata"]["resourceVersion"], len(pending))
+        times = pool.submit(
+            bindings, plane, plane.call("GET", f"{PODS}?limit=1")["metadata"]["resourceVersion"], len(pending)
+        )
         if program:
             began = time.perf_counter()
             with scheduler(plane, program) as ours:
@@ -84,7 +99,10 @@ def spread(at: int) -> Object:
 def measure(results: Results, program: Path, what: str, nodes: int, pending: list[Object]) -> None:
     with control_plane() as plane:
         plane.script("retire")
-        plane.create(NODES, (labelled(node(f"n{at}", "16", "64Gi"), **{HOSTNAME: f"n{at}", ZONE: f"z{at % 3}"}) for at in range(nodes)))
+        plane.create(
+            NODES,
+            (labelled(node(f"n{at}", "16", "64Gi"), **{HOSTNAME: f"n{at}", ZONE: f"z{at % 3}"}) for at in range(nodes)),
+        )
         rounds = [contest(plane, program, pending) + contest(plane, None, pending) for _ in range(ROUNDS)]
     rate, size, their_rate, their_size = map(statistics.median, zip(*rounds, strict=True))
     detail = f"{rate:.0f} / {their_rate:.0f} pods a second"

@@ -1,5 +1,7 @@
 """What the view shows of machines and of what lies ahead."""
 
+import json
+
 import loadloom
 import numpy as np
 import pytest
@@ -141,3 +143,24 @@ def test_a_sweep_takes_the_preemption_as_an_axis():
     tasks = [dict(work=100), dict(submit=10, work=20)]
     runs = loadloom.sweep(tasks, [dict(cores=1)], "srpt", preemption=["none", "suspend"], seeds=1).runs
     assert dict(zip(runs.preemption, runs.mean_response, strict=True)) == pytest.approx({"none": 105, "suspend": 70})
+
+
+def test_a_node_does_not_suit_a_replica_while_another_has_fewer(tmp_path):
+    nodes = [{"kind": "Node", "metadata": {"name": name}, "status": {"allocatable": {"cpu": 4, "pods": 9}}} for name in "ab"]
+
+    def replica(name, second):
+        metadata = {
+            "name": name,
+            "creationTimestamp": f"1970-01-01T00:00:0{second}Z",
+            "ownerReferences": [{"kind": "ReplicaSet"}],
+        }
+        return {"kind": "Pod", "metadata": metadata, "spec": {"restartPolicy": "Always"}}
+
+    dump = tmp_path / "dump.json"
+    dump.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": [*nodes, replica("p", 0), replica("q", 1)]}))
+
+    def look(view, task):
+        return view.machines.suits(task).tolist(), view.machines[0].suits(task)
+
+    assert seen(dump, None, look, "default/q") == ([False, True], False)
+    assert seen(dump, None, look, "default/q", pack_replicas=True) == ([True, True], True)

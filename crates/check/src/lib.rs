@@ -257,6 +257,7 @@ pub fn check(schedule: &Schedule<'_>) -> Result<(), Violation> {
     rules::check(schedule)?;
     hosts::check(schedule)?;
     let suspensions = progress::suspensions(schedule)?;
+    let usage = usage::replay_all(schedule, &suspensions)?;
     cards::check(schedule, &suspensions)?;
-    progress::check(schedule, &work::measure(schedule, &usage::replay_all(schedule, &suspensions)?))
+    progress::check(schedule, &work::measure(schedule, &usage))
 }

@@ -269,3 +269,70 @@ fn an_input_takes_its_time_and_its_price() {
     assert_caught("before its data can be there, at 10", |s| far(s, 1.0));
     assert_caught("what was needed costs 10", |s| far(s, 2.0));
 }
+
+#[test]
+fn parts_of_gpus_have_to_fit_card_by_card() {
+    let with_parts = |gpus: [f64; 2], cards: [usize; 2], has: f64| {
+        move |s: &mut Schedule<'static>| {
+            s.machines[1].capacity[3] = has;
+            for (task, (gpus, card)) in s.tasks[2..].iter_mut().zip(gpus.into_iter().zip(cards)) {
+                (task.request[3], task.segment.as_mut().unwrap().parts[0].card) = (gpus, Some(card));
+            }
+        }
+    };
+    assert_caught("card 0 of `time` to 1.2", with_parts([0.6, 0.6], [0, 0], 2.0));
+    assert_caught("3 cards in use", with_parts([1.2, 0.2], [0, 1], 2.0));
+}
+
+#[test]
+fn a_pod_that_breaks_any_of_its_rules_is_caught() {
+    use loadloom_check::pods::{Class, Condition, Move, Node, Spread, Term, check_pods};
+
+    let (labels, values) = ([("app".to_owned(), "x".to_owned())].into(), ["x".to_owned()]);
+    let (namespaces, domains) = (vec![vec![]], &[Some("a"), Some("b")]);
+    let term = Term { labels: vec![Condition { key: "app", values: &values, negated: false }], namespaces, domains };
+    let (amounts, ports, affinity, anti_affinity, spreads, volumes, exclusive, reaches, gang, is_leaving) =
+        Default::default();
+    let plain = Class {
+        labels: &labels,
+        namespace: &labels,
+        amounts,
+        ports,
+        affinity,
+        anti_affinity,
+        spreads,
+        volumes,
+        exclusive,
+        reaches,
+        gang,
+        is_leaving,
+    };
+    let node = Node { name: "n", limits: [("pods", 1)].into(), lists_all: true, volume_limits: [("csi", 1)].into() };
+    // One pod comes to the first node, and a second later another to the node `at`.
+    let verdict = |classes: [&Class<'_>; 2], at| {
+        let come = |class, node| Move { name: "p", time: class as f64, class, node, arrives: true, is_given: false };
+        check_pods(&classes.map(Class::clone), &[node.clone(), node.clone()], &[come(0, 0), come(1, at)])
+            .map_err(|it| it.to_string())
+    };
+    let spread = Spread { term: term.clone(), max_skew: 1, min_domains: 0, counts: vec![true; 2] };
+    let averse = Class { anti_affinity: vec![term.clone()], ..plain.clone() };
+    assert!(verdict([&averse, &plain], 0).is_err_and(|it| it.contains("anti-affinity")));
+    for (words, class, bad) in [
+        ("limit on pods", Class { amounts: vec![("pods", 1)], ..plain.clone() }, 0),
+        ("host port", Class { ports: vec![(80, "TCP", None)], ..plain.clone() }, 0),
+        ("anti-affinity", averse, 0),
+        ("its affinity", Class { affinity: vec![term], ..plain.clone() }, 1),
+        ("spread", Class { spreads: vec![spread], ..plain.clone() }, 0),
+        ("reach", Class { reaches: vec![true, false], ..plain.clone() }, 1),
+    ] {
+        assert!(verdict([&class, &class], bad).is_err_and(|it| it.contains(words)), "{words}");
+        assert_eq!(verdict([&class, &class], 1 - bad), Ok(()), "{words}");
+    }
+    let [one, other] = ["v", "w"].map(|name| Class { volumes: vec![("csi", name)], ..plain.clone() });
+    assert!(
+        verdict([&one, &one], 0).is_ok() && verdict([&one, &other], 0).is_err_and(|it| it.contains("volumes of csi"))
+    );
+    let (sole, ganged) = (Class { exclusive: vec!["c"], ..plain.clone() }, Class { gang: Some(("g", 2)), ..plain });
+    assert!(verdict([&sole, &sole], 1).is_err_and(|it| it.contains("sole use")));
+    assert!(verdict([&ganged, &ganged], 1).is_err_and(|it| it.contains("1 of the 2 pods")));
+}

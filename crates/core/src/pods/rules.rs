@@ -189,6 +189,14 @@ impl PodRules {
         lists.chain([&self.constraint.required]).chain(self.preferred_nodes.iter().map(|(_, all)| all)).flatten()
     }
 
+    /// Whether its placement goes by more than its requests and its [`Self::constraint`].
+    pub fn has_more_than_requests(&self) -> bool {
+        self.topologies().next().is_some()
+            || !(self.ports.is_empty() && self.claims.is_empty() && self.preferred_nodes.is_empty())
+            || self.gang.is_some()
+            || self.labels.contains_key(OWNER)
+    }
+
     /// The topology labels of its terms.
     pub fn topologies(&self) -> impl Iterator<Item = &str> {
         self.lasting_terms().chain(self.spreads.iter().map(|spread| &spread.term)).map(|term| term.topology.as_str())

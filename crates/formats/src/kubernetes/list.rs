@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use loadloom_core::pods::{PODS, PODS_PER_MACHINE};
 use loadloom_core::{Cluster, ClusterBuilder, MAX_COUNT, Resource};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -84,7 +85,14 @@ pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, 
         )
         .at(file, 1));
     }
-    nodes.iter_mut().for_each(|(node, _)| catalog.complete_node(node));
+    for (node, _) in &mut nodes {
+        catalog.complete_node(node);
+        // A kubelet always states it, and a file that was written by hand may not.
+        Arc::make_mut(node.attributes.pods.get_or_insert_default())
+            .allocatable
+            .entry(PODS.to_owned())
+            .or_insert(PODS_PER_MACHINE);
+    }
     let cluster = (!nodes.is_empty()).then(|| machines(nodes, file, &mut notes)).transpose()?.map(Arc::new);
     match cluster {
         Some(cluster) if wants_cluster || pods.is_empty() => {

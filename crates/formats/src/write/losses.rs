@@ -1,5 +1,6 @@
 //! What a file has that its table does not.
 
+use loadloom_core::pods::PODS_PER_MACHINE;
 use loadloom_core::{Cluster, Constraint, Hosts, Labels, TaskId};
 
 use super::cells::spreadsheet_text;
@@ -27,7 +28,10 @@ pub fn task_losses(file: &WorkloadFile, encoding: Encoding) -> Vec<String> {
             "what {count} task(s) ask of machines' features, labels and taints, such as a model of GPU, has no column"
         ));
     }
-    if workload.has_pods() {
+    let pods = || workload.ids().filter_map(|task| workload.pod(task));
+    if workload.has_pods()
+        && (pods().count() as u64 > PODS_PER_MACHINE || pods().any(|pod| pod.has_more_than_requests()))
+    {
         let rules = "their affinities, spread, host ports, volumes and gangs, and the limit on pods";
         losses.push(format!("the rules of pods have no columns: {rules}"));
     }

@@ -169,7 +169,10 @@ impl Scheduler {
             && (node.is_some() || (&known.pod.hints, known.pod.gated) == (&pod.hints, pod.gated))
         {
             known.pod = pod;
-            return (stage == Stage::Bound).then(|| self.set_stage(&uid, stage)).unwrap_or_default();
+            if stage == Stage::Bound {
+                self.set_stage(&uid, stage);
+            }
+            return;
         }
 
         let before = self.forget(&uid, None);

@@ -65,7 +65,15 @@ class ClusterTest(unittest.TestCase):
 
     def clear(self):
         storage = [f"{STORAGE}/{plural}" for plural in ["storageclasses", "csinodes", "csidrivers"]]
-        for path in [PODS, OTHER_PODS, NODES, EVENTS, BUDGETS, *storage, f"{STORAGE}/namespaces/default/csistoragecapacities"]:
+        for path in [
+            PODS,
+            OTHER_PODS,
+            NODES,
+            EVENTS,
+            BUDGETS,
+            *storage,
+            f"{STORAGE}/namespaces/default/csistoragecapacities",
+        ]:
             self.plane.delete(path)
         # No controller is there to lift their finalizers.
         for path in [CLAIMS, VOLUMES]:

@@ -139,14 +139,18 @@ class Dice(random.Random):
 
 class Agreement(ClusterTest):
     def make_storage(self, dice, names):
-        self.plane.call("POST", f"{STORAGE}/csidrivers", {"metadata": {"name": "tracked.example.com"}, "spec": {"storageCapacity": True}})
+        self.plane.call(
+            "POST", f"{STORAGE}/csidrivers", {"metadata": {"name": "tracked.example.com"}, "spec": {"storageCapacity": True}}
+        )
         capacities = [
             {"metadata": {"name": zone}, "storageClassName": "tracked", "capacity": dice.one("1Gi", "9Gi")}
             | {"nodeTopology": {"matchLabels": {"zone": zone}}}
             for zone in "ab"
         ]
         self.plane.create(f"{STORAGE}/namespaces/default/csistoragecapacities", capacities)
-        allowed = dice.sometimes(0.6, {"allowedTopologies": [{"matchLabelExpressions": [{"key": "rank", "values": ["1", "5"]}]}]})
+        allowed = dice.sometimes(
+            0.6, {"allowedTopologies": [{"matchLabelExpressions": [{"key": "rank", "values": ["1", "5"]}]}]}
+        )
         classes = [
             storage_class("static", "kubernetes.io/no-provisioner"),
             storage_class("made", **allowed),
@@ -158,7 +162,9 @@ class Agreement(ClusterTest):
             self.plane.call("POST", f"{STORAGE}/csinodes", {"metadata": {"name": name}, "spec": {"drivers": [driver]}})
         modes = {name: "ReadWriteOncePod" if name == "sole" else "ReadWriteOnce" for name in BOUND}
         bound = [volume(name, "1Gi", "", mode, dice.one(None, None, "a", "b")) for name, mode in modes.items()]
-        self.offer(bound + [volume(f"free{at}", dice.one("1Gi", "5Gi"), "static", zone=dice.one("a", "b")) for at in range(2)])
+        self.offer(
+            bound + [volume(f"free{at}", dice.one("1Gi", "5Gi"), "static", zone=dice.one("a", "b")) for at in range(2)]
+        )
         self.plane.create(CLAIMS, [claim(name, "1Gi", "", mode, volumeName=name) for name, mode in modes.items()])
 
     def make_cluster(self, seed):

@@ -42,7 +42,10 @@ class Policies(ClusterTest):
         self.plane.create(NODES, (node(f"n{at}", **{ZONE: "ab"[at > 0]}) for at in range(6)))
         owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web", "uid": "1", "controller": True}
         replicas = [pod(f"web{at}") | {"metadata": {"name": f"web{at}", "ownerReferences": [owner]}} for at in range(6)]
-        for flags, nodes in [*(([f"--policy={name}"], 6) for name in policies), (["--policy=best-fit", "--pack-replicas"], 1)]:
+        for flags, nodes in [
+            *(([f"--policy={name}"], 6) for name in policies),
+            (["--policy=best-fit", "--pack-replicas"], 1),
+        ]:
             self.plane.create(PODS, replicas)
             with self.scheduler(*flags):
                 self.assertEqual(len({self.bound(f"web{at}") for at in range(6)}), nodes, flags)
@@ -105,7 +108,9 @@ class Waiting(ClusterTest):
             # Kueue admits a pod in one step: it lifts the gate, and adds the labels and tolerations of a flavour.
             flavour = node("spot", flavour="spot") | {"spec": {"taints": [{"key": "spot", "effect": "NoSchedule"}]}}
             self.plane.create(NODES, [flavour])
-            tolerations = self.plane.call("GET", f"{PODS}/a-gated")["spec"]["tolerations"] + [{"key": "spot", "operator": "Exists"}]
+            tolerations = self.plane.call("GET", f"{PODS}/a-gated")["spec"]["tolerations"] + [
+                {"key": "spot", "operator": "Exists"}
+            ]
             admitted = {"schedulingGates": None, "nodeSelector": {"flavour": "spot"}, "tolerations": tolerations}
             self.plane.call("PATCH", f"{PODS}/a-gated", {"spec": admitted})
             self.assertEqual(self.bound("a-gated"), "spot")

@@ -81,7 +81,9 @@ class Preemption(ClusterTest):
         budget = {"metadata": {"name": "db"}, "spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "db"}}}}
         self.plane.call("POST", BUDGETS, budget)
         self.plane.create(PODS, [pod("urgent", "1", priorityClassName="p20")])
-        self.assertEqual(self.command("--dry-run").stdout, "default/urgent waits: it goes to b once it has preempted default/at10\n")
+        self.assertEqual(
+            self.command("--dry-run").stdout, "default/urgent waits: it goes to b once it has preempted default/at10\n"
+        )
         self.assertEqual(self.leaving(), {})
         with self.scheduler() as running:
             until(lambda: self.plane.call("GET", f"{PODS}/urgent")["status"].get("nominatedNodeName") == "b")

@@ -84,7 +84,9 @@ fn every_format_converts_to_a_table_that_simulates_alike() {
         };
         let losses = assert_converts(&file, &replays);
         assert!(
-            losses.iter().all(|loss| ["labels", "features", "slurm.conf"].iter().any(|word| loss.contains(word))),
+            losses.iter().all(|loss| ["labels", "features", "slurm.conf", "rules of pods"]
+                .iter()
+                .any(|word| loss.contains(word))),
             "{}: {losses:?}",
             file.display()
         );

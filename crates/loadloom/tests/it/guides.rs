@@ -26,6 +26,8 @@ const ELSEWHERE: &[(&str, &str)] = &[
     ("loadloom collect ", "run"),
     ("kubectl ", "run"),
     ("loadloom compare pods.json ", "run"),
+    ("loadloom simulate dump.json ", "run"),
+    ("loadloom size dump.json", "run"),
     ("loadloom schedule-pods ", "run"),
     ("cargo run --release ", "release"),
     ("cargo install ", "release"),

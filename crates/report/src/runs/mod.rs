@@ -112,7 +112,7 @@ pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
         (!options.events.is_empty()).then(|| "machines come and go".to_owned()),
         options.power_off_after.map(|idle| format!("machines go off after {} idle", duration(idle))),
         options.pack_replicas.then(|| "replicas may be packed together".to_owned()),
-options.end_idle_vms.then(|| "a VM ends at two samples of zero".to_owned()),
+        options.end_idle_vms.then(|| "a VM ends at two samples of zero".to_owned()),
         options.governor.map(|governor| format!("the governor `{}` sets the frequencies", governor.as_str())),
         (scenario.cluster.has_rented() && options.autoscaler.as_str() != "none")
             .then(|| format!("the autoscaler `{}` rents for the policies that do not", options.autoscaler.as_str())),

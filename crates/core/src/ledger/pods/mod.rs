@@ -94,7 +94,7 @@ impl Ledger {
     pub(super) fn seat(&mut self, task: TaskId, machine: MachineId) {
         let (Some(pods), Some(pod)) = (&mut self.pods, self.workload.pod(task)) else { return };
         pods.seats.insert(task, machine);
-        pods.seated[machine.index()] += pod.request;
+        pods.seated[machine.index()] = pods.seated[machine.index()].zip(&pod.request, u64::saturating_add);
         pods.change(pod, machine, true);
         self.history.seatings.push(Seating { time: self.now, task, machine, arrives: true });
         self.pending.is_unsettled = true;
@@ -108,7 +108,7 @@ impl Ledger {
             return;
         };
         let Some(machine) = pods.seats.remove(&task) else { return };
-        pods.seated[machine.index()] -= pod.request;
+        pods.seated[machine.index()] = pods.seated[machine.index()].less(&pod.request);
         pods.change(pod, machine, false);
         self.history.seatings.push(Seating { time: self.now, task, machine, arrives: false });
         self.pending.is_unsettled = true;

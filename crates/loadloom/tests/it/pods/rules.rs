@@ -68,7 +68,10 @@ fn a_pod_waits_for_the_one_that_it_must_be_near_and_is_rejected_if_none_comes() 
         assert_eq!(reasons(&run), ["0 of 3 nodes can take it: 3 outside its pod affinity"]);
     }
     let told = Sandbox::new().with("dump", list(&items)).run("explain dump --task default/web").ok().stdout;
-    assert!(told.contains("30 s (100%): there was room, but there were only nodes outside its pod affinity"), "{told}");
+    assert!(
+        told.contains("30.0 s (100%): there was room, but there were only nodes outside its pod affinity"),
+        "{told}"
+    );
 }
 
 #[test]
@@ -194,7 +197,7 @@ fn pinned_keeps_the_pods_of_a_node_that_has_less_than_they_hold() {
 
 #[test]
 fn what_the_file_lacks_or_a_table_cannot_hold_is_told() {
-    let sandbox = Sandbox::new().with("dump", list(&on_three([pod("p", "1", claiming("c"))])));
+    let sandbox = Sandbox::new().with("dump", list(&on_three([pod("p", "1", with(claiming("c"), port()))])));
     let told = sandbox.run("convert dump").ok().stderr;
     assert!(told.contains("1 pod(s), the first here, need persistentvolumeclaims that the file lacks"), "{told}");
     assert!(told.contains("the rules of pods have no columns"), "{told}");
