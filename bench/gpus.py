@@ -4,7 +4,7 @@ import csv
 import random
 import subprocess
 
-from harness import LOADLOOM, WORK, Results, race, trace
+from harness import LOADLOOM, WORK, Command, Results, race, trace
 
 # Each pod is drawn from the list, until they ask for this many times the cluster's GPUs, as in Weng et al. (ATC 2023).
 DEMAND = 1.3
@@ -26,9 +26,9 @@ def stranded(results: Results) -> None:
                 rows.append(f"{len(rows)},0,true,{pod['cores']},{pod['memory']},{pod['gpus']}")
                 asked += float(pod["gpus"] or 0)
             tasks.write_text("\n".join(rows))
-            commands = (
+            commands: list[Command] = [
                 [LOADLOOM, "simulate", tasks, "-c", nodes, "-p", policy, "--json"] for policy in ["loom", "best-fit"]
-            )
+            ]
             sums = [total + run.json["stranded_gpus"] for total, run in zip(sums, race(*commands, rounds=1), strict=True)]
         detail = f"{sums[0] / len(SEEDS):.0f} / {sums[1] / len(SEEDS):.0f} of {cards} GPUs"
         results.at_most(f"Alibaba's {name} pods: GPUs stranded by loom over best-fit", sums[0] / sums[1], 0.666, detail)
