@@ -94,7 +94,8 @@ class Preemption(ClusterTest):
             self.submit(pod("plain", "1"))
             self.plane.delete(f"{PODS}/at10")
             self.assertEqual(self.bound("urgent"), "b")
-            self.assertEqual((running.metric("evictions_total"), self.leaving()), (1, {}))
+            # The metrics are up to a tenth of a second old.
+            self.assertEqual((until(lambda: running.metric("evictions_total")), self.leaving()), (1, {}))
 
     def test_no_pod_of_equal_or_higher_priority_is_ever_evicted(self):
         dice, evicted = random.Random(1), 0
