@@ -106,14 +106,23 @@ pub(crate) fn input() -> impl Strategy<Value = (String, String)> {
 }
 
 pub(crate) fn check_policy(set_up: &Simulation, spec: &str, tasks: usize) -> Result<usize, TestCaseError> {
+    check_overbooked(set_up, spec, tasks, 0.0)
+}
+
+/// The same where tasks may hold this share of the cores beyond all that there are.
+pub(crate) fn check_overbooked(
+    set_up: &Simulation,
+    spec: &str,
+    tasks: usize,
+    overbooked: f64,
+) -> Result<usize, TestCaseError> {
     let fail = |error| TestCaseError::fail(format!("{spec}: {error}"));
     let run = set_up.run(spec).map_err(fail)?;
     run.check().map_err(fail)?;
     let m = run.metrics();
     prop_assert_eq!(m.tasks.finished + m.tasks.failed + m.tasks.rejected, tasks);
     prop_assert!(m.makespan_lower_bound <= m.makespan && m.energy_lower_bound <= m.energy_joules, "{}: {:?}", spec, m);
-    // A pod that asks for no CPU has a billionth of a core, also on a full node.
-    prop_assert!(m.utilisation.is_none_or(|used| used <= 1.0 + 1e-7), "{}: {:?}", spec, m);
+    prop_assert!(m.utilisation.is_none_or(|used| used <= 1.0 + 1e-9 + overbooked), "{}: {:?}", spec, m);
     prop_assert!(m.cost_lower_bound <= m.machine_cost, "{}: {:?}", spec, m);
     prop_assert!(m.mean_bounded_slowdown.is_none_or(|slowdown| slowdown >= 1.0));
     prop_assert!(

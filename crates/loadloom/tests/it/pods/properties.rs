@@ -1,12 +1,12 @@
 //! Every policy on random pods with every rule, against the checker.
 
-use loadloom::Cluster;
+use loadloom::{Cluster, Simulation};
 use proptest::prelude::*;
 use proptest::sample::{select, subsequence};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::properties::{check_policy, config, specs};
+use crate::properties::{check_overbooked, config, specs};
 use crate::support::general_policies;
 
 fn rules() -> Vec<Value> {
@@ -51,6 +51,11 @@ fn input(estimates: &'static [&'static str]) -> impl Strategy<Value = (Vec<Value
         let others = [claim("open", "5Gi", ""), attach_limit("n0", 1), group("g", 2), group("h", 3)];
         (nodes.chain(pods).chain(storage).chain(others).collect(), count)
     })
+}
+
+/// A pod that asks for no CPU has a billionth of a core, also on a full node, and a node has at least two cores.
+fn check_policy(set_up: &Simulation, spec: &str, pods: usize) -> Result<usize, TestCaseError> {
+    check_overbooked(set_up, spec, pods, pods as f64 * 1e-9 / 2.0)
 }
 
 const FINITE: &[&str] = &["0", "3", "10", "40"];
