@@ -51,7 +51,7 @@ pub use hosts::{HostPlacer, HostRule, HostTerms, Hosts, MIGRATING_PACE, MIGRATIO
 pub use ids::{HostId, MachineId, TaskId};
 pub use ledger::{
     Availability, DecisionError, Effect, Estimates, Input, Ledger, MissingEstimates, NODES_UNAVAILABLE,
-    OWN_RESERVATION, Reserved, RightSizing, Rules, SPARE_TICKS, START_DELAY, Suiting, Transfer,
+    OWN_RESERVATION, Reserved, RightSizing, Rules, START_DELAY, Suiting, Transfer,
 };
 pub use machine_change::{Change, MachineChange};
 pub use outcome::{Outcome, Seating, Segment, UseSpan};

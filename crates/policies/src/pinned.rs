@@ -41,7 +41,7 @@ impl Chooser for AsRecorded {
     #[inline]
     fn choose(&mut self, task: TaskId, view: &View<'_>) -> Result<MachineId, String> {
         match view.task(task).pinned() {
-            None if Internals::of(view).suiting(task).is_some() => Ok(MachineId::from_index(0)),
+            None if Internals::of(view).has_pods() => Ok(MachineId::from_index(0)),
             pin => Pinned(|_, _: &View<'_>| pin).choose(task, view),
         }
     }

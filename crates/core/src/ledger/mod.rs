@@ -33,7 +33,7 @@ pub use error::DecisionError;
 pub use estimates::{Estimates, MissingEstimates};
 pub use gate::{NODES_UNAVAILABLE, OWN_RESERVATION, Reserved, START_DELAY};
 pub use interface::{Effect, Input};
-pub use pods::{SPARE_TICKS, Suiting};
+pub use pods::Suiting;
 pub use sizing::RightSizing;
 pub use transfers::Transfer;
 
@@ -152,7 +152,7 @@ impl Ledger {
         };
         let asks_no_cores =
             workload.has_pods() && workload.shapes().iter().any(|shape| shape.request[Resource::Cores] == 1);
-        let spare = if rules.grows || asks_no_cores { SPARE_TICKS } else { 0 };
+        let spare = if rules.grows || asks_no_cores { pods::SPARE_TICKS } else { 0 };
         let mut machines = Machines::new(Arc::clone(&cluster), Resource::all().filter(is_tracked).collect(), spare);
         let requests = Requests::new(&workload, &cluster, &mut machines, rules.right_size);
         let mut ledger = Self {

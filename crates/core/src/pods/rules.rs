@@ -1,6 +1,6 @@
 //! What a pod asks of its node and of the pods near it, and what a node offers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use super::Claim;
@@ -159,6 +159,15 @@ pub struct PodRules {
 }
 
 impl PodRules {
+    /// The equal rules among `classes`, added if need be. Pods are known to be of one class by that address.
+    pub fn share(self, classes: &mut HashSet<Arc<Self>>) -> Arc<Self> {
+        classes.get(&self).cloned().unwrap_or_else(|| {
+            let rules = Arc::new(self);
+            classes.insert(Arc::clone(&rules));
+            rules
+        })
+    }
+
     /// Its request without that one tick.
     pub fn stated_request(&self) -> Amounts {
         self.request.less(&Amounts::new([u64::from(!self.amounts.contains_key(CPU)), 0, 0, 0]))

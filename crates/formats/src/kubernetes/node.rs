@@ -29,18 +29,21 @@ pub struct Node {
 }
 
 impl NodeObject {
+    fn stated_taints(&self) -> impl Iterator<Item = Taint> {
+        let taints = self.spec.taints.iter();
+        taints.map(|own| Taint { key: own.key.clone(), value: own.value.clone(), effect: own.effect.clone() })
+    }
+
     /// A controller turns a cordon or a condition into a taint only after a while, so these are added here.
     fn taints(&self) -> Vec<Taint> {
         let ready = self.status.conditions.iter().find(|condition| condition.r#type == "Ready");
         let unwell = ready.filter(|ready| ready.status != "True");
         let implied = unwell.map(|ready| if ready.status == "False" { NOT_READY } else { UNREACHABLE });
         let implied = self.spec.unschedulable.then_some(CORDON).into_iter().chain(implied);
-        let hard = self.spec.taints.iter().filter(|taint| taint.effect != "PreferNoSchedule");
-        let all =
-            implied.map(|key| [key, "", "NoSchedule"]).chain(hard.map(|own| [&own.key[..], &own.value, &own.effect]));
+        let implied =
+            implied.map(|key| Taint { key: key.to_owned(), value: String::new(), effect: "NoSchedule".to_owned() });
         let mut taints = Vec::new();
-        for [key, value, effect] in all.map(|parts| parts.map(str::to_owned)) {
-            let taint = Taint { key, value, effect };
+        for taint in implied.chain(self.stated_taints().filter(|taint| !taint.is_soft())) {
             if !taints.contains(&taint) {
                 taints.push(taint);
             }
@@ -65,15 +68,12 @@ impl From<NodeObject> for Node {
         let (io, mut capacity): (u64, Amounts) = (row.spec.capacity[Resource::Io], allocatable.amounts());
         allocatable.set(IO, io);
         capacity[Resource::Io] = io;
-        let taints = object.taints();
+        let (taints, stated) = (object.taints(), object.stated_taints().collect());
         let (name, mut labels) = (object.metadata.name, object.metadata.labels);
         labels.insert(NODE_NAME.to_owned(), name.clone());
         let counted = |(name, count): (&str, u64)| (name.to_owned(), count.min(MAX_COUNT.into()) as u16);
         let resources = extended(&allocatable.0).map(counted).collect();
-        let stated =
-            object.spec.taints.into_iter().map(|own| Taint { key: own.key, value: own.value, effect: own.effect });
-        let pods =
-            Some(Arc::new(NodeTerms { allocatable: allocatable.0, taints: stated.collect(), ..NodeTerms::default() }));
+        let pods = Some(Arc::new(NodeTerms { allocatable: allocatable.0, taints: stated, ..NodeTerms::default() }));
         let attributes = NodeAttributes { labels, taints, resources, pods, ..NodeAttributes::default() };
         Self { name, attributes, spec: MachineSpec { capacity, ..row.spec }, faults }
     }

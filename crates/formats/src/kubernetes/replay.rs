@@ -167,9 +167,7 @@ pub(super) fn tasks(
     let mut others = kept.iter().any(|(listed, _)| listed.is_daemon || listed.pod.is_static).then(Collector::default);
     let (mut on_node, mut sets) = (HashMap::<_, Vec<_>>::new(), BTreeMap::<_, Daemon>::new());
     for (Listed { mut pod, line, is_daemon, .. }, work) in kept {
-        let rules = Arc::new(std::mem::take(&mut pod.rules));
-        let rules = classes.get(&rules).cloned().unwrap_or(rules);
-        classes.insert(Arc::clone(&rules));
+        let rules = std::mem::take(&mut pod.rules).share(&mut classes);
         let mut row = TaskRow {
             id: &pod.id,
             job: &pod.hints.job,
@@ -199,12 +197,10 @@ pub(super) fn tasks(
         }
         if is_overhead {
             let constraint = Constraint { alternatives: None, ..rules.constraint.clone() };
-            let untied = Arc::new(PodRules { constraint, ..PodRules::clone(&rules) });
             let daemon = Daemon {
-                rules: classes.get(&untied).cloned().unwrap_or(untied),
+                rules: PodRules { constraint, ..PodRules::clone(&rules) }.share(&mut classes),
                 request: Amounts(rules.stated_request().0, row.shape.request.1),
             };
-            classes.insert(Arc::clone(&daemon.rules));
             if is_daemon && sets.get(&pod.hints.job).is_none_or(|most| most.request < daemon.request) {
                 sets.insert(pod.hints.job.clone(), daemon.clone());
             }

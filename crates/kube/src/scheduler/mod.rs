@@ -247,14 +247,10 @@ impl Scheduler {
     }
 
     fn share(&mut self, rules: PodRules) -> Arc<PodRules> {
-        self.classes.get(&rules).cloned().unwrap_or_else(|| {
-            if self.classes.len() > 64 + 2 * self.pods.len() {
-                self.classes = self.pods.values().map(|state| Arc::clone(&state.rules)).collect();
-            }
-            let rules = Arc::new(rules);
-            self.classes.insert(Arc::clone(&rules));
-            rules
-        })
+        if self.classes.len() > 64 + 2 * self.pods.len() && !self.classes.contains(&rules) {
+            self.classes = self.pods.values().map(|state| Arc::clone(&state.rules)).collect();
+        }
+        rules.share(&mut self.classes)
     }
 
     /// For a pod that counts on no node.
@@ -279,12 +275,11 @@ impl Scheduler {
 
     /// Tells the session of a pod that is on a node: as a task if it is ours to run there, and the ledger has room.
     fn show(&mut self, uid: &Name) {
-        let (machine, Some(PodState { pod, rules, own, .. }), Some(session)) =
+        let (Some(machine), Some(PodState { pod, rules, own, .. }), Some(session)) =
             (self.machine_of(uid), self.pods.get_mut(uid), &mut self.session)
         else {
             return;
         };
-        let Some(machine) = machine else { return };
         let task = own.as_mut().filter(|_| rules.presence != Presence::Nominated).and_then(|own| {
             own.task = session.adopt(uid, pod, rules, machine);
             own.task.zip(own.used).into_iter().for_each(|(task, (used, _))| session.sample(task, used));

@@ -7,7 +7,6 @@ use loadloom_formats::kubernetes::Pod;
 
 use super::{PodState, Scheduler, Stage};
 use crate::nodes::Name;
-use crate::session::Session;
 
 /// The least seconds between reviews of all waiting pods, and how many more for each pair of pod and node in the last.
 const PERIOD: f64 = 1.0;
@@ -142,6 +141,12 @@ impl Scheduler {
         outranks_nominee && self.place_unasked(uid) || lowest < self.pods[uid].pod.priority && self.preempt(uid)
     }
 
+    /// Whether some node may yet have room for it, as pods end.
+    fn has_hope(&self, uid: &Name) -> bool {
+        let mut machines = self.session.iter().flat_map(|session| session.ledger().cluster().ids());
+        machines.any(|machine| self.may_make_room(uid, machine))
+    }
+
     /// Reviews the pods that have just begun to wait, if there may be `any`, and all others if that is due. Returns
     /// whether it took a pod from the policy, which may then have more to decide.
     pub(super) fn review(&mut self, any: bool) -> bool {
@@ -171,9 +176,7 @@ impl Scheduler {
                             (acted, known) = (true, HashMap::new());
                             continue;
                         }
-                        let has_hope =
-                            |it: &Session| it.ledger().cluster().ids().any(|machine| self.may_make_room(&uid, machine));
-                        known.insert(class, obstacle.map(|why| (why, !self.session.as_ref().is_some_and(has_hope))));
+                        known.insert(class, obstacle.map(|why| (why, !self.has_hope(&uid))));
                     }
                     let (now, most, obstacle) = (self.now, self.settings.max_hold, known[&class].clone());
                     let Some(own) = self.own(&uid) else { continue };

@@ -129,11 +129,10 @@ impl<'a> Search<'a> {
         let helps = !all.is_empty() && self.session.occupancy().survey(rules).takes(machine);
         let choices = helps.then(|| [by_age, by_size].map(|order| self.reprieve(order, rules, machine)));
         self.seat(&all, true);
-        let (mut victims, cost) = (None::<Vec<Name>>, |victims: &[Name]| self.cost(victims));
-        for choice in choices?.map(|choice| self.with_gangs(choice)) {
-            let rank = |(broken, highest, sum, _): Cost| (broken, highest, sum);
-            victims = victims.filter(|best| rank(cost(best)) <= rank(cost(&choice))).or(Some(choice));
-        }
+        let victims = choices?.into_iter().map(|choice| self.with_gangs(choice)).min_by_key(|choice| {
+            let (broken, highest, sum, _) = self.cost(choice);
+            (broken, highest, sum)
+        });
         Some([victims?, leaving].concat())
     }
 

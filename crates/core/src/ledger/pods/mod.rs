@@ -20,7 +20,7 @@ use crate::{Amounts, Cluster, Demand, MachineId, Members, Preemption, Seating, T
 
 /// Ticks added to the cores of each machine where tasks are pods, far below the thousandth of a core in which those
 /// count. Every task takes at least one, and a pod that asks for no CPU must still fit a node that has none left.
-pub const SPARE_TICKS: u64 = 10_000;
+pub(super) const SPARE_TICKS: u64 = 10_000;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Pods {

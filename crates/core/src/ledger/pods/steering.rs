@@ -160,8 +160,13 @@ impl Ledger {
             && self.machines.scopes.allows(demand.scope, wish)
             && self.machines.can_start(wish, &demand.total)
             && self.suiting(task).is_some_and(|suiting| suiting.has(wish));
-        let mut all = [mates.unwrap_or_default(), vec![task]].concat();
-        let places = if suits { vec![(task, wish)] } else { self.lay_out(&mut all, Some(wish), Reach::Now) };
+        let places = if suits {
+            vec![(task, wish)]
+        } else {
+            let mut all = mates.unwrap_or_default();
+            all.push(task);
+            self.lay_out(&mut all, Some(wish), Reach::Now)
+        };
         if places.iter().all(|place| place.0 != task) {
             self.hold_pod(task);
         }
