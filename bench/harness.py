@@ -68,7 +68,7 @@ def race(*commands: Command, rounds: int = 5) -> list[Measure]:
 
 
 def build() -> None:
-    subprocess.run(["cargo", "build", "--release", "--locked", "--features", "parquet"], cwd=ROOT, check=True)
+    subprocess.run(["cargo", "build", "--release", "--locked"], cwd=ROOT, check=True)
     WORK.mkdir(parents=True, exist_ok=True)
 
 

@@ -1,32 +1,20 @@
 """The readers: their time and memory as input grows, and how soon they refuse input past a limit."""
 
 import gzip
-import json
 import resource
 import shutil
 import subprocess
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime, timedelta
+from collections.abc import Callable
 from pathlib import Path
 
 from harness import LOADLOOM, WORK, Command, Results, Unavailable, race
-
-Lines = Iterator[str]
+from log_samples import LOGS, Lines, joined, moment
 
 MIB = 1 << 20
 MEMORY_CAP = 2 * 10**9
 RELATION = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
-
-
-def moment(seconds: int, pattern: str = "%Y-%m-%dT%H:%M:%S") -> str:
-    return (datetime(2024, 1, 13) + timedelta(seconds=seconds)).strftime(pattern)
-
-
-def joined(items: Iterable[object]) -> Lines:
-    for at, item in enumerate(items):
-        yield ("," if at else "") + json.dumps(item)
 
 
 def tasks(count: int) -> Lines:
@@ -202,6 +190,7 @@ READERS: list[tuple[str, Callable[[int], Lines], Callable[[Path, Lines], None], 
     ("kubernetes", kubernetes, as_text, 15_000),
     ("sacct", sacct, as_text, 30_000),
     ("slurm-nodes", slurm_nodes, as_text, 30_000),
+    *((lines.__name__.replace("_", "-"), lines, as_text, 20_000) for lines in LOGS),
 ]
 
 
@@ -240,6 +229,10 @@ EXCESSES = [
     ("8 GiB of text", "work,command\n", "1," + "x" * 1021 + "\n", 8200, "8 GiB"),
     ("a workflow of 2 GiB", "<adag>", "<a/>", 2049, "2048 MiB"),
     ("nesting in XML", "<adag>", "<a>", 60, "64 deep"),
+    ("100 million records of PBS", "01/13/2024 00:00:00;Q;1;queue=q\n", "01/13/2024 00:00:00;Q;1;\n", 2500, "100 million"),
+    ("a record of LSF of 64 MiB", '"JOB_FINISH" "', "a line\n", 80, "does not end"),
+    ("JSON of 3 GiB", '{"sinfo": [', " ", 3073, "3072 MiB"),
+    ("5 million nodes of sinfo", "NODELIST CPUS\n", "n[1-999999] 1\n", 1, "5000000"),
     ("TOML of 8 MiB", "[[machine]]\n", "# comment\n", 9, "8 MiB"),
 ]
 

@@ -1,5 +1,18 @@
 #!/usr/bin/env python3
-"""Print every policy on every set-up, and what each part of loom is worth, as the tables of docs/loom.md."""
+"""Print every policy on every set-up, and what each part of loom is worth, as Markdown tables. It takes about ten minutes.
+
+The first four tables are for slowdown, makespan, response and energy. Each figure is the policy's divided by that of loom
+with the fitting objective, so loom loses where a figure is below 1. Such a figure is bold, or in brackets if the policy's
+longest wait is more than twice that of `easy`.
+
+- The columns are five public logs, the public workflows, and the set-ups of setups.py over three seeds. A figure is the
+  geometric mean over the seeds or the workflows.
+- No policy preempts. `stream` goes by the response of whole workflows, and energy is measured with `--power-off-after 0s`.
+- `pinned`, `nsga2`, and the policies for VMs, renting and sites are left out.
+
+The last table leaves out one part of loom at a time, on a set-up where that part is meant to matter. It shows how many
+times as high the figure is without the part.
+"""
 
 import json
 import subprocess

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use loadloom::{Comparison, Error, Run, ScheduleRow, on_threads};
 use loadloom_formats::write::OutputFile;
 use loadloom_report::page::{PLOTLY, Page};
-use loadloom_report::{Breakdown, By, comparison_page, run_page, sweep};
+use loadloom_report::{Breakdown, By, comparison_page, drawn, run_page, sweep};
 use loadloom_sim::Progress;
 use loadloom_study::Scenario;
 use loadloom_study::series::Profile;
@@ -139,16 +139,11 @@ impl ComparisonResult {
     fn page(&self, py: Python<'_>) -> PyResult<Page> {
         let all = self.clone();
         run_without_gil(py, None, &Halt::default(), move |progress| {
-            let best = all
-                .comparison
-                .0
-                .pick()
-                .or(all.comparison.results().next())
-                .map(|best| all.run_of(&best.policy, progress))
-                .transpose()?;
-            let (best, profile) =
-                (best.as_ref().map(|best| &best.0.run.run), |name: &str| all.profiles.get(name).map(Arc::as_ref));
-            let page = comparison_page(&all.replay.title(), &all.replay.scenario, &all.comparison.0, best, profile);
+            let runs = drawn(&all.comparison.0).into_iter().map(|policy| all.run_of(policy, progress));
+            let runs: Vec<RunResult> = runs.collect::<Result<_, _>>()?;
+            let runs = Vec::from_iter(runs.iter().map(|run| &run.0.run.run));
+            let profile = |name: &str| all.profiles.get(name).map(Arc::as_ref);
+            let page = comparison_page(&all.replay.title(), &all.replay.scenario, &all.comparison.0, &runs, profile);
             Ok((page, Vec::new()))
         })
     }

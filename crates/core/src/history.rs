@@ -56,6 +56,8 @@ pub(crate) struct History {
     pub(crate) seatings: Vec<Seating>,
     /// By task, number of its segment, and machine: the card of which it had a part.
     pub(crate) cards: BTreeMap<(TaskId, usize, MachineId), usize>,
+    /// When data was asked for and when it was there, for each task that joined a queue only after that.
+    pub(crate) inbound: Vec<(TaskId, [f64; 2])>,
     /// The price of all data that was sent.
     pub(crate) data_cost: f64,
     /// When a task last left its machines.

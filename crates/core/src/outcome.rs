@@ -317,6 +317,11 @@ impl Outcome {
         self.history.cards.get(&(task, nth, machine)).copied()
     }
 
+    /// When data was asked for and when it was there, for each task that had no place on its machine until then.
+    pub fn inbound(&self) -> &[(TaskId, [f64; 2])] {
+        &self.history.inbound
+    }
+
     /// The price of all data that was sent between sites.
     pub fn data_cost(&self) -> f64 {
         self.history.data_cost

@@ -184,15 +184,10 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     let (file, published) = (lines.name(), Columns::listed(SCHEMA.names));
     let given = if lines.columns().is_empty() && is_bare(lines.preview()) { &published } else { lines.columns() };
     let mut table = Table::open_with(lines, given, &SCHEMA)?;
-    let places: [_; 9] = std::array::from_fn(|column| table.columns.iter().find(|it| it.1 == column).map(|it| it.0));
-    if let Some((name, _)) = SCHEMA.names.iter().zip(places).find(|(name, at)| at.is_none() && !OPTIONAL.contains(name))
-    {
-        let cure = format!("the columns are {}", SCHEMA.names.join(", "));
-        return Err(table.fail(Problem::new(format!("the column `{name}` is missing"), cure)));
-    }
+    let places = table.places(&SCHEMA, |name| !OPTIONAL.contains(&name))?;
     let (mut texts, mut rows) = (Symbols::default(), Vec::new());
     while table.advance()? {
-        let cells = places.map(|at| at.map_or("", |at| table.cell(at)));
+        let cells = std::array::from_fn(|column| places[column].map_or("", |at| table.cell(at)));
         match row(cells, table.decimal, table.line, &mut texts).map_err(|problem| table.fail(problem))? {
             Ok(row) => rows.push(row),
             Err(reason) => table.notes.skip(reason, table.line),

@@ -78,6 +78,12 @@ impl Notes {
         self.warnings.iter().cloned().chain(skipped).collect()
     }
 
+    /// Takes over the warnings and the skipped rows of another part of a reader, whose reasons are its own.
+    pub(crate) fn add(&mut self, other: Self) {
+        self.warnings.extend(other.warnings);
+        self.skipped.extend(other.skipped);
+    }
+
     pub(crate) fn skip(&mut self, reason: &'static str, line: u64) {
         match self.skipped.iter_mut().find(|skipped| skipped.reason == reason) {
             Some(skipped) => skipped.count += 1,

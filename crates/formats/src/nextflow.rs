@@ -1,7 +1,5 @@
 //! Nextflow's trace file, with raw values (milliseconds and bytes) or with values for people (`1m 20s`, `14.2 MB`).
 
-use std::collections::HashSet;
-
 use loadloom_core::{Amounts, Fallback, Resource, Symbols, TaskRow};
 
 use crate::loaded::{Collector, too_large};
@@ -104,7 +102,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         || table.header().iter().enumerate().filter(|(_, name)| FREE_TEXT.contains(&&name[..])).map(|(at, _)| at);
     table.free_text = free().next().zip(free().next_back());
     let timed = table.columns.iter().any(|&(_, column)| SCHEMA.names[column] == "submit");
-    let (mut seen, mut cached, mut began) = (HashSet::new(), Vec::new(), [None; 2]);
+    let (mut seen, mut cached, mut began) = (Symbols::default(), Vec::new(), [None; 2]);
     while table.advance()? {
         let mut cells = [""; 12];
         table.columns.iter().for_each(|&(at, column)| {
@@ -116,9 +114,9 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
             Some(row) => {
                 // A task that a later run takes from the cache has another id there, and the same hash.
                 let [_, id, hash, _, own_name, .., status] = cells;
-                let identity = if hash.is_empty() { [id, own_name] } else { [hash, own_name] }.join("\n");
-                let is_named = !id.is_empty() || !hash.is_empty();
-                if is_named && !seen.insert((identity, row.submit.to_bits(), row.work.to_bits())) {
+                let (mark, known) = (if hash.is_empty() { id } else { hash }, seen.count());
+                let identity = format!("{mark}\n{own_name}\n{:x} {:x}", row.submit.to_bits(), row.work.to_bits());
+                if !mark.is_empty() && (seen.intern(&identity).map_err(|_| table.fail(too_large()))? as usize) < known {
                     "a task that an earlier row has too"
                 } else {
                     // Traces of several runs, put together, repeat their ids.

@@ -23,6 +23,11 @@ impl<'a> LineCounter<'a> {
         Self { text: text.as_bytes(), offset: 0, line: 1 }
     }
 
+    /// The line on which `part`, a slice of the text, begins.
+    pub(crate) fn line_of(&mut self, part: &str) -> u64 {
+        self.line_at(part.as_ptr().addr().saturating_sub(self.text.as_ptr().addr()))
+    }
+
     pub(crate) fn line_at(&mut self, offset: usize) -> u64 {
         let offset = offset.min(self.text.len());
         let passed =

@@ -1,9 +1,10 @@
 //! Results to standard output; notes, warnings and errors to standard error.
 
 use std::fmt::Display;
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
 use loadloom_report::escape_controls;
+use loadloom_report::terminal::wrap;
 
 use crate::Error;
 
@@ -17,8 +18,15 @@ pub(crate) fn print(text: impl Display) -> Result<(), Error> {
     }
 }
 
+/// Prints an answer for people, in lines that fit a terminal.
+pub(crate) fn say(text: impl AsRef<str>) -> Result<(), Error> {
+    print(wrap(text.as_ref()))
+}
+
+/// In a log, a message stays one line, so that it can be searched for.
 fn tell(label: &str, text: &str) {
-    let _ = writeln!(io::stderr().lock(), "{label}: {}", escape_controls(text));
+    let line = format!("{label}: {}", escape_controls(text));
+    let _ = writeln!(io::stderr().lock(), "{}", if io::stderr().is_terminal() { wrap(&line) } else { line });
 }
 
 pub(crate) fn note(text: impl AsRef<str>) {

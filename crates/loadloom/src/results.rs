@@ -133,7 +133,7 @@ impl fmt::Debug for Run {
     }
 }
 
-/// Runs of one simulation, ranked. It displays as the table and the advice that `loadloom compare` prints.
+/// Runs of one simulation, ranked. It displays as the advice and the table that `loadloom compare` prints.
 #[derive(Clone, Debug)]
 pub struct Comparison(#[doc(hidden)] pub loadloom_study::Comparison);
 
@@ -217,9 +217,11 @@ impl Comparison {
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}\n{}", terminal::comparison(&self.0), self.advice())?;
+        f.write_str(&terminal::comparison(&self.0))?;
         let fidelity = self.fidelity().map(loadloom_report::fidelity);
-        fidelity.map_or(Ok(()), |text| write!(f, "\n\nHow near the baseline comes to the log:\n{}", text.trim_end()))
+        fidelity.map_or(Ok(()), |text| {
+            write!(f, "\n\nHow near the baseline comes to the log:\n{}", terminal::wrap(text.trim_end()))
+        })
     }
 }
 

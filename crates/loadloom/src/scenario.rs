@@ -7,8 +7,8 @@ use std::sync::Arc;
 use loadloom_core::{MachineChange, Resource, RunTimes, Sharing};
 use loadloom_formats::{Problem, Source, read_machine_changes, read_series, read_use};
 use loadloom_policies::PolicySpec;
-use loadloom_report::escape_controls;
 use loadloom_report::units::{amount, count, counted, duration};
+use loadloom_report::{escape_controls, file_name};
 use loadloom_sim::options::{Kind, Value};
 use loadloom_study::{Lacks, Metric, Scenario, aimed, applicable, options, with_baseline};
 
@@ -47,7 +47,7 @@ impl Simulation {
         let origin = if self.cluster.is_some() { String::new() } else { format!(" ({})", file.default_cluster().1) };
         if let Some(hosts) = cluster.hosts().filter(|_| scenario.workload.is_all_resident()) {
             let (vms, hosts) = (counted(cluster.count(), "VM"), counted(hosts.ids().len(), "host"));
-            return escape_controls(&format!("{}: {vms} on {hosts}{origin}", file.name));
+            return escape_controls(&format!("{}: {vms} on {hosts}{origin}", file_name(&file.name)));
         }
         let cores = cluster.total(Resource::Cores);
         let cores = format!("{} core{}", amount(cores), if cores == 1.0 { "" } else { "s" });
@@ -61,7 +61,11 @@ impl Simulation {
         } else {
             format!("{} machines with {cores}", count(cluster.count()))
         };
-        escape_controls(&format!("{}: {} on {machines}{origin}", file.name, counted(scenario.workload.count(), "task")))
+        escape_controls(&format!(
+            "{}: {} on {machines}{origin}",
+            file_name(&file.name),
+            counted(scenario.workload.count(), "task")
+        ))
     }
 
     /// A line for each thing that the replay has no use for: machines that are down, options, which are called as

@@ -6,10 +6,12 @@ use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 use crate::parts::forecast::Forecast;
 
-pub(crate) const ENTRY: Entry =
-    Entry::new("earliest-finish", "Each task to the machine where it is expected to end first", |spec, _| {
+pub(crate) const ENTRY: Entry = Entry {
+    relevant_on: crate::registry::offers_choice,
+    ..Entry::new("earliest-finish", "Each task to the machine where it is expected to end first", |spec, _| {
         WithSpanning::boxed(spec, InOrder::new(EarliestFinish { forecast: None }))
-    });
+    })
+};
 
 struct EarliestFinish {
     forecast: Option<Forecast>,

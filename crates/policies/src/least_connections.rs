@@ -6,10 +6,12 @@ use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 use crate::parts::ranking::{Ranking, affected_machines};
 
-pub(crate) const ENTRY: Entry =
-    Entry::new("least-connections", "Each task to the machine with the fewest tasks, running or queued", |spec, _| {
+pub(crate) const ENTRY: Entry = Entry {
+    relevant_on: crate::registry::offers_choice,
+    ..Entry::new("least-connections", "Each task to the machine with the fewest tasks, running or queued", |spec, _| {
         WithSpanning::boxed(spec, InOrder::new(LeastConnections { ranking: None }))
-    });
+    })
+};
 
 struct LeastConnections {
     ranking: Option<Ranking>,

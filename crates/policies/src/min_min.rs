@@ -18,16 +18,26 @@ use crate::parts::forecast::Forecast;
 const EXACT_GROUPS: usize = 2048;
 const WINDOW: usize = 16;
 
-pub(crate) const MIN_MIN: Entry =
-    Entry::new("min-min", "Of the tasks ready together, the one that can end soonest is placed first", |spec, _| {
+pub(crate) const MIN_MIN: Entry = Entry {
+    relevant: has_batches,
+    ..Entry::new("min-min", "Of the tasks ready together, the one that can end soonest is placed first", |spec, _| {
         WithSpanning::boxed(spec, MinMin { sign: 1.0, ..MinMin::default() })
-    });
+    })
+};
 
-pub(crate) const MAX_MIN: Entry = Entry::new(
-    "max-min",
-    "Of the tasks ready together, the one whose best end is latest is placed first",
-    |spec, _| WithSpanning::boxed(spec, MinMin { sign: -1.0, ..MinMin::default() }),
-);
+pub(crate) const MAX_MIN: Entry = Entry {
+    relevant: has_batches,
+    ..Entry::new(
+        "max-min",
+        "Of the tasks ready together, the one whose best end is latest is placed first",
+        |spec, _| WithSpanning::boxed(spec, MinMin { sign: -1.0, ..MinMin::default() }),
+    )
+};
+
+/// The jobs of a log come one by one, and span machines.
+fn has_batches(workload: &loadloom_core::Workload) -> bool {
+    !workload.has_arrivals() || workload.shapes().iter().any(|shape| shape.span == loadloom_core::Span::One)
+}
 
 /// Tasks with equal requests.
 struct Group {

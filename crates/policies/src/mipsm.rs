@@ -44,6 +44,7 @@ const CLASSIFIER: Param = Param {
 };
 
 pub(crate) const ENTRY: Entry = Entry {
+    relevant_on: crate::registry::offers_choice,
     params: &[CLASSIFIER],
     ..Entry::new(
         "mipsm",

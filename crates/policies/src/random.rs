@@ -9,10 +9,12 @@ use rand_chacha::ChaCha8Rng;
 use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 
-pub(crate) const ENTRY: Entry =
-    Entry::new("random", "Each task to any machine that can hold it, by lot", |spec, seed| {
+pub(crate) const ENTRY: Entry = Entry {
+    relevant_on: crate::registry::offers_choice,
+    ..Entry::new("random", "Each task to any machine that can hold it, by lot", |spec, seed| {
         WithSpanning::boxed(spec, InOrder::new(Random { rng: seeded(seed, Stream::Policy) }))
-    });
+    })
+};
 
 struct Random {
     rng: ChaCha8Rng,

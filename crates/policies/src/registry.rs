@@ -44,6 +44,12 @@ pub static POLICIES: &[Entry] = &[
     crate::pinned::ENTRY,
 ];
 
+/// Whether there is a machine to choose, or one that takes tasks beyond its cores. On one pool of cores, a policy that only
+/// places tasks is a plain queue.
+pub(crate) fn offers_choice(cluster: &Cluster, _: &Options) -> bool {
+    cluster.count() > 1 || cluster.ids().any(|id| cluster.spec(id).sharing != loadloom_core::Sharing::Space)
+}
+
 /// For a policy that plans on a fixed list of machines, and is only a plain queue where they are rented.
 pub(crate) fn is_fixed(cluster: &Cluster, _: &Options) -> bool {
     !cluster.has_rented()

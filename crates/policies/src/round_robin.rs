@@ -7,10 +7,12 @@ use loadloom_core::{Demand, Internals, MachineId, Scope, TaskId, View};
 use crate::Entry;
 use crate::parts::dispatch::{Chooser, InOrder, WithSpanning, no_machine};
 
-pub(crate) const ENTRY: Entry =
-    Entry::new("round-robin", "Each task to the next machine that can hold it", |spec, _| {
+pub(crate) const ENTRY: Entry = Entry {
+    relevant_on: crate::registry::offers_choice,
+    ..Entry::new("round-robin", "Each task to the next machine that can hold it", |spec, _| {
         WithSpanning::boxed(spec, InOrder::new(RoundRobin::default()))
-    });
+    })
+};
 
 #[derive(Default)]
 struct RoundRobin {

@@ -73,7 +73,13 @@ fn distance(objective: &Metric, log: &Log, baseline: &Baseline<'_>) -> String {
 
 fn winner(comparison: &Comparison, best: &str, baseline: &Baseline<'_>) -> String {
     if comparison.results.iter().any(|result| result.rank == 1 && result.metrics.policy == baseline.policy) {
-        return " No policy beats it.".to_owned();
+        return match baseline.best.gain.is_some_and(|gain| gain < 0.0) {
+            true => format!(" No policy has a better {} than the baseline.", comparison.objective.label),
+            false => " No policy beats it.".to_owned(),
+        };
+    }
+    if best == baseline.policy || baseline.best.gain.is_some_and(|gain| gain <= 0.0) {
+        return " No policy beats it without letting some task wait far longer.".to_owned();
     }
     let Some(gain) = gained(comparison.objective, baseline.best, baseline) else {
         return format!(" {best} finishes more tasks than it does.");
@@ -108,7 +114,7 @@ fn slurm(objective: &Metric, best: &str, offer: &Offer<'_>, baseline: &Baseline<
     let name = offer.policy;
     let opening = match (name == best, offer.is_best) {
         (true, _) => format!("Slurm can be set to {name}."),
-        (_, true) => format!("Slurm can be set to {name}, which does as well as {best}."),
+        (_, true) => format!("Slurm can be set to {name}, which does as well as {best} on the {}.", objective.label),
         _ => format!(
             "The best that Slurm can safely be set to is {name}, with a {} of {}.",
             objective.label,

@@ -40,7 +40,14 @@ pub(crate) fn markdown(text: &str) -> String {
     })
 }
 
-/// For a cell of a LaTeX table.
+/// Whether pdflatex can set a character with no package.
+pub(crate) fn has_latex_form(c: char) -> bool {
+    c.is_ascii()
+        || ('À'..='ÿ').contains(&c) && !"ÐðÞþ÷".contains(c)
+        || "…–—ĆćČčĎďĚěĞğİıŁłŃńŇňŐőŒœŘřŚśŞşŠšŤťŮůŰűŹźŻżŽž".contains(c)
+}
+
+/// For a cell of a LaTeX table. A character that pdflatex would stop at is given by its number.
 pub(crate) fn latex(text: &str) -> String {
     replace(text, |c, out| {
         match c {
@@ -55,6 +62,11 @@ pub(crate) fn latex(text: &str) -> String {
             '|' => out.push_str("\\textbar{}"),
             '±' => out.push_str("$\\pm$"),
             '−' => out.push_str("$-$"),
+            '×' => out.push_str("$\\times$"),
+            // Two of these would become one sign.
+            '-' | '`' | '\'' if out.ends_with([c, '!', '?']) => out.extend(['{', '}', c]),
+            '"' => out.push_str("\\texttt{\"}"),
+            _ if !has_latex_form(c) => out.push_str(&format!("U+{:04X}", u32::from(c))),
             _ => return false,
         }
         true

@@ -25,7 +25,11 @@ pub(crate) fn listed(items: impl IntoIterator<Item = impl Into<String>>) -> Stri
 pub(crate) fn amounts(outcome: &Outcome, amounts: &Amounts) -> String {
     let describe = |resource| match (resource, amounts.get(resource)) {
         (Resource::Memory, mib @ 1024.0..) => format!("{} GiB of memory", amount(mib / 1024.0)),
-        (resource, value) => outcome.workload().resource_names().describe(resource, value),
+        (resource, value) => {
+            let (exact, rounded) = (value.to_string(), amount(value));
+            let shortest = if exact.len() < rounded.len() { &exact } else { &rounded };
+            outcome.workload().resource_names().describe(resource, value).replacen(&exact, shortest, 1)
+        }
     };
     listed(amounts.resources().map(describe))
 }

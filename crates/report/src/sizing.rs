@@ -14,6 +14,9 @@ use crate::units::{self, count, counted};
 /// How many mixes the terminal shows on each side of the best.
 const AROUND: usize = 6;
 
+/// A logged mean wait of so many times the replayed one gets a caution.
+const FAR: f64 = 1.5;
+
 /// Money, with cents and whatever further digits it has.
 fn money(value: f64) -> String {
     let digits = format!("{value:.6}");
@@ -34,6 +37,11 @@ fn mix(sizing: &Sizing, trial: &Trial) -> String {
         }
     });
     Some(Vec::from_iter(named).join(" + ")).filter(|text| !text.is_empty()).unwrap_or("nothing".to_owned())
+}
+
+/// Beside "met", the word "nothing" would read as a sentence.
+fn mix_in_table(sizing: &Sizing, trial: &Trial) -> String {
+    Some(mix(sizing, trial)).filter(|mix| mix != "nothing").unwrap_or("(none)".to_owned())
 }
 
 /// A price, or the cores that stand for one.
@@ -83,10 +91,13 @@ fn change(sizing: &Sizing, best: &Trial, today: &Trial) -> String {
         Question::Remove if best.counts == today.counts => format!("Remove nothing. Under {policy}, {now}."),
         _ if best.counts == today.counts => format!("Add nothing. Under {policy}, {now}."),
         Question::Remove => format!(
-            "Remove {mix}, which leaves {price} of {before} {unit}: under {policy}, {}. Today {now}.",
+            "Remove {mix}, which leaves {price} of {before} {unit}: under {policy}, {}. With the machines of today, {now}.",
             achieved(sizing, best)
         ),
-        _ => format!("Add {mix}, for {price} {unit}: under {policy}, {}. Today {now}.", achieved(sizing, best)),
+        _ => format!(
+            "Add {mix}, for {price} {unit}: under {policy}, {}. With the machines of today, {now}.",
+            achieved(sizing, best)
+        ),
     };
     let advice = match sizing.spare_nodes().filter(|nodes| !nodes.is_empty()) {
         Some(nodes) => format!("{advice} These nodes can go: {}.", nodes.join(", ")),
@@ -172,6 +183,21 @@ pub fn lead(sizing: &Sizing) -> String {
     verdict + &everything.unwrap_or_default()
 }
 
+/// The caution for a log whose jobs really waited far longer than they do in the replay on today's machines.
+fn beside_log(scenario: &Scenario, sizing: &Sizing) -> Option<String> {
+    let workload = &scenario.workload;
+    let logged =
+        workload.ids().filter_map(|task| workload.logged_wait(task)).sum::<f64>() / workload.logged_wait_count() as f64;
+    let replayed = sizing.today()?.mean_wait.filter(|&replayed| FAR * replayed < logged)?;
+    Some(format!(
+        "The log's jobs really waited {} on average, and in this replay under {} only {}. So the answer holds for that policy, \
+         and may not for your scheduler. `--policy slurm --calibrate` comes nearer to the log.",
+        units::duration(logged),
+        sizing.policy,
+        units::duration(replayed)
+    ))
+}
+
 /// The figures to show for each mix: their name, their unit and how to get them.
 type Figure = (String, Unit, Box<dyn Fn(&Trial) -> Option<f64>>);
 
@@ -209,8 +235,8 @@ fn standing(sizing: &Sizing, trial: &Trial) -> &'static str {
     }
 }
 
-/// Cost against the goals' figures around the best mix, and the answer.
-pub fn text(sizing: &Sizing) -> String {
+/// The answer, and cost against the goals' figures around the best mix.
+pub fn text(scenario: &Scenario, sizing: &Sizing) -> String {
     let (frontier, figures) = (sizing.frontier(), figures(sizing));
     if frontier.is_empty() {
         return escape_controls(&lead(sizing));
@@ -220,14 +246,18 @@ pub fn text(sizing: &Sizing) -> String {
         .position(|trial| sizing.best().is_some_and(|best| best.counts == trial.counts))
         .unwrap_or(frontier.len());
     let rows = frontier.iter().take(best + AROUND + 1).skip(best.saturating_sub(AROUND)).map(|trial| {
-        let first =
-            [escape_controls(&mix(sizing, trial)), standing(sizing, trial).to_owned(), price(sizing, trial.price)];
+        let first = [
+            escape_controls(&mix_in_table(sizing, trial)),
+            standing(sizing, trial).to_owned(),
+            price(sizing, trial.price),
+        ];
         first.into_iter().chain(figures.iter().map(|(_, unit, of)| shown(*unit, of(trial)))).collect()
     });
     format!(
-        "{}\n{}",
-        terminal::table(std::iter::once(headings(sizing, &figures)).chain(rows), 2),
-        escape_controls(&lead(sizing))
+        "{}{}\n\n{}",
+        escape_controls(&lead(sizing)),
+        beside_log(scenario, sizing).map(|caution| format!("\n\n{caution}")).unwrap_or_default(),
+        terminal::table(std::iter::once(headings(sizing, &figures)).chain(rows), 2)
     )
 }
 
@@ -256,7 +286,7 @@ fn chart(sizing: &Sizing, (label, unit, of): &Figure, goal: Option<&Goal>) -> Ch
 pub fn page(title: &str, scenario: &Scenario, sizing: &Sizing) -> Page {
     let figures = figures(sizing);
     let rows = sizing.frontier().into_iter().map(|trial| {
-        let texts = [Cell::text(mix(sizing, trial)), Cell::text(standing(sizing, trial))];
+        let texts = [Cell::text(mix_in_table(sizing, trial)), Cell::text(standing(sizing, trial))];
         let values = figures.iter().map(|(_, unit, of)| Cell::value(*unit, of(trial)));
         texts.into_iter().chain([Cell::number(price(sizing, trial.price), trial.price)]).chain(values).collect()
     });
@@ -264,7 +294,10 @@ pub fn page(title: &str, scenario: &Scenario, sizing: &Sizing) -> Page {
     let table = table.caption("Of the mixes that were simulated, those that do better than every cheaper one.");
     let known = figures.iter().enumerate().filter(|(_, (.., of))| sizing.trials.iter().any(|t| of(t).is_some()));
     let charts = known.map(|(at, figure)| chart(sizing, figure, sizing.goals.get(at)));
-    let page = Page::new(title, lead(sizing)).notes(settings(scenario)).notes(assumed(scenario.assumed_estimates()));
+    let page = Page::new(title, lead(sizing))
+        .notes(beside_log(scenario, sizing))
+        .notes(settings(scenario))
+        .notes(assumed(scenario.assumed_estimates()));
     page.section(Section::new("What money buys").choice(charts).table(table))
 }
 

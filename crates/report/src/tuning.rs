@@ -20,7 +20,7 @@ pub(crate) fn saving(saving: &Saving) -> String {
 pub fn lead(tuning: &Tuning) -> String {
     let label = Metric::named(tuning.objective).map_or(tuning.objective, |metric| metric.label);
     let guards = format!(
-        "the longest wait grows by at most {}, and the mean wait of no {} with real use by over {}",
+        "the longest wait may grow by {} at most, and the mean wait of any {} with real use by {}",
         percent(tuning.guards.longest_wait),
         tuning.guarded,
         percent(tuning.guards.account_wait)
@@ -29,17 +29,17 @@ pub fn lead(tuning: &Tuning) -> String {
         (counted(tuning.tried, "setting"), tuning.gain.as_ref().map(saving).unwrap_or("nothing".to_owned()));
     match tuning.verdict {
         Verdict::Change => format!(
-            "Change the settings. Chosen among {tried} on the first {} jobs, they lower the {label} of the other {} by {gain}, while {guards}.",
+            "Change the settings. Chosen among {tried} on the first {} jobs, they lower the {label} of the other {} by {gain}. They keep to the guards: {guards}.",
             count(tuning.halves[0]),
             count(tuning.halves[1]),
         ),
         Verdict::NoGain if tuning.tried == 0 => "Keep what you have: no job of the earlier half waits.".to_owned(),
         Verdict::NoGain => format!(
-            "Keep what you have. Of {tried}, none lowers the {label} of the earlier half by {} while {guards}.",
+            "Keep what you have. Of {tried}, none lowers the {label} of the earlier half by {} within the guards: {guards}.",
             percent(LEAST_GAIN)
         ),
         Verdict::Unsafe => format!(
-            "Keep what you have. Some of {tried} gain on the earlier half of the log, but on the later half none of the best keeps to the guards: that {guards}."
+            "Keep what you have. Some of {tried} gain on the earlier half of the log, but on the later half none of the best keeps to the guards: {guards}."
         ),
         Verdict::Unsure => format!(
             "Keep what you have. The best of {tried} lowers the {label} of the later half by {gain}. A change must gain {}, with an interval above zero.",

@@ -4,6 +4,7 @@ use loadloom_core::{Outcome, Reason, TaskId};
 use loadloom_study::{Comparison, Metric, Metrics, Ranked, Run, broken_terms};
 
 use crate::bills;
+use crate::resources::listed;
 use crate::units::{self, above_bound, above_energy_bound, count, counted, duration, number, percent};
 
 /// A policy this close to the winner is as good for all practical purposes.
@@ -11,6 +12,9 @@ const CLOSE: f64 = 0.01;
 
 /// A winner whose longest wait is this many times what another policy manages gets a warning.
 const STARVING: f64 = 2.0;
+
+/// The most policies that a sentence names.
+const NAMED: usize = 4;
 
 /// How many reasons for unfinished tasks are listed.
 const REASONS_SHOWN: usize = 8;
@@ -33,9 +37,16 @@ pub fn verdict(comparison: &Comparison) -> String {
     let Some(picked) = comparison.pick() else {
         return format!("No run has a {}, so there is nothing to pick. Rank by another metric.", objective.label);
     };
+    let mut results = Vec::from_iter(results);
     if picked.policy != best.policy {
-        return gentler(comparison, picked, best);
+        let is_fairer = starves(best, picked);
+        match results.iter().position(|result| result.rank == 1 && result.metrics.policy == picked.policy) {
+            Some(tied) if is_fairer => results[..=tied].rotate_right(1),
+            _ if is_fairer => return fairer(comparison, picked, best),
+            _ => return gentler(comparison, picked, best),
+        }
     }
+    let best = picked;
     let (name, label, score) = (&best.policy, objective.label, units::metric(objective, best));
     let keeps_terms = |result: &Ranked| broken_terms(&result.metrics, objective) == broken_terms(best, objective);
     let is_close = |result: &&Ranked| {
@@ -44,10 +55,13 @@ pub fn verdict(comparison: &Comparison) -> String {
             && keeps_terms(result)
             && values.is_none_or(|(best, own)| (own - best).abs() <= CLOSE * best)
     };
-    let tied: Vec<&Ranked> = results[1..].iter().take_while(is_close).collect();
+    let tied: Vec<&Ranked> = results[1..].iter().copied().take_while(is_close).collect();
     let alike = if tied.iter().all(|result| result.rank == 1) { "equal" } else { "within 1% of it" };
     let mut text = match results.get(1 + tied.len()) {
         None if tied.is_empty() => format!("Only {name} was run: its {label} is {score}."),
+        None if tied.iter().any(|other| starves(&other.metrics, best)) => {
+            format!("Pick {name}: its {label} is {score}, and all others are {alike}.")
+        }
         None => format!("Pick {name}, or any other: its {label} is {score}, and all are {alike}."),
         Some(next) if next.dropped_work => {
             let more = counted(best.tasks.finished - next.metrics.tasks.finished, "more task");
@@ -67,9 +81,13 @@ pub fn verdict(comparison: &Comparison) -> String {
             format!("Pick {name}: its {label} is {score}, {margin} {rival} ({theirs}).")
         }
     };
-    if !tied.is_empty() && tied.len() + 1 < results.len() {
-        let names: Vec<&str> = tied.iter().map(|result| result.metrics.policy.as_str()).collect();
-        text += &format!(" As good, being {alike}: {}.", names.join(", "));
+    if *objective == Metric::MAKESPAN {
+        match above_bound(best) {
+            Some(0.0) => text += " No schedule can be shorter.",
+            Some(excess @ ..1.0) => text += &format!(" That is within {} of the best possible.", percent(excess)),
+            // A bound that is so far off, as where machines have to boot, says nothing of the policy.
+            _ => {}
+        }
     }
     if let (true, Some(wait)) = (
         objective.key.contains("energy") || objective.key.contains("cost") || objective.key.contains("carbon"),
@@ -80,19 +98,48 @@ pub fn verdict(comparison: &Comparison) -> String {
     text += &energy_bound(comparison, best);
     text += &renting(comparison, best);
     text += &overloading(comparison, best).unwrap_or_default();
-    if *objective == Metric::MAKESPAN {
-        match above_bound(best) {
-            Some(0.0) => text += " No schedule can be shorter.",
-            Some(excess) => text += &format!(" That is within {} of the best possible.", percent(excess)),
-            None => {}
-        }
-    } else if let Some(caution) = starvation(comparison, best) {
-        text += &caution;
-    }
+    text += &starvation(comparison, best).unwrap_or_default();
+    text += &as_good(best, &tied, (tied.len() + 1 < results.len()).then_some(alike));
     text
 }
 
-/// Says why `picked` is to be preferred to the run that ranks `first`.
+/// Whether some task waits far longer in `run` than any does in `other`.
+fn starves(run: &Metrics, other: &Metrics) -> bool {
+    run.max_wait.zip(other.max_wait).is_some_and(|(own, theirs)| own > STARVING * theirs)
+}
+
+/// Names the runs that are as good as `best`, if it is said how `alike` they are; and those that only seem so.
+fn as_good(best: &Metrics, tied: &[&Ranked], alike: Option<&str>) -> String {
+    let (harsh, fair): (Vec<&Metrics>, _) = tied.iter().map(|it| &it.metrics).partition(|run| starves(run, best));
+    let names = |runs: &[&Metrics]| {
+        let more = (runs.len() > NAMED).then(|| format!("{} more", runs.len() - (NAMED - 1)));
+        let named = runs.iter().take(if more.is_some() { NAMED - 1 } else { NAMED });
+        listed(named.map(|run| run.policy.clone()).chain(more))
+    };
+    let fair = alike.filter(|_| !fair.is_empty()).map(|alike| format!(" As good, being {alike}: {}.", names(&fair)));
+    let harsh = (!harsh.is_empty()).then(|| {
+        let [least, own] = [harsh.iter().filter_map(|run| run.max_wait).reduce(f64::min), best.max_wait]
+            .map(|wait| duration(wait.unwrap_or_default()));
+        format!(" Under {}, some task waits {least} or more, and under {} none over {own}.", names(&harsh), best.policy)
+    });
+    fair.into_iter().chain(harsh).collect()
+}
+
+/// Names what is given up, and for what, in preferring `picked` to the run that ranks `first`.
+fn fairer(comparison: &Comparison, picked: &Metrics, first: &Metrics) -> String {
+    let [(own, own_wait), (theirs, their_wait)] =
+        [picked, first].map(|run| (units::metric(comparison.objective, run), units::metric(&Metric::MAX_WAIT, run)));
+    let (name, label) = (&picked.policy, comparison.objective.label);
+    format!(
+        "Pick {name}: its {label} is {own}, and no task waits over {own_wait}. The best {label} is that of {}, {theirs}, \
+         but under it a task waits {their_wait}.{}{}",
+        first.policy,
+        renting(comparison, picked),
+        starvation(comparison, picked).unwrap_or_default()
+    )
+}
+
+/// Says why `picked`, which overloads hosts less, is to be preferred to the run that ranks `first`.
 fn gentler(comparison: &Comparison, picked: &Metrics, first: &Metrics) -> String {
     let [own, theirs] = [picked, first].map(|run| {
         let (score, share) = (units::metric(comparison.objective, run), units::metric(&Metric::OVERLOADED, run));
@@ -147,7 +194,7 @@ fn overloading(comparison: &Comparison, best: &Metrics) -> Option<String> {
 
 /// Names the best policy under which no task waits nearly as long as some do under the winner.
 fn starvation(comparison: &Comparison, best: &Metrics) -> Option<String> {
-    let longest = best.max_wait?;
+    let longest = best.max_wait.filter(|_| *comparison.objective != Metric::MAKESPAN)?;
     let rivals = comparison
         .results
         .iter()
@@ -159,7 +206,8 @@ fn starvation(comparison: &Comparison, best: &Metrics) -> Option<String> {
         .filter_map(|rival| Some((rival, rival.max_wait?)))
         .find(|&(_, wait)| wait > 0.0 && wait * STARVING < longest)?;
     Some(format!(
-        " But its longest wait is {}, {} times that of {} ({} {}): pick that if no task may wait so long.",
+        " The longest wait under {} is {}, {} times that under {} ({} {}): pick that if no task may wait so long.",
+        best.policy,
         duration(longest),
         number(longest / wait),
         fair.policy,

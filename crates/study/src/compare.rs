@@ -17,6 +17,13 @@ const TIE: f64 = 1e-9;
 /// A run this close to the best, relative to that, is picked if it does less harm.
 const NEARLY: f64 = 0.03;
 
+/// A run this close to another, relative to that, is picked if it lets no task wait half as long. The first is for
+/// waits, responses and slowdowns, of which a few tasks move the mean by that much; the second for other objectives.
+const CLOSE: [f64; 2] = [0.10, 0.01];
+
+/// On a log, a run is close too if it gives up no more than this part of the other's gain on the baseline.
+const GAIN_GIVEN_UP: f64 = 0.05;
+
 /// The policies that differ where all tasks are the load of their own machines.
 const FOR_VMS: [&str; 11] = [
     "pinned",
@@ -84,8 +91,8 @@ impl Comparison {
         Self { objective, results, failures, log: None }
     }
 
-    /// The run to recommend: the first, unless one that is nearly as good overloads hosts far less. There is none if it has
-    /// no value of the objective, or the log is only a part of its cluster's.
+    /// The run to recommend: the first, unless one that is nearly as good overloads hosts far less, or has under half its
+    /// longest wait. There is none if it has no value of the objective, or the log is only a part of its cluster's.
     pub fn pick(&self) -> Option<&Metrics> {
         let first = &self.results.first()?.metrics;
         let worst = self.objective.badness(first) + NEARLY * self.objective.badness(first).abs();
@@ -97,8 +104,23 @@ impl Comparison {
         let overloaded = |run: &Metrics| run.overloaded_share.filter(|_| run.migrations > 0).unwrap_or(0.0);
         let least = near.clone().map(|it| overloaded(&it.metrics)).fold(f64::INFINITY, f64::min);
         let best = near.map(|it| &it.metrics).find(|run| overloaded(run) <= 2.0 * least).unwrap_or(first);
+        let best = std::iter::successors(Some(best), |run| self.fairer(run)).last()?;
         let is_partial = self.log.as_ref().is_some_and(|log| log.partial.is_some());
         (best.tasks.finished > 0 && (self.objective.of)(best).is_some() && !is_partial).then_some(best)
+    }
+
+    /// The best run that is close to `run` on the objective, and has under half its longest wait.
+    fn fairer(&self, run: &Metrics) -> Option<&Metrics> {
+        let (objective, longest) = (self.objective, run.max_wait?);
+        let (own, baseline) = (objective.badness(run), self.log.as_ref().and_then(|log| log.baseline.as_ref()));
+        let baseline = self.results.iter().find(|it| Some(&it.metrics.policy) == baseline && !it.dropped_work);
+        let gain = baseline.map_or(0.0, |baseline| objective.badness(&baseline.metrics) - own);
+        let worst = own + (CLOSE[usize::from(!objective.is_timing())] * own.abs()).max(GAIN_GIVEN_UP * gain);
+        self.results.iter().filter(|it| !it.dropped_work).map(|it| &it.metrics).find(|rival| {
+            objective.badness(rival) <= worst
+                && broken_terms(rival, objective) <= broken_terms(run, objective)
+                && rival.max_wait.is_some_and(|wait| 2.0 * wait < longest)
+        })
     }
 }
 

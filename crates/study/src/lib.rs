@@ -4,6 +4,7 @@ pub mod bill;
 mod bound;
 pub mod breakdown;
 mod calibrate;
+pub mod chain;
 mod compare;
 pub mod energy;
 pub mod explain;

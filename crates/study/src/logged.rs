@@ -35,7 +35,7 @@ pub struct Log {
     /// How near the baseline comes to it.
     pub fidelity: Option<Fidelity>,
     /// The policy that stands for the scheduler that made the log.
-    baseline: Option<String>,
+    pub(crate) baseline: Option<String>,
     /// Whether the replay is of the same tasks under the same conditions, so that it should give what was logged.
     faithful: bool,
     /// The policies that pass the test of a change, each with its settings and what it saves.
@@ -197,12 +197,12 @@ impl Comparison {
 
     /// For a log, the baseline, if it is among the runs.
     pub fn baseline(&self) -> Option<Baseline<'_>> {
-        let log = self.pick().and(self.log.as_ref())?;
+        let (log, pick) = (self.log.as_ref()?, self.pick()?);
         let run =
             self.results.iter().map(|result| &result.metrics).find(|run| Some(&run.policy) == log.baseline.as_ref())?;
         let from_log = |metric: &Metric| Some(((metric.of)(run)? - log.value(metric)?).abs()).filter(|_| log.faithful);
         let (distance, mean_wait_distance) = (from_log(self.objective), from_log(&Metric::MEAN_WAIT));
-        let best = self.gain(&self.results[0].metrics, run, distance);
+        let best = self.gain(pick, run, distance);
         Some(Baseline { policy: &run.policy, run, distance, mean_wait_distance, best })
     }
 
@@ -218,7 +218,7 @@ impl Comparison {
         Some(Offer {
             policy: &run.policy,
             run,
-            is_best: result.rank == 1,
+            is_best: self.objective.badness(run) <= self.objective.badness(self.pick()?) && !result.dropped_work,
             settings: passed.map(|passed| passed.1.clone()).unwrap_or_default(),
             tested_gain: passed.map(|passed| passed.2),
             gain: self.gain(run, baseline.run, baseline.distance),

@@ -27,6 +27,8 @@ pub struct Transfer {
 #[derive(Clone, Copy, Debug, Default)]
 struct Inputs {
     to: Option<MachineId>,
+    /// When that was chosen.
+    since: f64,
     /// The lease of that machine, if it is rented. What was sent to an earlier one is gone.
     lease: Option<usize>,
     choice: u32,
@@ -68,7 +70,7 @@ impl Ledger {
         if (inputs.to, inputs.lease) != wanted {
             self.forget_inputs(task);
             let inputs = &mut self.dependencies.inputs[task.index()];
-            (inputs.to, inputs.lease) = wanted;
+            ((inputs.to, inputs.lease), inputs.since) = (wanted, self.now);
             self.transfer(task, self.input_origin(task), machine, self.workload.input_size(task));
             for at in 0..self.workload.parents(task).len() {
                 let edge = self.workload.parents(task)[at];
@@ -129,6 +131,7 @@ impl Ledger {
         let (task, inputs) = (transfer.task, &mut self.dependencies.inputs[transfer.task.index()]);
         inputs.under_way -= 1;
         if inputs.under_way == 0 && self.tasks.stage(task) == Stage::Inbound {
+            self.history.inbound.push((task, [inputs.since, self.now]));
             self.machines.state_mut(transfer.to).inbound -= 1;
             return self.start_or_queue(task, transfer.to);
         }

@@ -434,16 +434,6 @@ impl Workload {
         self.chain_lengths().into_iter().fold(0.0, f64::max)
     }
 
-    /// The tasks of the critical path, from first to last.
-    pub fn critical_tasks(&self) -> Vec<TaskId> {
-        let lengths = self.chain_lengths();
-        let longer = |a: TaskId, b: TaskId| if lengths[b.index()] > lengths[a.index()] { b } else { a };
-        let parent = |&task: &TaskId| self.parents(task).iter().map(|edge| edge.task).reduce(longer);
-        let mut path: Vec<TaskId> = std::iter::successors(self.ids().reduce(longer), parent).collect();
-        path.reverse();
-        path
-    }
-
     /// For each task, the most work on a chain that ends with it.
     fn chain_lengths(&self) -> Vec<f64> {
         let mut end = vec![0.0; self.count()];

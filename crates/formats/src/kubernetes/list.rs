@@ -17,12 +17,9 @@ use crate::text::json;
 use crate::text::lines::Lines;
 use crate::{ClusterFile, Error, Format, Input, Notes, Problem};
 
-/// The largest file. It is held in memory.
-const MAX_BYTES: usize = 3 << 30;
-
 const COMMANDS: &str = "save the output of `kubectl get nodes -o json` or `kubectl get pods -A -o json`";
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct Envelope<'a> {
     #[serde(default)]
     kind: String,
@@ -32,9 +29,18 @@ struct Envelope<'a> {
     items: Option<Vec<&'a RawValue>>,
 }
 
+/// What tells a pod from a node, where an array has lost the list that named their kind.
+#[derive(Deserialize)]
+struct Unnamed<'a> {
+    #[serde(borrow)]
+    spec: Option<BTreeMap<String, &'a RawValue>>,
+}
+
 /// Whether JSON that begins like this comes from Kubernetes.
 pub(crate) fn is_list(preview: &str) -> bool {
-    preview.contains("\"apiVersion\"") && !preview.contains("\"schemaVersion\"")
+    let has = |key: &str| preview.contains(&format!("\"{key}\""));
+    let is_bare = has("metadata") && (has("containers") || has("allocatable")) && !has("api_version");
+    (has("apiVersion") || is_bare) && !has("schemaVersion")
 }
 
 /// `line` is where `text` begins.
@@ -48,8 +54,11 @@ pub(super) fn check_annotations(faults: &[Problem], file: &str, line: u64) -> Re
 }
 
 pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, Error> {
-    let (file, text) = (lines.name(), lines.read_all(MAX_BYTES)?);
-    let list: Envelope<'_> = parse(&text, file, 1)?;
+    let (file, text) = (lines.name(), lines.read_all(json::MAX_BYTES)?);
+    let list: Envelope<'_> = match text.trim_start().starts_with('[') {
+        true => Envelope { items: Some(parse(&text, file, 1)?), ..Envelope::default() },
+        false => parse(&text, file, 1)?,
+    };
     let items = list.items.map_or_else(|| vec![text.as_str()], |items| items.into_iter().map(RawValue::get).collect());
     let (mut nodes, mut pods, mut notes) = (Vec::new(), Vec::new(), Notes::default());
     let (mut offset, mut line, mut last_seen, mut catalog) = (0, 1, 0.0f64, Catalog::default());
@@ -59,7 +68,20 @@ pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, 
         offset = start;
         // The API's own lists name the kind only once, as in `PodList`.
         let own: Envelope<'_> = parse(item, file, line)?;
-        let (name, version) = if own.kind.is_empty() {
+        let (name, version) = if own.kind.is_empty() && list.kind.is_empty() {
+            let is_pod =
+                parse::<Unnamed<'_>>(item, file, line)?.spec.is_some_and(|spec| spec.contains_key("containers"));
+            (
+                if is_pod {
+                    "Pod"
+                } else if item.contains("\"allocatable\"") {
+                    "Node"
+                } else {
+                    ""
+                },
+                &list.api_version,
+            )
+        } else if own.kind.is_empty() {
             (list.kind.trim_end_matches("List"), &list.api_version)
         } else {
             (&own.kind[..], &own.api_version)

@@ -14,7 +14,7 @@ use crate::text::lines::Lines;
 use crate::{Error, Problem, Source};
 
 /// The most lines that define nodes, partitions or sets of nodes.
-const MAX_RECORDS: usize = 1_000_000;
+pub(super) const MAX_RECORDS: usize = 1_000_000;
 
 /// The most files that may be included, and how deeply.
 const MAX_INCLUDED: usize = 10_000;
@@ -115,9 +115,13 @@ fn folder_of(lines: &Lines<'_>) -> Option<PathBuf> {
 }
 
 impl Conf {
+    /// These definitions, and no settings of the whole cluster.
+    pub(super) fn of(records: Vec<ConfLine>) -> Self {
+        Self { records, global: Settings::of(scheduler::KEYS), included: Vec::new(), folder: None }
+    }
+
     pub(super) fn read(lines: &mut Lines<'_>) -> Result<Self, Error> {
-        let (global, folder) = (Settings::of(scheduler::KEYS), folder_of(lines));
-        let mut conf = Self { records: Vec::new(), global, included: Vec::new(), folder };
+        let mut conf = Self { folder: folder_of(lines), ..Self::of(Vec::new()) };
         conf.add_file(lines, 0, None)?;
         conf.apply_defaults();
         // Of a partition that is defined twice, Slurm keeps the later definition.

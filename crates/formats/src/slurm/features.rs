@@ -51,7 +51,7 @@ fn expression(rest: &mut &str, depth: usize) -> Option<Alternatives> {
 
 /// What a job with this `--constraint` and these trackable resources asks for. `None` if the constraint counts nodes, as
 /// in `[a*2&b*4]`, or cannot be read.
-pub(super) fn of_job(constraint: &str, asked: &str) -> Option<Alternatives> {
+pub(crate) fn of_job(constraint: &str, asked: &str) -> Option<Alternatives> {
     let types = asked.split(',').filter_map(|entry| Some(entry.strip_prefix("gres/")?.split_once('=')?.0));
     let types = Vec::from_iter(types.filter(|name| name.starts_with("gpu:")).map(str::to_owned));
     if is_blank(constraint) {

@@ -3,13 +3,12 @@
 use loadloom_core::{Amounts, Fallback, MAX_SECONDS, Resource, Shape, Span, Symbols, YEAR};
 
 use super::columns::Field::{self, *};
-use super::local_time::Times;
 use super::rows::{Cells, Layout};
 use super::values::{self, tres};
 use crate::Problem;
 use crate::loaded::too_large;
-
-pub(super) const NO_RUN_TIME: &str = "a job with no run time";
+use crate::logs::job::{Job, NO_RUN_TIME, NOT_STARTED};
+use crate::logs::local_time::Times;
 
 type Reading = Result<Option<f64>, Problem>;
 
@@ -86,7 +85,7 @@ impl<'a> Row<'a> {
         let ran = elapsed.map_or(start.zip(end).is_some_and(|(start, end)| start != end), |seconds| seconds > 0.0);
         let cores = self.count("cpu", &[AllocTRES, NCPUS, AllocCPUS, ReqCPUS, ReqTRES])?;
         let (submit, cores) = match (submit, cores) {
-            _ if start.is_none() && layout.has(Start) => return Ok(Err("a job that has not started")),
+            _ if start.is_none() && layout.has(Start) => return Ok(Err(NOT_STARTED)),
             _ if is_pending && eligible.is_none() && layout.has(Eligible) => {
                 return Ok(Err("a pending job that is held, or waits for another or for its time"));
             }
@@ -117,6 +116,7 @@ impl<'a> Row<'a> {
             nodes: nodes.unwrap_or(1.0),
             requeued: self.text(State) == "REQUEUED",
             running: ["RUNNING", "SUSPENDED"].contains(&self.text(State)),
+            group: label(self.either(JobID, JobIDRaw).split_once(['_', '+']).map_or("", |(array, _)| array))?,
             user: label(self.either(User, UID))?,
             name: label(self.text(JobName))?,
             partition: label(self.text(Partition))?,
@@ -130,73 +130,7 @@ impl<'a> Row<'a> {
             asked_nodes,
             was_preempted: self.text(State) == "PREEMPTED",
             suspended,
-            other_waiting: 0.0,
+            ..Job::default()
         }))
-    }
-}
-
-/// One run of a job. Its texts are numbers among the dump's labels.
-pub(super) struct Job {
-    pub(super) times: Times,
-    /// Whether those are in no stated zone.
-    pub(super) is_local: bool,
-    elapsed: Option<f64>,
-    pub(super) limit: Option<f64>,
-    pub(super) fallback: Fallback,
-    pub(super) cpu_time: Option<f64>,
-    pub(super) shape: Shape,
-    pub(super) nodes: f64,
-    requeued: bool,
-    pub(super) running: bool,
-    pub(super) user: u32,
-    pub(super) name: u32,
-    pub(super) partition: u32,
-    pub(super) account: u32,
-    pub(super) qos: u32,
-    pub(super) reservation: u32,
-    pub(super) node_list: u32,
-    pub(super) constraint: u32,
-    /// The trackable resources that it asked for, if a type of GPU is among them.
-    pub(super) asked: u32,
-    /// If it was given more.
-    pub(super) asked_cores: Option<f64>,
-    pub(super) asked_nodes: Option<f64>,
-    pub(super) was_preempted: bool,
-    pub(super) suspended: f64,
-    /// What its wait is more than the time from its submit to its start.
-    pub(super) other_waiting: f64,
-}
-
-impl Job {
-    /// Makes it a job that is submitted and starts at `time`, with what is left of it then.
-    pub(super) fn resume_at(&mut self, time: f64) {
-        let (done, work) = (time - self.start(), self.work());
-        self.cpu_time = self.cpu_time.map(|seconds| seconds * (1.0 - done / work));
-        (self.elapsed, self.limit) = (Some(work - done), self.limit.map(|limit| (limit - done).max(1.0)));
-        (self.times.submit, self.times.start, self.other_waiting) = (time, Some(time), 0.0);
-    }
-
-    pub(super) fn submit(&self) -> f64 {
-        self.times.submit.min(self.start())
-    }
-
-    /// What tells one run of a job from another.
-    pub(super) fn run_key(&self) -> [u64; 2] {
-        [self.start(), if self.requeued && self.times.start.is_none() { self.work() } else { 0.0 }].map(f64::to_bits)
-    }
-
-    /// Whether it ran for another user at the same time as `other`, which no two runs of one job do.
-    pub(super) fn clashes(&self, other: &Self) -> bool {
-        self.user != other.user
-            && (self.start() + self.work()).min(other.start() + other.work()) > self.start().max(other.start())
-    }
-
-    /// Or else the submit.
-    pub(super) fn start(&self) -> f64 {
-        self.times.start.unwrap_or(self.times.submit)
-    }
-
-    pub(super) fn work(&self) -> f64 {
-        self.elapsed.or(self.times.end.map(|end| end - self.start())).unwrap_or(0.0)
     }
 }

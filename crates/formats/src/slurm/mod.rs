@@ -1,18 +1,22 @@
-//! Slurm's own files: what `sacct` and `scontrol` print, and slurm.conf.
+//! Slurm's own files: what `sacct`, `sinfo` and `scontrol` print, the log of completed jobs, and slurm.conf.
 
 mod columns;
 mod conf;
-mod features;
+pub(crate) mod features;
 pub mod folder;
 pub(crate) mod hostlist;
 mod job;
-mod local_time;
+pub(crate) mod jobcomp;
+pub(crate) mod json;
+mod node_list;
 pub(crate) mod nodes;
+mod padded;
 mod partitions;
 mod rows;
 pub(crate) mod sacct;
 mod scheduler;
 mod settings;
+mod sinfo;
 mod unmodelled;
 mod values;
 
@@ -31,10 +35,15 @@ fn is_content(line: &str) -> bool {
 pub(crate) fn detect(preview: &str, given: &Columns) -> Option<Format> {
     let mut content = preview.lines().filter(|line| is_content(line));
     let first = content.clone().next()?;
+    if jobcomp::is_record(first) {
+        return Some(Format::SlurmJobComp);
+    } else if given.is_empty() && sinfo::is_table(preview) {
+        return Some(Format::SlurmNodes);
+    }
     let has_header = || content.clone().take(MAX_TITLE_LINES).any(|line| columns::header_delimiter(line).is_some());
     let is_dump = match given.header() {
         Some(names) => columns::are_sacct(names.iter().map(String::as_str), first.contains('|')),
-        None => given.is_empty() && (rows::is_row(first) || has_header()),
+        None => given.is_empty() && (rows::is_row(first) || has_header() || padded::is_table(preview)),
     };
     if is_dump {
         return Some(Format::Sacct);

@@ -1,14 +1,15 @@
-//! The nodes in slurm.conf, or in what `scontrol show nodes` prints, as a cluster.
+//! The nodes in slurm.conf, or in what `scontrol show nodes` or `sinfo` prints, as a cluster.
 
 use std::sync::Arc;
 
 use loadloom_core::{Amounts, ClusterBuilder, ClusterRules, MachineSpec, NodeAttributes, Resource, Symbols};
 
 use super::conf::{ASK_SLURM, Conf, ConfLine, Subject};
+use super::node_list::NodeList;
 use super::partitions::Partitions;
 use super::settings::Settings;
 use super::values::{self, tres};
-use super::{features, scheduler};
+use super::{features, json, scheduler, sinfo};
 use crate::cluster::{explain, partition_names};
 use crate::text::lines::Lines;
 use crate::{ClusterFile, Error, Format, Notes, Problem};
@@ -43,7 +44,7 @@ fn spec(node: &Settings, books_memory: bool) -> Result<MachineSpec, Error> {
 
 /// Whether a state such as `IDLE+DRAIN` or `DOWN*` keeps new jobs off a node.
 pub(super) fn is_down(state: &str) -> bool {
-    const STATES: [&str; 6] = ["DOWN", "DRAIN", "DRAINED", "DRAINING", "FAIL", "FAILING"];
+    const STATES: [&str; 8] = ["DOWN", "DRAIN", "DRAINED", "DRAINING", "DRNG", "FAIL", "FAILING", "FAILG"];
     let mut words = state.split(|c: char| !c.is_alphabetic() && c != '_');
     words.any(|word| STATES.iter().any(|down| down.eq_ignore_ascii_case(word)))
 }
@@ -98,13 +99,25 @@ impl<'a> Nodes<'a> {
     }
 }
 
+fn definitions(lines: &mut Lines<'_>) -> Result<(Conf, Notes), Error> {
+    let mut list = NodeList::new(lines.name());
+    if lines.looks_like_json() {
+        json::nodes(lines, &mut list)?;
+    } else if sinfo::is_table(lines.preview()) {
+        sinfo::read(lines, &mut list)?;
+    } else {
+        return Ok((Conf::read(lines)?, Notes::default()));
+    }
+    Ok(list.into_conf())
+}
+
 pub(crate) fn read(lines: &mut Lines<'_>) -> Result<ClusterFile, Error> {
     read_with(lines, false)
 }
 
 /// `has_records` says whether the accounts and QOS are at hand.
 pub(super) fn read_with(lines: &mut Lines<'_>, has_records: bool) -> Result<ClusterFile, Error> {
-    let (file, conf, mut notes) = (lines.name(), Conf::read(lines)?, Notes::default());
+    let (file, (conf, mut notes)) = (lines.name(), definitions(lines)?);
     let nodes = Nodes::of(&conf, &mut notes)?;
     if nodes.defined_by.is_empty() {
         return Err(Problem::new("the file defines no nodes", ASK_SLURM).at(file, 1));

@@ -108,7 +108,8 @@ impl Layout {
         let header = content().find_map(|(line, number)| Some((line, number, header_delimiter(line)?)));
         let (layout, skip) = match (header.filter(|_| !is_row(first)), names) {
             (Some((_, number, " ")), _) => {
-                let cause = "this is sacct's table for people, which cuts long values short";
+                let cause =
+                    "this is sacct's table for people without its line of dashes, which shows where the columns are";
                 return Err(Problem::new(cause, "run sacct again with --parsable2").at(lines.name(), number));
             }
             (Some((line, number, delimiter)), _) => (Self::new(line.split(delimiter), delimiter, line), number),
@@ -129,6 +130,11 @@ impl Layout {
             lines.advance()?;
         }
         Ok(layout)
+    }
+
+    /// The layout of rows that come as cells.
+    pub(super) fn of(fields: impl IntoIterator<Item = Field>) -> Self {
+        Self::new(fields.into_iter().map(|field| field.name()), "|", "")
     }
 
     fn new<'a>(names: impl Iterator<Item = &'a str>, delimiter: &str, header: &str) -> Self {
@@ -230,7 +236,7 @@ impl Layout {
         &self,
         lines: &mut Lines<'_>,
         notes: &mut Notes,
-        mut visit: impl FnMut(&Cells<'_>, u64, &mut Notes) -> Result<(), Problem>,
+        mut visit: impl FnMut(&Cells<'_>, u64) -> Result<(), Problem>,
     ) -> Result<(), Error> {
         let (name, width) = (lines.name(), self.columns.len());
         let (mut cut, mut open, mut short) = (Cut::default(), None::<Cut>, None);
@@ -244,7 +250,7 @@ impl Layout {
                 if !too_long && !is_row {
                     row.join(&cut);
                     if let Some(cells) = self.mend(&row) {
-                        visit(&cells, row.line, notes).map_err(|problem| problem.at(name, row.line))?;
+                        visit(&cells, row.line).map_err(|problem| problem.at(name, row.line))?;
                         continue;
                     }
                     // A line with enough cells for a row is given its own chance, so that no job is lost with this one.
@@ -271,7 +277,7 @@ impl Layout {
                 _ => self.mend(&cut),
             };
             match cells {
-                Some(cells) => visit(&cells, cut.line, notes).map_err(|problem| lines.fail(problem))?,
+                Some(cells) => visit(&cells, cut.line).map_err(|problem| lines.fail(problem))?,
                 None => open = Some(std::mem::take(&mut cut)),
             }
         }

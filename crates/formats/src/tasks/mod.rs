@@ -278,7 +278,8 @@ impl Reader<'_> {
                 Problem::new("the task has no submit time and no start, and others have dates", cure).at(name, line)
             );
         }
-        notes.skipped.extend(self.notes.skipped);
+        let has_limits = self.place(Column::TimeLimit).is_some();
+        notes.add(self.notes);
         let Cells { decimal, first_submit, .. } = self.cells;
         self.expander.finish().map_err(|problem| problem.at(name, None))?;
         let mut file = self.tasks.finish_with(
@@ -298,6 +299,9 @@ impl Reader<'_> {
         }
         if let Some(problem) = self.doubts.problem(&file.workload) {
             return Err(file.fail(file.workload.ids().next(), problem));
+        }
+        if let Some(warning) = has_limits.then(|| times::doubt_about_limits(&file.workload)).flatten() {
+            file.notes.warn(name, None, warning);
         }
         file.clock.is_dated |= first_submit.is_some_and(|first| first.is_date);
         file.notes.work_is_mean = !self.has_work && !self.types.is_empty();

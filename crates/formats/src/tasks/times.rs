@@ -167,3 +167,16 @@ fn is_compact_date(number: f64) -> bool {
     };
     number.fract() == 0.0 && [1, 10_000, 1_000_000].into_iter().any(|clock| is_day(number as u64 / clock))
 }
+
+/// A warning if the time limits look like minutes: nearly all tasks outlast theirs, and none by over sixty times.
+pub(super) fn doubt_about_limits(workload: &Workload) -> Option<&'static str> {
+    let (mut limited, mut over) = (0, 0);
+    for (work, limit) in workload.ids().filter_map(|task| Some((workload.work(task), workload.time_limit(task)?))) {
+        // A job that is killed at its limit takes a little longer to end.
+        (work <= 66.0 * limit).then_some(())?;
+        (limited, over) = (limited + 1, over + usize::from(work > limit));
+    }
+    let warning = "most tasks outlast their time limits, as if those were minutes; if they are, put `(min)` after that \
+        column's name, in the header or in --columns";
+    (limited >= 20 && 4 * over > 3 * limited).then_some(warning)
+}

@@ -9,7 +9,7 @@ const MAX_TITLE_LINES: usize = 100;
 /// How many characters of a header cell count.
 const LONGEST_NAME: usize = 1000;
 
-const DELIMITERS: [u8; 4] = *b",\t;|";
+pub(crate) const DELIMITERS: [u8; 4] = *b",\t;|";
 
 /// A header cell as a column name: lower case, with `_` between words.
 pub(crate) fn column_name(cell: &str) -> String {
@@ -19,13 +19,20 @@ pub(crate) fn column_name(cell: &str) -> String {
 }
 
 /// The cells of one line, roughly: good enough to judge a header or a number by.
-pub(super) fn rough_cells(line: &str, delimiter: u8) -> impl Iterator<Item = &str> {
+pub(crate) fn rough_cells(line: &str, delimiter: u8) -> impl Iterator<Item = &str> {
     let mut in_quotes = false;
     let boundary = move |c: char| {
         in_quotes ^= c == '"';
         c == char::from(delimiter) && !in_quotes
     };
     line.split(boundary).take(MAX_CELLS).map(|cell| cell.trim().trim_matches('"').trim())
+}
+
+/// The cells of the first line that is no comment, if some delimiter cuts it into `count` and perhaps empty ones.
+pub(crate) fn first_row(preview: &str, count: usize) -> Option<Vec<&str>> {
+    let line = preview.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#'))?;
+    let rows = DELIMITERS.map(|delimiter| Vec::from_iter(rough_cells(line, delimiter).take(count + 2)));
+    rows.into_iter().find(|cells| cells.get(count..).is_some_and(|rest| rest.iter().all(|cell| cell.is_empty())))
 }
 
 #[derive(Clone, Debug)]

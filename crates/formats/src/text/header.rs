@@ -10,6 +10,7 @@ use super::sample::Sample;
 use super::schema::{AMOUNTS, Meaning, Schema, check_resource_name, needs_converting, words};
 use crate::Problem;
 use crate::error::quoted;
+use crate::foreign::WHAT_IS_READ;
 
 /// The most columns that get a warning each.
 const MAX_WARNINGS: usize = 100;
@@ -60,7 +61,7 @@ impl Layout {
         matching.take_aliases(&rest, sample)?;
         rest.retain(|&at| matching.layout.columns.iter().all(|&(taken, _)| taken != at));
         if matching.lacks(schema.required) {
-            return Err(matching.missing(&rest));
+            return Err(matching.missing(&rest, sample));
         }
         matching.check_split_dates(&rest, sample)?;
         matching.leave_out(&rest)?;
@@ -241,23 +242,63 @@ impl Matching<'_> {
         Ok(())
     }
 
-    fn missing(&self, rest: &[usize]) -> Problem {
+    fn missing(&self, rest: &[usize], sample: &Sample<'_>) -> Problem {
         let Schema { required, required_meaning, option, .. } = *self.schema;
-        let suggests = |heading: &&Heading<'_>| {
-            self.schema.suggested_by(heading.base).iter().any(|&column| self.schema.names[column] == required)
+        let suggested = |at: usize| {
+            self.schema.suggested_by(self.headings[at].base).into_iter().map(|column| self.schema.names[column])
         };
-        let near = rest.iter().take(1000).map(|&at| &self.headings[at]).find(suggests).map(|heading| heading.cell);
-        let mut cure = match near {
-            Some(cell) => format!("there is a column {}: did you mean `{required}`? Rename it", quoted(cell)),
-            None => format!("the first row must name the columns, with `{required}` for {required_meaning}"),
-        };
-        if !option.is_empty() {
-            cure += &match near {
-                Some(cell) => format!(", or give {}", option_with(option, [(required, cell)])),
-                None => format!("; or say which it is, as in {option} {required}=NAME"),
-            };
+        let rest = &rest[..rest.len().min(1000)];
+        let near = rest.iter().copied().find(|&at| suggested(at).any(|ours| ours == required));
+        let (mut cause, mut cure) = (
+            format!("the column `{required}` is missing"),
+            match near {
+                Some(at) => format!(
+                    "there is a column {}: did you mean `{required}`? Rename it",
+                    quoted(self.headings[at].cell)
+                ),
+                None => format!("the first row must name the columns, with `{required}` for {required_meaning}"),
+            },
+        );
+        if option.is_empty() {
+            return Problem::new(cause, cure);
         }
-        Problem::new(format!("the column `{required}` is missing"), cure)
+        let is_number = |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit());
+        let numbers = self.headings.iter().filter(|heading| is_number(heading.cell)).count();
+        if self.layout.columns.is_empty() && 2 * numbers >= self.headings.len() {
+            let last = self.headings.iter().rposition(|heading| is_number(heading.cell));
+            let names = (0..self.headings.len().min(100)).map(|at| if Some(at) == last { required } else { "" });
+            cause += "; this looks like a table without a header";
+            cure += &format!(
+                "; or list them, with `{required}` in its place, as in {option} '{}'",
+                Vec::from_iter(names).join(",")
+            );
+        } else if let Some(chosen) =
+            near.or_else(|| rest.iter().copied().rfind(|&at| sample.has_numbers(at) && suggested(at).next().is_none()))
+        {
+            // The line also settles each heading that would be refused next.
+            let mut pairs = vec![(required, self.headings[chosen].cell)];
+            for &at in rest.iter().filter(|&&at| at != chosen).take(50) {
+                let cell = self.headings[at].cell;
+                let ours = suggested(at).find(|ours| {
+                    self.lacks(ours) && !needs_converting(cell, ours) && pairs.iter().all(|pair| pair.0 != *ours)
+                });
+                pairs.extend(suggested(at).next().map(|_| (ours.unwrap_or(IGNORE), cell)));
+            }
+            let how = if near.is_some() { ", or give" } else { "; or say which it is, starting from" };
+            cure += &format!("{how} {}", option_with(option, pairs));
+        } else {
+            cure += &format!("; or say which it is, as in {option} {required}=NAME");
+        }
+        if near.is_none() {
+            let some = Vec::from_iter(self.headings.iter().take(12).map(|heading| quoted(heading.cell)));
+            cause += &format!(
+                "; the first row has {}{}",
+                some.join(", "),
+                if self.headings.len() > 12 { " and more" } else { "" }
+            );
+            cure += &format!(". {WHAT_IS_READ}");
+        }
+        Problem::new(cause, cure)
     }
 
     /// Refuses a time of day whose date is in a column of its own, and a date whose time of day is.

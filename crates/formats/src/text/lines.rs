@@ -105,6 +105,16 @@ impl<'a> Lines<'a> {
         self.name
     }
 
+    /// From here on a long line of JSON is not cut into several.
+    pub(super) fn keep_whole(&mut self) {
+        self.is_markup = false;
+    }
+
+    /// Whether the text begins as an object or an array does.
+    pub(crate) fn looks_like_json(&self) -> bool {
+        self.preview().trim_start().starts_with(['{', '['])
+    }
+
     /// What the user says about the columns.
     pub(crate) fn columns(&self) -> &'a Columns {
         self.columns
@@ -187,6 +197,35 @@ impl<'a> Lines<'a> {
         Ok(row.map(|cells| cells.first().map_or("", String::as_str)))
     }
 
+    /// Calls `visit` with each record of a log and its first line. A record goes on until a line `ends_record`. Empty
+    /// lines, comments and the fences of Markdown between records are passed over.
+    pub(crate) fn for_each_record(
+        &mut self,
+        mut ends_record: impl FnMut(&str) -> bool,
+        mut visit: impl FnMut(&str, u64) -> Result<(), Problem>,
+    ) -> Result<(), Error> {
+        let (mut record, mut first) = (String::new(), 0);
+        while let Some(range) = self.advance()? {
+            let line = self.block[range].trim_start_matches('\u{feff}').trim();
+            if record.is_empty() {
+                if line.is_empty() || line.starts_with(['#', '`']) {
+                    continue;
+                }
+                first = self.number;
+            }
+            record.extend([if record.is_empty() { "" } else { "\n" }, line]);
+            if ends_record(line) {
+                visit(&record, first).map_err(|problem| problem.at(self.name, first))?;
+                record.clear();
+            } else if record.len() > MAX_LINE {
+                break;
+            }
+        }
+        let cure = "remove it; if it is the last, the file may be cut off";
+        let unended = Problem::new("the record that begins here does not end", cure);
+        if record.is_empty() { Ok(()) } else { Err(unended.at(self.name, first)) }
+    }
+
     /// The rest of the text, if it is at most `limit` bytes.
     pub(crate) fn read_all(&mut self, limit: usize) -> Result<String, Error> {
         if self.table.is_some() {
@@ -234,7 +273,7 @@ impl<'a> Lines<'a> {
             if self.bare_returns {
                 raw[old..].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
             }
-            self.is_markup |= self.bytes == 0 && matches!(raw.trim_ascii_start().first(), Some(b'{' | b'<'));
+            self.is_markup |= self.bytes == 0 && matches!(raw.trim_ascii_start().first(), Some(b'{' | b'[' | b'<'));
             self.bytes += read;
             let fail = |problem: Problem| problem.at(self.name, self.number + 1);
             if raw.len() > MAX_LINE {

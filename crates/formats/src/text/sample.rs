@@ -36,6 +36,14 @@ impl<'a> Sample<'a> {
         cells.peek().is_some() && cells.all(is_word)
     }
 
+    /// Whether the first cell at a position that has a value begins like a number.
+    pub(super) fn has_numbers(&self, at: usize) -> bool {
+        self.column(at)
+            .take(100)
+            .find(|cell| !is_unknown(cell))
+            .is_some_and(|cell| cell.starts_with(|c: char| c.is_ascii_digit()))
+    }
+
     /// Whether one of two positions begins with a date alone, and the other with a time of day alone.
     pub(super) fn are_date_and_time(&self, places: [usize; 2]) -> bool {
         let kinds = places.map(|at| self.column(at).next().map(|cell| (looks_like_date(cell), cell.contains(':'))));

@@ -138,6 +138,22 @@ impl<'l, 'a> Table<'l, 'a> {
         &self.header
     }
 
+    /// Where the table has each column of `schema`. One that `is_needed` must be there.
+    pub(crate) fn places(
+        &self,
+        schema: &Schema,
+        is_needed: impl Fn(&str) -> bool,
+    ) -> Result<Vec<Option<usize>>, Error> {
+        let place = |(column, &name): (usize, &&str)| match self.columns.iter().find(|it| it.1 == column) {
+            None if is_needed(name) => {
+                let cure = format!("the columns are {}", schema.names.join(", "));
+                Err(self.fail(Problem::new(format!("the column `{name}` is missing"), cure)))
+            }
+            found => Ok(found.map(|it| it.0)),
+        };
+        schema.names.iter().enumerate().map(place).collect()
+    }
+
     /// Adds to a fault in a column that was found under another name how to leave that column out.
     #[cold]
     pub(crate) fn with_alias(&self, error: Error) -> Error {
@@ -312,7 +328,9 @@ impl<'l, 'a> Table<'l, 'a> {
     /// Whether a spreadsheet has put quotes around a cell of this line, up to the one at `last`.
     fn is_quoted(&self, line: Range<usize>, last: usize) -> bool {
         // A script may itself begin with a word in quotes, which then closes before the cell does.
-        let is_own = |cell: &str| cell.matches('"').count().is_multiple_of(2) && !cell.ends_with('"');
+        let closes_last =
+            |cell: &str| cell[1..].strip_suffix('"').is_some_and(|inner| !inner.replace("\"\"", "").contains('"'));
+        let is_own = |cell: &str| cell.matches('"').count().is_multiple_of(2) && !closes_last(cell);
         let mut cells = self.lines.block()[line].split(char::from(self.delimiter)).take(last + 1);
         cells.any(|cell| cell.starts_with('"') && !is_own(cell))
     }

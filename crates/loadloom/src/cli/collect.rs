@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let collected = with_progress("collecting", slices as usize, |progress| collect(&request, progress))?;
     console::warn(collected.missing);
     let name = escape_controls(&args.output.display().to_string());
-    console::print(format!(
+    console::say(format!(
         "{name}: {} of the last {}, {} pending, and {}. To replay them:\n    loadloom compare {name}",
         counted(collected.jobs, "job"),
         duration(now - since),

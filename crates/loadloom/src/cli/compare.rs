@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
 use loadloom_policies::PolicySpec;
-use loadloom_report::comparison_page;
 use loadloom_report::groups::{Groups, side_by_side};
 use loadloom_report::units::counted;
+use loadloom_report::{comparison_page, drawn};
 use loadloom_study::series::Profile;
 use loadloom_study::{Log, METRICS, Metric, Run, Scenario};
+use rayon::prelude::*;
 
 use super::groups::ByGroup;
 use super::replay::{Offering, Replay, note_assumptions, note_idle_policy};
@@ -108,14 +109,14 @@ impl Contest {
             true => console::print(comparison.to_json_with(&groups))?,
             false => {
                 let tables = self.group_tables(&scenario, &comparison, &groups);
-                console::print(format!("{}\n\n{comparison}\n{tables}", simulation.title(&scenario)))?;
+                console::say(format!("{}\n\n{comparison}\n{tables}", simulation.title(&scenario)))?;
             }
         }
-        let best = if outputs.wanted() { replay_best(&scenario, &policies, &comparison)? } else { None };
+        let runs = if outputs.wanted() { replay_drawn(&scenario, &policies, &comparison)? } else { Vec::new() };
         let (title, profiles) =
             (simulation.title(&scenario), profiles.into_inner().unwrap_or_else(PoisonError::into_inner));
         outputs.write(|| {
-            comparison_page(&title, &scenario, &comparison.0, best.as_ref(), |policy| profiles.get(policy))
+            comparison_page(&title, &scenario, &comparison.0, &Vec::from_iter(&runs), |policy| profiles.get(policy))
         })?;
         let failures: Vec<String> = comparison.failures().map(|(policy, error)| format!("{policy}: {error}")).collect();
         if !failures.is_empty() {
@@ -155,19 +156,14 @@ fn note_baseline(simulation: &Simulation, scenario: &Scenario, policies: &[Polic
     }
 }
 
-/// Runs the winner again for its schedule, which costs less memory than keeping that of every policy.
-fn replay_best(scenario: &Scenario, policies: &[PolicySpec], comparison: &Comparison) -> Result<Option<Run>, Error> {
-    let best = comparison
-        .0
-        .pick()
-        .or(comparison.results().next())
-        .and_then(|best| policies.iter().find(|spec| spec.to_string() == best.policy));
-    let replay = |spec: &PolicySpec| {
-        with_progress("drawing", scenario.workload.count(), |progress| {
-            scenario.run(spec.build(scenario.options.seed).as_mut(), progress)
-        })
-    };
-    best.map(replay).transpose().map_err(Error::run)
+/// Runs again the policies that the report draws, which costs less memory than keeping the schedule of every policy.
+fn replay_drawn(scenario: &Scenario, policies: &[PolicySpec], comparison: &Comparison) -> Result<Vec<Run>, Error> {
+    let spec = |name| policies.iter().find(|spec| spec.to_string() == name);
+    let specs = Vec::from_iter(drawn(&comparison.0).into_iter().filter_map(spec));
+    let runs: Result<_, _> = with_progress("drawing", specs.len() * scenario.workload.count(), |progress| {
+        specs.par_iter().map(|spec| scenario.run(spec.build_for(&scenario.options).as_mut(), progress)).collect()
+    });
+    runs.map_err(Error::run)
 }
 
 /// Says why tasks did not finish under the best policy, and what other reasons each of the rest has.

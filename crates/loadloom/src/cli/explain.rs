@@ -80,7 +80,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         return console::print(json(&object));
     }
     let lines: Vec<String> = lines.iter().map(|line| escape_controls(line)).collect();
-    console::print(format!("{title}, under {spec}\n\n{}", lines.join("\n")))
+    console::say(format!("{title}, under {spec}\n\n{}", lines.join("\n")))
 }
 
 fn find(workload: &Workload, id: &str) -> Result<TaskId, Error> {

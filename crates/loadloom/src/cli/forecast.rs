@@ -209,5 +209,5 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     };
     let answer = if variants.count() == 0 { queue(&jobs, &date) } else { new_job(&jobs, &date) };
     let state = format!("at {}, with {} running and {} pending", moment(&date, now), count(running), count(queued));
-    console::print(format!("{}, {state}\n\n{answer}\n{grounds}", simulation.title(&scenario)))
+    console::say(format!("{}, {state}\n\n{answer}\n{grounds}", simulation.title(&scenario)))
 }

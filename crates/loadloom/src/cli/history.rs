@@ -194,7 +194,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let first = if matches!(args.by, By::Kind) { "kind" } else { "task" };
     let header = [first, "finished", "failed", "estimate", "took", "cores", "used", "memory", "peak", "I/O"];
     let rows = [header.map(str::to_owned).to_vec()].into_iter().chain(groups.iter().map(Group::row));
-    console::print(format!("{} in {runs}\n\n{}", counted(entries.len(), "attempt"), table(rows, 1)))
+    console::say(format!("{} in {runs}\n\n{}", counted(entries.len(), "attempt"), table(rows, 1)))
 }
 
 fn export(store: &Store, run: &RunInfo, path: &Path) -> Result<(), Error> {

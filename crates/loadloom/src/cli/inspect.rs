@@ -50,7 +50,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
             args.by.warn(workload);
             let tasks =
                 Tasks::of(&file, args.by.groups(|by| by.of_log(workload, &cluster, workload.measured_from(0.0))));
-            console::print(if args.json { json(&tasks) } else { tasks.describe(&file) })
+            if args.json { console::print(json(&tasks)) } else { console::say(tasks.describe(&file)) }
         }
         Input::Cluster(_) if args.by.is_asked() => {
             Err(Error::input("--by groups tasks, and this is a cluster", "leave it out"))
@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
             console::warn(file.notes.messages(&file.name));
             console::warn(file.down_count_note());
             let machines = Machines::of(&file);
-            console::print(if args.json { json(&machines) } else { machines.describe(&file) })
+            if args.json { console::print(json(&machines)) } else { console::say(machines.describe(&file)) }
         }
     }
 }

@@ -28,11 +28,11 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args) -> Result<(), Error> {
     let chosen =
         args.name.as_deref().map(str::parse::<PolicySpec>).transpose().map_err(Error::spec)?.map(|spec| spec.entry());
-    console::print(match chosen {
-        _ if args.json => as_json(chosen.map_or(POLICIES, std::slice::from_ref)),
-        Some(entry) => describe(entry),
-        None => list(),
-    })
+    match chosen {
+        _ if args.json => console::print(as_json(chosen.map_or(POLICIES, std::slice::from_ref))),
+        Some(entry) => console::say(describe(entry)),
+        None => console::say(list()),
+    }
 }
 
 fn list() -> String {

@@ -111,7 +111,7 @@ fn reproduce(paper: &Paper, args: &Args) -> Result<(), Error> {
         console::print(json(&Json { schema: SCHEMA, paper: paper.name, studies }))?;
     } else {
         let claims: String = all.iter().map(claims_text).collect();
-        console::print(format!("{}\n{claims}\n{}", paper.title, tally(&all)))?;
+        console::say(format!("{}\n\n{}\n{claims}", paper.title, tally(&all)))?;
     }
     all_completed(&all)
 }

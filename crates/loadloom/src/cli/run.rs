@@ -230,7 +230,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         end.iter().chain(&caveat).map(|remark| format!("\n{}.", loadloom_report::capitalised(remark))).collect();
     match args.json {
         true => console::print(json(&Json { metrics, energy_estimated: caveat.is_some() }))?,
-        false => console::print(format!("{headline}\n\n{}\n{remarks}", terminal::run(metrics).trim_end()))?,
+        false => console::say(format!("{headline}\n\n{}\n{remarks}", terminal::run(metrics).trim_end()))?,
     }
     match metrics.tasks.failed + metrics.tasks.rejected {
         unfinished if unfinished > 0 && !args.dry_run => {

@@ -83,6 +83,11 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     match (schedule_only, args.json) {
         (true, _) => Ok(()),
         (_, true) => console::print(json(&breakdown)),
-        _ => console::print(format!("{}\n\n{run}\n{}", simulation.title(&scenario), breakdown.tables())),
+        _ => console::say(format!(
+            "{}\n\n{}\n\n{run}\n{}",
+            simulation.title(&scenario),
+            loadloom_report::summary(&run.run),
+            breakdown.tables()
+        )),
     }
 }

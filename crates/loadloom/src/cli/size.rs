@@ -128,11 +128,15 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         || Ok(with_progress("sizing", runs, |told| size(&scenario, &policy, (question, stock), wanted, runs, told)));
     let sizing = args.threads.install(search)?;
     let tasks = counted(scenario.workload.count(), "task");
-    let headline = format!("{}: {tasks}, with the goal of {}", simulation.workload.0.name, goals(&sizing));
+    let headline = format!(
+        "{}: {tasks}, with the goal of {}",
+        loadloom_report::file_name(&simulation.workload.0.name),
+        goals(&sizing)
+    );
     outputs.write(|| page(&headline, &scenario, &sizing))?;
     match args.json {
         true => console::print(crate::results::json(&to_json(&sizing)))?,
-        false => console::print(format!("{}\n\n{}", escape_controls(&headline), text(&sizing)))?,
+        false => console::say(format!("{}\n\n{}", escape_controls(&headline), text(&scenario, &sizing)))?,
     }
     sizing.best().map(drop).ok_or_else(|| Error::run("no mix was found that meets the goal"))
 }

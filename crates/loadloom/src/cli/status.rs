@@ -108,7 +108,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
     let listed: Vec<_> = STAGES[..3].iter().flat_map(|&stage| rows(&tasks, stage)).collect();
     let header =
         (!listed.is_empty()).then(|| ["task", "state", "machines", "time", "reason"].map(str::to_owned).to_vec());
-    console::print(format!(
+    console::say(format!(
         "Run {}{source} {state}.\n{summary}\n\n{}",
         run.id,
         table(header.into_iter().chain(listed), 5)

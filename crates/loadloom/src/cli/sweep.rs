@@ -114,7 +114,7 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         console::note(format!("the results are in {}", folder.display()));
         match args.json {
             true => console::print(json(&results.summary()))?,
-            false => console::print(text(&results) + &claims_text(&results))?,
+            false => console::say(text(&results) + &claims_text(&results))?,
         }
         all_completed(std::slice::from_ref(&results))
     })

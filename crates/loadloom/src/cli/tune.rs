@@ -102,8 +102,8 @@ pub(super) fn run(args: &Args) -> Result<(), Error> {
         tuning: &'a Tuning,
         advice: String,
     }
-    console::print(match args.json {
-        true => json(&Json { tuning: &tuning, advice: lead(&tuning) }),
-        false => format!("{title}\n\n{}", text(&tuning)),
-    })
+    match args.json {
+        true => console::print(json(&Json { tuning: &tuning, advice: lead(&tuning) })),
+        false => console::say(format!("{title}\n\n{}", text(&tuning))),
+    }
 }

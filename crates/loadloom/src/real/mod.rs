@@ -195,6 +195,9 @@ impl RealRun {
         let (cores, machines) = (cluster.total(Resource::Cores), counted(cluster.count(), "machine"));
         let cores = format!("{} core{}", amount(cores), if cores == 1.0 { "" } else { "s" });
         let (tasks, on) = (counted(scenario.workload.count(), "task"), self.engine.name());
-        escape_controls(&format!("{}: {tasks} {verb} on {machines} with {cores} ({on})", self.file.name))
+        escape_controls(&format!(
+            "{}: {tasks} {verb} on {machines} with {cores} ({on})",
+            loadloom_report::file_name(&self.file.name)
+        ))
     }
 }

@@ -74,7 +74,7 @@ fn compare_warns_when_the_winner_lets_a_task_starve() {
     let result =
         sandbox.run("compare t --cluster c --policy first-fit --policy fcfs --objective mean_wait --json").json();
     assert_eq!(result["best"], "first-fit");
-    assert!(result["advice"].as_str().unwrap().contains("times that of fcfs"), "{}", result["advice"]);
+    assert!(result["advice"].as_str().unwrap().contains("times that under fcfs"), "{}", result["advice"]);
 }
 
 #[test]

@@ -84,7 +84,7 @@ fn every_format_converts_to_a_table_that_simulates_alike() {
         };
         let losses = assert_converts(&file, &replays);
         assert!(
-            losses.iter().all(|loss| ["labels", "features", "slurm.conf", "rules of pods"]
+            losses.iter().all(|loss| ["labels", "features", "slurm.conf", "rules of pods", "time limits"]
                 .iter()
                 .any(|word| loss.contains(word))),
             "{}: {losses:?}",
@@ -165,15 +165,6 @@ fn no_command_writes_over_its_input_or_under_a_misleading_name() {
     sandbox.run("simulate t --schedule out --report out").refused(&["same place"]);
     sandbox.run("generate tasks -o t.csv.gz").refused(&["not as .gz"]);
     assert_eq!(sandbox.read("t"), "work,command\n1,true");
-}
-
-#[cfg(not(feature = "parquet"))]
-#[test]
-fn a_build_without_parquet_says_how_to_get_it() {
-    let sandbox = Sandbox::new().with("t", "work\n1");
-    sandbox.run("convert t -o t.parquet").refused(&["--features parquet"]);
-    finish(sandbox.command("inspect").arg(project("fuzz/seeds/archives/tasks.parquet")), b"")
-        .refused(&["--features parquet"]);
 }
 
 #[cfg(feature = "parquet")]

@@ -2,7 +2,8 @@
 
 use serde_json::Value;
 
-use crate::support::{Sandbox, assert_close, finish};
+use crate::convert::assert_converts;
+use crate::support::{Sandbox, assert_close, finish, project, skip};
 
 fn case(name: &str) -> Sandbox {
     Sandbox::of(&format!("field/{name}"))
@@ -35,8 +36,44 @@ fn files_are_read_with_the_right_figures() {
         ("nextflow-decimal-comma", "trace.txt", &[("tasks", 2.0), ("total_work", 30.5)]),
         ("kubernetes-evicted", "pods.json", &[("tasks", 1.0), ("skipped", 1.0)]),
         ("etc-header", "matrix.txt", &[("tasks", 2.0)]),
+        ("sacct-fixed-width", "jobs.txt", &[("tasks", 2.0), ("total_work", 900.0)]),
+        ("sacct-json", "jobs.json", &[("tasks", 1.0), ("total_work", 600.0), ("core_seconds", 2400.0)]),
+        ("batsim-json", "workload.json", &[("tasks", 2.0), ("total_work", 120.0), ("core_seconds", 360.0)]),
+        ("other-logs", "pbs.log", &[("tasks", 1.0), ("total_work", 600.0), ("max_cores", 4.0)]),
+        ("other-logs", "vms.csv", &[("tasks", 2.0), ("total_work", 1800.0)]),
     ] {
         assert_figures(name, &format!("inspect {file}"), figures);
+    }
+}
+
+#[test]
+fn real_files_give_their_figures_and_convert() {
+    let folder = project("../shared/field/files");
+    if !folder.is_dir() {
+        return skip("../shared/field");
+    }
+    for (name, figures) in [
+        ("mila-sacct.json", &[("tasks", 2.0), ("total_work", 106_922.0)][..]),
+        ("mila-sinfo.json", &[("machines", 2.0), ("cores", 4.0)]),
+        ("xdmod-lsf.log", &[("tasks", 1.0), ("total_work", 40_368.0)]),
+        ("xdmod-sge.log", &[("tasks", 1.0), ("total_work", 60.0)]),
+        ("batsim-seed1.json", &[("tasks", 250.0)]),
+        ("google-2011-task-events.csv", &[("tasks", 10.0)]),
+        ("azure-vmtable.csv.gz", &[("tasks", 10.0), ("total_work", 17_109_900.0)]),
+        ("gwf-trace.gwf", &[("tasks", 70.0), ("total_work", 693.0)]),
+        #[cfg(feature = "parquet")]
+        ("opendc-surf_month.parquet", &[("tasks", 68_648.0), ("total_work", 310_586_735.0)]),
+        ("factorio.joblog", &[("tasks", 40.0), ("total_work", 3963.165)]),
+        ("slurmsim-jobs500.csv", &[("tasks", 437.0), ("total_work", 193_759.0)]),
+    ] {
+        let got = finish(Sandbox::new().command("inspect --json").arg(folder.join(name)), b"").json();
+        let (got, expected): (Vec<_>, Vec<_>) =
+            figures.iter().map(|&(key, value)| (got[key].as_f64().unwrap(), value)).unzip();
+        assert_close(&got, &expected);
+        // All of Mila's nodes are down, and its jobs ask for features.
+        if !name.starts_with("mila") {
+            assert_eq!(assert_converts(&folder.join(name), &["-p fcfs"]), [""; 0], "{name}");
+        }
     }
 }
 

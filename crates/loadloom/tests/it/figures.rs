@@ -90,7 +90,7 @@ fn a_faulty_figure_is_refused_at_its_line() {
 
 #[test]
 fn a_policy_that_beats_the_proposed_one_is_named() {
-    let told = folder(STUDY).run("sweep s.toml").ok().stdout;
+    let told = folder(STUDY).run("sweep s.toml").prose();
     let line = "Queues: sjf beats fcfs on mean response in 1 of 2 settings, most with machine cores = 1: 26.7 s against 40.0 s";
     assert!(told.contains(line), "{told}");
     assert!(results(&STUDY.replace("proposed = 'fcfs'", "proposed = 'sjf'")).upsets().is_empty());

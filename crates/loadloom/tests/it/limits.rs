@@ -83,8 +83,16 @@ fn files_that_are_held_whole_are_refused_past_their_size() {
     assert_refused(bomb("{\"workflow\": ", " ", 2049), "2048 MiB");
     assert_refused(bomb("<adag>", "<a/>", 2049), "2048 MiB");
     assert_refused(bomb("{\"apiVersion\": ", " ", 3073), "3072 MiB");
+    assert_refused(bomb("{\"sinfo\": [", " ", 3073), "3072 MiB");
     assert_refused(bomb("[[machine]]\n", "# comment\n", 9), "8 MiB");
     assert_refused(bomb("[[machine]]\ncores = [", "1,", 8 - 1), "not valid TOML");
+}
+
+#[test]
+fn a_record_of_a_log_is_refused_past_its_size() {
+    assert_refused(bomb("\"JOB_FINISH\" \"", "a long line of a command\n", 70), "does not end");
+    assert_refused([bomb("[{\"jobid\": 1, \"attempts\": [", "0,", 33), bomb("0]}]", " ", 0)].concat(), "32 MiB");
+    assert_refused("NODELIST CPUS\na[1-3000000] 1\nb[1-3000000] 1", "5000000");
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! Tests of the product as users meet it: the command and the library. They are one binary, to link once.
 
 mod alibaba;
+mod answers;
 mod architecture;
 mod bad_input;
 #[cfg(unix)]
 mod browser;
+mod chain;
 mod claims;
 mod clocks;
 mod commands;
@@ -25,6 +27,7 @@ mod headings;
 mod hidden_truth;
 mod hierarchy;
 mod hosts;
+mod latex;
 mod learning;
 mod limits;
 mod live;

@@ -195,8 +195,10 @@ fn tables_say_that_a_search_began_from_a_greedy_plan() {
     let folder = Sandbox::new().with("tasks.csv", "work\n3\n3\n2\n2\n2").with("two.csv", "count,cores\n2,1");
     let policies = "-p swarm:steps=1 -p genetic:steps=500 -p genetic:start=random";
     let table = folder.run(&format!("compare tasks.csv --cluster two.csv {policies}")).ok().stdout;
-    let row = |policy: &str| table.lines().find(|line| line.contains(policy)).unwrap();
-    assert!(row("swarm").ends_with("greedy, not bettered") && row("steps=500").ends_with("greedy, bettered by 14.3%"));
+    let row =
+        |policy: &str| table.lines().find(|line| line.starts_with(char::is_numeric) && line.contains(policy)).unwrap();
+    assert!(row("swarm").ends_with("greedy, not bettered") && row("steps=500").ends_with("greedy, bettered by"));
+    assert!(table.lines().any(|line| line.trim() == "14.3%"), "{table}");
     assert!(!row("start=random").contains("greedy"), "{table}");
 }
 

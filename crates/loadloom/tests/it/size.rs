@@ -22,7 +22,7 @@ fn the_cheapest_mix_may_be_of_several_types() {
     assert_eq!((&found["best"]["price_per_hour"], &found["proven"]), (&json!(0.55), &json!(true)));
     assert!(sandbox.read("r.html").contains("Buy 2 × small + 1 × big, for 0.55 an hour"));
     // Half of them start at once on three cores, and the makespan is then 200 s.
-    let both = sandbox.run("size t.csv -c c.csv --goal p50_wait<0 --goal makespan<5min").ok().stdout;
+    let both = sandbox.run("size t.csv -c c.csv --goal p50_wait<0 --goal makespan<5min").prose();
     assert!(both.contains("Buy 3 × small, for 0.30 an hour") && both.contains("No cheaper mix"), "{both}");
 }
 

@@ -89,7 +89,7 @@ fn a_users_names_stand_for_ours() {
 fn names_that_do_not_fit_are_refused_with_the_cause() {
     let sandbox = Sandbox::new().with("t", "Name;Duration\na;1").with("u", "Name;Took\na;1").with("etc", "1 1\n5");
     for (arguments, words) in [
-        ("inspect u", ["u:1:", "--columns work=NAME"]),
+        ("inspect u", ["u:1:", "--columns 'work=Took'"]),
         ("inspect t --columns work=Duraton", ["no column `Duraton`", "did you mean `Duration`?"]),
         ("inspect t --columns work=Elapsed", ["no column `Elapsed`", "choose from Name, Duration"]),
         ("inspect t --columns Duration=work", ["our name comes first", "write `work=duration`"]),

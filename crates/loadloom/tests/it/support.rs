@@ -105,6 +105,12 @@ impl Output {
         self
     }
 
+    /// What it printed, as one line, so that it does not matter where sentences are broken.
+    #[track_caller]
+    pub(crate) fn prose(self) -> String {
+        Vec::from_iter(self.ok().stdout.split_whitespace()).join(" ")
+    }
+
     #[track_caller]
     pub(crate) fn json(self) -> Value {
         serde_json::from_str(&self.ok().stdout).unwrap()

@@ -61,13 +61,13 @@ fn faults_in_a_workflow_are_shown_at_their_line() {
         (DAX.replace("</adag>", ""), ["w:8:", "not valid XML"]),
         (format!("<adag>{}", "<a>".repeat(100_000)), ["w:1:", "nested"]),
         (bomb, ["w:3:", "entities"]),
-        ("<html></html>".to_owned(), ["w:1:", "not a DAX"]),
+        ("<html></html>".to_owned(), ["w:1:", "web page"]),
         (OLD.replace("\"name\": \"b\"", "\"name\": \"a\""), ["w:3:", "duplicate"]),
         (OLD.replace("\"runtime\": 3", "\"runtime\": \"3\""), ["w:3:", "invalid type"]),
         (NEW.replace("\"execution\"", "\"other\""), ["w:2:", "no run time"]),
         (NEW[..200].to_owned(), ["w:3:", "not valid WfFormat"]),
         (format!("{{\"schemaVersion\": {}", "[".repeat(100_000)), ["w:1:", "recursion"]),
-        ("{}".to_owned(), ["w:1:", "no `workflow`"]),
+        (r#"{"schemaVersion": "1.5"}"#.to_owned(), ["w:1:", "no `workflow`"]),
     ] {
         Sandbox::new().with("w", content).run("inspect w").refused(&words);
     }
@@ -127,12 +127,14 @@ fn copies_of_a_workflow_arrive_as_jobs_with_their_own_response_and_deadline() {
 }
 
 #[test]
-fn the_report_of_a_small_workflow_draws_it_with_its_critical_path() {
+fn the_report_of_a_small_workflow_draws_it_with_its_chain() {
     let sandbox = Sandbox::new().with("t", "id,work,after\nroot,1,\nquick,1,root\nslow,9,root");
     sandbox.run("simulate t --export out").ok();
-    assert!(["root", "quick", "Critical path"].iter().all(|text| sandbox.read("out/the-workflow.svg").contains(text)));
     assert!(
-        sandbox.read("out/gantt-chart.svg").contains("Critical path")
+        ["root", "quick", "Set the makespan"].iter().all(|text| sandbox.read("out/the-workflow.svg").contains(text))
+    );
+    assert!(
+        sandbox.read("out/gantt-chart.svg").contains("Set the makespan")
             && sandbox.path("out/tasks-finished.svg").exists()
     );
 }

@@ -52,6 +52,7 @@ const POLL: Param = param("poll", Kind::Duration, "5s", "How often the machines'
 const RETRAIN: Param = param("retrain", Kind::Duration, "60s", "How often the classes are retrained");
 
 pub(crate) const ENTRY: Entry = Entry {
+    relevant_on: crate::registry::offers_choice,
     params: &[K, FEATURES, CAP.defaulting_to("0.8"), LEARN, WINDOW, TOLERANCE, MONITOR, POLL, RETRAIN],
     holds_back: Some("it would have taken a machine past the cap, or a task of higher priority was overdue"),
     // A log's jobs come with one pool of cores, where there is no machine type to choose.

@@ -23,13 +23,13 @@ pub(crate) struct Axis {
     log: bool,
     downwards: bool,
     range: Option<[f64; 2]>,
-    names: Vec<(f64, String)>,
+    names: Option<Vec<(f64, String)>>,
 }
 
 impl Axis {
     /// An axis of values in `unit`. It takes in zero, unless the values are all far from it.
     pub(crate) fn new(label: impl Into<String>, unit: Unit) -> Self {
-        Self { label: label.into(), unit, log: false, downwards: false, range: None, names: Vec::new() }
+        Self { label: label.into(), unit, log: false, downwards: false, range: None, names: None }
     }
 
     /// An axis of plain numbers.
@@ -45,13 +45,13 @@ impl Axis {
     /// An axis with these names at 0, 1, 2 and so on.
     pub(crate) fn names(label: impl Into<String>, names: impl IntoIterator<Item = String>) -> Self {
         let axis = Self::names_at(label, (0..).map(f64::from).zip(names));
-        let last = axis.names.len().max(1) as f64 - 1.0;
+        let last = axis.names.as_ref().map_or(0, Vec::len).max(1) as f64 - 1.0;
         axis.range(-0.5, last + 0.5)
     }
 
-    /// An axis with names at these rising positions.
+    /// An axis with names at these rising positions. Without any, it only spreads points out.
     pub(crate) fn names_at(label: impl Into<String>, names: impl IntoIterator<Item = (f64, String)>) -> Self {
-        Self { names: names.into_iter().collect(), ..Self::number(label) }
+        Self { names: Some(names.into_iter().collect()), ..Self::number(label) }
     }
 
     /// Makes it logarithmic.
@@ -91,22 +91,23 @@ impl Axis {
             _ => (1.0, ""),
         };
         let range = [low / size, high / size];
-        let ticks = match (self.names.is_empty(), self.log) {
-            (false, _) => self.names.clone(),
-            (true, true) => self.log_ticks(low, high).into_iter().map(|(at, text)| (at / size, text)).collect(),
-            (true, false) => linear_ticks(range),
+        let ticks = match (&self.names, self.log) {
+            (Some(names), _) => names.clone(),
+            (None, true) => self.log_ticks(low, high).into_iter().map(|(at, text)| (at / size, text)).collect(),
+            (None, false) => linear_ticks(range),
         };
         let label = match (self.log, unit) {
             (true, _) => format!("{} (log scale)", self.label),
             (false, "") => self.label.clone(),
             (false, unit) => format!("{} ({unit})", self.label),
         };
-        let (label, named) = (crate::capitalised(&label), !self.names.is_empty());
-        Scale { label, unit, size, log: self.log, named, downwards: self.downwards, range, ticks }
+        let (label, named) = (crate::capitalised(&label), self.names.is_some());
+        let (quantity, is_time) = (crate::capitalised(&self.label), self.unit == Unit::Seconds);
+        Scale { label, quantity, is_time, unit, size, log: self.log, named, downwards: self.downwards, range, ticks }
     }
 
     fn padded(&self, [low, high]: [f64; 2]) -> [f64; 2] {
-        if low > high {
+        if low > high || [low, high] == [0.0; 2] {
             return if self.log { [1.0, 10.0] } else { [0.0, 1.0] };
         }
         if self.log {
@@ -169,6 +170,9 @@ fn linear_ticks([low, high]: [f64; 2]) -> Vec<(f64, String)> {
 #[derive(Clone, Debug, Serialize)]
 pub(super) struct Scale {
     pub(super) label: String,
+    /// The label without the unit, for tips.
+    quantity: String,
+    is_time: bool,
     unit: &'static str,
     /// The unit shown, in base units.
     pub(super) size: f64,

@@ -51,6 +51,8 @@ pub(super) struct Trace {
     pub(super) across: Vec<Option<[f64; 2]>>,
     /// Empty, or one for each point. A label without a side has no room.
     pub(super) labels: Vec<(String, Option<Side>)>,
+    /// The point whose label is always written.
+    pub(super) featured: Option<usize>,
 }
 
 #[derive(Debug, Serialize)]
@@ -140,6 +142,7 @@ impl Trace {
             intervals: intervals(value, |point| point.interval),
             across: intervals(x, |point| point.across),
             labels: if labels { points.iter().map(label).collect() } else { Vec::new() },
+            featured: points.iter().position(|point| point.is_featured),
         }
     }
 }

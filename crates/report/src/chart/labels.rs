@@ -2,10 +2,12 @@
 
 use serde::Serialize;
 
+use super::Mark;
 use super::axis::Scale;
 use super::figure::Trace;
 
-/// The width in pixels that the labels must fit in: that of the plot in an SVG file. The page's is usually larger.
+/// The width in pixels that the labels must fit in: that of the plot in an SVG file. The page places them anew
+/// for each view, and tries these sides first.
 const WIDTH: f64 = 620.0;
 
 /// Labelling stops after this many, since each is checked against all before it.
@@ -61,24 +63,41 @@ impl Area {
     }
 }
 
-/// Gives each label, in order, the first side on which it covers no labelled point and no other label.
+/// Where the middle of a text lies when it is moved as little as it takes to be between `left` and `right`.
+pub(super) fn kept_within(middle: f64, text: &str, [left, right]: [f64; 2]) -> f64 {
+    let half = text_width(text) / 2.0;
+    middle.min(right - half).max(left + half)
+}
+
+/// Gives each label the first side on which it covers no labelled point and no other label. The featured label comes
+/// first, and may cover points. Then come the labels of lines, which single out some of the dots.
 pub(super) fn place(traces: &mut [Trace], x: &Scale, y: &Scale, height: usize) {
     let size = [WIDTH, height as f64 - 80.0];
     let mut labelled = Vec::new();
     for trace in traces.iter_mut().filter(|trace| !trace.hidden) {
         let points = trace.x.iter().zip(&trace.y).map(|(&a, &b)| [x.along(a) * size[0], y.along(b) * size[1]]);
-        labelled.extend(points.zip(&mut trace.labels).filter(|(_, (text, _))| !text.is_empty()));
+        for (nth, (point, label)) in points.zip(&mut trace.labels).enumerate().filter(|(_, (_, it))| !it.0.is_empty()) {
+            labelled.push((trace.featured == Some(nth), trace.mark == Mark::Dots, point, label));
+        }
     }
-    let mut taken: Vec<Area> = labelled.iter().map(|&(point, _)| Area(point, [5.0; 2])).collect();
-    for (point, (text, side)) in labelled.into_iter().take(MOST) {
+    labelled.sort_by_key(|&(is_featured, is_dot, ..)| (!is_featured, is_dot));
+    let mut taken: Vec<Area> = labelled.iter().map(|&(.., point, _)| Area(point, [5.0; 2])).collect();
+    let mut seen = Vec::new();
+    for (is_featured, _, point, (text, side)) in labelled.into_iter().take(MOST) {
+        let text = text.as_str();
+        if seen.contains(&(point, text)) {
+            continue;
+        }
+        seen.push((point, text));
         let area = |side: Side| {
             let [right, up] = side.offset(text);
-            Area([point[0] + right, point[1] + up], [text_width(text) / 2.0, 6.5])
+            let middle = if right == 0.0 { kept_within(point[0], text, [0.5, WIDTH - 0.5]) } else { point[0] + right };
+            Area([middle, point[1] + up], [text_width(text) / 2.0, 6.5])
         };
-        let free = |area: Area| area.within(size) && !taken.iter().any(|other| other.meets(&area));
-        *side = [Side::Right, Side::Left, Side::Above, Side::Below, Side::AboveRight, Side::BelowRight]
-            .into_iter()
-            .find(|&side| free(area(side)));
+        let sides = [Side::Right, Side::Left, Side::Above, Side::Below, Side::AboveRight, Side::BelowRight];
+        let mut inside = sides.into_iter().filter(|&side| area(side).within(size));
+        let free = inside.clone().find(|&side| !taken.iter().any(|other| other.meets(&area(side))));
+        *side = free.or_else(|| is_featured.then(|| inside.next().unwrap_or(Side::Above)));
         taken.extend(side.map(area));
     }
 }

@@ -18,12 +18,13 @@ pub(crate) struct Point {
     interval: Option<[f64; 2]>,
     across: Option<[f64; 2]>,
     label: Option<String>,
+    is_featured: bool,
 }
 
 impl Point {
     /// A plain point.
     pub(crate) fn new(x: f64, y: f64) -> Self {
-        Self { x, y, interval: None, across: None, label: None }
+        Self { x, y, interval: None, across: None, label: None, is_featured: false }
     }
 
     /// Adds an interval around the value, such as a confidence interval.
@@ -42,6 +43,12 @@ impl Point {
     #[must_use]
     pub(crate) fn label(self, label: impl Into<String>) -> Self {
         Self { label: Some(label.into()), ..self }
+    }
+
+    /// Has its label written in bold, and even where there is no room. It is for one point of a chart.
+    #[must_use]
+    pub(crate) fn featured(self, is_featured: bool) -> Self {
+        Self { is_featured, ..self }
     }
 }
 
@@ -159,6 +166,7 @@ pub(crate) struct Gantt {
 pub(crate) struct Chart {
     pub(crate) title: String,
     pub(crate) caption: String,
+    file_title: Option<&'static str>,
     x: Axis,
     y: Axis,
     series: Vec<Series>,
@@ -169,12 +177,34 @@ pub(crate) struct Chart {
 impl Chart {
     /// A chart with nothing on it. The title also names its SVG file.
     pub(crate) fn new(title: impl Into<String>, x: Axis, y: Axis) -> Self {
-        Self { title: title.into(), caption: String::new(), x, y, series: Vec::new(), heat: None, gantt: None }
+        Self {
+            title: title.into(),
+            caption: String::new(),
+            file_title: None,
+            x,
+            y,
+            series: Vec::new(),
+            heat: None,
+            gantt: None,
+        }
     }
 
     /// A chart with a row for each name, to which [`Series::bars`] are added.
     pub(crate) fn bars(title: impl Into<String>, names: impl IntoIterator<Item = String>, value: Axis) -> Self {
         Self::new(title, value, Axis::names("", names).downwards())
+    }
+
+    /// Names its file otherwise than by its title.
+    pub(crate) fn filed_as(self, title: &'static str) -> Self {
+        Self { file_title: Some(title), ..self }
+    }
+
+    pub(crate) fn file_title(&self) -> &str {
+        self.file_title.unwrap_or(&self.title)
+    }
+
+    pub(crate) fn is_gantt(&self) -> bool {
+        self.gantt.is_some()
     }
 
     /// Says how to read the chart.

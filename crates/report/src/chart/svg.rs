@@ -7,14 +7,14 @@ use std::fmt::Write;
 
 use super::Mark;
 use super::figure::{Figure, Grid, RAMP, Tiling, Trace};
-use super::labels::text_width;
+use super::labels::{kept_within, text_width};
 use crate::escape;
 
 const WIDTH: f64 = 720.0;
 const INK: &str = "#1f2933";
 const LEGEND_ROW: f64 = 18.0;
 
-/// Longer names on an axis or in the legend are cut.
+/// Longer names on an axis are cut.
 const LONGEST_NAME: usize = 48;
 
 /// Appends to a `String`, which cannot fail.
@@ -60,6 +60,18 @@ fn short(name: &str) -> String {
         return name.to_owned();
     }
     letters[..half].iter().chain(&['…']).chain(&letters[letters.len() - half..]).collect()
+}
+
+/// Broken anywhere into lines of at most `room` pixels.
+fn lines(name: &str, room: f64) -> Vec<String> {
+    let mut lines = Vec::<String>::new();
+    for letter in name.chars() {
+        match lines.last_mut() {
+            Some(line) if text_width(&format!("{line}{letter}")) <= room => line.push(letter),
+            _ => lines.push(letter.into()),
+        }
+    }
+    lines
 }
 
 /// The colour at `share` of the way along the ramp.
@@ -123,7 +135,7 @@ impl Canvas<'_> {
             figure.gantt.iter().flat_map(|tiling| &tiling.classes).map(|(name, colour)| (name, *colour, None));
         let mut x = self.left;
         for (name, colour, trace) in traces.map(|trace| (&trace.name, trace.colour, Some(trace))).chain(classes) {
-            let (name, width) = (short(name), 44.0 + text_width(&short(name)));
+            let width = 44.0 + text_width(name);
             if x > self.left && x + width > WIDTH {
                 (x, self.top) = (self.left, self.top + LEGEND_ROW);
             }
@@ -137,7 +149,11 @@ impl Canvas<'_> {
                     trace.symbol.iter().for_each(|symbol| self.symbol([x + 12.0, y], symbol, colour));
                 }
             }
-            self.text([x + 28.0, y], "start", &name);
+            // A name is never cut, since the rest might be another's.
+            for (nth, line) in lines(name, WIDTH - x - 36.0).iter().enumerate() {
+                self.top += if nth > 0 { LEGEND_ROW } else { 0.0 };
+                self.text([x + 28.0, self.top], "start", line);
+            }
             x += width;
         }
         if x > self.left {
@@ -198,9 +214,15 @@ impl Canvas<'_> {
             if let Some((label, Some(side))) = trace.labels.get(nth) {
                 let [right, up] = side.offset(label);
                 // Anchored at its near end, so that it stays beside the point however wide the font is.
-                let (anchor, gap) = if right > 0.0 { ("start", 8.0) } else { ("end", -8.0) };
-                let (anchor, gap) = if right == 0.0 { ("middle", 0.0) } else { (anchor, gap) };
-                self.text([x + gap, y - up], anchor, label);
+                let (anchor, x) = match right {
+                    0.0 => ("middle", kept_within(x, label, [self.left, self.right])),
+                    ..0.0 => ("end", x - 8.0),
+                    _ => ("start", x + 8.0),
+                };
+                let is_featured = trace.featured == Some(nth);
+                self.out += if is_featured { "<g font-weight=\"bold\">" } else { "" };
+                self.text([x, y - up], anchor, label);
+                self.out += if is_featured { "</g>\n" } else { "" };
             }
         }
         if trace.mark != Mark::Dots {

@@ -1,18 +1,23 @@
 //! What bounds a run.
 
+use std::cell::OnceCell;
+
 use loadloom_core::{Outcome, Resource, State, TaskId};
 
 use loadloom_study::{Limit, Run, SCHEMA, lower_bound};
 use serde_json::{Value, json};
 
-use super::NAMED;
+use super::chain::ChainStory;
+use super::{NAMED, names_in_line};
 use crate::resources;
-use crate::units::{above_bound, above_energy_bound, count, counted, duration, energy, percent};
+use crate::units::{above_bound, above_energy_bound, counted, duration, energy, percent};
 
-/// Which resource or chain bounds a run, and which tasks waited longest.
+/// Which resource or chain bounds a run, which chain set its makespan, and which tasks waited longest.
 pub struct RunStory<'a> {
     run: &'a Run,
-    limit: Limit,
+    /// It takes a pass over all tasks, which a chart of the run does not need.
+    limit: OnceCell<Limit>,
+    pub(crate) chain: ChainStory<'a>,
     pub(crate) longest_waits: Vec<(TaskId, f64)>,
 }
 
@@ -31,7 +36,16 @@ fn longest_waits(outcome: &Outcome) -> Vec<(TaskId, f64)> {
 impl<'a> RunStory<'a> {
     /// Explains a run.
     pub fn of(run: &'a Run) -> Self {
-        Self { run, limit: lower_bound(&run.outcome).1, longest_waits: longest_waits(&run.outcome) }
+        Self {
+            run,
+            chain: ChainStory::of(&run.outcome),
+            limit: OnceCell::new(),
+            longest_waits: longest_waits(&run.outcome),
+        }
+    }
+
+    fn limit(&self) -> &Limit {
+        self.limit.get_or_init(|| lower_bound(&self.run.outcome).1)
     }
 
     /// The makespan against its bound, and what gives the bound.
@@ -49,8 +63,8 @@ impl<'a> RunStory<'a> {
             }
             _ => format!("The makespan is {makespan}, and no schedule can be shorter."),
         };
-        let limit = match &self.limit {
-            Limit::Chain(tasks) => self.chain(tasks, bound),
+        let limit = match self.limit() {
+            Limit::Chain(tasks) => self.least_chain(tasks, bound),
             Limit::Capacity { resource, from } => self.capacity(*resource, *from, bound),
         };
         format!("{opening} {limit}")
@@ -79,31 +93,25 @@ impl<'a> RunStory<'a> {
         format!("The bound is set by {name}: {work} needs all of the cluster's {name} for {}.", duration(bound - late))
     }
 
-    fn chain(&self, tasks: &[TaskId], bound: f64) -> String {
+    fn least_chain(&self, tasks: &[TaskId], bound: f64) -> String {
         let outcome = &self.run.outcome;
-        let name = |task: &TaskId| format!("`{}`", outcome.workload().name(*task));
+
         let late = tasks.first().map_or(0.0, |&first| outcome.submit(first) - outcome.timeline().start());
-        let names = match tasks {
-            [first, second, .., last] if tasks.len() > 2 * NAMED => {
-                format!("{} > {} > ... > {}", name(first), name(second), name(last))
-            }
-            _ => tasks.iter().map(name).collect::<Vec<_>>().join(" > "),
-        };
-        let what = match tasks {
-            [_] => format!("the task {names}"),
-            _ => format!("a chain of {} tasks ({names})", count(tasks.len())),
-        };
+        let is_told = tasks.len() > 1 && self.chain.tasks() == tasks;
+        let what = if is_told { "that same chain".to_owned() } else { names_in_line(outcome, tasks) };
         let arrives = if late > 0.0 { format!("arrives after {} and ", duration(late)) } else { String::new() };
         format!(
             "The bound is set by {what}, which {arrives}takes {} on the fastest machines that can run it. More \
-             machines of these kinds would not lower it.",
+             machines of these kinds would not lower that bound.",
             duration(bound - late)
         )
     }
 
     /// The explanation as lines of text.
     pub fn lines(&self) -> Vec<String> {
-        let mut lines = Vec::from_iter([self.bound()].into_iter().chain(self.hosts()).chain([String::new()]));
+        let mut lines = Vec::from_iter(
+            self.chain.lines().into_iter().chain([self.bound()]).chain(self.hosts()).chain([String::new()]),
+        );
         let heading = "The longest waits, which `--task ID` explains:";
         lines.push(
             if self.longest_waits.is_empty() { "No task that finished had to wait." } else { heading }.to_owned(),
@@ -120,7 +128,7 @@ impl<'a> RunStory<'a> {
     pub fn json(&self) -> Value {
         let Run { outcome, metrics, .. } = self.run;
         let name = |task: TaskId| outcome.workload().name(task);
-        let bound = match &self.limit {
+        let bound = match self.limit() {
             Limit::Chain(tasks) if tasks.is_empty() => Value::Null,
             Limit::Chain(tasks) => {
                 json!({ "kind": "chain", "tasks": tasks.iter().map(|&t| name(t)).collect::<Vec<_>>() })
@@ -132,7 +140,7 @@ impl<'a> RunStory<'a> {
         let waits = self.longest_waits.iter().map(|&(task, wait)| json!({ "id": name(task), "wait": wait }));
         json!({
             "schema": SCHEMA, "policy": metrics.policy, "seed": metrics.seed, "makespan": metrics.makespan,
-            "makespan_lower_bound": metrics.makespan_lower_bound, "bound": bound,
+            "makespan_lower_bound": metrics.makespan_lower_bound, "bound": bound, "chain": self.chain.json(),
             "energy_joules": metrics.energy_joules, "energy_lower_bound": metrics.energy_lower_bound,
         "migrations": metrics.migrations, "overloaded_share": metrics.overloaded_share,
         "longest_waits": waits.collect::<Vec<_>>(),

@@ -1,81 +1,101 @@
-// A Gantt chart has too many rectangles for SVG, so those in view are painted on a picture behind plotly's axes.
+// A Gantt chart has too many rectangles for SVG, so those in view are painted on a picture over plotly's axes.
 
-const ganttLegend = (gantt) =>
-  gantt.classes.map(([name, color]) => ({
-    name: plain(name), x: [null], y: [null], mode: "markers", marker: { color, symbol: "square", size: 12 }, showlegend: true,
-  }));
+/** The letters of an id that a chart keeps (runs/gantt.rs). */
+const LONGEST_ID = 80;
 
-/** The element that covers the area within the axes. */
-const areaOf = (plot) => plot.querySelector(".nsewdrag").getBoundingClientRect();
-
-/** The edges of the view in the tiling's steps: left and right, and top and bottom. */
-function viewOf(plot, { x, y, gantt }) {
-  const steps = ([low, high], count) => (value) => ((value - low) / (high - low)) * count;
-  const [left, right] = plot.layout.xaxis.range.map(steps(x.range, gantt.steps[0]));
-  const [bottom, top] = plot.layout.yaxis.range.map(steps(y.range, gantt.steps[1]));
-  return { left, right, top, bottom };
+/** The box of places of a rectangle. */
+function tileBox({ x, y, gantt }, [stay, position, height]) {
+  const [, start, length] = gantt.stays[stay];
+  const [across, down] = [(x.range[1] - x.range[0]) / gantt.steps[0], (y.range[1] - y.range[0]) / gantt.steps[1]];
+  const [left, low] = [x.range[0] + start * across, y.range[0] + position * down];
+  return [left, left + length * across, low, low + height * down];
 }
 
-function ganttImage(plot, figure) {
+function ganttImage(figure, frame) {
   const { stays, tiles, classes } = figure.gantt;
-  const [area, view, canvas] = [areaOf(plot), viewOf(plot, figure), document.createElement("canvas")];
   const density = Math.max(2, devicePixelRatio);
-  [canvas.width, canvas.height] = [area.width * density, area.height * density];
-  const [across, down] = [canvas.width / (view.right - view.left), canvas.height / (view.bottom - view.top)];
+  const canvas = element("canvas", { width: frame.width * density, height: frame.height * density });
   // A gap keeps neighbours of one colour apart, where they are large enough to spare it.
-  const trimmed = (size) => (size > 3 * density ? size - 0.7 * density : Math.max(size, 0.25));
-  const pen = canvas.getContext("2d");
-  pen.font = `${11 * density}px Helvetica, Arial, sans-serif`;
-  pen.textBaseline = "middle";
-  for (const [stay, position, height] of tiles) {
-    const [name, start, length, , kind] = stays[stay];
-    const x = Math.max((start - view.left) * across, 0);
-    const end = Math.min((start + length - view.left) * across, canvas.width);
-    const edges = [(position - view.top) * down, (position + height - view.top) * down];
-    const [y, foot] = [Math.max(Math.min(...edges), 0), Math.min(Math.max(...edges), canvas.height)];
-    if (end < x || foot < y) continue;
+  const trimmed = (size) => (size > 3 ? size - 0.7 : Math.max(size, 0.25 / density));
+  const pen = Object.assign(canvas.getContext("2d"), { font: `11px ${FONT}`, textBaseline: "middle" });
+  pen.scale(density, density);
+  for (const tile of tiles) {
+    const box = tileBox(figure, tile);
+    if (!frame.shows(box)) continue;
+    const [left, right, top, bottom] = frame.pixels(box).map((pixel, nth) => clamp(pixel, 0, nth < 2 ? frame.width : frame.height));
+    const [name, , , , kind] = stays[tile[0]];
     const colour = classes[kind][1];
     pen.fillStyle = colour;
-    pen.fillRect(x, y, trimmed(end - x), trimmed(foot - y));
-    if (foot - y > 13 * density && end - x > 12 * density && end - x > pen.measureText(name).width + 8 * density) {
+    pen.fillRect(left, top, trimmed(right - left), trimmed(bottom - top));
+    if (bottom - top > 13 && right - left > 12 && right - left > pen.measureText(name).width + 8) {
       const green = parseInt(colour.slice(3, 5), 16);
       pen.fillStyle = green > 140 ? INK : "#fff";
-      pen.fillText(name, x + 4 * density, (y + foot) / 2);
+      pen.fillText(name, left + 4, (top + bottom) / 2);
     }
   }
-  const [[left, right], [bottom, top]] = [plot.layout.xaxis.range, plot.layout.yaxis.range];
-  const place = { xref: "x", yref: "y", x: left, y: top, sizex: right - left, sizey: Math.abs(top - bottom) };
-  return { source: canvas.toDataURL(), ...place, sizing: "stretch", layer: "above" };
+  return { source: canvas.toDataURL(), xref: "paper", yref: "paper", x: 0, y: 1, sizex: 1, sizey: 1, sizing: "stretch", layer: "above" };
 }
 
-function duration(seconds) {
-  const units = [[172800, 86400, "d"], [7200, 3600, "h"], [120, 60, "min"], [0, 1, "s"]];
-  const [, size, unit] = units.find(([least]) => seconds >= least);
-  return `${Number((seconds / size).toPrecision(3))} ${unit}`;
-}
-
-/** Tells the task under the pointer. */
-function ganttTips(plot, figure) {
+/** A mark for each stay of a task, in order of start. */
+function ganttMarks(figure) {
   const { x, gantt } = figure;
-  const tip = plot.parentNode.appendChild(Object.assign(document.createElement("div"), { className: "tip", hidden: true }));
   const seconds = (steps) => (steps / gantt.steps[0]) * (x.range[1] - x.range[0]) * x.size;
-  plot.addEventListener("mouseleave", () => (tip.hidden = true));
-  plot.addEventListener("mousemove", (event) => {
-    const [area, view] = [areaOf(plot), viewOf(plot, figure)];
-    const pixel = (view.right - view.left) / area.width;
-    const time = view.left + (event.clientX - area.left) * pixel;
-    const level = view.top + ((event.clientY - area.top) / area.height) * (view.bottom - view.top);
-    const under = ([stay, position, height]) => {
-      if (level < position || level > position + height) return false;
-      const [, start, length] = gantt.stays[stay];
-      return time >= start - pixel / 2 && time <= start + length + pixel / 2;
-    };
-    const tile = event.target.matches(".nsewdrag") && gantt.tiles.find(under);
-    tip.hidden = !tile;
-    if (!tile) return;
-    const [name, start, length, wait] = gantt.stays[tile[0]];
-    tip.textContent = `${name}\nwaited ${duration(wait)}\nstarted at ${duration(seconds(start))}\nran ${duration(seconds(length))}`;
-    tip.style.left = `${Math.min(event.clientX + 14, innerWidth - tip.offsetWidth - 20)}px`;
-    tip.style.top = `${event.clientY + 14}px`;
+  const marks = gantt.stays.map(([name, start, length, wait, group]) => {
+    const tip = () => `${name}\nwaited ${duration(wait)}\nstarted at ${duration(seconds(start), 4)}\nran ${duration(seconds(length))}`;
+    return { boxes: [], group, tip, reach: 0.5, name, wait: wait / x.size };
   });
+  gantt.tiles.forEach((tile) => marks[tile[0]].boxes.push(tileBox(figure, tile)));
+  return marks.filter(({ boxes }) => boxes.length > 0);
+}
+
+/** The stays of the task with this id; failing that, if `loosely`, of the tasks that have it in theirs. */
+function staysOf(view, id, loosely) {
+  const name = [...id].slice(0, LONGEST_ID).join("");
+  const exact = view.marks.filter((mark) => mark.name === name);
+  const part = name.toLowerCase();
+  return exact.length > 0 || !loosely ? exact : view.marks.filter((mark) => mark.name.toLowerCase().includes(part));
+}
+
+/** Zooms to a stay, with as much of its wait as leaves the stay itself visible, and with the name of its machine. */
+function zoomToStay(view, mark) {
+  const [left, right, low, high] = boundsOf(mark);
+  const whole = view.whole();
+  const length = right - left || (whole.x[1] - whole.x[0]) / 1000;
+  const before = clamp(1.1 * mark.wait, length, 15 * length);
+  const middle = (low + high) / 2;
+  const names = view.figure.y.named ? view.figure.y.ticks.map(([at]) => at - middle) : [];
+  const toNames = Math.max(names.find((offset) => offset >= 0) ?? 0, -(names.findLast((offset) => offset <= 0) ?? 0));
+  const tallest = mark.boxes.reduce((most, box) => Math.max(most, box[3] - box[2]), 0);
+  const reach = Math.max(0.6 * (high - low), 10 * tallest, 1.1 * toNames);
+  view.zoomTo({ x: [left - before, right + Math.max(length, before / 3)], y: [middle - reach, middle + reach] });
+}
+
+/** Goes to a task, or to the next match if the chart is at one already, and says what was found. */
+function findTask(view, id, loosely) {
+  const [input, status] = ["input", "[role=status]"].map((part) => view.node.querySelector(`.finder ${part}`));
+  const matches = staysOf(view, id, loosely);
+  const nth = loosely ? (matches.indexOf(view.chosen) + 1) % matches.length : 0;
+  input.value = id;
+  if (matches.length === 0) {
+    view.choose(null);
+    status.textContent = `No task “${id}” is among those drawn in this chart.`;
+    return;
+  }
+  zoomToStay(view, matches[nth]);
+  view.choose(matches[nth]);
+  const [waited, started, ran] = matches[nth].tip().split("\n").slice(-3);
+  const more = matches.length > 1 ? ` This is match ${nth + 1} of ${significant(matches.length, 9)}; find again for the next.` : "";
+  status.textContent = `Task ${matches[nth].name} ${waited}, ${started} and ${ran}.${more}`;
+}
+
+function finderOf(view) {
+  const input = element("input", { type: "search", autocomplete: "off", autocapitalize: "off", spellcheck: false });
+  const status = element("p");
+  status.setAttribute("role", "status");
+  const form = element("form", { className: "finder" }, element("label", {}, "Task id", input), element("button", {}, "Find"), status);
+  form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    if (input.value.trim() !== "") findTask(view, input.value.trim(), true);
+  });
+  return form;
 }

@@ -1,6 +1,8 @@
 //! A report: an answer, and sections of text, tables and charts. All text is plain, and is escaped on the way out.
 
+mod export;
 mod html;
+mod latex;
 mod table;
 
 use std::collections::BTreeSet;
@@ -98,10 +100,15 @@ impl Page {
                 Block::Text(_) => {}
                 Block::Table(table) => {
                     let stem = stems.of(&table.title);
-                    files.extend([(format!("{stem}.md"), table.markdown()), (format!("{stem}.tex"), table.latex())]);
+                    files.extend([
+                        (format!("{stem}.md"), table.markdown().text()),
+                        (format!("{stem}.tex"), table.latex().text()),
+                    ]);
                 }
                 Block::Charts(charts) => {
-                    files.extend(charts.iter().map(|chart| (format!("{}.svg", stems.of(&chart.title)), chart.svg())));
+                    files.extend(
+                        charts.iter().map(|chart| (format!("{}.svg", stems.of(chart.file_title())), chart.svg())),
+                    );
                 }
             }
         }

@@ -2,6 +2,7 @@
 
 use loadloom_study::Unit;
 
+use super::export::Export;
 use crate::{escape, units};
 
 /// A cell: its text, and the number that it sorts by if it is one.
@@ -10,17 +11,24 @@ pub(crate) struct Cell {
     pub(super) text: String,
     /// Not a number where the value is unknown.
     pub(super) value: Option<f64>,
+    /// Whether the text is the id of a task, which the page can find in its Gantt chart.
+    pub(super) is_task: bool,
 }
 
 impl Cell {
     /// Plain text, set left.
     pub(crate) fn text(text: impl Into<String>) -> Self {
-        Self { text: text.into(), value: None }
+        Self { text: text.into(), value: None, is_task: false }
+    }
+
+    /// The id of a task.
+    pub(crate) fn task(id: &str) -> Self {
+        Self { is_task: true, ..Self::text(id) }
     }
 
     /// Text that sorts as `value`, set right.
     pub(crate) fn number(text: impl Into<String>, value: f64) -> Self {
-        Self { text: text.into(), value: Some(value) }
+        Self { text: text.into(), value: Some(value), is_task: false }
     }
 
     /// A whole number.
@@ -42,13 +50,20 @@ pub(crate) struct Table {
     pub(super) caption: String,
     pub(super) headings: Vec<String>,
     pub(super) rows: Vec<Vec<Cell>>,
+    /// How many columns, from the left, name a row. They stay in view when the others do not all fit.
+    pub(super) keys: usize,
 }
 
 impl Table {
     /// A table without rows. The title also names its files.
     pub(crate) fn new(title: impl Into<String>, headings: impl IntoIterator<Item = impl Into<String>>) -> Self {
         let headings = headings.into_iter().map(Into::into).collect();
-        Self { title: title.into(), caption: String::new(), headings, rows: Vec::new() }
+        Self { title: title.into(), caption: String::new(), headings, rows: Vec::new(), keys: 1 }
+    }
+
+    /// Says that it takes more than the first column to name a row.
+    pub(crate) fn keys(self, keys: usize) -> Self {
+        Self { keys, ..self }
     }
 
     /// Says how to read the table.
@@ -79,29 +94,21 @@ impl Table {
         (0..self.headings.len()).map(|column| self.rows.iter().any(|row| row[column].value.is_some())).collect()
     }
 
-    /// The headings and then each row, escaped and joined.
-    fn lines(&self, escape: fn(&str) -> String, between: &str) -> (String, Vec<String>) {
-        let join = |texts: Vec<&String>| texts.into_iter().map(|text| escape(text)).collect::<Vec<_>>().join(between);
-        let rows = self.rows.iter().map(|row| join(row.iter().map(|cell| &cell.text).collect()));
-        (join(self.headings.iter().collect()), rows.collect())
-    }
-
     /// The table in GitHub's Markdown.
-    pub(crate) fn markdown(&self) -> String {
-        let (headings, rows) = self.lines(escape::markdown, " | ");
-        let rule: Vec<_> = self.numeric().into_iter().map(|numeric| if numeric { "---:" } else { ":---" }).collect();
-        [headings, rule.join(" | ")].into_iter().chain(rows).map(|line| format!("| {line} |\n")).collect()
+    pub(super) fn markdown(&self) -> Export {
+        let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+        let rule = self.numeric().into_iter().map(|numeric| if numeric { "---:" } else { ":---" }.to_owned());
+        let mut export = Export::default();
+        export.push(line(self.headings.iter().map(|text| escape::markdown(text)).collect()) + &line(rule.collect()));
+        export
+            .begin_set(self.rows.iter().map(|row| line(row.iter().map(|cell| escape::markdown(&cell.text)).collect())));
+        export.push_rows(0..self.rows.len());
+        export
     }
 
-    /// The table as a `tabular` with the rules of the booktabs package.
-    pub(crate) fn latex(&self) -> String {
-        let (headings, rows) = self.lines(escape::latex, " & ");
-        let columns: String = self.numeric().into_iter().map(|numeric| if numeric { 'r' } else { 'l' }).collect();
-        let rows: String = rows.into_iter().map(|row| row + " \\\\\n").collect();
-        format!(
-            "% Needs \\usepackage{{booktabs}}\n\\begin{{tabular}}{{{columns}}}\n\\toprule\n{headings} \\\\\n\
-             \\midrule\n{rows}\\bottomrule\n\\end{{tabular}}\n"
-        )
+    /// The table for a LaTeX article.
+    pub(super) fn latex(&self) -> Export {
+        super::latex::export(self)
     }
 }
 
@@ -115,8 +122,8 @@ mod tests {
             vec![Cell::text("a_b"), Cell::value(Unit::Fraction, Some(0.5))],
             vec![Cell::text("c"), Cell::value(Unit::Fraction, None)],
         ]);
-        assert_eq!(table.markdown(), "| policy | use |\n| :--- | ---: |\n| a\\_b | 50.0% |\n| c | - |\n");
+        assert_eq!(table.markdown().text(), "| policy | use |\n| :--- | ---: |\n| a\\_b | 50.0% |\n| c | - |\n");
         let body = "{lr}\n\\toprule\npolicy & use \\\\\n\\midrule\na\\_b & 50.0\\% \\\\\nc & - \\\\\n\\bottomrule\n";
-        assert!(table.latex().contains(body), "{}", table.latex());
+        assert!(table.latex().text().contains(body), "{}", table.latex().text());
     }
 }

@@ -32,21 +32,24 @@ fn layout(workload: &Workload) -> Vec<(f64, f64)> {
     places
 }
 
-pub(super) fn chart(workload: &Workload) -> Option<Chart> {
+pub(super) fn chart(workload: &Workload, chain: &[TaskId]) -> Option<Chart> {
     if workload.count() > MOST_TASKS || !(1..=MOST_EDGES).contains(&workload.edge_count()) {
         return None;
     }
     let places = layout(workload);
     let point = |task: TaskId| Point::new(places[task.index()].0, places[task.index()].1);
+    let named = |task: TaskId| point(task).label(workload.name(task));
     let edges = workload.ids().flat_map(|task| workload.parents(task).iter().map(move |edge| (edge.task, task)));
     let steps = places.iter().map(|place| place.0 as usize).max()?;
     let x =
         Axis::names_at("step", (1..=steps).map(|step| (step as f64, step.to_string()))).range(0.5, steps as f64 + 0.5);
     let series = [
-        Series::dots("Tasks", workload.ids().map(|task| point(task).label(workload.name(task)))),
-        Series::line("Critical path", workload.critical_tasks().into_iter().map(point)),
+        Series::dots("Tasks", workload.ids().filter(|task| !chain.contains(task)).map(named)),
+        Series::line(super::gantt::CHAIN, chain.iter().copied().map(named)),
         Series::links("Dependencies", edges.map(|(parent, child)| [point(parent), point(child)])),
     ];
     let chart = Chart::new("The workflow", x, Axis::names_at("", []).range(0.0, 1.0)).series(series);
-    Some(chart.caption("Tasks wait for those to their left. The critical path is the chain with the most work."))
+    Some(chart.caption(
+        "Tasks wait for those to their left. The line follows the chain that set the makespan in this schedule.",
+    ))
 }

@@ -10,7 +10,7 @@ pub(super) fn section(comparison: &Comparison) -> Section {
     let section = Section::new("Beside the log");
     let (Some(log), Some(advice)) = (&comparison.log, Advice::of(comparison)) else { return section };
     let mut runs = Vec::from_iter(comparison.baseline().map(|baseline| baseline.run));
-    for run in comparison.offer().map(|offer| offer.run).into_iter().chain([&comparison.results[0].metrics]) {
+    for run in comparison.offer().map(|offer| offer.run).into_iter().chain(comparison.pick()) {
         runs.extend((!runs.iter().any(|other| other.policy == run.policy)).then_some(run));
     }
     let headings = ["Metric", "As logged"].into_iter().chain(runs.iter().map(|run| run.policy.as_str()));

@@ -22,6 +22,7 @@ use loadloom_study::{Comparison, Metric, Metrics, Run, Scenario};
 pub(crate) use search::objective_axis;
 
 use crate::explain::RunStory;
+use crate::labels::Labels;
 use crate::page::{Page, Section};
 use crate::resources::listed;
 use crate::units::{count, counted, duration};
@@ -43,31 +44,52 @@ pub fn run_page(title: &str, scenario: &Scenario, run: &Run) -> Page {
     let page = Page::new(title, summary(run)).notes(settings(scenario)).notes(cautions(run));
     let page = page.section(Section::new("Figures").table(tables::metrics(&run.metrics)));
     let page = page.section(logged::fidelity(scenario.fidelity(run).as_ref()));
-    with_details(page, scenario, &[Plotted { policy: &run.metrics.policy, profile: &profile, hidden: false }], run)
+    with_details(page, scenario, &[Plotted { policy: &run.metrics.policy, profile: &profile, hidden: false }], &[run])
 }
 
-/// The report of a comparison. `best` is the run that ranks first, and `profile` gives that of a policy.
+/// The report of a comparison. `runs` are those of the policies that are [`drawn`], and `profile` gives that of a policy.
 pub fn comparison_page<'a>(
     title: &str,
     scenario: &Scenario,
     comparison: &'a Comparison,
-    best: Option<&Run>,
+    runs: &[&Run],
     profile: impl Fn(&str) -> Option<&'a Profile>,
 ) -> Page {
     let failures = comparison.failures.iter().map(|failure| format!("{} failed: {}", failure.policy, failure.error));
-    let page = Page::new(title, verdict(comparison))
-        .notes(Advice::of(comparison).map(|advice| advice.trust))
+    let labels = Labels::of(comparison);
+    let [lead, trust] = [Some(verdict(comparison)), Advice::of(comparison).map(|advice| advice.trust)]
+        .map(|text| labels.shorten(&text.unwrap_or_default()));
+    let said = lead.clone() + &trust;
+    let page = Page::new(title, lead)
+        .notes(Some(trust).filter(|trust| !trust.is_empty()))
+        .notes(
+            labels
+                .key()
+                .filter(|(label, _)| said.contains(label))
+                .map(|(label, name)| format!("{label} stands for `{name}`.")),
+        )
         .notes(settings(scenario))
         .notes(failures)
-        .notes(best.into_iter().flat_map(cautions));
+        .notes(runs.iter().copied().take(1).flat_map(cautions));
     let page =
         page.section(Section::new("Ranking").table(tables::ranking(comparison))).section(logged::section(comparison));
     let page = page.section(logged::fidelity(comparison.log.as_ref().and_then(|log| log.fidelity.as_ref())));
     let page = page.section(Section::new("Trade-offs").choice(trade_off::charts(comparison)));
-    match best {
-        Some(best) => with_details(page, scenario, &plotted(comparison, profile), best),
-        None => page,
+    if runs.is_empty() { page } else { with_details(page, scenario, &plotted(comparison, profile), runs) }
+}
+
+/// The policies whose schedules a report draws: the pick, a log's baseline, and the best of those that differ from them.
+pub fn drawn(comparison: &Comparison) -> Vec<&str> {
+    let telling = [comparison.objective, &Metric::MEAN_WAIT, &Metric::MEAN_RESPONSE];
+    let ranked = comparison.results.iter().map(|result| &result.metrics);
+    let mut shown = Vec::from_iter(comparison.pick().or(ranked.clone().next()));
+    let baseline = comparison.baseline().map(|baseline| baseline.run);
+    shown.extend(baseline.filter(|run| shown.iter().all(|other| other.policy != run.policy)));
+    for run in ranked {
+        let twin = |other: &&Metrics| telling.iter().all(|metric| alike((metric.of)(run), (metric.of)(other)));
+        shown.extend((shown.len() < SHOWN_AT_FIRST && !shown.iter().any(twin)).then_some(run));
     }
+    shown.into_iter().map(|run| run.policy.as_str()).collect()
 }
 
 /// Whether two values are too close to tell apart in a chart.
@@ -75,18 +97,12 @@ fn alike(a: Option<f64>, b: Option<f64>) -> bool {
     a.zip(b).map_or(a == b, |(a, b)| (a - b).abs() <= 0.01 * a.abs().max(b.abs()))
 }
 
-/// The best policies that differ from each other, and then the others, hidden.
+/// The policies that are [`drawn`], and then the others, hidden.
 fn plotted<'a>(comparison: &'a Comparison, profile: impl Fn(&str) -> Option<&'a Profile>) -> Vec<Plotted<'a>> {
-    let telling = [comparison.objective, &Metric::MEAN_WAIT, &Metric::MEAN_RESPONSE];
-    let (mut shown, mut plotted) = (Vec::<&Metrics>::new(), Vec::new());
-    for run in comparison.results.iter().map(|result| &result.metrics) {
-        let twin = |other: &&Metrics| telling.iter().all(|metric| alike((metric.of)(run), (metric.of)(other)));
-        let hidden = shown.len() == SHOWN_AT_FIRST || shown.iter().any(twin);
-        shown.extend((!hidden).then_some(run));
-        plotted.extend(profile(&run.policy).map(|profile| Plotted { policy: &run.policy, profile, hidden }));
-    }
-    plotted.sort_by_key(|plotted| plotted.hidden);
-    plotted
+    let shown = drawn(comparison);
+    let others = comparison.results.iter().map(|it| it.metrics.policy.as_str()).filter(|it| !shown.contains(it));
+    let plotted = |policy| Some(Plotted { policy, profile: profile(policy)?, hidden: !shown.contains(&policy) });
+    shown.iter().copied().chain(others).filter_map(plotted).collect()
 }
 
 /// The options that changed the replay, if any did.
@@ -123,8 +139,9 @@ pub(crate) fn settings(scenario: &Scenario) -> Option<String> {
     changes.iter().any(Option::is_some).then(|| format!("In this replay, {}.", listed(changes.into_iter().flatten())))
 }
 
-/// Adds the charts of all `profiles`, and the schedule of `run`.
-fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: &Run) -> Page {
+/// Adds the charts of all `profiles`, and the schedules of `runs`, of which the first is told in full.
+fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], runs: &[&Run]) -> Page {
+    let run = runs[0];
     let span = run.metrics.makespan.unwrap_or(0.0);
     if span == 0.0 {
         return page;
@@ -135,10 +152,16 @@ fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: 
         return page.section(Section::new("Power").choice(resources::power(scenario, run, span)));
     }
     let story = RunStory::of(run);
-    let schedule = Section::new(format!("The schedule under {}", run.metrics.policy))
-        .text(story.bound())
-        .chart(gantt::chart(&run.outcome))
-        .choice(dag::chart(run.outcome.workload()))
+    let schedule = Section::new(format!("The schedule under {}", run.metrics.policy));
+    let schedule = story
+        .chain
+        .sentence()
+        .into_iter()
+        .chain([story.bound()])
+        .fold(schedule, Section::text)
+        .choice(gantt::charts(runs, &story))
+        .table(story.chain.table())
+        .choice(dag::chart(run.outcome.workload(), &story.chain.tasks()))
         .choice(heat::charts(&run.outcome, span))
         .choice(resources::side_by_side(run))
         .choice(resources::power(scenario, run, span))
@@ -157,7 +180,8 @@ fn with_details(page: Page, scenario: &Scenario, profiles: &[Plotted<'_>], run: 
     learned::section(&run.metrics.policy, &run.findings).into_iter().fold(page, Page::section)
 }
 
-fn summary(run: &Run) -> String {
+/// What became of a run, in a sentence.
+pub fn summary(run: &Run) -> String {
     let metrics = &run.metrics;
     let (Some(makespan), Some(mean), Some(most)) = (metrics.makespan, metrics.mean_wait, metrics.p95_wait) else {
         return format!("Under {}, no task finished.", metrics.policy);

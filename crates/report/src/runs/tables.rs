@@ -7,7 +7,7 @@ use loadloom_study::{Comparison, METRICS, Metric, Metrics, Ranked, Unit};
 use crate::capitalised;
 use crate::page::{Cell, Table};
 use crate::resources::amounts;
-use crate::units::{ColumnUnit, greedy_start};
+use crate::units::{self, ColumnUnit, greedy_start};
 
 /// Percentiles of the response are only in the table of one run, so that the ranking fits on a page.
 fn is_ranked_on(metric: &Metric) -> bool {
@@ -27,11 +27,23 @@ fn unfinished(run: &Metrics) -> usize {
 
 pub(super) fn ranking(comparison: &Comparison) -> Table {
     let any_unfinished = comparison.results.iter().any(|result| unfinished(&result.metrics) > 0);
-    let labels = compared(comparison).map(|metric| metric.label).chain(any_unfinished.then_some("unfinished"));
+    let results = &comparison.results;
+    let differs = |metric: &&Metric| {
+        let shown = |result: &Ranked| units::metric(metric, &result.metrics);
+        *metric == comparison.objective
+            || results.len() == 1
+            || results.iter().any(|it| shown(it) != shown(&results[0]))
+    };
+    let (metrics, same): (Vec<_>, Vec<_>) = compared(comparison).partition(differs);
+    let same = Vec::from_iter(same.iter().map(|it| format!("{} {}", it.label, units::metric(it, &results[0].metrics))));
+    let same =
+        if same.is_empty() { String::new() } else { format!(" The same under every policy: {}.", same.join(", ")) };
+    let pick = comparison.pick().map(|pick| format!(" The pick is `{}`.", pick.policy)).unwrap_or_default();
+    let labels = metrics.iter().map(|metric| metric.label).chain(any_unfinished.then_some("unfinished"));
     let column = |metric: &'static Metric| {
         (metric, ColumnUnit::of(metric.unit, comparison.results.iter().filter_map(|it| (metric.of)(&it.metrics))))
     };
-    let columns: Vec<_> = compared(comparison).map(column).collect();
+    let columns: Vec<_> = metrics.iter().copied().map(column).collect();
     let any_greedy = comparison.results.iter().any(|result| result.metrics.gain_over_greedy.is_some());
     let labels = labels.chain(any_greedy.then_some("start of search"));
     let row = |Ranked { rank, metrics, .. }: &Ranked| {
@@ -47,7 +59,11 @@ pub(super) fn ranking(comparison: &Comparison) -> Table {
     let by = if any_unfinished { "tasks finished, and then by " } else { "" };
     let seed = comparison.results.first().map_or(0, |result| result.metrics.seed);
     Table::new("Policies", ["rank", "policy"].into_iter().chain(labels).map(capitalised))
-        .caption(format!("Ranked by {by}{}; seed {seed}. Click a heading to sort.", comparison.objective.label))
+        .caption(format!(
+            "Ranked by {by}{}; seed {seed}.{pick}{same} Click a heading to sort.",
+            comparison.objective.label
+        ))
+        .keys(2)
         .rows(comparison.results.iter().map(row))
 }
 
@@ -66,7 +82,7 @@ pub(super) fn metrics(run: &Metrics) -> Table {
 pub(super) fn longest_waits(outcome: &Outcome, waits: &[(TaskId, f64)]) -> Table {
     let workload = outcome.workload();
     let row = |&(task, wait): &(TaskId, f64)| {
-        let texts = [Cell::text(workload.name(task)), Cell::text(amounts(outcome, &workload.shape(task).request))];
+        let texts = [Cell::task(workload.name(task)), Cell::text(amounts(outcome, &workload.shape(task).request))];
         let ready = segments_of(outcome, task).next().map(|first| first.ready);
         let times =
             [ready, Some(wait), segments_of(outcome, task).map(|own| own.finish - own.start).reduce(|a, b| a + b)];

@@ -70,10 +70,15 @@ pub fn claims_text(results: &Results) -> String {
         let rows = std::iter::once(headings).chain(finding.checks.iter().map(|check| row(unit, check)));
         let skipped = usize::from(finding.checks.len() == 1);
         let details = match finding.checks.len() {
-            ..=CHECKS_SHOWN => {
-                terminal::table(rows.map(|row| row[skipped..].iter().map(|x| escape_controls(x)).collect()), 1)
+            ..=CHECKS_SHOWN => terminal::table_within(
+                terminal::WIDTH - 4,
+                rows.map(|row| row[skipped..].iter().map(|x| escape_controls(x)).collect()),
+                1,
+            ),
+            checks => {
+                let line = format!("in {}: {}", counted(checks, "comparison"), measured(finding));
+                terminal::table_within(terminal::WIDTH - 4, [vec![line]], 1)
             }
-            checks => format!("in {}: {}", counted(checks, "comparison"), measured(finding)),
         };
         let details: String = details.lines().map(|line| format!("    {line}\n")).collect();
         format!(
@@ -132,8 +137,8 @@ pub(super) fn section(all: &[Results]) -> Section {
     });
     let headings = std::iter::once("claim").chain(HEADINGS);
     Section::new("Claims")
-        .table(Table::new("Claims", ["#", "claim", "study", "against", "measured", "verdict"]).rows(claims))
-        .table(Table::new("Comparisons behind the claims", headings).rows(checks.take(ROWS_SHOWN)))
+        .table(Table::new("Claims", ["#", "claim", "study", "against", "measured", "verdict"]).keys(2).rows(claims))
+        .table(Table::new("Comparisons behind the claims", headings).keys(2).rows(checks.take(ROWS_SHOWN)))
 }
 
 /// The report of a paper: the counterparts of its figures, its claims, and each study's means.

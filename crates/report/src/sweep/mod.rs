@@ -209,7 +209,7 @@ fn how_to_read(results: &Results, shown: usize) -> String {
     format!("{meaning}{left_out}")
 }
 
-/// The table of means and the answer.
+/// The answer, and the table of means.
 pub fn text(results: &Results) -> String {
     let (headings, rows) = rows(results, CELLS_SHOWN);
     let rows = rows.into_iter().map(|row| row.into_iter().map(|(text, _)| text).collect());
@@ -217,10 +217,10 @@ pub fn text(results: &Results) -> String {
         std::iter::once(headings).chain(rows).map(|row| row.iter().map(|text| escape_controls(text)).collect());
     let table = terminal::table(escaped, results.study.varying_axes().len() + 1);
     format!(
-        "{}\n\n{table}\n{}\n{}\n",
+        "{}\n\n{}\n\n{table}\n{}\n",
         escape_controls(&headline(results)),
-        how_to_read(results, CELLS_SHOWN),
-        escape_controls(&lead(results))
+        escape_controls(&lead(results)),
+        how_to_read(results, CELLS_SHOWN)
     )
 }
 
@@ -231,14 +231,16 @@ fn means(results: &Results, title: &str) -> Table {
         Some(value) => Cell::number(text, value),
         None => Cell::text(text),
     };
-    let table = Table::new(title, headings).caption(how_to_read(results, ROWS_SHOWN));
+    let table = Table::new(title, headings)
+        .keys(results.study.varying_axes().len() + 1)
+        .caption(how_to_read(results, ROWS_SHOWN));
     table.rows(rows.into_iter().map(|row| row.into_iter().map(cell).collect()))
 }
 
 /// What the results came from.
 fn provenance<'a>(all: impl IntoIterator<Item = &'a Results>) -> Section {
     let inputs = all.into_iter().flat_map(|results| &results.study.inputs);
-    let rows = inputs.map(|input| vec![Cell::text(&input.file), Cell::text(&input.sha256)]);
+    let rows = inputs.map(|input| vec![Cell::text(crate::file_name(&input.file)), Cell::text(&input.sha256)]);
     let table = Table::new("Inputs", ["file", "SHA-256"]).rows(rows);
     Section::new("Inputs").text(format!("Made by Loadloom {}.", env!("CARGO_PKG_VERSION"))).table(table)
 }

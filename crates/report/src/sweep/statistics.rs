@@ -64,6 +64,7 @@ fn over_seeds(results: &Results, metric: &'static Metric) -> Table {
     let values = ["best", "mean", "worst", "deviation"].map(|heading| unit.heading(heading));
     let headings = axes.iter().map(|axis| axis_label(axis)).chain(["policy".to_owned()]).chain(values);
     Table::new(format!("Statistics of {}", metric.label), headings.chain(TEST_HEADINGS.map(str::to_owned)))
+        .keys(axes.len() + 1)
         .caption(method(results, &format!("the {} seeds", count(study.seeds.len()))))
         .rows(rows.take(ROWS_SHOWN))
         .without_empty_columns()

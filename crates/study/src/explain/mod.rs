@@ -143,7 +143,7 @@ pub fn explain(
 
 /// The time that a task held its request before it started: first to `restore` its checkpoint, then for a host, then for boots, and
 /// the rest for data.
-fn staging(outcome: &Outcome, own: &Segment<'_>, restore: f64) -> [(Cause, f64); 4] {
+pub(crate) fn staging(outcome: &Outcome, own: &Segment<'_>, restore: f64) -> [(Cause, f64); 4] {
     let changes =
         outcome.power_changes().iter().map(|&(time, machine, _)| (time - outcome.timeline().start(), machine));
     let boots =

@@ -7,9 +7,10 @@ use loadloom_core::{CarriedOver, Cluster, Resource, Span, Workload};
 
 use super::About;
 use super::listings::{JOBS, QUEUE};
+use crate::logs::job::Job;
+use crate::logs::log::{Entry, Log};
 use crate::slurm::hostlist::machines_in;
-use crate::slurm::job::Job;
-use crate::slurm::sacct::{Dump, Entry};
+use crate::slurm::sacct;
 use crate::{Error, Format, Notes, Source, WorkloadFile};
 
 /// Makes one task of a job that was preempted and ran again, since whether it is preempted is for the replay to say.
@@ -60,7 +61,7 @@ fn fit_to_nodes(job: &mut Job, nodes: &str, partition: &str, cluster: &Cluster) 
 }
 
 /// Moves the jobs from before the period to its last second before, and to the front.
-fn carry_over(dump: &mut Dump, since: f64, cluster: &Cluster) {
+fn carry_over(dump: &mut Log, since: f64, cluster: &Cluster) {
     let cut = since - 1.0;
     for entry in &mut dump.entries {
         let Some(job) = entry.job.as_mut().ok().filter(|job| job.submit() < since) else { continue };
@@ -94,7 +95,7 @@ pub(super) fn read(
     notes: &mut Notes,
 ) -> Result<(WorkloadFile, Workload), Error> {
     let jobs = Source::Path(folder.join(JOBS.file));
-    let mut dump = jobs.with_lines(&|_| true, |lines| Dump::read(lines, false))?;
+    let mut dump = jobs.with_lines(&|_| true, |lines| sacct::read_log(lines, false))?;
     dump.sort();
     join_preempted(&mut dump.entries, about.since);
     for job in dump.entries.iter_mut().filter_map(|entry| entry.job.as_mut().ok()) {
@@ -105,8 +106,9 @@ pub(super) fn read(
 
     let path = folder.join(QUEUE.file);
     let pending = path.exists().then_some(Source::Path(path));
-    let pending = pending
-        .map(|source| source.with_lines(&|_| true, |lines| Dump::read(lines, true)).map(|dump| (source.name(), dump)));
+    let pending = pending.map(|source| {
+        source.with_lines(&|_| true, |lines| sacct::read_log(lines, true)).map(|dump| (source.name(), dump))
+    });
     let Some((name, mut dump)) =
         pending.transpose()?.filter(|(_, dump)| dump.entries.iter().any(|entry| entry.job.is_ok()))
     else {

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
@@ -10,13 +10,11 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use super::driver::{Browser, PATIENCE, Pixel, program};
 use crate::support::skip;
 
-/// Only a browser that hangs takes this long.
-const PATIENCE: Duration = Duration::from_secs(120);
-
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
-    --disable-background-networking --disable-component-update --disable-sync --window-size=1200,900";
+    --disable-background-networking --disable-component-update --disable-sync --disable-smooth-scrolling --window-size=1200,900";
 
 pub(super) struct Chromium {
     process: Child,
@@ -24,29 +22,13 @@ pub(super) struct Chromium {
     session: Option<Value>,
     calls: u64,
     events: Vec<Value>,
-    _profile: TempDir,
+    profile: TempDir,
 }
 
 impl Chromium {
-    /// Opens a report and waits for its charts; or `None`, after saying that the test is skipped.
-    pub(super) fn open(report: &Path) -> Option<Self> {
-        let mut browser = Self::start()?;
-        let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
-        let mut attached = browser.call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
-        browser.session = Some(attached["sessionId"].take());
-        for domain in ["Page", "Runtime", "Log", "Network"] {
-            browser.call(&format!("{domain}.enable"), json!({}));
-        }
-        browser.call("Page.navigate", json!({ "url": format!("file://{}", report.display()) }));
-        browser.until("document.body?.dataset.drawn !== undefined");
-        Some(browser)
-    }
-
-    fn start() -> Option<Self> {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        let names = ["chromium", "chromium-browser", "google-chrome"];
-        let mut places = std::env::split_paths(&path).flat_map(|folder| names.map(|name| folder.join(name)));
-        let Some(program) = places.find(|place| place.is_file()) else {
+    /// `None`, after saying that the test is skipped, if there is no Chromium.
+    pub(super) fn start() -> Option<Box<dyn Browser>> {
+        let Some(program) = program(&["chromium", "chromium-browser", "google-chrome"]) else {
             skip("Chromium");
             return None;
         };
@@ -68,10 +50,19 @@ impl Chromium {
         std::thread::spawn(move || {
             frames.filter_map(|frame| serde_json::from_slice(&frame).ok()).try_for_each(|message| sender.send(message))
         });
-        Some(Self { process, messages, session: None, calls: 0, events: Vec::new(), _profile: profile })
+        let mut browser = Self { process, messages, session: None, calls: 0, events: Vec::new(), profile };
+        let target = browser.call("Target.createTarget", json!({ "url": "about:blank" }))["targetId"].take();
+        let mut attached = browser.call("Target.attachToTarget", json!({ "targetId": target, "flatten": true }));
+        browser.session = Some(attached["sessionId"].take());
+        for domain in ["Page", "Runtime", "Log", "Network"] {
+            browser.call(&format!("{domain}.enable"), json!({}));
+        }
+        browser.call("Page.setDownloadBehavior", json!({ "behavior": "allow", "downloadPath": browser.downloads() }));
+        browser.set_width(1200);
+        Some(Box::new(browser))
     }
 
-    pub(super) fn call(&mut self, method: &str, params: Value) -> Value {
+    fn call(&mut self, method: &str, params: Value) -> Value {
         self.calls += 1;
         let mut request = json!({ "id": self.calls, "method": method, "params": params });
         self.session.iter().for_each(|session| request["sessionId"] = session.clone());
@@ -87,55 +78,70 @@ impl Chromium {
         }
     }
 
-    /// The value of a JavaScript expression in the page.
-    pub(super) fn value(&mut self, expression: &str) -> Value {
+    fn mouse(&mut self, kind: &str, [x, y]: Pixel, button: &str) {
+        self.call(
+            "Input.dispatchMouseEvent",
+            json!({ "type": kind, "x": x, "y": y, "button": button, "clickCount": 1 }),
+        );
+    }
+}
+
+impl Browser for Chromium {
+    fn navigate(&mut self, url: &str) {
+        self.call("Page.navigate", json!({ "url": url }));
+    }
+
+    fn set_width(&mut self, width: u32) {
+        let screen = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    fn value(&mut self, expression: &str) -> Value {
         let params = json!({ "expression": expression, "returnByValue": true, "awaitPromise": true });
         let mut reply = self.call("Runtime.evaluate", params);
-        assert!(reply["exceptionDetails"].is_null(), "{expression}: {reply}");
+        assert!(reply["exceptionDetails"].is_null(), "{expression:.400}: {reply}");
         reply["result"]["value"].take()
     }
 
-    pub(super) fn until(&mut self, condition: &str) {
-        let began = std::time::Instant::now();
-        while self.value(condition) != true {
-            assert!(began.elapsed() < PATIENCE && self.faults().is_empty(), "{condition}: {:?}", self.faults());
-            std::thread::sleep(Duration::from_millis(50));
-        }
+    fn move_mouse(&mut self, to: Pixel) {
+        self.mouse("mouseMoved", to, "none");
     }
 
-    /// Scrolls to an element, and gives the point at these fractions of its width and height.
-    fn point(&mut self, selector: &str, [across, down]: [f64; 2]) -> Value {
-        self.value(&format!(
-            "{{ const element = document.querySelector('{selector}');
-                element.scrollIntoView({{ block: 'center' }});
-                const box = element.getBoundingClientRect();
-                ({{ x: box.left + box.width * {across}, y: box.top + box.height * {down} }}) }}"
-        ))
-    }
-
-    fn mouse(&mut self, kind: &str, at: &Value, button: &str) {
-        let event = json!({ "type": kind, "x": at["x"], "y": at["y"], "button": button, "clickCount": 1 });
-        self.call("Input.dispatchMouseEvent", event);
-    }
-
-    pub(super) fn hover(&mut self, selector: &str, at: [f64; 2]) {
-        let at = self.point(selector, at);
-        self.mouse("mouseMoved", &at, "none");
-    }
-
-    pub(super) fn drag(&mut self, selector: &str, from: [f64; 2], to: [f64; 2]) {
-        let [from, to] = [from, to].map(|at| self.point(selector, at));
-        for (kind, at) in [("mousePressed", &from), ("mouseMoved", &to), ("mouseReleased", &to)] {
+    fn drag_mouse(&mut self, from: Pixel, to: Pixel) {
+        for (kind, at) in [("mousePressed", from), ("mouseMoved", to), ("mouseReleased", to)] {
             self.mouse(kind, at, "left");
         }
     }
 
-    pub(super) fn click(&mut self, selector: &str) {
-        self.drag(selector, [0.5; 2], [0.5; 2]);
+    fn touch(&mut self, [x, y]: Pixel) {
+        for (kind, points) in [("touchStart", json!([{ "x": x, "y": y }])), ("touchEnd", json!([]))] {
+            self.call("Input.dispatchTouchEvent", json!({ "type": kind, "touchPoints": points }));
+        }
+    }
+
+    fn press(&mut self, keys: &[&str]) {
+        for &key in keys {
+            let (code, text) = match key {
+                "Tab" => (9, ""),
+                "Enter" => (13, "\r"),
+                "ArrowUp" => (38, ""),
+                "ArrowRight" => (39, ""),
+                "ArrowDown" => (40, ""),
+                letter => (0, letter),
+            };
+            for kind in ["keyDown", "keyUp"] {
+                let event = json!({ "type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text });
+                self.call("Input.dispatchKeyEvent", event);
+            }
+        }
+    }
+
+    fn downloads(&self) -> PathBuf {
+        self.profile.path().join("saved")
     }
 
     /// Every exception, console message, and request for anything but the page and data within it.
-    pub(super) fn faults(&self) -> Vec<&Value> {
+    fn faults(&mut self) -> Vec<Value> {
         let fault = |event: &&Value| match event["method"].as_str().unwrap_or_default() {
             "Runtime.exceptionThrown" | "Runtime.consoleAPICalled" => true,
             "Log.entryAdded" => event["params"]["entry"]["level"] != "verbose",
@@ -146,7 +152,7 @@ impl Chromium {
             }
             _ => false,
         };
-        self.events.iter().filter(fault).collect()
+        self.events.iter().filter(fault).cloned().collect()
     }
 }
 

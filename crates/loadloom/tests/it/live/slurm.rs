@@ -170,7 +170,8 @@ fn short_tasks_share_jobs_and_each_is_timed_limited_and_retried_by_itself() {
 #[test]
 fn slurm_is_left_alone_while_nothing_changes_and_suspended_time_is_not_counted() {
     let Some(slurm) = Cluster::take() else { return };
-    let folder = with_tasks(format!("id,time_limit,command\na,8,touch ran; {GATE}"));
+    // Slurm gives the time suspended in whole seconds, so the command must run for longer than one to have any left.
+    let folder = with_tasks(format!("id,time_limit,command\na,8,touch ran; {GATE}; sleep 2"));
     let controller = slurm.start(&folder, "");
     until("the task has started", || folder.path("ran").exists());
     slurm.ask("scontrol suspend $(squeue -h -o %i) && sdiag --reset");

@@ -35,13 +35,31 @@ fn a_dump_taken_after_a_run_replays_with_its_tasks_cores_and_memory() {
         slurm.ask(&format!("{sacct} -nXP -o State")).matches("COMPLETED").count() == 8
     });
 
-    for options in ["--parsable2 -o ALL", "--parsable -o JobName,JobID,Partition,Submit,Start,End,NNodes,NCPUS,ReqMem"]
-    {
+    // The JSON of Slurm 22.05 has all jobs, whatever is asked for, and so has the log of completed ones.
+    let json = slurm.ask(&format!("{sacct} --json"));
+    let completed = slurm.ask("cat \"$LOADLOOM_TEST_SLURM/jobcomp.txt\"");
+    for whole in [json, completed] {
+        let mut got = tasks_of(&whole, "id,cores,memory,partition");
+        got.retain(|row| row.split([',', '_']).next().is_some_and(|id| ids.contains(&id)));
+        got.sort();
+        assert_eq!(got, expected);
+    }
+    let columns = "JobName,JobID,Partition,Submit,Start,End,NNodes,NCPUS,ReqMem";
+    for options in ["--parsable2 -o ALL", &format!("--parsable -o {columns}"), &format!("-o {columns}")] {
         let dump = slurm.ask(&format!("{sacct} {options}"));
         let mut got = tasks_of(&dump, "id,cores,memory,partition");
         got.sort();
         assert_eq!(got, expected, "{dump}");
-        for nodes in ["scontrol show nodes", "scontrol -o show nodes", "cat \"$SLURM_CONF\""] {
+        for nodes in [
+            "scontrol show nodes",
+            "scontrol -o show nodes",
+            "cat \"$SLURM_CONF\"",
+            "sinfo --json",
+            "sinfo -Nl",
+            "sinfo -N -o %all",
+            "sinfo -N -o '%N|%R|%c|%m|%G|%f|%l|%T'",
+            "sinfo -e -O Partition,NodeList,Nodes,CPUs,Memory,Gres",
+        ] {
             let folder = Sandbox::new().with("dump", &dump).with("nodes", slurm.ask(nodes));
             let got = folder.run("inspect nodes --json").json();
             let figures = (&got["machines"], &got["cores"], &got["memory"], &got["partitions"]);

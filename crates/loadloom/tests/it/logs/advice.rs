@@ -29,7 +29,7 @@ fn a_gain_is_set_beside_the_distance_from_the_log() {
             "gain": 30.0, "gain_within_distance": within,
         });
         assert_eq!(got["baseline"], expected);
-        let text = folder.run(&format!("{COMPARE} --report out.html")).ok().stdout;
+        let text = folder.run(&format!("{COMPARE} --report out.html")).prose();
         for shown in [&text, &folder.read("out.html")] {
             let sentences =
                 [&format!("30.0 s (30.3%), which is {words} that distance"), "keep the settings that you have"];

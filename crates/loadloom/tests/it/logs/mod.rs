@@ -1,21 +1,49 @@
-//! Public cluster logs against independently computed figures. The modules are about Slurm's logs, and advice from logs.
+//! Public cluster logs against independently computed figures. The modules are about each kind of log, and advice from logs.
 
 mod advice;
+mod batch_systems;
 mod calibration;
 mod cluster_rules;
 pub(crate) mod folder;
 mod forecast;
+mod foreign;
 mod groups;
 mod local_time;
 mod multifactor;
+mod research;
 mod slurm_conf;
 pub(crate) mod slurm_files;
+mod slurm_forms;
 mod slurm_policy;
 mod tune;
 
 use loadloom::{Simulation, Workload};
 
-use crate::support::{Sandbox, checked, finish, traces};
+use crate::support::{Output, Sandbox, checked, finish, project, traces};
+
+/// A small file of some format, from those that the fuzz targets start with.
+fn seed(path: &str) -> String {
+    std::fs::read_to_string(project("fuzz/seeds").join(path)).unwrap()
+}
+
+fn inspect(content: &str) -> Output {
+    Sandbox::new().with("file", content).run("inspect file --json")
+}
+
+/// Asserts the format of `content`, and its tasks as the columns that `table` begins with.
+#[track_caller]
+fn assert_read(content: &str, format: &str, table: &str) {
+    assert_eq!(inspect(content).json()["format"], format);
+    let mut rows = table.lines().map(str::trim);
+    assert_eq!(slurm_files::tasks_of(content, rows.next().unwrap()), Vec::from_iter(rows));
+}
+
+/// Asserts that `inspect` says each of these things on the side.
+#[track_caller]
+fn assert_notes(content: &str, notes: &[&str]) {
+    let said = inspect(content).ok().stderr;
+    assert!(notes.iter().all(|note| said.contains(note)) && said.lines().count() == notes.len(), "{said}");
+}
 
 #[test]
 fn fcfs_and_easy_give_the_reference_waits() {

@@ -132,8 +132,9 @@ fn a_dump_that_cannot_be_replayed_is_refused_with_what_it_lacks() {
         ),
         (
             "JobID           JobName  AllocCPUS ExitCode\n------------ ---------- ---------- --------\n",
-            &["--parsable2"],
+            &["submitted", "Submit,Elapsed"],
         ),
+        ("JobID           JobName  AllocCPUS ExitCode\n", &["dashes", "--parsable2"]),
         (&dump.replace("2024-03-01T00:00:00", "Ystday 14:05"), &["file:2", "`Submit`", "SLURM_TIME_FORMAT"]),
         (&dump.replace("500Mc", "lots"), &["file:2", "`ReqMem`", "`lots`"]),
         (&dump[..dump.len() - 20], &["file:7", "cut off"]),

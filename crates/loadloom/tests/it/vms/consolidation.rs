@@ -108,7 +108,7 @@ fn no_policy_sees_a_sample_before_its_time() {
 #[test]
 fn compare_needs_only_the_day_and_reports_the_hosts() {
     let folder = Sandbox::new().with("day.csv", generated(30));
-    let said = folder.run("compare day.csv --check --export out").ok().stdout;
+    let said = folder.run("compare day.csv --check --export out").prose();
     for words in ["30 VMs on 800 hosts (the benchmark's hosts)", "migrations", "SLAV", "more than the lower bound"] {
         assert!(said.contains(words), "{said}");
     }

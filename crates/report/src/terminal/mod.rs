@@ -1,21 +1,16 @@
-//! Plain-text tables.
+//! Plain text for a terminal.
 
-use comfy_table::{CellAlignment, Table, presets};
-use loadloom_study::{Comparison, Metric, Metrics};
+mod layout;
+mod ranking;
+
+use loadloom_study::Metrics;
+
+pub(crate) use layout::table_within;
+pub use layout::{WIDTH, table, wrap};
+pub use ranking::comparison;
 
 use crate::bills;
 use crate::units::{self, above_bound, above_energy_bound, count, duration, percent};
-
-/// Rows in columns, of which the first `text_columns` are set left and the others right.
-pub fn table(rows: impl IntoIterator<Item = Vec<String>>, text_columns: usize) -> String {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).add_rows(rows);
-    for (at, column) in table.column_iter_mut().enumerate() {
-        column.set_padding((0, 1));
-        column.set_cell_alignment(if at < text_columns { CellAlignment::Left } else { CellAlignment::Right });
-    }
-    table.lines().map(|line| format!("{}\n", line.trim_end())).collect()
-}
 
 /// Names and values, side by side.
 pub fn facts<'a>(facts: impl IntoIterator<Item = (&'a str, String)>) -> String {
@@ -136,73 +131,4 @@ pub fn run(run: &Metrics) -> String {
         ),
     ];
     facts(rows.into_iter().filter_map(|(name, value)| Some((name, value?))))
-}
-
-/// The ranked table. The objective comes first, and a column that says nothing is left out. A log has a last
-/// row for what really happened.
-pub fn comparison(comparison: &Comparison) -> String {
-    const USUAL: [(&Metric, &str); 9] = [
-        (&Metric::SLOWDOWN, "slowdown"),
-        (&Metric::MEAN_WAIT, "mean wait"),
-        (&Metric::MAX_WAIT, "max wait"),
-        (&Metric::MEAN_RESPONSE, "response"),
-        (&Metric::MISS_RATE, "late"),
-        (&Metric::UTILISATION, "use"),
-        (&Metric::ENERGY, "energy"),
-        (&Metric::COST, "cost"),
-        (&Metric::MAKESPAN, "makespan"),
-    ];
-    const OF_HOSTS: [(&Metric, &str); 4] = [
-        (&Metric::MIGRATIONS, "migrations"),
-        (&Metric::OVERLOADED, "overloaded"),
-        (&Metric::SLATAH, "SLATAH"),
-        (&Metric::SLAV, "SLAV"),
-    ];
-    let (objective, results) = (comparison.objective, &comparison.results);
-    let has_migrations = results.iter().any(|result| result.metrics.migrations > 0);
-    // Where policies differ only in what they do with VMs, the figures of tasks say nothing.
-    let differs =
-        |metric: &Metric| results.iter().any(|result| (metric.of)(&result.metrics) != (metric.of)(&results[0].metrics));
-    let heading = USUAL.iter().find(|(metric, _)| *metric == objective).map_or(objective.key, |(_, heading)| heading);
-    let others = USUAL.into_iter().filter(|(metric, _)| !has_migrations || differs(metric));
-    let others =
-        others.chain(OF_HOSTS.into_iter().filter(|_| has_migrations)).filter(|(metric, _)| *metric != objective);
-    let mut columns: Vec<(&str, Vec<String>)> = vec![
-        ("#", results.iter().map(|result| result.rank.to_string()).collect()),
-        ("policy", results.iter().map(|result| result.metrics.policy.clone()).collect()),
-    ];
-    let cells = |cell: &dyn Fn(&Metrics) -> String| results.iter().map(|result| cell(&result.metrics)).collect();
-    for (metric, heading) in std::iter::once((objective, heading)).chain(others) {
-        if results.iter().any(|result| (metric.of)(&result.metrics).is_some()) {
-            columns.push((heading, cells(&|run| units::metric(metric, run))));
-        }
-        if *metric == Metric::MAKESPAN {
-            columns.push(("over bound", cells(&|run| above_bound(run).map_or("-".to_owned(), percent))));
-        } else if *metric == Metric::COST && results.iter().any(|result| bills::above_work(&result.metrics).is_some()) {
-            columns.push(("over work", cells(&|run| bills::above_work(run).map_or("-".to_owned(), percent))));
-            columns.push(("rentals", cells(&|run| count(run.rentals))));
-        } else if *metric == Metric::ENERGY && metric == objective {
-            columns.push(("over energy bound", cells(&|run| above_energy_bound(run).map_or("-".to_owned(), percent))));
-        }
-    }
-    if results.iter().any(|result| result.metrics.gain_over_greedy.is_some()) {
-        let start = |run: &Metrics| run.gain_over_greedy.map_or("-".to_owned(), units::greedy_start);
-        columns.push(("start of search", cells(&start)));
-    }
-    if results.iter().any(|result| result.metrics.tasks.failed + result.metrics.tasks.rejected > 0) {
-        columns.push(("unfinished", cells(&|run| count(run.tasks.failed + run.tasks.rejected))));
-        columns.push((
-            "",
-            results.iter().map(|result| if result.dropped_work { "drops work" } else { "" }.to_owned()).collect(),
-        ));
-    }
-    let header = columns.iter().map(|(heading, _)| (*heading).to_owned()).collect();
-    let logged = comparison.log.as_ref().map(|log| {
-        let metric = |name: &str| USUAL.into_iter().chain([(objective, heading)]).find(|(_, heading)| *heading == name);
-        let value = |name| metric(name).and_then(|(metric, _)| Some(units::value(metric.unit, log.value(metric)?)));
-        let values = columns[2..].iter().map(|(name, _)| value(name).unwrap_or_default());
-        ["-".to_owned(), log.metrics.policy.clone()].into_iter().chain(values).collect()
-    });
-    let rows = (0..results.len()).map(|row| columns.iter().map(|(_, cells)| cells[row].clone()).collect());
-    table(std::iter::once(header).chain(rows).chain(logged), 2)
 }

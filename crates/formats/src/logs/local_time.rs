@@ -1,4 +1,4 @@
-//! sacct prints local time and no zone, so its clock may jump by an hour. This tells the zone, and evens the clock.
+//! Slurm prints local time and no zone, so its clock may jump by an hour. This tells the zone, and evens the clock.
 
 use std::collections::BTreeMap;
 
@@ -29,13 +29,13 @@ const HOUR: f64 = 3600.0;
 const TOLERANCE: f64 = 120.0;
 
 /// When a job came, started and ended, as read.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Times {
-    pub(super) submit: f64,
-    pub(super) start: Option<f64>,
-    pub(super) end: Option<f64>,
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Times {
+    pub(crate) submit: f64,
+    pub(crate) start: Option<f64>,
+    pub(crate) end: Option<f64>,
     /// The true seconds from start to end, if the dump has them.
-    pub(super) length: Option<f64>,
+    pub(crate) length: Option<f64>,
 }
 
 impl Times {
@@ -52,7 +52,7 @@ impl Times {
 
     /// The times on the even clock, and whether they then agree. Where an hour comes twice, the submit is taken to
     /// follow `previous`, that of the row above.
-    pub(super) fn even(&self, local: &LocalTime, previous: f64) -> (Self, bool) {
+    pub(crate) fn even(&self, local: &LocalTime, previous: f64) -> (Self, bool) {
         let readings = |time: Option<f64>| time.map(|time| local.even(time));
         let ((mut submits, skipped), starts, ends) =
             (local.even(self.submit), readings(self.start), readings(self.end));
@@ -107,7 +107,7 @@ impl Candidate {
 /// The zone of a dump whose clock jumps. The jobs come with their lines, and `named` is the value of `TZ`.
 ///
 /// The jobs' own times count first, and then `named`. If they leave a wait in doubt, the error has its line.
-pub(super) fn zone(
+pub(crate) fn zone(
     jobs: impl Iterator<Item = (Times, u64)> + Clone,
     named: Option<&str>,
 ) -> Result<Option<LocalTime>, (Problem, u64)> {

@@ -1,0 +1,4 @@
+//! Batsim's workloads.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| loadloom_fuzz::read(data, &["batsim"]));

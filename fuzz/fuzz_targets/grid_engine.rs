@@ -1,0 +1,4 @@
+//! Grid Engine's accounting.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| loadloom_fuzz::read(data, &["grid-engine"]));

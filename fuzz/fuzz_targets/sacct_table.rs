@@ -1,0 +1,4 @@
+//! sacct's table for people.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| loadloom_fuzz::read(data, &["sacct"]));
