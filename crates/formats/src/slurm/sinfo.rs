@@ -125,9 +125,9 @@ pub(super) fn read(lines: &mut Lines<'_>, nodes: &mut NodeList) -> Result<(), Er
             return Err(lines.fail(Problem::new(cause, ASK_SINFO)));
         }
         let group = group(cell).map_err(|problem| lines.fail(problem))?;
-        if !group.partitions.is_empty()
+        if delimiter.is_none()
+            && !group.partitions.is_empty()
             && !seen.insert((group.names.to_string(), group.partitions.to_string()))
-            && delimiter.is_none()
         {
             let cause =
                 format!("{} is listed twice in its partition, as when names are cut short", quoted(&group.names));
