@@ -105,7 +105,9 @@ impl Events {
         let number = |at: usize| decimal.signed(cells[at]).map_err(|problem| problem.within(NAMES[at]));
         let known = |at: usize| (!is_unknown(cells[at])).then(|| number(at)).transpose();
         let [_, kind, job, index, _, _, _, user, collection] = cells;
-        let numbered = kind.trim_end_matches(".0").parse::<u8>().ok().map(usize::from);
+        // A data frame writes whole numbers with a point once their column has a gap.
+        let [kind, job, index, collection] = [kind, job, index, collection].map(|text| text.trim_end_matches(".0"));
+        let numbered = kind.parse::<u8>().ok().map(usize::from);
         let numbered = numbered.map(|kind| if kind > 0 && self.format == Format::Google2011 { kind + 2 } else { kind });
         let found = numbered.filter(|&kind| kind < TYPES.len()).or_else(|| TYPES.iter().position(|&name| name == kind));
         let cure = "give the events of tasks, as they are published";

@@ -24,6 +24,17 @@ fn googles_events_fold_into_tasks_whose_attempts_add_up() {
 }
 
 #[test]
+fn googles_whole_numbers_may_have_a_point() {
+    let events = "time,type,collection_id,instance_index,cpus,collection_type
+        0,3.0,70.0,0.0,0.5,0.0
+        0,3.0,70.0,10.0,0.5,0.0
+        0,3.0,8.0,0.0,0.5,1.0
+        5000000,6,70,0,0.5,0
+        9000000,6,70,10,0.5,0";
+    assert_read(events, "google-2019", "id,job,work\n70.0,70,5\n70.10,70,9");
+}
+
+#[test]
 fn phillys_attempts_add_up() {
     let tasks = "id,partition,logged_wait,work,cores,gpus,nodes
         application_1_1,v1,120,60,1,1,1
