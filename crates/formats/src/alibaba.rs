@@ -1,9 +1,8 @@
 //! `batch_task.csv` of Alibaba's 2018 cluster trace, in which a task's name holds its dependencies.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, Fallback, MachineSpec, Resource, Span, Symbols, TaskRow};
+use loadloom_core::{Amounts, Fallback, MachineSpec, Resource, Span, Symbols, TaskRow};
 
 use crate::loaded::Collector;
 use crate::text::dialect::Dialect;
@@ -211,7 +210,6 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     }
     let cores = crate::swf::peak(jobs.changes).ceil().min(Amounts::limit(Resource::Cores));
     let mut read = jobs.tasks.finish(file, Format::Alibaba2018, jobs.notes)?;
-    let pool = Cluster::uniform("pool", 1, MachineSpec::with_cores(cores)).ok();
-    read.own_cluster = pool.map(|pool| (Arc::new(pool), "the trace's peak use, as it states no size"));
+    read.set_pool(MachineSpec::with_cores(cores), "the trace's peak use, as it states no size");
     Ok(read)
 }

@@ -12,7 +12,7 @@ const FIRST_LINES: usize = 100;
 fn of_json(preview: &str) -> Option<Format> {
     let has = |key: &str| preview.contains(&format!("\"{key}\""));
     let found = [
-        (kubernetes::is_list(preview), Format::Kubernetes),
+        (kubernetes::is_list(has), Format::Kubernetes),
         (has("schemaVersion"), Format::WfFormat),
         (has("subtime") || has("nb_res") || has("profiles") && has("delay"), Format::Batsim),
         (has("attempts") && has("jobid"), Format::Philly),

@@ -207,6 +207,13 @@ impl WorkloadFile {
         self.clock.place(Time::read(Decimal::Point, text)?)
     }
 
+    /// Makes one such machine the file's own cluster, if it can be. `origin` says where its size is from.
+    pub(crate) fn set_pool(&mut self, pool: MachineSpec, origin: &'static str) {
+        if let Ok(cluster) = Cluster::uniform("pool", 1, pool) {
+            self.own_cluster = Some((Arc::new(cluster), origin));
+        }
+    }
+
     /// Whether the file says what machines its tasks ran on.
     pub fn describes_machines(&self) -> bool {
         self.own_cluster.is_some()

@@ -1,9 +1,8 @@
 //! The Standard Workload Format of the Parallel Workloads Archive, and the Alea simulator's dialect of it.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, Fallback, MAX_SECONDS, MachineSpec, Resource, Shape, Span, TaskRow};
+use loadloom_core::{Amounts, Fallback, MAX_SECONDS, MachineSpec, Resource, Shape, Span, TaskRow};
 
 use crate::error::quoted;
 use crate::loaded::Collector;
@@ -218,7 +217,6 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     };
     let mut file = tasks.finish(lines.name(), Format::Swf, notes)?;
     file.clock.epoch = header.epoch;
-    file.own_cluster =
-        Cluster::uniform("pool", 1, MachineSpec::with_cores(cores)).ok().map(|pool| (Arc::new(pool), origin));
+    file.set_pool(MachineSpec::with_cores(cores), origin);
     Ok(file)
 }

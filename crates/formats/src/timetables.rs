@@ -38,16 +38,8 @@ fn read<const N: usize, T>(
     };
     source.with_lines(&wanted, |lines| {
         let (mut table, mut rows) = (Table::open(lines, schema)?, Vec::new());
-        let mut places = [0; N];
-        for (column, (place, name)) in places.iter_mut().zip(schema.names).enumerate() {
-            let missing = || {
-                Problem::new(
-                    format!("the column `{name}` is missing"),
-                    format!("the columns are {}", schema.names.join(", ")),
-                )
-            };
-            *place = table.columns.iter().find(|found| found.1 == column).ok_or_else(|| table.fail(missing()))?.0;
-        }
+        let found = table.places(schema, |_| true)?;
+        let places: [usize; N] = std::array::from_fn(|column| found[column].unwrap_or_default());
         let mut before: Option<(Time, f64)> = None;
         while table.advance()? {
             let cells = places.map(|at| table.cell(at));

@@ -170,7 +170,7 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
     let (mut workflow, mut counter) = (Workflow::default(), LineCounter::new(&text));
     workflow.name = root.name.unwrap_or_else(|| "workflow".to_owned());
     for raw in body.specification.as_ref().map_or(&body.tasks, |part| &part.tasks).iter() {
-        let line = counter.line_at(raw.get().as_ptr().addr() - text.as_ptr().addr());
+        let line = counter.line_of(raw.get());
         let task: Task = parse(raw.get(), file, line)?;
         let id = task.id.as_deref().filter(|_| body.specification.is_some()).unwrap_or(&task.name);
         let beside = in_order.next().filter(|run| run.id.as_deref() == Some(id));

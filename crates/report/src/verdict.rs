@@ -1,7 +1,7 @@
 //! Which policy to pick, and what did not finish, in sentences.
 
 use loadloom_core::{Outcome, Reason, TaskId};
-use loadloom_study::{Comparison, Metric, Metrics, Ranked, Run, broken_terms};
+use loadloom_study::{Comparison, Metric, Metrics, Ranked, Run, broken_terms, starves};
 
 use crate::bills;
 use crate::resources::listed;
@@ -10,8 +10,8 @@ use crate::units::{self, above_bound, above_energy_bound, count, counted, durati
 /// A policy this close to the winner is as good for all practical purposes.
 const CLOSE: f64 = 0.01;
 
-/// A winner whose longest wait is this many times what another policy manages gets a warning.
-const STARVING: f64 = 2.0;
+/// A policy that overloads hosts this many times less often than the winner is named beside it.
+const GENTLER: f64 = 2.0;
 
 /// The most policies that a sentence names.
 const NAMED: usize = 4;
@@ -103,11 +103,6 @@ pub fn verdict(comparison: &Comparison) -> String {
     text
 }
 
-/// Whether some task waits far longer in `run` than any does in `other`.
-fn starves(run: &Metrics, other: &Metrics) -> bool {
-    run.max_wait.zip(other.max_wait).is_some_and(|(own, theirs)| own > STARVING * theirs)
-}
-
 /// Names the runs that are as good as `best`, if it is said how `alike` they are; and those that only seem so.
 fn as_good(best: &Metrics, tied: &[&Ranked], alike: Option<&str>) -> String {
     let (harsh, fair): (Vec<&Metrics>, _) = tied.iter().map(|it| &it.metrics).partition(|run| starves(run, best));
@@ -178,12 +173,10 @@ fn energy_bound(comparison: &Comparison, run: &Metrics) -> String {
 fn overloading(comparison: &Comparison, best: &Metrics) -> Option<String> {
     let own = best.overloaded_share.filter(|&share| share > 0.0 && best.migrations > 0)?;
     let mut rivals = comparison.results.iter().filter(|result| !result.dropped_work).map(|result| &result.metrics);
-    let gentler =
-        rivals.find(|rival| rival.overloaded_share.is_some_and(|share| share * STARVING < own)).map(|rival| {
-            let (share, value) =
-                (units::metric(&Metric::OVERLOADED, rival), units::metric(comparison.objective, rival));
-            format!(" For {share}, pick {} ({value}).", rival.policy)
-        });
+    let gentler = rivals.find(|rival| rival.overloaded_share.is_some_and(|share| share * GENTLER < own)).map(|rival| {
+        let (share, value) = (units::metric(&Metric::OVERLOADED, rival), units::metric(comparison.objective, rival));
+        format!(" For {share}, pick {} ({value}).", rival.policy)
+    });
     let migrations = counted(best.migrations, "migration");
     Some(format!(
         " It makes {migrations}, and {} of its hosts are overloaded at a round.{}",
@@ -204,7 +197,7 @@ fn starvation(comparison: &Comparison, best: &Metrics) -> Option<String> {
     // A rival that hardly waits at all only hides the delay in time sharing.
     let (fair, wait) = rivals
         .filter_map(|rival| Some((rival, rival.max_wait?)))
-        .find(|&(_, wait)| wait > 0.0 && wait * STARVING < longest)?;
+        .find(|&(rival, wait)| wait > 0.0 && starves(best, rival))?;
     Some(format!(
         " The longest wait under {} is {}, {} times that under {} ({} {}): pick that if no task may wait so long.",
         best.policy,

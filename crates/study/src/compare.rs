@@ -111,7 +111,7 @@ impl Comparison {
 
     /// The best run that is close to `run` on the objective, and has under half its longest wait.
     fn fairer(&self, run: &Metrics) -> Option<&Metrics> {
-        let (objective, longest) = (self.objective, run.max_wait?);
+        let objective = self.objective;
         let (own, baseline) = (objective.badness(run), self.log.as_ref().and_then(|log| log.baseline.as_ref()));
         let baseline = self.results.iter().find(|it| Some(&it.metrics.policy) == baseline && !it.dropped_work);
         let gain = baseline.map_or(0.0, |baseline| objective.badness(&baseline.metrics) - own);
@@ -119,9 +119,14 @@ impl Comparison {
         self.results.iter().filter(|it| !it.dropped_work).map(|it| &it.metrics).find(|rival| {
             objective.badness(rival) <= worst
                 && broken_terms(rival, objective) <= broken_terms(run, objective)
-                && rival.max_wait.is_some_and(|wait| 2.0 * wait < longest)
+                && starves(run, rival)
         })
     }
+}
+
+/// Whether some task waits over twice as long in `run` as any does in `other`.
+pub fn starves(run: &Metrics, other: &Metrics) -> bool {
+    run.max_wait.zip(other.max_wait).is_some_and(|(own, theirs)| own > 2.0 * theirs)
 }
 
 /// Where machines are rented, a run can buy time with money, or save money by being late. So in a ranking by cost, one that

@@ -33,7 +33,7 @@ pub mod workload_summary;
 
 pub use bound::{Limit, lower_bound};
 pub use calibrate::{Calibration, UserCap};
-pub use compare::{Comparison, Failure, Ranked, aimed, applicable, broken_terms, compare};
+pub use compare::{Comparison, Failure, Ranked, aimed, applicable, broken_terms, compare, starves};
 pub use fidelity::{Fidelity, Waits};
 pub use lacks::Lacks;
 pub use logged::{Baseline, Gain, Log, Offer, with_baseline};

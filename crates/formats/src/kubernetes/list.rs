@@ -15,6 +15,7 @@ use crate::cluster::explain;
 use crate::error::quoted;
 use crate::text::json;
 use crate::text::lines::Lines;
+use crate::workflow::LineCounter;
 use crate::{ClusterFile, Error, Format, Input, Notes, Problem};
 
 const COMMANDS: &str = "save the output of `kubectl get nodes -o json` or `kubectl get pods -A -o json`";
@@ -36,9 +37,8 @@ struct Unnamed<'a> {
     spec: Option<BTreeMap<String, &'a RawValue>>,
 }
 
-/// Whether JSON that begins like this comes from Kubernetes.
-pub(crate) fn is_list(preview: &str) -> bool {
-    let has = |key: &str| preview.contains(&format!("\"{key}\""));
+/// Whether JSON that `has` some keys comes from Kubernetes.
+pub(crate) fn is_list(has: impl Fn(&str) -> bool) -> bool {
     let is_bare = has("metadata") && (has("containers") || has("allocatable")) && !has("api_version");
     (has("apiVersion") || is_bare) && !has("schemaVersion")
 }
@@ -59,13 +59,12 @@ pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, 
         true => Envelope { items: Some(parse(&text, file, 1)?), ..Envelope::default() },
         false => parse(&text, file, 1)?,
     };
+    let is_empty_list = list.kind.ends_with("List") && list.items.as_ref().is_none_or(Vec::is_empty);
     let items = list.items.map_or_else(|| vec![text.as_str()], |items| items.into_iter().map(RawValue::get).collect());
     let (mut nodes, mut pods, mut notes) = (Vec::new(), Vec::new(), Notes::default());
-    let (mut offset, mut line, mut last_seen, mut catalog) = (0, 1, 0.0f64, Catalog::default());
+    let (mut counter, mut last_seen, mut catalog) = (LineCounter::new(&text), 0.0f64, Catalog::default());
     for item in items {
-        let start = item.as_ptr().addr() - text.as_ptr().addr();
-        line += memchr::memchr_iter(b'\n', &text.as_bytes()[offset..start]).count() as u64;
-        offset = start;
+        let line = counter.line_of(item);
         // The API's own lists name the kind only once, as in `PodList`.
         let own: Envelope<'_> = parse(item, file, line)?;
         let (name, version) = if own.kind.is_empty() && list.kind.is_empty() {
@@ -102,7 +101,7 @@ pub(crate) fn read(lines: &mut Lines<'_>, wants_cluster: bool) -> Result<Input, 
     }
     if nodes.is_empty() && pods.is_empty() {
         return Err(Problem::new(
-            if offset == 0 && list.kind.ends_with("List") { "the list is empty" } else { "there are no nodes or pods" },
+            if is_empty_list { "the list is empty" } else { "there are no nodes or pods" },
             COMMANDS,
         )
         .at(file, 1));

@@ -1,9 +1,8 @@
 //! The workloads of the simulator Batsim: jobs, and the profiles that say what they do.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use loadloom_core::{Amounts, Cluster, MachineSpec, Resource};
+use loadloom_core::{Amounts, MachineSpec, Resource};
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -90,9 +89,8 @@ pub(crate) fn read(lines: &mut Lines<'_>) -> Result<WorkloadFile, Error> {
         add().map_err(|problem| problem.at(name, line))?;
     }
     let mut file = log.into_file(name, Format::Batsim)?;
-    let cores = root.nb_res.filter(|cores| (1.0..=Amounts::limit(Resource::Cores)).contains(cores));
-    if let Some(pool) = cores.and_then(|cores| Cluster::uniform("pool", 1, MachineSpec::with_cores(cores)).ok()) {
-        file.own_cluster = Some((Arc::new(pool), "the workload's nb_res"));
+    if let Some(cores) = root.nb_res.filter(|cores| (1.0..=Amounts::limit(Resource::Cores)).contains(cores)) {
+        file.set_pool(MachineSpec::with_cores(cores), "the workload's nb_res");
     }
     Ok(file)
 }

@@ -1,9 +1,8 @@
 //! The runs of jobs in a log, whatever wrote it. It folds repeats, tells runs of one job apart, and makes the tasks.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
-use loadloom_core::{Amounts, CarriedOver, Cluster, Constraint, JobRow, MachineSpec, Resource, Symbols, TaskRow};
+use loadloom_core::{Amounts, CarriedOver, Constraint, JobRow, MachineSpec, Resource, Symbols, TaskRow};
 
 use super::job::{Job, NO_RUN_TIME};
 use super::local_time;
@@ -272,8 +271,7 @@ impl Log {
             notes.warn(name, None, format!("{running} of the jobs had not ended; {part}"));
         }
         let mut file = tasks.finish(name, format, notes)?;
-        let pool = Cluster::uniform("pool", 1, self.pool()).ok();
-        file.own_cluster = pool.map(|pool| (Arc::new(pool), "the log's peak use, as it states no size"));
+        file.set_pool(self.pool(), "the log's peak use, as it states no size");
         file.clock.local = self.local;
         Ok(file)
     }

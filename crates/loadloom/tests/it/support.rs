@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
 
 use loadloom::{Cluster, Decision, Event, Policy, Run, Simulation, View, Workload};
 use loadloom_policies::PolicySpec;
@@ -190,4 +191,20 @@ pub(crate) fn set_up(name: &str, options: &str) -> Option<Simulation> {
 /// The policies that run on any cluster.
 pub(crate) fn general_policies() -> impl Iterator<Item = &'static loadloom_policies::Entry> {
     loadloom_policies::POLICIES.iter().filter(|entry| !entry.needs_prices)
+}
+
+/// Only a program that hangs takes this long.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+
+/// Asks again and again until there is an answer.
+#[track_caller]
+pub(crate) fn eventually<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
+    let began = Instant::now();
+    loop {
+        if let Some(answer) = ask() {
+            return answer;
+        }
+        assert!(began.elapsed() < PATIENCE, "gave up waiting: {what}");
+        std::thread::sleep(Duration::from_millis(20));
+    }
 }

@@ -10,8 +10,8 @@ use std::time::Duration;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::driver::{Browser, PATIENCE, Pixel, program};
-use crate::support::skip;
+use super::driver::{Browser, Pixel, program};
+use crate::support::{PATIENCE, skip};
 
 const FLAGS: &str = "--headless --remote-debugging-pipe --disable-gpu --disable-quic --no-first-run \
     --disable-background-networking --disable-component-update --disable-sync --disable-smooth-scrolling --window-size=1200,900";

@@ -1,13 +1,11 @@
 //! What the tests can do in any browser. All input is real: the browser makes the events, not a script in the page.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// Only a browser that hangs takes this long.
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+use crate::support::eventually;
 
 /// Pixels from the left and the top of the window.
 pub(super) type Pixel = [f64; 2];
@@ -17,18 +15,6 @@ pub(super) fn program(names: &[&str]) -> Option<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let mut places = std::env::split_paths(&path).flat_map(|folder| names.iter().map(move |name| folder.join(name)));
     places.find(|place| place.is_file())
-}
-
-/// Asks again and again until there is an answer.
-pub(super) fn eventually<T>(what: &str, mut ask: impl FnMut() -> Option<T>) -> T {
-    let began = Instant::now();
-    loop {
-        if let Some(answer) = ask() {
-            return answer;
-        }
-        assert!(began.elapsed() < PATIENCE, "waited in vain for {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
 }
 
 pub(super) trait Browser {

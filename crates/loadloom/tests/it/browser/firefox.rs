@@ -8,8 +8,8 @@ use std::process::{Child, Command, Stdio};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::driver::{Browser, PATIENCE, Pixel, eventually, program};
-use crate::support::skip;
+use super::driver::{Browser, Pixel, program};
+use crate::support::{PATIENCE, eventually, skip};
 
 /// Lets the window be as narrow as a phone.
 const WINDOW_STYLE: &str = ":root, #browser, #tabbrowser-tabbox { min-width: 0 !important; }

@@ -17,11 +17,10 @@ mod store;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{Output, Sandbox};
+use crate::support::{Output, Sandbox, eventually};
 
 /// The policies of the papers.
 const POLICIES: [&str; 4] = ["hybrid", "mipsm", "kmeans", "hierarchy"];
@@ -40,11 +39,7 @@ const GATE: &str = "while [ ! -e go ] && [ -e tasks ]; do sleep 0.1; done";
 
 #[track_caller]
 fn until(what: &str, mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(20));
-    }
+    eventually(what, || holds().then_some(()));
 }
 
 fn with_tasks(tasks: impl AsRef<[u8]>) -> Sandbox {
