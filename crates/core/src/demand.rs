@@ -130,7 +130,7 @@ impl Placement {
             return only.machine.into();
         }
         parts.sort_unstable();
-        Self(Layout::Split(parts.into()))
+        Self(Layout::Split(parts[..].into()))
     }
 
     /// The one machine, or else the parts.

@@ -30,6 +30,7 @@ mod resources;
 mod run_times;
 mod scope;
 mod sites;
+pub mod steps;
 mod suggest;
 mod tasks;
 mod text;

@@ -182,13 +182,14 @@ impl Amounts {
     }
 
     /// How many times `slice` fits here.
-    #[inline]
+    #[inline(always)]
     pub fn quotient(&self, slice: &Self) -> u64 {
-        let ticks = self.0.iter().zip(&slice.0).filter_map(|(have, &want)| have.checked_div(want));
-        let most = ticks.min().unwrap_or(u64::MAX);
-        if !slice.has_named() {
-            return most;
-        }
+        let most = (0..4).fold(u64::MAX, |most, i| self.0[i].checked_div(slice.0[i]).map_or(most, |own| own.min(most)));
+        if slice.has_named() { self.named_quotient(slice, most) } else { most }
+    }
+
+    #[cold]
+    fn named_quotient(&self, slice: &Self, most: u64) -> u64 {
         self.1
             .iter()
             .zip(&slice.1)
@@ -224,6 +225,12 @@ impl Amounts {
     #[inline]
     pub fn times(&self, count: u32) -> Self {
         Self(self.0.map(|ticks| ticks * u64::from(count)), self.1.map(|each| each.wrapping_mul(count as u16)))
+    }
+
+    /// One of `count` equal parts of these, rounded down.
+    #[inline]
+    pub fn part(&self, count: u32) -> Self {
+        Self(self.0.map(|ticks| ticks / u64::from(count)), self.1.map(|all| (u32::from(all) / count) as u16))
     }
 
     /// What is left after taking `other`, never below zero.

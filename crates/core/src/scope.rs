@@ -1,5 +1,6 @@
 //! The sets of machines that the constraints of one run come to.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::MachineId;
@@ -12,6 +13,17 @@ pub struct Scope(u32);
 impl Scope {
     /// All machines.
     pub const ANYWHERE: Self = Self(0);
+
+    /// Scopes are numbered from 0.
+    #[inline]
+    pub(crate) fn number(self) -> usize {
+        self.0 as usize
+    }
+
+    #[inline]
+    pub(crate) fn with_number(number: usize) -> Self {
+        Self(number as u32)
+    }
 
     /// The position among the scopes that leave some machine out.
     #[inline]
@@ -68,6 +80,16 @@ impl Scopes {
     /// `None` is all machines.
     pub(crate) fn members(&self, scope: Scope) -> Option<Members> {
         scope.position().map(|at| self.all.lock().unwrap_or_else(PoisonError::into_inner).values[at].clone())
+    }
+
+    /// Sets a bit for each of the scopes with these `numbers` that has the machine.
+    pub(crate) fn mark_those_with(&self, machine: MachineId, numbers: Range<usize>, bits: &mut Vec<u64>) {
+        let all = self.all.lock().unwrap_or_else(PoisonError::into_inner);
+        bits.resize(numbers.end.div_ceil(64), 0);
+        for number in numbers {
+            let has = Scope::with_number(number).position().is_none_or(|at| all.values[at].contains(machine));
+            bits[number / 64] |= u64::from(has) << (number % 64);
+        }
     }
 
     /// Only for a scope that this value, or the one that it was cloned from, has given out.

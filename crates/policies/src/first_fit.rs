@@ -3,7 +3,7 @@
 //! With a `cap` of 0.8 it is the baseline of the k-means paper, which calls it "random".
 
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
-use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Policy, Prefer, TaskId, View, Wish};
+use loadloom_core::{Amounts, Decision, Event, Internals, MachineId, Policy, Prefer, Span, TaskId, View, Wish};
 
 use crate::Entry;
 use crate::parts::cap::{CAP, ExclusiveUse, capped};
@@ -71,9 +71,9 @@ impl Policy for Capped {
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         let (Machines { rooms, exclusive, .. }, internals) = (self.machines.as_mut()?, Internals::of(view));
         let exempt = |need: &Need| need.estimate == EXEMPT || exclusive.all_idle();
-        let possible = |need: &Need, spans: bool, scope| {
+        let possible = |need: &Need, span, scope| {
             rooms.first_in(scope, &need.amounts).is_some()
-                || exempt(need) && (spans || exclusive.idle(scope, &need.amounts).is_some())
+                || exempt(need) && (span != Span::One || exclusive.idle(scope, &need.amounts).is_some())
         };
         let place = |waiting: &Waiting| {
             let (task, want) = (Some(waiting.task()).filter(|&task| internals.is_ready(task))?, &waiting.need.amounts);
@@ -86,8 +86,7 @@ impl Policy for Capped {
                 || exclusive.idle(scope, want).filter(|_| exempt(&waiting.need)).map(|machine| (machine.into(), true));
             rooms.first_in(scope, want).map(|machine| (machine.into(), false)).or_else(alone)
         };
-        let (waiting, (placement, alone)) =
-            self.waiting.find_scoped(&internals.rooms(Prefer::First).total(), possible, place)?;
+        let (waiting, (placement, alone)) = self.waiting.find_on(internals.rooms(Prefer::First), possible, place)?;
         self.waiting.remove(&waiting);
         if alone {
             exclusive.lock(placement.first());

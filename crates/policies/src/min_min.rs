@@ -6,10 +6,12 @@
 //! The method is quadratic in the number of groups. Past [`EXACT_GROUPS`] in one batch, we depart from it, and compare
 //! only [`WINDOW`] groups at a time, taken in order of estimate.
 
+use std::cell::RefCell;
 use std::collections::VecDeque;
 
+use foldhash::HashMap;
 use loadloom_core::index::sortable;
-use loadloom_core::{Decision, Event, Internals, MachineId, Policy, TaskId, View};
+use loadloom_core::{Decision, Event, Internals, MachineId, Policy, TaskId, View, steps};
 
 use crate::Entry;
 use crate::parts::dispatch::{WithSpanning, no_machine};
@@ -17,6 +19,8 @@ use crate::parts::forecast::Forecast;
 
 const EXACT_GROUPS: usize = 2048;
 const WINDOW: usize = 16;
+/// How many are remembered.
+const MOST_TRANSFER_TIMES: usize = 1 << 20;
 
 pub(crate) const MIN_MIN: Entry = Entry {
     relevant: has_batches,
@@ -55,6 +59,8 @@ struct MinMin {
     ready: Vec<TaskId>,
     compared: Vec<Group>,
     later: VecDeque<Group>,
+    /// For the tasks of this batch. Each takes a look at all the task's parents, and is asked for again and again.
+    transfer_times: RefCell<HashMap<(TaskId, MachineId), f64>>,
 }
 
 impl MinMin {
@@ -103,11 +109,23 @@ impl Policy for MinMin {
         if !self.ready.is_empty() {
             self.form_groups(view);
         }
+        if self.compared.is_empty() || self.transfer_times.get_mut().len() > MOST_TRANSFER_TIMES {
+            self.transfer_times.take();
+        }
         let forecast = self.forecast.as_mut()?;
+        steps::count(self.compared.len());
         for at in 0..self.compared.len() {
             let group = &mut self.compared[at];
             let (None, Some(&task)) = (group.offer, group.tasks.last()) else { continue };
-            let Some((end, machine)) = forecast.earliest(task, view) else {
+            let reach = |machine| match Internals::of(view).moves_data() {
+                true => *self
+                    .transfer_times
+                    .borrow_mut()
+                    .entry((task, machine))
+                    .or_insert_with(|| view.task(task).transfer_time(machine)),
+                false => view.task(task).transfer_time(machine),
+            };
+            let Some((end, machine)) = forecast.earliest_with(task, reach, view) else {
                 return Some(Decision::Reject(self.take_from(at)?, no_machine()));
             };
             let rank = (sortable(-view.task(task).priority()), sortable(self.sign * end), task);

@@ -8,9 +8,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 use std::sync::Arc;
 
-use loadloom_core::{Cluster, MachineId, Origin, Time, Transfer};
+use loadloom_core::{Cluster, MachineId, Origin, Time, Transfer, steps};
 
 use crate::timers::{Timer, Timers};
+
+/// Ends within this factor of each other may be one instant.
+const NEARLY: f64 = 1.0 + 1e-12;
 
 /// Positions of transfers or routes, by a time on the run's clock or on a route's.
 type Queue = BinaryHeap<Reverse<(Time, usize)>>;
@@ -28,8 +31,8 @@ struct Route {
     finish_tags: Queue,
     /// The time under which it stands in `Network::ends`.
     due: Option<Time>,
-    /// Set while rates are shared out: it has been found, and has no rate yet.
-    open: bool,
+    /// The last round of sharing in which it got its rate.
+    round: u64,
 }
 
 impl Route {
@@ -48,12 +51,14 @@ impl Route {
 /// One direction of a link.
 #[derive(Clone, Default)]
 struct Link {
-    /// The routes that have transfers, and perhaps some that just had.
+    /// The routes that have transfers, and how many those are.
     routes: Vec<usize>,
+    transfers: usize,
     /// While rates are shared out: the bandwidth not given yet, and the transfers without a rate.
     left: f64,
     waiting: usize,
-    found: bool,
+    /// The last round of sharing in which it took part.
+    round: u64,
 }
 
 #[derive(Clone)]
@@ -70,7 +75,10 @@ pub(crate) struct Network {
     /// Two to a machine: out, then in. Then come those between sites.
     links: Vec<Link>,
     changed: Vec<usize>,
-    /// When each route's next transfer ends. An entry that differs from its route's `due` is out of date.
+    /// How many links have transfers, and how often rates have been shared out.
+    busy_links: usize,
+    round: u64,
+    /// When the first transfers end, among each set of routes that links connect. An entry that differs from its route's `due` is out of date.
     ends: Queue,
     /// The time of the timer that is set.
     alarm: f64,
@@ -87,6 +95,8 @@ impl Network {
             route_of: BTreeMap::new(),
             links: vec![Link::default(); 2 * cluster.count() + cluster.sites().direction_count()],
             changed: Vec::new(),
+            busy_links: 0,
+            round: 0,
             ends: Queue::new(),
             alarm: f64::INFINITY,
             cluster,
@@ -124,26 +134,25 @@ impl Network {
         });
         let route = &mut self.routes[id];
         route.advance(now);
-        for link in links.into_iter().flatten() {
-            if route.finish_tags.is_empty() && !self.links[link].routes.contains(&id) {
-                self.links[link].routes.push(id);
-            }
-        }
+        let before = route.finish_tags.len();
         route.finish_tags.push(Reverse((Time::new(route.clock + size), at)));
-        self.changed.extend(links.into_iter().flatten());
+        self.recount(id, before);
     }
 
     fn stop_cancelled(&mut self, now: f64, wanted: impl Fn(&Transfer) -> bool) {
         let mut machines = std::mem::take(&mut self.cancelled_transfers);
         machines.sort_unstable();
         machines.dedup();
-        let stays = |&Reverse((_, at)): &Reverse<(Time, usize)>| wanted(&self.transfers[at]);
-        self.delayed.retain(stays);
-        for &id in machines.iter().flat_map(|machine| &self.links[2 * machine.index() + 1].routes) {
+        self.delayed.retain(|&Reverse((_, at))| wanted(&self.transfers[at]));
+        for id in
+            Vec::from_iter(machines.iter().flat_map(|machine| &self.links[2 * machine.index() + 1].routes).copied())
+        {
             let route = &mut self.routes[id];
+            let before = route.finish_tags.len();
             route.advance(now);
-            route.finish_tags.retain(stays);
-            self.changed.extend(route.links.into_iter().flatten());
+            route.finish_tags.retain(|&Reverse((_, at))| wanted(&self.transfers[at]));
+            route.due = None;
+            self.recount(id, before);
         }
     }
 
@@ -157,10 +166,11 @@ impl Network {
         while let Some((time, id)) = pop_until(&mut self.ends, horizon) {
             let route = &mut self.routes[id];
             if route.due.take_if(|due| *due == time).is_some() {
+                let before = route.finish_tags.len();
                 while route.next_end().is_some_and(|end| end <= horizon) {
                     delivered.extend(route.finish_tags.pop().map(|Reverse((_, at))| self.transfers[at]));
                 }
-                self.changed.extend(route.links.into_iter().flatten());
+                self.recount(id, before);
             }
         }
         while let Some((_, at)) = pop_until(&mut self.delayed, horizon) {
@@ -180,9 +190,12 @@ impl Network {
         if !self.cancelled_transfers.is_empty() {
             self.stop_cancelled(now, wanted);
         }
-        if !self.changed.is_empty() {
-            let links = self.affected(now);
-            self.share_out(&links);
+        self.round += 1;
+        while let Some(changed) = self.changed.pop() {
+            let links = self.connected(changed);
+            if !links.is_empty() {
+                self.share_out(&links, now);
+            }
         }
         while self.ends.peek().is_some_and(|&Reverse((time, id))| self.routes[id].due != Some(time)) {
             self.ends.pop();
@@ -195,72 +208,106 @@ impl Network {
         }
     }
 
-    /// The limited links that routes connect to a changed one. Their routes are brought up to date and opened.
-    fn affected(&mut self, now: f64) -> Vec<usize> {
-        let mut found = Vec::new();
-        while let Some(at) = self.changed.pop() {
+    fn bandwidth(&self, link: usize) -> f64 {
+        let of_machine = || self.cluster.spec(MachineId::from_index(link / 2)).bandwidth;
+        link.checked_sub(2 * self.cluster.count()).map_or_else(of_machine, |at| self.cluster.sites().bandwidth(at))
+    }
+
+    /// Notes that a route has gained or lost transfers, of which it had so many `before`.
+    fn recount(&mut self, id: usize, before: usize) {
+        let route = &self.routes[id];
+        for at in route.links.into_iter().flatten() {
             let link = &mut self.links[at];
-            if link.found {
-                continue;
+            self.busy_links -= usize::from(link.transfers > 0);
+            link.transfers = link.transfers + route.finish_tags.len() - before;
+            self.busy_links += usize::from(link.transfers > 0);
+            match (before, route.finish_tags.len()) {
+                (0, 1..) => link.routes.push(id),
+                (1.., 0) => link.routes.retain(|&other| other != id),
+                _ => {}
             }
-            link.routes.retain(|&id| !self.routes[id].finish_tags.is_empty());
-            let of_machine = || self.cluster.spec(MachineId::from_index(at / 2)).bandwidth;
-            let between_sites = at.checked_sub(2 * self.cluster.count());
-            (link.left, link.waiting) =
-                (between_sites.map_or_else(of_machine, |at| self.cluster.sites().bandwidth(at)), 0);
-            if link.left == f64::INFINITY {
-                continue;
-            }
-            link.found = true;
+            self.changed.push(at);
+        }
+    }
+
+    /// Adds a link to those that are `found`, if it can hold up transfers and has not been found in this round.
+    #[inline]
+    fn find(&mut self, at: usize, found: &mut Vec<usize>) {
+        if self.links[at].round != self.round && self.links[at].transfers > 0 && self.bandwidth(at).is_finite() {
+            let left = self.bandwidth(at);
+            let link = &mut self.links[at];
+            (link.left, link.waiting, link.round) = (left, link.transfers, self.round);
             found.push(at);
-            for &id in &link.routes {
-                let route = &mut self.routes[id];
-                link.waiting += route.finish_tags.len();
-                if !std::mem::replace(&mut route.open, true) {
-                    route.advance(now);
-                    self.changed.extend(route.links.into_iter().flatten().filter(|&other| other != at));
-                }
+        }
+    }
+
+    /// The limited links that routes connect to this one, unless they have had their turn in this round.
+    fn connected(&mut self, first: usize) -> Vec<usize> {
+        let (mut found, mut next) = (Vec::new(), 0);
+        self.find(first, &mut found);
+        while let Some(&at) = found.get(next).filter(|_| found.len() < self.busy_links) {
+            steps::count(self.links[at].routes.len());
+            for nth in 0..self.links[at].routes.len() {
+                self.routes[self.links[at].routes[nth]]
+                    .links
+                    .into_iter()
+                    .flatten()
+                    .for_each(|other| self.find(other, &mut found));
             }
+            next += 1;
         }
         found
     }
 
-    /// Fills the links, from the one that gives its transfers the least.
-    fn share_out(&mut self, links: &[usize]) {
+    /// Fills connected links, from the one that gives its transfers the least.
+    fn share_out(&mut self, links: &[usize], now: f64) {
         // The MiB that each transfer would move in a second: a time on its route's clock.
         let share = |link: &Link| Time::new(link.left / link.waiting as f64);
-        let busy = links.iter().filter(|&&at| self.links[at].waiting > 0);
-        let mut order: Queue = busy.map(|&at| Reverse((share(&self.links[at]), at))).collect();
+        let mut order: Queue = links.iter().map(|&at| Reverse((share(&self.links[at]), at))).collect();
+        let (mut first_end, mut first) = (f64::INFINITY, Vec::new());
         while let Some(Reverse((listed, at))) = order.pop() {
             // A share only grows as others take theirs, so a link that has changed goes back in line.
             match Some(&self.links[at]).filter(|link| link.waiting > 0).map(share) {
                 None => {}
                 Some(share) if share > listed => order.push(Reverse((share, at))),
-                Some(_) => (0..self.links[at].routes.len())
-                    .for_each(|i| self.set_rate(self.links[at].routes[i], listed.seconds())),
+                Some(_) => {
+                    steps::count(self.links[at].routes.len());
+                    for nth in 0..self.links[at].routes.len() {
+                        let id = self.links[at].routes[nth];
+                        if let Some(end) =
+                            self.set_rate(id, listed.seconds(), now).filter(|&end| end <= first_end * NEARLY)
+                        {
+                            first_end = first_end.min(end);
+                            first.push((Time::new(end), id));
+                        }
+                    }
+                }
             }
         }
-        links.iter().for_each(|&at| self.links[at].found = false);
+        // At the first end all these rates are set anew, so later ones need no entry.
+        for (end, id) in first.into_iter().filter(|(end, _)| end.seconds() <= first_end * NEARLY) {
+            self.routes[id].due = Some(end);
+            self.ends.push(Reverse((end, id)));
+        }
     }
 
-    fn set_rate(&mut self, id: usize, rate: f64) {
+    /// Gives a route its rate and returns its next end, unless it has had its rate in this round.
+    #[inline]
+    fn set_rate(&mut self, id: usize, rate: f64, now: f64) -> Option<f64> {
         let route = &mut self.routes[id];
-        if !std::mem::take(&mut route.open) {
-            return;
+        if std::mem::replace(&mut route.round, self.round) == self.round {
+            return None;
         }
-        route.rate = rate;
-        for at in route.links.into_iter().flatten() {
+        route.advance(now);
+        (route.rate, route.due) = (rate, None);
+        for &at in route.links.iter().flatten() {
             let link = &mut self.links[at];
-            if link.found {
+            if link.round == self.round {
                 link.left = (link.left - rate * route.finish_tags.len() as f64).max(0.0);
                 link.waiting -= route.finish_tags.len();
             }
         }
-        // An entry that is too early finds nothing to end, and is made again then.
-        if let Some(end) = route.next_end().map(Time::new).filter(|&end| route.due.is_none_or(|due| end < due)) {
-            route.due = Some(end);
-            self.ends.push(Reverse((end, id)));
-        }
+        route.next_end()
     }
 }
 

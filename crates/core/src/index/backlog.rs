@@ -1,16 +1,17 @@
 //! A queue that finds its first task that fits, without looking at those that do not.
 //!
-//! Tasks of about the same size share a B-tree in queue order. Each branch knows the least that any task below it
-//! needs, so a search skips the branches in which even that is too much. It is written by hand because the standard
-//! maps cannot carry such summaries.
+//! Tasks of about the same size share a [`Shelf`], on which those that may use the same machines share a tree.
 
-use crate::{Amounts, Demand, Scope, Span, TaskId};
-
-/// The most entries or branches in a node.
-const FANOUT: usize = 16;
+use super::shelf::Shelf;
+use super::tree::{Node, Search, count_up_to};
+use super::{Need, Rooms};
+use crate::{Amounts, Demand, Resource, Scope, Span, TaskId, steps};
 
 /// A place in a queue: lower goes first.
 pub type Rank = [u64; 3];
+
+/// The same, with ties going by id.
+pub type Key = (Rank, TaskId);
 
 /// Maps numbers to integers of the same order.
 #[inline]
@@ -19,47 +20,58 @@ pub fn sortable(value: f64) -> u64 {
     if bits >> 63 == 0 { bits | 1 << 63 } else { !bits }
 }
 
-/// What a task needs; or the least of each of these among some tasks.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Need {
-    /// The total request.
-    pub amounts: Amounts,
-    /// The estimated work.
-    pub estimate: f64,
-}
+/// The rough size of a task, and how it may spread, as one number that orders by cores first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Size(u64);
 
-impl Need {
-    const UNMEETABLE: Self = Self { amounts: Amounts::EVERYTHING, estimate: f64::INFINITY };
+impl Size {
+    /// Powers of two for cores, and of eight for the rest.
+    #[inline]
+    fn of(demand: &Demand) -> Self {
+        let [cores, memory, io, gpus] = demand.total.0;
+        let coarse = |ticks: u64| ticks.checked_ilog2().map_or(0, |log| log as u8 / 3 + 1);
+        let kind = u8::from(demand.span != Span::One) << 7 | u8::from(demand.total.has_named()) << 6;
+        let amounts = u32::from_be_bytes([cores.ilog2() as u8, coarse(memory), coarse(io), coarse(gpus) | kind]);
+        let machines = match demand.span {
+            Span::Any => 0,
+            Span::One => 1,
+            Span::Exactly(machines) => machines,
+        };
+        Self(u64::from(amounts) << 32 | u64::from(machines))
+    }
 
     #[inline]
-    fn least(&self, other: &Self) -> Self {
-        let estimate = if other.estimate < self.estimate { other.estimate } else { self.estimate };
-        Self { amounts: self.amounts.least(&other.amounts), estimate }
+    fn least_cores(self) -> u64 {
+        1 << (self.0 >> 56)
+    }
+
+    #[inline]
+    fn span(self) -> Span {
+        match self.0 as u32 {
+            0 => Span::Any,
+            1 => Span::One,
+            machines => Span::Exactly(machines),
+        }
     }
 }
 
 /// A task in a [`Backlog`].
 #[derive(Clone, Copy, Debug)]
 pub struct Waiting {
-    /// Its place; ties go by id.
-    pub key: (Rank, TaskId),
+    /// Its place.
+    pub key: Key,
     /// What it needs.
     pub need: Need,
-    class: Class,
+    size: Size,
+    scope: Scope,
 }
 
 impl Waiting {
-    /// Describes a task for the queue.
+    /// Describes a task for the queue. A search is quicker if the `estimate` is 0 where it does not count.
     #[inline]
     pub fn new(task: TaskId, rank: Rank, demand: &Demand, estimate: f64) -> Self {
-        // Powers of two for cores, of eight for the rest.
-        let [cores, memory, io, gpus] = demand.total.0;
-        let coarse = |ticks: u64| ticks.checked_ilog2().map_or(0, |log| log as u8 / 3 + 1);
-        let spans = if demand.span == Span::One { 0 } else { SPANS };
-        let named = if demand.total.has_named() { NAMED } else { 0 };
-        let class =
-            Class([cores.ilog2() as u8, coarse(memory), coarse(io), coarse(gpus) | named | spans], demand.scope);
-        Self { key: (rank, task), need: Need { amounts: demand.total, estimate }, class }
+        let need = Need { amounts: demand.total, estimate, extra: 0.0 };
+        Self { key: (rank, task), need, size: Size::of(demand), scope: demand.scope }
     }
 
     /// The task.
@@ -71,219 +83,83 @@ impl Waiting {
     /// The machines that it may use.
     #[inline]
     pub fn scope(&self) -> Scope {
-        self.class.1
+        self.scope
     }
-}
-
-/// Set in the last byte of a class if its tasks may span machines.
-const SPANS: u8 = 0x80;
-
-/// Set there if they ask for a named resource.
-const NAMED: u8 = 0x40;
-
-/// The rough size of a task, and the machines that it may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Class([u8; 4], Scope);
-
-#[derive(Clone, Debug)]
-struct Node {
-    /// The lowest key below.
-    first: (Rank, TaskId),
-    least: Need,
-    below: Below,
-}
-
-#[derive(Clone, Debug)]
-enum Below {
-    Tasks(Vec<Waiting>),
-    Nodes(Vec<Node>),
-}
-
-impl Node {
-    fn new(below: Below) -> Self {
-        let mut node = Self { first: ([0; 3], TaskId::from_index(0)), least: Need::UNMEETABLE, below };
-        node.refresh();
-        node
-    }
-
-    fn is_empty(&self) -> bool {
-        match &self.below {
-            Below::Tasks(tasks) => tasks.is_empty(),
-            Below::Nodes(nodes) => nodes.is_empty(),
-        }
-    }
-
-    /// Recomputes the summary after a removal, which can only raise the least need.
-    fn refresh(&mut self) {
-        fn least<'a>(needs: impl Iterator<Item = &'a Need>, floor: &Need) -> Need {
-            let mut least = Need::UNMEETABLE;
-            for need in needs {
-                least = least.least(need);
-                if least == *floor {
-                    break;
-                }
-            }
-            least
-        }
-        let (first, least) = match &self.below {
-            Below::Tasks(tasks) => (tasks.first().map(|t| t.key), least(tasks.iter().map(|t| &t.need), &self.least)),
-            Below::Nodes(nodes) => (nodes.first().map(|n| n.first), least(nodes.iter().map(|n| &n.least), &self.least)),
-        };
-        (self.first, self.least) = (first.unwrap_or(self.first), least);
-    }
-
-    /// Returns the upper half if the node had to split.
-    fn insert(&mut self, task: Waiting) -> Option<Node> {
-        if self.is_empty() || task.key < self.first {
-            self.first = task.key;
-        }
-        self.least = self.least.least(&task.need);
-        let upper = match &mut self.below {
-            Below::Tasks(tasks) => {
-                let at = count_up_to(tasks, |other| other.key <= task.key);
-                insert_or_split(tasks, at, task).map(Below::Tasks)
-            }
-            Below::Nodes(nodes) => {
-                let at = count_up_to(nodes, |node| node.first <= task.key).saturating_sub(1);
-                let upper = nodes[at].insert(task)?;
-                insert_or_split(nodes, at + 1, upper).map(Below::Nodes)
-            }
-        }?;
-        self.refresh();
-        Some(Node::new(upper))
-    }
-
-    fn remove(&mut self, key: &(Rank, TaskId)) {
-        match &mut self.below {
-            Below::Tasks(tasks) => {
-                if let Some(at) = tasks.iter().position(|task| task.key.1 == key.1) {
-                    tasks.remove(at);
-                }
-            }
-            Below::Nodes(nodes) => {
-                let at = nodes[1..].iter().take_while(|node| node.first <= *key).count();
-                nodes[at].remove(key);
-                if nodes[at].is_empty() {
-                    nodes.remove(at);
-                }
-                if let [only] = &mut nodes[..] {
-                    self.below = std::mem::replace(&mut only.below, Below::Tasks(Vec::new()));
-                }
-            }
-        }
-        self.refresh();
-    }
-
-    fn find<T>(
-        &self,
-        before: Option<&(Rank, TaskId)>,
-        possible: &mut impl FnMut(&Need) -> bool,
-        accept: &mut impl FnMut(&Waiting) -> Option<T>,
-    ) -> Option<(&Waiting, T)> {
-        let early = |key: &(Rank, TaskId)| before.is_none_or(|before| key < before);
-        match &self.below {
-            Below::Tasks(tasks) => tasks
-                .iter()
-                .take_while(|task| early(&task.key))
-                .find_map(|task| possible(&task.need).then(|| Some((task, accept(task)?))).flatten()),
-            Below::Nodes(nodes) => nodes
-                .iter()
-                .take_while(|node| early(&node.first))
-                .find_map(|node| possible(&node.least).then(|| node.find(before, possible, accept)).flatten()),
-        }
-    }
-
-    fn after(&self, key: &(Rank, TaskId)) -> &[Waiting] {
-        match &self.below {
-            Below::Tasks(tasks) => &tasks[tasks.partition_point(|task| task.key <= *key)..],
-            Below::Nodes(nodes) => {
-                let from = nodes.partition_point(|node| node.first <= *key).saturating_sub(1);
-                nodes[from..].iter().map(|node| node.after(key)).find(|run| !run.is_empty()).unwrap_or_default()
-            }
-        }
-    }
-
-    fn head(&self) -> Option<&Waiting> {
-        match &self.below {
-            Below::Tasks(tasks) => tasks.first(),
-            Below::Nodes(nodes) => nodes.first()?.head(),
-        }
-    }
-}
-
-/// The length of the prefix for which `before` holds. Most tasks join at the back, so that is tried first.
-#[inline]
-fn count_up_to<T>(items: &[T], before: impl Fn(&T) -> bool) -> usize {
-    if items.last().is_none_or(&before) { items.len() } else { items.partition_point(before) }
-}
-
-/// Inserts `item`, and returns the upper part of `items` if they were full.
-fn insert_or_split<T>(items: &mut Vec<T>, at: usize, item: T) -> Option<Vec<T>> {
-    if items.len() < FANOUT {
-        items.insert(at, item);
-        return None;
-    }
-    // A queue that only grows at the back leaves its nodes full.
-    let keep = if at == FANOUT { FANOUT } else { FANOUT / 2 };
-    let mut upper = Vec::with_capacity(FANOUT);
-    upper.extend(items.drain(keep..));
-    if at < keep {
-        items.insert(at, item)
-    } else {
-        upper.insert(at - keep, item)
-    }
-    Some(upper)
 }
 
 /// Waiting tasks in queue order.
 #[derive(Clone, Debug, Default)]
 pub struct Backlog {
-    /// The classes that have tasks, from the fewest cores up.
-    classes: Vec<(Class, Node)>,
-    /// The last tree that became empty, kept for its memory.
-    spare: Option<Node>,
+    /// The sizes that have tasks, from the fewest cores up, each with its position in `shelves`.
+    sizes: Vec<(Size, usize)>,
+    shelves: Vec<Shelf>,
+    /// The positions of the shelves that are empty, and kept for their memory.
+    spare: Vec<usize>,
+    head: Option<Waiting>,
 }
 
 impl Backlog {
     /// Whether no task waits.
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.classes.is_empty()
+        self.sizes.is_empty()
+    }
+
+    #[inline]
+    fn shelves(&self) -> impl Iterator<Item = &Shelf> {
+        self.sizes.iter().map(|&(_, at)| &self.shelves[at])
+    }
+
+    /// The shelves whose tasks may have enough cores in `room`.
+    #[inline]
+    fn shelves_within(&self, room: &Amounts) -> impl Iterator<Item = (Span, &Shelf)> {
+        let sizes = self.sizes.iter().take_while(|(size, _)| size.least_cores() <= room[Resource::Cores]);
+        sizes.map(|&(size, at)| (size.span(), &self.shelves[at]))
     }
 
     /// Adds a task.
     pub fn insert(&mut self, task: Waiting) {
-        let at = self.classes.binary_search_by_key(&task.class, |(class, _)| *class).unwrap_or_else(|at| {
-            let root = self.spare.take().unwrap_or_else(|| Node::new(Below::Tasks(Vec::new())));
-            self.classes.insert(at, (task.class, root));
-            at
+        let nth = self.sizes.binary_search_by_key(&task.size, |&(size, _)| size).unwrap_or_else(|nth| {
+            let at = self.spare.pop().unwrap_or(self.shelves.len());
+            self.shelves.resize_with(self.shelves.len().max(at + 1), Shelf::default);
+            self.sizes.insert(nth, (task.size, at));
+            nth
         });
-        let root = &mut self.classes[at].1;
-        if let Some(upper) = root.insert(task) {
-            let lower = std::mem::replace(root, Node::new(Below::Tasks(Vec::new())));
-            *root = Node::new(Below::Nodes(vec![lower, upper]));
+        self.shelves[self.sizes[nth].1].insert(&task);
+        if self.head.as_ref().is_none_or(|head| task.key < head.key) {
+            self.head = Some(task);
         }
     }
 
     /// Removes a task that is in the queue.
     pub fn remove(&mut self, task: &Waiting) {
-        if let Ok(at) = self.classes.binary_search_by_key(&task.class, |(class, _)| *class) {
-            self.classes[at].1.remove(&task.key);
-            if self.classes[at].1.is_empty() {
-                let (_, root) = self.classes.remove(at);
-                self.spare = matches!(root.below, Below::Tasks(_)).then_some(root);
-            }
+        let Ok(nth) = self.sizes.binary_search_by_key(&task.size, |&(size, _)| size) else { return };
+        let shelf = &mut self.shelves[self.sizes[nth].1];
+        shelf.remove(task);
+        if shelf.is_empty() {
+            self.spare.push(self.sizes.remove(nth).1);
+        }
+        if self.head.as_ref().is_some_and(|head| head.task() == task.task()) {
+            self.head =
+                self.shelves().filter_map(Shelf::first).min_by_key(|tree| &tree.first).and_then(Node::head).copied();
         }
     }
 
     /// The first task.
+    #[inline]
     pub fn head(&self) -> Option<&Waiting> {
-        self.classes.iter().map(|(_, root)| root).min_by_key(|root| root.first)?.head()
+        self.head.as_ref()
+    }
+
+    /// The key of the first task that has this scope.
+    pub fn first_in(&self, scope: Scope) -> Option<Key> {
+        self.shelves().filter_map(|shelf| shelf.tree(scope)).map(|tree| &tree.first).min().copied()
     }
 
     /// The next few tasks behind `task`, in order; at least one, if there is any.
     pub fn after(&self, task: &Waiting) -> &[Waiting] {
-        let runs = self.classes.iter().map(|(_, root)| root.after(&task.key)).filter(|run| !run.is_empty());
+        let runs =
+            self.shelves().flat_map(Shelf::trees).map(|tree| tree.after(&task.key)).filter(|run| !run.is_empty());
         let earlier = runs.reduce(|a, b| {
             let (first, other) = if a[0].key < b[0].key { (a, b) } else { (b, a) };
             &first[..count_up_to(first, |task| task.key < other[0].key)]
@@ -294,41 +170,81 @@ impl Backlog {
     /// False if surely no task fits in `room`.
     #[inline]
     pub fn may_fit(&self, room: &Amounts) -> bool {
-        room.0[0] > 0 && self.classes.iter().any(|(_, root)| room.covers(&root.least.amounts))
+        steps::count(1);
+        self.shelves_within(room).any(|(_, shelf)| shelf.may_fit(room))
     }
 
     /// The first task that `accept` takes, with what it returned.
     ///
-    /// `room` bounds what any task can get. `possible` is given a need and whether such tasks may span machines; if it
-    /// is false, it must be so for all larger needs.
+    /// `room` bounds what any task can get. `possible` is given a need, and how such tasks may spread over which
+    /// machines. If it is false, it must be so for all larger needs.
     #[inline]
     pub fn find<T>(
         &self,
         room: &Amounts,
-        mut possible: impl FnMut(&Need, bool) -> bool,
+        possible: impl FnMut(&Need, Span, Scope) -> bool,
         accept: impl FnMut(&Waiting) -> Option<T>,
     ) -> Option<(Waiting, T)> {
-        self.find_scoped(room, |need, spans, _| possible(need, spans), accept)
+        self.find_before(None, room, possible, accept)
     }
 
-    /// Like [`Self::find`]. `possible` is also given the tasks' scope, so that it can pass over those whose own
-    /// machines are full.
-    pub fn find_scoped<T>(
+    /// Like [`Self::find`], among the tasks before a key if there is one.
+    #[inline]
+    pub fn find_before<T>(
+        &self,
+        before: Option<Key>,
+        room: &Amounts,
+        mut possible: impl FnMut(&Need, Span, Scope) -> bool,
+        accept: impl FnMut(&Waiting) -> Option<T>,
+    ) -> Option<(Waiting, T)> {
+        self.search(before, (room, None), |need, _, span, scope| possible(need, span, scope), accept)
+    }
+
+    /// Like [`Self::find`], for a task that is to start in `rooms`. It passes over the scopes whose machines are full.
+    #[inline]
+    pub fn find_on<T>(
+        &self,
+        rooms: &Rooms,
+        mut possible: impl FnMut(&Need, Span, Scope) -> bool,
+        accept: impl FnMut(&Waiting) -> Option<T>,
+    ) -> Option<(Waiting, T)> {
+        self.search(None, (&rooms.total(), Some(rooms)), |need, _, span, scope| possible(need, span, scope), accept)
+    }
+
+    /// Calls `visit` with each task that fits in `room` and is `wanted`. That is like `possible` in [`Self::find`], and is
+    /// also given a key that none of the tasks is before.
+    pub fn visit(
         &self,
         room: &Amounts,
-        mut possible: impl FnMut(&Need, bool, Scope) -> bool,
+        wanted: impl FnMut(&Need, &Key, Span, Scope) -> bool,
+        mut visit: impl FnMut(&Waiting),
+    ) {
+        self.search(None, (room, None), wanted, |task| {
+            visit(task);
+            None::<()>
+        });
+    }
+
+    #[inline]
+    fn search<T>(
+        &self,
+        before: Option<Key>,
+        (room, rooms): (&Amounts, Option<&Rooms>),
+        mut possible: impl FnMut(&Need, &Key, Span, Scope) -> bool,
         mut accept: impl FnMut(&Waiting) -> Option<T>,
     ) -> Option<(Waiting, T)> {
         let mut best: Option<(&Waiting, T)> = None;
-        for (Class(size, scope), root) in &self.classes {
-            if 1 << size[0] > room.0[0] {
-                break;
-            }
-            let before = best.as_ref().map(|(task, _)| task.key);
-            let mut possible = |need: &Need| room.covers(&need.amounts) && possible(need, size[3] & SPANS != 0, *scope);
-            if before.is_none_or(|before| root.first < before) && possible(&root.least) {
-                best = root.find(before.as_ref(), &mut possible, &mut accept).or(best);
-            }
+        for (span, shelf) in self.shelves_within(room) {
+            shelf.visit(rooms.filter(|_| span == Span::One), |scope, tree| {
+                let possible = |need: &Need, key: &Key| {
+                    steps::count(1);
+                    room.covers(&need.amounts) && possible(need, key, span, scope)
+                };
+                let before = best.as_ref().map(|(task, _)| task.key).or(before);
+                if let found @ Some(_) = tree.find(&mut Search { before, possible, accept: &mut accept }) {
+                    best = found;
+                }
+            });
         }
         best.map(|(task, value)| (*task, value))
     }
@@ -340,7 +256,8 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::Shape;
+    use crate::scope::Scopes;
+    use crate::{MachineId, Members, Shape};
 
     proptest! {
         #![proptest_config(ProptestConfig { cases: 40, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
@@ -360,7 +277,7 @@ mod tests {
                     plain.insert(plain.partition_point(|other| other.key < task.key), task);
                 } else {
                     let short = |need: &Need| need.estimate <= estimate.into();
-                    let found = backlog.find(&amounts, |need, _| short(need), |_| Some(())).map(|(task, ())| task);
+                    let found = backlog.find(&amounts, |need, _, _| short(need), |_| Some(())).map(|(task, ())| task);
                     let at = plain.iter().position(|task| amounts.covers(&task.need.amounts) && short(&task.need));
                     prop_assert_eq!(found.map(|task| task.key), at.map(|at| plain.remove(at).key));
                     found.inspect(|task| backlog.remove(task));
@@ -372,6 +289,38 @@ mod tests {
                 prop_assert_eq!(backlog.head().map(|task| task.key), plain.first().map(|task| task.key));
             }
         }
+    }
+
+    proptest! {
+    #![proptest_config(ProptestConfig { cases: 20, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn finds_among_many_scopes_what_a_scan_finds(
+        steps in prop::collection::vec((0..40u64, 1..8u64, 0..20usize, 0..20usize), 1..1500),
+    ) {
+        let (mut scopes, order) = (Scopes::default(), Vec::from_iter((0..20).map(MachineId::from_index)));
+        let empty = Rooms::new(order, &[Resource::Cores], |_| Amounts::ZERO).knowing(&scopes);
+        let (mut backlog, mut plain, mut rooms) = (Backlog::default(), Vec::<Waiting>::new(), empty);
+        for (i, (rank, cores, one, other)) in steps.into_iter().enumerate() {
+            let amounts = Amounts::new([cores, 0, 0, 0]);
+            if i % 3 != 0 {
+                let scope = scopes.intern(Members::of((0..20).map(|at| at == one || at == other || one == 0)), 20);
+                let task = Waiting::new(TaskId::from_index(i), [rank, 0, 0], &Demand::whole(amounts).within(scope), 0.0);
+                backlog.insert(task);
+                plain.insert(plain.partition_point(|other| other.key < task.key), task);
+                prop_assert_eq!(backlog.first_in(scope), plain.iter().find(|it| it.scope == scope).map(|it| it.key));
+            } else {
+                rooms.set(MachineId::from_index(one), &amounts);
+                let place = |task: &Waiting| rooms.first_in(task.scope, &task.need.amounts);
+                let found = backlog.find_on(&rooms, |_, _, _| true, place).map(|(task, _)| task);
+                let at = plain.iter().position(|task| place(task).is_some());
+                prop_assert_eq!(found.map(|task| task.key), at.map(|at| plain.remove(at).key));
+                found.inspect(|task| backlog.remove(task));
+                rooms.set(MachineId::from_index(if rank < 5 { other } else { one }), &Amounts::ZERO);
+            }
+            prop_assert_eq!(backlog.head().map(|task| task.key), plain.first().map(|task| task.key));
+        }
+    }
     }
 
     #[test]

@@ -7,10 +7,14 @@ use std::cell::RefCell;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+
 use crate::scope::Scopes;
-use crate::{Amounts, Demand, MachineId, Part, Placement, Resource, Scope, Span};
+use crate::{Amounts, Demand, MachineId, Part, Placement, Resource, Scope, Span, steps};
 
 const WIDTH: usize = 8;
+/// A list of parts has room for so many from the start.
+const MOST_PARTS_EXPECTED: u32 = 64;
 
 /// One resource of eight siblings: a cache line.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +27,8 @@ struct Gates {
     scopes: Scopes,
     /// By scope, once it is needed: for each node, a bit for each branch with a member below it.
     masks: RefCell<Vec<Option<Arc<[u8]>>>>,
+    /// By machine, once it is needed: how many scopes have been looked at, and a bit for each of them that has it.
+    memberships: RefCell<HashMap<MachineId, (usize, Vec<u64>)>>,
 }
 
 /// The room on each machine.
@@ -65,7 +71,8 @@ impl Rooms {
     }
 
     pub(crate) fn knowing(self, scopes: &Scopes) -> Self {
-        Self { gates: Some(Box::new(Gates { scopes: scopes.clone(), masks: RefCell::default() })), ..self }
+        let (masks, memberships) = Default::default();
+        Self { gates: Some(Box::new(Gates { scopes: scopes.clone(), masks, memberships })), ..self }
     }
 
     /// The room on a machine.
@@ -96,11 +103,19 @@ impl Rooms {
             self.total.set_at(resource, (*sum).min(Amounts::UNLIMITED.into()) as u64);
             loop {
                 let block = &mut self.blocks[node * stride + offset].0;
-                if std::mem::replace(&mut block[branch], value) == value || node == 0 {
+                let old = std::mem::replace(&mut block[branch], value);
+                if old == value || node == 0 {
                     break;
                 }
-                value = block.iter().copied().fold(0, u64::max);
+                let own = node * stride + offset;
                 (node, branch) = ((node - 1) / WIDTH, (node - 1) % WIDTH);
+                let largest = self.blocks[node * stride + offset].0[branch];
+                if value < largest {
+                    if old < largest {
+                        break;
+                    }
+                    value = self.blocks[own].0.iter().copied().fold(0, u64::max);
+                }
             }
         }
     }
@@ -144,9 +159,39 @@ impl Rooms {
         found
     }
 
-    #[cold]
+    fn gates(&self) -> &Gates {
+        self.gates.as_ref().expect("an index that is searched by scope comes from the view")
+    }
+
+    /// A bit for each of the first so many `scopes` in which a machine has room for `want`. `None` if over `most` have.
+    pub(super) fn scopes_with_room(&self, want: &Amounts, scopes: usize, mut most: usize) -> Option<Vec<u64>> {
+        let (mut memberships, mut open) = (self.gates().memberships.borrow_mut(), vec![0; scopes.div_ceil(64)]);
+        let too_many = self.scan(want, |machine| {
+            let (known, bits) = memberships.entry(machine).or_default();
+            if *known < scopes {
+                self.gates().scopes.mark_those_with(machine, std::mem::replace(known, scopes)..scopes, bits);
+            }
+            steps::count(open.len().div_ceil(WIDTH));
+            open.iter_mut().zip(bits).for_each(|(open, own)| *open |= *own);
+            most.checked_sub(1).map_or(ControlFlow::Break(()), |left| {
+                most = left;
+                ControlFlow::Continue(())
+            })
+        });
+        too_many.is_none().then_some(open)
+    }
+
+    /// Whether at least `count` machines of `scope` have room for `want`.
+    pub fn has_several(&self, scope: Scope, want: &Amounts, mut count: u32) -> bool {
+        let enough = |_| {
+            count -= 1;
+            if count == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        self.scan_in(scope, want, enough).is_some()
+    }
+
     fn masks(&self, scope: Scope) -> Arc<[u8]> {
-        let gates = self.gates.as_ref().expect("an index that is searched by scope comes from the view");
+        let gates = self.gates();
         let (mut known, at) = (gates.masks.borrow_mut(), scope.position().unwrap_or_default());
         if known.len() <= at {
             known.resize(at + 1, None);
@@ -193,6 +238,7 @@ impl Rooms {
     /// A bit for each branch that may have room.
     #[inline(always)]
     fn open_branches(&self, node: usize, want: &Amounts) -> u32 {
+        steps::count(1);
         let mut open = u32::MAX;
         for (block, &resource) in self.blocks[node * self.tracked.len()..].iter().zip(&self.tracked) {
             // Asking for some cores keeps the search out of the zeros that pad the tree.
@@ -274,7 +320,8 @@ impl Rooms {
         if demand.span == Span::One || !self.total().covers(&demand.total) {
             return None;
         }
-        let (mut parts, mut left) = (Vec::new(), demand.slices);
+        let (mut parts, mut left) =
+            (Vec::with_capacity(demand.slices.min(MOST_PARTS_EXPECTED) as usize), demand.slices);
         self.scan_in(demand.scope, &demand.slice, |machine| {
             let slices = usable(machine).quotient(&demand.slice).min(demand.per_machine().min(left).into()) as u32;
             if slices > 0 {

@@ -1,69 +1,109 @@
 //! The room on the machines over time, if the running tasks keep to their estimates.
 
 use std::cell::RefMut;
-use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
-use std::ops::Bound::{Excluded, Included, Unbounded};
+use std::collections::BTreeSet;
+use std::ops::Bound::{Excluded, Unbounded};
+use std::ops::ControlFlow;
 
 use super::Ledger;
 use super::machines::Machines;
 use crate::index::Rooms;
 use crate::tasks::Stage;
-use crate::{Amounts, Demand, MachineId, TaskId, Time, View};
+use crate::{Amounts, Demand, MachineId, Placement, Resource, Scope, Sharing, Span, TaskId, Time, View, steps};
 
-const FIRST_MACHINE: MachineId = MachineId::from_index(0);
-const LAST_MACHINE: MachineId = MachineId::from_index(u32::MAX as usize);
+const FIRST_TASK: TaskId = TaskId::from_index(0);
+const LAST_TASK: TaskId = TaskId::from_index(u32::MAX as usize);
 
-/// The expected ends of the running tasks, and the cluster as it will be at one time ahead: that of a reservation.
+type Ends = BTreeSet<(Time, TaskId)>;
+
+/// The cluster as it will be at one time ahead: that of a reservation.
 ///
 /// That time moves little from one decision to the next, so only the ends that it passes are looked at, and not all
 /// running tasks. The ledger keeps it up to date.
 #[derive(Clone, Debug)]
 pub struct Availability {
-    /// What comes free, by expected time and machine.
-    ends: BTreeMap<(Time, MachineId), Amounts>,
-    /// The time that `then` shows: all ends up to it have happened.
+    /// The time that `rooms` shows: all ends up to it have happened.
     time: Time,
-    then: Then,
-    /// Whether the task fits at no time, because machines are down.
-    hopeless: bool,
-    /// The task for which `time` is known to be the earliest, from this other time on.
-    reserved_for: Option<(TaskId, Time)>,
-}
-
-#[derive(Clone, Debug)]
-struct Then {
     rooms: Rooms,
     /// By machine: what is still held.
     held: Vec<Amounts>,
+    /// The cores that come free at that very time, once that has been asked.
+    last_freed: Option<u64>,
+    /// Whether tasks never hold more than a machine offers, so that each end adds just its cores to the room.
+    adds_up: bool,
+    /// For the last task that had to span machines.
+    slices: Option<Slices>,
+    /// Whether the task fits at no time, because machines are down or suspended tasks hold them.
+    hopeless: bool,
+    claim: Option<Claim>,
 }
 
-impl Then {
+/// The task for which the time was last found, from some time on.
+#[derive(Clone, Copy, Debug)]
+struct Claim {
+    task: TaskId,
+    from: Time,
+    scope: Scope,
+    /// Whether room that counts for it has been freed since, and whether any has been taken.
+    may_be_earlier: bool,
+    may_be_later: bool,
+}
+
+/// How many slices of one kind fit. To keep that up costs far less than to place a wide task again and again.
+#[derive(Clone, Copy, Debug)]
+struct Slices {
+    kind: SliceKind,
+    count: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct SliceKind {
+    slice: Amounts,
+    per_machine: u32,
+    scope: Scope,
+}
+
+impl SliceKind {
     #[inline]
-    fn adjust(&mut self, machine: MachineId, share: Amounts, freed: bool, machines: &Machines) {
-        let held = &mut self.held[machine.index()];
-        if freed {
-            *held -= share
-        } else {
-            *held += share
-        }
-        self.rooms.set(machine, &machines.bookable(machine).less(held));
+    fn of(demand: &Demand) -> Self {
+        Self { slice: demand.slice, per_machine: if demand.may_be_whole() { u32::MAX } else { 1 }, scope: demand.scope }
+    }
+
+    #[inline(always)]
+    fn within(&self, room: &Amounts) -> u64 {
+        room.quotient(&self.slice).min(self.per_machine.into())
     }
 }
 
 impl Availability {
     fn of(ledger: &Ledger) -> Self {
-        let then = Then { rooms: ledger.machines.empty().clone(), held: vec![Amounts::ZERO; ledger.cluster.count()] };
-        let mut availability =
-            Self { ends: BTreeMap::new(), time: Time::ZERO, then, hopeless: false, reserved_for: None };
-        ledger.tasks.at_stage(Stage::holds_room).for_each(|task| availability.record(task, true, ledger));
+        let is_exclusive = ledger.cluster.specs().iter().all(|spec| spec.sharing == Sharing::Space && !spec.switchable);
+        let rooms = ledger.machines.empty().clone();
+        let mut availability = Self {
+            time: Time::ZERO,
+            adds_up: is_exclusive
+                && ledger.rules.retries.is_none()
+                && rooms.total()[Resource::Cores] < Amounts::UNLIMITED,
+            rooms,
+            held: vec![Amounts::ZERO; ledger.cluster.count()],
+            last_freed: None,
+            slices: None,
+            hopeless: false,
+            claim: None,
+        };
+        for task in ledger.tasks.at_stage(Stage::holds_room) {
+            ledger.record_end(task, true, std::slice::from_mut(&mut availability));
+        }
         for (task, placement) in ledger.suspended().filter_map(|task| Some((task, ledger.suspended_on(task)?))) {
-            availability.hold(ledger.retained(task, &placement), Time::NEVER, true, ledger);
+            for (machine, share) in ledger.retained(task, &placement) {
+                availability.adjust(machine, &share, false, &ledger.machines);
+            }
         }
         availability
     }
 
     /// The reserved time; infinity if there is none.
+    #[inline]
     pub fn time(&self) -> f64 {
         if self.hopeless { f64::INFINITY } else { self.time.seconds() }
     }
@@ -71,83 +111,167 @@ impl Availability {
     /// The room at the reserved time.
     #[inline]
     pub fn then(&self) -> &Rooms {
-        &self.then.rooms
+        &self.rooms
     }
 
-    /// Records that a task has started, or that it is ending.
-    fn record(&mut self, task: TaskId, running: bool, ledger: &Ledger) {
-        let Some(placement) = ledger.placement(task) else { return };
-        let end = Time::new(ledger.tasks.placed(task) + ledger.view().task(task).stay_on(&placement));
-        self.hold(ledger.demand(task).shares(&placement), end, running, ledger);
-    }
-
-    /// Records that these shares are held until `end`, or that they no longer are.
+    /// The task for which it last reserved.
     #[inline]
-    fn hold(
-        &mut self,
-        shares: impl IntoIterator<Item = (MachineId, Amounts)>,
-        end: Time,
-        running: bool,
-        ledger: &Ledger,
-    ) {
-        for (machine, share) in shares {
-            if running {
-                *self.ends.entry((end, machine)).or_default() += share;
-            } else if let Entry::Occupied(mut entry) = self.ends.entry((end, machine)) {
-                *entry.get_mut() -= share;
-                if *entry.get() == Amounts::ZERO {
-                    entry.remove();
-                }
-            }
-            if end > self.time {
-                self.then.adjust(machine, share, !running, &ledger.machines);
-            }
+    pub fn claimant(&self) -> Option<TaskId> {
+        self.claim.map(|claim| claim.task)
+    }
+
+    #[inline(always)]
+    fn adjust(&mut self, machine: MachineId, share: &Amounts, freed: bool, machines: &Machines) {
+        steps::count(1);
+        let (held, bookable) = (&mut self.held[machine.index()], machines.bookable(machine));
+        let before = bookable.less(held);
+        if freed {
+            *held -= *share
+        } else {
+            *held += *share
         }
+        let room = bookable.less(held);
+        if let Some(Slices { kind, count }) =
+            self.slices.as_mut().filter(|it| machines.scopes.allows(it.kind.scope, machine))
+        {
+            *count = *count + kind.within(&room) - kind.within(&before);
+        }
+        self.rooms.set(machine, &room);
+    }
+
+    /// Frees what a task holds, or takes it.
+    #[inline]
+    fn pass(&mut self, demand: &Demand, placement: &Placement, freed: bool, machines: &Machines) {
+        demand.shares(placement).for_each(|(machine, share)| self.adjust(machine, &share, freed, machines));
+    }
+
+    fn pass_end(&mut self, task: TaskId, freed: bool, ledger: &Ledger) {
+        if let Some(placement) = ledger.placement(task) {
+            self.pass(ledger.demand(task), &placement, freed, &ledger.machines);
+        }
+    }
+
+    /// Records that a task which is expected to `end` then has started, or that it is ending.
+    #[inline]
+    fn record(&mut self, demand: &Demand, placement: &Placement, end: Time, running: bool, machines: &Machines) {
         // An end before the reserved time was already counted on, and no time before that end has gained enough.
-        let may_move = if running { end > self.time } else { end >= self.time };
-        if may_move {
-            self.reserved_for = None;
+        if end < self.time {
+            return;
+        }
+        if end > self.time {
+            self.pass(demand, placement, !running, machines);
+        } else if let Some(freed) = &mut self.last_freed {
+            let cores = demand.total[Resource::Cores];
+            *freed = if running { *freed + cores } else { *freed - cores };
+        }
+        if let Some(claim) = &mut self.claim
+            && placement.machines().any(|machine| machines.scopes.allows(claim.scope, machine))
+        {
+            claim.may_be_earlier |= !running;
+            claim.may_be_later |= running && end > self.time;
         }
     }
 
     /// Moves to the earliest time at which `task` fits, from now or `not_before` on. A task that is overdue is taken to
     /// end now.
+    #[inline]
     pub fn reserve(&mut self, task: TaskId, not_before: f64, view: &View<'_>) {
-        let from = Time::new(view.now().max(not_before));
-        if self.reserved_for.is_none_or(|(own, then)| own != task || from < then) || self.time < from {
-            self.reserved_for = Some((task, from));
-            self.seek(view.ledger.demand(task), from, &view.ledger.machines);
+        let (from, claim) = (Time::new(view.now().max(not_before)), self.claim.filter(|claim| claim.task == task));
+        let may_be_earlier = claim.is_none_or(|claim| claim.may_be_earlier || from < claim.from);
+        if may_be_earlier || self.time < from || claim.is_some_and(|claim| claim.may_be_later) {
+            let demand = view.ledger.demand(task);
+            self.claim = Some(Claim { task, from, scope: demand.scope, may_be_earlier: false, may_be_later: false });
+            self.seek(demand, from, may_be_earlier, view.ledger);
         }
     }
 
-    fn seek(&mut self, demand: &Demand, from: Time, machines: &Machines) {
-        self.move_to(self.time.max(from), machines);
-        while self.time > from && self.then.rooms.place(demand).is_some() {
-            let earlier = self.ends.range(..(self.time, FIRST_MACHINE)).next_back();
-            self.move_to(earlier.map_or(from, |(&(end, _), _)| end.max(from)), machines);
+    #[inline]
+    fn counts_slices(&self, demand: &Demand) -> bool {
+        demand.span != Span::One && self.held.len() > 1
+    }
+
+    #[inline]
+    fn fits(&self, demand: &Demand) -> bool {
+        match self.slices.as_ref().filter(|_| self.counts_slices(demand)) {
+            Some(slices) => slices.count >= demand.slices.into(),
+            None => {
+                self.rooms.total().covers(&demand.total) && self.rooms.first_in(demand.scope, &demand.total).is_some()
+            }
+        }
+    }
+
+    fn count_slices(&mut self, kind: SliceKind) {
+        if self.slices.is_none_or(|slices| slices.kind != kind) {
+            let mut count = 0;
+            self.rooms.scan_in(kind.scope, &kind.slice, |machine| {
+                count += kind.within(&self.rooms.get(machine));
+                ControlFlow::<()>::Continue(())
+            });
+            self.slices = Some(Slices { kind, count });
+        }
+    }
+
+    /// Whether there would surely be too few cores without those that come free at the very time.
+    fn needs_last_ends(&mut self, demand: &Demand, ends: &Ends, ledger: &Ledger) -> bool {
+        let last = || ends.range((self.time, FIRST_TASK)..=(self.time, LAST_TASK)).inspect(|_| steps::count(1));
+        let cores = || last().map(|&(_, task)| ledger.demand(task).total[Resource::Cores]).sum();
+        self.adds_up
+            && self.rooms.total()[Resource::Cores]
+                < demand.total[Resource::Cores] + *self.last_freed.get_or_insert_with(cores)
+    }
+
+    fn seek(&mut self, demand: &Demand, from: Time, may_be_earlier: bool, ledger: &Ledger) {
+        let ends = ledger.expected_ends.borrow();
+        if self.counts_slices(demand) {
+            self.count_slices(SliceKind::of(demand));
+        }
+        if may_be_earlier && self.time > from && self.fits(demand) && !self.needs_last_ends(demand, &ends, ledger) {
+            let mut earlier = ends.range(..=(self.time, LAST_TASK)).rev().peekable();
+            while self.time > from && self.fits(demand) {
+                while let Some(&(_, task)) = earlier.next_if(|&&(end, _)| end == self.time) {
+                    self.pass_end(task, false, ledger);
+                }
+                (self.time, self.last_freed) = (earlier.peek().map_or(from, |&&(end, _)| end.max(from)), None);
+            }
         }
         self.hopeless = false;
-        while !self.hopeless && self.then.rooms.place(demand).is_none() {
-            match self.ends.range((Excluded((self.time, LAST_MACHINE)), Unbounded)).next() {
-                Some((&(end, _), _)) => self.move_to(end, machines),
-                None => self.hopeless = true,
+        if self.time >= from && self.fits(demand) {
+            return;
+        }
+        let mut later = ends.range((Excluded((self.time, LAST_TASK)), Unbounded)).peekable();
+        while !self.hopeless && (self.time < from || !self.fits(demand)) {
+            let next = if self.time < from { Some(from) } else { later.peek().map(|&&(end, _)| end) };
+            (self.time, self.last_freed, self.hopeless) = (next.unwrap_or(self.time), None, next.is_none());
+            while let Some(&(_, task)) = later.next_if(|&&(end, _)| end <= self.time) {
+                self.pass_end(task, true, ledger);
             }
         }
     }
 
-    fn move_to(&mut self, time: Time, machines: &Machines) {
-        if time != self.time {
-            let passed = (Excluded((time.min(self.time), LAST_MACHINE)), Included((time.max(self.time), LAST_MACHINE)));
-            for (&(_, machine), &share) in self.ends.range(passed) {
-                self.then.adjust(machine, share, time > self.time, machines);
-            }
-            self.time = time;
+    /// Whether the `blocked` task, for which it has reserved, would still fit then beside `other` on `placement`. The
+    /// caller has checked the room of the whole cluster.
+    #[inline]
+    pub fn leaves_room(&self, blocked: &Demand, other: &Demand, placement: &Placement, view: &View<'_>) -> bool {
+        let is_shared = |machine| view.ledger.machines.scopes.allows(blocked.scope, machine);
+        if self.held.len() == 1 || !placement.machines().any(is_shared) {
+            return true;
         }
+        let Some(Slices { kind, count }) = self.slices.as_ref().filter(|_| self.counts_slices(blocked)) else {
+            let left = |machine| self.rooms.get(machine).less(&other.share_on(placement, machine));
+            return self.rooms.place_within(blocked, left).is_some();
+        };
+        let shared = other.shares(placement).filter(|&(machine, _)| is_shared(machine));
+        let lost = shared.map(|(machine, share)| {
+            let room = self.rooms.get(machine);
+            kind.within(&room) - kind.within(&room.less(&share))
+        });
+        count - lost.sum::<u64>() >= blocked.slices.into()
     }
 }
 
 impl Ledger {
     /// At least `count` of them, one for each reservation that a policy holds at once.
+    #[inline]
     pub(crate) fn availability(&self, count: usize) -> RefMut<'_, [Availability]> {
         let mut all = self.availability.borrow_mut();
         while all.len() < count {
@@ -157,32 +281,40 @@ impl Ledger {
         RefMut::map(all, Vec::as_mut_slice)
     }
 
+    fn record_end(&self, task: TaskId, running: bool, all: &mut [Availability]) {
+        let Some(placement) = self.placement(task) else { return };
+        let end = Time::new(self.tasks.placed(task) + self.view().task(task).stay_on(&placement));
+        let mut ends = self.expected_ends.borrow_mut();
+        _ = if running { ends.insert((end, task)) } else { ends.remove(&(end, task)) };
+        all.iter_mut().for_each(|each| each.record(self.demand(task), &placement, end, running, &self.machines));
+    }
+
     /// Notes that a task has started, or that it is ending.
     #[inline]
     pub(super) fn note_availability(&mut self, task: TaskId, running: bool) {
         if !self.availability.get_mut().is_empty() {
-            self.availability.borrow_mut().iter_mut().for_each(|each| each.record(task, running, self));
+            self.record_end(task, running, &mut self.availability.borrow_mut());
         }
     }
 
     /// Notes what a suspended task `holds`, or no longer does. Nobody knows when it will end.
     pub(super) fn note_retained(&mut self, machine: MachineId, share: Amounts, holds: bool) {
-        if share != Amounts::ZERO {
-            let mut all = self.availability.borrow_mut();
-            all.iter_mut().for_each(|each| each.hold([(machine, share)], Time::NEVER, holds, self));
+        for each in self.availability.get_mut().iter_mut().filter(|_| share != Amounts::ZERO) {
+            each.adjust(machine, &share, !holds, &self.machines);
+            each.claim = None;
         }
     }
 
     /// Notes that the machines which some task may use have changed.
     pub(super) fn forget_reservations(&mut self) {
-        self.availability.get_mut().iter_mut().for_each(|each| each.reserved_for = None);
+        self.availability.get_mut().iter_mut().for_each(|each| each.claim = None);
     }
 
     /// Notes that what a machine offers has changed.
     pub(super) fn note_capacity(&mut self, machine: MachineId) {
         for each in self.availability.get_mut() {
-            each.then.adjust(machine, Amounts::ZERO, true, &self.machines);
-            each.reserved_for = None;
+            (each.slices, each.claim) = (None, None);
+            each.adjust(machine, &Amounts::ZERO, true, &self.machines);
         }
     }
 }

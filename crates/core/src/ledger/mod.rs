@@ -25,7 +25,7 @@ mod transfers;
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 pub use availability::Availability;
@@ -41,7 +41,7 @@ use crate::history::History;
 use crate::tasks::{Stage, Tasks};
 use crate::{
     Amounts, Cluster, Demand, Event, Interruptions, MachineId, Members, Outcome, Placement, Resource, RunTimes,
-    Sharing, Tariffs, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
+    Sharing, Tariffs, TaskId, TaskRow, Time, Timeline, View, Workload, WorkloadError,
 };
 use cards::Cards;
 use gate::Gate;
@@ -129,6 +129,8 @@ pub struct Ledger {
     monitor: OnceCell<Box<Monitor>>,
     task_index: OnceCell<TaskIndex>,
     availability: RefCell<Vec<Availability>>,
+    /// The tasks that hold their requests, by expected end. It is kept while there is any `availability`.
+    expected_ends: RefCell<BTreeSet<(Time, TaskId)>>,
 
     pending: Pending,
     events: VecDeque<Event>,
@@ -181,6 +183,7 @@ impl Ledger {
             monitor: OnceCell::new(),
             task_index: OnceCell::new(),
             availability: RefCell::default(),
+            expected_ends: RefCell::default(),
             pending: Pending::default(),
             events: VecDeque::new(),
             effects: cluster.ids().take_while(|_| rules.watch_idle).map(Effect::Idle).collect(),

@@ -50,7 +50,7 @@ impl MachineQueue {
             return self.front.remove(at);
         }
         let rest = self.rest.as_mut()?;
-        let (waiting, ()) = rest.find(room, |_, _| true, |_| Some(()))?;
+        let (waiting, ()) = rest.find(room, |_, _, _| true, |_| Some(()))?;
         rest.remove(&waiting);
         Some(waiting.task())
     }

@@ -178,6 +178,7 @@ impl<'a> TaskView<'a> {
     fn data_for(&self, machine: MachineId) -> impl Iterator<Item = (Way, f64)> + use<'a> {
         let ledger = self.ledger;
         let parents = if ledger.moves_data() { ledger.workload.parents(self.id) } else { &[] };
+        crate::steps::count(parents.len());
         let input = (self.input_size() > 0.0).then(|| (ledger.input_origin(self.id), self.input_size()));
         let sent = parents
             .iter()

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use loadloom_core::index::sortable;
-use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Placement, Resource, Scope, View};
+use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Placement, Prefer, Resource, Scope, View};
 
 use super::next_tick;
 use crate::parts::cap::{ExclusiveUse, capped};
@@ -147,6 +147,16 @@ impl Fleet {
     /// The most cores that any machine has left under the cap, in ticks.
     pub(super) fn most_headroom(&self) -> u64 {
         self.by_cores.last().map_or(0, |&(cores, _)| cores)
+    }
+
+    /// Whether a machine has the request free, and under the cap these ticks of cores and of memory.
+    pub(super) fn has_headroom(&self, scope: Scope, request: &Amounts, expected: [f64; 2], view: &View<'_>) -> bool {
+        let takes = |machine: MachineId| {
+            let headroom = CAPPED.map(|resource| self.headroom[machine.index()][resource] as f64);
+            let has = !self.exclusive.has(machine) && expected[0] <= headroom[0] && expected[1] <= headroom[1];
+            if has { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        Internals::of(view).rooms(Prefer::First).scan_in(scope, request, takes).is_some()
     }
 
     /// Whether nothing runs, and no poll will change anything.

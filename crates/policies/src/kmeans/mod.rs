@@ -27,6 +27,7 @@ use loadloom_core::{
 
 use crate::parts::cap::CAP;
 use crate::parts::dispatch::must_span;
+use crate::parts::vacancy::Vacancy;
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
 use analysis::{Analysis, Sample};
 use fleet::Fleet;
@@ -69,7 +70,7 @@ pub(crate) const ENTRY: Entry = Entry {
                 poll: spec.number(&POLL),
                 tolerances: tolerances(spec).unwrap_or_default(),
                 ready: Vec::new(),
-                queue: Backlog::default(),
+                queues: Default::default(),
                 waiting: BTreeMap::new(),
                 patient: BTreeSet::new(),
                 overdue: BTreeSet::new(),
@@ -125,8 +126,9 @@ struct Dispatcher {
     poll: f64,
     tolerances: Vec<f64>,
     ready: Vec<TaskId>,
-    /// A task's `estimate` here is the cores that it is expected to use, or 0 if it is exempt.
-    queue: Backlog,
+    /// Those that keep to the cap, and those that are exempt. In place of an `estimate` and an `extra`, each has the cores
+    /// and the memory that it is expected to use.
+    queues: [Backlog; 2],
     waiting: BTreeMap<TaskId, Pending>,
     /// By when their tolerance runs out, and then by priority.
     patient: BTreeSet<(u64, TaskId)>,
@@ -146,8 +148,10 @@ impl Dispatcher {
             let due = sortable(ready + self.tolerances.get(level.saturating_sub(1)).unwrap_or(&0.0));
             let exempt = must_span(task, view) && !is_for_rent(demand, view)
                 || !fleet.fits_under_cap(demand, &sample.amounts, view);
-            let cores = if exempt { 0.0 } else { sample.amounts[Resource::Cores] as f64 };
-            self.queue.insert(Waiting::new(task, [-known.priority(), ready, 0.0].map(sortable), demand, cores));
+            let [cores, memory] = [Resource::Cores, Resource::Memory].map(|resource| sample.amounts[resource] as f64);
+            let mut waiting = Waiting::new(task, [-known.priority(), ready, 0.0].map(sortable), demand, cores);
+            waiting.need.extra = memory;
+            self.queues[usize::from(exempt)].insert(waiting);
             self.patient.insert((due, task));
             self.waiting.insert(task, Pending { route: self.analysis.route(&sample), sample, exempt, due });
         }
@@ -164,10 +168,18 @@ impl Dispatcher {
     fn first_placeable(&self, fleet: &Fleet, view: &View<'_>) -> Option<(Waiting, (Placement, bool))> {
         let (rooms, headroom) = (Internals::of(view).rooms(Prefer::First), fleet.most_headroom() as f64);
         let stuck = fleet.is_at_rest();
-        let possible = |need: &Need, spans: bool, scope| {
-            (stuck || need.estimate <= headroom) && (spans || rooms.first_in(scope, &need.amounts).is_some())
+        let vacancy = Vacancy::new(view, Prefer::First);
+        let possible = |exempt: bool, need: &Need, span, scope| {
+            let may_be_alone = || (stuck || exempt) && fleet.exclusive.idle(scope, &need.amounts).is_some();
+            (stuck || exempt || need.estimate <= headroom)
+                && match span {
+                    Span::One => {
+                        may_be_alone() || fleet.has_headroom(scope, &need.amounts, [need.estimate, need.extra], view)
+                    }
+                    _ => vacancy.possible(need, span, scope),
+                }
         };
-        self.queue.find_scoped(&rooms.total(), possible, |waiting| {
+        let place = |waiting: &Waiting| {
             let (task, request) = (waiting.task(), &waiting.need.amounts);
             let pending = self.waiting.get(&task)?;
             if must_span(task, view) {
@@ -184,7 +196,15 @@ impl Dispatcher {
                     .filter(|_| pending.exempt || stuck)
                     .map(|machine| (machine.into(), true))
             })
-        })
+        };
+        let first_of = |exempt: bool| {
+            self.queues[usize::from(exempt)].find_on(
+                rooms,
+                |need, span, scope| possible(exempt, need, span, scope),
+                place,
+            )
+        };
+        [false, true].into_iter().filter_map(first_of).min_by_key(|(waiting, _)| waiting.key)
     }
 
     fn dispatch(&mut self, fleet: &mut Fleet, view: &View<'_>) -> Option<Decision> {
@@ -197,8 +217,8 @@ impl Dispatcher {
         if self.overdue.last().is_some_and(|&(priority, _)| priority > sortable(view.task(task).priority())) {
             return None;
         }
-        self.queue.remove(&waiting);
-        let sample = self.forget(task, view)?.sample;
+        let Pending { sample, exempt, .. } = self.forget(task, view)?;
+        self.queues[usize::from(exempt)].remove(&waiting);
         fleet.book(&placement, &sample.amounts, alone, view);
         self.analysis.placed(sample, fleet.type_of(placement.first()));
         Some(Decision::Start(task, placement))

@@ -195,11 +195,11 @@ impl Queue {
         let is_harmless = |gaps: &[Gap<'_>], entry: &Waiting, placement: &Placement| {
             gaps.iter().all(|gap| gap.harmless(internals.demand(entry.task()), entry.need.estimate, placement))
         };
-        let possible = |need: &Need, spans, scope| gaps.iter().all(|gap| gap.possible(need, spans, scope));
+        let possible = |need: &Need, span, scope| Gap::possible_in_all(&gaps, need, span, scope);
         let place = |entry: &Waiting| main.place(entry).filter(|placement| is_harmless(rest, entry, placement));
-        let room = internals.rooms(Prefer::Fastest).total();
+        let rooms = internals.rooms(Prefer::Fastest);
         let (entry, placement) =
-            self.waiting.find_scoped(&room, possible, place).filter(|_| self.settings.has(Part::Backfill))?;
+            self.waiting.find_on(rooms, possible, place).filter(|_| self.settings.has(Part::Backfill))?;
         let allowed = |machine: loadloom_core::MachineId| is_harmless(&gaps, &entry, &machine.into());
         Some((entry.task(), placer.improve(entry.task(), placement, allowed, view)))
     }

@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::ops::ControlFlow;
 
-use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
+use loadloom_core::index::{Backlog, Need, Waiting};
 use loadloom_core::{
     Amounts, Availability, Decision, Demand, Event, Hold, Internals, MachineId, Placement, Policy, Prefer, Scope, Span,
     TaskId, View,
@@ -22,14 +22,14 @@ impl Easy {
         Self { queueing, waiting: Backlog::default() }
     }
 
-    fn backfill(&self, blocked: &Waiting, view: &View<'_>) -> Option<(Waiting, Placement)> {
+    fn backfill(&self, blocked: TaskId, view: &View<'_>) -> Option<(Waiting, Placement)> {
         let (internals, prefer) = (Internals::of(view), self.queueing.prefer);
         let room = internals.rooms(prefer).total();
         if !self.waiting.may_fit(&room) {
             return None;
         }
         let availability = &mut internals.availability(1)[0];
-        Gap::before(blocked.task(), availability, prefer, view)?.first_of(&self.waiting)
+        Gap::before(blocked, availability, prefer, view)?.first_of(&self.waiting)
     }
 }
 
@@ -42,9 +42,9 @@ impl Policy for Easy {
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
         let head = live_head(&mut self.waiting, view)?;
-        let (waiting, placement) = match view.place(head.task(), self.queueing.prefer) {
-            Some(placement) => (head, placement),
-            None => self.backfill(&head, view)?,
+        let (waiting, placement) = match view.place(head, self.queueing.prefer) {
+            Some(placement) => (*self.waiting.head()?, placement),
+            None => self.backfill(head, view)?,
         };
         self.waiting.remove(&waiting);
         Some(Decision::Start(waiting.task(), placement))
@@ -62,8 +62,7 @@ pub(crate) struct Gap<'a> {
     blocked: &'a Demand,
     /// The reserved time.
     until: f64,
-    /// The room at that time.
-    then: &'a Rooms,
+    reservation: &'a Availability,
     /// What the whole cluster has then, beyond the blocked task's request.
     spare: Amounts,
     /// The speed of the fastest machine with any room now.
@@ -71,9 +70,7 @@ pub(crate) struct Gap<'a> {
     vacancy: Vacancy<'a>,
     /// The requests that would delay the blocked task if they ran past the reserved time.
     harmful: Memo<Demand, ()>,
-    /// How many slices of the blocked task fit at the reserved time.
-    slices_then: OnceCell<u64>,
-    /// Where it would go then.
+    /// Where the blocked task would go at the reserved time.
     reserved: OnceCell<Option<Placement>>,
 }
 
@@ -106,12 +103,12 @@ impl<'a> Gap<'a> {
             prefer,
             blocked: demand,
             until: reservation.time(),
-            then: reservation.then(),
+            reservation,
             spare: reservation.then().total().less(&demand.total),
             top_speed: view.machine(fastest).speed(),
             vacancy: Vacancy::new(view, prefer),
             harmful: Memo::new(),
-            slices_then: OnceCell::new(),
+
             reserved: OnceCell::new(),
         })
     }
@@ -119,8 +116,8 @@ impl<'a> Gap<'a> {
     /// The first of the waiting tasks that may start in it, with its placement.
     #[inline]
     pub(crate) fn first_of(&self, waiting: &Backlog) -> Option<(Waiting, Placement)> {
-        let room = Internals::of(self.view).rooms(self.prefer).total();
-        waiting.find_scoped(&room, |need, spans, scope| self.possible(need, spans, scope), |other| self.place(other))
+        let rooms = Internals::of(self.view).rooms(self.prefer);
+        waiting.find_on(rooms, |need, span, scope| self.possible(need, span, scope), |other| self.place(other))
     }
 
     #[inline]
@@ -129,13 +126,33 @@ impl<'a> Gap<'a> {
     }
 
     #[inline]
-    pub(crate) fn possible(&self, need: &Need, spans: bool, scope: Scope) -> bool {
-        (self.ends_in_time(need.estimate, self.top_speed) || self.spare.covers(&need.amounts))
-            && if spans {
-                self.vacancy.possible(need, spans, scope)
-            } else {
+    pub(crate) fn possible(&self, need: &Need, span: Span, scope: Scope) -> bool {
+        self.may_pass(need)
+            && if span == Span::One {
                 self.on_one_machine(need, scope).is_some()
+            } else {
+                self.vacancy.possible(need, span, scope)
             }
+    }
+
+    /// Like [`Self::possible`], for a task that is to start in all these gaps. There is at least one.
+    #[inline]
+    pub(crate) fn possible_in_all(gaps: &[Self], need: &Need, span: Span, scope: Scope) -> bool {
+        if gaps.len() == 1 || span != Span::One {
+            return gaps.iter().all(|gap| gap.possible(need, span, scope));
+        }
+        let (demand, rooms) = (Demand::whole(need.amounts), Internals::of(gaps[0].view).rooms(gaps[0].prefer));
+        let suits_all = |machine: MachineId| {
+            let harmless = gaps.iter().all(|gap| gap.harmless(&demand, need.estimate, &machine.into()));
+            if harmless { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        };
+        gaps.iter().all(|gap| gap.may_pass(need)) && rooms.scan_in(scope, &need.amounts, suits_all).is_some()
+    }
+
+    /// False if the cluster as a whole has no gap for such a task.
+    #[inline]
+    fn may_pass(&self, need: &Need) -> bool {
+        self.spare.covers(&need.amounts) || self.ends_in_time(need.estimate, self.top_speed)
     }
 
     pub(crate) fn place(&self, waiting: &Waiting) -> Option<Placement> {
@@ -157,31 +174,11 @@ impl<'a> Gap<'a> {
     }
 
     /// Whether a task on `placement` ends by the reserved time, or leaves room for the blocked one even then.
+    #[inline]
     pub(crate) fn harmless(&self, demand: &Demand, estimate: f64, placement: &Placement) -> bool {
         self.ends_in_time(estimate, Internals::of(self.view).cluster().pace(placement))
-            || self.spare.covers(&demand.total) && self.leaves_room(demand, placement)
-    }
-
-    fn leaves_room(&self, demand: &Demand, placement: &Placement) -> bool {
-        let (blocked, internals) = (self.blocked, Internals::of(self.view));
-        if blocked.span == Span::One || internals.cluster().count() == 1 {
-            let left = |machine| self.then.get(machine).less(&demand.share_on(placement, machine));
-            return self.then.place_within(blocked, left).is_some();
-        }
-        // Placing a spanning task anew would look at all its machines. Counting its slices looks only at the other's.
-        let slices = |room: Amounts| room.quotient(&blocked.slice).min(blocked.per_machine().into());
-        let all = *self.slices_then.get_or_init(|| {
-            let mut all = 0;
-            self.then.scan_in(blocked.scope, &blocked.slice, |machine| {
-                all += slices(self.then.get(machine));
-                ControlFlow::<()>::Continue(())
-            });
-            all
-        });
-        let shared = demand.shares(placement).filter(|&(machine, _)| internals.allows(blocked.scope, machine));
-        let lost =
-            shared.map(|(machine, share)| slices(self.then.get(machine)) - slices(self.then.get(machine).less(&share)));
-        all - lost.sum::<u64>() >= blocked.slices.into()
+            || self.spare.covers(&demand.total)
+                && self.reservation.leaves_room(self.blocked, demand, placement, self.view)
     }
 
     fn on_one_machine(&self, need: &Need, scope: Scope) -> Option<MachineId> {
@@ -202,12 +199,10 @@ impl<'a> Gap<'a> {
         if demand.span == Span::One || !self.spare.covers(&demand.total) {
             return None;
         }
-        let (reserved, rooms) = (
-            self.reserved.get_or_init(|| self.then.place(self.blocked)).as_ref()?,
-            Internals::of(self.view).rooms(self.prefer),
-        );
+        let (then, rooms) = (self.reservation.then(), Internals::of(self.view).rooms(self.prefer));
+        let reserved = self.reserved.get_or_init(|| then.place(self.blocked)).as_ref()?;
         rooms.place_within(demand, |machine| {
-            self.then.get(machine).less(&self.blocked.share_on(reserved, machine)).least(&rooms.get(machine))
+            then.get(machine).less(&self.blocked.share_on(reserved, machine)).least(&rooms.get(machine))
         })
     }
 }

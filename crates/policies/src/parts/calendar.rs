@@ -1,6 +1,6 @@
 //! What a plan leaves free on one machine over time, and the earliest gap in which a task fits.
 
-use loadloom_core::{Amounts, Resource};
+use loadloom_core::{Amounts, Resource, steps};
 
 /// A page that grows past this is cut in two.
 const PAGE: usize = 32;
@@ -20,6 +20,8 @@ pub(crate) struct Calendar {
     pages: Vec<Vec<Stretch>>,
     /// By page: its longest run of stretches that touch; infinite if the last run may go on in the next page.
     longest: Vec<f64>,
+    /// By page: the most of each resource that is free in any of its stretches.
+    most: Vec<Amounts>,
     /// By page: the end of its last stretch.
     ends: Vec<f64>,
     /// No gap that ends is longer than this, or ends later than that.
@@ -33,7 +35,15 @@ impl Calendar {
     pub(crate) fn new(capacity: Amounts) -> Self {
         let (pages, forever) =
             (vec![vec![Stretch { start: 0.0, end: f64::INFINITY, free: capacity }]], vec![f64::INFINITY]);
-        Self { pages, longest: forever.clone(), ends: forever, longest_gap: 0.0, last_gap_end: 0.0, open_from: 0.0 }
+        Self {
+            pages,
+            longest: forever.clone(),
+            most: vec![capacity],
+            ends: forever,
+            longest_gap: 0.0,
+            last_gap_end: 0.0,
+            open_from: 0.0,
+        }
     }
 
     /// The page and the position of the first stretch that ends after `time`.
@@ -55,13 +65,17 @@ impl Calendar {
         let (first, mut skip) = self.locate(from);
         // The start and the end of the run of stretches so far that have enough.
         let mut run: Option<(f64, f64)> = None;
-        for (page, &longest) in self.pages[first..].iter().zip(&self.longest[first..]) {
+        for (at, page) in self.pages.iter().enumerate().skip(first) {
+            steps::count(1);
             let skip = std::mem::take(&mut skip);
-            if longest < duration && run.is_none_or(|(_, end)| end < page[0].start) {
+            if !self.most[at].covers(want)
+                || self.longest[at] < duration && run.is_none_or(|(_, end)| end < page[0].start)
+            {
                 run = None;
                 continue;
             }
             for stretch in &page[skip..] {
+                steps::count(1);
                 let start =
                     run.filter(|&(_, end)| end == stretch.start).map_or(stretch.start.max(from), |(start, _)| start);
                 run = stretch.free.covers(want).then_some((start, stretch.end));
@@ -102,6 +116,7 @@ impl Calendar {
         if self.pages[page].is_empty() {
             self.pages.remove(page);
             self.longest.remove(page);
+            self.most.remove(page);
             self.ends.remove(page);
             return;
         }
@@ -109,11 +124,13 @@ impl Calendar {
             let upper = self.pages[page].split_off(PAGE / 2);
             self.pages.insert(page + 1, upper);
             self.longest.insert(page + 1, 0.0);
+            self.most.insert(page + 1, Amounts::ZERO);
             self.ends.insert(page + 1, 0.0);
             self.tidy(page + 1);
         }
         let stretches = &self.pages[page];
         self.ends[page] = stretches[stretches.len() - 1].end;
+        self.most[page] = stretches.iter().fold(Amounts::ZERO, |most, stretch| most.most(&stretch.free));
         let runs = stretches.chunk_by(|a, b| a.end == b.start).map(|run| run[run.len() - 1].end - run[0].start);
         let goes_on = self.pages.get(page + 1).is_some_and(|next| next[0].start == self.ends[page]);
         self.longest[page] = if goes_on { f64::INFINITY } else { runs.fold(0.0, f64::max) };

@@ -7,9 +7,10 @@ use std::collections::BinaryHeap;
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
 use loadloom_core::index::{Backlog, Need, Rank, Waiting, sortable};
-use loadloom_core::{Amounts, Decision, Event, Internals, Policy, Prefer, TaskId, Time, View};
+use loadloom_core::{Amounts, Decision, Event, Internals, Policy, Preemption, Prefer, TaskId, Time, View};
 
 use super::due_by;
+use super::queue::lasting_scope;
 use super::vacancy::{Memo, Vacancy};
 use super::victims::{Key, Running, making_room};
 
@@ -45,7 +46,7 @@ fn rank(task: TaskId, (first, second): Standing, view: &View<'_>) -> Rank {
 
 #[derive(Default)]
 pub(crate) struct Contest {
-    /// In place of an estimate, each has the first figure of its standing.
+    /// In place of an estimate, each has the first figure of its standing, where that can make another yield.
     waiting: Backlog,
     entries: HashMap<TaskId, Waiting, FixedState>,
     /// The first figure of the rank of the highest priority so far.
@@ -63,7 +64,9 @@ pub(crate) struct Contest {
 impl Contest {
     /// Lets a ready task take part.
     pub(crate) fn enter(&mut self, task: TaskId, standing: Standing, view: &View<'_>) {
-        let entry = Waiting::new(task, rank(task, standing, view), &Internals::of(view).need(task), standing.0);
+        let need = Internals::of(view).need(task).within(lasting_scope(task, view));
+        let against = if view.preemption() == Preemption::None { 0.0 } else { standing.0 };
+        let entry = Waiting::new(task, rank(task, standing, view), &need, against);
         self.top_priority = Some(self.top_priority.unwrap_or(u64::MAX).min(entry.key.0[0]));
         self.entries.insert(task, entry).inspect(|earlier| self.waiting.remove(earlier));
         self.waiting.insert(entry);
@@ -158,7 +161,12 @@ impl Contest {
             }
             victims
         };
-        let possible = |need: &Need, _| free.covers(&need.amounts) || room(need.estimate).covers(&need.amounts);
+        if self.running.count() == 0 {
+            let possible = |need: &Need, span, scope| vacancy.possible(need, span, scope);
+            let found = self.waiting.find_on(internals.rooms(Prefer::Fastest), possible, accept);
+            return found.map(|(entry, victims)| (entry.task(), victims));
+        }
+        let possible = |need: &Need, _, _| free.covers(&need.amounts) || room(need.estimate).covers(&need.amounts);
         self.waiting.find(&Amounts::EVERYTHING, possible, accept).map(|(entry, victims)| (entry.task(), victims))
     }
 

@@ -47,6 +47,16 @@ pub(crate) const RELATIVE_TO_TIME: Param = Param {
     help: "SMALL_RELATIVE_TO_TIME: size is cores over the minutes of the estimate",
 };
 
+/// How a waiting task gains priority.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Age {
+    /// It came after ages were last worked out.
+    New,
+    Young,
+    /// It has all that it will get.
+    Old,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Factors {
     pub(crate) age: f64,
@@ -68,6 +78,20 @@ impl Factors {
             half_life: spec.number(&HALF_LIFE),
             favor_small: spec.switch(&FAVOR_SMALL),
             relative_to_time: spec.switch(&RELATIVE_TO_TIME),
+        }
+    }
+
+    /// The priority that a young task has gained over so many seconds.
+    pub(crate) fn gain(&self, seconds: f64) -> f64 {
+        self.age * (seconds / self.max_age)
+    }
+
+    /// Of a task that has waited `since` then.
+    pub(crate) fn age_of(&self, since: f64, as_of: f64) -> Age {
+        match as_of - since {
+            age if self.age == 0.0 || self.max_age < 1.0 || age >= self.max_age => Age::Old,
+            ..0.0 => Age::New,
+            _ => Age::Young,
         }
     }
 

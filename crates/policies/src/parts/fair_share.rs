@@ -5,7 +5,9 @@
 //! a rank. With the accounts A (3 shares, 60 used) and B (1 share, 40 used), A has 0.6 / 0.75 and B 0.4 / 0.25, so
 //! the users of A go first.
 
-use std::f64::consts::LN_2;
+use loadloom_core::steps;
+
+use super::meter::{Decay, Meter};
 
 /// The account above all others.
 pub(crate) const ROOT: usize = 0;
@@ -18,12 +20,8 @@ struct Node {
     is_user: bool,
     /// `None` for a user who goes before the others of the account.
     shares: Option<f64>,
-    /// Decayed use as of the last update, without that of its children.
-    used: f64,
-    /// What `rate` times the time since that update is short of the use since then.
-    correction: f64,
-    rate: f64,
-    running: u32,
+    /// Without that of its children.
+    use_of: Meter,
     /// As of the last ranking: its use with that of its children, its part of the use over its part of the shares,
     /// and its factor.
     total: f64,
@@ -60,11 +58,11 @@ impl FairShare {
     pub(crate) fn add(&mut self, parent: usize, is_user: bool, shares: Option<f64>, used: f64) -> usize {
         self.ranked = false;
         if !is_user && shares.is_none() {
-            self.nodes[parent].used += used;
+            self.nodes[parent].use_of.used += used;
             return parent;
         }
         let number = self.nodes.len();
-        self.nodes.push(Node { parent, is_user, shares, used, ..Node::default() });
+        self.nodes.push(Node { parent, is_user, shares, use_of: Meter::at(used), ..Node::default() });
         self.nodes[parent].children.push(number);
         self.users += usize::from(is_user);
         number
@@ -72,36 +70,21 @@ impl FairShare {
 
     /// Adds use from before the first charge.
     pub(crate) fn add_use(&mut self, node: usize, used: f64) {
-        self.nodes[node].used += used;
+        self.nodes[node].use_of.used += used;
     }
 
     /// Records that a user has begun to use so much each second, or has ceased to.
     pub(crate) fn charge(&mut self, user: usize, rate: f64, taken: bool, now: f64) {
         self.update(now);
-        let (user, change) = (&mut self.nodes[user], if taken { rate } else { -rate });
-        user.correction -= change * (now - self.updated);
-        user.running = if taken { user.running + 1 } else { user.running.saturating_sub(1) };
-        user.rate = if user.running == 0 { 0.0 } else { user.rate + change };
+        self.nodes[user].use_of.charge(rate, taken, now - self.updated);
     }
 
     /// Brings use up to the last time by `now` at which that is due, and returns that time.
     pub(crate) fn update(&mut self, now: f64) -> f64 {
-        let elapsed = ((now - self.updated) / self.period).floor() * self.period;
-        if elapsed <= 0.0 {
-            return self.updated;
-        }
-        // `held` is what a rate of one comes to over that time, with each second decayed from then on.
-        let (kept, held) = match self.half_life {
-            0.0 => (1.0, elapsed),
-            half_life => {
-                let lost = -libm::expm1(-LN_2 * elapsed / half_life);
-                (1.0 - lost, lost * half_life / LN_2)
-            }
-        };
-        for node in &mut self.nodes {
-            node.used = ((node.used + std::mem::take(&mut node.correction)) * kept + node.rate * held).max(0.0);
-        }
-        (self.updated, self.ranked) = (self.updated + elapsed, false);
+        let Some(decay) = Decay::due(now - self.updated, self.period, self.half_life) else { return self.updated };
+        steps::count(self.nodes.len());
+        self.nodes.iter_mut().for_each(|node| node.use_of.advance(&decay));
+        (self.updated, self.ranked) = (self.updated + decay.elapsed, false);
         self.updated
     }
 
@@ -111,7 +94,8 @@ impl FairShare {
         if std::mem::replace(&mut self.ranked, true) {
             return;
         }
-        self.nodes.iter_mut().for_each(|node| node.total = node.used);
+        steps::count(self.nodes.len());
+        self.nodes.iter_mut().for_each(|node| node.total = node.use_of.used);
         for at in (1..self.nodes.len()).rev() {
             let Node { parent, total, .. } = self.nodes[at];
             self.nodes[parent].total += total;

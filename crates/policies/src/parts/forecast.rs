@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use loadloom_core::{Amounts, Event, Internals, MachineId, TaskId, Time, View};
+use loadloom_core::{Amounts, Event, Internals, MachineId, TaskId, Time, View, steps};
 
 use super::ranking::Ranking;
 
@@ -93,6 +93,16 @@ impl Forecast {
 
     /// The earliest expected end of `task`, and the machine that gives it.
     pub(crate) fn earliest(&mut self, task: TaskId, view: &View<'_>) -> Option<(f64, MachineId)> {
+        self.earliest_with(task, |machine| view.task(task).transfer_time(machine), view)
+    }
+
+    /// The same, where the task's data takes so many seconds to `reach` a machine.
+    pub(crate) fn earliest_with(
+        &mut self,
+        task: TaskId,
+        reach: impl Fn(MachineId) -> f64,
+        view: &View<'_>,
+    ) -> Option<(f64, MachineId)> {
         while let Some(machine) = self.stale.pop() {
             self.replan(machine, view);
         }
@@ -102,7 +112,7 @@ impl Forecast {
         let bound =
             |free_at: u64, speed: f64| Time::new(Time::from_key(free_at).seconds().max(now) + estimate / speed).key();
         let end = |m: MachineId| {
-            Time::new(self.plans[m.index()].start_for(want, now + known.transfer_time(m)) + known.estimate_on(m)).key()
+            Time::new(self.plans[m.index()].start_for(want, now + reach(m)) + known.estimate_on(m)).key()
         };
         self.ranking.best(view, demand, bound, end).map(|(end, machine)| (Time::from_key(end).seconds(), machine))
     }
@@ -128,6 +138,7 @@ impl Forecast {
         tasks.retain(|&(task, _)| view.task(task).state().is_none() && here(task) && seen.insert(task));
         tasks.sort_by_key(|&(task, _)| view.task(task).start().map_or(Time::NEVER, Time::new));
         let mut plan = Plan { free: *Internals::of(view).bookable(machine), ..Plan::default() };
+        steps::count(tasks.len());
         for &(task, share) in &tasks {
             let known = view.task(task);
             plan.book(share, known.start().unwrap_or(view.now()), known.estimate_on(machine));

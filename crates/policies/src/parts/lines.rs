@@ -8,10 +8,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use loadloom_core::index::{Backlog, Need, Waiting, sortable};
-use loadloom_core::{Amounts, Internals, Prefer, Scope, TaskId, View};
+use foldhash::HashMap;
+use loadloom_core::index::{Backlog, Waiting, sortable};
+use loadloom_core::{Amounts, Internals, Scope, TaskId, View, steps};
 
-use super::factors::Factors;
+use super::factors::{Age, Factors};
 
 /// A place in the whole queue at one instant: by tier, by priority, by the time of becoming ready, and by file order.
 type Place = (Reverse<u64>, u64, u64, TaskId);
@@ -27,13 +28,6 @@ pub(crate) struct Entrant {
     pub(crate) since: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Age {
-    New,
-    Young,
-    Old,
-}
-
 pub(crate) struct Line {
     pub(crate) group: usize,
     scope: Scope,
@@ -46,6 +40,10 @@ pub(crate) struct Line {
 }
 
 impl Line {
+    fn name(&self) -> (usize, Scope, Age) {
+        (self.group, self.scope, self.age)
+    }
+
     pub(crate) fn priority(&self, waiting: &Waiting) -> f64 {
         f64::from_bits(waiting.key.0[2]) + self.shared
     }
@@ -56,18 +54,18 @@ impl Line {
 }
 
 pub(crate) struct Lines {
-    /// The weight of age, and the age that earns all of it.
-    weight: f64,
-    max_age: f64,
+    factors: Factors,
     /// None is empty.
     lines: Vec<Line>,
+    /// By group, scope and age.
+    positions: HashMap<(usize, Scope, Age), usize>,
     /// The tasks of the new lines and of the young ones, from the oldest on.
     aging: [BTreeMap<(u64, TaskId), (Entrant, Waiting)>; 2],
 }
 
 impl Lines {
     pub(crate) fn new(factors: &Factors) -> Self {
-        Self { weight: factors.age, max_age: factors.max_age, lines: Vec::new(), aging: Default::default() }
+        Self { factors: *factors, lines: Vec::new(), positions: HashMap::default(), aging: Default::default() }
     }
 
     /// How many lines there are.
@@ -79,23 +77,10 @@ impl Lines {
         &self.lines[at]
     }
 
-    /// The priority that a young task has gained over so many seconds.
-    fn gain(&self, seconds: f64) -> f64 {
-        self.weight * (seconds / self.max_age)
-    }
-
-    fn age_of(&self, since: f64, as_of: f64) -> Age {
-        match as_of - since {
-            age if self.weight == 0.0 || self.max_age < 1.0 || age >= self.max_age => Age::Old,
-            ..0.0 => Age::New,
-            _ => Age::Young,
-        }
-    }
-
     /// Adds a task. Ages are `as_of` this time.
     pub(crate) fn insert(&mut self, task: TaskId, entrant: Entrant, as_of: f64, view: &View<'_>) {
-        let (age, since) = (self.age_of(entrant.since, as_of), sortable(entrant.since));
-        let own = entrant.own - if age == Age::Young { self.gain(entrant.since) } else { 0.0 };
+        let (age, since) = (self.factors.age_of(entrant.since, as_of), sortable(entrant.since));
+        let own = entrant.own - if age == Age::Young { self.factors.gain(entrant.since) } else { 0.0 };
         // The last word repeats the first in a form that can be read back, and so changes no order.
         let rank = [sortable(-own), since, own.to_bits()];
         let waiting = Waiting::new(task, rank, Internals::of(view).demand(task), view.task(task).estimate());
@@ -104,6 +89,7 @@ impl Lines {
         }
         let (group, scope) = (entrant.group, waiting.scope());
         let at = self.line_of(group, scope, age).unwrap_or_else(|| {
+            self.positions.insert((group, scope, age), self.lines.len());
             self.lines.push(Line {
                 group,
                 scope,
@@ -121,7 +107,7 @@ impl Lines {
     }
 
     fn line_of(&self, group: usize, scope: Scope, age: Age) -> Option<usize> {
-        self.lines.iter().position(|line| (line.group, line.scope, line.age) == (group, scope, age))
+        self.positions.get(&(group, scope, age)).copied()
     }
 
     /// Takes a task out of its line. If that was its last, the last line takes its number.
@@ -133,7 +119,10 @@ impl Lines {
         }
         match line.waiting.head() {
             Some(head) => line.head = *head,
-            None => drop(self.lines.swap_remove(at)),
+            None => {
+                self.positions.remove(&self.lines.swap_remove(at).name());
+                self.positions.extend(self.lines.get(at).map(|moved| (moved.name(), at)));
+            }
         }
     }
 
@@ -146,7 +135,7 @@ impl Lines {
     pub(crate) fn age(&mut self, as_of: f64, view: &View<'_>) {
         for age in [Age::New, Age::Young] {
             while let Some((_, &(entrant, waiting))) = self.aging[age as usize].first_key_value()
-                && self.age_of(entrant.since, as_of) != age
+                && self.factors.age_of(entrant.since, as_of) != age
                 && let Some(at) = self.line_of(entrant.group, waiting.scope(), age)
             {
                 self.remove(at, &waiting);
@@ -166,64 +155,18 @@ impl Lines {
 
     /// Sets the priorities for that same time. `standing` gives the tier and the weighted fair share of a group.
     pub(crate) fn score(&mut self, as_of: f64, standing: impl Fn(usize) -> (u64, f64)) {
-        let gains = [0.0, self.gain(as_of), self.weight];
+        let gains = [0.0, self.factors.gain(as_of), self.factors.age];
+        steps::count(self.lines.len());
         for line in &mut self.lines {
             let (tier, share) = standing(line.group);
             (line.tier, line.shared) = (tier, gains[line.age as usize] + share);
         }
     }
 
-    /// The first task, with its line.
-    pub(crate) fn first(&self) -> Option<(usize, Waiting)> {
-        self.lines.iter().enumerate().min_by_key(|(_, line)| line.place(&line.head)).map(|(at, line)| (at, line.head))
-    }
-
     /// A walk through all tasks in order. It is good until a task is added or taken out.
     pub(crate) fn walk(&self) -> Walk {
         let heads = self.lines.iter().enumerate().map(|(at, line)| Reverse((line.place(&line.head), at)));
         Walk { heads: heads.collect(), coming: Vec::new(), last: None }
-    }
-
-    /// The first task of each partition with its line, in order.
-    pub(crate) fn firsts(&self) -> Vec<(usize, Waiting)> {
-        let (mut firsts, place) =
-            (Vec::<(usize, Waiting)>::new(), |&(at, head): &(usize, Waiting)| self.lines[at].place(&head));
-        for (at, line) in self.lines.iter().enumerate() {
-            match firsts.iter_mut().find(|(_, first)| first.scope() == line.scope) {
-                Some(first) => *first = std::cmp::min_by_key(*first, (at, line.head), place),
-                None => firsts.push((at, line.head)),
-            }
-        }
-        firsts.sort_unstable_by_key(place);
-        firsts
-    }
-
-    /// The first task that `accept` takes, with its line and what it returned. `possible` is as in [`Backlog::find_scoped`].
-    pub(crate) fn find<T>(
-        &self,
-        view: &View<'_>,
-        possible: impl Fn(&Need, bool, Scope) -> bool,
-        accept: impl Fn(&Waiting) -> Option<T>,
-    ) -> Option<(usize, Waiting, T)> {
-        let (internals, mut best) = (Internals::of(view), None::<(Place, usize, Waiting, T)>);
-        let rooms = internals.rooms(Prefer::First);
-        let room = rooms.total();
-        for (at, line) in self.lines.iter().enumerate() {
-            let leads = |place: Place, best: &Option<(Place, _, _, _)>| best.as_ref().is_none_or(|best| place < best.0);
-            if !leads(line.place(&line.head), &best)
-                || !line.waiting.may_fit(&room)
-                || rooms.first_in(line.scope, &Amounts::ZERO).is_none()
-            {
-                continue;
-            }
-            let alive = |waiting: &Waiting| internals.is_ready(waiting.task()).then(|| accept(waiting)).flatten();
-            if let Some((waiting, value)) = line.waiting.find_scoped(&room, &possible, alive)
-                && leads(line.place(&waiting), &best)
-            {
-                best = Some((line.place(&waiting), at, waiting, value));
-            }
-        }
-        best.map(|(_, at, waiting, value)| (at, waiting, value))
     }
 }
 

@@ -13,6 +13,7 @@ pub(crate) mod factors;
 pub(crate) mod fair_share;
 pub(crate) mod forecast;
 pub(crate) mod lines;
+pub(crate) mod meter;
 pub(crate) mod planner;
 pub(crate) mod profile;
 pub(crate) mod queue;

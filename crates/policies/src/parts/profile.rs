@@ -1,8 +1,9 @@
 //! What is free from now on, in steps.
 
-use std::ops::{Range, RangeInclusive};
+use std::ops::{ControlFlow, Range, RangeInclusive};
 
-use loadloom_core::{Amounts, Resource};
+use loadloom_core::index::Rooms;
+use loadloom_core::{Amounts, Demand, MachineId, Resource, Span, steps};
 
 /// Each time at which something changes, with what is free from then on.
 pub(crate) struct Profile(Vec<(f64, Amounts)>);
@@ -47,13 +48,29 @@ impl Profile {
 
     /// What is free all the time from `start` until `end`.
     pub(crate) fn least(&self, start: f64, end: f64) -> Amounts {
-        let steps = &self.0[self.at(start)..];
-        steps.iter().take_while(|step| step.0 < end).fold(steps[0].1, |least, step| least.least(&step.1))
+        let later = &self.0[self.at(start)..];
+        let passed = later.iter().take_while(|step| step.0 < end).inspect(|_| steps::count(1));
+        passed.fold(later[0].1, |least, step| least.least(&step.1))
     }
 
     /// Whether `want` is free from now until `end`.
     pub(crate) fn lasts(&self, want: &Amounts, end: f64) -> bool {
-        self.0.iter().take_while(|step| step.0 < end).all(|step| step.1.covers(want))
+        self.0.iter().take_while(|step| step.0 < end).inspect(|_| steps::count(1)).all(|step| step.1.covers(want))
+    }
+
+    /// The earliest time from which `want` is free for `duration`, if it lies within `times`.
+    #[inline]
+    pub(crate) fn earliest(&self, times: Range<f64>, want: &Amounts, duration: f64) -> Option<f64> {
+        let (mut start, first) = (None, if times.start <= self.0[0].0 { 0 } else { self.at(times.start) });
+        for &(time, ref free) in &self.0[first..] {
+            steps::count(1);
+            match start {
+                Some(start) if time >= start + duration => break,
+                None if time >= times.end => return None,
+                _ => start = free.covers(want).then(|| start.unwrap_or(time.max(times.start))),
+            }
+        }
+        start.filter(|&start| start < times.end)
     }
 
     /// The times of steps from which `want` is free for `duration`.
@@ -72,6 +89,7 @@ impl Profile {
         let mut short = 0;
         let first = self.0.partition_point(|step| step.0 < *times.start());
         (first..self.0.partition_point(|step| step.0 <= *times.end())).filter_map(move |at| {
+            steps::count(1);
             short = short.max(at);
             short += self.0[short..]
                 .iter()
@@ -97,8 +115,9 @@ impl Profile {
 
     /// Takes `share` from `start` until `end`.
     pub(crate) fn book(&mut self, share: &Amounts, start: f64, end: f64) {
-        let steps = self.between(start, end);
-        self.0[steps].iter_mut().for_each(|step| step.1 = step.1.less(share));
+        let covered = self.between(start, end);
+        steps::count(covered.len());
+        self.0[covered].iter_mut().for_each(|step| step.1 = step.1.less(share));
     }
 
     /// Takes all that is free from `start` until `end`, and its cores from the `total` too.
@@ -108,4 +127,33 @@ impl Profile {
             total.book(&Amounts::new([cores, 0, 0, 0]), self.0[at].0, self.0[at + 1].0);
         }
     }
+}
+
+/// A time before which too few of `machines` have room for `demand`; the end of `times` if none within them will do.
+///
+/// `profile` gives what is free on a machine, unless all is, and the seconds for which the task would need it. Asking each
+/// machine once costs far less than trying all of them at each time at which anything changes.
+pub(crate) fn soonest<'a>(
+    demand: &Demand,
+    times: Range<f64>,
+    machines: &Rooms,
+    profile: impl Fn(MachineId) -> Option<(&'a Profile, f64)>,
+) -> f64 {
+    let count = match demand.span {
+        Span::One => 1,
+        Span::Exactly(count) => count as usize,
+        Span::Any => return times.start,
+    };
+    // The earliest times of so many machines, in order.
+    let mut earliest = vec![times.end; count];
+    machines.scan_in(demand.scope, &demand.slice, |machine| {
+        let of =
+            |(own, seconds): (&Profile, f64)| own.earliest(times.start..earliest[count - 1], &demand.slice, seconds);
+        if let Some(start) = profile(machine).map_or(Some(times.start), of) {
+            earliest.pop();
+            earliest.insert(earliest.partition_point(|&other| other <= start), start);
+        }
+        if earliest[count - 1] <= times.start { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    });
+    earliest[count - 1]
 }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use loadloom_core::index::{Backlog, Rank, Waiting, sortable};
-use loadloom_core::{Decision, Event, Hold, Internals, Placement, Policy, Prefer, TaskId, View};
+use loadloom_core::{Decision, Event, Hold, Internals, Placement, Policy, Prefer, Scope, TaskId, View};
 
 use super::backfill::Easy;
 use super::by_priority::ByPriority;
@@ -99,7 +99,7 @@ impl Queueing {
 
     /// The place of a task that has just become ready. Ties go to the one ready first, and then by file order.
     #[inline]
-    pub(super) fn rank(&self, task: TaskId, view: &View<'_>) -> Rank {
+    pub(crate) fn rank(&self, task: TaskId, view: &View<'_>) -> Rank {
         let task = view.task(task);
         let measure = match self.order {
             Order::Arrival => 0.0,
@@ -152,15 +152,22 @@ pub(crate) fn entry(task: TaskId, rank: Rank, view: &View<'_>) -> Waiting {
     Waiting::new(task, rank, Internals::of(view).demand(task), view.task(task).estimate())
 }
 
+/// The machines by which a queue may rule a task out. Where the cluster has reservations, those of the present instant
+/// can become more.
+pub(crate) fn lasting_scope(task: TaskId, view: &View<'_>) -> Scope {
+    let internals = Internals::of(view);
+    if internals.cluster().rules().bind() { Scope::ANYWHERE } else { internals.demand(task).scope }
+}
+
 /// The first task, after taking out those at the front that have been dropped.
 #[inline]
-pub(crate) fn live_head(waiting: &mut Backlog, view: &View<'_>) -> Option<Waiting> {
+pub(crate) fn live_head(waiting: &mut Backlog, view: &View<'_>) -> Option<TaskId> {
     loop {
-        let head = *waiting.head()?;
+        let head = waiting.head()?;
         if Internals::of(view).is_ready(head.task()) {
-            return Some(head);
+            return Some(head.task());
         }
-        waiting.remove(&head);
+        waiting.remove(&{ *head });
     }
 }
 
@@ -168,15 +175,10 @@ pub(crate) fn live_head(waiting: &mut Backlog, view: &View<'_>) -> Option<Waitin
 #[inline]
 pub(crate) fn first_fitting(waiting: &mut Backlog, prefer: Prefer, view: &View<'_>) -> Option<(Waiting, Placement)> {
     let head = live_head(waiting, view)?;
-    let search = || {
-        let (vacancy, room) = (Vacancy::new(view, prefer), Internals::of(view).rooms(prefer).total());
-        waiting.find_scoped(
-            &room,
-            |need, spans, scope| vacancy.possible(need, spans, scope),
-            |other| vacancy.place(other.task()),
-        )
-    };
-    view.place(head.task(), prefer).map(|placement| (head, placement)).or_else(search)
+    match view.place(head, prefer) {
+        Some(placement) => Some((*waiting.head()?, placement)),
+        None => Vacancy::new(view, prefer).first_of(waiting),
+    }
 }
 
 /// Takes that task out.
@@ -215,14 +217,18 @@ impl Greedy {
     /// Adds a ready task, which goes before those of its priority that have a lower `rank`.
     pub(crate) fn insert_ranked(&mut self, task: TaskId, rank: f64, view: &View<'_>) {
         let [priority, _, ready] = self.queueing.rank(task, view);
-        self.waiting.insert(entry(task, [priority, sortable(-rank), ready], view));
+        self.insert(task, [priority, sortable(-rank), ready], view);
+    }
+
+    fn insert(&mut self, task: TaskId, rank: Rank, view: &View<'_>) {
+        self.waiting.insert(Waiting::new(task, rank, Internals::of(view).demand(task), 0.0));
     }
 }
 
 impl Policy for Greedy {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         if let Event::Ready(task) = event {
-            self.waiting.insert(self.queueing.waiting(task, view));
+            self.insert(task, self.queueing.rank(task, view), view);
         }
     }
 

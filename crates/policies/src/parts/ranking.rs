@@ -143,6 +143,7 @@ impl Ranking {
         score: &impl Fn(MachineId) -> u64,
         best: &mut Option<(u64, MachineId)>,
     ) {
+        loadloom_core::steps::count(1);
         if promised.is_none_or(|promised| best.is_some_and(|best| best <= promised)) {
             return;
         }

@@ -6,7 +6,7 @@
 use std::cell::RefCell;
 use std::ops::ControlFlow;
 
-use loadloom_core::index::{Need, Rooms};
+use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{Amounts, Demand, Internals, MachineId, Placement, Prefer, Scope, Span, TaskId, View};
 
 /// How many things of a kind are remembered. They are looked through one by one.
@@ -68,13 +68,21 @@ impl<'a> Vacancy<'a> {
 
     /// False if surely no task with this need fits. The caller has checked the room of the whole cluster.
     #[inline]
-    pub(crate) fn possible(&self, need: &Need, spans: bool, scope: Scope) -> bool {
+    pub(crate) fn possible(&self, need: &Need, span: Span, scope: Scope) -> bool {
         let rooms = Internals::of(self.view).rooms(self.prefer);
         let total = || sum_in(rooms, scope, |machine| rooms.get(machine));
-        match spans {
-            true => scope == Scope::ANYWHERE || self.totals.get_or(&scope, total).covers(&need.amounts),
-            false => rooms.first_in(scope, &need.amounts).is_some(),
+        match span {
+            Span::One => rooms.first_in(scope, &need.amounts).is_some(),
+            Span::Exactly(machines) => rooms.has_several(scope, &need.amounts.part(machines), machines),
+            Span::Any => scope == Scope::ANYWHERE || self.totals.get_or(&scope, total).covers(&need.amounts),
         }
+    }
+
+    /// The first of the waiting tasks that fits, with its placement.
+    #[inline]
+    pub(crate) fn first_of(&self, waiting: &Backlog) -> Option<(Waiting, Placement)> {
+        let rooms = Internals::of(self.view).rooms(self.prefer);
+        waiting.find_on(rooms, |need, span, scope| self.possible(need, span, scope), |other| self.place(other.task()))
     }
 
     /// Where the task fits, if it is still ready.

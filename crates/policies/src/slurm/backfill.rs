@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use loadloom_core::index::{Need, Waiting};
-use loadloom_core::{Internals, Placement, Prefer, TresKind, View};
+use loadloom_core::{Internals, Placement, Prefer, Span, TresKind, View};
 
 use super::reserve::Plan;
 use super::{Scheduler, Step};
@@ -70,8 +70,8 @@ impl Backfill {
                 return None;
             }
             let is_reserved = internals.own_reservation(head).is_some();
-            let possible = |need: &Need, spans: bool| {
-                (spans || internals.rooms(Prefer::First).first_in(line.head.scope(), &need.amounts).is_some())
+            let possible = |need: &Need, span, scope| {
+                (span != Span::One || internals.rooms(Prefer::First).first_in(scope, &need.amounts).is_some())
                     && (is_reserved || self.plan.may_start(&need.amounts, need.estimate, &scheduler.nodes, view))
             };
             let room = room.least(&internals.headroom(head));

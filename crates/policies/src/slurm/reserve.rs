@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use loadloom_core::{Amounts, Demand, Internals, MachineId, Placement, Prefer, Resource, TaskId, View};
 
 use super::place::{Ends, Nodes};
-use crate::parts::profile::Profile;
+use crate::parts::profile::{Profile, soonest};
 
 pub(super) struct Plan {
     /// The latest time at which a reservation may begin.
@@ -127,6 +127,15 @@ impl Plan {
             && self.repeats(Internals::of(view).demand(task), estimate)
     }
 
+    /// A time, `from` one on, before which too few nodes have room for so many seconds.
+    fn soonest(&self, demand: &Demand, from: f64, seconds: f64, nodes: &Nodes, view: &View<'_>) -> f64 {
+        if self.each.is_empty() {
+            return from;
+        }
+        let profile = |machine| Some((self.node(machine, nodes, view), seconds));
+        soonest(demand, from..self.horizon.next_up(), Internals::of(view).empty(), profile)
+    }
+
     /// Reserves the earliest time at which the job fits. Returns false if there is none within the window.
     pub(super) fn reserve(&mut self, task: TaskId, is_exclusive: bool, nodes: &Nodes, view: &View<'_>) -> bool {
         let (demand, estimate) = (Internals::of(view).demand(task), view.task(task).estimate());
@@ -142,7 +151,8 @@ impl Plan {
             true => Some(MachineId::from_index(0).into()),
             false => self.place(task, start, is_exclusive, nodes, view),
         };
-        let times = self.total.starts_within(self.found[last].2..=self.horizon, &demand.total, estimate / nodes.speed);
+        let soonest = self.soonest(demand, self.found[last].2, estimate / nodes.speed, nodes, view);
+        let times = self.total.starts_within(soonest..=self.horizon, &demand.total, estimate / nodes.speed);
         let found = { times }.find_map(|start| Some((start, place(start)?)));
         self.found[last].2 = found.as_ref().map_or(f64::INFINITY, |found| found.0);
         let Some((start, placement)) = found else { return false };

@@ -9,26 +9,28 @@
 //! - There are no factors for partitions, associations, QOS or TRES. A task's `priority` is added as the site factor is.
 //! - Priorities are not rounded to whole numbers.
 //!
-//! The policy `slurm` is built on the same parts, and follows the real scheduler more closely.
+//! The policy `slurm` follows the real scheduler more closely.
+
+mod crowd;
+mod line;
+mod queue;
+mod shares;
 
 use loadloom_core::index::{Need, Waiting};
 use loadloom_core::{
     Amounts, Decision, Event, Hold, Internals, Placement, Policy, Prefer, Resource, Scope, Span, Symbols, TaskId, View,
 };
 
+use self::queue::Queue;
 use crate::Entry;
 use crate::parts::backfill::Gap;
 use crate::parts::factors::{AGE, FAIRSHARE, FAVOR_SMALL, Factors, HALF_LIFE, MAX_AGE, RELATIVE_TO_TIME, SIZE};
-use crate::parts::fair_share::{FairShare, ROOT};
-use crate::parts::lines::{Entrant, Lines};
+
 use crate::parts::queue::{BACKFILL, Backfill, Queueing};
 use crate::parts::vacancy::Vacancy;
 
 /// Slurm takes nodes in the order of its configuration, other things being equal.
 const PREFER: Prefer = Prefer::First;
-
-/// The default of PriorityCalcPeriod.
-const CALC_PERIOD: f64 = 300.0;
 
 /// The most partitions whose first tasks have a reservation at one time.
 const MAX_RESERVATIONS: usize = 32;
@@ -39,28 +41,29 @@ pub(crate) const ENTRY: Entry = Entry {
     relevant: |workload| workload.logged_wait_count() > 0 || workload.users().symbols().count() > 1,
     ..Entry::new("multifactor", "Slurm's priority by age, fair share and size, with backfilling", |spec, _| {
         let (factors, backfill) = (Factors::from_spec(spec), Queueing::from_spec(spec).backfill);
-        let shares = FairShare::new(factors.half_life, CALC_PERIOD, 0.0);
-        spec.boxed(Multifactor { factors, shares, users: Symbols::default(), queue: Lines::new(&factors), backfill })
+        spec.boxed(Multifactor { factors, users: Symbols::default(), queue: Queue::new(factors), backfill })
     })
 };
 
 struct Multifactor {
     factors: Factors,
-    shares: FairShare,
-    /// In the order of their numbers in `shares`, from 1.
+    /// In the order of their numbers in the queue.
     users: Symbols,
-    queue: Lines,
+    queue: Queue,
     backfill: Backfill,
 }
 
-type Choice = (usize, Waiting, Placement);
+type Choice = (TaskId, Placement);
 
 impl Multifactor {
     /// The number of the task's user. Tasks without one have the same.
     fn user(&mut self, task: TaskId, view: &View<'_>) -> usize {
         let (name, known) = (view.task(task).user().filter(|_| self.factors.fairshare > 0.0), self.users.count());
         let user = self.users.intern(name.unwrap_or_default()).unwrap_or(0) as usize;
-        if user == known { self.shares.add(ROOT, true, Some(1.0), 0.0) } else { user + 1 }
+        if user == known {
+            self.queue.add_user();
+        }
+        user
     }
 
     fn admit(&mut self, task: TaskId, view: &View<'_>) {
@@ -71,52 +74,73 @@ impl Multifactor {
             Span::Any => None,
         };
         let size = self.factors.size(known.request(Resource::Cores), nodes, known.estimate(), internals.cluster());
-        let (group, since) = (self.user(task, view), known.ready().unwrap_or(view.now()));
-        self.queue.insert(task, Entrant { group, own: size + known.priority(), since }, view.now(), view);
+        let (user, since) = (self.user(task, view), known.ready().unwrap_or(view.now()));
+        self.queue.insert(
+            task,
+            user,
+            (internals.demand(task), known.estimate()),
+            size + known.priority(),
+            since,
+            view.now(),
+        );
     }
 
     /// Counts a task's cores against its user while it runs.
     fn charge(&mut self, task: TaskId, running: bool, view: &View<'_>) {
         let user = self.user(task, view);
-        self.shares.charge(user, view.task(task).request(Resource::Cores), running, view.now());
+        self.queue.charge(user, view.task(task).request(Resource::Cores), running, view.now());
     }
 
-    /// Brings the priorities up to date, and returns the first task with its line.
-    fn first(&mut self, view: &View<'_>) -> Option<(usize, Waiting)> {
-        self.queue.age(view.now(), view);
-        if self.queue.count() > 1 {
-            self.shares.rank(view.now());
+    /// Brings the priorities up to date, and returns the first task.
+    fn first(&mut self, view: &View<'_>) -> Option<TaskId> {
+        loop {
+            self.queue.score(view.now());
+            match self.queue.first()? {
+                first if Internals::of(view).is_ready(first) => return Some(first),
+                gone => self.queue.remove(gone),
+            }
         }
-        self.queue.score(view.now(), |user| (0, self.factors.fairshare * self.shares.factor(user)));
-        self.queue.first()
     }
 
     /// The first of the partitions' first tasks that can start on machines that no earlier one waits for.
     fn without_passing(&self, view: &View<'_>) -> Option<Choice> {
-        let (internals, firsts) = (Internals::of(view), self.queue.firsts());
+        let (internals, mut awaited) = (Internals::of(view), Vec::new());
         let rooms = internals.rooms(PREFER);
-        firsts.iter().enumerate().skip(1).find_map(|(nth, &(line, first))| {
-            let is_awaited =
-                |machine| firsts[..nth].iter().any(|(_, earlier)| internals.allows(earlier.scope(), machine));
+        for first in self.queue.firsts() {
+            let is_awaited = |machine| awaited.iter().any(|&scope| internals.allows(scope, machine));
             let usable = |machine| if is_awaited(machine) { Amounts::ZERO } else { rooms.get(machine) };
-            Some((line, first, rooms.place_within(internals.demand(first.task()), usable)?))
-        })
+            if let Some(placement) = rooms.place_within(internals.demand(first), usable) {
+                return Some((first, placement));
+            }
+            match self.queue.waiting(first).scope() {
+                Scope::ANYWHERE => break,
+                scope => awaited.push(scope),
+            }
+        }
+        None
     }
 
     /// The first task that fits, whoever it passes.
     fn greedily(&self, view: &View<'_>) -> Option<Choice> {
-        let vacancy = Vacancy::new(view, PREFER);
+        let (vacancy, rooms) = (Vacancy::new(view, PREFER), Internals::of(view).rooms(PREFER));
         self.queue.find(
-            view,
-            |need, spans, scope| vacancy.possible(need, spans, scope),
+            rooms,
+            |need, span, scope| vacancy.possible(need, span, scope),
             |waiting| vacancy.place(waiting.task()),
         )
     }
 
     /// The first task that can start without delaying the first of any partition.
-    fn around_reservations(&self, view: &View<'_>) -> Option<Choice> {
-        let (internals, firsts) = (Internals::of(view), self.queue.firsts());
-        let mut reservations = internals.availability(firsts.len().min(MAX_RESERVATIONS));
+    fn around_reservations(&self, first: TaskId, view: &View<'_>) -> Option<Choice> {
+        let firsts =
+            if self.queue.has_one_scope() { vec![first] } else { self.queue.firsts().take(MAX_RESERVATIONS).collect() };
+        let internals = Internals::of(view);
+        let mut reservations = internals.availability(firsts.len());
+        // Each task keeps the reservation that it had, which then need hardly move.
+        for (nth, &first) in firsts.iter().enumerate() {
+            let own = reservations.iter().position(|it| it.claimant() == Some(first));
+            own.filter(|&own| own != nth).inspect(|&own| reservations.swap(own, nth));
+        }
         let place = |gaps: &[Gap<'_>], waiting: &Waiting| {
             let (demand, estimate) = (internals.demand(waiting.task()), waiting.need.estimate);
             let suits_all = |placement: &Placement| {
@@ -125,15 +149,15 @@ impl Multifactor {
             // If there is no way round one reservation, there is none round all.
             gaps.iter().map_while(|gap| gap.place(waiting)).find(suits_all)
         };
-        let mut gaps = Vec::new();
-        for (&(line, first), reservation) in firsts.iter().zip(reservations.iter_mut()) {
-            if let Some(placement) = place(&gaps, &first) {
-                return Some((line, first, placement));
+        let mut gaps = Vec::with_capacity(firsts.len());
+        for (&first, reservation) in firsts.iter().zip(reservations.iter_mut()) {
+            if let Some(placement) = place(&gaps, self.queue.waiting(first)) {
+                return Some((first, placement));
             }
-            gaps.push(Gap::before(first.task(), reservation, PREFER, view)?);
+            gaps.push(Gap::before(first, reservation, PREFER, view)?);
         }
-        let possible = |need: &Need, spans, scope: Scope| gaps.iter().all(|gap| gap.possible(need, spans, scope));
-        self.queue.find(view, possible, |waiting| place(&gaps, waiting))
+        let possible = |need: &Need, span, scope| Gap::possible_in_all(&gaps, need, span, scope);
+        self.queue.find(internals.rooms(PREFER), possible, |waiting| place(&gaps, waiting))
     }
 }
 
@@ -141,7 +165,11 @@ impl Policy for Multifactor {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         match event {
             Event::Ready(task) => self.admit(task, view),
-            Event::Started(task) => self.charge(task, true, view),
+            Event::Started(task) => {
+                self.queue.remove(task);
+                self.charge(task, true, view);
+            }
+            Event::Held(task) | Event::Dropped(task) => self.queue.remove(task),
             Event::Ended(task) => self.charge(task, false, view),
             _ => {}
         }
@@ -151,22 +179,22 @@ impl Policy for Multifactor {
         if !self.queue.may_fit(&Internals::of(view).rooms(PREFER).total()) {
             return None;
         }
-        let (line, first) = self.first(view)?;
-        let (line, waiting, placement) = match (view.place(first.task(), PREFER), self.backfill) {
-            (Some(placement), _) => (line, first, placement),
+        let first = self.first(view)?;
+        let (task, placement) = match (view.place(first, PREFER), self.backfill) {
+            (Some(placement), _) => (first, placement),
             (None, Backfill::None) => self.without_passing(view)?,
             (None, Backfill::Greedy) => self.greedily(view)?,
-            (None, Backfill::Easy) => self.around_reservations(view)?,
+            (None, Backfill::Easy) => self.around_reservations(first, view)?,
         };
-        self.queue.remove(line, &waiting);
-        Some(Decision::Start(waiting.task(), placement))
+        self.queue.remove(task);
+        Some(Decision::Start(task, placement))
     }
 
     /// Of the partitions' first tasks, it names the earliest that waits for a machine on which `task` has room.
     fn hold(&self, task: TaskId, view: &View<'_>) -> Option<Hold> {
         let (internals, room) = (Internals::of(view), view.place(task, PREFER)?);
         let contends = |first: &Waiting| room.machines().any(|machine| internals.allows(first.scope(), machine));
-        let firsts = self.queue.firsts().into_iter().map(|(_, first)| first);
+        let firsts = self.queue.firsts().map(|first| *self.queue.waiting(first));
         let first = firsts.take_while(|first| first.task() != task).find(contends)?.task();
         Some(if self.backfill == Backfill::Easy { Hold::Reservation(first) } else { Hold::Behind(first) })
     }

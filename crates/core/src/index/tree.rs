@@ -1,0 +1,264 @@
+//! A B-tree of waiting tasks in queue order, in which a search skips the branches that have nothing for it.
+//!
+//! It is written by hand because the standard maps cannot carry summaries of their branches.
+
+use std::cell::{Cell, RefCell};
+
+use super::need::{Front, Need};
+use super::{Key, Waiting};
+use crate::{Amounts, TaskId, steps};
+
+/// The most entries or branches in a node.
+const FANOUT: usize = 16;
+
+#[derive(Clone, Debug)]
+pub(super) struct Node {
+    /// The lowest key below.
+    pub(super) first: Key,
+    /// The least request below, of each resource.
+    pub(super) least: Amounts,
+    /// It may still have the needs of tasks that have left. It is made anew once that has misled a search.
+    front: RefCell<Front>,
+    is_stale: Cell<bool>,
+    below: Below,
+}
+
+#[derive(Clone, Debug)]
+enum Below {
+    Tasks(Vec<Waiting>),
+    Nodes(Vec<Node>),
+}
+
+/// A search for the first task that `accept` takes.
+pub(super) struct Search<P, A> {
+    /// Only tasks before this are looked at.
+    pub(super) before: Option<Key>,
+    /// False if nothing is to be found among tasks that need at least this much, from this key on.
+    pub(super) possible: P,
+    pub(super) accept: A,
+}
+
+impl<P, A> Search<P, A> {
+    #[inline]
+    fn reaches(&self, key: &Key) -> bool {
+        self.before.as_ref().is_none_or(|before| key < before)
+    }
+}
+
+impl Default for Node {
+    fn default() -> Self {
+        let (first, below) = (([0; 3], TaskId::from_index(0)), Below::Tasks(Vec::new()));
+        Self { first, least: Amounts::EVERYTHING, front: RefCell::default(), is_stale: Cell::new(false), below }
+    }
+}
+
+impl Node {
+    fn of(below: Below) -> Self {
+        let mut node = Self { least: Amounts::ZERO, below, ..Self::default() };
+        node.summarise();
+        node.renew_front();
+        node
+    }
+
+    #[inline]
+    pub(super) fn is_empty(&self) -> bool {
+        match &self.below {
+            Below::Tasks(tasks) => tasks.is_empty(),
+            Below::Nodes(nodes) => nodes.is_empty(),
+        }
+    }
+
+    /// After tasks have left, which can only raise the least request.
+    #[inline]
+    fn summarise(&mut self) {
+        fn least<'a>(requests: impl Iterator<Item = &'a Amounts>, floor: &Amounts) -> Amounts {
+            let mut least = Amounts::EVERYTHING;
+            for request in requests {
+                least = least.least(request);
+                if least == *floor {
+                    break;
+                }
+            }
+            least
+        }
+        let (first, least) = match &self.below {
+            Below::Tasks(tasks) => {
+                (tasks.first().map(|it| it.key), least(tasks.iter().map(|it| &it.need.amounts), &self.least))
+            }
+            Below::Nodes(nodes) => {
+                (nodes.first().map(|it| it.first), least(nodes.iter().map(|it| &it.least), &self.least))
+            }
+        };
+        (self.first, self.least) = (first.unwrap_or(self.first), least);
+        self.is_stale.set(true);
+    }
+
+    fn renew_front(&self) {
+        let mut front = self.front.borrow_mut();
+        front.clear();
+        match &self.below {
+            Below::Tasks(tasks) => tasks.iter().for_each(|task| front.add(&task.need)),
+            Below::Nodes(nodes) => {
+                for node in nodes {
+                    node.front.borrow().needs().iter().for_each(|need| front.add(need));
+                }
+            }
+        }
+        self.is_stale.set(false);
+    }
+
+    /// Adds a task to the tree of which this is the root.
+    #[inline]
+    pub(super) fn insert(&mut self, task: &Waiting) {
+        if let Some(upper) = self.insert_below(task) {
+            *self = Self::of(Below::Nodes(vec![std::mem::take(self), upper]));
+        }
+    }
+
+    /// Returns the upper half if the node had to split.
+    fn insert_below(&mut self, task: &Waiting) -> Option<Node> {
+        if self.is_empty() || task.key < self.first {
+            self.first = task.key;
+        }
+        self.least = self.least.least(&task.need.amounts);
+        self.front.get_mut().add(&task.need);
+        let upper = match &mut self.below {
+            Below::Tasks(tasks) => {
+                let at = count_up_to(tasks, |other| other.key <= task.key);
+                insert_or_split(tasks, at, *task).map(Below::Tasks)
+            }
+            Below::Nodes(nodes) => {
+                let at = count_up_to(nodes, |node| node.first <= task.key).saturating_sub(1);
+                let upper = nodes[at].insert_below(task)?;
+                insert_or_split(nodes, at + 1, upper).map(Below::Nodes)
+            }
+        }?;
+        self.summarise();
+        Some(Node::of(upper))
+    }
+
+    pub(super) fn remove(&mut self, key: &Key) {
+        steps::count(1);
+        match &mut self.below {
+            Below::Tasks(tasks) => {
+                if let Some(at) = tasks.iter().position(|task| task.key.1 == key.1) {
+                    tasks.remove(at);
+                }
+            }
+            Below::Nodes(nodes) => {
+                let at = nodes[1..].iter().take_while(|node| node.first <= *key).count();
+                nodes[at].remove(key);
+                if nodes[at].is_empty() {
+                    nodes.remove(at);
+                }
+                if let [only] = &mut nodes[..] {
+                    self.below = std::mem::replace(&mut only.below, Below::Tasks(Vec::new()));
+                } else if nodes.is_empty() {
+                    self.below = Below::Tasks(Vec::new());
+                }
+            }
+        }
+        if self.is_empty() {
+            self.front.get_mut().clear();
+        }
+        self.summarise();
+    }
+
+    #[inline]
+    pub(super) fn find<T, P, A>(&self, search: &mut Search<P, A>) -> Option<(&Waiting, T)>
+    where
+        P: FnMut(&Need, &Key) -> bool,
+        A: FnMut(&Waiting) -> Option<T>,
+    {
+        self.is_promising(search).then(|| self.find_below(search, &mut false)).flatten()
+    }
+
+    #[inline]
+    fn is_promising<A>(&self, search: &mut Search<impl FnMut(&Need, &Key) -> bool, A>) -> bool {
+        steps::count(1);
+        search.reaches(&self.first) && self.front.borrow().any(|need| (search.possible)(need, &self.first))
+    }
+
+    /// Sets `is_renewed` if its front has been made anew, which puts that of the node above out of date.
+    fn find_below<T, P, A>(&self, search: &mut Search<P, A>, is_renewed: &mut bool) -> Option<(&Waiting, T)>
+    where
+        P: FnMut(&Need, &Key) -> bool,
+        A: FnMut(&Waiting) -> Option<T>,
+    {
+        match &self.below {
+            Below::Tasks(tasks) => {
+                for task in tasks {
+                    if !search.reaches(&task.key) {
+                        return None;
+                    }
+                    if (search.possible)(&task.need, &task.key)
+                        && let Some(value) = (search.accept)(task)
+                    {
+                        return Some((task, value));
+                    }
+                }
+            }
+            Below::Nodes(nodes) => {
+                for node in nodes {
+                    if !search.reaches(&node.first) {
+                        return None;
+                    }
+                    let mut is_stale = self.is_stale.get();
+                    let found = node.is_promising(search).then(|| node.find_below(search, &mut is_stale)).flatten();
+                    self.is_stale.set(is_stale);
+                    if found.is_some() {
+                        return found;
+                    }
+                }
+            }
+        }
+        if self.is_stale.get() {
+            self.renew_front();
+            *is_renewed = true;
+        }
+        None
+    }
+
+    pub(super) fn after(&self, key: &Key) -> &[Waiting] {
+        steps::count(1);
+        match &self.below {
+            Below::Tasks(tasks) => &tasks[tasks.partition_point(|task| task.key <= *key)..],
+            Below::Nodes(nodes) => {
+                let from = nodes.partition_point(|node| node.first <= *key).saturating_sub(1);
+                nodes[from..].iter().map(|node| node.after(key)).find(|run| !run.is_empty()).unwrap_or_default()
+            }
+        }
+    }
+
+    pub(super) fn head(&self) -> Option<&Waiting> {
+        match &self.below {
+            Below::Tasks(tasks) => tasks.first(),
+            Below::Nodes(nodes) => nodes.first()?.head(),
+        }
+    }
+}
+
+/// The length of the prefix for which `before` holds. Most tasks join at the back, so that is tried first.
+#[inline]
+pub(super) fn count_up_to<T>(items: &[T], before: impl Fn(&T) -> bool) -> usize {
+    if items.last().is_none_or(&before) { items.len() } else { items.partition_point(before) }
+}
+
+/// Inserts `item`, and returns the upper part of `items` if they were full.
+#[inline]
+fn insert_or_split<T>(items: &mut Vec<T>, at: usize, item: T) -> Option<Vec<T>> {
+    if items.len() < FANOUT {
+        items.insert(at, item);
+        return None;
+    }
+    // A queue that only grows at the back leaves its nodes full.
+    let keep = if at == FANOUT { FANOUT } else { FANOUT / 2 };
+    let mut upper = Vec::with_capacity(FANOUT);
+    upper.extend(items.drain(keep..));
+    if at < keep {
+        items.insert(at, item)
+    } else {
+        upper.insert(at - keep, item)
+    }
+    Some(upper)
+}

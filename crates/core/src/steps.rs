@@ -1,0 +1,22 @@
+//! A count of the elementary steps that this thread has taken, by which tests see how work grows without timing it.
+//!
+//! Each loop whose length depends on the number of tasks, users or machines counts its rounds. A release build counts nothing.
+
+use std::cell::Cell;
+
+thread_local! {
+    static TAKEN: Cell<u64> = const { Cell::new(0) };
+}
+
+/// Counts so many more.
+#[inline(always)]
+pub fn count(steps: usize) {
+    if cfg!(debug_assertions) {
+        TAKEN.set(TAKEN.get() + steps as u64);
+    }
+}
+
+/// How many have been counted.
+pub fn taken() -> u64 {
+    TAKEN.get()
+}
