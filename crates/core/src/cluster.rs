@@ -484,6 +484,7 @@ impl Cluster {
     pub fn pace(&self, placement: &Placement) -> f64 {
         match placement.single() {
             Some(machine) => self.spec(machine).speed,
+            None if self.specs.len() == 1 => self.specs[0].speed,
             None => placement.machines().map(|machine| self.spec(machine).speed).fold(f64::INFINITY, f64::min),
         }
     }

@@ -145,7 +145,8 @@ impl Placement {
     /// The machines, in file order.
     #[inline]
     pub fn machines(&self) -> impl Iterator<Item = MachineId> + '_ {
-        self.shares().map(|(machine, _)| machine)
+        let (whole, parts) = self.layout();
+        whole.into_iter().chain(parts.iter().map(|part| part.machine))
     }
 
     /// The machines, each with the fraction of the task's request that it holds.

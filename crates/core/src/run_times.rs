@@ -77,6 +77,12 @@ impl RunTimes {
         workload.run_time(task, (*self.type_of.get(machine.index())?)?)
     }
 
+    /// Whether the task's time on every machine follows from the speed.
+    #[inline]
+    pub(crate) fn follows_speed(&self, workload: &Workload, task: TaskId) -> bool {
+        !(self.are_typed() || workload.is_endless(task) || workload.is_service(task))
+    }
+
     /// The task's seconds alone on a machine.
     #[inline(always)]
     pub fn on(&self, workload: &Workload, cluster: &Cluster, task: TaskId, machine: MachineId) -> f64 {
@@ -88,6 +94,7 @@ impl RunTimes {
     pub fn across(&self, workload: &Workload, cluster: &Cluster, task: TaskId, placement: &Placement) -> f64 {
         match placement.single() {
             Some(machine) => self.on(workload, cluster, task, machine),
+            None if self.follows_speed(workload, task) => workload.work(task) / cluster.pace(placement),
             None => placement.machines().map(|machine| self.on(workload, cluster, task, machine)).fold(0.0, f64::max),
         }
     }

@@ -1,5 +1,6 @@
 //! Compact storage for millions of short strings and repeated values.
 
+use std::cmp::Ordering;
 use std::hash::{BuildHasher, Hash};
 use std::sync::OnceLock;
 
@@ -59,7 +60,16 @@ pub(crate) fn as_column(name: &str) -> String {
 /// Whether `a` comes before `b` by length, and then by bytes. Numbered names do, and while they do, none is a repeat.
 #[inline]
 pub(crate) fn ascends(a: &[u8], b: &[u8]) -> bool {
-    (a.len(), a) < (b.len(), b)
+    match a.len().cmp(&b.len()) {
+        Ordering::Equal => a.iter().zip(b).find(|(a, b)| a != b).is_some_and(|(a, b)| a < b),
+        lengths => lengths.is_lt(),
+    }
+}
+
+/// Names are mostly so short that this is quicker than a call of the library.
+#[inline(always)]
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    a.len() == b.len() && a.iter().zip(b).fold(0, |bits, (a, b)| bits | a ^ b) == 0
 }
 
 /// Finds values by content in a list that is stored elsewhere. Numbers come from the list, so hash order never shows.
@@ -101,7 +111,7 @@ impl Lookup {
     }
 
     /// The number of the value with this hash for which `is_it` holds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, hash: u32, is_it: impl Fn(usize) -> bool) -> Option<u32> {
         self.table.find(spread(hash), |&(own, i)| own == hash && is_it(i as usize)).map(|&(_, i)| i)
     }
@@ -166,7 +176,7 @@ impl Symbols {
 
     #[inline(always)]
     fn find_in(&self, lookup: &Lookup, text: &str) -> Option<u32> {
-        lookup.find(lookup.hash(text.as_bytes()), |i| self.texts.bytes(i) == text.as_bytes())
+        lookup.find(lookup.hash(text.as_bytes()), |i| are_equal(self.texts.bytes(i), text.as_bytes()))
     }
 
     /// The string with this number.

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 use loadloom_core::index::{Backlog, Waiting, sortable};
 use loadloom_core::{Decision, Event, Internals, Policy, Prefer, TaskId, Time, View};
 
-use crate::parts::backfill::Gap;
+use crate::parts::gap::Gap;
 use crate::parts::queue::{entry, first_fitting};
 
 /// A policy that does nothing until a task is picked.

@@ -25,7 +25,7 @@ const IDLE_PATIENCE: usize = 1_000_000;
 const BUSY_PATIENCE: usize = 100_000_000;
 
 /// Progress is reported after this many instants.
-const PROGRESS_STEP: u32 = 1 << 14;
+const PROGRESS_STEP: u32 = 1 << 10;
 
 /// A simulation under way. It does not own the policy, and stands still between calls:
 ///

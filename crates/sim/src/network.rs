@@ -231,7 +231,7 @@ impl Network {
     }
 
     /// Adds a link to those that are `found`, if it can hold up transfers and has not been found in this round.
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, at: usize, found: &mut Vec<usize>) {
         if self.links[at].round != self.round && self.links[at].transfers > 0 && self.bandwidth(at).is_finite() {
             let left = self.bandwidth(at);
@@ -248,11 +248,12 @@ impl Network {
         while let Some(&at) = found.get(next).filter(|_| found.len() < self.busy_links) {
             steps::count(self.links[at].routes.len());
             for nth in 0..self.links[at].routes.len() {
-                self.routes[self.links[at].routes[nth]]
-                    .links
-                    .into_iter()
-                    .flatten()
-                    .for_each(|other| self.find(other, &mut found));
+                let id = self.links[at].routes[nth];
+                for end in 0..self.routes[id].links.len() {
+                    if let Some(other) = self.routes[id].links[end] {
+                        self.find(other, &mut found);
+                    }
+                }
             }
             next += 1;
         }

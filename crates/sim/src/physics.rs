@@ -450,8 +450,9 @@ fn shared_machines(cluster: &Cluster) -> Vec<SharedMachine> {
 
 /// The seconds that this part of the task's work takes alone on its machines, at its present use.
 fn alone_for(ledger: &Ledger, task: TaskId, part: f64) -> f64 {
-    let (placement, scale) = (ledger.placement(task), part * ledger.squeeze(task));
-    placement.iter().flat_map(|on| on.machines()).map(|machine| ledger.alone(task, machine) * scale).fold(0.0, f64::max)
+    ledger
+        .placement(task)
+        .map_or(0.0, |placement| ledger.alone_across(task, &placement) * (part * ledger.squeeze(task)))
 }
 
 /// How many tasks' next steps are read together.

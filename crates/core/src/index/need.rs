@@ -28,7 +28,7 @@ impl Need {
 
     /// Whether it is met wherever `other` is.
     #[inline]
-    fn is_within(&self, other: &Self) -> bool {
+    pub fn is_within(&self, other: &Self) -> bool {
         self.estimate <= other.estimate && self.extra <= other.extra && other.amounts.covers(&self.amounts)
     }
 }

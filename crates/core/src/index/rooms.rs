@@ -138,7 +138,16 @@ impl Rooms {
     /// Calls `visit` with each machine that has room for `want`, in order, until it breaks.
     #[inline]
     pub fn scan<B>(&self, want: &Amounts, mut visit: impl FnMut(MachineId) -> ControlFlow<B>) -> Option<B> {
+        if let [only] = self.order[..] {
+            steps::count(1);
+            return (self.total.0[0] > 0 && self.covers_tracked(want)).then(|| visit(only).break_value()).flatten();
+        }
         self.scan_below(0, want, &mut visit).break_value()
+    }
+
+    #[inline]
+    fn covers_tracked(&self, want: &Amounts) -> bool {
+        self.tracked.iter().all(|&resource| self.total.at(resource) >= want.at(resource))
     }
 
     /// Like [`Self::scan`], over the machines of `scope`.
@@ -217,13 +226,16 @@ impl Rooms {
         want: &Amounts,
         visit: &mut dyn FnMut(MachineId) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let open = self.open_branches(node, want) & u32::from(masks[node]);
-        (0..WIDTH).filter(|branch| open >> branch & 1 == 1).try_for_each(|branch| {
+        let mut open = self.open_branches(node, want) & u32::from(masks[node]);
+        while open != 0 {
+            let branch = open.trailing_zeros() as usize;
+            open &= open - 1;
             match node.checked_sub(self.first_leaf) {
-                Some(leaf) => visit(self.order[leaf * WIDTH + branch]),
-                None => self.scan_members(node * WIDTH + 1 + branch, masks, want, visit),
+                Some(leaf) => visit(self.order[leaf * WIDTH + branch])?,
+                None => self.scan_members(node * WIDTH + 1 + branch, masks, want, visit)?,
             }
-        })
+        }
+        ControlFlow::Continue(())
     }
 
     fn scan_below<B>(
@@ -239,13 +251,14 @@ impl Rooms {
     #[inline(always)]
     fn open_branches(&self, node: usize, want: &Amounts) -> u32 {
         steps::count(1);
-        let mut open = u32::MAX;
+        // The top bit is free, so a difference has it set exactly where there is too little.
+        let mut differences = [0; WIDTH];
         for (block, &resource) in self.blocks[node * self.tracked.len()..].iter().zip(&self.tracked) {
             // Asking for some cores keeps the search out of the zeros that pad the tree.
             let want = want.at(resource).max(u64::from(resource == Resource::Cores.index()));
-            open &= block.0.iter().rev().fold(0, |bits, &room| 2 * bits + u32::from(room >= want));
+            differences = std::array::from_fn(|i| differences[i] | block.0[i].wrapping_sub(want));
         }
-        open
+        (0..WIDTH).fold(0, |bits, i| bits | u32::from(differences[i] <= Amounts::UNLIMITED) << i)
     }
 
     #[inline]
@@ -296,6 +309,9 @@ impl Rooms {
     /// The first machine that takes the whole task, or else the first machines that take it together.
     #[inline]
     pub fn place(&self, demand: &Demand) -> Option<Placement> {
+        if !self.covers_tracked(&demand.total) {
+            return None;
+        }
         let whole = demand.may_be_whole().then(|| self.first_in(demand.scope, &demand.total)).flatten();
         whole.map(Placement::from).or_else(|| self.spread(demand))
     }

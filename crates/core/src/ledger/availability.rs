@@ -1,20 +1,14 @@
 //! The room on the machines over time, if the running tasks keep to their estimates.
 
 use std::cell::RefMut;
-use std::collections::BTreeSet;
-use std::ops::Bound::{Excluded, Unbounded};
+
 use std::ops::ControlFlow;
 
 use super::Ledger;
 use super::machines::Machines;
-use crate::index::Rooms;
+use crate::index::{Rooms, Timetable};
 use crate::tasks::Stage;
 use crate::{Amounts, Demand, MachineId, Placement, Resource, Scope, Sharing, Span, TaskId, Time, View, steps};
-
-const FIRST_TASK: TaskId = TaskId::from_index(0);
-const LAST_TASK: TaskId = TaskId::from_index(u32::MAX as usize);
-
-type Ends = BTreeSet<(Time, TaskId)>;
 
 /// The cluster as it will be at one time ahead: that of a reservation.
 ///
@@ -142,7 +136,13 @@ impl Availability {
     /// Frees what a task holds, or takes it.
     #[inline]
     fn pass(&mut self, demand: &Demand, placement: &Placement, freed: bool, machines: &Machines) {
-        demand.shares(placement).for_each(|(machine, share)| self.adjust(machine, &share, freed, machines));
+        let (whole, parts) = placement.layout();
+        if let Some(machine) = whole {
+            self.adjust(machine, &demand.total, freed, machines);
+        }
+        for part in parts {
+            self.adjust(part.machine, &demand.slice.times(part.slices), freed, machines);
+        }
     }
 
     fn pass_end(&mut self, task: TaskId, freed: bool, ledger: &Ledger) {
@@ -212,9 +212,9 @@ impl Availability {
     }
 
     /// Whether there would surely be too few cores without those that come free at the very time.
-    fn needs_last_ends(&mut self, demand: &Demand, ends: &Ends, ledger: &Ledger) -> bool {
-        let last = || ends.range((self.time, FIRST_TASK)..=(self.time, LAST_TASK)).inspect(|_| steps::count(1));
-        let cores = || last().map(|&(_, task)| ledger.demand(task).total[Resource::Cores]).sum();
+    fn needs_last_ends(&mut self, demand: &Demand, ends: &Timetable, ledger: &Ledger) -> bool {
+        let last = || ends.back_from(self.time).take_while(|&(end, _)| end == self.time).inspect(|_| steps::count(1));
+        let cores = || last().map(|(_, task)| ledger.demand(task).total[Resource::Cores]).sum();
         self.adds_up
             && self.rooms.total()[Resource::Cores]
                 < demand.total[Resource::Cores] + *self.last_freed.get_or_insert_with(cores)
@@ -226,46 +226,43 @@ impl Availability {
             self.count_slices(SliceKind::of(demand));
         }
         if may_be_earlier && self.time > from && self.fits(demand) && !self.needs_last_ends(demand, &ends, ledger) {
-            let mut earlier = ends.range(..=(self.time, LAST_TASK)).rev().peekable();
+            let mut earlier = ends.back_from(self.time).peekable();
             while self.time > from && self.fits(demand) {
-                while let Some(&(_, task)) = earlier.next_if(|&&(end, _)| end == self.time) {
+                while let Some((_, task)) = earlier.next_if(|&(end, _)| end == self.time) {
                     self.pass_end(task, false, ledger);
                 }
-                (self.time, self.last_freed) = (earlier.peek().map_or(from, |&&(end, _)| end.max(from)), None);
+                (self.time, self.last_freed) = (earlier.peek().map_or(from, |&(end, _)| end.max(from)), None);
             }
         }
         self.hopeless = false;
         if self.time >= from && self.fits(demand) {
             return;
         }
-        let mut later = ends.range((Excluded((self.time, LAST_TASK)), Unbounded)).peekable();
+        let mut later = ends.after(self.time).peekable();
         while !self.hopeless && (self.time < from || !self.fits(demand)) {
-            let next = if self.time < from { Some(from) } else { later.peek().map(|&&(end, _)| end) };
+            let next = if self.time < from { Some(from) } else { later.peek().map(|&(end, _)| end) };
             (self.time, self.last_freed, self.hopeless) = (next.unwrap_or(self.time), None, next.is_none());
-            while let Some(&(_, task)) = later.next_if(|&&(end, _)| end <= self.time) {
+            while let Some((_, task)) = later.next_if(|&(end, _)| end <= self.time) {
                 self.pass_end(task, true, ledger);
             }
         }
     }
 
-    /// Whether the `blocked` task, for which it has reserved, would still fit then beside `other` on `placement`. The
-    /// caller has checked the room of the whole cluster.
+    /// If the `blocked` task, for which it has reserved, spans machines: how many more of its slices fit then than it has,
+    /// and how many fewer would with a share of a machine taken.
     #[inline]
-    pub fn leaves_room(&self, blocked: &Demand, other: &Demand, placement: &Placement, view: &View<'_>) -> bool {
-        let is_shared = |machine| view.ledger.machines.scopes.allows(blocked.scope, machine);
-        if self.held.len() == 1 || !placement.machines().any(is_shared) {
-            return true;
-        }
-        let Some(Slices { kind, count }) = self.slices.as_ref().filter(|_| self.counts_slices(blocked)) else {
-            let left = |machine| self.rooms.get(machine).less(&other.share_on(placement, machine));
-            return self.rooms.place_within(blocked, left).is_some();
-        };
-        let shared = other.shares(placement).filter(|&(machine, _)| is_shared(machine));
-        let lost = shared.map(|(machine, share)| {
+    pub fn slack<'a>(
+        &'a self,
+        blocked: &Demand,
+        view: &View<'a>,
+    ) -> Option<(u64, impl Fn(MachineId, &Amounts) -> u64 + use<'a>)> {
+        let (Slices { kind, count }, scopes) =
+            (self.slices.as_ref().filter(|_| self.counts_slices(blocked))?, &view.ledger.machines.scopes);
+        let lost = |machine, share: &Amounts| {
             let room = self.rooms.get(machine);
-            kind.within(&room) - kind.within(&room.less(&share))
-        });
-        count - lost.sum::<u64>() >= blocked.slices.into()
+            if scopes.allows(kind.scope, machine) { kind.within(&room) - kind.within(&room.less(share)) } else { 0 }
+        };
+        Some((count.saturating_sub(blocked.slices.into()), lost))
     }
 }
 
@@ -285,7 +282,11 @@ impl Ledger {
         let Some(placement) = self.placement(task) else { return };
         let end = Time::new(self.tasks.placed(task) + self.view().task(task).stay_on(&placement));
         let mut ends = self.expected_ends.borrow_mut();
-        _ = if running { ends.insert((end, task)) } else { ends.remove(&(end, task)) };
+        if running {
+            ends.insert(end, task)
+        } else {
+            ends.remove(end, task)
+        }
         all.iter_mut().for_each(|each| each.record(self.demand(task), &placement, end, running, &self.machines));
     }
 

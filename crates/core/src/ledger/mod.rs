@@ -25,7 +25,7 @@ mod transfers;
 
 use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 pub use availability::Availability;
@@ -38,10 +38,11 @@ pub use sizing::RightSizing;
 pub use transfers::Transfer;
 
 use crate::history::History;
+use crate::index::Timetable;
 use crate::tasks::{Stage, Tasks};
 use crate::{
     Amounts, Cluster, Demand, Event, Interruptions, MachineId, Members, Outcome, Placement, Resource, RunTimes,
-    Sharing, Tariffs, TaskId, TaskRow, Time, Timeline, View, Workload, WorkloadError,
+    Sharing, Tariffs, TaskId, TaskRow, Timeline, View, Workload, WorkloadError,
 };
 use cards::Cards;
 use gate::Gate;
@@ -130,7 +131,7 @@ pub struct Ledger {
     task_index: OnceCell<TaskIndex>,
     availability: RefCell<Vec<Availability>>,
     /// The tasks that hold their requests, by expected end. It is kept while there is any `availability`.
-    expected_ends: RefCell<BTreeSet<(Time, TaskId)>>,
+    expected_ends: RefCell<Timetable>,
 
     pending: Pending,
     events: VecDeque<Event>,
@@ -289,6 +290,12 @@ impl Ledger {
     #[inline(always)]
     pub fn alone(&self, task: TaskId, machine: MachineId) -> f64 {
         self.run_times.on(&self.workload, &self.cluster, task, machine)
+    }
+
+    /// The same on the slowest machine of a placement.
+    #[inline]
+    pub fn alone_across(&self, task: TaskId, placement: &Placement) -> f64 {
+        self.run_times.across(&self.workload, &self.cluster, task, placement)
     }
 
     /// How the machine is shared now.

@@ -91,6 +91,9 @@ impl<'a> TaskView<'a> {
     /// Its expected run time, alone, on the slowest machine of a placement.
     #[inline]
     pub fn estimate_across(&self, placement: &Placement) -> f64 {
+        if self.ledger.run_times.follows_speed(&self.ledger.workload, self.id) {
+            return self.estimate() / self.ledger.cluster.pace(placement);
+        }
         placement.machines().map(|machine| self.estimate_on(machine)).fold(0.0, f64::max)
     }
 

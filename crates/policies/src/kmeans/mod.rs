@@ -27,7 +27,7 @@ use loadloom_core::{
 
 use crate::parts::cap::CAP;
 use crate::parts::dispatch::must_span;
-use crate::parts::vacancy::Vacancy;
+use crate::parts::vacancy::{Refuted, Vacancy};
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
 use analysis::{Analysis, Sample};
 use fleet::Fleet;
@@ -168,13 +168,17 @@ impl Dispatcher {
     fn first_placeable(&self, fleet: &Fleet, view: &View<'_>) -> Option<(Waiting, (Placement, bool))> {
         let (rooms, headroom) = (Internals::of(view).rooms(Prefer::First), fleet.most_headroom() as f64);
         let stuck = fleet.is_at_rest();
-        let vacancy = Vacancy::new(view, Prefer::First);
+        let (vacancy, refuted) = (Vacancy::new(view, Prefer::First), [Refuted::default(), Refuted::default()]);
         let possible = |exempt: bool, need: &Need, span, scope| {
-            let may_be_alone = || (stuck || exempt) && fleet.exclusive.idle(scope, &need.amounts).is_some();
+            let on_one_machine = |scope| {
+                (stuck || exempt) && fleet.exclusive.idle(scope, &need.amounts).is_some()
+                    || fleet.has_headroom(scope, &need.amounts, [need.estimate, need.extra], view)
+            };
             (stuck || exempt || need.estimate <= headroom)
                 && match span {
                     Span::One => {
-                        may_be_alone() || fleet.has_headroom(scope, &need.amounts, [need.estimate, need.extra], view)
+                        (need.estimate <= headroom || fleet.exclusive.has_idle())
+                            && refuted[usize::from(exempt)].possible(need, scope, on_one_machine)
                     }
                     _ => vacancy.possible(need, span, scope),
                 }

@@ -16,7 +16,7 @@ use super::place::Placer;
 use super::preempt::{OVERDUE, Preemptor, waited};
 use super::trials::Trials;
 use super::{Goal, Part, Settings};
-use crate::parts::backfill::Gap;
+use crate::parts::gap::Gap;
 use crate::parts::queue::{entry, first_fitting};
 
 /// Room that comes free only after half a year is held by services, and is not waited for.

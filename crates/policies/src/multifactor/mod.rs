@@ -23,8 +23,8 @@ use loadloom_core::{
 
 use self::queue::Queue;
 use crate::Entry;
-use crate::parts::backfill::Gap;
 use crate::parts::factors::{AGE, FAIRSHARE, FAVOR_SMALL, Factors, HALF_LIFE, MAX_AGE, RELATIVE_TO_TIME, SIZE};
+use crate::parts::gap::Gap;
 
 use crate::parts::queue::{BACKFILL, Backfill, Queueing};
 use crate::parts::vacancy::Vacancy;

@@ -1,9 +1,15 @@
 //! What a plan leaves free on one machine over time, and the earliest gap in which a task fits.
 
+use std::cell::RefCell;
+use std::ops::Range;
+
 use loadloom_core::{Amounts, Resource, steps};
 
 /// A page that grows past this is cut in two.
 const PAGE: usize = 32;
+/// A search through so many pages is long, and so many of those are remembered.
+const LONG: usize = 3;
+const REMEMBERED: usize = 96;
 
 /// A time during which the same amounts are free, with some cores among them.
 #[derive(Clone, Copy, Debug)]
@@ -29,6 +35,22 @@ pub(crate) struct Calendar {
     last_gap_end: f64,
     /// From when the machine has free cores for ever.
     open_from: f64,
+    /// What long searches have found. It holds for good, since the calendar only fills up.
+    dry_spells: RefCell<Vec<DrySpell>>,
+}
+
+/// Times at which nothing can start that wants so much for so long, or more.
+#[derive(Clone, Debug)]
+struct DrySpell {
+    times: Range<f64>,
+    want: Amounts,
+    duration: f64,
+}
+
+impl DrySpell {
+    fn holds_for(&self, want: &Amounts, from: f64, duration: f64) -> bool {
+        self.duration <= duration && self.times.start <= from && want.covers(&self.want)
+    }
 }
 
 impl Calendar {
@@ -43,6 +65,7 @@ impl Calendar {
             longest_gap: 0.0,
             last_gap_end: 0.0,
             open_from: 0.0,
+            dry_spells: RefCell::default(),
         }
     }
 
@@ -58,16 +81,47 @@ impl Calendar {
         if duration > self.longest_gap || from + duration > self.last_gap_end {
             from = from.max(self.open_from);
         }
-        if from < limit { self.search(want, from, duration, limit) } else { None }
+        if from < limit { self.recall_and_search(want, from, duration, limit) } else { None }
     }
 
-    fn search(&self, want: &Amounts, from: f64, duration: f64, limit: f64) -> Option<f64> {
-        let (first, mut skip) = self.locate(from);
+    fn recall_and_search(&self, want: &Amounts, from: f64, duration: f64, limit: f64) -> Option<f64> {
+        let mut spells = self.dry_spells.borrow_mut();
+        // They are in order of their ends, the latest first.
+        let known = spells
+            .iter()
+            .take_while(|it| it.times.end > from)
+            .inspect(|_| steps::count(1))
+            .find(|it| it.holds_for(want, from, duration));
+        let soonest = Some(known.map_or(from, |spell| spell.times.end)).filter(|&soonest| soonest < limit)?;
+        let (first, skip) = self.locate(soonest);
+        let found = self.search(want, (soonest, first, skip), duration, limit);
+        let end = found.unwrap_or(limit);
+        if self.ends.get(first + LONG).is_some_and(|&far| far <= end) {
+            let new = DrySpell { times: from..end, want: *want, duration };
+            spells.retain(|old| old.times.end > end || !new.holds_for(&old.want, from, old.duration));
+            spells.truncate(REMEMBERED - 1);
+            let at = spells.partition_point(|old| old.times.end > end);
+            spells.insert(at, new);
+        }
+        found
+    }
+
+    /// From a time that lies on this page, at this position.
+    fn search(
+        &self,
+        want: &Amounts,
+        (from, first, mut skip): (f64, usize, usize),
+        duration: f64,
+        limit: f64,
+    ) -> Option<f64> {
         // The start and the end of the run of stretches so far that have enough.
         let mut run: Option<(f64, f64)> = None;
         for (at, page) in self.pages.iter().enumerate().skip(first) {
             steps::count(1);
             let skip = std::mem::take(&mut skip);
+            if run.is_none() && page[0].start >= limit {
+                return None;
+            }
             if !self.most[at].covers(want)
                 || self.longest[at] < duration && run.is_none_or(|(_, end)| end < page[0].start)
             {

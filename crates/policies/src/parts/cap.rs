@@ -52,6 +52,10 @@ impl ExclusiveUse {
         self.idle.first_in(scope, want)
     }
 
+    pub(crate) fn has_idle(&self) -> bool {
+        self.idle.total()[Resource::Cores] > 0
+    }
+
     /// Whether nothing runs. A task that the cap still holds back then would wait for ever, and so runs alone.
     pub(crate) fn all_idle(&self) -> bool {
         self.running == 0

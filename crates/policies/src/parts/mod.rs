@@ -1,6 +1,6 @@
 //! Mechanisms that several policies share.
 
-pub(crate) mod backfill;
+mod backfill;
 mod by_priority;
 pub(crate) mod calendar;
 pub(crate) mod cap;
@@ -12,6 +12,7 @@ pub(crate) mod dispatch;
 pub(crate) mod factors;
 pub(crate) mod fair_share;
 pub(crate) mod forecast;
+pub(crate) mod gap;
 pub(crate) mod lines;
 pub(crate) mod meter;
 pub(crate) mod planner;

@@ -43,6 +43,33 @@ impl<K: PartialEq + Copy, V: Copy> Memo<K, V> {
     }
 }
 
+/// Needs for which no machine at all will do. With many scopes, that saves asking about the machines of each.
+#[derive(Default)]
+pub(crate) struct Refuted(RefCell<Vec<Need>>);
+
+impl Refuted {
+    /// What `test` says of the scope. If it is false of all machines, it must be so of any scope, and for all larger needs.
+    #[inline]
+    pub(crate) fn possible(&self, need: &Need, scope: Scope, test: impl Fn(Scope) -> bool) -> bool {
+        if scope == Scope::ANYWHERE {
+            return test(scope);
+        }
+        if self.0.borrow().iter().any(|refuted| refuted.is_within(need)) {
+            return false;
+        }
+        if test(scope) {
+            return true;
+        }
+        if !test(Scope::ANYWHERE) {
+            let mut refuted = self.0.borrow_mut();
+            refuted.retain(|other| !need.is_within(other));
+            refuted.truncate(REMEMBERED);
+            refuted.push(*need);
+        }
+        false
+    }
+}
+
 /// The sum of `part` over the machines of `scope` that have a free core.
 pub(super) fn sum_in(rooms: &Rooms, scope: Scope, part: impl Fn(MachineId) -> Amounts) -> Amounts {
     let mut sum = Amounts::ZERO;
