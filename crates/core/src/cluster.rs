@@ -480,13 +480,17 @@ impl Cluster {
     }
 
     /// The speed of a task on `placement`: that of its slowest machine.
-    #[inline]
+    #[inline(always)]
     pub fn pace(&self, placement: &Placement) -> f64 {
         match placement.single() {
             Some(machine) => self.spec(machine).speed,
             None if self.specs.len() == 1 => self.specs[0].speed,
-            None => placement.machines().map(|machine| self.spec(machine).speed).fold(f64::INFINITY, f64::min),
+            None => self.slowest(placement),
         }
+    }
+
+    fn slowest(&self, placement: &Placement) -> f64 {
+        placement.machines().map(|machine| self.spec(machine).speed).fold(f64::INFINITY, f64::min)
     }
 
     /// The sum over all machines; infinite if one has no limit.

@@ -174,6 +174,12 @@ impl Outcome {
         self.history.failures.get(&task).map(|failure| &failure.reason)
     }
 
+    /// When a task that has run last ended.
+    #[inline]
+    pub fn finish(&self, task: TaskId) -> f64 {
+        self.tasks.get(task).finish
+    }
+
     /// Where and when the task last ran, if it did.
     #[inline(always)]
     pub fn last_segment(&self, task: TaskId) -> Option<Segment<'_>> {

@@ -4,6 +4,9 @@
 
 use std::cell::Cell;
 
+/// The work that each input brings about under any policy takes about as long as so many steps of a search.
+pub(crate) const INPUT: usize = 32;
+
 thread_local! {
     static TAKEN: Cell<u64> = const { Cell::new(0) };
 }

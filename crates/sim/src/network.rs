@@ -15,6 +15,11 @@ use crate::timers::{Timer, Timers};
 /// Ends within this factor of each other may be one instant.
 const NEARLY: f64 = 1.0 + 1e-12;
 
+/// Where one set of connected links has so many routes for each link that there is, finding it costs more than it saves.
+/// It is then looked for only once in so many rounds.
+const DENSE: usize = 4;
+const ROUNDS_AS_ONE: u32 = 32;
+
 /// Positions of transfers or routes, by a time on the run's clock or on a route's.
 type Queue = BinaryHeap<Reverse<(Time, usize)>>;
 
@@ -78,6 +83,8 @@ pub(crate) struct Network {
     /// How many links have transfers, and how often rates have been shared out.
     busy_links: usize,
     round: u64,
+    /// For how many more rounds all links are taken to be connected.
+    rounds_as_one: u32,
     /// When the first transfers end, among each set of routes that links connect. An entry that differs from its route's `due` is out of date.
     ends: Queue,
     /// The time of the timer that is set.
@@ -97,6 +104,7 @@ impl Network {
             changed: Vec::new(),
             busy_links: 0,
             round: 0,
+            rounds_as_one: 0,
             ends: Queue::new(),
             alarm: f64::INFINITY,
             cluster,
@@ -190,12 +198,8 @@ impl Network {
         if !self.cancelled_transfers.is_empty() {
             self.stop_cancelled(now, wanted);
         }
-        self.round += 1;
-        while let Some(changed) = self.changed.pop() {
-            let links = self.connected(changed);
-            if !links.is_empty() {
-                self.share_out(&links, now);
-            }
+        if !self.changed.is_empty() {
+            self.set_rates(now);
         }
         while self.ends.peek().is_some_and(|&Reverse((time, id))| self.routes[id].due != Some(time)) {
             self.ends.pop();
@@ -205,6 +209,30 @@ impl Network {
         if let Some(next) = next.map(Time::seconds).filter(|&next| next < self.alarm) {
             self.alarm = next;
             timers.push(next, Timer::Network);
+        }
+    }
+
+    /// Sets the rates anew on all routes that a change can bear on.
+    fn set_rates(&mut self, now: f64) {
+        self.round += 1;
+        if self.rounds_as_one > 0 {
+            self.rounds_as_one -= 1;
+            self.changed.clear();
+            self.changed.extend(0..self.links.len());
+        }
+        if self.rounds_as_one > 0 {
+            let mut all = Vec::new();
+            while let Some(at) = self.changed.pop() {
+                self.find(at, &mut all);
+            }
+            return self.share_out(&all, now);
+        }
+        while let Some(changed) = self.changed.pop() {
+            let links = self.connected(changed);
+            if links.iter().map(|&at| self.links[at].routes.len()).sum::<usize>() >= DENSE * self.links.len() {
+                self.rounds_as_one = ROUNDS_AS_ONE;
+            }
+            self.share_out(&links, now);
         }
     }
 

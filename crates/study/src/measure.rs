@@ -65,6 +65,16 @@ fn is_undisturbed(outcome: &Outcome) -> bool {
     !outcome.cluster().has_shared_processors() && !outcome.is_right_sized()
 }
 
+/// The useful seconds of all segments of a task. `count` is given each.
+#[cold]
+fn useful_in_all(outcome: &Outcome, task: TaskId, count: &mut dyn FnMut(&Segment<'_>, f64)) -> f64 {
+    outcome.segments(task).fold(0.0, |sum, segment| {
+        let useful = outcome.useful(&segment);
+        count(&segment, useful);
+        sum + useful
+    })
+}
+
 /// The bounded slowdown of a finished task. `count` is given each of its segments, with the useful seconds of that.
 #[inline(always)]
 fn slowdown_with(
@@ -73,16 +83,10 @@ fn slowdown_with(
     undisturbed: bool,
     mut count: impl FnMut(&Segment<'_>, f64),
 ) -> f64 {
-    let (mut alone, is_whole) = (0.0, !outcome.was_interrupted(task));
-    let mut add = |segment: &Segment<'_>| {
-        let useful = outcome.useful(segment);
-        alone += useful;
-        count(segment, useful);
-    };
+    let is_whole = !outcome.was_interrupted(task);
+    let alone = if is_whole { outcome.useful(last) } else { useful_in_all(outcome, task, &mut count) };
     if is_whole {
-        add(last)
-    } else {
-        outcome.segments(task).for_each(|segment| add(&segment))
+        count(last, alone);
     }
     // At a steady pace the delay is the time to the start, and taking it as such keeps rounding out of it.
     let steady = undisturbed && is_whole && !last.time_shared;
@@ -146,6 +150,14 @@ fn project(energy: &Energy, makespan: f64, fleet: Option<usize>) -> Option<Proje
     })
 }
 
+fn both<A: Send, B: Send>(
+    at_once: bool,
+    first: impl FnOnce() -> A + Send,
+    second: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if at_once { rayon::join(first, second) } else { (first(), second()) }
+}
+
 impl Metrics {
     /// What became of the tasks, with no other figure.
     #[doc(hidden)]
@@ -167,13 +179,15 @@ impl Metrics {
         let warm_up = || workload.arrivals().take_while(|&task| workload.submit(task) < from);
         let measured = tasks.finished - warm_up().filter(|&task| outcome.state(task) == State::Finished).count();
 
-        let first = || (timing(outcome, from, measured, span), makespan_lower_bound(outcome));
+        let is_large = tasks.finished >= PARALLEL_FROM;
         let responses = finished(outcome)
             .filter(|&task| workload.submit(task) >= from)
-            .filter_map(|task| Some(outcome.last_segment(task)?.finish - outcome.submit(task)));
-        let second = || (Spread::of(responses, measured), Usage::of(outcome, span));
-        let ((timing, bound), (response, usage)) =
-            if tasks.finished < PARALLEL_FROM { (first(), second()) } else { rayon::join(first, second) };
+            .map(|task| outcome.finish(task) - outcome.submit(task));
+        let ((timing, response), (usage, bound)) = both(
+            is_large,
+            || both(is_large, || timing(outcome, from, measured, span), || Spread::of(responses, measured)),
+            || both(is_large, || Usage::of(outcome, span), || makespan_lower_bound(outcome)),
+        );
         let [p50_response, p95_response, p99_response, _] = response.percentiles;
         let energy = makespan.and_then(|makespan| Energy::of(outcome, options, makespan, 0));
         let (energy_cost, machine_cost) =

@@ -129,51 +129,67 @@ pub(crate) struct Usage {
     pub(crate) wasted_memory: Option<f64>,
 }
 
+/// What the segments so far come to.
+struct Sums {
+    usage: Usage,
+    samples: Samples,
+    /// In ticks times seconds: the use of each resource, and the memory that was asked for in vain.
+    used: [f64; 4],
+    wasted: f64,
+    /// By machine: how often it was chosen, and its core-seconds of finished work.
+    chosen: Vec<(u32, f64)>,
+}
+
+impl Sums {
+    #[inline(always)]
+    fn add(&mut self, outcome: &Outcome, attempt: &Segment<'_>) {
+        let mut seconds = attempt.finish - attempt.start;
+        let memory = attempt.shape.request[Resource::Memory];
+        let mut core_seconds = 0.0;
+        if attempt.failure.is_some() {
+            let lost = seconds * (1.0 - attempt.share_kept());
+            self.usage.lost_core_seconds += attempt.shape.request.get(Resource::Cores) * lost;
+            self.usage.preemptions += usize::from(attempt.is_preempted());
+            (self.wasted, seconds) = (self.wasted + memory as f64 * lost, seconds - lost);
+        }
+        if attempt.work_kept > 0.0 {
+            let (alone, own) = (outcome.useful(attempt), outcome.workload().used(attempt.task));
+            self.used.iter_mut().zip(own.0).for_each(|(sum, ticks)| *sum += ticks as i64 as f64 * alone);
+            self.wasted += memory.saturating_sub(own[Resource::Memory]) as i64 as f64 * seconds;
+            core_seconds = counted_cores(outcome, attempt) * alone;
+        }
+        let mut choose = |(machine, share): (MachineId, f64)| {
+            let sums = &mut self.chosen[machine.index()];
+            *sums = (sums.0 + 1, sums.1 + share * core_seconds);
+        };
+        match attempt.placement.single() {
+            Some(machine) => choose((machine, 1.0)),
+            None => attempt.placement.shares().for_each(choose),
+        }
+        self.samples.add(outcome, attempt);
+    }
+}
+
 impl Usage {
     pub(crate) fn of(outcome: &Outcome, makespan: f64) -> Self {
         let (workload, cluster) = (outcome.workload(), outcome.cluster());
-        let (mut usage, mut samples) = (Self::default(), Samples::new(outcome, makespan));
-        let (mut used, mut wasted) = ([0.0; 4], 0.0);
-        // By machine: how often it was chosen, and its core-seconds of finished work.
-        let mut chosen = vec![(0u32, 0.0); cluster.count()];
-        let mut count = |task, attempt: &Segment<'_>| {
-            let mut seconds = attempt.finish - attempt.start;
-            let memory = attempt.shape.request[Resource::Memory];
-            let mut core_seconds = 0.0;
-            if attempt.failure.is_some() {
-                let lost = seconds * (1.0 - attempt.share_kept());
-                usage.lost_core_seconds += attempt.shape.request.get(Resource::Cores) * lost;
-                usage.preemptions += usize::from(attempt.is_preempted());
-                (wasted, seconds) = (wasted + memory as f64 * lost, seconds - lost);
-            }
-            if attempt.work_kept > 0.0 {
-                let (alone, own) = (outcome.useful(attempt), workload.used(task));
-                used.iter_mut().zip(own.0).for_each(|(sum, ticks)| *sum += ticks as i64 as f64 * alone);
-                wasted += memory.saturating_sub(own[Resource::Memory]) as i64 as f64 * seconds;
-                core_seconds = counted_cores(outcome, attempt) * alone;
-            }
-            let mut choose = |(machine, share): (MachineId, f64)| {
-                let sums = &mut chosen[machine.index()];
-                *sums = (sums.0 + 1, sums.1 + share * core_seconds);
-            };
-            match attempt.placement.single() {
-                Some(machine) => choose((machine, 1.0)),
-                None => attempt.placement.shares().for_each(choose),
-            }
-            samples.add(outcome, attempt);
-        };
+        let (samples, chosen) = (Samples::new(outcome, makespan), vec![(0, 0.0); cluster.count()]);
+        let mut sums = Sums { usage: Self::default(), samples, used: [0.0; 4], wasted: 0.0, chosen };
         for task in workload.ids() {
-            outcome.last_segment(task).inspect(|attempt| count(task, attempt));
+            if let Some(attempt) = outcome.last_segment(task) {
+                sums.add(outcome, &attempt);
+            }
         }
         for task in outcome.retried() {
             let (earlier, mut retries) = (outcome.segments(task).count() - 1, 0);
             for attempt in outcome.segments(task).take(earlier) {
-                count(task, &attempt);
+                sums.add(outcome, &attempt);
                 retries += usize::from(!attempt.is_preempted());
             }
-            usage.retries += retries;
-            usage.retried_tasks += usize::from(retries > 0);
+            sums.usage.retries += retries;
+            sums.usage.retried_tasks += usize::from(retries > 0);
         }
+        let Sums { usage, samples, used, wasted, chosen } = sums;
         let [machines, sum, squares] = chosen
             .iter()
             .map(|&(n, _)| f64::from(n))

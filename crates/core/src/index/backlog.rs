@@ -200,7 +200,8 @@ impl Backlog {
         self.search(before, (room, None), |need, _, span, scope| possible(need, span, scope), accept)
     }
 
-    /// Like [`Self::find`], for a task that is to start in `rooms`. It passes over the scopes whose machines are full.
+    /// Like [`Self::find`], for a task that is to start in `rooms`. These must be the same each time: a task that had no
+    /// room is looked at again only when one of its machines has gained some.
     #[inline]
     pub fn find_on<T>(
         &self,
@@ -226,8 +227,8 @@ impl Backlog {
     }
 
     #[inline]
-    fn search<T>(
-        &self,
+    fn search<'a, T>(
+        &'a self,
         before: Option<Key>,
         (room, rooms): (&Amounts, Option<&Rooms>),
         mut possible: impl FnMut(&Need, &Key, Span, Scope) -> bool,
@@ -235,16 +236,23 @@ impl Backlog {
     ) -> Option<(Waiting, T)> {
         let mut best: Option<(&Waiting, T)> = None;
         for (span, shelf) in self.shelves_within(room) {
-            shelf.visit(rooms.filter(|_| span == Span::One), |scope, tree| {
+            let key_of = |best: &Option<(&Waiting, T)>| best.as_ref().map(|(task, _)| task.key).or(before);
+            let so_far = key_of(&best);
+            let mut visit = |scope, tree: &'a Node| {
                 let possible = |need: &Need, key: &Key| {
                     steps::count(1);
                     room.covers(&need.amounts) && possible(need, key, span, scope)
                 };
-                let before = best.as_ref().map(|(task, _)| task.key).or(before);
-                if let found @ Some(_) = tree.find(&mut Search { before, possible, accept: &mut accept }) {
+                if let found @ Some(_) = tree.find(&mut Search { before: key_of(&best), possible, accept: &mut accept })
+                {
                     best = found;
                 }
-            });
+                key_of(&best)
+            };
+            match rooms.filter(|_| span == Span::One) {
+                Some(rooms) => shelf.visit_awake(rooms, so_far, visit),
+                None => shelf.visit(|scope, tree| _ = visit(scope, tree)),
+            }
         }
         best.map(|(task, value)| (*task, value))
     }

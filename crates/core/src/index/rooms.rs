@@ -13,6 +13,7 @@ use crate::scope::Scopes;
 use crate::{Amounts, Demand, MachineId, Part, Placement, Resource, Scope, Span, steps};
 
 const WIDTH: usize = 8;
+const GAINERS: usize = 32;
 /// A list of parts has room for so many from the start.
 const MOST_PARTS_EXPECTED: u32 = 64;
 
@@ -48,6 +49,9 @@ pub struct Rooms {
     sums: Vec<u128>,
     total: Amounts,
     gates: Option<Box<Gates>>,
+    /// The last machines whose room has grown, in a ring, and how many there have been.
+    gainers: [MachineId; GAINERS],
+    gains: usize,
 }
 
 impl Rooms {
@@ -63,7 +67,18 @@ impl Rooms {
         order.iter().zip(0..).for_each(|(machine, at)| position[machine.index()] = at);
         let blocks = vec![Block::default(); (first_leaf + leaves) * tracked.len()];
         let (sums, tracked) = (vec![0; tracked.len()], tracked.iter().map(|resource| resource.index()).collect());
-        let mut rooms = Self { order, position, tracked, blocks, first_leaf, sums, total: Amounts::ZERO, gates: None };
+        let mut rooms = Self {
+            order,
+            position,
+            tracked,
+            blocks,
+            first_leaf,
+            sums,
+            total: Amounts::ZERO,
+            gates: None,
+            gainers: [MachineId::from_index(0); GAINERS],
+            gains: 0,
+        };
         for at in 0..rooms.order.len() {
             rooms.set(rooms.order[at], &room(rooms.order[at]));
         }
@@ -95,11 +110,12 @@ impl Rooms {
     #[inline]
     pub fn set(&mut self, machine: MachineId, room: &Amounts) {
         let position = self.position[machine.index()] as usize;
-        let stride = self.tracked.len();
+        let (stride, mut has_grown) = (self.tracked.len(), false);
         for (offset, (&resource, sum)) in self.tracked.iter().zip(&mut self.sums).enumerate() {
             let (mut node, mut branch) = (self.first_leaf + position / WIDTH, position % WIDTH);
             let mut value = room.at(resource);
-            *sum = *sum + u128::from(value) - u128::from(self.blocks[node * stride + offset].0[branch]);
+            let before = self.blocks[node * stride + offset].0[branch];
+            (*sum, has_grown) = (*sum + u128::from(value) - u128::from(before), has_grown || value > before);
             self.total.set_at(resource, (*sum).min(Amounts::UNLIMITED.into()) as u64);
             loop {
                 let block = &mut self.blocks[node * stride + offset].0;
@@ -117,6 +133,10 @@ impl Rooms {
                     value = self.blocks[own].0.iter().copied().fold(0, u64::max);
                 }
             }
+        }
+        if has_grown {
+            self.gainers[self.gains % GAINERS] = machine;
+            self.gains += 1;
         }
     }
 
@@ -172,22 +192,26 @@ impl Rooms {
         self.gates.as_ref().expect("an index that is searched by scope comes from the view")
     }
 
-    /// A bit for each of the first so many `scopes` in which a machine has room for `want`. `None` if over `most` have.
-    pub(super) fn scopes_with_room(&self, want: &Amounts, scopes: usize, mut most: usize) -> Option<Vec<u64>> {
-        let (mut memberships, mut open) = (self.gates().memberships.borrow_mut(), vec![0; scopes.div_ceil(64)]);
-        let too_many = self.scan(want, |machine| {
-            let (known, bits) = memberships.entry(machine).or_default();
-            if *known < scopes {
-                self.gates().scopes.mark_those_with(machine, std::mem::replace(known, scopes)..scopes, bits);
-            }
-            steps::count(open.len().div_ceil(WIDTH));
-            open.iter_mut().zip(bits).for_each(|(open, own)| *open |= *own);
-            most.checked_sub(1).map_or(ControlFlow::Break(()), |left| {
-                most = left;
-                ControlFlow::Continue(())
-            })
-        });
-        too_many.is_none().then_some(open)
+    /// How often a machine's room has grown.
+    #[inline]
+    pub(super) fn gains(&self) -> usize {
+        self.gains
+    }
+
+    /// The machines whose room has grown since that count was `seen`, unless they are too many to remember.
+    #[inline]
+    pub(super) fn gainers_since(&self, seen: usize) -> Option<impl Iterator<Item = MachineId>> {
+        (self.gains.checked_sub(seen)? <= GAINERS).then(|| (seen..self.gains).map(|nth| self.gainers[nth % GAINERS]))
+    }
+
+    /// Calls `visit` with a bit for each scope that has the machine, for at least the first so many `scopes`.
+    pub(super) fn with_scopes_of(&self, machine: MachineId, scopes: usize, visit: impl FnOnce(&[u64])) {
+        let mut memberships = self.gates().memberships.borrow_mut();
+        let (known, bits) = memberships.entry(machine).or_default();
+        if *known < scopes {
+            self.gates().scopes.mark_those_with(machine, std::mem::replace(known, scopes)..scopes, bits);
+        }
+        visit(bits);
     }
 
     /// Whether at least `count` machines of `scope` have room for `want`.

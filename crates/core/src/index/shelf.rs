@@ -1,12 +1,16 @@
 //! The waiting tasks of about one size, in a tree for each scope.
+//!
+//! A tree in which no task has room goes to sleep. It wakes when it gets a task, or one of its machines gains enough room.
 
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 
 use foldhash::HashMap;
 
 use super::tree::Node;
 use super::{Key, Rooms, Waiting};
-use crate::{Amounts, Scope, steps};
+use crate::{Amounts, MachineId, Scope, steps};
 
 /// Up to so many trees are looked through one by one.
 const FEW: usize = 8;
@@ -19,6 +23,9 @@ pub(super) struct Shelf {
     spare: Option<Node>,
     /// No task asks for less.
     floor: Amounts,
+    /// A bit for each tree, as of this count of the gains in room.
+    awake: RefCell<Vec<u64>>,
+    seen: Cell<usize>,
     /// Present once there have been more than a few trees.
     catalogue: Option<Box<Catalogue>>,
 }
@@ -37,13 +44,12 @@ impl Catalogue {
     fn list(&mut self, scope: Scope, at: usize) {
         self.positions.insert(scope, at);
         self.scopes = self.scopes.max(scope.number() + 1);
-        self.present.resize(self.scopes.div_ceil(64), 0);
-        self.present[scope.number() / 64] |= 1 << (scope.number() % 64);
+        set_bit(&mut self.present, scope.number(), true);
     }
 
     fn strike(&mut self, scope: Scope) {
         self.positions.remove(&scope);
-        self.present[scope.number() / 64] &= !(1 << (scope.number() % 64));
+        set_bit(&mut self.present, scope.number(), false);
     }
 
     fn replace_first(&mut self, scope: Scope, old: Option<Key>, new: Option<Key>) {
@@ -95,6 +101,7 @@ impl Shelf {
     pub(super) fn insert(&mut self, task: &Waiting) {
         self.floor = if self.is_empty() { task.need.amounts } else { self.floor.least(&task.need.amounts) };
         let at = self.position(task.scope()).unwrap_or_else(|| self.add_tree(task.scope()));
+        set_bit(self.awake.get_mut(), at, true);
         let (scope, tree) = &mut self.trees[at];
         let old = self.catalogue.as_ref().and_then(|_| first_key(tree));
         tree.insert(task);
@@ -128,6 +135,10 @@ impl Shelf {
         }
         if tree.is_empty() {
             self.spare = Some(self.trees.swap_remove(at).1);
+            let (awake, last) = (self.awake.get_mut(), self.trees.len());
+            let is_awake = has_bit(awake, last);
+            set_bit(awake, at, is_awake);
+            set_bit(awake, last, false);
             if let Some(catalogue) = &mut self.catalogue {
                 catalogue.strike(scope);
                 self.trees.get(at).inspect(|(moved, _)| catalogue.list(*moved, at));
@@ -141,27 +152,109 @@ impl Shelf {
         room.covers(&self.floor) && self.trees().any(|tree| room.covers(&tree.least))
     }
 
-    /// Calls `visit` with each tree. Given `rooms`, it may leave out those for whose tasks no one machine has room.
+    /// Calls `visit` with each tree.
     #[inline]
-    pub(super) fn visit<'a>(&'a self, rooms: Option<&Rooms>, mut visit: impl FnMut(Scope, &'a Node)) {
-        let rooms = rooms.filter(|_| self.trees.len() > 1);
-        if rooms.is_some_and(|rooms| rooms.first(&self.floor).is_none()) {
+    pub(super) fn visit<'a>(&'a self, mut visit: impl FnMut(Scope, &'a Node)) {
+        self.trees.iter().for_each(|(scope, tree)| visit(*scope, tree));
+    }
+
+    /// The same, without the trees for whose tasks no one machine has room, and those that begin after the key which `visit`
+    /// last returned, or else `before`.
+    #[inline]
+    pub(super) fn visit_awake<'a>(
+        &'a self,
+        rooms: &Rooms,
+        mut before: Option<Key>,
+        mut visit: impl FnMut(Scope, &'a Node) -> Option<Key>,
+    ) {
+        let awake = &mut *self.awake.borrow_mut();
+        let seen = self.seen.replace(rooms.gains());
+        if let [(scope, only)] = &self.trees[..]
+            && awake[0] != 0
+            && only.is_plain()
+        {
+            visit(*scope, only);
             return;
         }
-        let open = rooms.zip(self.catalogue.as_ref()).and_then(|(rooms, catalogue)| {
-            // With room on more machines than there are trees, it is quicker to ask each tree.
-            Some((rooms.scopes_with_room(&self.floor, catalogue.scopes, self.trees.len())?, catalogue))
-        });
-        let Some((open, catalogue)) = open else {
-            return self.trees.iter().for_each(|(scope, tree)| visit(*scope, tree));
-        };
-        for (word, (open, present)) in open.iter().zip(&catalogue.present).enumerate() {
-            let mut bits = open & present;
-            while bits != 0 {
-                let scope = Scope::with_number(64 * word + bits.trailing_zeros() as usize);
-                visit(scope, &self.trees[catalogue.positions[&scope]].1);
-                bits &= bits - 1;
+        self.wake(awake, seen, rooms);
+        if self.trees.len() > 1 && rooms.first(&self.floor).is_none() {
+            return awake.fill(0);
+        }
+        for (word, bits) in awake.iter_mut().enumerate() {
+            for at in set_bits(word, *bits) {
+                let (scope, tree) = &self.trees[at];
+                steps::count(1);
+                if before.is_some_and(|before| before <= tree.first) {
+                    continue;
+                }
+                if tree.has_any(|request| rooms.first_in(*scope, request).is_some()) {
+                    before = visit(*scope, tree);
+                } else {
+                    *bits &= !(1 << (at % 64));
+                }
             }
         }
     }
+
+    /// Wakes the trees for which a machine may have gained room since the count of gains was `seen`.
+    #[inline]
+    fn wake(&self, awake: &mut Vec<u64>, seen: usize, rooms: &Rooms) {
+        if let Some(gainers) = rooms.gainers_since(seen) {
+            return gainers.for_each(|machine| self.wake_for(machine, awake, rooms));
+        }
+        let mut roomy = Vec::new();
+        let too_many = rooms.scan(&self.floor, |machine| {
+            roomy.push(machine);
+            if roomy.len() > self.trees.len() / FEW { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        match too_many {
+            Some(()) => (0..self.trees.len()).for_each(|at| set_bit(awake, at, true)),
+            None => roomy.into_iter().for_each(|machine| self.wake_for(machine, awake, rooms)),
+        }
+    }
+
+    fn wake_for(&self, machine: MachineId, awake: &mut Vec<u64>, rooms: &Rooms) {
+        let room = rooms.get(machine);
+        steps::count(1);
+        if !room.covers(&self.floor) {
+            return;
+        }
+        let mut wake = |at: usize| {
+            if !has_bit(awake, at) && self.trees[at].1.has_any(|request| room.covers(request)) {
+                set_bit(awake, at, true);
+            }
+        };
+        let Some(catalogue) = &self.catalogue else { return (0..self.trees.len()).for_each(wake) };
+        rooms.with_scopes_of(machine, catalogue.scopes, |own| {
+            let shared = own
+                .iter()
+                .zip(&catalogue.present)
+                .enumerate()
+                .flat_map(|(word, (own, present))| set_bits(word, own & present));
+            shared.for_each(|number| wake(catalogue.positions[&Scope::with_number(number)]));
+        });
+    }
+}
+
+#[inline]
+fn has_bit(bits: &[u64], at: usize) -> bool {
+    bits[at / 64] >> (at % 64) & 1 == 1
+}
+
+#[inline]
+fn set_bit(bits: &mut Vec<u64>, at: usize, value: bool) {
+    if bits.len() <= at / 64 {
+        bits.resize(at / 64 + 1, 0);
+    }
+    bits[at / 64] = bits[at / 64] & !(1 << (at % 64)) | u64::from(value) << (at % 64);
+}
+
+/// The positions of the bits that are set in the nth `word` of a list.
+#[inline]
+fn set_bits(word: usize, mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| 64 * word + bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(lowest)
+    })
 }

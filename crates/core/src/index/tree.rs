@@ -164,6 +164,21 @@ impl Node {
         self.summarise();
     }
 
+    /// False if no task's request `fits`, which if false must be so for all larger ones.
+    #[inline]
+    pub(super) fn has_any(&self, fits: impl Fn(&Amounts) -> bool) -> bool {
+        self.front.borrow().any(|need| {
+            steps::count(1);
+            fits(&need.amounts)
+        })
+    }
+
+    /// Whether a search of it can be ended at a glance.
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.front.borrow().needs().len() < 3
+    }
+
     #[inline]
     pub(super) fn find<T, P, A>(&self, search: &mut Search<P, A>) -> Option<(&Waiting, T)>
     where

@@ -154,7 +154,7 @@ impl Ledger {
     /// Takes in what has happened at `now`. Time never goes back.
     #[inline(always)]
     pub fn handle(&mut self, now: f64, input: Input) {
-        crate::steps::count(1);
+        crate::steps::count(crate::steps::INPUT);
         self.now = now;
         if std::mem::replace(&mut self.pending.kind, input.kind()) != input.kind() {
             self.start_queued();

@@ -22,6 +22,8 @@ mod field;
 mod figures;
 mod forks;
 mod generate;
+#[cfg(debug_assertions)]
+mod growth;
 mod guides;
 mod headings;
 mod hidden_truth;

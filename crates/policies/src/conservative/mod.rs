@@ -17,6 +17,7 @@ use loadloom_core::{Amounts, Decision, Event, Hold, Internals, Policy, Prefer, T
 
 use self::plan::{Plan, Slot};
 use crate::parts::queue::{ORDER, PRIORITY, Queueing, lasting_scope};
+use crate::parts::vacancy::Vacancy;
 use crate::{Entry, Kind, Param};
 
 const DEPTH: Param = Param {
@@ -81,8 +82,9 @@ impl Conservative {
     fn backfill(&mut self, view: &View<'_>) -> Option<Slot> {
         let internals = Internals::of(view);
         let rooms = internals.rooms(Prefer::Fastest);
-        if !self.waiting.may_fit(&rooms.total()) {
-            return None;
+        if self.round.is_none() {
+            let vacancy = Vacancy::new(view, Prefer::Fastest);
+            self.waiting.find_on(rooms, |need, span, scope| vacancy.possible(need, span, scope), |_| Some(()))?;
         }
         let index = || internals.index(internals.cluster().fastest_first(), |machine| *internals.bookable(machine));
         let (machines, waiting) = (self.machines.get_or_insert_with(index), &mut self.waiting);

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use loadloom_core::index::sortable;
-use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Placement, Prefer, Resource, Scope, View};
+use loadloom_core::index::{Need, Rooms, sortable};
+use loadloom_core::{Amounts, Demand, Event, Internals, MachineId, Placement, Resource, Scope, View};
 
 use super::next_tick;
 use crate::parts::cap::{ExclusiveUse, capped};
@@ -15,6 +15,8 @@ const CAPPED: [Resource; 2] = [Resource::Cores, Resource::Memory];
 
 /// How many machines of a group, from the fullest on, are tried before the emptiest and then the next group.
 const TRIES: usize = 256;
+/// Added to the cores under the cap and to those that are expected, since an index knows no request for none.
+pub(super) const SPARE_TICK: u64 = 1;
 
 /// Machines of one type and about one efficiency.
 struct Group {
@@ -46,6 +48,8 @@ pub(super) struct Fleet {
     group_of: Vec<usize>,
     /// By machine: what is left under the cap, by the last poll and the placements since.
     headroom: Vec<Amounts>,
+    /// That, with the room that there is of the resources without a cap.
+    under_cap: Rooms,
     /// The machines that are up, by the cores among that.
     by_cores: BTreeSet<(u64, MachineId)>,
     pub(super) exclusive: ExclusiveUse,
@@ -72,6 +76,7 @@ impl Fleet {
             type_names,
             group_of,
             headroom,
+            under_cap: Internals::of(view).empty().clone(),
             by_cores: BTreeSet::new(),
             exclusive: ExclusiveUse::new(view),
             period,
@@ -149,14 +154,25 @@ impl Fleet {
         self.by_cores.last().map_or(0, |&(cores, _)| cores)
     }
 
-    /// Whether a machine has the request free, and under the cap these ticks of cores and of memory.
-    pub(super) fn has_headroom(&self, scope: Scope, request: &Amounts, expected: [f64; 2], view: &View<'_>) -> bool {
+    pub(super) fn under_cap(&self) -> &Rooms {
+        &self.under_cap
+    }
+
+    /// Whether a machine has a need under the cap, and also has the cores and memory free that such tasks ask for.
+    pub(super) fn may_take(&self, need: &Need, scope: Scope, view: &View<'_>) -> bool {
         let takes = |machine: MachineId| {
-            let headroom = CAPPED.map(|resource| self.headroom[machine.index()][resource] as f64);
-            let has = !self.exclusive.has(machine) && expected[0] <= headroom[0] && expected[1] <= headroom[1];
+            let [cores, memory] = CAPPED.map(|resource| Internals::of(view).room(machine)[resource] as f64);
+            let has = !self.exclusive.has(machine) && need.estimate <= cores && need.extra <= memory;
             if has { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        Internals::of(view).rooms(Prefer::First).scan_in(scope, request, takes).is_some()
+        self.under_cap.scan_in(scope, &need.amounts, takes).is_some()
+    }
+
+    fn reindex(&mut self, machine: MachineId, view: &View<'_>) {
+        let (mut room, headroom) = (Internals::of(view).room(machine), &self.headroom[machine.index()]);
+        (room[Resource::Cores], room[Resource::Memory]) =
+            (headroom[Resource::Cores] + SPARE_TICK, headroom[Resource::Memory]);
+        self.under_cap.set(machine, &room);
     }
 
     /// Whether nothing runs, and no poll will change anything.
@@ -200,6 +216,7 @@ impl Fleet {
             group.by_headroom.insert((group.size(&headroom), machine));
             self.by_cores.insert((headroom[Resource::Cores], machine));
         }
+        self.reindex(machine, view);
     }
 
     fn read(&mut self, machine: MachineId, view: &View<'_>) {
@@ -233,6 +250,7 @@ impl Fleet {
                 self.next_poll = next_tick(view.now(), self.period);
             }
             self.changed.insert(machine);
+            self.reindex(machine, view);
         });
     }
 

@@ -20,17 +20,18 @@ mod fleet;
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use loadloom_core::index::{Backlog, Need, Waiting, sortable};
+use loadloom_core::index::{Backlog, Need, Rank, Waiting, sortable};
 use loadloom_core::{
-    Decision, Demand, Event, Findings, Internals, Placement, Policy, Prefer, Resource, Span, TaskId, View, Wish,
+    Amounts, Decision, Demand, Event, Findings, Internals, Placement, Policy, Prefer, Resource, Span, TaskId, View,
+    Wish,
 };
 
 use crate::parts::cap::CAP;
 use crate::parts::dispatch::must_span;
-use crate::parts::vacancy::{Refuted, Vacancy};
+use crate::parts::vacancy::Vacancy;
 use crate::{Entry, Kind, Param, PolicySpec, Unsuited};
 use analysis::{Analysis, Sample};
-use fleet::Fleet;
+use fleet::{Fleet, SPARE_TICK};
 
 const fn param(name: &'static str, kind: Kind, default: &'static str, help: &'static str) -> Param {
     Param { name, kind, default, help }
@@ -109,6 +110,33 @@ fn is_for_rent(demand: &Demand, view: &View<'_>) -> bool {
         && view.for_rent().any(|it| Internals::of(view).capacity_when_up(it.id()).covers(&demand.total))
 }
 
+/// How a task gets a place. Each way has a queue, which is searched by the room that counts for it.
+#[derive(Clone, Copy)]
+enum Way {
+    UnderCap,
+    Alone,
+    Spanning,
+}
+
+impl Way {
+    /// Under the cap, a task needs the cores and memory that it is `expected` to use, and has those that it asks for in place
+    /// of an `estimate` and an `extra`. The `estimate` of any other is the cores that it needs under the cap.
+    fn entry(self, task: TaskId, rank: Rank, exempt: bool, expected: &Amounts, view: &View<'_>) -> Waiting {
+        let (internals, demand) = (Internals::of(view), Internals::of(view).demand(task));
+        if !matches!(self, Self::UnderCap) {
+            return Waiting::new(task, rank, demand, if exempt { 0.0 } else { expected[Resource::Cores] as f64 });
+        }
+        let mut used = demand.total;
+        used[Resource::Cores] = expected[Resource::Cores] + SPARE_TICK;
+        used[Resource::Memory] =
+            if internals.tracked().contains(&Resource::Memory) { expected[Resource::Memory] } else { 0 };
+        let mut waiting =
+            Waiting::new(task, rank, &Demand::whole(used).within(demand.scope), demand.total[Resource::Cores] as f64);
+        waiting.need.extra = demand.total[Resource::Memory] as f64;
+        waiting
+    }
+}
+
 /// A task in the queue.
 struct Pending {
     sample: Sample,
@@ -116,6 +144,7 @@ struct Pending {
     route: Rc<[usize]>,
     /// Whether the cap does not apply to it.
     exempt: bool,
+    way: Way,
     due: u64,
 }
 
@@ -126,9 +155,8 @@ struct Dispatcher {
     poll: f64,
     tolerances: Vec<f64>,
     ready: Vec<TaskId>,
-    /// Those that keep to the cap, and those that are exempt. In place of an `estimate` and an `extra`, each has the cores
-    /// and the memory that it is expected to use.
-    queues: [Backlog; 2],
+    /// By [`Way`].
+    queues: [Backlog; 3],
     waiting: BTreeMap<TaskId, Pending>,
     /// By when their tolerance runs out, and then by priority.
     patient: BTreeSet<(u64, TaskId)>,
@@ -148,12 +176,17 @@ impl Dispatcher {
             let due = sortable(ready + self.tolerances.get(level.saturating_sub(1)).unwrap_or(&0.0));
             let exempt = must_span(task, view) && !is_for_rent(demand, view)
                 || !fleet.fits_under_cap(demand, &sample.amounts, view);
-            let [cores, memory] = [Resource::Cores, Resource::Memory].map(|resource| sample.amounts[resource] as f64);
-            let mut waiting = Waiting::new(task, [-known.priority(), ready, 0.0].map(sortable), demand, cores);
-            waiting.need.extra = memory;
-            self.queues[usize::from(exempt)].insert(waiting);
+            let way = if demand.span != Span::One {
+                Way::Spanning
+            } else if exempt {
+                Way::Alone
+            } else {
+                Way::UnderCap
+            };
+            let rank = [-known.priority(), ready, 0.0].map(sortable);
+            self.queues[way as usize].insert(way.entry(task, rank, exempt, &sample.amounts, view));
             self.patient.insert((due, task));
-            self.waiting.insert(task, Pending { route: self.analysis.route(&sample), sample, exempt, due });
+            self.waiting.insert(task, Pending { route: self.analysis.route(&sample), sample, exempt, way, due });
         }
     }
 
@@ -168,23 +201,8 @@ impl Dispatcher {
     fn first_placeable(&self, fleet: &Fleet, view: &View<'_>) -> Option<(Waiting, (Placement, bool))> {
         let (rooms, headroom) = (Internals::of(view).rooms(Prefer::First), fleet.most_headroom() as f64);
         let stuck = fleet.is_at_rest();
-        let (vacancy, refuted) = (Vacancy::new(view, Prefer::First), [Refuted::default(), Refuted::default()]);
-        let possible = |exempt: bool, need: &Need, span, scope| {
-            let on_one_machine = |scope| {
-                (stuck || exempt) && fleet.exclusive.idle(scope, &need.amounts).is_some()
-                    || fleet.has_headroom(scope, &need.amounts, [need.estimate, need.extra], view)
-            };
-            (stuck || exempt || need.estimate <= headroom)
-                && match span {
-                    Span::One => {
-                        (need.estimate <= headroom || fleet.exclusive.has_idle())
-                            && refuted[usize::from(exempt)].possible(need, scope, on_one_machine)
-                    }
-                    _ => vacancy.possible(need, span, scope),
-                }
-        };
         let place = |waiting: &Waiting| {
-            let (task, request) = (waiting.task(), &waiting.need.amounts);
+            let (task, request) = (waiting.task(), &Internals::of(view).demand(waiting.task()).total);
             let pending = self.waiting.get(&task)?;
             if must_span(task, view) {
                 return Some((view.place(task, Prefer::First)?, false));
@@ -201,14 +219,31 @@ impl Dispatcher {
                     .map(|machine| (machine.into(), true))
             })
         };
-        let first_of = |exempt: bool| {
-            self.queues[usize::from(exempt)].find_on(
-                rooms,
-                |need, span, scope| possible(exempt, need, span, scope),
-                place,
-            )
+        let first_of = |way: Way| {
+            let queue = &self.queues[way as usize];
+            let vacancy = Vacancy::new(view, Prefer::First);
+            let has_room = |need: &Need, span, scope| vacancy.possible(need, span, scope);
+            let is_idle = |need: &Need, _, scope| fleet.exclusive.idle(scope, &need.amounts).is_some();
+            match way {
+                _ if queue.is_empty() => None,
+                Way::UnderCap if stuck => queue.find(&Amounts::EVERYTHING, |_, _, _| true, place),
+                Way::UnderCap => {
+                    queue.find_on(fleet.under_cap(), |need, _, scope| fleet.may_take(need, scope, view), place)
+                }
+                // A machine that comes up may have room for it under the cap.
+                Way::Alone if Internals::of(view).can_lose_machines() => queue.find_on(rooms, has_room, place),
+                Way::Alone => queue.find_on(fleet.exclusive.idle_machines(), is_idle, place),
+                Way::Spanning => queue.find_on(
+                    rooms,
+                    |need, span, scope| (stuck || need.estimate <= headroom) && has_room(need, span, scope),
+                    place,
+                ),
+            }
         };
-        [false, true].into_iter().filter_map(first_of).min_by_key(|(waiting, _)| waiting.key)
+        [Way::UnderCap, Way::Alone, Way::Spanning]
+            .into_iter()
+            .filter_map(first_of)
+            .min_by_key(|(waiting, _)| waiting.key)
     }
 
     fn dispatch(&mut self, fleet: &mut Fleet, view: &View<'_>) -> Option<Decision> {
@@ -221,8 +256,8 @@ impl Dispatcher {
         if self.overdue.last().is_some_and(|&(priority, _)| priority > sortable(view.task(task).priority())) {
             return None;
         }
-        let Pending { sample, exempt, .. } = self.forget(task, view)?;
-        self.queues[usize::from(exempt)].remove(&waiting);
+        let Pending { sample, way, .. } = self.forget(task, view)?;
+        self.queues[way as usize].remove(&waiting);
         fleet.book(&placement, &sample.amounts, alone, view);
         self.analysis.placed(sample, fleet.type_of(placement.first()));
         Some(Decision::Start(task, placement))

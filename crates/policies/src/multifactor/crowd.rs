@@ -27,7 +27,7 @@ impl Scores<'_> {
         sortable(need.extra - (self.gain + self.fairshare * self.shares.factor(*standing)))
     }
 
-    fn place(&self, task: &Waiting) -> Place {
+    pub(super) fn place(&self, task: &Waiting) -> Place {
         (self.best(&task.need, &task.key), task.key.0[2], task.task())
     }
 }

@@ -143,8 +143,11 @@ impl Multifactor {
         }
         let place = |gaps: &[Gap<'_>], waiting: &Waiting| {
             let (demand, estimate) = (internals.demand(waiting.task()), waiting.need.estimate);
+            let mut last = None;
             let suits_all = |placement: &Placement| {
-                gaps.len() == 1 || gaps.iter().all(|gap| gap.harmless(demand, estimate, placement))
+                gaps.len() == 1
+                    || last.replace(placement.clone()).as_ref() != Some(placement)
+                        && gaps.iter().all(|gap| gap.harmless(demand, estimate, placement))
             };
             // If there is no way round one reservation, there is none round all.
             gaps.iter().map_while(|gap| gap.place(waiting)).find(suits_all)

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use foldhash::{HashMap, HashSet};
-use loadloom_core::index::{Need, Rooms, Waiting};
+use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{Amounts, Demand, Scope, Span, TaskId, Time, steps};
 
 use super::crowd::{Crowd, Scores, member};
@@ -17,6 +17,8 @@ use crate::parts::factors::{Age, Factors};
 
 /// The most tasks that a user has in crowds. They all move when one of them starts.
 const FEW: usize = 16;
+/// Up to so many tasks that might start are compared one by one.
+const HANDFUL: usize = 24;
 
 struct Entry {
     user: usize,
@@ -48,6 +50,8 @@ pub(super) struct Queue {
     shares: Shares,
     users: Vec<User>,
     entries: HashMap<TaskId, Entry>,
+    /// All tasks, by file order. It tells at once when few of them or none could start.
+    all: Backlog,
     /// None of either is empty.
     lines: Vec<Line>,
     crowds: BTreeMap<(Scope, Age), Crowd>,
@@ -63,9 +67,9 @@ pub(super) struct Queue {
 
 impl Queue {
     pub(super) fn new(factors: Factors) -> Self {
-        let (users, entries, lines, crowds, young, scopes) = Default::default();
+        let (users, entries, all, lines, crowds, young, scopes) = Default::default();
         let shares = Shares::new(factors.half_life);
-        Self { factors, shares, users, entries, lines, crowds, spare: None, young, scopes, now: 0.0 }
+        Self { factors, shares, users, entries, all, lines, crowds, spare: None, young, scopes, now: 0.0 }
     }
 
     /// Adds the next user. They are numbered from 0.
@@ -82,6 +86,7 @@ impl Queue {
     pub(super) fn insert(&mut self, task: TaskId, user: usize, asks: (&Demand, f64), fixed: f64, since: f64, now: f64) {
         self.remove(task);
         let waiting = Waiting::new(task, [0; 3], asks.0, asks.1);
+        self.all.insert(waiting);
         self.enter(Entry { user, age: self.factors.age_of(since, now), fixed, since, waiting });
     }
 
@@ -106,7 +111,10 @@ impl Queue {
 
     /// Takes a task out, if it is there.
     pub(super) fn remove(&mut self, task: TaskId) {
-        self.take(task);
+        if let Some(Entry { mut waiting, .. }) = self.take(task) {
+            waiting.key.0 = [0; 3];
+            self.all.remove(&waiting);
+        }
     }
 
     fn take(&mut self, task: TaskId) -> Option<Entry> {
@@ -204,8 +212,7 @@ impl Queue {
 
     /// False if surely no task fits in `room`.
     pub(super) fn may_fit(&self, room: &Amounts) -> bool {
-        let crowds = self.crowds.values().map(|crowd| &crowd.waiting);
-        room.0[0] > 0 && self.lines.iter().map(|line| &line.waiting).chain(crowds).any(|waiting| waiting.may_fit(room))
+        self.all.may_fit(room)
     }
 
     /// What all tasks of this age have gained from it.
@@ -235,6 +242,11 @@ impl Queue {
             }
             line.shared = if line.age == Age::Old { old } else { young } + line.share.0;
         }
+    }
+
+    fn place(&self, task: TaskId) -> Place {
+        let entry = &self.entries[&task];
+        self.scores(entry.age).place(&self.as_member(task).1)
     }
 
     fn firsts_of_crowds(&self) -> impl Iterator<Item = (Place, Scope)> {
@@ -275,6 +287,15 @@ impl Queue {
         possible: impl Fn(&Need, Span, Scope) -> bool,
         accept: impl Fn(&Waiting) -> Option<T>,
     ) -> Option<(TaskId, T)> {
+        let mut hopeful = Vec::new();
+        let note = |task: &Waiting| {
+            hopeful.push((self.place(task.task()), *task));
+            (hopeful.len() > HANDFUL).then_some(())
+        };
+        if self.all.find_on(rooms, &possible, note).is_none() {
+            hopeful.sort_unstable_by_key(|&(place, _)| place);
+            return hopeful.iter().find_map(|(_, task)| Some((task.task(), accept(task)?)));
+        }
         let (room, mut best) = (rooms.total(), None::<(Place, T)>);
         for line in self.lines.iter().filter(|line| line.waiting.may_fit(&room)) {
             let leads = |place: Place| best.as_ref().is_none_or(|best| place < best.0);

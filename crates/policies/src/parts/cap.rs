@@ -52,8 +52,9 @@ impl ExclusiveUse {
         self.idle.first_in(scope, want)
     }
 
-    pub(crate) fn has_idle(&self) -> bool {
-        self.idle.total()[Resource::Cores] > 0
+    /// What the idle machines offer.
+    pub(crate) fn idle_machines(&self) -> &Rooms {
+        &self.idle
     }
 
     /// Whether nothing runs. A task that the cap still holds back then would wait for ever, and so runs alone.

@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use loadloom_core::index::{Backlog, Need, Waiting};
 use loadloom_core::{
-    Amounts, Availability, Demand, Internals, MachineId, Placement, Prefer, Scope, Span, TaskId, View,
+    Amounts, Availability, Demand, Internals, MachineId, Placement, Prefer, Scope, Span, TaskId, View, steps,
 };
 
 use super::vacancy::{Memo, Refuted, Vacancy};
@@ -115,9 +115,10 @@ impl<'a> Gap<'a> {
     /// False if surely no `count` machines can each take an equal part of such a task in all the gaps.
     fn suit_all(gaps: &[Self], need: &Need, count: u32, scope: Scope) -> bool {
         let part = Demand::whole(if count == 1 { need.amounts } else { need.amounts.part(count) });
-        let (rooms, mut machines) = (Internals::of(gaps[0].view).rooms(gaps[0].prefer), Vec::new());
-        let single = rooms.scan_in(scope, &part.total, |machine| {
-            match gaps.iter().all(|gap| gap.harmless(&part, need.estimate, &machine.into())) {
+        let (internals, mut machines) = (Internals::of(gaps[0].view), Vec::new());
+        let single = internals.rooms(gaps[0].prefer).scan_in(scope, &part.total, |machine| {
+            let mut concerned = gaps.iter().filter(|gap| internals.allows(gap.blocked.scope, machine));
+            match concerned.all(|gap| gap.harmless(&part, need.estimate, &machine.into())) {
                 true if count == 1 => return ControlFlow::Break(()),
                 true => machines.push(machine),
                 false => {}
@@ -166,6 +167,7 @@ impl<'a> Gap<'a> {
     /// Whether a task on `placement` ends by the reserved time, or leaves room for the blocked one even then.
     #[inline]
     pub(crate) fn harmless(&self, demand: &Demand, estimate: f64, placement: &Placement) -> bool {
+        steps::count(1);
         self.ends_in_time(estimate, Internals::of(self.view).cluster().pace(placement))
             || self.spare.covers(&demand.total) && (self.is_pool || self.leaves_room(demand, placement))
     }

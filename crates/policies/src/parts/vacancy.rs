@@ -45,12 +45,12 @@ impl<K: PartialEq + Copy, V: Copy> Memo<K, V> {
 
 /// Needs for which no machine at all will do. With many scopes, that saves asking about the machines of each.
 #[derive(Default)]
-pub(crate) struct Refuted(RefCell<Vec<Need>>);
+pub(super) struct Refuted(RefCell<Vec<Need>>);
 
 impl Refuted {
     /// What `test` says of the scope. If it is false of all machines, it must be so of any scope, and for all larger needs.
     #[inline]
-    pub(crate) fn possible(&self, need: &Need, scope: Scope, test: impl Fn(Scope) -> bool) -> bool {
+    pub(super) fn possible(&self, need: &Need, scope: Scope, test: impl Fn(Scope) -> bool) -> bool {
         if scope == Scope::ANYWHERE {
             return test(scope);
         }

@@ -3,9 +3,10 @@
 //! The cycle ends as soon as no job that is still to be tested could start, since further reservations change nothing.
 
 use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
 use loadloom_core::index::{Need, Waiting};
-use loadloom_core::{Internals, Placement, Prefer, Span, TresKind, View};
+use loadloom_core::{Amounts, Internals, MachineId, Placement, Prefer, Scope, Span, TresKind, View};
 
 use super::reserve::Plan;
 use super::{Scheduler, Step};
@@ -28,6 +29,26 @@ pub(super) struct Backfill {
     put_off: Vec<(usize, Waiting)>,
     /// A job that could start, as the plan stood when it was last looked at.
     hopeful: Option<(usize, Waiting)>,
+}
+
+/// False if too few nodes have room now for their parts of such a job, and are `open` to those.
+fn has_nodes_for(
+    need: &Need,
+    span: Span,
+    scope: Scope,
+    open: impl Fn(MachineId, &Amounts) -> bool,
+    view: &View<'_>,
+) -> bool {
+    let (mut count, part) = match span {
+        Span::One => (1, need.amounts),
+        Span::Exactly(count) => (count, need.amounts.part(count)),
+        Span::Any => return true,
+    };
+    let enough = |machine| {
+        count -= u32::from(open(machine, &part));
+        if count == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    Internals::of(view).rooms(Prefer::First).scan_in(scope, &part, enough).is_some()
 }
 
 impl Backfill {
@@ -71,8 +92,16 @@ impl Backfill {
             }
             let is_reserved = internals.own_reservation(head).is_some();
             let possible = |need: &Need, span, scope| {
-                (span != Span::One || internals.rooms(Prefer::First).first_in(scope, &need.amounts).is_some())
-                    && (is_reserved || self.plan.may_start(&need.amounts, need.estimate, &scheduler.nodes, view))
+                let plan = Some(&self.plan).filter(|_| !is_reserved);
+                has_nodes_for(
+                    need,
+                    span,
+                    scope,
+                    |machine, part| {
+                        plan.is_none_or(|plan| plan.may_start_on(machine, part, need.estimate, &scheduler.nodes, view))
+                    },
+                    view,
+                ) && plan.is_none_or(|plan| plan.may_start(&need.amounts, need.estimate, &scheduler.nodes, view))
             };
             let room = room.least(&internals.headroom(head));
             let (waiting, _) =

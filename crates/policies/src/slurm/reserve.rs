@@ -80,6 +80,18 @@ impl Plan {
         self.total.lasts(need, Self::end(view.now(), estimate, nodes))
     }
 
+    /// The same for one node.
+    pub(super) fn may_start_on(
+        &self,
+        machine: MachineId,
+        need: &Amounts,
+        estimate: f64,
+        nodes: &Nodes,
+        view: &View<'_>,
+    ) -> bool {
+        self.each.is_empty() || self.node(machine, nodes, view).lasts(need, Self::end(view.now(), estimate, nodes))
+    }
+
     /// Where a job can run from `start` on without meeting a reservation.
     pub(super) fn place(
         &self,
