@@ -6,6 +6,7 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+from growth import nodes
 from harness import HERE, LOADLOOM, ROOT, WORK, Command, Results, Unavailable, race, set_up, simulate, trace
 
 MILLION = 1_000_000
@@ -32,10 +33,10 @@ def simgrid(results: Results) -> None:
     for name in ("space", "time"):
         folder = set_up(name, MILLION)
         theirs, ours = race(simgrid_peer(folder), simulate(folder, "pinned"), rounds=3)
-        results.speedup_at_least(f"{name}: times as fast as SimGrid", theirs, ours, 30)
+        results.speedup_at_least(f"{name}: times as fast as SimGrid", theirs, ours, 65)
         difference = abs(ours.json["mean_response"] - theirs.json["mean_response"])
         results.at_most(f"{name}: seconds between the mean responses", difference, 1e-6)
-        results.at_most(f"{name}: peak memory, MB", ours.megabytes, 200, f"SimGrid {theirs.megabytes:.0f}")
+        results.at_most(f"{name}: peak memory, MB", ours.megabytes, 86, f"SimGrid {theirs.megabytes:.0f}")
 
 
 def tasks(results: Results) -> None:
@@ -55,8 +56,16 @@ def queue(results: Results) -> None:
     policies = ("easy", "fcfs", "multifactor")
     commands: list[Command] = [[LOADLOOM, "simulate", log, "--policy", policy, "--json"] for policy in policies]
     easy, fcfs, multifactor = race(*commands)
-    results.ratio_at_most("RICC: easy over fcfs", easy, fcfs, 4)
+    results.ratio_at_most("RICC: easy over fcfs", easy, fcfs, 1.5)
     results.ratio_at_most("RICC: multifactor over easy", multifactor, easy, 4)
+
+
+def on_nodes(results: Results) -> None:
+    log, cluster = trace("swf/RICC-2010-2.swf.gz"), ["--cluster", str(nodes())]
+    easy: Command = [LOADLOOM, "simulate", log, "--policy", "easy", "--json"]
+    pool, spanning, compared = race(easy, [*easy, *cluster], [LOADLOOM, "compare", log, *cluster])
+    results.ratio_at_most("RICC: easy on 1,024 nodes over one pool", spanning, pool, 2)
+    results.ratio_at_most("RICC: compare on the nodes over easy on the pool", compared, pool, 15)
 
 
 def crowding(results: Results) -> None:
@@ -85,4 +94,4 @@ def fork(results: Results) -> None:
     results.at_most("RICC: a fork at the end over one near the start", ratio, 2, detail)
 
 
-BENCHMARKS = [simgrid, tasks, machines, queue, crowding, fork]
+BENCHMARKS = [simgrid, tasks, machines, queue, on_nodes, crowding, fork]

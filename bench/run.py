@@ -7,6 +7,7 @@ import sys
 import decisions
 import engine
 import gpus
+import growth
 import kube
 import live
 import loom
@@ -26,6 +27,7 @@ MODULES = [
     decisions,
     engine,
     gpus,
+    growth,
     kube,
     live,
     loom,

@@ -60,8 +60,11 @@ impl Front {
 
     #[inline]
     pub(super) fn add(&mut self, need: &Need) {
-        if !self.needs.iter().inspect(|_| steps::count(1)).any(|own| own.is_within(need)) {
-            self.admit(*need);
+        match self.needs.iter().inspect(|_| steps::count(1)).position(|own| own.is_within(need)) {
+            // One that is within many moves forward, where it is met sooner.
+            Some(at @ 1..) => self.needs.swap(at, at / 2),
+            Some(_) => {}
+            None => self.admit(*need),
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tasks by time, in pages. Each start and each end changes it, and this takes half as long as in a `BTreeSet`.
+//! Tasks by time, in pages. Each start and each end changes it, so its searches are written to need no branches.
 
 use crate::{TaskId, Time};
 
@@ -56,8 +56,11 @@ impl Timetable {
     #[inline]
     pub(crate) fn remove(&mut self, time: Time, task: TaskId) {
         let (page, at) = self.locate(entry(time, task.index()));
-        debug_assert_eq!(parts(&self.pages[page][at]), (time, task));
-        self.pages[page].remove(at);
+        let is_there = self.pages[page].get(at).map(parts) == Some((time, task));
+        debug_assert!(is_there, "the expected end of {task:?} has changed while it ran");
+        if is_there {
+            self.pages[page].remove(at);
+        }
         if self.pages[page].is_empty() && !self.bounds.is_empty() {
             self.pages.remove(page);
             self.bounds.remove(page.min(self.bounds.len() - 1));

@@ -45,6 +45,8 @@ mod pods;
 mod policies;
 mod preemption;
 mod problem;
+#[cfg(unix)]
+mod progress;
 mod properties;
 mod queueing;
 mod reading;

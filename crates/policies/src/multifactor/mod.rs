@@ -91,6 +91,17 @@ impl Multifactor {
         self.queue.charge(user, view.task(task).request(Resource::Cores), running, view.now());
     }
 
+    /// False if surely no task has room.
+    fn may_start_any(&self, view: &View<'_>) -> bool {
+        let (internals, vacancy) = (Internals::of(view), Vacancy::new(view, PREFER));
+        let (all, rooms) = (self.queue.all(), internals.rooms(PREFER));
+        // The end of a reservation may have given a task more machines than the queue knows of.
+        let is_narrowed = internals.cluster().rules().bind();
+        all.may_fit(&rooms.total())
+            && (is_narrowed
+                || all.find_on(rooms, |need, span, scope| vacancy.possible(need, span, scope), |_| Some(())).is_some())
+    }
+
     /// Brings the priorities up to date, and returns the first task.
     fn first(&mut self, view: &View<'_>) -> Option<TaskId> {
         loop {
@@ -179,7 +190,7 @@ impl Policy for Multifactor {
     }
 
     fn decide(&mut self, view: &View<'_>) -> Option<Decision> {
-        if !self.queue.may_fit(&Internals::of(view).rooms(PREFER).total()) {
+        if !self.may_start_any(view) {
             return None;
         }
         let first = self.first(view)?;

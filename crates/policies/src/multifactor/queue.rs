@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 use foldhash::{HashMap, HashSet};
 use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
-use loadloom_core::{Amounts, Demand, Scope, Span, TaskId, Time, steps};
+use loadloom_core::{Demand, Scope, Span, TaskId, Time, steps};
 
 use super::crowd::{Crowd, Scores, member};
 use super::line::{Line, Place, rank};
@@ -210,9 +210,9 @@ impl Queue {
         self.shares.charge(user, cores, taken, now);
     }
 
-    /// False if surely no task fits in `room`.
-    pub(super) fn may_fit(&self, room: &Amounts) -> bool {
-        self.all.may_fit(room)
+    /// All tasks, in file order.
+    pub(super) fn all(&self) -> &Backlog {
+        &self.all
     }
 
     /// What all tasks of this age have gained from it.

@@ -25,8 +25,9 @@ impl Grid {
         self.origin + ((time - self.origin) / self.period).floor() * self.period
     }
 
-    /// The first one after `time`.
+    /// The first one after `time`. One that is only a rounding error later is the same instant, and would be due at once.
     fn after(self, time: f64) -> f64 {
+        let time = time + time.abs() * 256.0 * f64::EPSILON;
         (self.floor(time) + self.period).max(time.next_up())
     }
 }
