@@ -179,14 +179,14 @@ impl Metrics {
         let warm_up = || workload.arrivals().take_while(|&task| workload.submit(task) < from);
         let measured = tasks.finished - warm_up().filter(|&task| outcome.state(task) == State::Finished).count();
 
-        let is_large = tasks.finished >= PARALLEL_FROM;
         let responses = finished(outcome)
             .filter(|&task| workload.submit(task) >= from)
             .map(|task| outcome.finish(task) - outcome.submit(task));
         let ((timing, response), (usage, bound)) = both(
-            is_large,
-            || both(is_large, || timing(outcome, from, measured, span), || Spread::of(responses, measured)),
-            || both(is_large, || Usage::of(outcome, span), || makespan_lower_bound(outcome)),
+            tasks.finished >= PARALLEL_FROM,
+            // One after the other, since each holds a number for every task.
+            || (timing(outcome, from, measured, span), Spread::of(responses, measured)),
+            || (Usage::of(outcome, span), makespan_lower_bound(outcome)),
         );
         let [p50_response, p95_response, p99_response, _] = response.percentiles;
         let energy = makespan.and_then(|makespan| Energy::of(outcome, options, makespan, 0));

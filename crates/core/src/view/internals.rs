@@ -81,6 +81,12 @@ impl<'a> Internals<'a> {
         self.ledger.workload.job_class(task)
     }
 
+    /// A small number that is the same for the tasks of one user; 0 for those without any.
+    #[inline]
+    pub fn user_number(&self, task: TaskId) -> usize {
+        self.ledger.workload.users().symbol(task).map_or(0, |symbol| symbol + 1)
+    }
+
     /// The run's clock.
     pub fn timeline(&self) -> &'a Timeline {
         &self.ledger.timeline

@@ -18,7 +18,7 @@ mod shares;
 
 use loadloom_core::index::{Need, Waiting};
 use loadloom_core::{
-    Amounts, Decision, Event, Hold, Internals, Placement, Policy, Prefer, Resource, Scope, Span, Symbols, TaskId, View,
+    Amounts, Decision, Event, Hold, Internals, Placement, Policy, Prefer, Resource, Scope, Span, TaskId, View,
 };
 
 use self::queue::Queue;
@@ -41,14 +41,14 @@ pub(crate) const ENTRY: Entry = Entry {
     relevant: |workload| workload.logged_wait_count() > 0 || workload.users().symbols().count() > 1,
     ..Entry::new("multifactor", "Slurm's priority by age, fair share and size, with backfilling", |spec, _| {
         let (factors, backfill) = (Factors::from_spec(spec), Queueing::from_spec(spec).backfill);
-        spec.boxed(Multifactor { factors, users: Symbols::default(), queue: Queue::new(factors), backfill })
+        spec.boxed(Multifactor { factors, users: Vec::new(), queue: Queue::new(factors), backfill })
     })
 };
 
 struct Multifactor {
     factors: Factors,
-    /// In the order of their numbers in the queue.
-    users: Symbols,
+    /// By their numbers in the workload: those in the queue, which count from a user's first task.
+    users: Vec<Option<usize>>,
     queue: Queue,
     backfill: Backfill,
 }
@@ -58,12 +58,9 @@ type Choice = (TaskId, Placement);
 impl Multifactor {
     /// The number of the task's user. Tasks without one have the same.
     fn user(&mut self, task: TaskId, view: &View<'_>) -> usize {
-        let (name, known) = (view.task(task).user().filter(|_| self.factors.fairshare > 0.0), self.users.count());
-        let user = self.users.intern(name.unwrap_or_default()).unwrap_or(0) as usize;
-        if user == known {
-            self.queue.add_user();
-        }
-        user
+        let known = if self.factors.fairshare > 0.0 { Internals::of(view).user_number(task) } else { 0 };
+        self.users.resize(self.users.len().max(known + 1), None);
+        *self.users[known].get_or_insert_with(|| self.queue.add_user())
     }
 
     fn admit(&mut self, task: TaskId, view: &View<'_>) {

@@ -72,10 +72,11 @@ impl Queue {
         Self { factors, shares, users, entries, all, lines, crowds, spare: None, young, scopes, now: 0.0 }
     }
 
-    /// Adds the next user. They are numbered from 0.
-    pub(super) fn add_user(&mut self) {
+    /// Adds a user, and returns their number.
+    pub(super) fn add_user(&mut self) -> usize {
         self.users.push(User::default());
         self.shares.add();
+        self.users.len() - 1
     }
 
     pub(super) fn waiting(&self, task: TaskId) -> &Waiting {

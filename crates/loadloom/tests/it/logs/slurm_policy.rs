@@ -102,3 +102,13 @@ fn explain_has_slurms_words() {
     let text = folder.run("explain . -p first-fit --task 2").ok().stdout;
     assert!(text.contains("(QOSMaxJobsPerUserLimit)"), "{text}");
 }
+
+#[test]
+fn an_end_a_rounding_error_before_priorities_are_worked_out_is_one_instant_with_that() {
+    // The last job has room on the nodes together, and on none alone, so the queue is looked at again at 300 s.
+    let tasks = "work,cores\n1000,3\n1000,3\n1000,3\n299.49999999999994,1\n10,2\n";
+    let exact = tasks.replace("299.49999999999994", "299.5");
+    let [rounded, exact] = [tasks, &exact].map(|tasks| starts(&run(tasks, "count,cores\n3,4", "slurm")));
+    assert_eq!(rounded, exact);
+    assert_eq!(exact[4].floor(), 1001.0);
+}
