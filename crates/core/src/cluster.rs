@@ -132,8 +132,8 @@ impl ClusterBuilder {
         let first = self.spec_of.len();
         self.add(name, count, spec)?;
         if count > 0 && attributes != NodeAttributes::default() {
-            self.attributes_of.resize(first, self.attributes.intern(NodeAttributes::default()));
-            self.attributes_of.resize(first + count, self.attributes.intern(attributes));
+            self.attributes_of.resize(first, self.attributes.intern(&NodeAttributes::default()));
+            self.attributes_of.resize(first + count, self.attributes.intern(&attributes));
         }
         Ok(())
     }
@@ -158,7 +158,7 @@ impl ClusterBuilder {
         if self.names.intern(name).map_err(|_| ClusterError::TooLarge)? as usize != self.spec_of.len() {
             return Err(ClusterError::DuplicateName(name.to_owned()));
         }
-        self.spec_of.push(self.specs.intern(spec));
+        self.spec_of.push(self.specs.intern(&spec));
         Ok(())
     }
 
@@ -364,7 +364,7 @@ impl Cluster {
             let mut spec = *self.spec(machine);
             spec.capacity.1 =
                 self.attributes_of.get(machine.index()).map_or(spec.capacity.1, |&at| counts[at as usize]);
-            specs.intern(spec)
+            specs.intern(&spec)
         });
         Arc::new(Self { spec_of: spec_of.collect(), specs: specs.values, ..Self::clone(self) })
     }

@@ -15,7 +15,7 @@ pub(crate) struct Lowered {
 impl Lowered {
     /// The position of a request, which is the next one if the request is new.
     pub(crate) fn intern(&mut self, shape: Shape, scope: Scope) -> u32 {
-        self.shapes.intern((shape, scope))
+        self.shapes.intern(&(shape, scope))
     }
 
     /// The position of the task's request now; `None` if it has its own.

@@ -1,6 +1,5 @@
 //! What became of every task in a run.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::history::{EarlierSegment, Failure, History};
@@ -17,7 +16,7 @@ pub struct Segment<'a> {
     /// The task.
     pub task: TaskId,
     /// Where it ran.
-    pub placement: Cow<'a, Placement>,
+    pub placement: &'a Placement,
     /// When it could first have started.
     pub ready: f64,
     /// From when it held its request: before its start, if it had to wait there for its data or a boot.
@@ -373,7 +372,7 @@ impl Outcome {
     /// The seconds that the work which a segment contributed would take alone on its placement.
     #[inline]
     pub fn useful(&self, segment: &Segment<'_>) -> f64 {
-        segment.work_kept * self.alone(segment.task, &segment.placement)
+        segment.work_kept * self.alone(segment.task, segment.placement)
     }
 
     /// Whether the task has more than one segment.

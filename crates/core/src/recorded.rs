@@ -42,7 +42,7 @@ impl Outcome {
         let mut outcome = Self {
             timeline: Timeline::new(&workload, 1.0),
             run_times: RunTimes::new(&workload, &cluster),
-            tasks: Tasks::new(workload.count(), workload.edge_count() > 0),
+            tasks: Tasks::new(&workload, &cluster),
             lowered: Lowered::default(),
             history: History::default(),
             assumed_estimates: 0,

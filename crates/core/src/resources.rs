@@ -233,6 +233,12 @@ impl Amounts {
         Self(self.0.map(|ticks| ticks / u64::from(count)), self.1.map(|all| (u32::from(all) / count) as u16))
     }
 
+    /// These and `other` together.
+    #[inline]
+    pub(crate) fn plus(&self, other: &Self) -> Self {
+        self.zip_each(other, |a, b| a + b, u16::saturating_add)
+    }
+
     /// What is left after taking `other`, never below zero.
     #[inline]
     pub fn less(&self, other: &Self) -> Self {
@@ -271,7 +277,7 @@ impl IndexMut<Resource> for Amounts {
 impl AddAssign for Amounts {
     #[inline]
     fn add_assign(&mut self, other: Self) {
-        *self = self.zip_each(&other, |a, b| a + b, u16::saturating_add);
+        *self = self.plus(&other);
     }
 }
 

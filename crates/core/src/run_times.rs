@@ -69,7 +69,7 @@ impl RunTimes {
 
     /// The task's time on the machine, where that does not follow from the speed: it is endless or a service, or states one for
     /// the machine's type.
-    #[inline]
+    #[inline(always)]
     pub fn stated(&self, workload: &Workload, task: TaskId, machine: MachineId) -> Option<f64> {
         if workload.is_endless(task) || workload.is_service(task) {
             return Some(workload.work(task));

@@ -72,7 +72,7 @@ impl Scopes {
             return Scope::ANYWHERE;
         }
         let mut all = self.all.lock().unwrap_or_else(PoisonError::into_inner);
-        let scope = Scope(1 + all.intern(members));
+        let scope = Scope(1 + all.intern(&members));
         self.known.extend_from_slice(&all.values[self.known.len()..]);
         scope
     }

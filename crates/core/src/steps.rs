@@ -1,6 +1,7 @@
 //! A count of the elementary steps that this thread has taken, by which tests see how work grows without timing it.
 //!
-//! Each loop whose length depends on the number of tasks, users or machines counts its rounds. A release build counts nothing.
+//! The indexes, the network and the policies' queues and plans count the rounds of their loops. Sorting, moving the rest of
+//! a list, and the loops of the searching policies themselves are not counted. A release build counts nothing.
 
 use std::cell::Cell;
 

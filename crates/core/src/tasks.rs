@@ -1,8 +1,6 @@
 //! Where each task is in its life, and its present or last segment.
 
-use std::borrow::Cow;
-
-use crate::{MachineId, Placement, State, TaskId};
+use crate::{Cluster, MachineId, Placement, State, TaskId, Workload};
 
 /// Where a task is in its life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,9 +46,7 @@ impl Stage {
 enum Site {
     #[default]
     Nowhere,
-    /// `TaskState::site_index` is a machine.
     Whole,
-    /// `TaskState::site_index` is a position in `Tasks::splits`.
     Split,
 }
 
@@ -59,6 +55,7 @@ enum Site {
 pub(crate) struct TaskState {
     pub(crate) start: f64,
     pub(crate) finish: f64,
+    /// A position in `Tasks::placements`, which for a whole task is that of its machine.
     site_index: u32,
     site: Site,
     pub(crate) stage: Stage,
@@ -71,7 +68,8 @@ pub(crate) struct TaskState {
 #[derive(Clone, Debug)]
 pub(crate) struct Tasks {
     states: Vec<TaskState>,
-    splits: Vec<Placement>,
+    /// Each machine alone, and then those of the tasks that were split. One that is made for the asking stalls a loop over all tasks.
+    placements: Vec<Placement>,
     /// When each task's last parent ended. Empty if there are no dependencies.
     pub(crate) released: Vec<f64>,
     /// When each task that then had to wait for data or a boot took its place. Only as long as the last such task.
@@ -79,9 +77,10 @@ pub(crate) struct Tasks {
 }
 
 impl Tasks {
-    pub(crate) fn new(count: usize, dependencies: bool) -> Self {
+    pub(crate) fn new(workload: &Workload, cluster: &Cluster) -> Self {
+        let (count, dependencies) = (workload.count(), workload.edge_count() > 0);
         let (states, released) = (vec![TaskState::default(); count], vec![0.0; if dependencies { count } else { 0 }]);
-        Self { states, splits: Vec::new(), released, staged: Vec::new() }
+        Self { states, placements: cluster.ids().map(Placement::from).collect(), released, staged: Vec::new() }
     }
 
     /// Makes room for one more task, which has no parents.
@@ -123,8 +122,8 @@ impl Tasks {
 
     pub(crate) fn set_split(&mut self, task: TaskId, placement: Placement) {
         let state = &mut self.states[task.index()];
-        (state.site, state.site_index) = (Site::Split, self.splits.len() as u32);
-        self.splits.push(placement);
+        (state.site, state.site_index) = (Site::Split, self.placements.len() as u32);
+        self.placements.push(placement);
     }
 
     /// The task's machine, if it has just one.
@@ -135,17 +134,13 @@ impl Tasks {
     }
 
     #[inline]
-    pub(crate) fn placement(&self, task: TaskId) -> Option<Cow<'_, Placement>> {
+    pub(crate) fn placement(&self, task: TaskId) -> Option<&Placement> {
         self.placement_of(self.get(task))
     }
 
     #[inline]
-    pub(crate) fn placement_of(&self, state: &TaskState) -> Option<Cow<'_, Placement>> {
-        match state.site {
-            Site::Nowhere => None,
-            Site::Whole => Some(Cow::Owned(MachineId::from_index(state.site_index as usize).into())),
-            Site::Split => Some(Cow::Borrowed(&self.splits[state.site_index as usize])),
-        }
+    pub(crate) fn placement_of(&self, state: &TaskState) -> Option<&Placement> {
+        (state.site != Site::Nowhere).then(|| &self.placements[state.site_index as usize])
     }
 
     /// Whether the task runs or waits on the machine.

@@ -66,12 +66,6 @@ pub(crate) fn ascends(a: &[u8], b: &[u8]) -> bool {
     }
 }
 
-/// Names are mostly so short that this is quicker than a call of the library.
-#[inline(always)]
-fn are_equal(a: &[u8], b: &[u8]) -> bool {
-    a.len() == b.len() && a.iter().zip(b).fold(0, |bits, (a, b)| bits | a ^ b) == 0
-}
-
 /// Finds values by content in a list that is stored elsewhere. Numbers come from the list, so hash order never shows.
 ///
 /// Each number is kept with its hash. So the table grows, and passes over other values, without a look at the list,
@@ -176,7 +170,7 @@ impl Symbols {
 
     #[inline(always)]
     fn find_in(&self, lookup: &Lookup, text: &str) -> Option<u32> {
-        lookup.find(lookup.hash(text.as_bytes()), |i| are_equal(self.texts.bytes(i), text.as_bytes()))
+        lookup.find(lookup.hash(text.as_bytes()), |i| self.texts.bytes(i) == text.as_bytes())
     }
 
     /// The string with this number.
@@ -210,14 +204,14 @@ impl<T> Default for Distinct<T> {
     }
 }
 
-impl<T: Hash + Eq> Distinct<T> {
+impl<T: Hash + Eq + Clone> Distinct<T> {
     #[inline]
-    pub(crate) fn intern(&mut self, value: T) -> u32 {
-        if self.values.get(self.last as usize) != Some(&value) {
+    pub(crate) fn intern(&mut self, value: &T) -> u32 {
+        if self.values.get(self.last as usize) != Some(value) {
             let next = self.values.len();
             self.last =
-                self.lookup.claim(self.lookup.hash(&value), next, |i| self.values[i] == value).unwrap_or_else(|| {
-                    self.values.push(value);
+                self.lookup.claim(self.lookup.hash(value), next, |i| self.values[i] == *value).unwrap_or_else(|| {
+                    self.values.push(value.clone());
                     next as u32
                 });
         }

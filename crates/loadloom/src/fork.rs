@@ -68,6 +68,6 @@ impl Prediction {
 
     /// Where the task runs.
     pub fn placement(&self, task: TaskId) -> Option<Placement> {
-        self.segment(task).map(|segment| segment.placement.into_owned())
+        self.segment(task).map(|segment| segment.placement.clone())
     }
 }

@@ -29,7 +29,7 @@ const STEPS: Param = Param {
     name: "steps",
     kind: Kind::Integer { least: 0, most: 1_000_000 },
     default: "20",
-    help: "The budget for each ready task. A look takes a step for each policy and each live task or machine",
+    help: "The budget for each ready task and each transfer to it. A look takes a step for each policy and each live task, transfer or machine",
 };
 
 /// The budget that there is at first, and the most that can be saved up beyond one look, in ready tasks.
@@ -57,6 +57,7 @@ pub(crate) const ENTRY: Entry = Entry {
             steps,
             budget: SAVINGS * steps,
             has_news: false,
+            transfers: 0,
             looks: 0,
             switches: 0,
         })
@@ -76,6 +77,12 @@ fn candidates(text: &str) -> Result<Vec<PolicySpec>, String> {
     text.split('+').map(one).collect()
 }
 
+/// How many parents send their data to the task over a network.
+fn transfers_to(task: TaskId, view: &View<'_>) -> usize {
+    let internals = Internals::of(view);
+    if internals.moves_data() { internals.parents(task).len() } else { 0 }
+}
+
 struct Lookahead {
     candidates: Vec<PolicySpec>,
     /// Its position among those, and the policy itself.
@@ -86,6 +93,8 @@ struct Lookahead {
     budget: f64,
     /// Whether a task has become ready or ended since the last look.
     has_news: bool,
+    /// To the tasks that have been submitted and are not over.
+    transfers: usize,
     looks: u64,
     switches: u64,
 }
@@ -98,7 +107,7 @@ impl Lookahead {
             let (task, end) = (view.task(fork.originals()[last.task.index()]), fork.origin() + last.finish);
             ends += last.finish;
             match self.objective.as_str() {
-                "slowdown" => score += last.finish / task.estimate_across(&last.placement).max(SLOWDOWN_FLOOR),
+                "slowdown" => score += last.finish / task.estimate_across(last.placement).max(SLOWDOWN_FLOOR),
                 "makespan" => score = last.finish.max(score),
                 "misses" => score += f64::from(task.deadline().is_some_and(|due| end > due)),
                 _ => {}
@@ -110,7 +119,7 @@ impl Lookahead {
     /// Looks ahead if the budget allows it, and there is a choice.
     fn look(&mut self, view: &View<'_>) {
         let internals = Internals::of(view);
-        let cost = ((internals.live_count() + view.machines().len()) * self.candidates.len()) as f64;
+        let cost = ((internals.live_count() + self.transfers + view.machines().len()) * self.candidates.len()) as f64;
         self.budget = self.budget.min(cost + SAVINGS * self.steps);
         if self.budget < cost || internals.rooms(Prefer::Fastest).total().0[0] == 0 {
             return;
@@ -145,10 +154,20 @@ impl Lookahead {
 impl Policy for Lookahead {
     fn observe(&mut self, event: Event, view: &View<'_>) {
         match event {
+            Event::Submitted(task) => self.transfers += transfers_to(task, view),
+            Event::Ended(task) | Event::Dropped(task) if view.task(task).state().is_some() => {
+                self.transfers = self.transfers.saturating_sub(transfers_to(task, view));
+            }
+            _ => {}
+        }
+        match event {
             // What a preemption brings about is the followed policy's to finish.
             Event::Ready(task) | Event::Ended(task)
                 if view.task(task).preemptions() > 0 && view.task(task).state().is_none() => {}
-            Event::Ready(_) => (self.budget, self.has_news) = (self.budget + self.steps, true),
+            Event::Ready(task) => {
+                self.budget += self.steps * (1 + transfers_to(task, view)) as f64;
+                self.has_news = true;
+            }
             Event::Ended(_) => self.has_news = true,
             _ => {}
         }

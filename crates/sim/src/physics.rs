@@ -179,7 +179,7 @@ impl Physics {
             _ => {
                 let (mut shared, scale) = (Vec::new(), part * ledger.squeeze(task));
                 for (machine, used) in
-                    slowing_parts(ledger, &placement, task, self.processors.is_some()).filter(|_| !steady)
+                    slowing_parts(ledger, placement, task, self.processors.is_some()).filter(|_| !steady)
                 {
                     let state = self.touch(machine, now);
                     state.add_load(&used);
@@ -376,7 +376,7 @@ impl Physics {
             Pace::Lane { machine, .. } => self.touch(machine, now).remove_load(&ledger.used(task)),
             Pace::Own { .. } if !self.can_slow(ledger, task) => {}
             Pace::Own { .. } => {
-                for (machine, used) in slowing_parts(ledger, &placement, task, self.processors.is_some()) {
+                for (machine, used) in slowing_parts(ledger, placement, task, self.processors.is_some()) {
                     let shared = self.touch(machine, now);
                     shared.remove_load(&used);
                     shared.spanning.retain(|&other| other != task);
@@ -450,9 +450,7 @@ fn shared_machines(cluster: &Cluster) -> Vec<SharedMachine> {
 
 /// The seconds that this part of the task's work takes alone on its machines, at its present use.
 fn alone_for(ledger: &Ledger, task: TaskId, part: f64) -> f64 {
-    ledger
-        .placement(task)
-        .map_or(0.0, |placement| ledger.alone_across(task, &placement) * (part * ledger.squeeze(task)))
+    ledger.placement(task).map_or(0.0, |placement| ledger.alone_across(task, placement) * (part * ledger.squeeze(task)))
 }
 
 /// How many tasks' next steps are read together.

@@ -123,7 +123,11 @@ pub fn tasks<'a>(outcome: &'a Outcome, energy: Option<&Energy>) -> Vec<TaskFigur
 /// The cores with which an attempt counts in utilisation: those held under space sharing, and those used otherwise.
 #[inline]
 pub(crate) fn counted_cores(outcome: &Outcome, attempt: &Segment<'_>) -> f64 {
-    if attempt.time_shared { outcome.used(attempt) } else { attempt.shape.request }.get(Resource::Cores)
+    if attempt.time_shared {
+        outcome.used(attempt).get(Resource::Cores)
+    } else {
+        attempt.shape.request.get(Resource::Cores)
+    }
 }
 
 /// The machines in file order, without those that were for rent and never rented.

@@ -150,14 +150,6 @@ fn project(energy: &Energy, makespan: f64, fleet: Option<usize>) -> Option<Proje
     })
 }
 
-fn both<A: Send, B: Send>(
-    at_once: bool,
-    first: impl FnOnce() -> A + Send,
-    second: impl FnOnce() -> B + Send,
-) -> (A, B) {
-    if at_once { rayon::join(first, second) } else { (first(), second()) }
-}
-
 impl Metrics {
     /// What became of the tasks, with no other figure.
     #[doc(hidden)]
@@ -182,12 +174,11 @@ impl Metrics {
         let responses = finished(outcome)
             .filter(|&task| workload.submit(task) >= from)
             .map(|task| outcome.finish(task) - outcome.submit(task));
-        let ((timing, response), (usage, bound)) = both(
-            tasks.finished >= PARALLEL_FROM,
-            // One after the other, since each holds a number for every task.
-            || (timing(outcome, from, measured, span), Spread::of(responses, measured)),
-            || (Usage::of(outcome, span), makespan_lower_bound(outcome)),
-        );
+        // One after the other, since each holds a number for every task.
+        let times = || (timing(outcome, from, measured, span), Spread::of(responses, measured));
+        let loads = || (Usage::of(outcome, span), makespan_lower_bound(outcome));
+        let ((timing, response), (usage, bound)) =
+            if tasks.finished >= PARALLEL_FROM { rayon::join(times, loads) } else { (times(), loads()) };
         let [p50_response, p95_response, p99_response, _] = response.percentiles;
         let energy = makespan.and_then(|makespan| Energy::of(outcome, options, makespan, 0));
         let (energy_cost, machine_cost) =

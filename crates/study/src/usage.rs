@@ -154,7 +154,7 @@ impl Sums {
         }
         if attempt.work_kept > 0.0 {
             let (alone, own) = (outcome.useful(attempt), outcome.workload().used(attempt.task));
-            self.used.iter_mut().zip(own.0).for_each(|(sum, ticks)| *sum += ticks as i64 as f64 * alone);
+            self.used = std::array::from_fn(|at| self.used[at] + own.0[at] as i64 as f64 * alone);
             self.wasted += memory.saturating_sub(own[Resource::Memory]) as i64 as f64 * seconds;
             core_seconds = counted_cores(outcome, attempt) * alone;
         }

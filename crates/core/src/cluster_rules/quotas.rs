@@ -51,7 +51,7 @@ fn class<'a>(rules: &ClusterRules, job: &Job<'a>, counters: &mut Counters<'a>) -
     // Takes the limits that are not `overridden`, and returns which are from now on.
     let mut add = |words: Words, owner: usize, within: &'a str, most: &Tres, mut overridden: [bool; 6]| {
         for kind in TresKind::ALL.into_iter().filter(|&kind| most[kind].is_finite()) {
-            let counter = counters.intern((words[0], owner, within, kind)) as usize;
+            let counter = counters.intern(&(words[0], owner, within, kind)) as usize;
             let most = if std::mem::replace(&mut overridden[kind as usize], true) { f64::INFINITY } else { most[kind] };
             quotas.push(Quota { counter, kind, most, reason: words[kind as usize] });
         }

@@ -3,7 +3,7 @@
 //! Tasks of about the same size share a [`Shelf`], on which those that may use the same machines share a tree.
 
 use super::shelf::Shelf;
-use super::tree::{Node, Search, count_up_to};
+use super::tree::{Node, Search};
 use super::{Need, Rooms};
 use crate::{Amounts, Demand, Resource, Scope, Span, TaskId, steps};
 
@@ -156,17 +156,6 @@ impl Backlog {
         self.shelves().filter_map(|shelf| shelf.tree(scope)).map(|tree| &tree.first).min().copied()
     }
 
-    /// The next few tasks behind `task`, in order; at least one, if there is any.
-    pub fn after(&self, task: &Waiting) -> &[Waiting] {
-        let runs =
-            self.shelves().flat_map(Shelf::trees).map(|tree| tree.after(&task.key)).filter(|run| !run.is_empty());
-        let earlier = runs.reduce(|a, b| {
-            let (first, other) = if a[0].key < b[0].key { (a, b) } else { (b, a) };
-            &first[..count_up_to(first, |task| task.key < other[0].key)]
-        });
-        earlier.unwrap_or_default()
-    }
-
     /// False if surely no task fits in `room`.
     #[inline]
     pub fn may_fit(&self, room: &Amounts) -> bool {
@@ -289,10 +278,6 @@ mod tests {
                     let at = plain.iter().position(|task| amounts.covers(&task.need.amounts) && short(&task.need));
                     prop_assert_eq!(found.map(|task| task.key), at.map(|at| plain.remove(at).key));
                     found.inspect(|task| backlog.remove(task));
-                }
-                if let Some(middle) = plain.get(plain.len() / 2) {
-                    let next = plain.get(plain.len() / 2 + 1);
-                    prop_assert_eq!(backlog.after(middle).first().map(|task| task.key), next.map(|task| task.key));
                 }
                 prop_assert_eq!(backlog.head().map(|task| task.key), plain.first().map(|task| task.key));
             }

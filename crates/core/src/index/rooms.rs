@@ -215,9 +215,21 @@ impl Rooms {
     }
 
     /// Whether at least `count` machines of `scope` have room for `want`.
-    pub fn has_several(&self, scope: Scope, want: &Amounts, mut count: u32) -> bool {
-        let enough = |_| {
-            count -= 1;
+    pub fn has_several(&self, scope: Scope, want: &Amounts, count: u32) -> bool {
+        self.has_several_that(scope, want, count, |_| true)
+    }
+
+    /// The same, counting only the machines that `suit`.
+    #[inline]
+    pub fn has_several_that(
+        &self,
+        scope: Scope,
+        want: &Amounts,
+        mut count: u32,
+        suit: impl Fn(MachineId) -> bool,
+    ) -> bool {
+        let enough = |machine| {
+            count -= u32::from(suit(machine));
             if count == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         self.scan_in(scope, want, enough).is_some()

@@ -71,7 +71,7 @@ impl Shelf {
     }
 
     #[inline]
-    pub(super) fn trees(&self) -> impl Iterator<Item = &Node> {
+    fn trees(&self) -> impl Iterator<Item = &Node> {
         self.trees.iter().map(|(_, tree)| tree).inspect(|_| steps::count(1))
     }
 

@@ -234,17 +234,6 @@ impl Node {
         None
     }
 
-    pub(super) fn after(&self, key: &Key) -> &[Waiting] {
-        steps::count(1);
-        match &self.below {
-            Below::Tasks(tasks) => &tasks[tasks.partition_point(|task| task.key <= *key)..],
-            Below::Nodes(nodes) => {
-                let from = nodes.partition_point(|node| node.first <= *key).saturating_sub(1);
-                nodes[from..].iter().map(|node| node.after(key)).find(|run| !run.is_empty()).unwrap_or_default()
-            }
-        }
-    }
-
     pub(super) fn head(&self) -> Option<&Waiting> {
         match &self.below {
             Below::Tasks(tasks) => tasks.first(),
@@ -255,7 +244,7 @@ impl Node {
 
 /// The length of the prefix for which `before` holds. Most tasks join at the back, so that is tried first.
 #[inline]
-pub(super) fn count_up_to<T>(items: &[T], before: impl Fn(&T) -> bool) -> usize {
+fn count_up_to<T>(items: &[T], before: impl Fn(&T) -> bool) -> usize {
     if items.last().is_none_or(&before) { items.len() } else { items.partition_point(before) }
 }
 

@@ -89,7 +89,7 @@ impl Availability {
             ledger.record_end(task, true, std::slice::from_mut(&mut availability));
         }
         for (task, placement) in ledger.suspended().filter_map(|task| Some((task, ledger.suspended_on(task)?))) {
-            for (machine, share) in ledger.retained(task, &placement) {
+            for (machine, share) in ledger.retained(task, placement) {
                 availability.adjust(machine, &share, false, &ledger.machines);
             }
         }
@@ -147,7 +147,7 @@ impl Availability {
 
     fn pass_end(&mut self, task: TaskId, freed: bool, ledger: &Ledger) {
         if let Some(placement) = ledger.placement(task) {
-            self.pass(ledger.demand(task), &placement, freed, &ledger.machines);
+            self.pass(ledger.demand(task), placement, freed, &ledger.machines);
         }
     }
 
@@ -280,14 +280,14 @@ impl Ledger {
 
     fn record_end(&self, task: TaskId, running: bool, all: &mut [Availability]) {
         let Some(placement) = self.placement(task) else { return };
-        let end = Time::new(self.tasks.placed(task) + self.view().task(task).stay_on(&placement));
+        let end = Time::new(self.tasks.placed(task) + self.view().task(task).stay_on(placement));
         let mut ends = self.expected_ends.borrow_mut();
         if running {
             ends.insert(end, task)
         } else {
             ends.remove(end, task)
         }
-        all.iter_mut().for_each(|each| each.record(self.demand(task), &placement, end, running, &self.machines));
+        all.iter_mut().for_each(|each| each.record(self.demand(task), placement, end, running, &self.machines));
     }
 
     /// Notes that a task has started, or that it is ending.

@@ -143,10 +143,9 @@ impl Ledger {
     /// Whether a request that has no room on the machine now may wait there.
     #[inline(always)]
     fn can_wait(&self, machine: MachineId, request: &Amounts) -> bool {
-        let (state, mut sum) = (self.machines.state(machine), *request);
-        sum += state.held;
+        let state = self.machines.state(machine);
         self.machines.capacity_when_up(machine).covers(request)
-            && (state.sharing == Sharing::Space || sum.is_countable())
+            && (state.sharing == Sharing::Space || request.plus(&state.held).is_countable())
     }
 
     fn prefetch(&mut self, task: TaskId, machine: MachineId) -> Checked {

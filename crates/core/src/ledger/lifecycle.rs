@@ -1,7 +1,5 @@
 //! A task's way from its submit to its end, and round again if it is retried.
 
-use std::borrow::Cow;
-
 use super::interface::Kind;
 use super::monitor::Load;
 use super::{Effect, Ledger};
@@ -176,12 +174,12 @@ impl Ledger {
         if let Some(machine) = self.tasks.machine(task) {
             self.machines.give_back(machine, demand.total);
             self.note_freed(machine);
-        } else if let Some(placement) = self.tasks.placement(task).map(Cow::into_owned) {
+        } else if let Some(placement) = self.tasks.placement(task).cloned() {
             demand.shares(&placement).for_each(|(machine, share)| self.machines.give_back(machine, share));
             placement.machines().for_each(|machine| self.note_freed(machine));
         }
         if self.pods.is_some() || self.cards.is_some() {
-            self.placement(task).map(Cow::into_owned).inspect(|placement| self.give_back_places(task, placement));
+            self.placement(task).cloned().inspect(|placement| self.give_back_places(task, placement));
         }
         if self.gate.is_some() && !self.is_suspended(task) {
             self.count(task, false);

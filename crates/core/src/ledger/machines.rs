@@ -148,8 +148,8 @@ impl Machines {
     /// Whether a task that takes `share` here can start now: whether the machine [admits](Self::admits) it.
     #[inline]
     pub(crate) fn can_start(&self, machine: MachineId, share: &Amounts) -> bool {
-        let (state, mut sum) = (self.state(machine), *share);
-        sum += state.held;
+        let state = self.state(machine);
+        let sum = share.plus(&state.held);
         match state.sharing {
             Sharing::Space => self.bookable(machine).covers(&sum),
             Sharing::Time => self.bookable(machine).covers(&share.with_strict(&sum)) && sum.is_countable(),

@@ -23,7 +23,6 @@ mod sizing;
 mod task_index;
 mod transfers;
 
-use std::borrow::Cow;
 use std::cell::{OnceCell, RefCell};
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -163,7 +162,7 @@ impl Ledger {
             run_times: RunTimes::new(&workload, &cluster),
             rules,
             now: timeline.start(),
-            tasks: Tasks::new(workload.count(), workload.edge_count() > 0),
+            tasks: Tasks::new(&workload, &cluster),
             counts: Counts { open: workload.count(), live: 0 },
             pods: Pods::new(&workload, &cluster, &rules),
             cards: requests.split_cards().then(Box::default),
@@ -276,7 +275,7 @@ impl Ledger {
 
     /// Where the task was sent.
     #[inline]
-    pub fn placement(&self, task: TaskId) -> Option<Cow<'_, Placement>> {
+    pub fn placement(&self, task: TaskId) -> Option<&Placement> {
         self.tasks.placement(task)
     }
 

@@ -1,6 +1,5 @@
 //! Stopping a running task at a policy's wish, and taking it up again.
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use super::decisions::Checked;
@@ -39,7 +38,7 @@ impl Ledger {
 
     /// Where a suspended task waits.
     #[inline]
-    pub(crate) fn suspended_on(&self, task: TaskId) -> Option<Cow<'_, Placement>> {
+    pub(crate) fn suspended_on(&self, task: TaskId) -> Option<&Placement> {
         if self.is_suspended(task) { self.last_placement(task) } else { None }
     }
 
@@ -61,7 +60,7 @@ impl Ledger {
         self.preempted.suspended.iter().copied()
     }
 
-    fn last_placement(&self, task: TaskId) -> Option<Cow<'_, Placement>> {
+    fn last_placement(&self, task: TaskId) -> Option<&Placement> {
         self.tasks.placement_of(&self.history.earlier(task).last()?.state)
     }
 
@@ -122,7 +121,7 @@ impl Ledger {
         let so_far = if counts == self.counts.both() { so_far } else { 0 };
         self.preempted.in_a_row = (self.counts.both(), so_far + if after.part > before.part { 1 } else { IN_VAIN });
         if after.kept == Kept::Suspended
-            && let Some(placement) = self.placement(task).map(Cow::into_owned)
+            && let Some(placement) = self.placement(task).cloned()
         {
             self.preempted.suspended.insert(task);
             self.retain(task, &placement, true);
@@ -134,7 +133,7 @@ impl Ledger {
 
     /// The progress of a running task that has done the part `done` of its work since it last started.
     pub(super) fn reached(&self, task: TaskId, done: f64) -> Progress {
-        let across = |placement: Cow<'_, _>| self.run_times.across(&self.workload, &self.cluster, task, &placement);
+        let across = |placement: &Placement| self.run_times.across(&self.workload, &self.cluster, task, placement);
         let (seconds, alone) = (self.now - self.tasks.get(task).start, self.placement(task).map_or(0.0, across));
         self.progress(task).advanced(seconds, done, alone, self.rules.interruptions.checkpoint_period)
     }
@@ -157,7 +156,7 @@ impl Ledger {
     pub(super) fn resume(&mut self, task: TaskId) -> Checked {
         self.check_ready(task)?;
         let never_ran = || DecisionError::NeverRan { task: self.workload.name(task).to_owned() };
-        let placement = self.last_placement(task).ok_or_else(never_ran)?.into_owned();
+        let placement = self.last_placement(task).ok_or_else(never_ran)?.clone();
         self.apply(Decision::Start(task, placement))
     }
 
@@ -170,7 +169,7 @@ impl Ledger {
     /// Starts a suspended task, which must be on its own machines.
     pub(super) fn start_suspended(&mut self, task: TaskId, placement: &Placement) -> Checked {
         self.check_ready(task)?;
-        if self.suspended_on(task).as_deref() != Some(placement) {
+        if self.suspended_on(task) != Some(placement) {
             return Err(DecisionError::Suspended { task: self.workload.name(task).to_owned() }.into());
         }
         for (machine, share) in self.demand(task).shares(placement) {
@@ -196,7 +195,7 @@ impl Ledger {
 
     /// If the task is suspended, it gives up its machines, and what it had not saved.
     pub(super) fn evict_suspended(&mut self, task: TaskId) {
-        let Some(placement) = self.suspended_on(task).map(Cow::into_owned) else { return };
+        let Some(placement) = self.suspended_on(task).cloned() else { return };
         self.preempted.suspended.remove(&task);
         self.retain(task, &placement, false);
         self.history.change_progress(task, Progress::rolled_back);

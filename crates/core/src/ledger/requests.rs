@@ -52,7 +52,7 @@ impl Requests {
     /// The position among the workload's shapes for a task that is added, which is the next one if its shape is new.
     pub(super) fn add(&mut self, shape: Shape, scope: Scope) -> u32 {
         let first = self.own.len() - self.added.values.len();
-        let position = first + self.added.intern((shape, scope)) as usize;
+        let position = first + self.added.intern(&(shape, scope)) as usize;
         if position == self.own.len() {
             self.own.push((self.demand_of(&shape, scope), None));
         }

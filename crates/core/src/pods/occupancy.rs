@@ -286,7 +286,7 @@ impl Occupancy {
             let implied =
                 (label == HOSTNAME && !self.nodes[machine.index()].lists_all).then(|| self.cluster.name(machine));
             let value = self.cluster.attributes(machine).labels.get(label).map(String::as_str).or(implied);
-            value.map(|value| values.intern(value))
+            value.map(|value| values.intern(&value))
         }));
         let topology = Arc::new(Topology { domains, count: values.values.len() });
         self.topologies.borrow_mut().insert(label.to_owned(), Arc::clone(&topology));

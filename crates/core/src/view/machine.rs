@@ -69,7 +69,7 @@ impl<'a> MachineView<'a> {
         for (task, placement) in
             self.ledger.suspended().filter_map(|task| Some((task, self.ledger.suspended_on(task)?)))
         {
-            let retained = self.ledger.retained(task, &placement);
+            let retained = self.ledger.retained(task, placement);
             room = retained
                 .iter()
                 .filter(|(machine, _)| *machine == self.id)

@@ -128,7 +128,7 @@ impl<'a> View<'a> {
     #[inline]
     pub fn place(&self, task: TaskId, prefer: Prefer) -> Option<Placement> {
         if let Some(own) = self.ledger.suspended_on(task) {
-            return self.ledger.has_room_to_resume(task, &own).then(|| own.into_owned());
+            return self.ledger.has_room_to_resume(task, own).then(|| own.clone());
         }
         let anywhere = Internals::of(self).rooms(prefer).place(self.ledger.demand(task))?;
         if let Some(suiting) = self.ledger.suiting(task) {

@@ -151,7 +151,7 @@ impl<'a> TaskView<'a> {
     /// Where it waits, while it is suspended.
     #[inline]
     pub fn suspended_on(&self) -> Option<Cow<'a, Placement>> {
-        self.ledger.suspended_on(self.id)
+        self.ledger.suspended_on(self.id).map(Cow::Borrowed)
     }
 
     /// While it holds its request: its start plus its expected [stay](Self::stay_on) there. That may be in the past.
@@ -245,7 +245,7 @@ impl<'a> TaskView<'a> {
     /// Where it is queued, runs or ran.
     #[inline]
     pub fn placement(&self) -> Option<Cow<'a, Placement>> {
-        self.ledger.tasks.placement(self.id)
+        self.ledger.tasks.placement(self.id).map(Cow::Borrowed)
     }
 
     /// The tasks that it waits for, in file order.

@@ -113,7 +113,7 @@ impl WorkloadBuilder {
         if !self.ids_unordered && task.index() > 0 {
             self.ids_unordered = !ascends(tasks.ids.bytes(task.index() - 1), row.id.as_bytes());
         }
-        tasks.append(row, self.shapes.intern(row.shape))?;
+        tasks.append(row, self.shapes.intern(&row.shape))?;
         self.output.set(task, row.output);
         Ok(task)
     }
@@ -142,10 +142,10 @@ impl WorkloadBuilder {
             return;
         }
         if self.constraint_of.is_empty() {
-            self.constraints.intern(Constraint::default());
+            self.constraints.intern(Constraint::NONE);
         }
         self.constraint_of.resize(self.constraint_of.len().max(task.index() + 1), 0);
-        self.constraint_of[task.index()] = self.constraints.intern(constraint);
+        self.constraint_of[task.index()] = self.constraints.intern(&constraint);
     }
 
     /// Gives the task added last what only a real run needs to know.
@@ -219,7 +219,7 @@ impl WorkloadBuilder {
         if !self.constraint_of.is_empty() {
             let mut pairs = Distinct::default();
             for (task, shape) in tasks.shape_of.iter_mut().enumerate() {
-                *shape = pairs.intern((*shape, self.constraint_of.get(task).copied().unwrap_or(0)));
+                *shape = pairs.intern(&(*shape, self.constraint_of.get(task).copied().unwrap_or(0)));
             }
             (tasks.shapes, tasks.constraint_of) =
                 pairs.values.iter().map(|&(shape, constraint)| (tasks.shapes[shape as usize], constraint)).unzip();

@@ -39,13 +39,26 @@ impl<'a> Row<'a> {
     #[inline(always)]
     pub(crate) fn text(&self, nth: usize) -> &'a str {
         let range = &self.cells[nth].range;
-        trimmed(&self.text[range.start as usize..range.end as usize])
+        &self.text[range.start as usize..range.end as usize]
     }
 
     /// Its value, if it was to be read as a number, and is a plain one.
     #[inline(always)]
     pub(crate) fn number(&self, nth: usize) -> Option<f64> {
         Some(self.cells[nth].number).filter(|number| !number.is_nan())
+    }
+}
+
+/// The part of a cell that is left when it is trimmed.
+#[inline(always)]
+fn without_spaces(text: &str, cell: Range<usize>) -> Range<usize> {
+    let (whole, start) = (&text[cell.clone()], cell.start);
+    match trimmed(whole).len() {
+        length if length == whole.len() => cell,
+        length => {
+            let start = start + whole.len() - whole.trim_start().len();
+            start..start + length
+        }
     }
 }
 
@@ -66,7 +79,7 @@ impl Batch {
             let moved = self.text.len().wrapping_sub(first);
             self.text.push_str(&text[first..last]);
             self.cells.extend(wanted.iter().map(|&(at, numeric)| {
-                let range = ranges.get(at).cloned().unwrap_or(last..last);
+                let range = without_spaces(text, ranges.get(at).cloned().unwrap_or(last..last));
                 let number = if numeric && plain { plain_number(&text.as_bytes()[range.clone()]) } else { None };
                 Cell {
                     range: range.start.wrapping_add(moved) as u32..range.end.wrapping_add(moved) as u32,

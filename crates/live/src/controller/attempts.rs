@@ -24,7 +24,7 @@ pub(super) struct Setbacks {
 impl Controller<'_> {
     pub(super) fn shares(&self, task: TaskId) -> Vec<(MachineId, Amounts)> {
         let demand = self.ledger.demand(task);
-        self.ledger.placement(task).map(|placement| demand.shares(&placement).collect()).unwrap_or_default()
+        self.ledger.placement(task).map(|placement| demand.shares(placement).collect()).unwrap_or_default()
     }
 
     /// The MiB that right-sizing has left the task, if that is less than it asked for.
@@ -83,7 +83,7 @@ impl Controller<'_> {
             fingerprint: definition.fingerprint(),
             engine: self.journal.backend.name().to_owned(),
             machines: shares.iter().map(named).collect(),
-            speed: self.ledger.placement(task).map_or(1.0, |placement| self.cluster.pace(&placement)),
+            speed: self.ledger.placement(task).map_or(1.0, |placement| self.cluster.pace(placement)),
             time_shared: self.ledger.is_time_shared(task),
             cores: definition.cores,
             memory: definition.memory,

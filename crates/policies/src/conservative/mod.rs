@@ -82,9 +82,8 @@ impl Conservative {
     fn backfill(&mut self, view: &View<'_>) -> Option<Slot> {
         let internals = Internals::of(view);
         let rooms = internals.rooms(Prefer::Fastest);
-        if self.round.is_none() {
-            let vacancy = Vacancy::new(view, Prefer::Fastest);
-            self.waiting.find_on(rooms, |need, span, scope| vacancy.possible(need, span, scope), |_| Some(()))?;
+        if self.round.is_none() && !Vacancy::new(view, Prefer::Fastest).may_take_any(&self.waiting) {
+            return None;
         }
         let index = || internals.index(internals.cluster().fastest_first(), |machine| *internals.bookable(machine));
         let (machines, waiting) = (self.machines.get_or_insert_with(index), &mut self.waiting);

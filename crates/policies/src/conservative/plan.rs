@@ -1,7 +1,6 @@
 //! What will be free, by the estimates and the reservations.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::ControlFlow;
 
 use foldhash::HashMap;
 use loadloom_core::index::{Need, Rooms};
@@ -72,14 +71,10 @@ impl Plan {
     pub(super) fn may_start(&self, need: &Need, span: Span, scope: Scope, top_speed: f64, view: &View<'_>) -> bool {
         let lasts =
             |profile: &Profile, speed| profile.lasts(&need.amounts, view.now() + least_seconds(need, speed, view));
-        let takes = |machine| match self.each.get(&machine).is_none_or(|own| lasts(own, view.machine(machine).speed()))
-        {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        };
+        let takes = |machine| self.each.get(&machine).is_none_or(|own| lasts(own, view.machine(machine).speed()));
         let rooms = Internals::of(view).rooms(Prefer::Fastest);
         match span {
-            Span::One => rooms.scan_in(scope, &need.amounts, takes).is_some(),
+            Span::One => rooms.has_several_that(scope, &need.amounts, 1, takes),
             Span::Exactly(count) => {
                 rooms.has_several(scope, &need.amounts.part(count), count) && lasts(&self.total, top_speed)
             }
@@ -123,7 +118,7 @@ impl Plan {
         let from = soonest(demand, view.now()..f64::INFINITY, machines, profile);
         // No machine has room unless all together do, for as long as the task takes on the fastest.
         let shortest = if internals.has_typed_times() { 0.0 } else { self.end(task, fastest, 0.0, view) };
-        let at_once = (demand.span == Span::One && from.is_finite()).then(|| self.place(task, from, machines, view));
+        let at_once = (demand.span != Span::Any && from.is_finite()).then(|| self.place(task, from, machines, view));
         at_once.flatten().or_else(|| {
             let mut times = self.total.starts_within(from..=f64::INFINITY, &demand.total, shortest);
             times.find_map(|start| self.place(task, start, machines, view))

@@ -162,10 +162,9 @@ impl Fleet {
     pub(super) fn may_take(&self, need: &Need, scope: Scope, view: &View<'_>) -> bool {
         let takes = |machine: MachineId| {
             let [cores, memory] = CAPPED.map(|resource| Internals::of(view).room(machine)[resource] as f64);
-            let has = !self.exclusive.has(machine) && need.estimate <= cores && need.extra <= memory;
-            if has { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            !self.exclusive.has(machine) && need.estimate <= cores && need.extra <= memory
         };
-        self.under_cap.scan_in(scope, &need.amounts, takes).is_some()
+        self.under_cap.has_several_that(scope, &need.amounts, 1, takes)
     }
 
     fn reindex(&mut self, machine: MachineId, view: &View<'_>) {

@@ -21,10 +21,16 @@ pub(super) struct Scores<'a> {
 }
 
 impl Scores<'_> {
+    /// What the tasks of a user with this standing have in common.
+    #[inline]
+    fn shared(&self, standing: Standing) -> f64 {
+        self.gain + self.fairshare * self.shares.factor(standing)
+    }
+
     /// The best priority of tasks from this key on, that need at least this, as it stands in a [`Place`].
     #[inline]
     fn best(&self, need: &Need, ([standing, ..], _): &Key) -> u64 {
-        sortable(need.extra - (self.gain + self.fairshare * self.shares.factor(*standing)))
+        sortable(need.extra - self.shared(*standing))
     }
 
     pub(super) fn place(&self, task: &Waiting) -> Place {
@@ -83,7 +89,7 @@ impl Crowd {
             let (place, found) = bar.get();
             let leads = place.is_none_or(|(priority, ..)| {
                 if shared.0.replace(key.0[0]) != Some(key.0[0]) {
-                    shared.1 = scores.gain + scores.fairshare * scores.shares.factor(key.0[0]);
+                    shared.1 = scores.shared(key.0[0]);
                 }
                 // Among users who have used the same, the order of the keys is that of the places.
                 let is_behind = found.is_some_and(|found| found.0[0] == key.0[0] && found < *key);

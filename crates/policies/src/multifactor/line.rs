@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use loadloom_core::index::{Backlog, Key, Rank, Waiting, sortable};
+use loadloom_core::index::{Backlog, Key, Waiting, sortable};
 use loadloom_core::{Scope, TaskId};
 
 use crate::parts::factors::Age;
@@ -20,12 +20,6 @@ pub(super) struct Line {
     pub(super) share: (f64, u64),
     /// The part of the priority that all in the line have, as of the last decision.
     pub(super) shared: f64,
-}
-
-/// In a line, for a task that has so much priority of its `own`, and has waited `since` then.
-pub(super) fn rank(own: f64, since: f64) -> Rank {
-    // The last word repeats the first in a form that can be read back, and so changes no order.
-    [sortable(-own), sortable(since), own.to_bits()]
 }
 
 impl Line {

@@ -90,13 +90,10 @@ impl Multifactor {
 
     /// False if surely no task has room.
     fn may_start_any(&self, view: &View<'_>) -> bool {
-        let (internals, vacancy) = (Internals::of(view), Vacancy::new(view, PREFER));
-        let (all, rooms) = (self.queue.all(), internals.rooms(PREFER));
+        let (internals, all) = (Internals::of(view), self.queue.all());
         // The end of a reservation may have given a task more machines than the queue knows of.
         let is_narrowed = internals.cluster().rules().bind();
-        all.may_fit(&rooms.total())
-            && (is_narrowed
-                || all.find_on(rooms, |need, span, scope| vacancy.possible(need, span, scope), |_| Some(())).is_some())
+        all.may_fit(&internals.rooms(PREFER).total()) && (is_narrowed || Vacancy::new(view, PREFER).may_take_any(all))
     }
 
     /// Brings the priorities up to date, and returns the first task.

@@ -11,13 +11,14 @@ use loadloom_core::index::{Backlog, Need, Rooms, Waiting};
 use loadloom_core::{Demand, Scope, Span, TaskId, Time, steps};
 
 use super::crowd::{Crowd, Scores, member};
-use super::line::{Line, Place, rank};
+use super::line::{Line, Place};
 use super::shares::Shares;
 use crate::parts::factors::{Age, Factors};
+use crate::parts::lines::rank;
 
 /// The most tasks that a user has in crowds. They all move when one of them starts.
 const FEW: usize = 16;
-/// Up to so many tasks that might start are compared one by one.
+/// Up to so many tasks that might start are compared one by one, where that is less than to search each line and crowd.
 const HANDFUL: usize = 24;
 
 struct Entry {
@@ -288,14 +289,14 @@ impl Queue {
         possible: impl Fn(&Need, Span, Scope) -> bool,
         accept: impl Fn(&Waiting) -> Option<T>,
     ) -> Option<(TaskId, T)> {
-        let mut hopeful = Vec::new();
+        let (mut hopeful, handful) = (Vec::new(), HANDFUL.min(self.lines.len() / 2 + 4 * self.crowds.len()));
         let note = |task: &Waiting| {
-            hopeful.push((self.place(task.task()), *task));
-            (hopeful.len() > HANDFUL).then_some(())
+            hopeful.push(task.task());
+            (hopeful.len() > handful).then_some(())
         };
         if self.all.find_on(rooms, &possible, note).is_none() {
-            hopeful.sort_unstable_by_key(|&(place, _)| place);
-            return hopeful.iter().find_map(|(_, task)| Some((task.task(), accept(task)?)));
+            hopeful.sort_by_cached_key(|&task| self.place(task));
+            return hopeful.into_iter().find_map(|task| Some((task, accept(self.waiting(task))?)));
         }
         let (room, mut best) = (rooms.total(), None::<(Place, T)>);
         for line in self.lines.iter().filter(|line| line.waiting.may_fit(&room)) {

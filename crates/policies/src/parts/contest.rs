@@ -6,13 +6,13 @@ use std::collections::BinaryHeap;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
-use loadloom_core::index::{Backlog, Need, Rank, Waiting, sortable};
+use loadloom_core::index::{Backlog, Key, Need, Rank, Waiting, sortable};
 use loadloom_core::{Amounts, Decision, Event, Internals, Policy, Preemption, Prefer, TaskId, Time, View};
 
 use super::due_by;
 use super::queue::lasting_scope;
 use super::vacancy::{Memo, Vacancy};
-use super::victims::{Key, Running, making_room};
+use super::victims::{Running, making_room};
 
 /// How many tasks in a row may find that preempting makes no room for them. Later ones start only where there is room.
 const DEPTH: usize = 32;

@@ -39,6 +39,8 @@ pub(crate) struct FairShare {
     users: usize,
     updated: f64,
     ranked: bool,
+    /// How often the factors have been worked out.
+    pub(crate) version: u64,
 }
 
 /// How far a ranking has come.
@@ -51,7 +53,7 @@ struct Ranks {
 impl FairShare {
     /// `updated` is a time at which use is brought up to date, no later than the first charge.
     pub(crate) fn new(half_life: f64, period: f64, updated: f64) -> Self {
-        Self { half_life, period, nodes: vec![Node::default()], users: 0, updated, ranked: true }
+        Self { half_life, period, nodes: vec![Node::default()], users: 0, updated, ranked: true, version: 0 }
     }
 
     /// Adds a user or an account that has `used` so much, and returns its number. An account without shares is its parent.
@@ -94,6 +96,7 @@ impl FairShare {
         if std::mem::replace(&mut self.ranked, true) {
             return;
         }
+        self.version += 1;
         steps::count(self.nodes.len());
         self.nodes.iter_mut().for_each(|node| node.total = node.use_of.used);
         for at in (1..self.nodes.len()).rev() {

@@ -2,20 +2,30 @@
 //!
 //! Tasks of one group, such as a user's, gain priority at the same pace until they reach the greatest age, and not at
 //! all from then on. So the young and the old of each group and partition are two lines, each in an order that never
-//! changes. Those that came since ages were last worked out are a third. A decision looks at each line, and not at
-//! each task.
+//! changes. Those that came since ages were last worked out are a third. The lines are kept in the order of their first
+//! tasks, and sorted again only when ages or fair shares have been worked out.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
+use std::ops::Bound;
 
 use foldhash::HashMap;
-use loadloom_core::index::{Backlog, Waiting, sortable};
-use loadloom_core::{Amounts, Internals, Scope, TaskId, View, steps};
+use loadloom_core::index::{Backlog, Key, Rank, Waiting, sortable};
+use loadloom_core::{Amounts, Internals, Resource, Scope, TaskId, View, steps};
 
 use super::factors::{Age, Factors};
 
 /// A place in the whole queue at one instant: by tier, by priority, by the time of becoming ready, and by file order.
 type Place = (Reverse<u64>, u64, u64, TaskId);
+
+/// A line's group, scope and age.
+type Name = (usize, Scope, Age);
+
+/// In a line, for a task that has so much priority of its `own`, and has waited `since` then.
+pub(crate) fn rank(own: f64, since: f64) -> Rank {
+    // The last word repeats the first in a form that can be read back, and so changes no order.
+    [sortable(-own), sortable(since), own.to_bits()]
+}
 
 /// What a task's place depends on.
 #[derive(Clone, Copy, Debug)]
@@ -34,13 +44,15 @@ pub(crate) struct Line {
     age: Age,
     pub(crate) waiting: Backlog,
     pub(crate) head: Waiting,
+    /// The others, for a walk.
+    rest: BTreeMap<Key, Waiting>,
     /// As of the last [`Lines::score`]: the tier, and the part of the priority that all in the line have.
     tier: u64,
     shared: f64,
 }
 
 impl Line {
-    fn name(&self) -> (usize, Scope, Age) {
+    fn name(&self) -> Name {
         (self.group, self.scope, self.age)
     }
 
@@ -57,15 +69,22 @@ pub(crate) struct Lines {
     factors: Factors,
     /// None is empty.
     lines: Vec<Line>,
-    /// By group, scope and age.
-    positions: HashMap<(usize, Scope, Age), usize>,
+    positions: HashMap<Name, usize>,
+    /// The place of each line's first task, with the line's number, in order.
+    order: Vec<(Place, usize)>,
+    /// The lines that are new or have lost their first task since the last [`Self::score`], and what that went by.
+    touched: Vec<Name>,
+    scored: Option<(f64, u64)>,
+    /// Whether a task in any line may have ceased to be ready.
+    has_losses: bool,
     /// The tasks of the new lines and of the young ones, from the oldest on.
     aging: [BTreeMap<(u64, TaskId), (Entrant, Waiting)>; 2],
 }
 
 impl Lines {
     pub(crate) fn new(factors: &Factors) -> Self {
-        Self { factors: *factors, lines: Vec::new(), positions: HashMap::default(), aging: Default::default() }
+        let (lines, positions, order, touched, aging) = Default::default();
+        Self { factors: *factors, lines, positions, order, touched, scored: None, has_losses: false, aging }
     }
 
     /// How many lines there are.
@@ -77,37 +96,57 @@ impl Lines {
         &self.lines[at]
     }
 
+    fn entry(&self, at: usize) -> (Place, usize) {
+        (self.lines[at].place(&self.lines[at].head), at)
+    }
+
+    /// Puts a line into the order. It must be taken out for any change of its number or its first place.
+    fn list(&mut self, at: usize) {
+        let entry = self.entry(at);
+        self.order.insert(self.order.partition_point(|other| *other < entry), entry);
+    }
+
+    fn unlist(&mut self, at: usize) {
+        let entry = self.entry(at);
+        self.order.remove(self.order.partition_point(|other| *other < entry));
+    }
+
+    fn change(&mut self, at: usize, change: impl FnOnce(&mut Line)) {
+        self.unlist(at);
+        change(&mut self.lines[at]);
+        self.list(at);
+    }
+
     /// Adds a task. Ages are `as_of` this time.
     pub(crate) fn insert(&mut self, task: TaskId, entrant: Entrant, as_of: f64, view: &View<'_>) {
-        let (age, since) = (self.factors.age_of(entrant.since, as_of), sortable(entrant.since));
-        let own = entrant.own - if age == Age::Young { self.factors.gain(entrant.since) } else { 0.0 };
-        // The last word repeats the first in a form that can be read back, and so changes no order.
-        let rank = [sortable(-own), since, own.to_bits()];
+        let Entrant { group, own, since } = entrant;
+        let age = self.factors.age_of(since, as_of);
+        let rank = rank(own - if age == Age::Young { self.factors.gain(since) } else { 0.0 }, since);
         let waiting = Waiting::new(task, rank, Internals::of(view).demand(task), view.task(task).estimate());
         if let Some(aging) = self.aging.get_mut(age as usize) {
-            aging.insert((since, task), (entrant, waiting));
+            aging.insert((sortable(since), task), (entrant, waiting));
         }
-        let (group, scope) = (entrant.group, waiting.scope());
-        let at = self.line_of(group, scope, age).unwrap_or_else(|| {
-            self.positions.insert((group, scope, age), self.lines.len());
+        let scope = waiting.scope();
+        let at = *self.positions.entry((group, scope, age)).or_insert(self.lines.len());
+        if at == self.lines.len() {
             self.lines.push(Line {
                 group,
                 scope,
                 age,
                 waiting: Backlog::default(),
                 head: waiting,
+                rest: BTreeMap::new(),
                 tier: 0,
                 shared: 0.0,
             });
-            self.lines.len() - 1
-        });
-        let line = &mut self.lines[at];
-        line.waiting.insert(waiting);
-        line.head = std::cmp::min_by_key(line.head, waiting, |waiting| waiting.key);
-    }
-
-    fn line_of(&self, group: usize, scope: Scope, age: Age) -> Option<usize> {
-        self.positions.get(&(group, scope, age)).copied()
+            self.touched.push((group, scope, age));
+            self.list(at);
+        } else if waiting.key < self.lines[at].head.key {
+            self.change(at, |line| _ = line.rest.insert(line.head.key, std::mem::replace(&mut line.head, waiting)));
+        } else {
+            self.lines[at].rest.insert(waiting.key, waiting);
+        }
+        self.lines[at].waiting.insert(waiting);
     }
 
     /// Takes a task out of its line. If that was its last, the last line takes its number.
@@ -117,92 +156,134 @@ impl Lines {
         if let Some(aging) = self.aging.get_mut(line.age as usize) {
             aging.remove(&(waiting.key.0[1], waiting.task()));
         }
-        match line.waiting.head() {
-            Some(head) => line.head = *head,
-            None => {
-                self.positions.remove(&self.lines.swap_remove(at).name());
-                self.positions.extend(self.lines.get(at).map(|moved| (moved.name(), at)));
-            }
+        if line.rest.remove(&waiting.key).is_some() || waiting.key != line.head.key {
+            return;
         }
+        match line.rest.pop_first() {
+            Some((_, head)) => {
+                self.touched.push(line.name());
+                self.change(at, |line| line.head = head);
+            }
+            None => self.close(at),
+        }
+    }
+
+    fn close(&mut self, at: usize) {
+        let last = self.lines.len() - 1;
+        self.unlist(at);
+        if at < last {
+            self.unlist(last);
+        }
+        self.positions.remove(&self.lines.swap_remove(at).name());
+        if at < last {
+            self.positions.insert(self.lines[at].name(), at);
+            self.list(at);
+        }
+    }
+
+    /// Notes that some task has ceased to be ready, and is not going to be [removed](Self::remove).
+    pub(crate) fn note_loss(&mut self) {
+        self.has_losses = true;
     }
 
     /// False if surely no task fits in `room`.
     pub(crate) fn may_fit(&self, room: &Amounts) -> bool {
-        self.lines.iter().any(|line| line.waiting.may_fit(room))
+        room[Resource::Cores] > 0 && self.lines.iter().any(|line| line.waiting.may_fit(room))
     }
 
     /// Moves tasks to the lines of their ages `as_of` this time, and takes out those at the heads that were dropped.
     pub(crate) fn age(&mut self, as_of: f64, view: &View<'_>) {
+        let internals = Internals::of(view);
         for age in [Age::New, Age::Young] {
             while let Some((_, &(entrant, waiting))) = self.aging[age as usize].first_key_value()
                 && self.factors.age_of(entrant.since, as_of) != age
-                && let Some(at) = self.line_of(entrant.group, waiting.scope(), age)
+                && let Some(&at) = self.positions.get(&(entrant.group, waiting.scope(), age))
             {
                 self.remove(at, &waiting);
-                if Internals::of(view).is_ready(waiting.task()) {
+                if internals.is_ready(waiting.task()) {
                     self.insert(waiting.task(), entrant, as_of, view);
                 }
             }
         }
-        for at in (0..self.lines.len()).rev() {
-            while let Some(head) = self.lines.get(at).map(|line| line.head)
-                && !Internals::of(view).is_ready(head.task())
-            {
-                self.remove(at, &head);
+        if std::mem::take(&mut self.has_losses) {
+            let lines = self.lines.iter().inspect(|_| steps::count(1));
+            self.touched.extend(lines.filter(|line| !internals.is_ready(line.head.task())).map(Line::name));
+        }
+        // A line that loses its first task is added again.
+        let mut next = 0;
+        while let Some(name) = self.touched.get(next) {
+            next += 1;
+            if let Some(&at) = self.positions.get(name).filter(|&&at| !internals.is_ready(self.lines[at].head.task())) {
+                self.remove(at, &{ self.lines[at].head });
             }
         }
     }
 
-    /// Sets the priorities for that same time. `standing` gives the tier and the weighted fair share of a group.
-    pub(crate) fn score(&mut self, as_of: f64, standing: impl Fn(usize) -> (u64, f64)) {
+    /// Sets the priorities for that same time. `standing` gives the tier and the weighted fair share of a group, and
+    /// gives the same for as long as `version` is.
+    pub(crate) fn score(&mut self, as_of: f64, version: u64, standing: impl Fn(usize) -> (u64, f64)) {
         let gains = [0.0, self.factors.gain(as_of), self.factors.age];
-        steps::count(self.lines.len());
-        for line in &mut self.lines {
+        let score = |line: &Line| {
             let (tier, share) = standing(line.group);
-            (line.tier, line.shared) = (tier, gains[line.age as usize] + share);
+            (tier, gains[line.age as usize] + share)
+        };
+        if self.scored.replace((as_of, version)) != Some((as_of, version)) {
+            steps::count(self.lines.len());
+            for (place, at) in &mut self.order {
+                let line = &mut self.lines[*at];
+                (line.tier, line.shared) = score(line);
+                *place = line.place(&line.head);
+            }
+            // The order changes little from one time to the next, which the stable sort makes use of.
+            self.order.sort();
+            self.touched.clear();
         }
-    }
-
-    /// A walk through all tasks in order. It is good until a task is added or taken out.
-    pub(crate) fn walk(&self) -> Walk {
-        let heads = self.lines.iter().enumerate().map(|(at, line)| Reverse((line.place(&line.head), at)));
-        Walk { heads: heads.collect(), coming: Vec::new(), last: None }
+        while let Some(name) = self.touched.pop() {
+            let Some(&at) = self.positions.get(&name) else { continue };
+            let new = score(&self.lines[at]);
+            if new != (self.lines[at].tier, self.lines[at].shared) {
+                self.change(at, |line| (line.tier, line.shared) = new);
+            }
+        }
     }
 }
 
-/// Goes through the tasks of all lines in order.
+/// Goes through the tasks of all lines in order. It is good until a task is added or taken out.
+#[derive(Default)]
 pub(crate) struct Walk {
-    /// The place of the next task of each line that is still in the walk, but for the line of the last.
-    heads: BinaryHeap<Reverse<(Place, usize)>>,
-    /// By line: its next few tasks with the first last, once its head is passed.
-    coming: Vec<Vec<Waiting>>,
-    last: Option<(usize, Waiting)>,
+    /// How many lines it has entered.
+    entered: usize,
+    /// For each of those that is still in the walk, but for the line of the last task: its entry in the order as of its next
+    /// task, and where that is in `coming`.
+    followers: BinaryHeap<Reverse<((Place, usize), usize)>>,
+    coming: Vec<Waiting>,
+    /// The line and the key of the last task.
+    last: Option<(usize, Key)>,
 }
 
 impl Walk {
     /// The next task that is ready, with its line.
     pub(crate) fn next(&mut self, lines: &Lines, view: &View<'_>) -> Option<(usize, Waiting)> {
         loop {
-            let own = self.last.take().and_then(|(at, last)| {
-                self.coming.resize(self.coming.len().max(at + 1), Vec::new());
-                let (line, coming) = (&lines.lines[at], &mut self.coming[at]);
-                if coming.is_empty() {
-                    coming.extend(line.waiting.after(&last).iter().rev());
-                }
-                Some(Reverse((line.place(coming.last()?), at)))
-            });
-            let Reverse((_, at)) = match own {
-                Some(own) => self
-                    .heads
-                    .peek_mut()
-                    .filter(|top| **top > own)
-                    .map_or(own, |mut top| std::mem::replace(&mut *top, own)),
-                None => self.heads.pop()?,
+            steps::count(1);
+            if let Some((at, last)) = self.last.take()
+                && let Some((_, next)) = lines.lines[at].rest.range((Bound::Excluded(last), Bound::Unbounded)).next()
+            {
+                self.followers.push(Reverse(((lines.lines[at].place(next), at), self.coming.len())));
+                self.coming.push(*next);
+            }
+            let head = lines.order.get(self.entered);
+            let (at, waiting) = if self.followers.peek().is_some_and(|first| head.is_none_or(|head| first.0.0 < *head))
+            {
+                self.followers.pop().map(|Reverse(((_, at), nth))| (at, self.coming[nth]))?
+            } else {
+                let &(_, at) = head?;
+                self.entered += 1;
+                (at, lines.lines[at].head)
             };
-            let waiting = self.coming.get_mut(at).and_then(Vec::pop).unwrap_or(lines.lines[at].head);
-            self.last = Some((at, waiting));
+            self.last = Some((at, waiting.key));
             if Internals::of(view).is_ready(waiting.task()) {
-                return self.last;
+                return Some((at, waiting));
             }
         }
     }
@@ -212,8 +293,14 @@ impl Walk {
         self.last = None;
     }
 
-    /// The lines that are still in the walk.
-    pub(crate) fn lines(&self) -> impl Iterator<Item = usize> {
-        self.heads.iter().map(|&Reverse((_, at))| at).chain(self.last.map(|(at, _)| at))
+    /// The lines that it has entered and not left.
+    pub(crate) fn lines_begun(&self) -> impl Iterator<Item = usize> {
+        let followed = self.followers.iter().map(|&Reverse(((_, at), _))| at);
+        self.last.map(|(at, _)| at).into_iter().chain(followed)
+    }
+
+    /// The lines that it has yet to enter, in order.
+    pub(crate) fn lines_ahead(&self, lines: &Lines) -> impl Iterator<Item = usize> {
+        lines.order[self.entered..].iter().map(|&(_, at)| at)
     }
 }

@@ -22,9 +22,12 @@ pub(crate) mod ranking;
 pub(crate) mod vacancy;
 pub(crate) mod victims;
 
-/// The latest alarm that is due now. An engine may take a time a few units in the last place earlier for the same instant.
+/// An engine may take a time that is earlier by this part, a few units in the last place, for the same instant.
+pub(crate) const SAME_INSTANT: f64 = 128.0 * f64::EPSILON;
+
+/// The latest alarm that is due now.
 pub(crate) fn due_by(view: &loadloom_core::View<'_>) -> f64 {
-    view.now() * (1.0 + 128.0 * f64::EPSILON)
+    view.now() * (1.0 + SAME_INSTANT)
 }
 
 /// The speed of the fastest machine.

@@ -144,16 +144,22 @@ pub(crate) fn soonest<'a>(
         Span::Exactly(count) => count as usize,
         Span::Any => return times.start,
     };
-    // The earliest times of so many machines, in order.
-    let mut earliest = vec![times.end; count];
-    machines.scan_in(demand.scope, &demand.slice, |machine| {
-        let of =
-            |(own, seconds): (&Profile, f64)| own.earliest(times.start..earliest[count - 1], &demand.slice, seconds);
-        if let Some(start) = profile(machine).map_or(Some(times.start), of) {
-            earliest.pop();
-            earliest.insert(earliest.partition_point(|&other| other <= start), start);
+    let mut from = times.start;
+    loop {
+        // The earliest times of so many machines, in order.
+        let mut earliest = vec![times.end; count];
+        machines.scan_in(demand.scope, &demand.slice, |machine| {
+            let of = |(own, seconds): (&Profile, f64)| own.earliest(from..earliest[count - 1], &demand.slice, seconds);
+            if let Some(start) = profile(machine).map_or(Some(from), of) {
+                earliest.pop();
+                earliest.insert(earliest.partition_point(|&other| other <= start), start);
+            }
+            if earliest[count - 1] <= from { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        });
+        from = earliest[count - 1];
+        // By the time that the last has room, the first may have none.
+        if earliest[0] == from || from == times.end {
+            return from;
         }
-        if earliest[count - 1] <= times.start { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    });
-    earliest[count - 1]
+    }
 }

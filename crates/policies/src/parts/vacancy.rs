@@ -105,6 +105,13 @@ impl<'a> Vacancy<'a> {
         }
     }
 
+    /// False if surely none of the waiting tasks fits.
+    #[inline]
+    pub(crate) fn may_take_any(&self, waiting: &Backlog) -> bool {
+        let rooms = Internals::of(self.view).rooms(self.prefer);
+        waiting.find_on(rooms, |need, span, scope| self.possible(need, span, scope), |_| Some(())).is_some()
+    }
+
     /// The first of the waiting tasks that fits, with its placement.
     #[inline]
     pub(crate) fn first_of(&self, waiting: &Backlog) -> Option<(Waiting, Placement)> {

@@ -5,14 +5,11 @@ use std::ops::ControlFlow;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
-use loadloom_core::index::Rank;
+use loadloom_core::index::{Key, Rank};
 use loadloom_core::{Amounts, Internals, MachineId, Prefer, Span, TaskId, View};
 
 /// A page that grows past this is cut in two.
 const PAGE: usize = 64;
-
-/// A running task's place. The greatest is preempted first.
-pub(crate) type Key = (Rank, TaskId);
 
 /// Cores, memory, I/O and GPUs. The sums wrap, so that what was added can always be taken off.
 type Sum = [u64; 4];
@@ -27,7 +24,7 @@ struct Page {
     frees: Sum,
 }
 
-/// Tasks in order, in pages that know what preempting all of theirs would free.
+/// Tasks in order, in pages that know what preempting all of theirs would free. The greatest is preempted first.
 #[derive(Default)]
 pub(crate) struct Running {
     pages: Vec<Page>,

@@ -2,18 +2,17 @@
 //!
 //! The cycle ends as soon as no job that is still to be tested could start, since further reservations change nothing.
 
-use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::collections::{BTreeMap, VecDeque};
 
 use loadloom_core::index::{Need, Waiting};
-use loadloom_core::{Amounts, Internals, MachineId, Placement, Prefer, Scope, Span, TresKind, View};
+use loadloom_core::{Internals, Placement, Prefer, Span, TresKind, View};
 
 use super::reserve::Plan;
 use super::{Scheduler, Step};
 use crate::parts::lines::Walk;
 
 /// So many jobs get their reservations at once, since the first few often rule out all others. The later ones get theirs only
-/// when a job is met that could start without them.
+/// when a job is met that could start, and one of them might be in its way.
 const AT_ONCE: u64 = 8;
 
 pub(super) struct Backfill {
@@ -26,41 +25,21 @@ pub(super) struct Backfill {
     /// By partition.
     reserved: Vec<u64>,
     /// The jobs that are still to get a reservation, with their lines.
-    put_off: Vec<(usize, Waiting)>,
+    put_off: VecDeque<(usize, Waiting)>,
     /// A job that could start, as the plan stood when it was last looked at.
     hopeful: Option<(usize, Waiting)>,
-}
-
-/// False if too few nodes have room now for their parts of such a job, and are `open` to those.
-fn has_nodes_for(
-    need: &Need,
-    span: Span,
-    scope: Scope,
-    open: impl Fn(MachineId, &Amounts) -> bool,
-    view: &View<'_>,
-) -> bool {
-    let (mut count, part) = match span {
-        Span::One => (1, need.amounts),
-        Span::Exactly(count) => (count, need.amounts.part(count)),
-        Span::Any => return true,
-    };
-    let enough = |machine| {
-        count -= u32::from(open(machine, &part));
-        if count == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    };
-    Internals::of(view).rooms(Prefer::First).scan_in(scope, &part, enough).is_some()
 }
 
 impl Backfill {
     pub(super) fn new(scheduler: &Scheduler, view: &View<'_>) -> Self {
         Self {
-            walk: scheduler.lines.walk(),
+            walk: Walk::default(),
             plan: Plan::new(scheduler.settings.window, &scheduler.nodes, view),
             tested: 0,
             started: 0,
             tested_each: BTreeMap::new(),
             reserved: vec![0; scheduler.order.partitions.len()],
-            put_off: Vec::new(),
+            put_off: VecDeque::new(),
             hopeful: None,
         }
     }
@@ -81,27 +60,33 @@ impl Backfill {
         may_start.then(|| self.plan.place(task, view.now(), is_exclusive, nodes, view)).flatten()
     }
 
-    /// Any job of the lines that are left which can start now.
+    /// Any job that can start now, of the lines that the cycle may still reach.
     fn find_hopeful(&self, scheduler: &Scheduler, view: &View<'_>) -> Option<(usize, Waiting)> {
-        let internals = Internals::of(view);
-        let room = internals.rooms(Prefer::First).total();
-        self.walk.lines().find_map(|at| {
-            let (line, head) = (scheduler.lines.line(at), scheduler.lines.line(at).head.task());
-            if internals.limit_in_way(head).is_some_and(|limit| limit.kind == TresKind::Jobs) {
-                return None;
-            }
-            let is_reserved = internals.own_reservation(head).is_some();
+        let (internals, Scheduler { lines, nodes, settings, .. }) = (Internals::of(view), scheduler);
+        let rooms = internals.rooms(Prefer::First);
+        let room = rooms.total();
+        let is_open = |&at: &usize| {
+            internals.limit_in_way(lines.line(at).head.task()).is_none_or(|limit| limit.kind != TresKind::Jobs)
+        };
+        // Each line takes at least one test, unless its user, association or partition has had too many.
+        let reach =
+            if settings.most_tested_each == [u64::MAX; 4] { settings.most_tested - self.tested } else { u64::MAX };
+        let ahead = self.walk.lines_ahead(lines).filter(is_open).take(reach.try_into().unwrap_or(usize::MAX));
+        self.walk.lines_begun().filter(is_open).chain(ahead).find_map(|at| {
+            let (line, head) = (lines.line(at), lines.line(at).head.task());
+            let plan = Some(&self.plan).filter(|_| internals.own_reservation(head).is_none());
+            let has_nodes = |need: &Need, count, scope| {
+                let part = if count == 1 { need.amounts } else { need.amounts.part(count) };
+                let is_free = |node| plan.is_none_or(|plan| plan.may_start_on(node, &part, need.estimate, nodes, view));
+                rooms.has_several_that(scope, &part, count, is_free)
+            };
             let possible = |need: &Need, span, scope| {
-                let plan = Some(&self.plan).filter(|_| !is_reserved);
-                has_nodes_for(
-                    need,
-                    span,
-                    scope,
-                    |machine, part| {
-                        plan.is_none_or(|plan| plan.may_start_on(machine, part, need.estimate, &scheduler.nodes, view))
-                    },
-                    view,
-                ) && plan.is_none_or(|plan| plan.may_start(&need.amounts, need.estimate, &scheduler.nodes, view))
+                let has_nodes = match span {
+                    Span::One => has_nodes(need, 1, scope),
+                    Span::Exactly(count) => has_nodes(need, count, scope),
+                    Span::Any => true,
+                };
+                has_nodes && plan.is_none_or(|plan| plan.may_start(&need.amounts, need.estimate, nodes, view))
             };
             let room = room.least(&internals.headroom(head));
             let (waiting, _) =
@@ -125,9 +110,9 @@ impl Backfill {
         true
     }
 
-    /// Makes the reservations that have been put off.
-    fn catch_up(&mut self, scheduler: &Scheduler, view: &View<'_>) {
-        for (at, waiting) in self.put_off.drain(..) {
+    /// Makes the first `count` of the reservations that have been put off.
+    fn catch_up(&mut self, count: usize, scheduler: &Scheduler, view: &View<'_>) {
+        for (at, waiting) in self.put_off.drain(..count) {
             let (task, class) = (waiting.task(), &scheduler.order.classes[scheduler.lines.line(at).group]);
             if self.reserved[class.partition] < scheduler.settings.most_reserved
                 && Internals::of(view).own_reservation(task).is_none()
@@ -137,6 +122,16 @@ impl Backfill {
                 self.reserved[class.partition] += u64::from(is_made);
             }
         }
+    }
+
+    /// Up to which of the jobs that are put off to catch up, before one starts on `placement`: the first that might be in its way.
+    fn rival(&self, own: &Waiting, placement: &Placement, scheduler: &Scheduler, view: &View<'_>) -> Option<usize> {
+        // In a pool, making a reservation costs no more than asking about it.
+        if view.machines().len() == 1 {
+            return self.put_off.len().checked_sub(1);
+        }
+        let may_meet = |ahead| self.plan.may_meet(ahead, placement, own.need.estimate, &scheduler.nodes, view);
+        self.put_off.iter().position(|(_, ahead)| may_meet(ahead))
     }
 
     /// The next job to start.
@@ -156,8 +151,10 @@ impl Backfill {
                 continue;
             }
             let mut placement = self.place(at, &waiting, scheduler, view);
-            if placement.is_some() && !self.put_off.is_empty() {
-                self.catch_up(scheduler, view);
+            while let Some(rival) =
+                placement.as_ref().and_then(|placement| self.rival(&waiting, placement, scheduler, view))
+            {
+                self.catch_up(rival + 1, scheduler, view);
                 (placement, has_changed) = (self.place(at, &waiting, scheduler, view), true);
             }
             if let Some(placement) = placement {
@@ -167,7 +164,7 @@ impl Backfill {
             }
             self.put_off.extend(limit.is_none().then_some((at, waiting)));
             if self.tested <= AT_ONCE {
-                self.catch_up(scheduler, view);
+                self.catch_up(self.put_off.len(), scheduler, view);
                 has_changed = true;
             }
         }

@@ -20,7 +20,7 @@ pub(super) struct MainPass {
 impl MainPass {
     pub(super) fn new(scheduler: &Scheduler, depth: u64) -> Self {
         let looked_at = vec![0; scheduler.order.partitions.len()];
-        Self { walk: scheduler.lines.walk(), depth, looked_at, blocked: Vec::new(), is_cut_short: false }
+        Self { walk: Walk::default(), depth, looked_at, blocked: Vec::new(), is_cut_short: false }
     }
 
     /// The next job to start, or to make room for.

@@ -209,7 +209,9 @@ impl Scheduler {
         if self.settings.factors.fairshare > 0.0 && (self.lines.count() > 1 || self.settings.min_priority > 0.0) {
             self.order.shares.rank(view.now());
         }
-        self.lines.score(as_of, |class| (self.order.classes[class].tier, self.order.fair_share(class)));
+        self.lines.score(as_of, self.order.shares.version, |class| {
+            (self.order.classes[class].tier, self.order.fair_share(class))
+        });
     }
 
     fn has_room_for_any(&self, view: &View<'_>) -> bool {
@@ -314,6 +316,9 @@ impl Policy for Slurm {
         match event {
             Event::Ready(task) => scheduler.admit(task, view),
             Event::Started(task) => {
+                if scheduler.started.last().is_none_or(|(_, own)| own.task() != task) {
+                    scheduler.lines.note_loss();
+                }
                 scheduler.record(task, true, view);
                 scheduler.timers.note_change(view.now());
             }
@@ -321,7 +326,12 @@ impl Policy for Slurm {
                 scheduler.record(task, false, view);
                 scheduler.timers.note_event(view.now());
             }
-            Event::MachineUp(_) | Event::MachineDown(_) | Event::Dropped(_) => scheduler.timers.note_event(view.now()),
+            Event::MachineUp(_) | Event::MachineDown(_) => scheduler.timers.note_event(view.now()),
+            Event::Dropped(_) => {
+                scheduler.lines.note_loss();
+                scheduler.timers.note_event(view.now());
+            }
+            Event::Held(_) => scheduler.lines.note_loss(),
             _ => {}
         }
     }

@@ -4,6 +4,7 @@ use loadloom_core::{Internals, NODES_UNAVAILABLE, OWN_RESERVATION, TaskId, View}
 
 use super::Scheduler;
 use super::place::has_nodes;
+use crate::parts::lines::Walk;
 
 pub(super) fn of(task: TaskId, scheduler: &Scheduler, view: &View<'_>) -> &'static str {
     let internals = Internals::of(view);
@@ -27,7 +28,7 @@ pub(super) fn of(task: TaskId, scheduler: &Scheduler, view: &View<'_>) -> &'stat
     else {
         return "None";
     };
-    let (mut walk, partitions) = (scheduler.lines.walk(), &scheduler.order.partitions);
+    let (mut walk, partitions) = (Walk::default(), &scheduler.order.partitions);
     while let Some((at, ahead)) = walk.next(&scheduler.lines, view).filter(|(_, ahead)| ahead.task() != task) {
         let theirs = &partitions[scheduler.order.classes[scheduler.lines.line(at).group].partition].machines;
         let is_shared = |machine| theirs.contains(machine) && partitions[own.partition].machines.contains(machine);

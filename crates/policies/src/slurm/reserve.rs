@@ -5,6 +5,7 @@
 
 use std::cell::OnceCell;
 
+use loadloom_core::index::Waiting;
 use loadloom_core::{Amounts, Demand, Internals, MachineId, Placement, Prefer, Resource, TaskId, View};
 
 use super::place::{Ends, Nodes};
@@ -105,6 +106,25 @@ impl Plan {
         let rooms = if start == view.now() { internals.rooms(Prefer::First) } else { internals.empty() };
         nodes.place(internals.demand(task), rooms, |machine| {
             Nodes::usable(self.node(machine, nodes, view).least(start, end), machine, is_exclusive, view)
+        })
+    }
+
+    /// False if surely no reservation for `task` could begin on `placement` while a job of this estimate runs there from now.
+    pub(super) fn may_meet(
+        &self,
+        task: &Waiting,
+        placement: &Placement,
+        estimate: f64,
+        nodes: &Nodes,
+        view: &View<'_>,
+    ) -> bool {
+        let (internals, end) = (Internals::of(view), Self::end(view.now(), estimate, nodes));
+        let demand = internals.demand(task.task());
+
+        placement.machines().filter(|&machine| internals.allows(demand.scope, machine)).any(|machine| {
+            self.node(machine, nodes, view)
+                .earliest(view.now()..end, &demand.slice, task.need.estimate / nodes.speed)
+                .is_some()
         })
     }
 

@@ -5,6 +5,7 @@
 //! after the last. Passes that would find what the last one found are left out.
 
 use super::settings::Settings;
+use crate::parts::SAME_INSTANT;
 
 /// The mean time until a loop that runs each second next does.
 const TICK: f64 = 0.5;
@@ -27,7 +28,7 @@ impl Grid {
 
     /// The first one after `time`. One that is only a rounding error later is the same instant, and would be due at once.
     fn after(self, time: f64) -> f64 {
-        let time = time + time.abs() * 256.0 * f64::EPSILON;
+        let time = time + time.abs() * 2.0 * SAME_INSTANT;
         (self.floor(time) + self.period).max(time.next_up())
     }
 }

@@ -152,7 +152,7 @@ fn stack(
             running.pop();
         }
         let demand = Demand::new(segment.shape, [true; 4]);
-        for (machine, share) in demand.shares(&segment.placement) {
+        for (machine, share) in demand.shares(segment.placement) {
             let Ok(lane) = machines.binary_search(&machine) else { continue };
             for ticks in lanes[lane].take(share[Resource::Cores]) {
                 running.push(Reverse((Time::new(segment.finish), pieces.len())));

@@ -227,7 +227,7 @@ fn holders(
     let obstacle = |segment: Segment<'_>| {
         let seconds = Some(elapsed(segment.finish) - elapsed(segment.placed)).filter(|&seconds| seconds > 0.0)?;
         let (theirs, mut held) = (Demand::new(segment.shape, [true; 4]), Amounts::ZERO);
-        for (_, share) in theirs.shares(&segment.placement).filter(|&(machine, _)| matter(machine)) {
+        for (_, share) in theirs.shares(segment.placement).filter(|&(machine, _)| matter(machine)) {
             for &resource in short.iter().filter(|&&resource| demand.total.ticks_of(resource) > 0) {
                 held.set(resource, held.ticks_of(resource) + share.ticks_of(resource));
             }

@@ -235,7 +235,7 @@ impl Model {
         let makespan = outcome.last_end().map_or(0.0, |end| end - outcome.timeline().start());
         let (mut core_seconds, mut responses, mut measured) = (vec![0.0; cluster.count()], 0.0, 0.0);
         for attempt in outcome.all_segments().filter(|attempt| attempt.is_finished()) {
-            let own = counted_cores(outcome, &attempt) * outcome.alone(attempt.task, &attempt.placement);
+            let own = counted_cores(outcome, &attempt) * outcome.alone(attempt.task, attempt.placement);
             attempt.placement.shares().for_each(|(machine, share)| core_seconds[machine.index()] += share * own);
             if is_measured(&attempt.task) {
                 (responses, measured) = (responses + attempt.finish - outcome.submit(attempt.task), measured + 1.0);
