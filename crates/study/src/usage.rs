@@ -49,7 +49,10 @@ impl Samples {
         // Instant n is in the middle of the nth slice.
         let (start, per_second, count) = (outcome.timeline().start(), self.per_second, self.count);
         let next = |time: f64| (((time - start) * per_second + 0.5) as i64 as usize).min(count);
-        if next(attempt.start) < next(attempt.finish) {
+        let (first, end) = (next(attempt.start), next(attempt.finish));
+        if first < end && !outcome.workload().has_varying_use() {
+            self.add_between(outcome, attempt, &outcome.used(attempt), first, end);
+        } else if first < end {
             outcome
                 .uses(attempt)
                 .for_each(|span| self.add_between(outcome, attempt, &span.used, next(span.from), next(span.until)));

@@ -186,7 +186,7 @@ impl Backlog {
         mut possible: impl FnMut(&Need, Span, Scope) -> bool,
         accept: impl FnMut(&Waiting) -> Option<T>,
     ) -> Option<(Waiting, T)> {
-        self.search(before, (room, None), |need, _, span, scope| possible(need, span, scope), accept)
+        self.search(before.as_ref(), (room, None), |need, _, span, scope| possible(need, span, scope), accept)
     }
 
     /// Like [`Self::find`], for a task that is to start in `rooms`. These must be the same each time: a task that had no
@@ -215,28 +215,31 @@ impl Backlog {
         });
     }
 
+    /// Like [`Self::visit`], and quicker, where only the [extra figure](Need::extra) and the key tell what is `wanted`.
+    pub fn visit_by_extra(&self, wanted: impl Fn(f64, &Key) -> bool, mut visit: impl FnMut(&Waiting)) {
+        self.shelves().for_each(|shelf| shelf.visit(|_, tree| tree.visit_by_extra(&wanted, &mut visit)));
+    }
+
     #[inline]
     fn search<'a, T>(
         &'a self,
-        before: Option<Key>,
+        mut before: Option<&'a Key>,
         (room, rooms): (&Amounts, Option<&Rooms>),
         mut possible: impl FnMut(&Need, &Key, Span, Scope) -> bool,
         mut accept: impl FnMut(&Waiting) -> Option<T>,
     ) -> Option<(Waiting, T)> {
         let mut best: Option<(&Waiting, T)> = None;
         for (span, shelf) in self.shelves_within(room) {
-            let key_of = |best: &Option<(&Waiting, T)>| best.as_ref().map(|(task, _)| task.key).or(before);
-            let so_far = key_of(&best);
+            let so_far = before;
             let mut visit = |scope, tree: &'a Node| {
                 let possible = |need: &Need, key: &Key| {
                     steps::count(1);
                     room.covers(&need.amounts) && possible(need, key, span, scope)
                 };
-                if let found @ Some(_) = tree.find(&mut Search { before: key_of(&best), possible, accept: &mut accept })
-                {
-                    best = found;
+                if let Some(found) = tree.find(&mut Search { before, possible, accept: &mut accept }) {
+                    (before, best) = (Some(&found.0.key), Some(found));
                 }
-                key_of(&best)
+                before
             };
             match rooms.filter(|_| span == Span::One) {
                 Some(rooms) => shelf.visit_awake(rooms, so_far, visit),

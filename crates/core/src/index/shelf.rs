@@ -164,8 +164,8 @@ impl Shelf {
     pub(super) fn visit_awake<'a>(
         &'a self,
         rooms: &Rooms,
-        mut before: Option<Key>,
-        mut visit: impl FnMut(Scope, &'a Node) -> Option<Key>,
+        mut before: Option<&'a Key>,
+        mut visit: impl FnMut(Scope, &'a Node) -> Option<&'a Key>,
     ) {
         let awake = &mut *self.awake.borrow_mut();
         let seen = self.seen.replace(rooms.gains());
@@ -184,7 +184,7 @@ impl Shelf {
             for at in set_bits(word, *bits) {
                 let (scope, tree) = &self.trees[at];
                 steps::count(1);
-                if before.is_some_and(|before| before <= tree.first) {
+                if before.is_some_and(|before| *before <= tree.first) {
                     continue;
                 }
                 if tree.has_any(|request| rooms.first_in(*scope, request).is_some()) {

@@ -17,6 +17,8 @@ pub(super) struct Node {
     pub(super) first: Key,
     /// The least request below, of each resource.
     pub(super) least: Amounts,
+    /// The least [`Need::extra`] below.
+    least_extra: f64,
     /// It may still have the needs of tasks that have left. It is made anew once that has misled a search.
     front: RefCell<Front>,
     is_stale: Cell<bool>,
@@ -30,31 +32,38 @@ enum Below {
 }
 
 /// A search for the first task that `accept` takes.
-pub(super) struct Search<P, A> {
+pub(super) struct Search<'a, P, A> {
     /// Only tasks before this are looked at.
-    pub(super) before: Option<Key>,
+    pub(super) before: Option<&'a Key>,
     /// False if nothing is to be found among tasks that need at least this much, from this key on.
     pub(super) possible: P,
     pub(super) accept: A,
 }
 
-impl<P, A> Search<P, A> {
+impl<P, A> Search<'_, P, A> {
     #[inline]
     fn reaches(&self, key: &Key) -> bool {
-        self.before.as_ref().is_none_or(|before| key < before)
+        self.before.is_none_or(|before| key < before)
     }
 }
 
 impl Default for Node {
     fn default() -> Self {
         let (first, below) = (([0; 3], TaskId::from_index(0)), Below::Tasks(Vec::new()));
-        Self { first, least: Amounts::EVERYTHING, front: RefCell::default(), is_stale: Cell::new(false), below }
+        Self {
+            first,
+            least: Amounts::EVERYTHING,
+            least_extra: f64::INFINITY,
+            front: RefCell::default(),
+            is_stale: Cell::new(false),
+            below,
+        }
     }
 }
 
 impl Node {
     fn of(below: Below) -> Self {
-        let mut node = Self { least: Amounts::ZERO, below, ..Self::default() };
+        let mut node = Self { least: Amounts::ZERO, least_extra: f64::NEG_INFINITY, below, ..Self::default() };
         node.summarise();
         node.renew_front();
         node
@@ -71,25 +80,27 @@ impl Node {
     /// After tasks have left, which can only raise the least request.
     #[inline]
     fn summarise(&mut self) {
-        fn least<'a>(requests: impl Iterator<Item = &'a Amounts>, floor: &Amounts) -> Amounts {
-            let mut least = Amounts::EVERYTHING;
-            for request in requests {
-                least = least.least(request);
-                if least == *floor {
-                    break;
+        fn least<'a>(needs: impl Iterator<Item = (&'a Amounts, f64)>, floor: &mut Amounts, least_extra: &mut f64) {
+            let (mut least, mut extra) = (Amounts::EVERYTHING, f64::INFINITY);
+            for (request, own) in needs {
+                (least, extra) = (least.least(request), extra.min(own));
+                if extra <= *least_extra && floor.covers(&least) {
+                    return;
                 }
             }
-            least
+            (*floor, *least_extra) = (least, extra);
         }
-        let (first, least) = match &self.below {
+        let Self { first, least: floor, least_extra, below, .. } = self;
+        match below {
             Below::Tasks(tasks) => {
-                (tasks.first().map(|it| it.key), least(tasks.iter().map(|it| &it.need.amounts), &self.least))
+                *first = tasks.first().map_or(*first, |it| it.key);
+                least(tasks.iter().map(|it| (&it.need.amounts, it.need.extra)), floor, least_extra);
             }
             Below::Nodes(nodes) => {
-                (nodes.first().map(|it| it.first), least(nodes.iter().map(|it| &it.least), &self.least))
+                *first = nodes.first().map_or(*first, |it| it.first);
+                least(nodes.iter().map(|it| (&it.least, it.least_extra)), floor, least_extra);
             }
-        };
-        (self.first, self.least) = (first.unwrap_or(self.first), least);
+        }
         self.is_stale.set(true);
     }
 
@@ -121,6 +132,7 @@ impl Node {
             self.first = task.key;
         }
         self.least = self.least.least(&task.need.amounts);
+        self.least_extra = self.least_extra.min(task.need.extra);
         self.front.get_mut().add(&task.need);
         let upper = match &mut self.below {
             Below::Tasks(tasks) => {
@@ -180,7 +192,7 @@ impl Node {
     }
 
     #[inline]
-    pub(super) fn find<T, P, A>(&self, search: &mut Search<P, A>) -> Option<(&Waiting, T)>
+    pub(super) fn find<T, P, A>(&self, search: &mut Search<'_, P, A>) -> Option<(&Waiting, T)>
     where
         P: FnMut(&Need, &Key) -> bool,
         A: FnMut(&Waiting) -> Option<T>,
@@ -189,13 +201,13 @@ impl Node {
     }
 
     #[inline]
-    fn is_promising<A>(&self, search: &mut Search<impl FnMut(&Need, &Key) -> bool, A>) -> bool {
+    fn is_promising<A>(&self, search: &mut Search<'_, impl FnMut(&Need, &Key) -> bool, A>) -> bool {
         steps::count(1);
         search.reaches(&self.first) && self.front.borrow().any(|need| (search.possible)(need, &self.first))
     }
 
     /// Sets `is_renewed` if its front has been made anew, which puts that of the node above out of date.
-    fn find_below<T, P, A>(&self, search: &mut Search<P, A>, is_renewed: &mut bool) -> Option<(&Waiting, T)>
+    fn find_below<T, P, A>(&self, search: &mut Search<'_, P, A>, is_renewed: &mut bool) -> Option<(&Waiting, T)>
     where
         P: FnMut(&Need, &Key) -> bool,
         A: FnMut(&Waiting) -> Option<T>,
@@ -232,6 +244,16 @@ impl Node {
             *is_renewed = true;
         }
         None
+    }
+
+    /// Calls `visit` with each task, but for those whose extra figure is not `wanted` from some key on.
+    pub(super) fn visit_by_extra(&self, wanted: &impl Fn(f64, &Key) -> bool, visit: &mut impl FnMut(&Waiting)) {
+        steps::count(1);
+        match &self.below {
+            _ if !wanted(self.least_extra, &self.first) => {}
+            Below::Tasks(tasks) => tasks.iter().filter(|task| wanted(task.need.extra, &task.key)).for_each(visit),
+            Below::Nodes(nodes) => nodes.iter().for_each(|node| node.visit_by_extra(wanted, visit)),
+        }
     }
 
     pub(super) fn head(&self) -> Option<&Waiting> {

@@ -68,18 +68,22 @@ impl Requests {
         Demand::new(shape, self.limited).within(scope)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn demand(&self, workload: &Workload, task: TaskId) -> &Demand {
+        if !self.narrowed.is_empty()
+            && let Some(demand) = self.narrowed(task)
+        {
+            return demand;
+        }
         match self.lowered.get(task) {
-            _ if !self.narrowed.is_empty() && self.is_narrowed(task) => &self.narrowed[&task],
             Some(position) => &self.lowered_demands[position as usize],
             None => &self.own[workload.shape_index(task)].0,
         }
     }
 
     #[cold]
-    fn is_narrowed(&self, task: TaskId) -> bool {
-        self.narrowed.contains_key(&task)
+    fn narrowed(&self, task: TaskId) -> Option<&Demand> {
+        self.narrowed.get(&task)
     }
 
     /// The machines that the task may use, but for reservations.

@@ -27,14 +27,8 @@ impl Scores<'_> {
         self.gain + self.fairshare * self.shares.factor(standing)
     }
 
-    /// The best priority of tasks from this key on, that need at least this, as it stands in a [`Place`].
-    #[inline]
-    fn best(&self, need: &Need, ([standing, ..], _): &Key) -> u64 {
-        sortable(need.extra - self.shared(*standing))
-    }
-
     pub(super) fn place(&self, task: &Waiting) -> Place {
-        (self.best(&task.need, &task.key), task.key.0[2], task.task())
+        (sortable(task.need.extra - self.shared(task.key.0[0])), task.key.0[2], task.task())
     }
 }
 
@@ -43,6 +37,46 @@ pub(super) fn member(mut task: Waiting, own: f64, standing: Standing) -> Waiting
     let [by_own, since, _] = task.key.0;
     (task.key.0, task.need.extra) = ([standing, by_own, since], -own);
     task
+}
+
+/// A search for the task that has the first place.
+struct Race<'a> {
+    scores: Scores<'a>,
+    /// The place to beat, and the key of the task in the crowd that has it.
+    bar: Cell<(Option<Place>, Option<Key>)>,
+    /// What is shared by the last standing that was asked about, since that takes a search of its own.
+    shared: Cell<Option<(Standing, f64)>>,
+}
+
+impl<'a> Race<'a> {
+    fn new(scores: Scores<'a>, before: Option<Place>) -> Self {
+        Self { scores, bar: Cell::new((before, None)), shared: Cell::new(None) }
+    }
+
+    /// False if no task from this key on can beat the best so far, with an extra figure of at least this.
+    #[inline]
+    fn may_lead(&self, extra: f64, key: &Key) -> bool {
+        let ((Some((priority, ..)), found), standing) = (self.bar.get(), key.0[0]) else { return true };
+        let shared = match self.shared.get() {
+            Some((known, shared)) if known == standing => shared,
+            // Who has used more has no better share.
+            Some((known, shared)) if known < standing && sortable(extra - shared) > priority => return false,
+            _ => self.scores.shared(standing),
+        };
+        self.shared.set(Some((standing, shared)));
+        // Among users who have used the same, the order of the keys is that of the places.
+        let is_behind = || found.is_some_and(|found| found.0[0] == standing && found < *key);
+        let best = sortable(extra - shared);
+        best < priority || best == priority && !is_behind()
+    }
+
+    /// Makes the task the best so far, if it is and `accept` takes it.
+    fn enter<T>(&self, task: &Waiting, accept: impl Fn(&Waiting) -> Option<T>) -> Option<(Place, T)> {
+        let place = Some(self.scores.place(task)).filter(|&place| self.bar.get().0.is_none_or(|bar| place < bar))?;
+        let value = accept(task)?;
+        self.bar.set((Some(place), Some(task.key)));
+        Some((place, value))
+    }
 }
 
 #[derive(Default)]
@@ -67,7 +101,16 @@ impl Crowd {
 
     pub(super) fn first(&self, scores: Scores<'_>) -> Option<Place> {
         let known = self.first.get().filter(|&(_, version)| version == scores.shares.version).map(|(first, _)| first);
-        let search = || Some(self.find(scores, None, &Amounts::EVERYTHING, |_, _, _| true, |task| Some(*task))?.1);
+        let search = || {
+            let (race, mut first) = (Race::new(scores, None), None);
+            self.waiting.visit_by_extra(
+                |extra, key| race.may_lead(extra, key),
+                |task| {
+                    first = race.enter(task, |task| Some(*task)).or(first);
+                },
+            );
+            first.map(|(_, first)| first)
+        };
         let first = known.or_else(search)?;
         self.first.set(Some((first, scores.shares.version)));
         Some(scores.place(&first))
@@ -82,29 +125,10 @@ impl Crowd {
         possible: impl Fn(&Need, Span, Scope) -> bool,
         accept: impl Fn(&Waiting) -> Option<T>,
     ) -> Option<(Place, T)> {
-        let (bar, mut best) = (Cell::new((before, None::<Key>)), None);
-        // For the last standing that was asked about, since that takes a search of its own.
-        let mut shared = (None, 0.0);
-        let wanted = |need: &Need, key: &Key, span, scope| {
-            let (place, found) = bar.get();
-            let leads = place.is_none_or(|(priority, ..)| {
-                if shared.0.replace(key.0[0]) != Some(key.0[0]) {
-                    shared.1 = scores.shared(key.0[0]);
-                }
-                // Among users who have used the same, the order of the keys is that of the places.
-                let is_behind = found.is_some_and(|found| found.0[0] == key.0[0] && found < *key);
-                let best = sortable(need.extra - shared.1);
-                best < priority || best == priority && !is_behind
-            });
-            leads && possible(need, span, scope)
-        };
-        self.waiting.visit(room, wanted, |task| {
-            let place = Some(scores.place(task)).filter(|&place| bar.get().0.is_none_or(|bar| place < bar));
-            if let Some((place, value)) = place.and_then(|place| Some((place, accept(task)?))) {
-                bar.set((Some(place), Some(task.key)));
-                best = Some((place, value));
-            }
-        });
+        let (race, mut best) = (Race::new(scores, before), None);
+        let wanted =
+            |need: &Need, key: &Key, span, scope| race.may_lead(need.extra, key) && possible(need, span, scope);
+        self.waiting.visit(room, wanted, |task| best = race.enter(task, &accept).or(best.take()));
         best
     }
 }

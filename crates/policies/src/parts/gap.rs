@@ -14,6 +14,7 @@ pub(crate) struct Gap<'a> {
     view: &'a View<'a>,
     prefer: Prefer,
     blocked: &'a Demand,
+    now: f64,
     /// The reserved time.
     until: f64,
     reservation: &'a Availability,
@@ -60,6 +61,7 @@ impl<'a> Gap<'a> {
             view,
             prefer,
             blocked: demand,
+            now: view.now(),
             until: reservation.time(),
             reservation,
             spare: reservation.then().total().less(&demand.total),
@@ -83,7 +85,8 @@ impl<'a> Gap<'a> {
 
     #[inline]
     fn ends_in_time(&self, estimate: f64, speed: f64) -> bool {
-        self.view.now() + estimate / speed <= self.until
+        // To divide takes longer than all the rest, and logs have no speeds.
+        self.now + if speed == 1.0 { estimate } else { estimate / speed } <= self.until
     }
 
     /// False if surely no task with this need may start in it. The caller has checked the room of the whole cluster.

@@ -6,8 +6,9 @@
 //! tasks, and sorted again only when ages or fair shares have been worked out.
 
 use std::cmp::Reverse;
+use std::collections::binary_heap::PeekMut;
 use std::collections::{BTreeMap, BinaryHeap};
-use std::ops::Bound;
+use std::ops::{Bound, Range};
 
 use foldhash::HashMap;
 use loadloom_core::index::{Backlog, Key, Rank, Waiting, sortable};
@@ -17,6 +18,12 @@ use super::factors::{Age, Factors};
 
 /// A place in the whole queue at one instant: by tier, by priority, by the time of becoming ready, and by file order.
 type Place = (Reverse<u64>, u64, u64, TaskId);
+
+/// The place of a task, with the number of its line.
+type Listing = (Place, usize);
+
+/// A walk fetches so many tasks of a line at a time.
+const FETCHED: usize = 12;
 
 /// A line's group, scope and age.
 type Name = (usize, Scope, Age);
@@ -70,8 +77,8 @@ pub(crate) struct Lines {
     /// None is empty.
     lines: Vec<Line>,
     positions: HashMap<Name, usize>,
-    /// The place of each line's first task, with the line's number, in order.
-    order: Vec<(Place, usize)>,
+    /// Of each line's first task, in order.
+    order: Vec<Listing>,
     /// The lines that are new or have lost their first task since the last [`Self::score`], and what that went by.
     touched: Vec<Name>,
     scored: Option<(f64, u64)>,
@@ -96,7 +103,7 @@ impl Lines {
         &self.lines[at]
     }
 
-    fn entry(&self, at: usize) -> (Place, usize) {
+    fn entry(&self, at: usize) -> Listing {
         (self.lines[at].place(&self.lines[at].head), at)
     }
 
@@ -253,12 +260,12 @@ impl Lines {
 pub(crate) struct Walk {
     /// How many lines it has entered.
     entered: usize,
-    /// For each of those that is still in the walk, but for the line of the last task: its entry in the order as of its next
-    /// task, and where that is in `coming`.
-    followers: BinaryHeap<Reverse<((Place, usize), usize)>>,
+    /// For each of those that is still in the walk, but for the line of the last task: the listing of its next
+    /// task, and from where to where its next few are in `coming`.
+    followers: BinaryHeap<Reverse<(Listing, [usize; 2])>>,
     coming: Vec<Waiting>,
-    /// The line and the key of the last task.
-    last: Option<(usize, Key)>,
+    /// The line and the key of the last task, and those after it in `coming`.
+    last: Option<(usize, Key, Range<usize>)>,
 }
 
 impl Walk {
@@ -266,22 +273,33 @@ impl Walk {
     pub(crate) fn next(&mut self, lines: &Lines, view: &View<'_>) -> Option<(usize, Waiting)> {
         loop {
             steps::count(1);
-            if let Some((at, last)) = self.last.take()
-                && let Some((_, next)) = lines.lines[at].rest.range((Bound::Excluded(last), Bound::Unbounded)).next()
-            {
-                self.followers.push(Reverse(((lines.lines[at].place(next), at), self.coming.len())));
-                self.coming.push(*next);
-            }
+            let own = self.last.take().and_then(|(at, last, mut run)| {
+                if run.is_empty() {
+                    let (after, start) =
+                        (lines.lines[at].rest.range((Bound::Excluded(last), Bound::Unbounded)), self.coming.len());
+                    self.coming.extend(after.take(FETCHED).map(|(_, next)| *next));
+                    run = start..self.coming.len();
+                }
+                Some(((lines.lines[at].place(self.coming[run.clone()].first()?), at), [run.start, run.end]))
+            });
             let head = lines.order.get(self.entered);
-            let (at, waiting) = if self.followers.peek().is_some_and(|first| head.is_none_or(|head| first.0.0 < *head))
-            {
-                self.followers.pop().map(|Reverse(((_, at), nth))| (at, self.coming[nth]))?
-            } else {
-                let &(_, at) = head?;
-                self.entered += 1;
-                (at, lines.lines[at].head)
+            let leads = |entry: &Listing| head.is_none_or(|head| entry < head);
+            let follower = match own {
+                Some(own) if leads(&own.0) && self.followers.peek().is_none_or(|first| own < first.0) => Some(own),
+                _ => {
+                    self.followers.extend(own.map(Reverse));
+                    self.followers.peek_mut().filter(|first| leads(&first.0.0)).map(|first| PeekMut::pop(first).0)
+                }
             };
-            self.last = Some((at, waiting.key));
+            let (at, waiting, run) = match follower {
+                Some(((_, at), [next, end])) => (at, self.coming[next], next + 1..end),
+                None => {
+                    let &(_, at) = head?;
+                    self.entered += 1;
+                    (at, lines.lines[at].head, 0..0)
+                }
+            };
+            self.last = Some((at, waiting.key, run));
             if Internals::of(view).is_ready(waiting.task()) {
                 return Some((at, waiting));
             }
@@ -296,7 +314,7 @@ impl Walk {
     /// The lines that it has entered and not left.
     pub(crate) fn lines_begun(&self) -> impl Iterator<Item = usize> {
         let followed = self.followers.iter().map(|&Reverse(((_, at), _))| at);
-        self.last.map(|(at, _)| at).into_iter().chain(followed)
+        followed.chain(self.last.as_ref().map(|last| last.0))
     }
 
     /// The lines that it has yet to enter, in order.

@@ -58,6 +58,19 @@ impl Profile {
         self.0.iter().take_while(|step| step.0 < end).inspect(|_| steps::count(1)).all(|step| step.1.covers(want))
     }
 
+    /// What stays free from now until each time. It has few steps, and says the same of what [lasts](Self::lasts).
+    pub(crate) fn lasting(&self) -> Self {
+        steps::count(self.0.len());
+        let (mut falls, mut least) = (vec![self.0[0]], self.0[0].1);
+        for (time, free) in &self.0 {
+            if !free.covers(&least) {
+                least = least.least(free);
+                falls.push((*time, least));
+            }
+        }
+        Self(falls)
+    }
+
     /// The earliest time from which `want` is free for `duration`, if it lies within `times`.
     #[inline]
     pub(crate) fn earliest(&self, times: Range<f64>, want: &Amounts, duration: f64) -> Option<f64> {

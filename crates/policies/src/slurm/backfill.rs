@@ -72,7 +72,8 @@ impl Backfill {
         let reach =
             if settings.most_tested_each == [u64::MAX; 4] { settings.most_tested - self.tested } else { u64::MAX };
         let ahead = self.walk.lines_ahead(lines).filter(is_open).take(reach.try_into().unwrap_or(usize::MAX));
-        self.walk.lines_begun().filter(is_open).chain(ahead).find_map(|at| {
+        // One that is far ahead saves the most searches.
+        ahead.chain(self.walk.lines_begun().filter(is_open)).find_map(|at| {
             let (line, head) = (lines.line(at), lines.line(at).head.task());
             let plan = Some(&self.plan).filter(|_| internals.own_reservation(head).is_none());
             let has_nodes = |need: &Need, count, scope| {

@@ -16,6 +16,8 @@ pub(super) struct Plan {
     horizon: f64,
     /// What is free of the pool. For nodes, at least the cores that are free on all together.
     total: Profile,
+    /// Of that, once it is asked for.
+    lasting: OnceCell<Profile>,
     /// By node, once it is looked at.
     each: Vec<OnceCell<Profile>>,
     /// Requests with their lengths, and the last time that was found for each; infinite if none within the window. The plan
@@ -40,8 +42,13 @@ impl Plan {
             held[Resource::Cores] = capacity[Resource::Cores] - internals.rooms(Prefer::First).total()[Resource::Cores];
             profile(&capacity, held, &nodes.all_ends, horizon, view)
         };
-        let mut plan =
-            Self { horizon, total, each: nodes.ends.iter().map(|_| OnceCell::new()).collect(), found: Vec::new() };
+        let mut plan = Self {
+            horizon,
+            total,
+            lasting: OnceCell::new(),
+            each: nodes.ends.iter().map(|_| OnceCell::new()).collect(),
+            found: Vec::new(),
+        };
         for reserved in internals.reservations() {
             for machine in internals.cluster().ids().filter(|&machine| reserved.machines.contains(machine)) {
                 plan.take(machine, &Amounts::EVERYTHING, reserved.from.max(view.now()), reserved.until, nodes, view);
@@ -65,6 +72,7 @@ impl Plan {
     /// Takes a whole node, or the `share` of the pool.
     fn take(&mut self, machine: MachineId, share: &Amounts, start: f64, end: f64, nodes: &Nodes, view: &View<'_>) {
         self.node(machine, nodes, view);
+        self.lasting.take();
         match self.each.get_mut(machine.index()).and_then(OnceCell::get_mut) {
             Some(node) => node.book_all(start, end, &mut self.total),
             None => self.total.book(share, start, end),
@@ -78,7 +86,7 @@ impl Plan {
 
     /// False if surely no job that needs this much, for this long, can start now.
     pub(super) fn may_start(&self, need: &Amounts, estimate: f64, nodes: &Nodes, view: &View<'_>) -> bool {
-        self.total.lasts(need, Self::end(view.now(), estimate, nodes))
+        self.lasting.get_or_init(|| self.total.lasting()).lasts(need, Self::end(view.now(), estimate, nodes))
     }
 
     /// The same for one node.
