@@ -19,6 +19,9 @@ HARDEST = {
     "sizes": ["kmeans"],
     "shuffle": ["loom"],
 }
+QUEUES = ["users", "partitions", "sizes", "gpus"]
+# These leave out the reservations that cannot matter.
+PLANNERS = ["slurm", "conservative"]
 # The seconds below which much of a run is the start of the process, so that the next tenfold is timed too.
 TOO_SHORT = 0.1
 # A single run is stopped once it has taken so many times as long.
@@ -84,6 +87,8 @@ def cases() -> dict[str, Command]:
     found["RICC on nodes, easy"] = [*on_ricc, "easy", "--cluster", nodes()]
     for shape, policies in HARDEST.items():
         found |= {f"{shape}, {policy}": simulate(set_up(shape, 10 * SIZES[shape]), policy) for policy in policies}
+    for shape in QUEUES:
+        found |= {f"{shape}, {policy}": simulate(set_up(shape, SIZES[shape]), policy) for policy in PLANNERS}
     return found | {f"{name}, pinned": simulate(set_up(name, 1_000_000), "pinned") for name in ("space", "time")}
 
 

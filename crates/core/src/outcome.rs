@@ -276,7 +276,7 @@ impl Outcome {
     }
 
     /// What the task used during a segment, as a mean over its work.
-    #[inline]
+    #[inline(always)]
     pub fn used(&self, segment: &Segment<'_>) -> Amounts {
         let (task, mean) = (segment.task, self.workload.used(segment.task));
         self.lowered.use_under(&self.workload, task, segment.lowered, mean).0

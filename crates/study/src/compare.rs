@@ -226,7 +226,11 @@ pub fn compare(
             .map_err(|error| Failure { policy: spec.to_string(), error })
     };
     let (mut runs, mut failures, mut settable) = (Vec::new(), Vec::new(), Vec::new());
-    for (spec, result) in policies.iter().zip(policies.par_iter().with_max_len(1).map(run).collect::<Vec<_>>()) {
+    // From the last on, since the slowest are listed last and would leave the other cores idle at the end.
+    let mut results: Vec<_> =
+        policies.iter().enumerate().rev().par_bridge().map(|(at, spec)| (at, run(spec))).collect();
+    results.sort_by_key(|&(at, _)| at);
+    for (spec, (_, result)) in policies.iter().zip(results) {
         match result {
             Ok((metrics, halves)) => {
                 runs.push(metrics);

@@ -272,7 +272,8 @@ mod tests {
                 let amounts = Amounts::new([cores, memory, 0, 0]);
                 if (i < filling) == (i % 8 != 0) {
                     let demand = Demand::new(&Shape { request: amounts, span: Span::One }, [true; 4]);
-                    let task = Waiting::new(TaskId::from_index(i), [rank, 0, 0], &demand, estimate.into());
+                    let mut task = Waiting::new(TaskId::from_index(i), [rank, 0, 0], &demand, estimate.into());
+                    task.need.extra = (i * 7919 % 101) as f64;
                     backlog.insert(task);
                     plain.insert(plain.partition_point(|other| other.key < task.key), task);
                 } else {
@@ -281,6 +282,10 @@ mod tests {
                     let at = plain.iter().position(|task| amounts.covers(&task.need.amounts) && short(&task.need));
                     prop_assert_eq!(found.map(|task| task.key), at.map(|at| plain.remove(at).key));
                     found.inspect(|task| backlog.remove(task));
+                    let (wanted, mut visited) = (|extra, key: &Key| extra + (key.0[0] as f64) < memory as f64, Vec::new());
+                    backlog.visit_by_extra(wanted, |task| visited.push(task.key));
+                    visited.sort_unstable();
+                    prop_assert!(plain.iter().filter(|it| wanted(it.need.extra, &it.key)).map(|it| it.key).eq(visited));
                 }
                 prop_assert_eq!(backlog.head().map(|task| task.key), plain.first().map(|task| task.key));
             }

@@ -78,7 +78,10 @@ impl Workload {
     /// What the task really uses, as a mean over its work: its request, where the workload does not say.
     #[inline(always)]
     pub fn used(&self, task: TaskId) -> Amounts {
-        self.varying(task).map_or_else(|| self.constant_use(task), |varying| self.using(task, varying.mean))
+        match self.varying(task) {
+            Some(varying) => self.using(task, varying.mean),
+            None => self.constant_use(task),
+        }
     }
 
     /// The most that it uses of each resource.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::mpsc::{channel, sync_channel};
 
-use super::table::{Table, trimmed};
+use super::table::{Table, is_bare};
 use super::values::{Decimal, plain_number};
 use crate::{Error, Problem};
 
@@ -52,14 +52,12 @@ impl<'a> Row<'a> {
 /// The part of a cell that is left when it is trimmed.
 #[inline(always)]
 fn without_spaces(text: &str, cell: Range<usize>) -> Range<usize> {
-    let (whole, start) = (&text[cell.clone()], cell.start);
-    match trimmed(whole).len() {
-        length if length == whole.len() => cell,
-        length => {
-            let start = start + whole.len() - whole.trim_start().len();
-            start..start + length
-        }
+    if is_bare(&text.as_bytes()[cell.clone()]) {
+        return cell;
     }
+    let rest = text[cell.clone()].trim_start();
+    let start = cell.end - rest.len();
+    start..start + rest.trim_end().len()
 }
 
 impl Batch {

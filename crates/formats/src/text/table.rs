@@ -32,12 +32,10 @@ fn matching_bytes(bytes: &[u8], wanted: u8) -> u64 {
     !(((difference & LOW_SEVEN) + LOW_SEVEN) | difference | LOW_SEVEN)
 }
 
+/// False if there may be spaces around the text.
 #[inline(always)]
-pub(super) fn trimmed(text: &str) -> &str {
-    match text.as_bytes() {
-        [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => text,
-        _ => text.trim(),
-    }
+pub(super) fn is_bare(text: &[u8]) -> bool {
+    matches!(text, [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'])
 }
 
 pub(crate) struct Table<'l, 'a> {
@@ -193,7 +191,8 @@ impl<'l, 'a> Table<'l, 'a> {
     #[inline(always)]
     pub(crate) fn cell(&self, at: usize) -> &str {
         let Some(range) = self.cells.get(at) else { return "" };
-        trimmed(&self.text()[range.clone()])
+        let text = &self.text()[range.clone()];
+        if is_bare(text.as_bytes()) { text } else { text.trim() }
     }
 
     /// Some text, and where the cells of the present row are in it.

@@ -13,13 +13,12 @@ const BOUNDED: [&str; 2] = ["conservative:depth=20", "slurm:bf_max_job_test=20"]
 /// The policies that miss the goal on some shapes, with what they must keep to there. docs/performance.md says why.
 const MISSES: &[(&[&str], &[&str], f64)] = &[
     (&["heft", "peft"], &["users", "partitions", "sizes", "gpus"], 52.0),
-    (&["slurm"], &["users", "partitions", "gpus"], 45.0),
+    (&["slurm"], &["users"], 19.0),
+    (&["slurm"], &["partitions", "shuffle"], 16.0),
     (&["conservative"], &["partitions"], 21.0),
-    (&["multifactor"], &["users"], 16.0),
     (&["multifactor", "loom"], &["sizes"], 26.0),
     (&["easy", "first-fit", "best-fit", "las", "consolidate"], &["sizes"], 19.0),
-    (&["slurm", "heft", "peft", "anneal", "genetic", "swarm"], &["shuffle"], 20.0),
-    (&["lookahead"], &["shuffle"], 60.0),
+    (&["heft", "peft", "anneal", "genetic", "swarm"], &["shuffle"], 20.0),
     (&["lookahead"], &["gpus"], 16.5),
 ];
 
@@ -37,6 +36,7 @@ fn grows_in_proportion(shape: &str, size: usize) {
         let policy = BOUNDED.into_iter().find(|spec| spec.starts_with(name)).unwrap_or(name);
         let growth = steps_under(policy, &many) / steps_under(policy, &few);
         let miss = MISSES.iter().find(|(policies, shapes, _)| policies.contains(&name) && shapes.contains(&shape));
+
         (!(1.0..=miss.map_or(GOAL, |miss| miss.2)).contains(&growth)).then(|| format!("{policy}: {growth:.1}"))
     };
     let policies = general_policies().filter(|entry| entry.chooses_machines);

@@ -176,3 +176,41 @@ pub(crate) fn soonest<'a>(
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const MACHINES: usize = 4;
+
+    fn cores(count: u64) -> Amounts {
+        Amounts::new([count, 0, 0, 0])
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn short_cuts_find_what_a_look_at_each_second_finds(
+            bookings in prop::collection::vec((0..MACHINES, 1..8u64, 0..60u32, 1..10u32), 0..60),
+            (want, seconds, count) in (1..8u64, 1..15u32, 2..=MACHINES),
+        ) {
+            let mut profiles = [(); MACHINES].map(|()| Profile::new(0.0, cores(8), Vec::new()));
+            for (at, taken, start, length) in bookings {
+                profiles[at].book(&cores(taken), start.into(), (start + length).into());
+            }
+            let (want, seconds) = (cores(want), f64::from(seconds));
+            let has_room = |own: &Profile, start: f64| own.least(start, start + seconds).covers(&want);
+            prop_assert_eq!(profiles[0].lasting().lasts(&want, seconds), has_room(&profiles[0], 0.0));
+
+            let machines = Rooms::new((0..MACHINES).map(MachineId::from_index).collect(), &[Resource::Cores], |_| cores(8));
+            let demand = Demand { span: Span::Exactly(count as u32), ..Demand::whole(want) };
+            let first = (0..50).map(f64::from).find(|&start| profiles.iter().filter(|own| has_room(own, start)).count() >= count);
+            let found = soonest(&demand, 0.0..50.0, &machines, |machine| Some((&profiles[machine.index()], seconds)));
+            prop_assert_eq!(found, first.unwrap_or(50.0));
+        }
+    }
+}
