@@ -1,8 +1,8 @@
 //! What will be free, by the estimates and the reservations.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet};
 
-use foldhash::HashMap;
 use loadloom_core::index::{Need, Rooms};
 use loadloom_core::{Amounts, Internals, MachineId, Placement, Prefer, Scope, Span, TaskId, View, steps};
 
@@ -18,8 +18,10 @@ pub(super) struct Slot {
 pub(super) struct Plan {
     /// On all machines together, and on each that has a task or a reservation.
     total: Profile,
-    each: HashMap<MachineId, Profile>,
+    each: Vec<Option<Profile>>,
     slowest: MachineId,
+    /// The last task and speed that were asked about, with the seconds. A search asks about many machines that are alike.
+    last_stay: Cell<Option<((TaskId, f64), f64)>>,
 }
 
 /// No task with this need takes less on a machine of this speed.
@@ -41,16 +43,31 @@ impl Plan {
         ends.retain(|&machine, _| view.machine(machine).is_up());
         let rooms = internals.rooms(Prefer::Fastest);
         let total = Profile::new(view.now(), rooms.total(), ends.values().flatten().copied().collect());
-        let each =
-            ends.into_iter().map(|(machine, ends)| (machine, Profile::new(view.now(), rooms.get(machine), ends)));
+        let mut each = Vec::from_iter(view.machines().map(|_| None));
+        for (machine, ends) in ends {
+            each[machine.index()] = Some(Profile::new(view.now(), rooms.get(machine), ends));
+        }
         let slowest = view.machines().min_by(|a, b| a.speed().total_cmp(&b.speed()));
         let slowest = slowest.map_or(MachineId::from_index(0), |machine| machine.id());
-        Self { total, each: each.collect(), slowest }
+        Self { total, each, slowest, last_stay: Cell::new(None) }
     }
 
+    fn on(&self, machine: MachineId) -> Option<&Profile> {
+        self.each[machine.index()].as_ref()
+    }
+
+    #[inline]
     fn stay(&self, task: TaskId, machine: MachineId, view: &View<'_>) -> f64 {
-        let pace = if Internals::of(view).demand(task).span == Span::One { machine } else { self.slowest };
-        view.task(task).stay_on(&pace.into())
+        let asked = (task, view.machine(machine).speed());
+        match self.last_stay.get() {
+            Some((known, seconds)) if known == asked && !Internals::of(view).has_typed_times() => seconds,
+            _ => {
+                let pace = if Internals::of(view).demand(task).span == Span::One { machine } else { self.slowest };
+                let seconds = view.task(task).stay_on(&pace.into());
+                self.last_stay.set(Some((asked, seconds)));
+                seconds
+            }
+        }
     }
 
     /// When the task would end on a machine. One of no length still needs its place.
@@ -60,7 +77,7 @@ impl Plan {
 
     /// Where in `rooms` the task could run from `start` to its end.
     pub(super) fn place(&self, task: TaskId, start: f64, rooms: &Rooms, view: &View<'_>) -> Option<Slot> {
-        let usable = |machine| match self.each.get(&machine) {
+        let usable = |machine| match self.on(machine) {
             Some(profile) => profile.least(start, self.end(task, machine, start, view)).least(&rooms.get(machine)),
             None => Internals::of(view).room(machine),
         };
@@ -71,7 +88,7 @@ impl Plan {
     pub(super) fn may_start(&self, need: &Need, span: Span, scope: Scope, top_speed: f64, view: &View<'_>) -> bool {
         let lasts =
             |profile: &Profile, speed| profile.lasts(&need.amounts, view.now() + least_seconds(need, speed, view));
-        let takes = |machine| self.each.get(&machine).is_none_or(|own| lasts(own, view.machine(machine).speed()));
+        let takes = |machine| self.on(machine).is_none_or(|own| lasts(own, view.machine(machine).speed()));
         let rooms = Internals::of(view).rooms(Prefer::Fastest);
         match span {
             Span::One => rooms.has_several_that(scope, &need.amounts, 1, takes),
@@ -96,7 +113,7 @@ impl Plan {
                 let times = view.now()..self.end(slot.task, machine, slot.start, view);
                 own.earliest(times, &part, least_seconds(need, view.machine(machine).speed(), view)).is_some()
             };
-            internals.bookable(machine).covers(&part) && self.each.get(&machine).is_none_or(meets)
+            internals.bookable(machine).covers(&part) && self.on(machine).is_none_or(meets)
         })
     }
 
@@ -105,7 +122,7 @@ impl Plan {
         for (machine, share) in internals.demand(task).shares(placement) {
             let untouched = || Profile::new(view.now(), internals.room(machine), Vec::new());
             let end = self.end(task, machine, start, view);
-            self.each.entry(machine).or_insert_with(untouched).book(&share, start, end);
+            self.each[machine.index()].get_or_insert_with(untouched).book(&share, start, end);
             self.total.book(&share, start, end);
         }
     }
@@ -114,7 +131,7 @@ impl Plan {
     pub(super) fn earliest(&self, task: TaskId, machines: &Rooms, view: &View<'_>) -> Option<Slot> {
         let internals = Internals::of(view);
         let (demand, fastest) = (internals.demand(task), machines.first(&Amounts::ZERO).unwrap_or(self.slowest));
-        let profile = |machine| Some((self.each.get(&machine)?, self.stay(task, machine, view)));
+        let profile = |machine| Some((self.on(machine)?, self.stay(task, machine, view)));
         let from = soonest(demand, view.now()..f64::INFINITY, machines, profile);
         // No machine has room unless all together do, for as long as the task takes on the fastest.
         let shortest = if internals.has_typed_times() { 0.0 } else { self.end(task, fastest, 0.0, view) };
