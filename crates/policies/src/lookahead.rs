@@ -45,6 +45,7 @@ pub(crate) const ENTRY: Entry = Entry {
     params: &[CANDIDATES, OBJECTIVE, STEPS],
     relevant_on: crate::registry::is_fixed,
     relevant: |workload| workload.count() <= COMPARED_TASKS,
+    is_slow: true,
     ..Entry::new("lookahead", "Plays several policies ahead by the estimates, and follows the best", |spec, seed| {
         let candidates = candidates(spec.word(&CANDIDATES)).unwrap_or_else(|_| unreachable!("the spec is checked"));
         let (followed, steps) = ((0, candidates[0].build(seed)), spec.number(&STEPS));

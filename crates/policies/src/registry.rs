@@ -91,6 +91,8 @@ pub struct Entry {
     pub needs_hosts: bool,
     /// Whether it can take over in the middle of a run, once it has heard which tasks run and which are ready.
     pub(crate) takes_over: bool,
+    /// Whether its runs take several times as long as most, so that a comparison starts with them.
+    pub is_slow: bool,
     /// Why it may hold a ready task back although there is room, where the policy itself does not tell.
     pub holds_back: Option<&'static str>,
     pub(crate) check: fn(&PolicySpec, &Workload, &Cluster) -> Result<(), Unsuited>,
@@ -114,6 +116,7 @@ impl Entry {
             needs_hosts: false,
             needs_prices: false,
             takes_over: false,
+            is_slow: false,
             holds_back: None,
             relevant: |_| true,
             relevant_on: |_, _| true,

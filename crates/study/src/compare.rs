@@ -226,9 +226,10 @@ pub fn compare(
             .map_err(|error| Failure { policy: spec.to_string(), error })
     };
     let (mut runs, mut failures, mut settable) = (Vec::new(), Vec::new(), Vec::new());
-    // From the last on, since the slowest are listed last and would leave the other cores idle at the end.
-    let mut results: Vec<_> =
-        policies.iter().enumerate().rev().par_bridge().map(|(at, spec)| (at, run(spec))).collect();
+    // A slow one that came last would leave the other cores idle.
+    let mut turns = Vec::from_iter(policies.iter().enumerate());
+    turns.sort_by_key(|(_, spec)| !spec.entry().is_slow);
+    let mut results: Vec<_> = turns.into_iter().par_bridge().map(|(at, spec)| (at, run(spec))).collect();
     results.sort_by_key(|&(at, _)| at);
     for (spec, (_, result)) in policies.iter().zip(results) {
         match result {

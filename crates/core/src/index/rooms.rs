@@ -110,34 +110,42 @@ impl Rooms {
     #[inline]
     pub fn set(&mut self, machine: MachineId, room: &Amounts) {
         let position = self.position[machine.index()] as usize;
-        let (stride, mut has_grown) = (self.tracked.len(), false);
-        for (offset, (&resource, sum)) in self.tracked.iter().zip(&mut self.sums).enumerate() {
-            let (mut node, mut branch) = (self.first_leaf + position / WIDTH, position % WIDTH);
-            let mut value = room.at(resource);
-            let before = self.blocks[node * stride + offset].0[branch];
-            (*sum, has_grown) = (*sum + u128::from(value) - u128::from(before), has_grown || value > before);
-            self.total.set_at(resource, (*sum).min(Amounts::UNLIMITED.into()) as u64);
-            loop {
-                let block = &mut self.blocks[node * stride + offset].0;
-                let old = std::mem::replace(&mut block[branch], value);
-                if old == value || node == 0 {
-                    break;
-                }
-                let own = node * stride + offset;
-                (node, branch) = ((node - 1) / WIDTH, (node - 1) % WIDTH);
-                let largest = self.blocks[node * stride + offset].0[branch];
-                if value < largest {
-                    if old < largest {
-                        break;
-                    }
-                    value = self.blocks[own].0.iter().copied().fold(0, u64::max);
-                }
-            }
-        }
+        let has_grown = match self.tracked[..] {
+            // Most logs have only cores, and with that known the steps are far shorter.
+            [0] => self.set_one(position, (0, 1), 0, room.0[0]),
+            _ => (0..self.tracked.len()).fold(false, |has_grown, offset| {
+                let resource = self.tracked[offset];
+                self.set_one(position, (offset, self.tracked.len()), resource, room.at(resource)) || has_grown
+            }),
+        };
         if has_grown {
             self.gainers[self.gains % GAINERS] = machine;
             self.gains += 1;
         }
+    }
+
+    /// Sets a resource, whose block has this `offset` among the `stride` blocks of a node. Returns whether it has grown.
+    #[inline(always)]
+    fn set_one(&mut self, position: usize, (offset, stride): (usize, usize), resource: usize, new: u64) -> bool {
+        let (mut node, mut branch) = (self.first_leaf + position / WIDTH, position % WIDTH);
+        let (blocks, sum) = (&mut self.blocks[offset..], &mut self.sums[offset]);
+        let before = std::mem::replace(&mut blocks[node * stride].0[branch], new);
+        *sum = *sum + u128::from(new) - u128::from(before);
+        self.total.set_at(resource, (*sum).min(Amounts::UNLIMITED.into()) as u64);
+        let (mut old, mut value) = (before, new);
+        while old != value && node > 0 {
+            let own = node * stride;
+            (node, branch) = ((node - 1) / WIDTH, (node - 1) % WIDTH);
+            let largest = blocks[node * stride].0[branch];
+            if value < largest {
+                if old < largest {
+                    break;
+                }
+                value = blocks[own].0.iter().copied().fold(0, u64::max);
+            }
+            (blocks[node * stride].0[branch], old) = (value, largest);
+        }
+        new > before
     }
 
     /// The room on all machines together, capped at what an amount can hold.

@@ -36,6 +36,7 @@ pub(crate) const ENTRY: Entry = Entry {
     params: &[DEPTH, ORDER, PRIORITY],
     relevant: |workload| workload.count() <= COMPARED_TASKS && workload.shapes().len() > 1,
     takes_over: true,
+    is_slow: true,
     ..Entry::new("conservative", "In order, but a later task may start if it delays no blocked one", |spec, _| {
         let (queueing, depth) = (Queueing::from_spec(spec), spec.number(&DEPTH) as usize);
         let (waiting, order, running, machines, round) = Default::default();

@@ -70,6 +70,7 @@ pub(crate) const ENTRY: Entry = Entry {
     params: &[OBJECTIVE, WITHOUT],
     holds_back: Some("the room is kept for a task that has waited long"),
     check,
+    is_slow: true,
     ..Entry::new("loom", "Small tasks first, none left waiting for long, each where it costs least", |spec, seed| {
         let queue = Loom { settings: Settings::of(spec), seed, parts: None };
         let rents = queue.settings.goal == Goal::Cost && queue.settings.has(Part::Plan);

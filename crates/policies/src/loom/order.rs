@@ -1,8 +1,10 @@
 //! The order of the queue.
 //!
-//! A higher priority goes first. Then the task with less [`bulk`] does, which is what lowers the mean
+//! A higher priority goes first. Then the task with less [bulk](Order::bulk) does, which is what lowers the mean
 //! wait and slowdown. A workflow counts as one task of all its work, and within it the longest remaining path goes first.
 //! For the makespan, only that path counts. Services that need GPUs go last, as they came.
+
+use std::cell::Cell;
 
 use loadloom_core::index::{Rank, sortable};
 use loadloom_core::{Event, Internals, Resource, TaskId, TaskView, View};
@@ -14,7 +16,7 @@ use crate::parts::dag::{MeanCosts, PerTask, Workflows};
 use crate::parts::top_speed;
 
 /// The powers of a task's size, and of the rest of the cluster, in its bulk.
-pub(super) const SIZE_POWER: f64 = 1.0 / 3.0;
+const SIZE_POWER: f64 = 1.0 / 3.0;
 const RARITY_POWER: f64 = 5.0;
 
 /// A very short task is expected to take less than this part of the mean run time.
@@ -35,6 +37,8 @@ pub(super) struct Order {
     ends: PerTask<f64>,
     /// For each task that has been ready: its expected run time then.
     expected: PerTask<f32>,
+    /// The last size, with its powers. Most tasks are like the one before.
+    powers: Cell<(f64, [f64; 2])>,
 }
 
 /// The last time at which the task can start and meet its deadline, on the fastest machine.
@@ -47,13 +51,6 @@ pub(super) fn size(task: &TaskView<'_>, view: &View<'_>) -> f64 {
     let internals = Internals::of(view);
     let share = |&resource: &_| task.request(resource) / internals.cluster().total(resource);
     internals.tracked().iter().map(share).fold(0.0, f64::max).min(1.0)
-}
-
-/// What a task that takes so many seconds is ordered by. It grows with the size at first, and falls from a sixteenth of
-/// the cluster on: a wide task must take room when there is some, or else the cluster has to be drained for it.
-fn bulk(task: &TaskView<'_>, seconds: f64, view: &View<'_>) -> f64 {
-    let size = size(task, view);
-    seconds * libm::pow(size, SIZE_POWER) * libm::pow(1.02 - size, RARITY_POWER)
 }
 
 fn is_in_workflow(task: TaskId, view: &View<'_>) -> bool {
@@ -76,7 +73,24 @@ impl Order {
             firsts,
             ends,
             expected,
+            powers: Cell::new((f64::NAN, [0.0; 2])),
         }
+    }
+
+    /// The factors of a task's bulk: for its size, and for its rarity.
+    pub(super) fn powers(&self, task: &TaskView<'_>, view: &View<'_>) -> [f64; 2] {
+        let size = size(task, view);
+        if self.powers.get().0 != size {
+            self.powers.set((size, [libm::pow(size, SIZE_POWER), libm::pow(1.02 - size, RARITY_POWER)]));
+        }
+        self.powers.get().1
+    }
+
+    /// What a task that takes so many seconds is ordered by. It grows with the size at first, and falls from a sixteenth of
+    /// the cluster on: a wide task must take room when there is some, or else the cluster has to be drained for it.
+    fn bulk(&self, task: &TaskView<'_>, seconds: f64, view: &View<'_>) -> f64 {
+        let [size, rarity] = self.powers(task, view);
+        seconds * size * rarity
     }
 
     #[inline]
@@ -90,7 +104,7 @@ impl Order {
                 let bulk = tasks
                     .iter()
                     .map(|&task| view.task(task))
-                    .map(|task| bulk(&task, self.learning.expect(&task), view))
+                    .map(|task| self.bulk(&task, self.learning.expect(&task), view))
                     .sum();
                 tasks
                     .iter()
@@ -166,7 +180,7 @@ impl Order {
             (_, false) if self.expected(task) >= HORIZON && view.task(task).request(Resource::Gpus) > 0.0 => {
                 (f64::INFINITY, view.now())
             }
-            (_, false) => (bulk(&view.task(task), self.expected(task), view), view.now()),
+            (_, false) => (self.bulk(&view.task(task), self.expected(task), view), view.now()),
         };
         [-view.task(task).priority(), first, second].map(sortable)
     }

@@ -6,7 +6,7 @@
 use loadloom_core::{Decision, Event, Internals, Preemption, Prefer, TaskId, TaskView, View};
 
 use super::learning::FLOOR;
-use super::order::{Order, SIZE_POWER, size};
+use super::order::Order;
 use crate::parts::contest::{Contest, Discipline, Standing};
 use crate::parts::victims::making_room;
 
@@ -55,7 +55,7 @@ impl LeastBulk<'_> {
         let (guess, left) =
             (task.time_run() + TRIAL * libm::pow(self.0.expected(task.id()) / TRIAL, TRUST), task.estimate_left());
         let seconds = delay + if left > 0.0 { guess.min(left + FLOOR) } else { guess };
-        self.0.of_workflow(task.id(), view).unwrap_or_else(|| seconds * libm::pow(size(task, view), SIZE_POWER))
+        self.0.of_workflow(task.id(), view).unwrap_or_else(|| seconds * self.0.powers(task, view)[0])
     }
 }
 

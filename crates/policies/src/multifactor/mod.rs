@@ -39,6 +39,7 @@ pub(crate) const ENTRY: Entry = Entry {
     params: &[AGE, FAIRSHARE, SIZE, MAX_AGE, HALF_LIFE, FAVOR_SMALL, RELATIVE_TO_TIME, BACKFILL.defaulting_to("easy")],
     holds_back: Some("a task of higher priority was waiting for the room"),
     relevant: |workload| workload.logged_wait_count() > 0 || workload.users().symbols().count() > 1,
+    is_slow: true,
     ..Entry::new("multifactor", "Slurm's priority by age, fair share and size, with backfilling", |spec, _| {
         let (factors, backfill) = (Factors::from_spec(spec), Queueing::from_spec(spec).backfill);
         spec.boxed(Multifactor { factors, users: Vec::new(), queue: Queue::new(factors), backfill })

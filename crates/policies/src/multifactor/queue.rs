@@ -3,6 +3,7 @@
 //! A user who runs something, or has many tasks, has a [`Line`] for each age. The tasks of all others are in a [`Crowd`].
 //! A decision looks at each line and each crowd, and so not at each task, nor at each user.
 
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
@@ -62,15 +63,32 @@ pub(super) struct Queue {
     young: BTreeSet<(Time, TaskId)>,
     /// How many tasks each scope has, if any.
     scopes: HashMap<Scope, usize>,
-    /// The time of the priorities.
+    /// The time of the priorities, and the version of the shares that they are from; none if a task or a line has come since.
     now: f64,
+    scored: Option<u64>,
+    /// The first task by those, once it is known.
+    first: Cell<Option<TaskId>>,
 }
 
 impl Queue {
     pub(super) fn new(factors: Factors) -> Self {
         let (users, entries, all, lines, crowds, young, scopes) = Default::default();
         let shares = Shares::new(factors.half_life);
-        Self { factors, shares, users, entries, all, lines, crowds, spare: None, young, scopes, now: 0.0 }
+        Self {
+            factors,
+            shares,
+            users,
+            entries,
+            all,
+            lines,
+            crowds,
+            spare: None,
+            young,
+            scopes,
+            now: 0.0,
+            scored: None,
+            first: Cell::new(None),
+        }
     }
 
     /// Adds a user, and returns their number.
@@ -100,6 +118,7 @@ impl Queue {
     fn enter(&mut self, mut entry: Entry) {
         entry.waiting.key.0 = rank(self.own(&entry), entry.since);
         let (task, user) = (entry.waiting.task(), entry.user);
+        self.scored = None;
         self.young.extend((entry.age != Age::Old).then_some((Time::new(entry.since), task)));
         *self.scopes.entry(entry.waiting.scope()).or_default() += 1;
         self.entries.insert(task, entry);
@@ -122,6 +141,7 @@ impl Queue {
     fn take(&mut self, task: TaskId) -> Option<Entry> {
         let user = &mut self.users[self.entries.get(&task)?.user];
         user.count -= 1;
+        self.first.get_mut().take_if(|first| *first == task);
         if user.crowded.is_empty() {
             self.leave_line(task);
         } else {
@@ -149,6 +169,7 @@ impl Queue {
             let mut line = self.spare.take().unwrap_or_else(|| Line::new(user, age));
             (line.user, line.age, line.share) = (user, age, (0.0, 0));
             self.lines.push(line);
+            self.scored = None;
         }
         self.lines[at].insert(waiting);
     }
@@ -228,8 +249,10 @@ impl Queue {
 
     /// Brings the priorities up to date. The methods below go by those.
     pub(super) fn score(&mut self, now: f64) {
-        self.now = now;
         self.update_shares(now);
+        if (std::mem::replace(&mut self.now, now), self.scored) == (now, Some(self.shares.version)) {
+            return;
+        }
         while let Some(&(since, task)) = self.young.first()
             && self.factors.age_of(since.seconds(), now) == Age::Old
             && let Some(entry) = self.take(task)
@@ -237,6 +260,8 @@ impl Queue {
             self.enter(Entry { age: Age::Old, ..entry });
         }
         let (young, old, shares) = (self.gain(Age::Young), self.gain(Age::Old), &self.shares);
+        self.scored = Some(shares.version);
+        self.first.set(None);
         steps::count(self.lines.len());
         for line in &mut self.lines {
             if line.share.1 != shares.version {
@@ -257,7 +282,9 @@ impl Queue {
 
     pub(super) fn first(&self) -> Option<TaskId> {
         let of_crowds = self.firsts_of_crowds().map(|(place, _)| place);
-        self.lines.iter().filter_map(Line::first).chain(of_crowds).min().map(|(.., task)| task)
+        let search = || self.lines.iter().filter_map(Line::first).chain(of_crowds).min().map(|(.., task)| task);
+        self.first.set(self.first.get().or_else(search));
+        self.first.get()
     }
 
     /// Whether all tasks may use the same machines.

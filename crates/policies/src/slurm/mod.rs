@@ -45,6 +45,7 @@ pub(crate) const ENTRY: Entry = Entry {
     holds_back: Some("a job of higher priority was waiting, or the scheduler had not yet run"),
     // A comparison adds it where the cluster has Slurm's settings.
     relevant: |_| false,
+    is_slow: true,
     ..Entry::new(
         "slurm",
         "Slurm's scheduler with its timers, priorities and backfilling, as the cluster is set",
