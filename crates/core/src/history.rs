@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
+
 use crate::tasks::TaskState;
 use crate::{HostId, Lease, MachineId, PowerState, Progress, Reason, Residence, Seating, Sharing, TaskId};
 
@@ -33,7 +35,7 @@ pub(crate) struct EarlierSegment {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct History {
-    pub(crate) earlier: BTreeMap<TaskId, Vec<EarlierSegment>>,
+    pub(crate) earlier: HashMap<TaskId, Vec<EarlierSegment>>,
     /// For each task that is over and did not finish.
     pub(crate) failures: BTreeMap<TaskId, Failure>,
     /// Each change of a machine's power state, in order of time.

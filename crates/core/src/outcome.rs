@@ -1,5 +1,6 @@
 //! What became of every task in a run.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::history::{EarlierSegment, Failure, History};
@@ -258,7 +259,8 @@ impl Outcome {
 
     /// The tasks that have more than one segment, in file order.
     pub fn retried(&self) -> impl Iterator<Item = TaskId> {
-        self.history.earlier.iter().filter(|(_, earlier)| !earlier.is_empty()).map(|(&task, _)| task)
+        let with_earlier = self.history.earlier.iter().filter(|(_, earlier)| !earlier.is_empty());
+        BTreeSet::from_iter(with_earlier.map(|(&task, _)| task)).into_iter()
     }
 
     /// The seconds that the task was ready and not running, over all its attempts. `last` is its [`Self::last_segment`].
