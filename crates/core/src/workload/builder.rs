@@ -218,6 +218,7 @@ impl WorkloadBuilder {
         tasks.shapes = self.shapes.values;
         if !self.constraint_of.is_empty() {
             let mut pairs = Distinct::default();
+            tasks.shape_of.resize(tasks.count(), 0);
             for (task, shape) in tasks.shape_of.iter_mut().enumerate() {
                 *shape = pairs.intern(&(*shape, self.constraint_of.get(task).copied().unwrap_or(0)));
             }
@@ -249,7 +250,10 @@ impl Workload {
         // Adding zero turns -0 into 0.
         self.submit.push(row.submit + 0.0);
         self.work.push(row.work + 0.0);
-        self.shape_of.push(shape);
+        if shape > 0 {
+            self.shape_of.resize(task.index(), 0);
+            self.shape_of.push(shape);
+        }
         self.estimate.set(task, row.estimate);
         if row.fallback != Fallback::Work && row.estimate.is_none() {
             self.fallback.resize(task.index(), Fallback::Work);

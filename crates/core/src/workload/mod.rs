@@ -74,6 +74,7 @@ pub struct Workload {
     ids: Texts,
     submit: Vec<f64>,
     work: Vec<f64>,
+    /// By task, its position in `shapes`. It may end early, where the rest have the first.
     shape_of: Vec<u32>,
     shapes: Vec<Shape>,
     /// The distinct constraints, of which the first is none at all, and that of each shape. Empty if no task has one.
@@ -272,7 +273,7 @@ impl Workload {
     /// The position of the task's request in [`Self::shapes`].
     #[inline]
     pub fn shape_index(&self, task: TaskId) -> usize {
-        if self.shapes.len() == 1 { 0 } else { self.shape_of[task.index()] as usize }
+        self.shape_of.get(task.index()).map_or(0, |&at| at as usize)
     }
 
     /// The distinct requests. One that is made under several constraints is there once for each.

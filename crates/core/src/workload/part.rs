@@ -76,12 +76,14 @@ impl Workload {
         let mut left = Vec::from_iter(cluster.ids().map(|node| cluster.spec(node).capacity));
         changed.constraints = [self.constraints(), &[Constraint::tolerating_all()]].concat();
         changed.constraint_of.resize(self.shapes.len(), 0);
+        changed.shape_of.resize(self.count(), 0);
         for task in self.arrivals().filter(|&task| self.pod(task).is_some()) {
             let Some(node) = self.machine.get(task).and_then(|name| cluster.find(name)) else { continue };
             let (mut shape, left) = (*self.shape(task), &mut left[node.index()]);
             let room = if self.is_endless(task) { *left } else { cluster.spec(node).capacity };
             shape.request = shape.request.least(&room).most(&Amounts::new([1, 0, 0, 0]));
             *left = if self.is_endless(task) { left.less(&shape.request) } else { *left };
+
             changed.shape_of[task.index()] = *shapes.entry(shape).or_insert_with(|| {
                 changed.shapes.push(shape);
                 changed.constraint_of.push(self.constraints().len() as u32);
