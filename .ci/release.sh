@@ -52,7 +52,10 @@ for check in "$@"; do
       cargo install --quiet --locked --git "$url" --root cargo-git loadloom
       try_command "$scratch/cargo-git/bin"
       ;;
-    package) (cd clone && cargo package --quiet --workspace --locked) ;;
+    package)
+      # In a folder that has been used before, cargo would check each crate against earlier ones of the same version.
+      (cd clone && CARGO_PROFILE_DEV_OPT_LEVEL=0 cargo package --quiet --workspace --locked --target-dir ../packaged)
+      ;;
     docs)
       # The test of the guides lists their commands that build for release or start a cluster.
       (
